@@ -52,6 +52,9 @@ reference_judge: null # What domain gaps are measured against, and cascades send
 max_cost: null
 require: {} # Such as {accuracy: {min: 0.8}}: bounds on a metric's interval, in every cell.
 
+train: null # Its keys, such as train.recipe, are in docs/training.md.
+skip_trained: false # Leave out the groups that a model was trained on, rather than refuse them.
+
 studies: [] # Parts of the sweep with settings of their own.
 
 mlflow:

@@ -18,7 +18,7 @@ Folder = str | PathLike[str]
 @overload
 def evaluate(
     *,
-    action: Literal["run", "report"] = "run",
+    action: Literal["run", "train", "report"] = "run",
     config_dir: Folder | None = None,
     **keys: Any,
 ) -> Results: ...

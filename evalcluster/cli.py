@@ -20,7 +20,7 @@ examples:
   evalcluster data=labels.csv recorded=gpt4,my_rm   judges' outputs that are in your file
 
 keys (commas make a list; docs/configuration.md has them all):
-  action=run|plan|list|download|report|export
+  action=run|train|plan|list|download|report|export
   model=, benchmark=, mode=   by name, from action=list; +model= adds to a sweep's list
   +sweep=NAME                 a saved choice of those
   data=FILE,...               your own; columns.FIELD=NAME, labels.A=1, slice_by=COLUMN
@@ -31,6 +31,7 @@ keys (commas make a list; docs/configuration.md has them all):
   strategy=direct,reason,few_shot,reference,rubric,factuality,safety
   probes=all|verbosity,injection,identity,...      what else moves a judge
   reference_judge=MODEL       what cascades send to, and domain gaps are measured against
+  train.recipe=generate,evaluate,both or generation_head,classification_head,encoder
   engine=auto|vllm|transformers
   verdict=probabilities|text
   oracle=f1|exact_match|MODEL, answers_from=MODEL,..., samples=N

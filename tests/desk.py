@@ -10,6 +10,7 @@ from evalcluster.analysis.assess import assess
 from evalcluster.analysis.gate import unmet
 from evalcluster.config.compose import compose
 from evalcluster.config.overrides import Overrides
+from evalcluster.engines.pinning import pin
 from evalcluster.plan.gather import gather
 from evalcluster.plan.replay import unfinished
 from evalcluster.plan.stages import stages
@@ -37,13 +38,16 @@ class Desk:
     def table(self, rows):
         return self.file("table.jsonl", "\n".join(map(json.dumps, rows)))
 
-    def sweep(self, models=("judge",), **keys):
+    def sweep(self, models=("judge",), pinned=False, **keys):
         models = models if isinstance(models, dict) else {name: {} for name in models}
         keys = {"model": {n: {"path": n} | more for n, more in models.items()}} | keys
         keys = {key: value for key, value in keys.items() if value != {}}
         benchmark = {} if "data" in keys else {"benchmark": pairs()}
         config = compose(Overrides.from_keywords(benchmark | keys, self.config_dir))
         check_components(config)
+        if pinned:
+            found = {name: pin(m, lambda: False, False) for name, m in config.model.items()}
+            config = dataclasses.replace(config, model=found)
         return lay_out(*gather(config, self.warnings.append))
 
     def run(self, *models, reply=None, **keys):

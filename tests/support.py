@@ -99,7 +99,10 @@ class Lab:
 
     def arguments(self, *models, **keys):
         """The same, as command-line arguments."""
-        overrides = Overrides.from_keywords(self.keys(*models, **keys), None)
+        return self.as_arguments(self.keys(*models, **keys))
+
+    def as_arguments(self, keys):
+        overrides = Overrides.from_keywords(keys, None)
         chosen = [f"{group}={','.join(names)}" for group, names in overrides.chosen.items()]
         return chosen + [f"{key}={value}" for key, value in overrides.values.items()]
 

@@ -20,7 +20,7 @@ def perform(overrides: Overrides, command: str) -> Results | None:
     config = compose(_locating(overrides) if exporting else overrides)
     with environment(NO_TELEMETRY):
         match config.action:
-            case "run":
+            case "run" | "train":
                 from evalcluster.actions.run import run
 
                 return run(config, command)

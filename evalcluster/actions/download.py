@@ -7,6 +7,7 @@ from evalcluster.engines.weights import fetch_weights
 from evalcluster.plan.gather import gather
 from evalcluster.plan.sweep import check_components
 from evalcluster.reporting.terminal import make_console
+from evalcluster.training.pupils import encoder_of, recipes_of
 
 
 def download(config: Config) -> None:
@@ -17,8 +18,11 @@ def download(config: Config) -> None:
         console.print(f"{name}: {len(items):,} items")
     for name, why in inputs.missing.items():
         console.print(f"{name} is missing: {why}.", style="yellow")
-    for name, model in config.model.items():
+    models = list(config.model.values())
+    if config.train and "encoder" in recipes_of(config.train, inputs.training):
+        models.append(encoder_of(config.train))
+    for model in models:
         # The files are the same whatever the hardware.
         pinned = pin(model, has_gpus=lambda: False, has_vllm=False)
         if pinned.engine in LOCAL_ENGINES:
-            console.print(f"{name}: {fetch_weights(pinned)}", soft_wrap=True)
+            console.print(f"{model.name}: {fetch_weights(pinned)}", soft_wrap=True)

@@ -50,7 +50,12 @@ def plan(config: Config) -> None:
     check(config)
     with quiet_libraries() as console, RayCluster(config.cluster, lambda url: None) as cluster:
         sweep = prepare(config, cluster, console)
-        ledger = Store(config.directory).ledger(retry_errors=True)
+        store = Store(config.directory)
+        ledger = store.ledger(retry_errors=True)
+        if config.train:
+            from evalcluster.actions.train import plan_training
+
+            sweep = plan_training(sweep, store, ledger, cluster, console)
         work = stages(sweep, ledger)
         for name, items in sweep.inputs.items.items():
             console.print(name, style="bold")
@@ -114,7 +119,7 @@ def _token_counter(model: Model) -> Callable[[Request], int]:
     from evalcluster.engines.chat import ChatTokenizer
 
     tokenizer = ChatTokenizer(model)
-    if model.kind == "reward":
+    if model.classifies:
         return lambda request: len(tokenizer.exchange(request.messages).tokens)
     return lambda request: len(tokenizer.encode(request.messages, _lead(request)))
 
@@ -150,7 +155,7 @@ def _wanted(request: Request) -> str:
         case Choose():
             return f"the probabilities of {', '.join(request.labels)} after '{request.lead}'"
         case Classify():
-            return "a reward"
+            return "its logits"
         case Attend():
             return "its last token's attention"
 

@@ -5,6 +5,7 @@ import dataclasses
 from rich.console import Console
 
 from evalcluster.analysis.gate import check_names
+from evalcluster.config.model import Model
 from evalcluster.config.schema import Config
 from evalcluster.engines.base import LOCAL_ENGINES
 from evalcluster.engines.pinning import pin
@@ -19,7 +20,7 @@ from evalcluster.runner.cluster import RayCluster
 
 def check(config: Config) -> None:
     """The mistakes that can be found at once."""
-    if not config.judges and config.action != "plan":
+    if not (config.judges or config.train) and config.action != "plan":
         raise UsageError("No model is named. Add model=NAME, hf=ID, api=ID or recorded=COLUMN.")
     if not config.benchmark:
         raise UsageError("No benchmark is named. Add benchmark=NAME or data=FILE.")
@@ -31,16 +32,7 @@ def prepare(config: Config, cluster: RayCluster, console: Console) -> Sweep:
     with busy(console, "Reading the benchmarks and the models' configs"):
         if sized(config.model.values()) and cluster.embedded:
             check_capacity(config, this_machine(config.cluster.gpus))
-        pinned = {
-            name: pin(model, cluster.has_gpus, cluster.has_vllm)
-            for name, model in config.model.items()
-        }
-        if any(mode.looks_inside for mode in modes_of(config).values()):
-            for name in (name for name in config.judges if pinned[name].engine == "vllm"):
-                model = dataclasses.replace(pinned[name], name=pinned[name].inspected_name)
-                model = dataclasses.replace(model, engine="transformers", engine_args={})
-                pinned[model.name] = pin(model, cluster.has_gpus, cluster.has_vllm)
-        ready = dataclasses.replace(config, model=pinned)
+        ready = with_pinned_models(config, cluster)
         _check_prices(ready)
         sweep = lay_out(*gather(ready, lambda text: console.print(text, style="yellow")))
     automatic = any(m.engine == "auto" and not m.base_url for m in config.model.values())
@@ -51,6 +43,21 @@ def prepare(config: Config, cluster: RayCluster, console: Console) -> Sweep:
     for note in notes(sweep):
         console.print(note, style="yellow")
     return sweep
+
+
+def pinned(model: Model, cluster: RayCluster) -> Model:
+    return pin(model, cluster.has_gpus, cluster.has_vllm)
+
+
+def with_pinned_models(config: Config, cluster: RayCluster) -> Config:
+    models = {name: pinned(model, cluster) for name, model in config.model.items()}
+    if any(mode.looks_inside for mode in modes_of(config).values()):
+        for model in [models[name] for name in config.judges if models[name].engine == "vllm"]:
+            twin = dataclasses.replace(
+                model, name=model.inspected_name, engine="transformers", engine_args={}
+            )
+            models[twin.name] = pinned(twin, cluster)
+    return dataclasses.replace(config, model=models)
 
 
 def _check_prices(config: Config) -> None:

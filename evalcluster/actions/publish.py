@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rich.console import Console
@@ -36,8 +37,9 @@ def publish(
     ledger: Ledger,
     model_failures: Mapping[str, str],
     tracker: "Tracker",
+    output_dir: Path,
 ) -> Results:
-    output_dir, required = tracker.output_dir, sweep.config.require
+    required = sweep.config.require
     with busy(console, "Computing metrics"):
         outcome = assess(sweep, ledger, model_failures)
         unmet = list(gate.unmet(sweep, outcome))

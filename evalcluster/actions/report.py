@@ -21,6 +21,7 @@ def report(config: Config, overrides: Overrides) -> Results:
     store = Store(config.directory)
     manifest = store.latest_manifest()
     with store.locked(), quiet_libraries(config.directory / LOG_FILE) as console:
+        from evalcluster.reporting.losses import log_trained_models
         from evalcluster.reporting.tracking import Tracker
 
         console.print(f"Reporting on: {manifest.command}", style="bold")
@@ -39,9 +40,10 @@ def report(config: Config, overrides: Overrides) -> Results:
         sweep = lay_out(settings, store.inputs(manifest))
         write_config(store.output_dir, manifest)
         mlflow = _mlflow(manifest.config.mlflow, config.mlflow, overrides)
+        log_trained_models(mlflow, store)
         tracker = Tracker(mlflow, sweep, manifest, store)
         ledger = store.ledger(retry_errors=False)
-        return publish(console, sweep, manifest, ledger, {}, tracker)
+        return publish(console, sweep, manifest, ledger, {}, tracker, store.output_dir)
 
 
 def _mlflow(stored: Mlflow, current: Mlflow, overrides: Overrides) -> Mlflow:

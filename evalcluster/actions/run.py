@@ -1,4 +1,4 @@
-"""`action=run`: make the missing calls, then publish the results."""
+"""`action=run` and `train`: train what is asked, make the missing calls, and publish."""
 
 from rich.console import Console
 
@@ -29,14 +29,19 @@ def run(config: Config, command: str) -> Results:
         from evalcluster.reporting.tracking import Tracker
 
         sweep = prepare(config, cluster, console)
-        ledger = store.ledger(retry_errors=True)
-        work = stages(sweep, ledger)
+        ledger, untrained = store.ledger(retry_errors=True), dict[str, str]()
+        runner, work = Runner(ledger, cluster, config.max_cost), stages(sweep, ledger)
+        with busy(console, "Checking the models"):
+            _check_models(work, cluster)
+        if config.train:
+            from evalcluster.actions.train import train
+
+            sweep, untrained = train(sweep, store, runner, console)
+            work = stages(sweep, ledger, untrained)
         calls = sum(len(workload.calls) for stage in work for workload in stage)
         to_do = f"about {calls:,} calls to make" if calls else "no calls to make"
         cells = f"{len(sweep.cells)} cell{'s' * (len(sweep.cells) > 1)}"
         console.print(f"{config.name}: {cells}, {to_do}.", style="bold")
-        with busy(console, "Checking the models"):
-            _check_models(work, cluster)
 
         clear_outputs(store.output_dir)
         manifest = store.begin(sweep.config, sweep.inputs, command)
@@ -50,14 +55,13 @@ def run(config: Config, command: str) -> Results:
         progress = Progress(console)
         try:
             with progress.live:
-                runner = Runner(ledger, cluster, [progress, tracker], config.max_cost)
-                failures = runner.run(sweep)
+                failures = runner.run(sweep, [progress, tracker], untrained)
         except BaseException:
             tracker.abandon()
             raise
         cluster.close()
         ledger.stop_retrying()
-        return publish(console, sweep, manifest, ledger, failures, tracker)
+        return publish(console, sweep, manifest, ledger, failures, tracker, store.output_dir)
 
 
 def _check_models(work: list[Stage], cluster: RayCluster) -> None:
@@ -68,6 +72,10 @@ def _check_models(work: list[Stage], cluster: RayCluster) -> None:
             raise UsageError(
                 f"Model {model.name} needs vLLM. Install evalcluster's vllm extra, "
                 "or use engine=transformers."
+            )
+        if model.adapter and model.engine == "transformers" and not cluster.has_peft:
+            raise UsageError(
+                f"Model {model.name} has an adapter. Install evalcluster's train extra."
             )
         check_key(model)
         if model.served:

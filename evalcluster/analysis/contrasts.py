@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from evalcluster.analysis.outcome import CellOutcome, Finding, against, alike, finding
 from evalcluster.metrics import baselines
 from evalcluster.metrics.comparisons import Unit, compare
+from evalcluster.metrics.names import CHANGED
 from evalcluster.metrics.significance import Flips, adjusted
 from evalcluster.modes.base import Cell
 
@@ -34,6 +35,8 @@ def _differences(
             yield finding(cell.columns, metric, lead) | against(rival, found.p_adjusted)
             if metric == rivals[own].family.headline and (gap := _gap(cell, rival)):
                 yield finding(cell.columns, gap, lead)
+            if metric in CHANGED and _is_tuned_from(cell, rival):
+                yield finding(cell.columns, f"{metric}_change", lead)
 
 
 def _leads_over_baselines(rivals: Sequence[CellOutcome]) -> Iterator[Finding]:
@@ -48,6 +51,11 @@ def _leads_over_baselines(rivals: Sequence[CellOutcome]) -> Iterator[Finding]:
     for (cell, draws), p in zip(leads.items(), adjusted(list(leads.values())), strict=True):
         row = finding(cell.columns, "baseline_lead", draws.estimate)
         yield from (row, row | against(None, p))
+
+
+def _is_tuned_from(cell: Cell, other: Cell) -> bool:
+    asked_alike = (cell.mode_name, cell.axes) == (other.mode_name, other.axes)
+    return asked_alike and cell.judge.model.tuned_from == other.judge.model.name
 
 
 def _gap(cell: Cell, other: Cell) -> str | None:

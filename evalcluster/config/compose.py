@@ -71,6 +71,8 @@ def compose(overrides: Overrides) -> Config:
     settings["benchmark"] |= {
         name: table | settings["benchmark"][name] for name in own["benchmark"]
     }
+    if settings["action"] == "train" or settings["train"] is not None:
+        settings["train"] = _training(settings, own["benchmark"])
     _check_top_level(settings)
     _check_sources(overrides, settings["data_dir"])
     defaults = {key: settings[key] for key in _MODEL_DEFAULTS}
@@ -192,6 +194,17 @@ def literal(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: literal(inner) for key, inner in value.items()}
     return re.sub(r"(\\*)\$\{", r"\1\1\\${", value) if isinstance(value, str) else value
+
+
+def _training(settings: dict[str, Any], own: list[str]) -> Any:
+    """With its benchmark named: by default the user's file, or else the first."""
+    given, names = settings["train"] or {}, [*own, *settings["benchmark"]]
+    if not (isinstance(given, dict) and names):
+        return given
+    name = given.get("benchmark") or names[0]
+    if name not in names:
+        raise unknown("benchmark of this sweep for train.benchmark", name, set(names))
+    return given | {"benchmark": name}
 
 
 def _check_top_level(settings: dict[str, Any]) -> None:

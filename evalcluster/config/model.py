@@ -96,7 +96,10 @@ class Model:
     name: str
     path: str
     revision: str | None = None
-    kind: Literal["auto", "generative", "reward", "recorded"] = "auto"
+    #: The folder of a LoRA adapter for it, and a hash of that adapter.
+    adapter: str | None = None
+    adapter_revision: str | None = None
+    kind: Literal["auto", "generative", "reward", "classifier", "recorded"] = "auto"
     engine: str = "auto"
     format: str | Component = "brackets"
     template: Names = ()
@@ -105,6 +108,8 @@ class Model:
     #: Of a fine-tuned judge: how it was trained to judge, and its authors' own test set.
     native_scheme: Literal["pairwise", "pointwise", "both"] | None = None
     home: str | None = None
+    #: The model of the sweep that it was tuned from, from which its change is measured.
+    tuned_from: str | None = None
     #: By language: its score on a test of knowing that language, on any scale.
     ability: dict[str, FiniteFloat] = field(default_factory=dict)
     #: Its parameters, so that a machine too small for it can say so before any download.
@@ -135,9 +140,18 @@ class Model:
         return f"{self.name}_transformers" if self.engine == "vllm" else self.name
 
     @property
+    def classifies(self) -> bool:
+        """It gives logits: a reward for one response, or the classes of a pair."""
+        return self.kind in ("reward", "classifier")
+
+    @property
+    def prompted(self) -> bool:
+        return not self.classifies and self.kind != "recorded"
+
+    @property
     def writes(self) -> bool:
         """Whether it can be asked a question, and not only for a verdict."""
-        return self.kind not in ("reward", "recorded") and not self.native_scheme
+        return self.prompted and not self.native_scheme
 
     @property
     def reply_args(self) -> dict[str, Any]:
@@ -153,6 +167,7 @@ class Model:
         settings = {
             "path": self.path,
             "revision": self.revision,
+            "adapter": self.adapter_revision,
             "server": redact(self.base_url),
             "engine": self.engine,
             "dtype": self.dtype,

@@ -15,6 +15,7 @@ from pydantic import (
 )
 
 from evalcluster.config.model import Model, Reading
+from evalcluster.config.training import Training
 from evalcluster.config.typed import Component, Names, as_list
 
 Unparsed = Literal["wrong", "drop", "tie"]
@@ -84,7 +85,7 @@ class Study:
 
 @dataclass(frozen=True, kw_only=True)
 class Config:
-    action: Literal["run", "plan", "list", "download", "report", "export"]
+    action: Literal["run", "plan", "list", "download", "report", "export", "train"]
     name: Annotated[str, Field(min_length=1)]
     output_dir: str | None
     model: dict[str, Model]
@@ -117,6 +118,8 @@ class Config:
     source_language: str | None = None
     source_benchmark: str | None = None
     reference_judge: str | None = None
+    train: Training | None = None
+    skip_trained: bool = False
     require: dict[str, Bounds] = field(default_factory=dict)
     max_cost: NonNegativeFloat | None
     cluster: Cluster

@@ -82,6 +82,8 @@ def _explain(invalid: ValidationError, cls: type, where: Sequence[str]) -> Usage
     # A mistyped key also leaves the right one missing, and is the better clue.
     error = min(invalid.errors(), key=lambda e: e["type"] != "unexpected_keyword_argument")
     path = [str(part) for part in error["loc"]]
+    if error["type"] == "literal_error" and path[-1].isdecimal():  # Its place in a list.
+        path.pop()
     key = ".".join([*where, *path])
     if error["type"] == "unexpected_keyword_argument":
         *parents, name = path
@@ -104,4 +106,5 @@ def _explain(invalid: ValidationError, cls: type, where: Sequence[str]) -> Usage
 def _keys(cls: Any, path: Sequence[str]) -> list[str]:
     for part in path:
         cls = get_args(cls)[1] if get_origin(cls) is dict else get_type_hints(cls)[part]
+        cls = get_args(cls)[0] if type(None) in get_args(cls) else cls
     return [field.name for field in dataclasses.fields(cls)]

@@ -1,6 +1,7 @@
 """The contract of an engine, and how a model finds its own."""
 
 import inspect
+import sys
 from abc import ABC, abstractmethod
 
 from evalcluster.calls import Reply, Request
@@ -14,6 +15,14 @@ LOCAL_ENGINES = {
     "vllm": "evalcluster.engines.vllm.VllmEngine",
 }
 ENGINES = LOCAL_ENGINES | {"openai": "evalcluster.engines.openai.OpenAIEngine"}
+
+_LOOPBACK = "lo0" if sys.platform == "darwin" else "lo"
+#: Processes that share a node need no other address.
+ON_LOOPBACK = {
+    "VLLM_HOST_IP": "127.0.0.1",
+    "GLOO_SOCKET_IFNAME": _LOOPBACK,
+    "NCCL_SOCKET_IFNAME": _LOOPBACK,
+}
 
 
 class Engine(ABC):

@@ -6,7 +6,7 @@ import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import chain
 from os.path import commonprefix
 from pathlib import Path
@@ -88,7 +88,7 @@ class ChatTokenizer:
         self._opened_block = next((start for start in BLOCKS if probe.endswith(start)), "")
         # gpt-oss opens its block itself, and has no switch.
         always_thinks = self._opened_block or "<|channel|>analysis" in self._template
-        if always_thinks and not model.thinking and model.kind != "reward":
+        if always_thinks and not model.thinking and not model.classifies:
             raise UsageError(
                 f"Model {model.name} always thinks before it answers, so its first token is no "
                 f"verdict. Set model.{model.name}.thinking=true to let it finish."
@@ -98,6 +98,20 @@ class ChatTokenizer:
         """The prompt for the next turn, which begins with `lead`."""
         opening, text = self._prompt(messages, lead)
         return opening + self._tokens(text)
+
+    def turn(self, messages: Sequence[Message], reply: str) -> tuple[Tokens, Tokens]:
+        """To train on: the prompt, and a reply with the token that ends it. A token that has some
+        of both is the reply's."""
+        whole = self.encode(messages, reply)
+        shared = len(commonprefix([self.encode(messages), whole]))  # noqa: RUF071 (tokens)
+        return whole[:shared], whole[shared:] + self._end_of_turn
+
+    @cached_property
+    def _end_of_turn(self) -> Tokens:
+        finished = (*_PROBE, Message("assistant", "!"))
+        text = self._render(finished, next_turn=False).rpartition("!")[2] if self._template else ""
+        ends = [token for token in self._tokens(text) if token in self.stop_tokens]
+        return tuple([*ends, *self.stop_tokens][:1])
 
     def located(
         self, messages: Sequence[Message], lead: str

@@ -5,7 +5,9 @@ from collections.abc import Callable
 from typing import Any, Literal
 
 from evalcluster.config.model import Model
+from evalcluster.engines.adapters import Adapter, on_its_base
 from evalcluster.engines.base import LOCAL_ENGINES, engine_class
+from evalcluster.engines.lineage import lineage_of
 from evalcluster.engines.servers import pin_server
 from evalcluster.engines.weights import find_checkpoint
 from evalcluster.errors import UsageError, unknown
@@ -30,13 +32,22 @@ def pin(model: Model, has_gpus: Callable[[], bool], has_vllm: bool) -> Model:
     if model.base_url:
         raise UsageError(f"Model {model.name} has a base_url, so its engine must be openai.")
 
+    model = on_its_base(model)
     path, revision, config = find_checkpoint(model)
+    if adapter := Adapter.of(model):
+        model, config = _adapted(model, adapter), config | _head_of(adapter)
     kind = _kind(model, config) if model.kind == "auto" else model.kind
     engine, dtype = model.engine, model.dtype
     if engine == "auto":
         # vLLM lacks DeBERTa, among others, and encoders are small enough to do without it.
         encoder = "bert" in config.get("model_type", "") or "type_vocab_size" in config
-        engine = "vllm" if has_vllm and not encoder and has_gpus() else "transformers"
+        suits = not encoder and not (adapter and adapter.beyond_vllm(config))
+        engine = "vllm" if has_vllm and suits and has_gpus() else "transformers"
+    elif engine == "vllm" and adapter and (why := adapter.beyond_vllm(config)):
+        raise UsageError(
+            f"Model {model.name}: vLLM would not apply its adapter rightly, since {why}. "
+            f"Set model.{model.name}.engine=transformers."
+        )
     if dtype == "auto":
         saved = config.get("dtype") or config.get("torch_dtype")
         dtype = saved if saved in ("bfloat16", "float16") and has_gpus() else "float32"
@@ -54,7 +65,20 @@ def pin(model: Model, has_gpus: Callable[[], bool], has_vllm: bool) -> Model:
     )
 
 
-def _kind(model: Model, config: dict[str, Any]) -> Literal["generative", "reward"]:
+def _adapted(model: Model, adapter: Adapter) -> Model:
+    folder = str(adapter.folder)
+    return dataclasses.replace(model, adapter=folder, adapter_revision=adapter.content())
+
+
+def _head_of(adapter: Adapter) -> dict[str, Any]:
+    """What it changes in the config of its base model."""
+    head = {"architectures": [_CLASSIFIER], "num_labels": adapter.classes, "id2label": None}
+    return head if adapter.classes else {}
+
+
+def _kind(model: Model, config: dict[str, Any]) -> Literal["generative", "reward", "classifier"]:
+    if (lineage := lineage_of(model)) and lineage.classifies:
+        return "classifier"
     [architecture, *_] = config.get("architectures") or [_WRITERS[0]]
     # A class in the model's own code has any name, but says which Auto class it stands for.
     own = config.get("auto_map", {})

@@ -25,8 +25,10 @@ def client_variables() -> list[str]:
 
 def pin_server(model: Model) -> Model:
     where = f"model.{model.name}"
-    if model.kind == "reward":
+    if model.classifies:
         raise UsageError(f"Model {model.name}: the OpenAI API has no call for a reward.")
+    if model.adapter:
+        raise UsageError(f"{where}.adapter is not sent. Give the server's id for it as the path.")
     url = (model.base_url or home_url()).rstrip("/")
     if not re.fullmatch(r"https?://[^\s?#/]+[^\s?#]*", url):
         raise UsageError(

@@ -3,7 +3,6 @@
 import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import count
 from typing import Any
 
 import numpy as np
@@ -11,15 +10,14 @@ import torch
 from numpy.typing import NDArray
 from pydantic import PositiveInt
 from torch.nn import functional
-from transformers import AutoModelForCausalLM, AutoModelForSequenceClassification, GenerationConfig
+from transformers import GenerationConfig
 
 from evalcluster.config.model import Model
 from evalcluster.config.typed import build
 from evalcluster.engines.batching import Batcher, Job
 from evalcluster.engines.chat import Exchange, Tokens
 from evalcluster.engines.local import LocalEngine, Timed
-from evalcluster.engines.weights import fetch_weights
-from evalcluster.errors import ModelError
+from evalcluster.engines.networks import classifier_inputs, left_padded, load_network, positions_of
 
 
 @dataclass(frozen=True)
@@ -35,20 +33,9 @@ class TransformersEngine(LocalEngine):
         arguments = build(Arguments, model.engine_args, "model", model.name, "engine_args")
         device = "mps" if torch.backends.mps.is_available() else "cpu"
         on_cuda = torch.cuda.is_available()
-        head = (
-            AutoModelForSequenceClassification if model.kind == "reward" else AutoModelForCausalLM
+        self._network = load_network(
+            model, "auto" if on_cuda else device, arguments.attn_implementation
         )
-        loaded: Any = head.from_pretrained(
-            fetch_weights(model),
-            dtype=getattr(torch, model.dtype),
-            device_map="auto" if on_cuda else device,
-            attn_implementation=arguments.attn_implementation,
-            trust_remote_code=model.trust_remote_code,
-            output_loading_info=True,
-        )
-        self._network, report = loaded
-        if missing := sorted(report["missing_keys"]):
-            raise ModelError(f"The checkpoint lacks {missing[0]}, which would be left random.")
         # Not the checkpoint's sampling defaults, which no request names.
         self._network.generation_config = GenerationConfig()
         self._batcher = Batcher(arguments.batch_tokens or (16_384 if on_cuda else 4_096))
@@ -135,41 +122,26 @@ class TransformersEngine(LocalEngine):
         return torch.stack(totals, dim=1).tolist()
 
     @torch.inference_mode()
-    def _logits(self, jobs: Sequence[Job], segmented: bool) -> list[list[float]]:
-        """Padded on the right. A decoder is read at the last token that is not its pad token,
-        so a model without one is lent a token that ends none of these rows."""
-        config, ends = self._network.config, {job.prompt[-1] for job in jobs}
-        pad = getattr(config.get_text_config(), "pad_token_id", None)
-        if pad is None or pad < 0 or pad in ends:
-            pad = next(token for token in count() if token not in ends)
-        config.pad_token_id = config.get_text_config().pad_token_id = pad
-        width = max(len(job.prompt) for job in jobs)
-        rows = [job.prompt + (-1,) * (width - len(job.prompt)) for job in jobs]
-        tokens = torch.tensor(rows, device=self._network.device)
-        mask = tokens >= 0
-        inputs = {"input_ids": tokens.where(mask, pad), "attention_mask": mask.long()}
-        if segmented:
-            seconds = tokens.new_tensor([[job.second] for job in jobs])
-            inputs["token_type_ids"] = (mask.cumsum(dim=1) > seconds).long()
-        logits: list[list[float]] = self._network(**inputs).logits.float().tolist()
+    def _logits(self, jobs: Sequence[Job], _: bool) -> list[list[float]]:
+        exchanges = [Exchange(job.prompt, job.second) for job in jobs]
+        inputs = classifier_inputs(self._network.config, exchanges)
+        moved = {name: tensor.to(self._network.device) for name, tensor in inputs.items()}
+        logits: list[list[float]] = self._network(**moved).logits.float().tolist()
         return logits
 
     def _forward(
         self, tokens: torch.Tensor, mask: torch.Tensor, keep: int, **cache: Any
     ) -> tuple[torch.Tensor, Any]:
         """Log probabilities at the last `keep` positions, and the cache."""
-        positions = (mask.cumsum(dim=1) - 1).clamp(min=0)[:, -tokens.shape[1] :]
+        positions = positions_of(mask)[:, -tokens.shape[1] :]
         output = self._network(
             tokens, attention_mask=mask, position_ids=positions, logits_to_keep=keep, **cache
         )
         return output.logits[:, -keep:].float().log_softmax(dim=-1), output.past_key_values
 
     def _padded(self, jobs: Sequence[Job]) -> tuple[torch.Tensor, torch.Tensor]:
-        """Padded on the left. The mask hides the padding, so no pad token is needed."""
-        width = max(len(job.prompt) for job in jobs)
-        rows = [(-1,) * (width - len(job.prompt)) + job.prompt for job in jobs]
-        tokens = torch.tensor(rows, device=self._network.device)
-        return tokens.clamp(min=0), (tokens >= 0).long()
+        tokens, mask = left_padded([job.prompt for job in jobs])
+        return tokens.to(self._network.device), mask.to(self._network.device)
 
 
 class _Sampler:

@@ -2,31 +2,27 @@
 
 import asyncio
 import os
-import sys
 import uuid
 from collections import defaultdict
 from collections.abc import AsyncIterator, Sequence
-from typing import Any
+from typing import Any, get_args
 
 from vllm import AsyncEngineArgs, PoolingParams, SamplingParams, TokensPrompt
+from vllm.config.lora import MaxLoRARanks
+from vllm.lora.request import LoRARequest
 from vllm.platforms import current_platform
 from vllm.sampling_params import RequestOutputKind
 from vllm.v1.engine.async_llm import AsyncLLM
 from vllm.v1.engine.exceptions import EngineDeadError
 
 from evalcluster.config.model import Model
+from evalcluster.engines.adapters import Adapter
+from evalcluster.engines.base import ON_LOOPBACK
 from evalcluster.engines.chat import Exchange, Tokens
 from evalcluster.engines.local import LocalEngine, Timed
 from evalcluster.engines.weights import fetch_weights
 from evalcluster.errors import ModelError
 
-# A replica never spans nodes, so its processes need no address but loopback.
-_LOOPBACK = "lo0" if sys.platform == "darwin" else "lo"
-_ENVIRONMENT = {
-    "VLLM_HOST_IP": "127.0.0.1",
-    "GLOO_SOCKET_IFNAME": _LOOPBACK,
-    "NCCL_SOCKET_IFNAME": _LOOPBACK,
-}
 # Otherwise the CPU build takes most of the memory, and pins itself to cores it was not given.
 _CPU_ENVIRONMENT = {"VLLM_CPU_KVCACHE_SPACE": "4", "VLLM_CPU_OMP_THREADS_BIND": "nobind"}
 
@@ -35,12 +31,12 @@ class VllmEngine(LocalEngine):
     def __init__(self, model: Model) -> None:
         super().__init__(model)
         on_cpu = current_platform.is_cpu()
-        os.environ.update(_ENVIRONMENT)
+        os.environ.update(ON_LOOPBACK)
         for name, value in _CPU_ENVIRONMENT.items() if on_cpu else ():
             os.environ.setdefault(name, value)
         arguments: dict[str, Any] = {
             "model": str(fetch_weights(model)),
-            "runner": "pooling" if model.kind == "reward" else "generate",
+            "runner": "pooling" if model.classifies else "generate",
             "trust_remote_code": model.trust_remote_code,
             "dtype": model.dtype,
             "max_model_len": model.max_length,
@@ -54,6 +50,10 @@ class VllmEngine(LocalEngine):
             "generation_config": "vllm",
             "disable_log_stats": True,
         }
+        self._lora = None
+        if adapter := Adapter.of(model):
+            self._lora = LoRARequest(model.name, 1, str(adapter.folder))
+            arguments |= _arguments_for(adapter)
         self._llm = AsyncLLM.from_engine_args(AsyncEngineArgs(**arguments | model.engine_args))
 
     async def complete(
@@ -97,7 +97,9 @@ class VllmEngine(LocalEngine):
         segments = None if second is None else {"compressed_token_type_ids": second}
         params = PoolingParams(task="classify", use_activation=False, extra_kwargs=segments)
         prompt = TokensPrompt(prompt_token_ids=list(tokens))
-        result = await _final(self._llm.encode(prompt, params, uuid.uuid4().hex))
+        result = await _final(
+            self._llm.encode(prompt, params, uuid.uuid4().hex, lora_request=self._lora)
+        )
         return Timed(result.outputs.data.float().flatten().tolist())
 
     def close(self) -> None:
@@ -108,10 +110,19 @@ class VllmEngine(LocalEngine):
             **sampling, detokenize=False, output_kind=RequestOutputKind.FINAL_ONLY
         )
         tokens = TokensPrompt(prompt_token_ids=list(prompt))
-        output = (await _final(self._llm.generate(tokens, params, uuid.uuid4().hex))).outputs[0]
+        results = self._llm.generate(tokens, params, uuid.uuid4().hex, lora_request=self._lora)
+        output = (await _final(results)).outputs[0]
         if output.finish_reason not in ("stop", "length"):
             raise RuntimeError(f"vLLM ended the request with '{output.finish_reason}'")
         return output
+
+
+def _arguments_for(adapter: Adapter) -> dict[str, Any]:
+    rank = min(rank for rank in get_args(MaxLoRARanks) if rank >= adapter.rank)
+    arguments: dict[str, Any] = {"enable_lora": True, "max_lora_rank": rank}
+    if adapter.classes:
+        arguments |= {"convert": "classify", "hf_overrides": {"num_labels": adapter.classes}}
+    return arguments
 
 
 async def _final(results: AsyncIterator[Any]) -> Any:

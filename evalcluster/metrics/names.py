@@ -33,5 +33,7 @@ _ATTENTION = [
     )
     for ending in ("", "_without_sink", "_per_token")
 ]
+#: For each of these, a tuned model's lead over its base model is `METRIC_change`.
+CHANGED = ("generation_accuracy", "evaluation_accuracy", "over_acceptance", "accuracy", "pearson")
 #: Less the benchmarks' own, which start with `official_`, and those that are only curves.
-METRIC_NAMES = frozenset([*_NAMES.split(), *_ATTENTION])
+METRIC_NAMES = frozenset([*_NAMES.split(), *_ATTENTION, *(f"{m}_change" for m in CHANGED)])

@@ -24,9 +24,9 @@ class Answering:
     tokens: int = 64
     oracle: Oracle
 
-    async def attempts(self, item: Item, ask: Ask) -> list[Judgment]:
+    async def attempts(self, item: Item, ask: Ask, closed_book: bool = False) -> list[Judgment]:
         """A row for each answer, yet to be judged. One that is not `ok` has no answer."""
-        question = (Message("user", question_prompt(item, self.benchmark)),)
+        question = (Message("user", question_prompt(item, self.benchmark, closed_book)),)
         rows = []
         for author in self.authors:
             if author.model.kind == "recorded":

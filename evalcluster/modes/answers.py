@@ -24,15 +24,17 @@ class Answer(NamedTuple):
     line_ended: bool
 
 
-def question_prompt(item: Item, benchmark: Benchmark) -> str:
+def question_prompt(item: Item, benchmark: Benchmark, closed_book: bool = False) -> str:
+    context = "" if closed_book else item.context
+    may_abstain = benchmark.unanswerable and not closed_book
     instructions = [
-        f"Answer the question{' from the passage alone' if item.context else ''},",
+        f"Answer the question{' from the passage alone' if context else ''},",
         "with a short phrase and not a sentence.",
         benchmark.answer_hint,
-        'If the passage gives no answer, reply "unanswerable".' if benchmark.unanswerable else "",
+        'If the passage gives no answer, reply "unanswerable".' if may_abstain else "",
     ]
     task = " ".join(filter(None, instructions))
-    return f"{passage(item.context)}{task}\n\nQuestion: {item.prompt}\nShort answer:"
+    return f"{passage(context)}{task}\n\nQuestion: {item.prompt}\nShort answer:"
 
 
 def find_answer(reply: str) -> Answer | None:

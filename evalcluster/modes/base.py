@@ -54,7 +54,7 @@ class Cell:
     """One model on one benchmark in one mode, with one way to prompt it."""
 
     judge: Judge
-    #: A reward model has neither.
+    #: A reward model or a classifier has neither.
     prompter: Prompter | None = None
     recording: Recording | None = None
     #: The same weights in an engine that can look inside them, for a mode that does.
@@ -122,8 +122,12 @@ class Cell:
 
     async def vote(self, ask: Ask, item: Item, *shown: tuple[str, ...]) -> list[Vote]:
         """On each response, or on each pair of them."""
+        if not shown:
+            return []
         if self.recording:
             return self.recording.votes(item)
+        if self.judge.model.kind == "classifier":
+            return await self.judge.classify(ask, item, self.benchmark.ties, *shown)
         if self.prompter is None:
             return await self.judge.reward(ask, item, *(response for (response,) in shown))
         return await self.judge.vote(ask, *(self.prompter.ballot(item, *one) for one in shown))

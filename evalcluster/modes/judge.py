@@ -21,6 +21,7 @@ from evalcluster.calls import (
 from evalcluster.config.model import Model
 from evalcluster.formats.ballot import Ballot, Verdict
 from evalcluster.formats.base import passage
+from evalcluster.formats.pair_input import CLASSES, pair_input
 from evalcluster.items import Item
 from evalcluster.judgments import FAIL, PASS, TIE, Usage
 
@@ -105,6 +106,20 @@ class Judge:
         for request, reply in zip(requests, await ask(self.model, *requests), strict=True):
             reward = None if reply.status in LEFT_OUT else self._reward(reply.logits)
             votes.append(dataclasses.replace(self._vote(request, reply), verdict=reward))
+        return votes
+
+    async def classify(
+        self, ask: Ask, item: Item, ties: bool, *pairs: tuple[str, ...]
+    ) -> list[Vote]:
+        """Where a judge would not be offered a tie, that class is left out."""
+        requests, votes = [pair_input(item, *pair) for pair in pairs], []
+        for request, reply in zip(requests, await ask(self.model, *requests), strict=True):
+            vote, logits = self._vote(request, reply), np.array(reply.logits[: 2 + ties])
+            if reply.status not in LEFT_OUT:
+                shares = np.exp(logits - np.logaddexp.reduce(logits)).tolist()
+                by_class: dict[Verdict, float] = dict(zip(CLASSES, shares, strict=False))
+                vote = _most_probable(dataclasses.replace(vote, probabilities=by_class))
+            votes.append(vote)
         return votes
 
     def request(self, ballot: Ballot) -> Request:

@@ -59,7 +59,7 @@ async def judged_answers(item: Item, cell: Cell, ask: Ask) -> list[Judgment]:
     answers, touched = dict.fromkeys(a.answer for a in attempts if a.answer), touches(cell.probe, 1)
     cases = list(product(touched, answers))
     shown = [touch.responses(item, (text,)) for touch, text in cases]
-    votes = await cell.vote(ask, item, *shown) if shown else []
+    votes = await cell.vote(ask, item, *shown)
     by_case = {(touch.arm, text): vote for (touch, text), vote in zip(cases, votes, strict=True)}
     labels = await cell.answering.labels(item, attempts, ask)
     rows = []

@@ -75,11 +75,14 @@ class CellMaker:
         rewards = judge.model.kind == "reward"
         if rewards and not {"rate", "check"}.intersection(mode.tasks(self.kind)):
             raise UnsuitedError("a reward model scores one response at a time")
-        if self.kind is Kind.QUESTIONS and own and (rewards or judge.model.native_scheme):
+        if judge.model.kind == "classifier" and mode.tasks(self.kind) != ("compare",):
+            raise UnsuitedError("it is a classifier of pairs")
+        if self.kind is Kind.QUESTIONS and own and not judge.model.writes:
             raise UnsuitedError("it writes no answers. It can judge others': set answers_from")
 
         with blamed_on(self.formats[model]):
-            prompter = None if rewards else self._prompter(self.formats[model], variant, mode)
+            format = self.formats[model]
+            prompter = self._prompter(format, variant, mode) if judge.model.prompted else None
             caveats = list(self._caveats(prompter)) if prompter else []
         return cell(
             mode, prompter=prompter, variant=",".join(filter(None, (variant.name, *caveats)))

@@ -13,6 +13,7 @@ from evalcluster.config.typed import build_component
 from evalcluster.errors import MissingDataError, UsageError, describe
 from evalcluster.formats.authored import Authored, Wordings
 from evalcluster.formats.registry import fetch_wordings, format_of
+from evalcluster.plan.holdout import hold_out, unseen
 from evalcluster.plan.variants import OWN_PROMPT, own_texts, variants
 from evalcluster.store.inputs import Inputs
 
@@ -24,7 +25,7 @@ def gather(config: Config, warn: Callable[[str], None]) -> tuple[Config, Inputs]
     texts = read_texts(config)
     shots = _shots(config, texts)
     recorded = tuple(m.path for m in config.model.values() if m.kind == "recorded")
-    settled, selected, shown, missing = dict(config.benchmark), {}, {}, {}
+    settled, loaded, missing = dict(config.benchmark), {}, {}
     for name, benchmark in benchmarks_of(config).items():
         if isinstance(benchmark, Table):
             benchmark = dataclasses.replace(benchmark, recorded=recorded)
@@ -32,17 +33,25 @@ def gather(config: Config, warn: Callable[[str], None]) -> tuple[Config, Inputs]
             items, settings, notes = load_items(name, benchmark, config.data_dir)
         except MissingDataError as error:
             missing[name] = str(error).removeprefix(f"Benchmark {name}: ").removesuffix(".")
-            if len(missing) == len(config.benchmark):
+            if len(missing) == len(config.benchmark) or (
+                config.train and name == config.train.benchmark
+            ):
                 raise
             continue
         for note in notes:
             warn(note)
         settled[name] = config.benchmark[name] | settings
-        selected[name] = select(items, config.limit, config.seed)
-        if name in shots:
-            shown[name] = examples(items, shots[name], config.seed)
-    wordings = _wordings(config, warn)
-    inputs = Inputs(items=selected, examples=shown, texts=texts, wordings=wordings, missing=missing)
+        loaded[name] = items
+    training, left = hold_out(config, loaded, warn)
+    left = {name: unseen(config, name, items, warn) for name, items in left.items()}
+    inputs = Inputs(
+        items={name: select(items, config.limit, config.seed) for name, items in left.items()},
+        examples={n: examples(left[n], shots[n], config.seed) for n in left if n in shots},
+        texts=texts,
+        wordings=_wordings(config, warn),
+        missing=missing,
+        training=training,
+    )
     return dataclasses.replace(config, benchmark=settled), inputs
 
 
@@ -93,7 +102,7 @@ def _wordings(config: Config, warn: Callable[[str], None]) -> dict[str, Wordings
         format = format_of(model)
         if (
             isinstance(format, Authored)
-            and model.kind not in ("reward", "recorded")
+            and model.prompted
             and not (model.template or format.wordings or (model.prompt and model.prompt.template))
         ):
             key = (type(format), format.source)

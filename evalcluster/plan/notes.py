@@ -22,6 +22,9 @@ def notes(sweep: Sweep) -> list[str]:
         found.append(
             f"source_benchmark has no effect: {config.source_benchmark} is not in this run."
         )
+    for name in config.judges:
+        if (base := config.model[name].tuned_from) not in (None, *config.judges):
+            found.append(f"{name} has no change to show: {base} is not a judge in this run.")
     return list(dict.fromkeys(found))
 
 

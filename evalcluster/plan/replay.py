@@ -72,7 +72,7 @@ class Replay:
         if isinstance(request, Choose):
             return Reply(probabilities=(1 / len(request.labels),) * len(request.labels))
         if isinstance(request, Classify):
-            return Reply(logits=(0.0,))
+            return Reply(logits=(0.0, 0.0))
         # Each is its own, as replies may be, so that the calls that follow are not undercounted.
         return Reply(text=f"(reply {key[:6]})")
 

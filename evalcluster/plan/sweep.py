@@ -65,7 +65,7 @@ def lay_out(config: Config, inputs: Inputs) -> Sweep:
             if not cell.asks_as(cells.setdefault(cell.name, cell)):
                 raise UsageError(f"Two studies have the cell {cell.name}, with different settings.")
     lines = tuple(dict.fromkeys(skipped))
-    if config.judges and not cells:
+    if config.judges and not cells and not config.train:
         raise UsageError(f"Nothing can run. Skipped {'; '.join(lines)}.")
     ordered = sorted(cells.values(), key=lambda c: list(config.benchmark).index(c.benchmark_name))
     return Sweep(config, inputs, tuple(ordered), lines)
@@ -83,7 +83,7 @@ def _lay_out_part(config: Config, inputs: Inputs) -> tuple[list[Cell], list[str]
     modes, probes, cells = modes_of(config), probes_of(config.probes), []
     skipped: dict[tuple[str, str], list[str]] = {}
     for name, benchmark in benchmarks_of(config).items():
-        if name in inputs.missing:
+        if name not in inputs.items:
             continue
         maker = CellMaker(
             config=config,
@@ -167,7 +167,7 @@ def _oracle(config: Config, judges: Mapping[str, Judge], formats: Mapping[str, F
 
 def _check_helpers(config: Config) -> None:
     for name in {*config.answers_from, config.oracle}.difference(RULE_ORACLES):
-        if config.model[name].kind == "reward" or config.model[name].native_scheme:
+        if config.model[name].classifies or config.model[name].native_scheme:
             raise UsageError(
                 f"{name} is trained only to judge, so it can neither answer nor be the oracle."
             )

@@ -32,8 +32,8 @@ class Variant:
 
 
 def variants(config: Config, model: Model, texts: Mapping[str, str]) -> list[Variant]:
-    """A reward model or a recording takes no prompt. A judge with a prompt of its own keeps it."""
-    if model.kind in ("reward", "recorded"):
+    """A judge with a prompt of its own keeps it."""
+    if not model.prompted:
         return [Variant()]
     if model.prompt:
         return [_fixed(model.name, model.prompt, texts)]

@@ -58,6 +58,7 @@ def write_judge(folder: Path, outcome: CellOutcome, items: Sequence[Item]) -> li
     write_text(folder / "model" / f"{model.name}.yaml", f"{heading}\n{text}")
 
     recipe: dict[str, Any] = {"model": model.path, "revision": model.revision}
+    recipe |= {"adapter": model.adapter} if model.adapter else {}
     recipe |= _recipe(cell, prompter, items) if prompter else {}
     thresholds = np.sort(outcome.judgments["threshold"].drop_null().to_numpy())
     if len(thresholds) and np.isfinite(middle := thresholds[len(thresholds) // 2]):

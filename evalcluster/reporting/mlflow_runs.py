@@ -6,6 +6,7 @@ from typing import Any
 
 from evalcluster.config.model import Model
 from evalcluster.digest import digest
+from evalcluster.engines.lineage import Lineage
 from evalcluster.items import Item, Kind
 from evalcluster.modes.base import Cell
 from evalcluster.modes.prompter import Prompter
@@ -17,6 +18,7 @@ from evalcluster.store.store import Manifest, Store
 
 #: The tags by which a rerun finds its runs again. A parent has only the first.
 SWEEP_TAG, CELL_TAG = "evalcluster.sweep", "evalcluster.cell"
+TRAINING_TAG = "evalcluster.training"
 
 # They do not change a cell's results, so a run resumed with others is the same run.
 _NOT_PARAMS = (
@@ -61,6 +63,12 @@ def run_specs(sweep: Sweep, manifest: Manifest, store: Store) -> tuple[RunSpec, 
     params |= {"models": config.judges, "benchmarks": list(config.benchmark)}
     parent = _spec(config.name, tags, params)
     return parent, [dataclasses.replace(cell, tags=parent.tags | cell.tags) for cell in cells]
+
+
+def training_spec(lineage: Lineage, store: Store) -> RunSpec:
+    tags = {TRAINING_TAG: digest(store.id, lineage.name, lineage.key), "model": lineage.name}
+    tags["output_dir"] = str(store.output_dir.resolve())
+    return _spec(f"{lineage.name}/training", tags, {"recipe": lineage.recipe, **lineage.settings})
 
 
 def _spec(name: str, tags: dict[str, Any], params: dict[str, Any]) -> RunSpec:

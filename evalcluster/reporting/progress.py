@@ -1,8 +1,12 @@
-"""A line for each pool: what it is doing, how fast, and for how much longer."""
+"""A line for each pool or training: what it is doing, how fast, and for how much longer."""
 
+import shlex
 import time
 from collections import Counter
+from collections.abc import Sequence
 from datetime import timedelta
+from pathlib import Path
+from statistics import fmean
 from typing import NamedTuple
 
 from rich.console import Console
@@ -15,6 +19,7 @@ from evalcluster.plan.stages import Workload
 from evalcluster.reporting.terminal import live
 from evalcluster.runner.aggregator import Counts
 from evalcluster.runner.runner import Watcher
+from evalcluster.training.folder import Step
 
 _SECONDS_BETWEEN_LOGGED_LINES = 30
 
@@ -25,22 +30,47 @@ class _Mark(NamedTuple):
     characters: int
 
 
-class Progress(Watcher):
+class _Line:
     """Redraws in place on a terminal. In a job's log, it prints a line now and then."""
 
+    def __init__(self, console: Console) -> None:
+        self._console = console
+        self.live = live(console)
+        self._started = self._logged = time.monotonic()
+
+    def _waiting(self, name: str, activity: str) -> None:
+        self._show(Spinner("dots", Text(f"{name}: {activity}")))
+        self._log(f"{name}: {activity}")
+
+    def _working(self, name: str, done: int, work: int, text: str) -> None:
+        line = Table.grid(padding=(0, 1))
+        line.add_row(Text(name), ProgressBar(work, done, width=24), Text(text))
+        self._show(line)
+        if time.monotonic() - self._logged >= _SECONDS_BETWEEN_LOGGED_LINES:
+            self._log(f"{name}: {text}")
+
+    def _show(self, renderable: Spinner | Table | Text) -> None:
+        if self._console.is_terminal:
+            self.live.update(renderable)
+
+    def _log(self, line: str) -> None:
+        if not self._console.is_terminal:
+            self._console.print(line)
+            self._logged = time.monotonic()
+
+
+class Progress(_Line, Watcher):
     #: The totals at the first batch, and at the latest.
     _marks: list[_Mark]
     _work: int
     _cost: float
 
     def __init__(self, console: Console) -> None:
-        self._console = console
-        self.live = live(console)
+        super().__init__(console)
         self._reset()
 
     def preparing(self, workload: Workload, activity: str) -> None:
-        self._show(Spinner("dots", Text(f"{workload.model.name}: {activity}")))
-        self._log(f"{workload.model.name}: {activity}")
+        self._waiting(workload.model.name, activity)
 
     def counted(self, workload: Workload, counts: Counts) -> None:
         totals, now = sum(counts.values(), Counter[str]()), time.monotonic()
@@ -60,12 +90,7 @@ class Progress(Watcher):
             left = seconds * (self._work - last.characters) / (last.characters - first.characters)
             text += f", {rate:,.{2 if rate < 10 else 0}f}/s, {_clock(max(left, 0))} left"
         text += f", ${self._cost:,.2f} so far" if self._cost else ""
-        bar = ProgressBar(self._work, last.characters, width=24)
-        line = Table.grid(padding=(0, 1))
-        line.add_row(Text(workload.model.name), bar, Text(text))
-        self._show(line)
-        if now - self._logged >= _SECONDS_BETWEEN_LOGGED_LINES:
-            self._log(f"{workload.model.name}: {text}")
+        self._working(workload.model.name, last.characters, self._work, text)
 
     def ended(self, workload: Workload, failure: str | None) -> None:
         self._show(Text())
@@ -84,14 +109,32 @@ class Progress(Watcher):
         self._started = self._logged = time.monotonic()
         self._marks, self._work, self._cost = [], 0, 0.0
 
-    def _show(self, renderable: Spinner | Table | Text) -> None:
-        if self._console.is_terminal:
-            self.live.update(renderable)
 
-    def _log(self, line: str) -> None:
-        if not self._console.is_terminal:
-            self._console.print(line)
-            self._logged = time.monotonic()
+class TrainingProgress(_Line):
+    def __init__(self, console: Console, name: str, steps: int) -> None:
+        super().__init__(console)
+        self._name, self._steps = name, steps
+        self._first: tuple[int, float] | None = None
+
+    def preparing(self, activity: str) -> None:
+        self._first = None
+        self._waiting(self._name, activity)
+
+    def stepped(self, step: Step) -> None:
+        first, since = self._first = self._first or (step.number, time.monotonic())
+        text = f"step {step.number:,}/{self._steps:,}, loss {step.loss:.3f}"
+        if step.number > first:
+            pace = (time.monotonic() - since) / (step.number - first)
+            text += f", {_clock(pace * (self._steps - step.number))} left"
+        self._working(self._name, step.number, self._steps, text)
+
+    def ended(self, losses: Sequence[float], folder: Path) -> None:
+        tenth, spent = max(len(losses) // 10, 1), _clock(time.monotonic() - self._started)
+        self._console.print(
+            f"{self._name}: trained in {spent}. Its loss went from {fmean(losses[:tenth]):.3f} to "
+            f"{fmean(losses[-tenth:]):.3f}. To use it elsewhere: {shlex.quote(f'hf={folder}')}",
+            soft_wrap=True,
+        )
 
 
 def _clock(seconds: float) -> timedelta:

@@ -13,6 +13,7 @@ from evalcluster.reporting.checks import biases
 from evalcluster.reporting.findings import findings, together
 from evalcluster.reporting.probes import print_detection, print_probes
 from evalcluster.reporting.tables import (
+    CHANGES,
     COLUMNS,
     DEMONSTRATION,
     Estimates,
@@ -89,6 +90,9 @@ def _print_benchmark(console: Console, section: Section, unparsed: Unparsed) -> 
             if some := {name: of for name, of in finished.items() if columns.keys() <= of.keys()}:
                 console.print()
                 console.print(results(some, columns, coverage=False))
+        if tuned := {name: of for name, of in finished.items() if CHANGES.keys() & of.keys()}:
+            console.print()
+            console.print(results(tuned, CHANGES, coverage=False))
         _print_best_of_n(console, finished, named)
         print_probes(console, {name: done[name] for name in probed if name in done})
         print_detection(console, done)

@@ -46,6 +46,15 @@ COLUMNS = {
     },
 }
 
+#: Of a tuned model, from its base model.
+CHANGES = {
+    "generation_accuracy_change": "change in\nanswers right",
+    "evaluation_accuracy_change": "change in\njudges right",
+    "over_acceptance_change": "change in\naccepts wrong",
+    "accuracy_change": "change in\naccuracy",
+    "pearson_change": "change in\nPearson",
+}
+
 # These are in the judge's or the labels' own units, and not shares.
 _AS_THEY_ARE = ("mean_score", "official_mean_error", "context_attention_ratio")
 

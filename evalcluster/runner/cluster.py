@@ -26,8 +26,15 @@ class RayCluster(ExitStack):
 
     @property
     def has_vllm(self) -> bool:
+        return self._has("vllm")
+
+    @property
+    def has_peft(self) -> bool:
+        return self._has("peft")
+
+    def _has(self, library: str) -> bool:
         """Another cluster's workers cannot be asked before they run, and are taken to have it."""
-        return self.settings.address is not None or find_spec("vllm") is not None
+        return self.settings.address is not None or find_spec(library) is not None
 
     def has_gpus(self) -> bool:
         return self._local_gpus > 0 if self.embedded else any(node.gpus for node in self.nodes())

@@ -30,10 +30,23 @@ class Shape:
     #: Batches that a replica works on at once, so that its engine is never idle between them.
     overlap: int
 
+    @property
+    def environment(self) -> dict[str, str]:
+        variables = {"OMP_NUM_THREADS": str(self.threads), "HF_HUB_DISABLE_PROGRESS_BARS": "1"}
+        # Ray leaves every GPU visible to an actor that holds none.
+        return variables if self.gpus else variables | {"CUDA_VISIBLE_DEVICES": ""}
+
     def __str__(self) -> str:
         count, unit = (self.gpus, "GPU") if self.gpus else (self.threads, "core")
         each = f"{count} {unit}{'s' * (count > 1)}"
         return each if self.replicas == 1 else f"{self.replicas} replicas of {each}"
+
+
+def training_shape(model: Model, nodes: Sequence[Node], batch_size: int) -> Shape:
+    """As many copies as share a batch evenly. Without GPUs, one unless `replicas` says more."""
+    most = shape_of(model, nodes, batch_size)
+    copies = most.replicas if most.gpus or model.replicas else 1
+    return shape_of(model, nodes, max(n for n in range(1, copies + 1) if batch_size % n == 0))
 
 
 def shape_of(model: Model, nodes: Sequence[Node], tasks: int) -> Shape:

@@ -64,7 +64,7 @@ def _dataset(charter: Charter, spool: "_Spool", shape: Shape) -> Dataset:
             ),
             num_cpus=shape.cpus,
             num_gpus=shape.gpus,
-            runtime_env={"env_vars": _worker_environment(shape)},
+            runtime_env={"env_vars": shape.environment},
             max_restarts=restarts,
             max_task_retries=restarts,
             # A server's URL is meant as the driver sees it.
@@ -72,12 +72,6 @@ def _dataset(charter: Charter, spool: "_Spool", shape: Shape) -> Dataset:
         )
     dataset.set_name(charter.model.name)
     return dataset
-
-
-def _worker_environment(shape: Shape) -> dict[str, str]:
-    variables = {"OMP_NUM_THREADS": str(shape.threads), "HF_HUB_DISABLE_PROGRESS_BARS": "1"}
-    # Ray leaves every GPU visible to an actor that holds none.
-    return variables if shape.gpus else variables | {"CUDA_VISIBLE_DEVICES": ""}
 
 
 def _drain(dataset: Dataset, arrivals: "queue.Queue[pa.Table | Exception | None]") -> None:

@@ -1,6 +1,6 @@
 """The main loop: stage by stage, model by model, until no call is missing."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import groupby
@@ -38,13 +38,15 @@ class Watcher:
 class Runner:
     ledger: Ledger
     cluster: RayCluster
-    watchers: Sequence[Watcher]
     #: What is left of `max_cost`, for the models that are not run here.
     allowance: float | None
+    watchers: Sequence[Watcher] = ()
 
-    def run(self, sweep: Sweep) -> dict[str, str]:
-        """Returns why each failed model failed."""
-        failures: dict[str, str] = {}
+    def run(
+        self, sweep: Sweep, watchers: Sequence[Watcher], failed: Mapping[str, str] | None = None
+    ) -> dict[str, str]:
+        """Returns why each failed model failed, those that had `failed` already included."""
+        self.watchers, failures = watchers, dict(failed or {})
         while left := stages(sweep, self.ledger, failures):
             for workload in left[0]:
                 try:

@@ -19,3 +19,5 @@ class Inputs:
     wordings: Mapping[str, Mapping[str, str]]
     #: The benchmarks that `data_dir` has no files for, each with what was looked for.
     missing: Mapping[str, str] = field(default_factory=dict)
+    #: What models are trained on. It is not kept, since each model's folder says what it saw.
+    training: tuple[Item, ...] = ()

@@ -5,8 +5,9 @@ from evalcluster.reporting.page.pictures.base import Picture
 from evalcluster.reporting.page.view import View
 
 _KINDS = (
-    *(judges.ranking, judges.asymmetry, judges.slices, judges.probes, judges.languages),
-    *(judges.schemes, curves.attention, curves.best_of_n, curves.calibration, curves.cost),
+    *(judges.ranking, judges.asymmetry, judges.changes),
+    *(judges.slices, judges.probes, judges.languages, judges.schemes),
+    *(curves.attention, curves.best_of_n, curves.calibration, curves.cost),
 )
 
 

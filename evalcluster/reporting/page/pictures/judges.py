@@ -14,6 +14,7 @@ from evalcluster.reporting.page import charts
 from evalcluster.reporting.page.charts import MOST_SERIES, Chart
 from evalcluster.reporting.page.pictures.base import Interval, Picture, interval_of
 from evalcluster.reporting.page.view import HEADLINES, View
+from evalcluster.reporting.tables import CHANGES
 
 _MOST_SLICES = 16
 
@@ -86,6 +87,21 @@ def asymmetry(view: View) -> Iterator[Picture]:
         "ways in which the verdict goes wrong.",
         charts.dots(list(map(view.label, view.ranked)), _given(series), "out of 100", {}),
     )
+
+
+def changes(view: View) -> Iterator[Picture]:
+    tuned = [o for o in view.section.cells if CHANGES.keys() & o.figures().keys()]
+    series = {
+        name.partition("\n")[2]: [interval_of(o.figures().get(metric)) for o in tuned]
+        for metric, name in CHANGES.items()
+    }
+    if series := _given(series):
+        yield Picture(
+            "changes",
+            "What tuning changed",
+            "Each tuned model's figure less its base model's, on the same items.",
+            charts.dots(list(map(view.label, tuned)), series, "change, in points", {"": 0}),
+        )
 
 
 def slices(view: View) -> Iterator[Picture]:

@@ -1,0 +1,37 @@
+"""Keeps the groups that a model is trained on apart from those that it is evaluated on."""
+
+from collections.abc import Collection, Iterable, Sequence
+
+from evalcluster.digest import digest
+from evalcluster.items import Item
+
+
+def marks_of(benchmark: str, items: Iterable[Item]) -> set[str]:
+    """Hashes by which their groups are known again, in this benchmark or in any other.
+
+    One benchmark may hold an instruction and its input apart, and another join them.
+    """
+    found = set()
+    for item in items:
+        texts = (item.context or item.prompt, item.prompt + item.context)
+        found |= {digest("".join(text.casefold().split()))[:16] for text in texts}
+        found.add(digest(benchmark, item.group)[:16])
+    return found
+
+
+def unmarked(benchmark: str, items: Sequence[Item], marks: Collection[str]) -> tuple[Item, ...]:
+    """Less every group that has one of the marks."""
+    seen = {item.group for item in items if any(m in marks for m in marks_of(benchmark, [item]))}
+    return tuple(item for item in items if item.group not in seen)
+
+
+def split(
+    items: Sequence[Item], held_out: float, seed: int
+) -> tuple[tuple[Item, ...], tuple[Item, ...]]:
+    """Those to train on, and those of the share of the groups that is held out."""
+    groups = sorted({item.group for item in items}, key=lambda g: digest("held out", seed, g))
+    held = set(groups[: max(round(held_out * len(groups)), held_out > 0)])
+    return (
+        tuple(item for item in items if item.group not in held),
+        tuple(item for item in items if item.group in held),
+    )

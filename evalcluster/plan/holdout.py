@@ -1,0 +1,57 @@
+"""Training and evaluation never share a group: in this sweep, or with a model trained earlier."""
+
+from collections.abc import Callable, Iterator
+
+from evalcluster.benchmarks.selection import select
+from evalcluster.benchmarks.splitting import marks_of, split, unmarked
+from evalcluster.config.schema import Config
+from evalcluster.engines.lineage import lineage_of
+from evalcluster.errors import UsageError
+from evalcluster.items import Item
+from evalcluster.store.inputs import Items
+
+Warn = Callable[[str], None]
+
+
+def hold_out(config: Config, loaded: Items, warn: Warn) -> tuple[tuple[Item, ...], Items]:
+    """The items to train on, in a seeded order, and by benchmark those left to evaluate on."""
+    if not config.train:
+        return (), loaded
+    source = str(config.train.benchmark)
+    training, held = split(loaded[source], config.train.held_out, config.seed)
+    left = {name: items for name, items in {**loaded, source: held}.items() if items}
+    if not left:
+        raise UsageError("train.held_out=0 leaves nothing to evaluate on. Add a benchmark.")
+    for name, items in left.items():
+        apart = unmarked(source, training, marks_of(name, items))
+        if shared := len(training) - len(apart):
+            where = "its held-out part" if name == source else name
+            warn(f"{source}: {shared:,} items are not trained on, as {where} has their groups.")
+        training = apart
+    if not training:
+        raise UsageError(f"Every group of {source} is evaluated on, so none is left to train on.")
+    return select(training, None, config.seed), left
+
+
+def unseen(config: Config, name: str, items: tuple[Item, ...], warn: Warn) -> tuple[Item, ...]:
+    """Refuses a benchmark that a model was trained on; with `skip_trained`, drops those groups."""
+    for model, marks in _trained_on(config, name):
+        kept = unmarked(name, items, marks)
+        if len(kept) == len(items):
+            continue
+        overlap = f"{model} was trained on the groups of {len(items) - len(kept):,} items of {name}"
+        if not kept:
+            raise UsageError(f"{overlap}, which is all of them.")
+        if not config.skip_trained:
+            raise UsageError(f"{overlap}. To leave them out, for every model: skip_trained=true.")
+        warn(f"{overlap}, which are left out.")
+        items = kept
+    return items
+
+
+def _trained_on(config: Config, benchmark: str) -> Iterator[tuple[str, set[str]]]:
+    parts = (part for part in config.parts() if benchmark in part.benchmark)
+    used = {name for part in parts for name in (*part.judges, *part.answers_from)}
+    for name, model in config.model.items():
+        if name in used and model.kind != "recorded" and (lineage := lineage_of(model)):
+            yield name, set(lineage.marks)

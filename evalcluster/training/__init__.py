@@ -1,0 +1,1 @@
+"""Fine-tuning: which models are trained, on which examples, and the loop that does it."""

@@ -1,0 +1,167 @@
+"""The Transformers trainer on a course, in each process of a data-parallel group."""
+
+import math
+import shutil
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+from peft import LoraConfig, get_peft_model
+from torch.nn import functional
+from transformers import Trainer, TrainerCallback, TrainingArguments
+
+from evalcluster.engines.chat import Exchange
+from evalcluster.engines.networks import (
+    Inputs,
+    classifier_inputs,
+    left_padded,
+    load_network,
+    positions_of,
+)
+from evalcluster.engines.tokenizers import load_tokenizer
+from evalcluster.engines.weights import fetch_tokenizer, read_config
+from evalcluster.errors import ModelError
+from evalcluster.training.course import Course, Example
+from evalcluster.training.folder import Checkpoint, Files, Finished, News, Step, files_in, unpack
+
+_WARMUP_SHARE = 0.05
+# In one forward pass on a GPU. On a CPU, padding costs more than batching saves.
+_MOST_TOKENS = 8192
+_NO_LOSS = -100
+
+
+def fit(
+    course: Course, processes: int, start: Files, scratch: Path, post: Callable[[News], None]
+) -> None:
+    """Goes on from the checkpoint `start`, if it has any files. Only the first process posts."""
+    transformers.set_seed(course.seed)
+    network = _network(course)
+    trainer = _Trainer(
+        model=network,
+        args=_arguments(course, processes, scratch),
+        train_dataset=course.examples,
+        data_collator=lambda examples: _batch(network.config, examples, bool(course.classes)),
+        callbacks=[_Poster(post, course.checkpoint_seconds)],
+    )
+    trainer.train(resume_from_checkpoint=str(unpack(start, scratch / "start")) if start else None)
+    if trainer.is_world_process_zero():
+        _save(network, course, scratch / "model")
+        losses = [entry["loss"] for entry in trainer.state.log_history if "loss" in entry]
+        post(Finished(files_in(scratch / "model"), tuple(losses)))
+
+
+def _network(course: Course) -> Any:
+    model, attention = course.model, course.model.engine_args.get("attn_implementation")
+    device = f"cuda:{torch.cuda.current_device()}" if torch.cuda.is_available() else "cpu"
+    network = load_network(model, device, attention, course.classes)
+    if course.rank is None:
+        return network
+    task = "SEQ_CLS" if course.classes else "CAUSAL_LM"
+    lora = LoraConfig(
+        task_type=task, r=course.rank, lora_alpha=2 * course.rank, target_modules="all-linear"
+    )
+    adapted = get_peft_model(network, lora)
+    lora.base_model_name_or_path, lora.revision = model.path, model.revision
+    for weight in (weight for weight in adapted.parameters() if weight.requires_grad):
+        weight.data = weight.data.float()  # In half precision, small steps would be lost.
+    return adapted
+
+
+def _arguments(course: Course, processes: int, scratch: Path) -> TrainingArguments:
+    """A step has the same examples however many processes share them."""
+    on_gpu, share = torch.cuda.is_available(), course.batch_size // processes
+    room = _MOST_TOKENS // max(len(example.tokens) for example in course.examples) * on_gpu
+    at_once = max(n for n in range(1, share + 1) if share % n == 0 and n <= max(room, 1))
+    return TrainingArguments(
+        output_dir=str(scratch),
+        max_steps=course.steps,
+        per_device_train_batch_size=at_once,
+        gradient_accumulation_steps=share // at_once,
+        train_sampling_strategy="sequential",
+        learning_rate=course.learning_rate,
+        warmup_steps=math.floor(_WARMUP_SHARE * course.steps),
+        seed=course.seed,
+        use_cpu=not on_gpu,
+        bf16=course.model.dtype == "bfloat16",
+        fp16=course.model.dtype == "float16",
+        gradient_checkpointing=on_gpu and course.rank is not None,
+        ddp_find_unused_parameters=False,
+        logging_steps=1,
+        logging_nan_inf_filter=False,
+        save_strategy="no",
+        remove_unused_columns=False,
+        disable_tqdm=True,
+        report_to="none",
+    )
+
+
+def _batch(config: Any, examples: Sequence[Example], classifies: bool) -> Inputs:
+    rows = [tuple(example.tokens.tolist()) for example in examples]
+    targets = torch.tensor([example.target for example in examples])
+    if classifies:
+        exchanges = [Exchange(row, e.second) for row, e in zip(rows, examples, strict=True)]
+        return classifier_inputs(config, exchanges) | {"classes": targets}
+    tokens, mask = left_padded(rows)
+    longest = int(targets.max())
+    in_reply = torch.arange(longest, 0, -1) <= targets[:, None]
+    return {
+        "input_ids": tokens[:, :-1],
+        "attention_mask": mask[:, :-1],
+        "position_ids": positions_of(mask[:, :-1]),
+        "replies": tokens[:, -longest:].where(in_reply, _NO_LOSS),
+    }
+
+
+class _Trainer(Trainer):
+    def compute_loss(self, model: Any, inputs: Inputs, *_: Any, **__: Any) -> torch.Tensor:
+        """The mean over examples, so that a long reply counts for no more than a verdict."""
+        if (classes := inputs.pop("classes", None)) is not None:
+            return functional.cross_entropy(model(**inputs).logits.float(), classes)
+        replies = inputs.pop("replies")
+        logits = model(**inputs, logits_to_keep=replies.shape[1], use_cache=False).logits
+        losses = functional.cross_entropy(
+            logits[:, -replies.shape[1] :].float().transpose(1, 2), replies, reduction="none"
+        )
+        return (losses.sum(dim=1) / (replies != _NO_LOSS).sum(dim=1)).mean()
+
+
+class _Poster(TrainerCallback):
+    def __init__(self, post: Callable[[News], None], interval: float) -> None:
+        self._post, self._interval = post, interval
+        self._saved = time.monotonic()
+
+    def on_step_end(self, args: Any, state: Any, control: Any, **more: Any) -> None:
+        due = [time.monotonic() - self._saved >= self._interval]
+        if torch.distributed.is_initialized():  # All must save at the same step.
+            torch.distributed.broadcast_object_list(due)
+        control.should_save = due[0] and state.global_step < state.max_steps
+
+    def on_log(self, args: Any, state: Any, control: Any, **more: Any) -> None:
+        if (loss := more["logs"].get("loss")) is None:
+            return
+        if not math.isfinite(loss):
+            raise ModelError(
+                f"Its loss is {loss} at step {state.global_step}. "
+                "Lower the learning rate, or use a wider dtype."
+            )
+        if state.is_world_process_zero:
+            self._post(Step(state.global_step, loss))
+
+    def on_save(self, args: Any, state: Any, control: Any, **more: Any) -> None:
+        folder = Path(args.output_dir, f"checkpoint-{state.global_step}")
+        if state.is_world_process_zero:
+            self._post(Checkpoint(files_in(folder), state.global_step))
+        shutil.rmtree(folder, ignore_errors=True)
+        self._saved = time.monotonic()
+
+
+def _save(network: Any, course: Course, folder: Path) -> None:
+    network.save_pretrained(folder)
+    (folder / "README.md").unlink(missing_ok=True)  # PEFT's blank form.
+    if course.rank is None:
+        source = fetch_tokenizer(course.model)
+        tokenizer = load_tokenizer(course.model, source, read_config(course.model, source))
+        tokenizer.save_pretrained(folder)

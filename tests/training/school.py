@@ -1,0 +1,81 @@
+"""Small tasks that a tiny model can learn, and its training in this process."""
+
+import asyncio
+import contextlib
+import dataclasses
+import tempfile
+from pathlib import Path
+
+from evalcluster.engines.base import engine_class
+from evalcluster.engines.pinning import pin
+from evalcluster.store.store import Store
+from evalcluster.training.course import course_of
+from evalcluster.training.folder import ModelFolder, Step
+from evalcluster.training.pupils import pupils_of
+
+
+def cities(count):
+    return [
+        {
+            "context": f"Farm {n} is in town{n}.",
+            "question": f"Where is <{n}>?",
+            "reference": f"town{n}",
+        }
+        for n in range(count)
+    ]
+
+
+def pair_rows(count):
+    return [
+        {
+            "prompt": f"Task <{n}>",
+            **dict(
+                zip(("response_a", "response_b"), ("good", "poor")[:: 1 - n % 2 * 2], strict=True)
+            ),
+            "label": "AB"[n % 2],
+        }
+        for n in range(count)
+    ]
+
+
+def on_a_cpu(model):
+    return pin(model, has_gpus=lambda: False, has_vllm=False)
+
+
+def enrol(desk, base, rows, keys=None, **train):
+    keys = {"data": desk.table(rows), "action": "train", "train": train} | (keys or {})
+    sweep = desk.sweep({"base": {"path": str(base)}}, pinned=True, **keys)
+    return sweep, pupils_of(sweep, on_a_cpu)
+
+
+def course_for(desk, base, rows, **train):
+    sweep, [pupil] = enrol(desk, base, rows, **train)
+    return course_of(pupil, sweep, Store(desk.folder).ledger(retry_errors=True))
+
+
+def teach(course, output_dir, stop_after=None):
+    """Returns its folder, and the steps that were made."""
+    from evalcluster.training.loop import fit
+
+    folder, steps = ModelFolder(output_dir, course.lineage), []
+
+    def post(news):
+        steps.append(news) if isinstance(news, Step) else folder.keep(news)
+        if len(steps) == stop_after:
+            raise InterruptedError
+
+    with tempfile.TemporaryDirectory() as scratch, contextlib.suppress(InterruptedError):
+        fit(course, 1, folder.latest_checkpoint(), Path(scratch), post)
+    return folder, steps
+
+
+def replies_of(model, requests, **settings):
+    async def ask():
+        ready = on_a_cpu(dataclasses.replace(model, **settings))
+        engine = engine_class(ready)(ready)
+        try:
+            return await asyncio.gather(*map(engine.reply, requests))
+        finally:
+            engine.close()
+
+    return asyncio.run(ask())

@@ -1,0 +1,93 @@
+"""`action=train` from end to end, on Ray Train."""
+
+import json
+import time
+
+import psutil
+import pytest
+from mlflow import MlflowClient
+
+import evalcluster
+from tests.support import metric, start_cli
+from tests.training.school import cities, course_for, pair_rows, teach
+
+
+def keys_for(lab, desk, base, rows, replicas=1, **train):
+    return {
+        "action": "train",
+        "model": {"base": {"path": str(base), "replicas": replicas, "max_tokens": 4}},
+        "data": desk.table(rows),
+        "train": {"batch_size": 4, "learning_rate": 5e-3} | train,
+        "output_dir": lab.output_dir,
+        "mlflow": lab.mlflow,
+    }
+
+
+def losses_in_mlflow(lab):
+    [run] = [run for run in lab.mlflow_runs() if run.info.run_name.endswith("/training")]
+    history = MlflowClient(lab.mlflow["uri"]).get_metric_history(run.info.run_id, "loss")
+    return run.info.status, sorted((point.step, point.value) for point in history)
+
+
+def test_an_arm_is_trained_once_and_set_beside_its_base(lab, desk, tiny_folder, capfd):
+    keys = keys_for(lab, desk, tiny_folder, cities(24), recipe="both", examples=80)
+    results = evalcluster.evaluate(**keys)
+    assert results.failures == {}
+    [folder] = (lab.output_dir / "models").iterdir()
+    losses = json.loads((folder / "training.json").read_text())["losses"]
+    assert losses[-1] < losses[0]
+    assert losses_in_mlflow(lab) == ("FINISHED", list(enumerate(losses, 1)))
+
+    before, after = (results.judgments.query(f"model == '{m}'") for m in ("base", "base_both"))
+    assert list(before.id) == list(after.id)
+    assert len(after) == 12
+    assert (after.label_mass > before.label_mass.max()).all()
+    for name in ("generation_accuracy", "evaluation_accuracy", "over_acceptance"):
+        own, base = (metric(results, name, model=m).value for m in ("base_both", "base"))
+        assert metric(results, f"{name}_change").value == pytest.approx(own - base)
+    assert "What tuning changed" in (lab.output_dir / "report.html").read_text()
+
+    capfd.readouterr()
+    evalcluster.evaluate(**keys | {"action": "plan"})
+    said = " ".join(capfd.readouterr().out.split())
+    assert "base_both: trained already" in said
+    assert "There are no calls to make" in said
+
+    lab.mlflow["experiment"] += " again"
+    again = evalcluster.evaluate(action="report", output_dir=lab.output_dir, mlflow=lab.mlflow)
+    assert again.metrics.equals(results.metrics)
+    assert losses_in_mlflow(lab) == ("FINISHED", list(enumerate(losses, 1)))
+
+
+def test_two_workers_lose_one_and_learn_what_one_process_does(lab, desk, tiny_folder):
+    train = {"recipe": "classification_head", "examples": 96, "checkpoint_seconds": 0}
+    keys = keys_for(lab, desk, tiny_folder, pair_rows(24), replicas=2, **train)
+    arguments = [*lab.as_arguments(keys), "cluster.gpus=2"]
+    process = start_cli(*arguments, cwd=lab.folder)
+    while not list(lab.output_dir.glob("models/.*/[2-9]")):
+        assert process.poll() is None, process.communicate()
+        time.sleep(0.02)
+    family = psutil.Process(process.pid).children(recursive=True)
+    workers = [p for p in family if "ray::RayTrainWorker" in " ".join(p.cmdline())]
+    assert len(workers) == 2
+    workers[1].kill()
+    stdout, stderr = process.communicate(timeout=600)
+    assert process.returncode == 0, stdout + stderr
+    assert "loading on 2 replicas of 1 GPU, to go on from step" in stdout
+
+    course = course_for(desk, tiny_folder, pair_rows(24), **keys["train"])
+    folder, steps = teach(course, desk.folder / "alone")
+    assert (lab.output_dir / "models" / folder.path.name).is_dir()
+    status, logged = losses_in_mlflow(lab)
+    assert status == "FINISHED"
+    assert [loss for _, loss in logged] == pytest.approx([step.loss for step in steps], abs=1e-3)
+    assert metric(evalcluster.load(lab.output_dir), "accuracy_change").n == 12
+
+
+def test_a_model_that_cannot_be_trained_fails_its_own_cells(lab, desk, tiny_folder):
+    keys = keys_for(lab, desk, tiny_folder, pair_rows(8), recipe="generation_head")
+    keys["model"]["base"]["max_length"] = 16
+    results = evalcluster.evaluate(**keys)
+    [(cell, why)] = results.failures.items()
+    assert cell == "base_generation_head/table/pairwise"
+    assert why.endswith("There is no labelled pair to train it on within 16 tokens.")
