@@ -47,9 +47,12 @@ class Adapter:
         return int(self.config["r"])
 
     def beyond_vllm(self, base: dict[str, Any]) -> str | None:
-        """vLLM passes over these in silence."""
+        """Why vLLM would refuse it, or apply only some of it in silence."""
         if "text_config" in base:
             return "it names the layers of a multimodal model otherwise"
+        whole = set(self.config.get("modules_to_save") or ()) - {"score", "classifier"}
+        if whole or self.config.get("use_dora"):
+            return "it has more than plain LoRA layers and a head"
         uneven = self.config.get("rank_pattern") or self.config.get("alpha_pattern")
         return "its layers differ in rank or scale" if uneven else None
 

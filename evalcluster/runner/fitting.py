@@ -2,14 +2,19 @@
 
 import os
 import tempfile
+import threading
 import time
 from collections.abc import Generator
-from contextlib import ExitStack
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
 import ray
-from ray.exceptions import RayError
+from ray.actor import ActorHandle
+from ray.train.backend import Backend, BackendConfig
+from ray.train.v2._internal.execution.callback import ControllerCallback
+from ray.train.v2.api.config import RunConfig, ScalingConfig
+from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 from ray.util.queue import Empty, Queue
 
 from evalcluster.engines.base import ON_LOOPBACK
@@ -20,6 +25,8 @@ from evalcluster.training.folder import Files, Finished, News
 
 _TICK_SECONDS = 1.0
 _MOST_WAITING = 4
+# Ray Train may be waiting for its GPUs, which it does for a minute at a time.
+_SECONDS_TO_STOP = 90
 
 
 class WorkerLostError(ModelError):
@@ -29,64 +36,39 @@ class WorkerLostError(ModelError):
 def stream_training(
     course: Course, shape: Shape, start: Files, timeout: float
 ) -> Generator[News, None, None]:
-    here = {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
-    with ExitStack() as stack:
-        mailbox = Queue(_MOST_WAITING, actor_options={"num_cpus": 0, "label_selector": here})
-        stack.callback(mailbox.shutdown, force=True)
-        scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="evalcluster"))
-        # Ray Train has no way to stop a run, but its actors end with the process that owns them.
-        owner: Any = ray.remote(num_cpus=0, label_selector=here)(_Owner).remote()
-        stack.callback(ray.kill, owner)
-        fitting = owner.fit.remote(course, shape, [ray.put(start)], mailbox, scratch)
-        yield from _watched(mailbox, fitting, timeout)
-
-
-def _watched(mailbox: Queue, fitting: Any, timeout: float) -> Generator[News, None, None]:
-    deadline, news = time.monotonic() + timeout, None
-    while not isinstance(news, Finished):
-        ended, _ = ray.wait([fitting], timeout=0)
-        try:
-            news = mailbox.get(timeout=_TICK_SECONDS)
-        except Empty:
-            if ended:
-                _raise_for(fitting)
-            if time.monotonic() > deadline:
+    with (
+        tempfile.TemporaryDirectory(prefix="evalcluster") as scratch,
+        closing(_Run(course, shape, start, scratch)) as run,
+    ):
+        deadline, news = time.monotonic() + timeout, None
+        while not isinstance(news, Finished):
+            ended = not run.is_alive()
+            if isinstance(news := run.next_news(), ModelError):
+                raise news
+            if news:
+                yield news
+                deadline = time.monotonic() + timeout
+            elif ended:
+                raise WorkerLostError("A worker died, and its restarts are used up.")
+            elif time.monotonic() > deadline:
                 raise ModelError(
                     f"It made no step for {timeout:g} s. If it is only slow, raise cluster.timeout."
-                ) from None
-            continue
-        if isinstance(news, ModelError):
-            raise news
-        deadline = time.monotonic() + timeout
-        yield news
+                )
 
 
-def _raise_for(fitting: Any) -> None:
-    try:
-        ray.get(fitting)
-    except (RayError, RuntimeError) as error:
-        raise WorkerLostError("A worker died, and the restarts are used up.") from error
-    raise ModelError("Its training ended without a model.")
+class _Run(threading.Thread):
+    """On a thread of its own, since `fit` blocks, and on the main one would take over Ctrl-C."""
 
-
-class _Owner:
-    def fit(
-        self, course: Course, shape: Shape, start: list[Any], mailbox: Queue, scratch: str
-    ) -> None:
-        """`start` is a reference in a list, so that only the workers fetch it."""
-        from ray.train.backend import Backend, BackendConfig
-        from ray.train.v2.api.config import RunConfig, ScalingConfig
-        from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
-
-        class SharingGpus(Backend):
-            share_cuda_visible_devices = True  # NCCL must see the node's other GPUs.
-
-        class JoinedByWorkers(BackendConfig):
-            backend_cls = SharingGpus
-
-        DataParallelTrainer(
-            lambda: _work(course, ray.get(start[0]), mailbox),
-            backend_config=JoinedByWorkers(),
+    def __init__(self, course: Course, shape: Shape, start: Files, scratch: str) -> None:
+        super().__init__(daemon=True)
+        here = {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
+        mailbox = Queue(_MOST_WAITING, actor_options={"num_cpus": 0, "label_selector": here})
+        self._controller: Any = None
+        self._mailbox = mailbox
+        stored = self._stored = ray.put(start)
+        self._trainer = DataParallelTrainer(
+            lambda: _work(course, ray.get(stored), mailbox),
+            backend_config=_JoinedByWorkers(),
             scaling_config=ScalingConfig(
                 num_workers=shape.replicas,
                 use_gpu=bool(shape.gpus),
@@ -96,8 +78,51 @@ class _Owner:
                 name=course.model.name,
                 storage_path=scratch,
                 worker_runtime_env={"env_vars": shape.environment},
+                callbacks=[_Introduction(mailbox)],  # type: ignore[list-item]
             ),
-        ).fit()
+        )
+        self.start()
+
+    def run(self) -> None:
+        try:
+            self._trainer.fit()
+        except Exception:
+            log_exception("Ray Train's run has ended.")
+
+    def next_news(self) -> Any:
+        """None after a second without any."""
+        with suppress(Empty):
+            if not isinstance(news := self._mailbox.get(timeout=_TICK_SECONDS), ActorHandle):
+                return news
+            self._controller = news
+        return None
+
+    def close(self) -> None:
+        """Only its controller can give the GPUs back."""
+        deadline = time.monotonic() + _SECONDS_TO_STOP
+        while self.is_alive() and time.monotonic() < deadline:
+            if self._controller:
+                self._controller.abort.remote()
+            self.next_news()
+        self._mailbox.shutdown(force=True)
+
+
+class _Introduction(ControllerCallback):
+    """Ray Train has no public way to stop a run."""
+
+    def __init__(self, mailbox: Queue) -> None:
+        self._mailbox = mailbox
+
+    def after_controller_start(self, train_run_context: Any) -> None:
+        self._mailbox.put(ray.get_runtime_context().current_actor)
+
+
+class _SharingGpus(Backend):
+    share_cuda_visible_devices = True  # NCCL must see the node's other GPUs.
+
+
+class _JoinedByWorkers(BackendConfig):
+    backend_cls = _SharingGpus
 
 
 def _work(course: Course, start: Files, mailbox: Queue) -> None:

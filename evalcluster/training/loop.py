@@ -65,6 +65,8 @@ def _network(course: Course) -> Any:
     )
     adapted = get_peft_model(network, lora)
     lora.base_model_name_or_path, lora.revision = model.path, model.revision
+    # PEFT lists every name that a head may have, and vLLM refuses those that it does not know.
+    lora.modules_to_save = [n for n in lora.modules_to_save or () if hasattr(network, n)] or None
     for weight in (weight for weight in adapted.parameters() if weight.requires_grad):
         weight.data = weight.data.float()  # In half precision, small steps would be lost.
     return adapted
@@ -87,7 +89,7 @@ def _arguments(course: Course, processes: int, scratch: Path) -> TrainingArgumen
         use_cpu=not on_gpu,
         bf16=course.model.dtype == "bfloat16",
         fp16=course.model.dtype == "float16",
-        gradient_checkpointing=on_gpu and course.rank is not None,
+        activation_checkpointing=on_gpu and course.rank is not None,
         ddp_find_unused_parameters=False,
         logging_steps=1,
         logging_nan_inf_filter=False,

@@ -17,7 +17,7 @@ from evalcluster.store.inputs import Inputs
 _RECIPES = {Kind.QUESTIONS: ARMS, Kind.PAIRS: HEADS}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Pupil:
     base: Model
     recipe: Recipe
