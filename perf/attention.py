@@ -1,42 +1,56 @@
-"""The memory that attention by span takes on a long prompt, beside a plain forward pass.
+"""The memory that attention by span takes on a long MuSiQue item, beside a plain forward pass."""
 
-python perf/attention.py [MODEL] [TOKENS]
-"""
-
+import argparse
 import asyncio
 import resource
-import sys
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 
 import torch
 
+from evalcluster.benchmarks.loading import load_items
+from evalcluster.calls import Attend, Choose, Message
+from evalcluster.config.compose import compose
 from evalcluster.config.model import Model
+from evalcluster.config.overrides import Overrides
+from evalcluster.engines.chat import ChatTokenizer
 from evalcluster.engines.pinning import pin
 from evalcluster.engines.transformers import TransformersEngine
+from evalcluster.modes.answers import question_prompt
+from evalcluster.plan.gather import benchmarks_of
 
 
-def peak_gigabytes(path: str, length: int, way: str) -> float:
-    on_gpu = torch.cuda.is_available()
-    engine = TransformersEngine(pin(Model(name="model", path=path), lambda: on_gpu, has_vllm=False))
-    prompt = tuple(range(100, 100 + length))
-    if way == "attention":
-        asyncio.run(engine.attention(prompt))
-    else:  # As lean as one can be: no cache, and the last token's logits alone.
-        asyncio.run(engine.log_probabilities(prompt, ((0,),)))
-    if on_gpu:
-        return torch.cuda.max_memory_allocated() / 1e9
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+def prompt_near(tokens: int, model: Model, data_dir: str | None) -> tuple[Message, ...]:
+    [benchmark] = benchmarks_of(compose(Overrides(chosen={"benchmark": ["musique"]}))).values()
+    items, tokenizer = load_items("musique", benchmark, data_dir).items, ChatTokenizer(model)
+    prompts = ((Message("user", question_prompt(item, benchmark)),) for item in items)
+    return min(prompts, key=lambda prompt: abs(len(tokenizer.encode(prompt)) - tokens))
+
+
+def peak(model: Model, request: Attend | Choose) -> tuple[int | None, float]:
+    """The prompt's tokens, and gigabytes with the weights."""
+    reply = asyncio.run(TransformersEngine(model).reply(request))
+    if torch.cuda.is_available():
+        return reply.prompt_tokens, torch.cuda.max_memory_allocated() / 1e9
+    return reply.prompt_tokens, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
+    parser.add_argument("--tokens", type=int, default=4000)
+    parser.add_argument("--data-dir")
+    given = parser.parse_args()
+    model = pin(Model(name="model", path=given.model), torch.cuda.is_available, has_vllm=False)
+    prompt, peaks = prompt_near(given.tokens, model, given.data_dir), []
+    # The plain pass is as lean as one can be: no cache, and the last token's logits alone.
+    for way, request in {"plain": Choose(prompt, ("A",)), "attention": Attend(prompt, ())}.items():
+        with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
+            tokens, gigabytes = fresh.submit(peak, model, request).result()
+        peaks.append(gigabytes)
+        print(f"{way}: {gigabytes:.2f} GB at most, for {tokens:,} tokens in {model.dtype}")
+    print(f"ratio: {peaks[1] / peaks[0]:.2f}")
 
 
 if __name__ == "__main__":
-    path, length = [
-        *sys.argv[1:],
-        *["HuggingFaceTB/SmolLM2-135M-Instruct", "4000"][len(sys.argv) - 1 :],
-    ]
-    peaks = {}
-    for way in ("plain", "attention"):
-        with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
-            peaks[way] = fresh.submit(peak_gigabytes, path, int(length), way).result()
-        print(f"{way}: {peaks[way]:.2f} GB at most")
-    print(f"ratio: {peaks['attention'] / peaks['plain']:.2f}")
+    main()

@@ -89,7 +89,7 @@ def _arguments(course: Course, processes: int, scratch: Path) -> TrainingArgumen
         use_cpu=not on_gpu,
         bf16=course.model.dtype == "bfloat16",
         fp16=course.model.dtype == "float16",
-        activation_checkpointing=on_gpu and course.rank is not None,
+        gradient_checkpointing=on_gpu and course.rank is not None,
         ddp_find_unused_parameters=False,
         logging_steps=1,
         logging_nan_inf_filter=False,
