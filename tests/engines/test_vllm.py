@@ -9,7 +9,7 @@ import pytest
 import evalcluster
 from evalcluster.engines.base import engine_class
 from tests.engines.test_rewards import REQUESTS, rewards_of
-from tests.support import MINILM, SMOL, local_model
+from tests.support import MINILM, SMOL, local_model, metric
 
 pytestmark = pytest.mark.vllm
 
@@ -51,6 +51,17 @@ def test_vllm_agrees_with_transformers_and_leaves_no_process(lab):
     assert len({call["text"] for call in calls}) > 3
     ours = psutil.Process().children(recursive=True)
     assert not [p for p in ours if p.status() != psutil.STATUS_ZOMBIE and "VLLM" in p.name()]
+
+
+def test_attention_is_read_from_a_second_copy_of_a_model_that_vllm_runs(lab, tiny_folder):
+    model = {"path": str(tiny_folder), "max_tokens": 4, "replicas": 1}
+    models = {"v": model | {"engine": "vllm"}, "t": model | {"engine": "transformers"}}
+    keys = {"benchmark": "demo_qa", "mode": "attention", "limit": 2, "mlflow": lab.mlflow}
+    results = evalcluster.evaluate(model=models, output_dir=lab.output_dir, **keys)
+    assert results.failures == {}
+    ratios = [metric(results, "context_attention_ratio", model=name).value for name in models]
+    assert ratios[0] == pytest.approx(ratios[1])
+    assert set(results.judgments.model) == {"v", "t"}
 
 
 def test_tensor_parallel_vllm_agrees_on_two_logical_gpus(lab, tiny_folder):

@@ -87,18 +87,26 @@ def test_an_address_joins_a_running_cluster(lab):
     assert len(lab.calls()) == 24
 
 
-@pytest.mark.parametrize("engine", ["transformers", pytest.param("vllm", marks=pytest.mark.vllm)])
-def test_a_local_run_listens_on_loopback_and_contacts_nobody(tiny_folder, tmp_path, engine):
+TRAINING = [
+    "train.recipe=generation_head",
+    "train.examples=2",
+    "train.batch_size=2",
+    "cluster.gpus=2",
+]
+
+
+@pytest.mark.parametrize("keys", [TRAINING, pytest.param(["engine=vllm"], marks=pytest.mark.vllm)])
+def test_a_local_run_listens_on_loopback_and_contacts_nobody(tiny_folder, tmp_path, keys):
     tools = all(map(shutil.which, ["strace", "unshare", "ip"]))
     allowed = tools and subprocess.run(["unshare", "--net", "true"], check=False).returncode == 0
     require(allowed, "needs strace, iproute2 and the right to make a network namespace")
     # None of the caller's precautions: the product must take its own.
-    precautions = ("RAY_", "VLLM_", "GLOO_", "HF_HUB_OFFLINE", *NO_TELEMETRY)
+    precautions = ("RAY_", "VLLM_", "GLOO_", "NCCL_", "HF_HUB_OFFLINE", *NO_TELEMETRY)
     env = {name: value for name, value in os.environ.items() if not name.startswith(precautions)}
     trace = tmp_path / "trace"
     watch = ["strace", "-f", "--seccomp-bpf", "-e", "trace=bind,connect,sendto,sendmsg,sendmmsg"]
     done = run_cli(
-        *(f"hf={tiny_folder}", "benchmark=demo_pairs", "limit=2", f"engine={engine}"),
+        *(f"hf={tiny_folder}", "benchmark=demo_pairs", "limit=1", *keys),
         cwd=tmp_path,
         prefix=["unshare", "--net", "bash", "-c", NETWORK, "-", *watch, "-o", str(trace)],
         env=env | {"HOME": str(tmp_path)},
