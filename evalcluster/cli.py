@@ -2,12 +2,13 @@
 
 import argparse
 import shlex
+import signal
 import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
 
-from evalcluster.errors import UsageError
+from evalcluster.errors import DISK_FULL, UsageError
 from evalcluster.privacy import redact
 
 DONE, CELL_FAILED, MISTAKE, GATE_FAILED, INTERRUPTED = 0, 1, 2, 3, 130
@@ -61,6 +62,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     from evalcluster.actions.dispatch import perform
     from evalcluster.config.overrides import Overrides
 
+    # As a scheduler ends a job: what has arrived is committed, as on Ctrl-C.
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         overrides = Overrides.from_arguments(arguments.overrides, arguments.config_dir)
         results = perform(overrides, _command(arguments.overrides, arguments.config_dir))
@@ -70,6 +73,15 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("\nInterrupted. The same command resumes.", file=sys.stderr)
         return INTERRUPTED
+    except OSError as error:
+        if error.errno not in DISK_FULL:
+            raise
+        print(
+            "evalcluster: The disk is full. With room, the same command resumes.", file=sys.stderr
+        )
+        return CELL_FAILED
+    finally:
+        signal.signal(signal.SIGTERM, before)
     if results and results.failures:
         return CELL_FAILED
     return GATE_FAILED if results and results.unmet else DONE

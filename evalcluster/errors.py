@@ -1,5 +1,6 @@
 """The kinds of failure that are told to the user without a traceback."""
 
+import errno
 import logging
 import traceback
 from collections.abc import Iterable, Iterator
@@ -7,6 +8,8 @@ from contextlib import contextmanager
 from difflib import get_close_matches
 
 from evalcluster.privacy import redact
+
+DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
 
 
 class UsageError(Exception):
@@ -19,6 +22,14 @@ class MissingDataError(UsageError):
 
 class ModelError(Exception):
     """A model cannot go on. Its unfinished cells fail, and the sweep continues without it."""
+
+
+class WorkerLostError(ModelError):
+    """Another try may get further."""
+
+
+class CrashError(ModelError):
+    """A call has left its engine unusable, where a fresh one could go on."""
 
 
 def unknown(what: str, typed: str, known: Iterable[str]) -> UsageError:

@@ -57,7 +57,7 @@ class Desk:
             for workload in left[0]:
                 calls = {
                     replay.unmade[0].key: replay.unmade[0].request
-                    for cell, item in workload.tasks
+                    for cell, item in workload.tasks.values()
                     for replay in unfinished(cell, (item,), ledger)
                 }
                 self.asked += [(workload.model.name, request) for request in calls.values()]

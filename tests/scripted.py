@@ -115,6 +115,8 @@ class Scripted(Engine):
         (self.folder / "closed").touch()
 
     async def _misbehave(self, n, prompt):
+        while "after" in self.faults and not any(Path(self.faults["after"]).glob("*.jsonl")):
+            await asyncio.sleep(0.1)
         await asyncio.sleep(self.faults.get("seconds", 0))
         if n in self.faults.get("raise", ()) and "Response A:\npoor" not in prompt:
             raise RuntimeError(self.faults.get("message", "a passing fault"))

@@ -9,6 +9,7 @@ import uuid
 from functools import cache
 from pathlib import Path
 
+import pyarrow.dataset
 import pytest
 
 import evalcluster
@@ -99,10 +100,7 @@ class Lab:
 
     def arguments(self, *models, **keys):
         """The same, as command-line arguments."""
-        return self.as_arguments(self.keys(*models, **keys))
-
-    def as_arguments(self, keys):
-        overrides = Overrides.from_keywords(keys, None)
+        overrides = Overrides.from_keywords(self.keys(*models, **keys), None)
         chosen = [f"{group}={','.join(names)}" for group, names in overrides.chosen.items()]
         return chosen + [f"{key}={value}" for key, value in overrides.values.items()]
 
@@ -124,6 +122,10 @@ class Lab:
         for file in files:
             file.unlink()
         return calls
+
+    def committed(self):
+        folder = self.output_dir / "store" / "calls"
+        return pyarrow.dataset.dataset(folder).to_table().to_pylist() if folder.exists() else []
 
     def mlflow_runs(self):
         from mlflow import MlflowClient

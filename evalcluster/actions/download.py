@@ -1,12 +1,15 @@
 """`action=download`: fill the caches, so that a run needs no network."""
 
+from evalcluster.config.model import Model
 from evalcluster.config.schema import Config
 from evalcluster.engines.base import LOCAL_ENGINES
+from evalcluster.engines.lineage import lineage_of
 from evalcluster.engines.pinning import pin
 from evalcluster.engines.weights import fetch_weights
 from evalcluster.plan.gather import gather
 from evalcluster.plan.sweep import check_components
-from evalcluster.reporting.terminal import make_console
+from evalcluster.reporting.terminal import make_console, quiet_libraries
+from evalcluster.runner.cluster import RayCluster
 from evalcluster.training.pupils import encoder_of, recipes_of
 
 
@@ -18,7 +21,7 @@ def download(config: Config) -> None:
         console.print(f"{name}: {len(items):,} items")
     for name, why in inputs.missing.items():
         console.print(f"{name} is missing: {why}.", style="yellow")
-    models = list(config.model.values())
+    models, weighty = list(config.model.values()), []
     if config.train and "encoder" in recipes_of(config.train, inputs.training):
         models.append(encoder_of(config.train))
     for model in models:
@@ -26,3 +29,15 @@ def download(config: Config) -> None:
         pinned = pin(model, has_gpus=lambda: False, has_vllm=False)
         if pinned.engine in LOCAL_ENGINES:
             console.print(f"{model.name}: {fetch_weights(pinned)}", soft_wrap=True)
+            weighty.append(pinned)
+    if config.cluster.address:
+        _download_on_nodes(weighty, config)
+
+
+def _download_on_nodes(models: list[Model], config: Config) -> None:
+    from evalcluster.runner.parcels import fetch_on_every_node
+
+    with quiet_libraries() as console, RayCluster(config.cluster, lambda url: None) as cluster:
+        cluster.offered()
+        for model in (model for model in models if model.adapter or not lineage_of(model)):
+            console.print(f"{model.name}: on {fetch_on_every_node(model)} of the cluster's nodes")

@@ -15,14 +15,16 @@ from evalcluster.calls import Attend, Choose, Classify, Generate, Request, budge
 from evalcluster.config.model import Model
 from evalcluster.config.schema import Config
 from evalcluster.engines.base import LOCAL_ENGINES
+from evalcluster.errors import ModelError, UsageError
 from evalcluster.modes.base import Cell
 from evalcluster.plan.replay import Replay, Unmade
-from evalcluster.plan.stages import stages
+from evalcluster.plan.stages import Workload, stages
 from evalcluster.plan.sweep import Sweep
 from evalcluster.privacy import redact
 from evalcluster.reporting.audit import audit
 from evalcluster.reporting.terminal import busy, quiet_libraries
 from evalcluster.runner.cluster import RayCluster
+from evalcluster.runner.placement import shape_of
 from evalcluster.store.ledger import Ledger
 from evalcluster.store.store import Store
 
@@ -66,12 +68,21 @@ def plan(config: Config) -> None:
         _print_models(console, sweep.config)
         _print_cells(console, sweep, ledger)
         for number, stage in enumerate(work, 1):
-            pools = ", ".join(f"{w.model.name} ({len(w.calls):,} calls)" for w in stage)
+            pools = ", ".join(_pool(workload, cluster) for workload in stage)
             console.print(f"Stage {number}: {pools}")
         if not work:
             console.print(f"There are no calls to make for {config.directory}.")
         for cell in {_prompt_of(cell): cell for cell in sweep.cells}.values():
             _print_prompts(console, cell, sweep)
+
+
+def _pool(workload: Workload, cluster: RayCluster) -> str:
+    model = workload.model
+    try:
+        shape = shape_of(model, cluster.foreseen_nodes(), len(workload.tasks))
+    except ModelError as error:
+        raise UsageError(f"Model {model.name} can never run here. {error}") from None
+    return f"{model.name} ({len(workload.calls):,} calls{f' on {shape}' * (not model.served)})"
 
 
 def _print_models(console: Console, config: Config) -> None:

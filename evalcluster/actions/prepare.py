@@ -45,12 +45,12 @@ def prepare(config: Config, cluster: RayCluster, console: Console) -> Sweep:
     return sweep
 
 
-def pinned(model: Model, cluster: RayCluster) -> Model:
-    return pin(model, cluster.has_gpus, cluster.has_vllm)
+def pinned(model: Model, cluster: RayCluster, to_tune: bool = False) -> Model:
+    return pin(model, cluster.has_gpus, cluster.has_vllm, to_tune)
 
 
 def with_pinned_models(config: Config, cluster: RayCluster) -> Config:
-    models = {name: pinned(model, cluster) for name, model in config.model.items()}
+    models = {name: pinned(m, cluster, name in config.to_tune) for name, m in config.model.items()}
     if any(mode.looks_inside for mode in modes_of(config).values()):
         for model in [models[name] for name in config.judges if models[name].engine == "vllm"]:
             twin = dataclasses.replace(

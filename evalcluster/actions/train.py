@@ -88,6 +88,8 @@ def plan_training(
 def _pupils(sweep: Sweep, cluster: RayCluster, console: Console) -> list[Pupil]:
     with busy(console, "Choosing the models to train"):
         pupils = pupils_of(sweep, lambda model: pinned(model, cluster))
+    if not sweep.cells:  # If an encoder would have none either, that is said before it is trained.
+        lay_out(*enlarged(sweep, {pupil: pupil.untrained for pupil in pupils}))
     items, name = sweep.inputs.training, settings_of(sweep).benchmark
     groups = len({item.group for item in items})
     console.print(f"{name}: {len(items):,} items in {groups:,} groups are for training.")

@@ -28,6 +28,7 @@ def _differences(
 ) -> Iterator[Finding]:
     """Each both ways round."""
     sides = [outcome.side for outcome in rivals]
+    bases = [_base_of(outcome.cell, rivals) for outcome in rivals]
     for found in compare(sides, metrics, unit) if len(sides) > 1 else ():
         (a, b), metric, estimate = found.sides, found.metric, found.estimate
         for own, other, lead in ((a, b, estimate), (b, a, estimate.negated())):
@@ -35,7 +36,7 @@ def _differences(
             yield finding(cell.columns, metric, lead) | against(rival, found.p_adjusted)
             if metric == rivals[own].family.headline and (gap := _gap(cell, rival)):
                 yield finding(cell.columns, gap, lead)
-            if metric in CHANGED and _is_tuned_from(cell, rival):
+            if metric in CHANGED and rival is bases[own]:
                 yield finding(cell.columns, f"{metric}_change", lead)
 
 
@@ -53,9 +54,11 @@ def _leads_over_baselines(rivals: Sequence[CellOutcome]) -> Iterator[Finding]:
         yield from (row, row | against(None, p))
 
 
-def _is_tuned_from(cell: Cell, other: Cell) -> bool:
-    asked_alike = (cell.mode_name, cell.axes) == (other.mode_name, other.axes)
-    return asked_alike and cell.judge.model.tuned_from == other.judge.model.name
+def _base_of(cell: Cell, rivals: Sequence[CellOutcome]) -> Cell | None:
+    """Its base model, asked alike. A classifier takes no prompt, and is set beside the first."""
+    wanted = (cell.judge.model.tuned_from, cell.mode_name)
+    bases = (o.cell for o in rivals if (o.cell.judge.model.name, o.cell.mode_name) == wanted)
+    return next((base for base in bases if base.axes == cell.axes or not cell.prompter), None)
 
 
 def _gap(cell: Cell, other: Cell) -> str | None:

@@ -149,6 +149,11 @@ class Model:
         return not self.classifies and self.kind != "recorded"
 
     @property
+    def untrained(self) -> bool:
+        """It stands in for a model that a training has not given."""
+        return self.adapter_revision is not None and self.adapter is None
+
+    @property
     def writes(self) -> bool:
         """Whether it can be asked a question, and not only for a verdict."""
         return self.prompted and not self.native_scheme

@@ -129,6 +129,12 @@ class Config:
     def directory(self) -> Path:
         return Path(self.output_dir or Path("runs", self.name)).expanduser()
 
+    @property
+    def to_tune(self) -> tuple[str, ...]:
+        """The judges that training may start from."""
+        others = tuple(name for name in self.judges if name != self.reference_judge)
+        return (self.train.model or others or self.judges) if self.train else ()
+
     def parts(self) -> list["Config"]:
         """The sweep as each of its studies sees it. If it has any, every benchmark is in one."""
         return list(map(self._as_in, self.studies)) or [self]

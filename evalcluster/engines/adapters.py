@@ -46,10 +46,8 @@ class Adapter:
     def rank(self) -> int:
         return int(self.config["r"])
 
-    def beyond_vllm(self, base: dict[str, Any]) -> str | None:
+    def beyond_vllm(self) -> str | None:
         """Why vLLM would refuse it, or apply only some of it in silence."""
-        if "text_config" in base:
-            return "it names the layers of a multimodal model otherwise"
         whole = set(self.config.get("modules_to_save") or ()) - {"score", "classifier"}
         if whole or self.config.get("use_dora"):
             return "it has more than plain LoRA layers and a head"

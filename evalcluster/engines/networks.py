@@ -30,6 +30,7 @@ def load_network(
         attn_implementation=attention,
         trust_remote_code=model.trust_remote_code,
         output_loading_info=True,
+        use_kernels=False,  # On CUDA it would fetch code from the Hub, and fail offline.
         **({"num_labels": classes, "ignore_mismatched_sizes": True} if classes else {}),
     )
     lacking = {*report["missing_keys"], *(name for name, *_ in report["mismatched_keys"])}

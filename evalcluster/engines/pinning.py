@@ -20,8 +20,12 @@ _CLASSIFIER = "ForSequenceClassification"
 _WRITERS = ("ForCausalLM", "ForConditionalGeneration", "LMHeadModel")
 
 
-def pin(model: Model, has_gpus: Callable[[], bool], has_vllm: bool) -> Model:
-    """The model with its revision, kind, engine, precision and context length made definite."""
+def pin(model: Model, has_gpus: Callable[[], bool], has_vllm: bool, to_tune: bool = False) -> Model:
+    """The model with its revision, kind, engine, precision and context length made definite.
+
+    One that is `to_tune` gets an engine that will run its adapters too, so that a change from it
+    is no change of engine.
+    """
     if model.kind == "recorded":
         return dataclasses.replace(model, engine="recorded")
     if model.served or (model.engine == "auto" and model.base_url):
@@ -38,14 +42,17 @@ def pin(model: Model, has_gpus: Callable[[], bool], has_vllm: bool) -> Model:
         model, config = _adapted(model, adapter), config | _head_of(adapter)
     kind = _kind(model, config) if model.kind == "auto" else model.kind
     engine, dtype = model.engine, model.dtype
+    beyond_vllm = adapter.beyond_vllm() if adapter else None
+    if (adapter or (to_tune and kind == "generative")) and "text_config" in config:
+        beyond_vllm = "it names the layers of a multimodal model otherwise"
     if engine == "auto":
         # vLLM lacks DeBERTa, among others, and encoders are small enough to do without it.
         encoder = "bert" in config.get("model_type", "") or "type_vocab_size" in config
-        suits = not encoder and not (adapter and adapter.beyond_vllm(config))
+        suits = not encoder and not beyond_vllm
         engine = "vllm" if has_vllm and suits and has_gpus() else "transformers"
-    elif engine == "vllm" and adapter and (why := adapter.beyond_vllm(config)):
+    elif engine == "vllm" and beyond_vllm:
         raise UsageError(
-            f"Model {model.name}: vLLM would not apply its adapter rightly, since {why}. "
+            f"Model {model.name}: vLLM would not apply an adapter rightly, since {beyond_vllm}. "
             f"Set model.{model.name}.engine=transformers."
         )
     if dtype == "auto":
@@ -61,7 +68,7 @@ def pin(model: Model, has_gpus: Callable[[], bool], has_vllm: bool) -> Model:
         engine=engine,
         dtype=dtype,
         max_length=max_length,
-        engine_args=_needed_args(config, engine, max_length) | model.engine_args,
+        engine_args=needed_args(config, engine, max_length) | model.engine_args,
     )
 
 
@@ -93,7 +100,7 @@ def _kind(model: Model, config: dict[str, Any]) -> Literal["generative", "reward
     )
 
 
-def _reward_label(model: Model, config: dict[str, Any]) -> int | None:
+def _reward_label(model: Model, config: dict[str, Any]) -> int | str | None:
     """Its position. Transformers leaves `id2label` out of a config with two unnamed classes."""
     unnamed = {n: f"LABEL_{n}" for n in range(config.get("num_labels", 2))}
     names = {name: int(n) for n, name in (config.get("id2label") or unnamed).items()}
@@ -104,13 +111,15 @@ def _reward_label(model: Model, config: dict[str, Any]) -> int | None:
             f"Model {model.name} has the classes {', '.join(names)}. "
             f"Say which is the good one: model.{model.name}.reward_label=CLASS."
         )
-    known = {str(n): n for n in names.values()} | {name.lower(): n for name, n in names.items()}
+    known = {f"{mark}{n}": n for n in names.values() for mark in ("", "#")}
+    known |= {name.lower(): n for name, n in names.items()}
     if (position := known.get(str(model.reward_label).lower())) is None:
         raise unknown(f"class of {model.name}", str(model.reward_label), map(str.lower, names))
-    return position
+    # So that it means the same when it is read again, though another class has it for a name.
+    return position if known[str(position)] == position else f"#{position}"
 
 
-def _needed_args(config: dict[str, Any], engine: str, max_length: int) -> dict[str, Any]:
+def needed_args(config: dict[str, Any], engine: str, max_length: int) -> dict[str, Any]:
     """What some architectures need for their numbers to be right."""
     needed: dict[str, Any] = {}
     # LongRoPE switches its scale at a length. vLLM goes by max_length, which must then be in the

@@ -12,12 +12,14 @@ from pydantic import PositiveInt
 from torch.nn import functional
 from transformers import GenerationConfig
 
+from evalcluster.calls import Reply, Request
 from evalcluster.config.model import Model
 from evalcluster.config.typed import build
 from evalcluster.engines.batching import Batcher, Job
 from evalcluster.engines.chat import Exchange, Tokens
 from evalcluster.engines.local import LocalEngine, Timed
 from evalcluster.engines.networks import classifier_inputs, left_padded, load_network, positions_of
+from evalcluster.errors import CrashError, describe
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,12 @@ class TransformersEngine(LocalEngine):
         # Not the checkpoint's sampling defaults, which no request names.
         self._network.generation_config = GenerationConfig()
         self._batcher = Batcher(arguments.batch_tokens or (16_384 if on_cuda else 4_096))
+
+    async def reply(self, request: Request) -> Reply:
+        try:
+            return await super().reply(request)
+        except torch.AcceleratorError as error:  # CUDA fails every later call too.
+            raise CrashError(describe(error)) from error
 
     async def complete(
         self, prompt: Tokens, budget: int, temperature: float, seed: int

@@ -21,7 +21,7 @@ from evalcluster.engines.base import ON_LOOPBACK
 from evalcluster.engines.chat import Exchange, Tokens
 from evalcluster.engines.local import LocalEngine, Timed
 from evalcluster.engines.weights import fetch_weights
-from evalcluster.errors import ModelError
+from evalcluster.errors import CrashError
 
 # Otherwise the CPU build takes most of the memory, and pins itself to cores it was not given.
 _CPU_ENVIRONMENT = {"VLLM_CPU_KVCACHE_SPACE": "4", "VLLM_CPU_OMP_THREADS_BIND": "nobind"}
@@ -129,4 +129,4 @@ async def _final(results: AsyncIterator[Any]) -> Any:
     try:
         return [result async for result in results][-1]
     except EngineDeadError as error:
-        raise ModelError("vLLM's engine died.") from error
+        raise CrashError("vLLM's engine died.") from error

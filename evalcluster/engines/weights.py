@@ -1,6 +1,7 @@
 """Finds a model's files, in a folder or on the Hub."""
 
 import json
+import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -43,6 +44,17 @@ def fetch_weights(model: Model) -> Path:
         if any(folder.glob(pattern)):
             return folder
     raise UsageError(f"Model {model.name}: {model.path} has no {' or '.join(_WEIGHT_FILES)}.")
+
+
+def check_same_files(model: Model) -> None:
+    """On another node, a pinned model's folder may be missing, or hold other weights."""
+    folder = Path(model.path)
+    if _is_folder(model) and _revision_of_files(model, folder) != model.revision:
+        state = "has other files than the driver's" if folder.is_dir() else "is missing"
+        raise UsageError(
+            f"On {socket.gethostname()}, the folder {folder} {state}. Put it on a shared disk, "
+            "or copy it to every node with its times, as `rsync -a` does."
+        )
 
 
 def _fetch(model: Model, patterns: list[str]) -> Path:

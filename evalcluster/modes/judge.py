@@ -168,7 +168,7 @@ class Judge:
         """The one logit, or the log-odds of the rewarded class."""
         if len(logits) == 1:
             return logits[0]
-        good = int(self.model.reward_label or 0)
+        good = int(str(self.model.reward_label or 0).removeprefix("#"))
         return logits[good] - float(np.logaddexp.reduce(np.delete(logits, good)))
 
 

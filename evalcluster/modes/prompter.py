@@ -6,6 +6,7 @@ from functools import cached_property
 
 from evalcluster.benchmarks.base import Benchmark
 from evalcluster.benchmarks.scoring import reference_texts
+from evalcluster.digest import digest
 from evalcluster.formats.ballot import Ballot, Case, Verdict
 from evalcluster.formats.base import Format, Task
 from evalcluster.formats.templates import Template
@@ -40,6 +41,14 @@ class Prompter:
     def blank(self) -> Ballot:
         """Its labels are those of every ballot."""
         return self.unfilled(Item(id="", prompt=""))
+
+    @property
+    def wording(self) -> str:
+        """Names its format, template and rubric: what a model that is tuned on it gets used to."""
+        own = [self.template.text if self.template else "", self.rubric]
+        return type(self.format).__name__ + f" with a template or rubric {digest(own)[:8]}" * any(
+            own
+        )
 
     def unfilled(self, item: Item) -> Ballot:
         return self.ballot(item, *[""] * (2 if self.task == "compare" else 1))

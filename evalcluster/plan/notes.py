@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from evalcluster.engines.lineage import lineage_of
 from evalcluster.items import Kind
 from evalcluster.judgments import A, B
 from evalcluster.modes.base import Cell
@@ -25,6 +26,16 @@ def notes(sweep: Sweep) -> list[str]:
     for name in config.judges:
         if (base := config.model[name].tuned_from) not in (None, *config.judges):
             found.append(f"{name} has no change to show: {base} is not a judge in this run.")
+        lineage = config.model[name].prompted and lineage_of(config.model[name])
+        learnt = lineage and lineage.settings.get("wording")
+        given = {
+            c.prompter.wording for c in sweep.cells if c.prompter and c.judge.model.name == name
+        }
+        if learnt and given and learnt not in given:
+            found.append(
+                f"{name} was trained on other prompts than it gets here. Give it the format, "
+                "template and rubric that it was trained with."
+            )
     return list(dict.fromkeys(found))
 
 

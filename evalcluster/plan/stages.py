@@ -22,11 +22,10 @@ class Workload:
     """What one model has to do in one stage, across all cells."""
 
     model: Model
-    tasks: list[tuple[Cell, Item]] = field(default_factory=list)
+    #: By the key of the first call that each has for this model, and no other task has.
+    tasks: dict[str, tuple[Cell, Item]] = field(default_factory=dict)
     #: Each coming call's characters, by key. Those that depend on a reply are stand-ins.
     calls: dict[str, int] = field(default_factory=dict)
-    #: Of the calls that the tasks are waiting on now, which are its own in the first stage.
-    first_keys: set[str] = field(default_factory=set)
 
 
 Stage = list[Workload]
@@ -51,8 +50,7 @@ def stages(sweep: Sweep, ledger: Ledger, failed: Collection[str] = ()) -> list[S
                 workload.calls[call.key] = characters_in(call.request)
                 if workload is not joined:
                     joined = workload
-                    workload.tasks.append((cell, replay.item))
-                    workload.first_keys.add(replay.unmade[0].key)
+                    workload.tasks[call.key] = cell, replay.item
     return [list(found[stage].values()) for stage in sorted(found)]
 
 

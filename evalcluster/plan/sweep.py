@@ -65,7 +65,7 @@ def lay_out(config: Config, inputs: Inputs) -> Sweep:
             if not cell.asks_as(cells.setdefault(cell.name, cell)):
                 raise UsageError(f"Two studies have the cell {cell.name}, with different settings.")
     lines = tuple(dict.fromkeys(skipped))
-    if config.judges and not cells and not config.train:
+    if config.judges and not cells:
         raise UsageError(f"Nothing can run. Skipped {'; '.join(lines)}.")
     ordered = sorted(cells.values(), key=lambda c: list(config.benchmark).index(c.benchmark_name))
     return Sweep(config, inputs, tuple(ordered), lines)
@@ -114,7 +114,8 @@ def _lay_out_part(config: Config, inputs: Inputs) -> tuple[list[Cell], list[str]
 
 def _with_authors(config: Config) -> Config:
     """Only now that the models are pinned is it known which of them write."""
-    writers = [name for name in config.judges if config.model[name].writes]
+    judges = (config.model[name] for name in config.judges)
+    writers = [model.name for model in judges if model.writes and not model.untrained]
     meant = {EVERY_WRITER: writers, FIRST_WRITER: writers[:1]}
     authors = [author for name in config.answers_from for author in meant.get(name, [name])]
     return dataclasses.replace(config, answers_from=tuple(dict.fromkeys(authors)))

@@ -33,7 +33,7 @@ class Tracker(Experiment, Watcher):
         self._output_dir = store.output_dir
         self._children: dict[str, Run] = {}
         self._earlier_pools: Counts = defaultdict(Counter)
-        self._this_pool: Counts = {}
+        self._pools: dict[str, Counts] = {}
         self._counts_due = 0.0
 
     @property
@@ -52,21 +52,20 @@ class Tracker(Experiment, Watcher):
     def preparing(self, workload: Workload, activity: str) -> None:
         if not self.problem:
             with self.guarded():
-                cells = {cell.name for cell, _ in workload.tasks}
+                cells = {cell.name for cell, _ in workload.tasks.values()}
                 for run in (self._parent, *(self._children[cell] for cell in cells)):
                     self.client.update_run(run.info.run_id, status="RUNNING")
 
     def counted(self, workload: Workload, counts: Counts) -> None:
-        self._this_pool = counts
+        self._pools[workload.model.name] = counts
         if counts and time.monotonic() >= self._counts_due:
             self._log_counts()
             self._counts_due = time.monotonic() + SECONDS_BETWEEN_LOGS
 
     def ended(self, workload: Workload, failure: str | None) -> None:
         self._log_counts()
-        for cell, counts in self._this_pool.items():
+        for cell, counts in self._pools.pop(workload.model.name, {}).items():
             self._earlier_pools[cell].update(counts)
-        self._this_pool = {}
 
     def finish(self, results: Outcome) -> None:
         self.problem = None  # One more try, since a server may have come back.
@@ -110,8 +109,9 @@ class Tracker(Experiment, Watcher):
         if self.problem:
             return
         with self.guarded():
-            for cell, counts in self._this_pool.items():
-                run = self._children[cell]
+            for cell in {cell for pool in self._pools.values() for cell in pool}:
+                run, pools = self._children[cell], self._pools.values()
+                counts = sum((pool[cell] for pool in pools if cell in pool), Counter[str]())
                 totals = {
                     f"progress/{name}": run.data.metrics.get(f"progress/{name}", 0) + count
                     for name, count in (self._earlier_pools[cell] + counts).items()

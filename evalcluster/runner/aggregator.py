@@ -2,11 +2,13 @@
 
 import time
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from typing import Self
 
 import pyarrow as pa
 
 from evalcluster.config.model import Model
+from evalcluster.errors import DISK_FULL, ModelError
 from evalcluster.store.ledger import Ledger
 from evalcluster.store.schemas import CALLS
 
@@ -19,18 +21,22 @@ COMMIT_SECONDS = 3.0
 
 
 class Aggregator:
-    def __init__(self, ledger: Ledger, model: Model) -> None:
+    def __init__(
+        self, ledger: Ledger, model: Model, patience: float, announce: Callable[[str], None]
+    ) -> None:
+        """On a full disk it holds its calls, and waits for room for `patience` seconds."""
         self.counts: Counts = defaultdict(Counter)
-        self._ledger = ledger
-        self._model = model
+        self._ledger, self._model = ledger, model
+        self._patience, self._announce = patience, announce
         self._waiting: list[pa.Table] = []
         self._due = time.monotonic()
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self._commit()
+    def __exit__(self, kind: type | None, *_: object) -> None:
+        # An interrupted run is not held up, nor one that has waited for room already.
+        self._commit(self._patience if kind is None or issubclass(kind, ModelError) else 0)
 
     def take(self, calls: pa.Table) -> None:
         if calls.num_rows:
@@ -38,11 +44,23 @@ class Aggregator:
         for row in calls.select(["cell", "status", *_SUMMED]).to_pylist():
             sums = {name: row[name] or 0 for name in _SUMMED}
             self.counts[row["cell"]].update({"calls": 1, row["status"]: 1, **sums})
-        if time.monotonic() >= self._due:
-            self._commit()
 
-    def _commit(self) -> None:
-        if self._waiting:
-            self._ledger.commit(self._model, pa.concat_tables(self._waiting))
-            self._waiting.clear()
-            self._due = time.monotonic() + COMMIT_SECONDS
+    def commit_if_due(self) -> None:
+        if time.monotonic() >= self._due:
+            self._commit(self._patience)
+
+    def _commit(self, patience: float) -> None:
+        deadline, told = time.monotonic() + patience, False
+        while self._waiting:
+            try:
+                self._ledger.commit(self._model, pa.concat_tables(self._waiting))
+            except OSError as error:
+                if error.errno not in DISK_FULL or time.monotonic() >= deadline:
+                    raise
+                if not told:
+                    self._announce(f"the disk is full. Waiting up to {patience:g} s for room")
+                told = True
+                time.sleep(1)
+            else:
+                self._waiting.clear()
+                self._due = time.monotonic() + COMMIT_SECONDS

@@ -1,14 +1,29 @@
 """The Ray cluster of a run, started or joined only when it is first needed."""
 
+import math
+import os
+import signal
+import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import cached_property
 from importlib.util import find_spec
 
 from evalcluster.config.schema import Cluster
-from evalcluster.errors import UsageError, describe
+from evalcluster.errors import ModelError, UsageError, describe
 from evalcluster.privacy import NO_TELEMETRY
 from evalcluster.runner.placement import Node
+
+WORKERS_LOST = "The cluster has no worker left."
+# Of one kind, for an autoscaler that sets no limit.
+_MOST_NODES = 256
+
+
+def this_node() -> dict[str, str]:
+    """As a label selector."""
+    import ray
+
+    return {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
 
 
 class RayCluster(ExitStack):
@@ -16,6 +31,8 @@ class RayCluster(ExitStack):
         super().__init__()
         self.settings = settings
         self._on_dashboard = on_dashboard
+        self._had_gpus = False
+        self._lost_at: float | None = None
 
     @cached_property
     def embedded(self) -> bool:
@@ -37,15 +54,51 @@ class RayCluster(ExitStack):
         return self.settings.address is not None or find_spec(library) is not None
 
     def has_gpus(self) -> bool:
-        return self._local_gpus > 0 if self.embedded else any(node.gpus for node in self.nodes())
+        return self._had_gpus or any(node.gpus for node in self.foreseen_nodes())
 
     def nodes(self) -> list[Node]:
+        """To run on. If every worker is gone, it waits for one until the timeout has passed."""
+        while self.has_lost_its_workers():
+            assert self._lost_at is not None
+            if time.monotonic() > self._lost_at + self.settings.timeout:
+                raise ModelError(WORKERS_LOST)
+            time.sleep(1)
+        return self.offered()
+
+    def foreseen_nodes(self) -> list[Node]:
+        """Without starting an embedded Ray."""
+        if self.embedded:
+            return [Node(self.settings.cpus or os.cpu_count() or 1, self._local_gpus)]
+        return self.offered()
+
+    def has_lost_its_workers(self) -> bool:
+        """The cores of its head are no stand-in for GPUs that it had."""
+        nodes = self.offered()
+        working = any(node.gpus or (node.cpus and not self._had_gpus) for node in nodes)
+        self._lost_at = None if working else self._lost_at or time.monotonic()
+        return not working
+
+    def give_up_waiting(self) -> None:
+        """A pool has waited out the timeout already."""
+        self._lost_at = -math.inf
+
+    def offered(self) -> list[Node]:
+        """Those that are there; or, where there is an autoscaler, all that it may start."""
         import ray
 
         if not ray.is_initialized():
             self._connect()
-        resources = [node["Resources"] for node in ray.nodes() if node["Alive"]]
-        return [Node(int(r.get("CPU", 0)), int(r.get("GPU", 0))) for r in resources]
+        scaling = ray._private.state.state.get_cluster_config()
+        resources = [
+            group.resources
+            for group in (scaling.node_group_configs if scaling else ())
+            for _ in range(
+                _MOST_NODES if group.max_count < 0 else min(group.max_count, _MOST_NODES)
+            )
+        ] or [node["Resources"] for node in ray.nodes() if node["Alive"]]
+        nodes = [Node(int(r.get("CPU", 0)), int(r.get("GPU", 0))) for r in resources]
+        self._had_gpus |= any(node.gpus for node in nodes)
+        return nodes
 
     @cached_property
     def _local_gpus(self) -> int:
@@ -60,6 +113,7 @@ class RayCluster(ExitStack):
 
         from evalcluster.runner.embedded import embedded_ray
 
+        on_sigterm = signal.getsignal(signal.SIGTERM)
         if self.embedded:
             dashboard = self.enter_context(embedded_ray(self.settings.cpus, self._local_gpus))
         else:
@@ -71,5 +125,7 @@ class RayCluster(ExitStack):
                 ) from error
             self.callback(ray.shutdown)
             dashboard = joined.dashboard_url and f"http://{joined.dashboard_url}"
+        if signal.getsignal(signal.SIGTERM) is not on_sigterm:  # Ray has put in its own.
+            signal.signal(signal.SIGTERM, on_sigterm)
         if dashboard:
             self._on_dashboard(dashboard)

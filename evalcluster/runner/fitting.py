@@ -18,7 +18,8 @@ from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 from ray.util.queue import Empty, Queue
 
 from evalcluster.engines.base import ON_LOOPBACK
-from evalcluster.errors import ModelError, describe, log_exception
+from evalcluster.errors import ModelError, WorkerLostError, describe, log_exception
+from evalcluster.runner.cluster import this_node
 from evalcluster.runner.placement import Shape
 from evalcluster.training.course import Course
 from evalcluster.training.folder import Files, Finished, News
@@ -27,10 +28,6 @@ _TICK_SECONDS = 1.0
 _MOST_WAITING = 4
 # Ray Train may be waiting for its GPUs, which it does for a minute at a time.
 _SECONDS_TO_STOP = 90
-
-
-class WorkerLostError(ModelError):
-    """Another try may get further."""
 
 
 def stream_training(
@@ -61,8 +58,7 @@ class _Run(threading.Thread):
 
     def __init__(self, course: Course, shape: Shape, start: Files, scratch: str) -> None:
         super().__init__(daemon=True)
-        here = {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
-        mailbox = Queue(_MOST_WAITING, actor_options={"num_cpus": 0, "label_selector": here})
+        mailbox = Queue(_MOST_WAITING, actor_options={"num_cpus": 0, "label_selector": this_node()})
         self._controller: Any = None
         self._mailbox = mailbox
         stored = self._stored = ray.put(start)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from evalcluster.config.model import Model
@@ -29,6 +29,16 @@ class Shape:
     batch_size: int
     #: Batches that a replica works on at once, so that its engine is never idle between them.
     overlap: int
+    #: How many replicas of so many GPUs the cluster holds.
+    room: int = 1
+
+    def fits_beside(self, others: Sequence["Shape"]) -> bool:
+        """Replicas of another size could leave it no node with enough free GPUs."""
+        rivals = [other for other in others if other.gpus or other.cpus]
+        if not (rivals and (self.gpus or self.cpus)):
+            return True
+        alike = self.gpus > 0 and all(rival.gpus == self.gpus for rival in rivals)
+        return alike and sum(shape.replicas for shape in (self, *rivals)) <= self.room
 
     @property
     def environment(self) -> dict[str, str]:
@@ -44,13 +54,15 @@ class Shape:
 
 def training_shape(model: Model, nodes: Sequence[Node], batch_size: int) -> Shape:
     """As many copies as share a batch evenly. Without GPUs, one unless `replicas` says more."""
+    model = replace(model, batch_size=1)
     most = shape_of(model, nodes, batch_size)
     copies = most.replicas if most.gpus or model.replicas else 1
     return shape_of(model, nodes, max(n for n in range(1, copies + 1) if batch_size % n == 0))
 
 
 def shape_of(model: Model, nodes: Sequence[Node], tasks: int) -> Shape:
-    """With GPUs, as many replicas as fit, each within a node. Without, one for each node."""
+    """With GPUs, as many replicas as fit and get a whole batch, each within a node. Without, one
+    for each node."""
     if model.served:  # One client, so that its concurrency is all that the server sees.
         return Shape(1, gpus=0, threads=1, cpus=0, batch_size=model.batch_size or 16, overlap=8)
     most_gpus = max(node.gpus for node in nodes)
@@ -64,9 +76,12 @@ def shape_of(model: Model, nodes: Sequence[Node], tasks: int) -> Shape:
     if not hosts:
         raise ModelError("No node of the cluster offers a CPU or a GPU.")
 
+    # Only continuous batching on a GPU gets through many items at once in good time.
+    batch_size, overlap = (64, 4) if gpus and model.engine != "transformers" else (8, 2)
+    batch_size, room = model.batch_size or batch_size, 1
     if gpus:
         room = sum(node.gpus // gpus for node in hosts)
-        replicas = min(model.replicas or room, room, tasks)
+        replicas = min(model.replicas or math.ceil(tasks / batch_size), room, tasks)
         threads, cpus = min(node.cpus // node.gpus for node in hosts), 0.0
     else:
         replicas = min(model.replicas or len(hosts), tasks)
@@ -75,7 +90,4 @@ def shape_of(model: Model, nodes: Sequence[Node], tasks: int) -> Shape:
         threads, cpus = int(share), int(share) or 1 / math.ceil(1 / share + 1e-9)
 
     even_split = math.ceil(tasks / (replicas * _BATCHES_PER_REPLICA))
-    # Only continuous batching on a GPU gets through many items at once in good time.
-    batch_size, overlap = (64, 4) if gpus and model.engine != "transformers" else (8, 2)
-    batch_size = min(model.batch_size or batch_size, even_split)
-    return Shape(replicas, gpus, max(threads, 1), cpus, batch_size, overlap)
+    return Shape(replicas, gpus, max(threads, 1), cpus, min(batch_size, even_split), overlap, room)

@@ -1,11 +1,12 @@
-"""One model's actor pool on Ray Data, as a stream of Arrow batches with a watchdog."""
+"""One model's actor pool on Ray Data, which is polled for its calls, and has a watchdog."""
 
+import dataclasses
 import pickle
 import queue
 import tempfile
 import threading
 import time
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -14,46 +15,100 @@ import ray
 from ray.data import ActorPoolStrategy, DataContext, Dataset, Datasource, ReadTask
 from ray.data._internal.execution.execution_callback import ExecutionCallback
 from ray.data.block import BlockMetadata
-from ray.exceptions import RayActorError
+from ray.exceptions import ObjectLostError, RayActorError
+from ray.util.queue import Queue
 
-from evalcluster.errors import ModelError, describe
+from evalcluster.errors import ModelError, WorkerLostError, describe
+from evalcluster.runner.cluster import this_node
 from evalcluster.runner.placement import Shape
-from evalcluster.runner.worker import CALLS_BY_CELL, INPUT, Charter, Task, Worker
-
-# Ray's default is to restart an actor for ever, even if one row kills it each time.
-_RESTARTS = 2
-_TICK_SECONDS = 1.0
+from evalcluster.runner.worker import INPUT, Charter, Task, Worker
 
 
-def stream_calls(
-    charter: Charter, batches: Iterable[list[Task]], shape: Shape, timeout: float
-) -> Generator[pa.Table, None, None]:
-    """Calls as they are made, and an empty table for each second without any."""
-    with tempfile.TemporaryDirectory(prefix="evalcluster") as folder:
-        dataset = _dataset(charter, _Spool(Path(folder, "tasks.arrow"), batches), shape)
-        arrivals: queue.Queue[pa.Table | Exception | None] = queue.Queue()
-        threading.Thread(target=_drain, args=(dataset, arrivals), daemon=True).start()
+class Pool:
+    """A worker that dies is replaced, and its batches are dropped. Ray's own retries would wait
+    for ever for a node that is gone, and never get past a row that kills its worker."""
+
+    def __init__(
+        self, charter: Charter, batches: Iterable[list[Task]], shape: Shape, timeout: float
+    ) -> None:
+        self.ended = False
+        self._timeout, self._paid = timeout, charter.model.served
+        self._failure: str | None = None
+        self._folder = tempfile.TemporaryDirectory(prefix="evalcluster")
+        self._arrivals: queue.SimpleQueue[pa.Table | Exception | None] = queue.SimpleQueue()
+        self._witness = None
+        if shape.overlap == shape.batch_size == 1:
+            self._witness = Queue(actor_options={"num_cpus": 0, "label_selector": this_node()})
+            charter = dataclasses.replace(charter, witness=self._witness)
+        dataset = _dataset(charter, _Spool(Path(self._folder.name, "tasks.arrow"), batches), shape)
+        self._thread = threading.Thread(target=self._drain, args=(dataset,), daemon=True)
+        self._thread.start()
+        self._heard = time.monotonic()
+
+    def poll(self) -> Iterator[pa.Table]:
+        """The calls that have arrived, without waiting for any."""
+        while not self._arrivals.empty():
+            arrival, self._heard = self._arrivals.get(), time.monotonic()
+            if isinstance(arrival, RayActorError | ObjectLostError):
+                raise WorkerLostError("Its worker died.") from arrival
+            if isinstance(arrival, Exception):
+                raise ModelError(describe(getattr(arrival, "cause", arrival))) from arrival
+            if arrival is None:
+                self.ended = True
+            else:
+                yield pa.Table.from_struct_array(arrival["calls"].combine_chunks().flatten())
+                self._failure = self._failure or arrival["failure"][0].as_py()
+        # Calls that were paid for may still be on their way when a failure arrives.
+        if self._failure and (self.ended or not self._paid):
+            raise ModelError(self._failure)
+        if time.monotonic() > self._heard + self._timeout:
+            raise ModelError(
+                f"It gave no result for {self._timeout:g} s. "
+                "If it is only slow, raise cluster.timeout or lower its batch_size."
+            )
+
+    def started(self) -> set[tuple[str, str]]:
+        """Where items go alone, the cell and id of those that reached a worker. The next one may
+        be sent to a worker that has died already."""
+        if self._witness is None:
+            return set()
+        return set().union(*self._witness.get_nowait_batch(self._witness.qsize()))
+
+    def close(self) -> None:
+        if self._witness is not None:
+            self._witness.shutdown(force=True)
+        _Execution.stop(self._thread)
+        self._folder.cleanup()
+
+    def _drain(self, dataset: Dataset) -> None:
+        """On a thread of its own, because iterating can block for ever."""
         try:
-            yield from _watched(arrivals, timeout, paid=charter.model.served)
-        finally:
-            _Execution.stop()
+            for batch in dataset.iter_batches(
+                batch_size=None, batch_format="pyarrow", prefetch_batches=0
+            ):
+                self._arrivals.put(batch)
+        except Exception as error:
+            self._arrivals.put(error)
+        else:
+            self._arrivals.put(None)
 
 
 def _dataset(charter: Charter, spool: "_Spool", shape: Shape) -> Dataset:
     context = DataContext.get_current().copy()
     context.enable_progress_bars = False
     context.target_max_block_size = 1  # So that each row, which is a batch, is its own block.
-    context.execution_no_progress_timeout_s = -1  # It misses some stalls; _watched does not.
+    context.execution_no_progress_timeout_s = -1  # It misses some stalls; `poll` does not.
     context.custom_execution_callback_classes = [_Execution]
+    if charter.cap is None:  # Else a new worker would not know what the last had spent.
+        context.max_errored_blocks = 4 * (shape.replicas * shape.overlap + 1)
+        context.max_consecutive_actor_init_deaths = shape.replicas
     with DataContext.current(context):
-        here = {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
+        here = this_node()
         tasks = ray.data.read_datasource(
             spool, override_num_blocks=1, num_cpus=0, label_selector=here
         )
-        # A new actor would not know what the last had spent.
-        restarts = _RESTARTS if charter.cap is None else 0
         dataset: Dataset = tasks.map_batches(
-            Worker,
+            type(charter.model.name, (Worker,), {}),  # The dashboard shows the class's name.
             fn_constructor_args=(charter,),
             batch_size=1,
             batch_format="pyarrow",
@@ -65,57 +120,12 @@ def _dataset(charter: Charter, spool: "_Spool", shape: Shape) -> Dataset:
             num_cpus=shape.cpus,
             num_gpus=shape.gpus,
             runtime_env={"env_vars": shape.environment},
-            max_restarts=restarts,
-            max_task_retries=restarts,
+            max_restarts=0,
             # A server's URL is meant as the driver sees it.
             label_selector=here if charter.model.served else None,
         )
     dataset.set_name(charter.model.name)
     return dataset
-
-
-def _drain(dataset: Dataset, arrivals: "queue.Queue[pa.Table | Exception | None]") -> None:
-    """On a thread of its own, because iterating can block for ever."""
-    try:
-        for batch in dataset.iter_batches(
-            batch_size=None, batch_format="pyarrow", prefetch_batches=0
-        ):
-            arrivals.put(batch)
-    except Exception as error:
-        arrivals.put(error)
-    else:
-        arrivals.put(None)
-
-
-def _watched(
-    arrivals: "queue.Queue[pa.Table | Exception | None]", timeout: float, paid: bool
-) -> Iterator[pa.Table]:
-    """Calls that were paid for may still be on their way when a failure arrives."""
-    deadline, failures = time.monotonic() + timeout, []
-    while True:
-        try:
-            arrival = arrivals.get(timeout=_TICK_SECONDS)
-        except queue.Empty:
-            if time.monotonic() > deadline:
-                raise ModelError(
-                    f"It gave no result for {timeout:g} s. "
-                    "If it is only slow, raise cluster.timeout or lower its batch_size."
-                ) from None
-            yield CALLS_BY_CELL.empty_table()
-            continue
-        if arrival is None:
-            break
-        if isinstance(arrival, RayActorError):
-            raise ModelError("Its worker died, and its restarts are used up.") from arrival
-        if isinstance(arrival, Exception):
-            raise ModelError(describe(getattr(arrival, "cause", arrival))) from arrival
-        deadline = time.monotonic() + timeout
-        yield pa.Table.from_struct_array(arrival["calls"].combine_chunks().flatten())
-        failures += arrival["failure"].drop_null().to_pylist()
-        if failures and not paid:
-            break
-    if failures:
-        raise ModelError(failures[0])
 
 
 class _Spool(Datasource):
@@ -146,12 +156,15 @@ class _Spool(Datasource):
 class _Execution(ExecutionCallback):
     """Ray Data has no public way to stop a pool that is stuck, or to free its GPUs."""
 
-    _executors: ClassVar[list[Any]] = []
+    #: By the thread that iterates.
+    _executors: ClassVar[dict[threading.Thread, Any]] = {}
 
     def before_execution_starts(self, executor: Any) -> None:
-        self._executors.append(executor)
+        self._executors[threading.current_thread()] = executor
 
     @classmethod
-    def stop(cls) -> None:
-        while cls._executors:
-            cls._executors.pop().shutdown(force=True)
+    def stop(cls, thread: threading.Thread) -> None:
+        while thread.is_alive() and thread not in cls._executors:  # It has yet to start.
+            thread.join(0.1)
+        if executor := cls._executors.pop(thread, None):
+            executor.shutdown(force=True)

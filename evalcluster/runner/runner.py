@@ -1,24 +1,32 @@
-"""The main loop: stage by stage, model by model, until no call is missing."""
+"""The main loop: stage by stage, with as many pools at once as fit, until no call is missing."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing
-from dataclasses import dataclass
+import time
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field, replace
 from itertools import groupby
+from typing import TYPE_CHECKING, NamedTuple
 
 from evalcluster.engines.base import ENGINES, LOCAL_ENGINES, engine_class
 from evalcluster.engines.servers import secrets_for
 from evalcluster.engines.weights import fetch_weights
-from evalcluster.errors import ModelError, UsageError, describe, log_exception
+from evalcluster.errors import ModelError, UsageError, WorkerLostError, describe, log_exception
 from evalcluster.items import Item
 from evalcluster.modes.base import Cell
 from evalcluster.plan.replay import unfinished
-from evalcluster.plan.stages import Workload, stages
+from evalcluster.plan.stages import Stage, Workload, stages
 from evalcluster.plan.sweep import Sweep
 from evalcluster.runner.aggregator import Aggregator, Counts
-from evalcluster.runner.cluster import RayCluster
-from evalcluster.runner.placement import shape_of
-from evalcluster.runner.worker import Charter, Task
+from evalcluster.runner.cluster import WORKERS_LOST, RayCluster
+from evalcluster.runner.placement import Shape, shape_of
+from evalcluster.runner.suspects import Suspects
 from evalcluster.store.ledger import Ledger
+
+if TYPE_CHECKING:
+    from evalcluster.runner.pool import Pool
+    from evalcluster.runner.worker import Task
+
+_TICK_SECONDS = 0.25
 
 
 class Watcher:
@@ -34,38 +42,137 @@ class Watcher:
         pass
 
 
+class _Shift(NamedTuple):
+    """A workload on its pool."""
+
+    workload: Workload
+    shape: Shape
+    #: Each takes in what has arrived.
+    steps: Generator[None, None, None]
+
+
 @dataclass
 class Runner:
     ledger: Ledger
     cluster: RayCluster
     #: What is left of `max_cost`, for the models that are not run here.
     allowance: float | None
-    watchers: Sequence[Watcher] = ()
+    _watchers: Sequence[Watcher] = ()
+    _failures: dict[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self._suspects = Suspects(self.ledger)
 
     def run(
         self, sweep: Sweep, watchers: Sequence[Watcher], failed: Mapping[str, str] | None = None
     ) -> dict[str, str]:
-        """Returns why each failed model failed, those that had `failed` already included."""
-        self.watchers, failures = watchers, dict(failed or {})
-        while left := stages(sweep, self.ledger, failures):
-            for workload in left[0]:
-                try:
-                    self._run_pool(workload)
-                except ModelError as error:
-                    log_exception(f"Model {workload.model.name} failed.")
-                    failures[workload.model.name] = describe(error)
-                for watcher in self.watchers:
-                    watcher.ended(workload, failures.get(workload.model.name))
-        return failures
+        """Returns why each failed model failed, those that had `failed` already included.
 
-    def _run_pool(self, workload: Workload) -> None:
+        What a pool loses with a worker is still missing afterwards, and so comes round again.
+        """
+        self._watchers, self._failures = watchers, dict(failed or {})
+        while left := stages(sweep, self.ledger, self._failures):
+            self._run_stage(left[0])
+        return self._failures
+
+    def _run_stage(self, waiting: Stage) -> None:
+        running: list[_Shift] = []
+        with ExitStack() as stack:
+            while waiting or running:
+                waiting = [work for work in waiting if not self._take_up(work, running, stack)]
+                while running and all(self._step(shift, running) for shift in tuple(running)):
+                    time.sleep(_TICK_SECONDS)
+
+    def _take_up(self, workload: Workload, running: list[_Shift], stack: ExitStack) -> bool:
+        """False if it must wait for another pool to end."""
         model = workload.model
-        if self._is_done(workload):  # By another name for the same weights.
-            return
-        self._announce(workload, "waiting for Ray")
-        from evalcluster.runner.pool import stream_calls
+        if any(self._exclude(workload, shift.workload) for shift in running):
+            return False
+        if all(self.ledger.get(model, key) for key in workload.tasks):
+            return True  # By another name for the same weights.
+        if not running:
+            self._announce(workload, "waiting for Ray")
+        suspects = self._suspects.among(workload)
+        workload = suspects or workload
+        try:
+            nodes = self.cluster.offered() if model.served else self.cluster.nodes()
+            shape = shape_of(model, nodes, len(workload.tasks))
+        except ModelError as error:
+            self._end(workload, error)
+            return True
+        if not shape.fits_beside([shift.shape for shift in running]):
+            return False
+        shape = replace(shape, batch_size=1, overlap=1) if suspects else shape
+        steps = stack.enter_context(closing(self._steps(workload, shape)))
+        running.append(_Shift(workload, shape, steps))
+        return True
 
-        shape = shape_of(model, self.cluster.nodes(), len(workload.tasks))
+    def _exclude(self, one: Workload, other: Workload) -> bool:
+        """They would make the same calls, or spend the same allowance."""
+        spending = all(self._allowance_of(workload) is not None for workload in (one, other))
+        return spending or one.model.fingerprint == other.model.fingerprint
+
+    def _allowance_of(self, workload: Workload) -> float | None:
+        return None if workload.model.engine in LOCAL_ENGINES else self.allowance
+
+    def _step(self, shift: _Shift, running: list[_Shift]) -> bool:
+        """False once it has ended."""
+        try:
+            next(shift.steps)
+        except (StopIteration, ModelError) as ending:
+            running.remove(shift)
+            self._end(shift.workload, ending if isinstance(ending, ModelError) else None)
+            return False
+        return True
+
+    def _end(self, workload: Workload, error: ModelError | None) -> None:
+        name = workload.model.name
+        if error:
+            log_exception(f"Model {name} failed.")
+            self._failures[name] = describe(error)
+        for watcher in self._watchers:
+            watcher.ended(workload, self._failures.get(name))
+
+    def _steps(self, workload: Workload, shape: Shape) -> Generator[None, None, None]:
+        from evalcluster.runner.meters import Meters
+
+        model, allowance = workload.model, self._allowance_of(workload)
+        meters, patience = Meters(model.name), self.cluster.settings.timeout
+        aggregator = Aggregator(self.ledger, model, patience, lambda s: self._announce(workload, s))
+        with closing(self._pool(workload, shape)) as pool, aggregator:
+            try:
+                while not pool.ended:
+                    try:
+                        yield
+                    finally:  # On Ctrl-C too.
+                        for calls in pool.poll():
+                            aggregator.take(calls)
+                            meters.count(calls)
+                    aggregator.commit_if_due()
+                    for watcher in self._watchers:
+                        watcher.counted(workload, aggregator.counts)
+            except WorkerLostError:
+                if allowance is not None or not aggregator.counts:
+                    raise
+                log_exception(f"The pool of {model.name} broke, and another will go on.")
+                return
+            except ModelError as error:
+                if not model.served and self.cluster.has_lost_its_workers():
+                    self.cluster.give_up_waiting()
+                    raise ModelError(WORKERS_LOST) from error
+                raise
+            finally:
+                if allowance is not None:
+                    self.allowance = allowance - sum(c["cost"] for c in aggregator.counts.values())
+            started = pool.started()
+        self._suspects.after(workload, started)
+
+    def _pool(self, workload: Workload, shape: Shape) -> "Pool":
+        from evalcluster.runner.parcels import Parcel
+        from evalcluster.runner.pool import Pool
+        from evalcluster.runner.worker import Charter
+
+        model, allowance = workload.model, self._allowance_of(workload)
         if self.cluster.embedded and model.engine in LOCAL_ENGINES:
             # Here, so that a slow download is not taken for a stalled worker.
             self._announce(workload, "fetching weights")
@@ -73,41 +180,32 @@ class Runner:
                 fetch_weights(model)
             except UsageError as error:
                 raise ModelError(error) from error
-
         start = "connecting" if model.served else f"loading on {shape}"
         self._announce(workload, f"{start}, then its first batch")
-        allowance = None if model.engine in LOCAL_ENGINES else self.allowance
         charter = Charter(
             model=model,
             plugin=None if model.engine in ENGINES else engine_class(model),
-            cells=list(dict.fromkeys(cell for cell, _ in workload.tasks)),
+            cells=list(dict.fromkeys(cell for cell, _ in workload.tasks.values())),
             cap=None if allowance is None else allowance / shape.replicas,
             secrets=secrets_for(model),
+            parcel=None if self.cluster.embedded else Parcel.of(model),
         )
         batches = self._batches(workload, shape.batch_size)
-        stream = stream_calls(charter, batches, shape, self.cluster.settings.timeout)
-        with closing(stream), Aggregator(self.ledger, model) as aggregator:
-            for calls in stream:
-                aggregator.take(calls)
-                if allowance is not None:
-                    self.allowance = allowance - sum(c["cost"] for c in aggregator.counts.values())
-                for watcher in self.watchers:
-                    watcher.counted(workload, aggregator.counts)
-        if not self._is_done(workload):
-            raise ModelError("Its pool ended without making the calls that it was given.")
+        return Pool(charter, batches, shape, self.cluster.settings.timeout)
 
-    def _batches(self, workload: Workload, size: int) -> Iterator[list[Task]]:
+    def _batches(self, workload: Workload, size: int) -> Iterator[list["Task"]]:
         """The longest work first, and items that share a prefix side by side.
 
         An item's cells are never parted, so that a call which they share is made once.
         """
+        from evalcluster.runner.worker import Task
 
         def place(task: tuple[Cell, Item]) -> tuple[int, str, str]:
             item = task[1]
             return -len(item.context or item.prompt), item.group, item.id
 
         batch: list[Task] = []
-        for _, tasks in groupby(sorted(workload.tasks, key=place), key=place):
+        for _, tasks in groupby(sorted(workload.tasks.values(), key=place), key=place):
             batch += [
                 Task(cell.name, item, replay.known)
                 for cell, item in tasks
@@ -119,9 +217,6 @@ class Runner:
         if batch:
             yield batch
 
-    def _is_done(self, workload: Workload) -> bool:
-        return all(self.ledger.get(workload.model, key) for key in workload.first_keys)
-
     def _announce(self, workload: Workload, activity: str) -> None:
-        for watcher in self.watchers:
+        for watcher in self._watchers:
             watcher.preparing(workload, activity)

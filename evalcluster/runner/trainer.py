@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import closing
 
 from evalcluster.engines.weights import fetch_weights
-from evalcluster.errors import ModelError, UsageError, log_exception
+from evalcluster.errors import ModelError, UsageError, WorkerLostError, log_exception
 from evalcluster.runner.cluster import RayCluster
 from evalcluster.runner.placement import training_shape
 from evalcluster.training.course import Course
@@ -21,7 +21,7 @@ def complete(
     on_step: Callable[[Step], None],
 ) -> None:
     announce("waiting for Ray")
-    from evalcluster.runner.fitting import WorkerLostError, stream_training
+    from evalcluster.runner.fitting import stream_training
 
     if cluster.embedded:
         try:

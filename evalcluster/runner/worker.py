@@ -3,20 +3,24 @@
 import asyncio
 import os
 import pickle
+import tempfile
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 import pyarrow as pa
 from pydantic import SecretStr
+from ray.util.queue import Queue
 
 from evalcluster.calls import Reply, Request, key_of
 from evalcluster.config.model import Model
 from evalcluster.engines.base import Engine, engine_class
-from evalcluster.errors import ModelError, describe, log_exception
+from evalcluster.errors import CrashError, ModelError, describe, log_exception
 from evalcluster.items import Item
 from evalcluster.modes.base import Cell
 from evalcluster.plan.replay import Known
+from evalcluster.runner.parcels import Parcel, on_this_node
 from evalcluster.runner.sender import Sender
 from evalcluster.store.schemas import CALLS
 
@@ -46,17 +50,22 @@ class Charter:
     #: The most that it may spend.
     cap: float | None
     secrets: Mapping[str, SecretStr]
+    parcel: Parcel | None
+    #: Where crashes are being traced, it is told the cell and id of each task that starts.
+    witness: Queue | None = None
 
 
 class Worker:
     def __init__(self, charter: Charter) -> None:
-        model = charter.model
+        model, self._scratch = charter.model, tempfile.TemporaryDirectory(prefix="evalcluster")
         os.environ.update({name: s.get_secret_value() for name, s in charter.secrets.items()})
         self._cells = {cell.name: cell for cell in charter.cells}
+        self._witness = charter.witness
         self._sender: Sender | None = None
         # Failures travel as data, since Ray would bury their message in its own.
         self._failure: str | None = None
         try:
+            model = on_this_node(model, charter.parcel, Path(self._scratch.name))
             self._sender = Sender((charter.plugin or engine_class(model))(model), charter.cap)
         except Exception as error:
             log_exception(f"Cannot load {model.name}.")
@@ -66,6 +75,8 @@ class Worker:
         sender = self._sender
         if sender and not self._failure:
             tasks: list[Task] = pickle.loads(batch["tasks"][0].as_py())
+            if self._witness is not None:
+                await self._witness.put_async([(task.cell, task.item.id) for task in tasks])
             await asyncio.gather(*(self._run(task, sender) for task in tasks))
         if sender and self._failure:
             await sender.settle()
@@ -76,6 +87,7 @@ class Worker:
         # Ray Data drops its callable before the actor exits, and has no other hook.
         if self._sender:
             self._sender.engine.close()
+        self._scratch.cleanup()
 
     async def _run(self, task: Task, sender: Sender) -> None:
         async def reply(model: Model, request: Request) -> Reply:
@@ -93,6 +105,12 @@ class Worker:
         try:
             with suppress(_LaterError):
                 await cell.mode.judge(task.item, cell, ask)
+        except CrashError:
+            log_exception("The engine crashed, so this worker makes way for another.")
+            try:
+                self.__del__()
+            finally:
+                os._exit(1)
         except ModelError as error:
             if not self._failure:
                 log_exception("The engine failed.")

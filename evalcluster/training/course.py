@@ -38,6 +38,7 @@ class Course:
     model: Model
     recipe: Recipe
     benchmark: str
+    wording: str | None
     #: In the order in which they are taught.
     examples: Sequence[Example]
     classes: int | None
@@ -58,7 +59,16 @@ class Course:
 
     @cached_property
     def lineage(self) -> Lineage:
-        names = ("benchmark", "classes", "batch_size", "rank", "learning_rate", "seed", "steps")
+        names = (
+            "benchmark",
+            "wording",
+            "classes",
+            "batch_size",
+            "rank",
+            "learning_rate",
+            "seed",
+            "steps",
+        )
         settings: dict[str, Any] = {name: getattr(self, name) for name in names}
         settings |= {name: getattr(self.model, name) for name in ("path", "revision", "dtype")}
         content = hashlib.sha256()
@@ -88,6 +98,7 @@ def course_of(pupil: Pupil, sweep: Sweep, ledger: Ledger) -> Course:
         model=model,
         recipe=pupil.recipe,
         benchmark=name,
+        wording=pupil.cell.prompter.wording if pupil.cell and pupil.cell.prompter else None,
         examples=examples,
         classes=None if pupil.cell else 2 + benchmarks_of(sweep.config)[name].ties,
         batch_size=settings.batch_size,

@@ -53,7 +53,9 @@ def subjects(pupil: Pupil, sweep: Sweep, ledger: Ledger) -> dict[str, Iterator[U
     """They share its budget equally. Each is named by what it needs of an item."""
     cell, items = pupil.cell, sweep.inputs.training
     if cell is None or pupil.recipe == "generation_head":
-        return {"labelled pair": (_comparing(cell, item) for item in _labelled(items))}
+        # Some formats have no way to say that it is a tie.
+        sayable = cell.prompter.blank.labels.values() if cell and cell.prompter else CLASSES
+        return {"labelled pair": (_comparing(cell, i) for i in items if i.label in sayable)}
     found: dict[str, Iterator[Unit]] = {}
     if pupil.recipe != "evaluate":
         found["question"] = (_answering(cell, item) for item in items)

@@ -21,6 +21,7 @@ from evalcluster.engines.networks import (
     load_network,
     positions_of,
 )
+from evalcluster.engines.pinning import needed_args
 from evalcluster.engines.tokenizers import load_tokenizer
 from evalcluster.engines.weights import fetch_tokenizer, read_config
 from evalcluster.errors import ModelError
@@ -41,7 +42,7 @@ def fit(
     network = _network(course)
     trainer = _Trainer(
         model=network,
-        args=_arguments(course, processes, scratch),
+        args=_arguments(course, processes, scratch, network.config),
         train_dataset=course.examples,
         data_collator=lambda examples: _batch(network.config, examples, bool(course.classes)),
         callbacks=[_Poster(post, course.checkpoint_seconds)],
@@ -54,7 +55,9 @@ def fit(
 
 
 def _network(course: Course) -> Any:
-    model, attention = course.model, course.model.engine_args.get("attn_implementation")
+    model = course.model
+    needed = needed_args(read_config(model, fetch_tokenizer(model)), "transformers", 0)
+    attention = (needed | model.engine_args).get("attn_implementation")
     device = f"cuda:{torch.cuda.current_device()}" if torch.cuda.is_available() else "cpu"
     network = load_network(model, device, attention, course.classes)
     if course.rank is None:
@@ -72,7 +75,7 @@ def _network(course: Course) -> Any:
     return adapted
 
 
-def _arguments(course: Course, processes: int, scratch: Path) -> TrainingArguments:
+def _arguments(course: Course, processes: int, scratch: Path, config: Any) -> TrainingArguments:
     """A step has the same examples however many processes share them."""
     on_gpu, share = torch.cuda.is_available(), course.batch_size // processes
     room = _MOST_TOKENS // max(len(example.tokens) for example in course.examples) * on_gpu
@@ -90,7 +93,7 @@ def _arguments(course: Course, processes: int, scratch: Path) -> TrainingArgumen
         bf16=course.model.dtype == "bfloat16",
         fp16=course.model.dtype == "float16",
         gradient_checkpointing=on_gpu and course.rank is not None,
-        ddp_find_unused_parameters=False,
+        ddp_find_unused_parameters=config.get_text_config() is not config,  # Its image layers.
         logging_steps=1,
         logging_nan_inf_filter=False,
         save_strategy="no",

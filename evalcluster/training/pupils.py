@@ -11,6 +11,7 @@ from evalcluster.engines.base import LOCAL_ENGINES
 from evalcluster.errors import UsageError, unknown
 from evalcluster.items import Item, Kind, kind_of
 from evalcluster.modes.base import Cell
+from evalcluster.modes.strategies import DIRECT
 from evalcluster.plan.sweep import Sweep, lay_out
 from evalcluster.store.inputs import Inputs
 
@@ -105,13 +106,12 @@ def recipes_of(settings: Training, items: Sequence[Item]) -> Sequence[Recipe]:
 def _bases(config: Config, settings: Training) -> list[Model]:
     for name in set(settings.model).difference(config.judges):
         raise unknown("model of this sweep to train", name, config.judges)
-    objections = {name: _objection(config.model[name]) for name in settings.model or config.judges}
+    objections = {name: _objection(config.model[name]) for name in config.to_tune}
     able = [name for name, objection in objections.items() if not objection]
     if not able or (settings.model and len(able) < len(objections)):
         why = [f"{name} cannot be trained: {o}." for name, o in objections.items() if o]
         raise UsageError(" ".join(why) or "No model is named. Add model=NAME or hf=ID.")
-    usual = [name for name in able if settings.model or name != config.reference_judge]
-    return [config.model[name] for name in usual or able]
+    return [config.model[name] for name in able]
 
 
 def _objection(model: Model) -> str | None:
@@ -126,11 +126,15 @@ def _objection(model: Model) -> str | None:
 
 
 def _cell(sweep: Sweep, model: str) -> Cell:
-    """With the sweep's first template and rubric, and no strategy."""
+    """With the sweep's first template and rubric, and no strategy: examples for few_shot would
+    come from the held-out part."""
     config, name, items = sweep.config, str(settings_of(sweep).benchmark), sweep.inputs.training
     mode, cls = ("pairwise", "Pairwise") if items[0].responses else ("self_eval", "SelfEval")
+    base = config.model[model]
+    prompt = base.prompt and dataclasses.replace(base.prompt, strategy=DIRECT)
     plain = dataclasses.replace(
         config,
+        model=config.model | {model: dataclasses.replace(base, prompt=prompt)},
         judges=(model,),
         benchmark={name: config.benchmark[name]},
         mode={mode: {"_target_": f"evalcluster.modes.{cls}"}},

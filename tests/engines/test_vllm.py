@@ -54,14 +54,15 @@ def test_vllm_agrees_with_transformers_and_leaves_no_process(lab):
 
 
 def test_attention_is_read_from_a_second_copy_of_a_model_that_vllm_runs(lab, tiny_folder):
-    model = {"path": str(tiny_folder), "max_tokens": 4, "replicas": 1}
-    models = {"v": model | {"engine": "vllm"}, "t": model | {"engine": "transformers"}}
+    models = {"v": {"path": str(tiny_folder), "max_tokens": 4, "engine": "vllm"}}
     keys = {"benchmark": "demo_qa", "mode": "attention", "limit": 2, "mlflow": lab.mlflow}
     results = evalcluster.evaluate(model=models, output_dir=lab.output_dir, **keys)
     assert results.failures == {}
-    ratios = [metric(results, "context_attention_ratio", model=name).value for name in models]
-    assert ratios[0] == pytest.approx(ratios[1])
-    assert set(results.judgments.model) == {"v", "t"}
+    assert set(results.judgments.model) == {"v"}
+    assert metric(results, "context_attention_ratio").n == 2
+    folders = (lab.output_dir / "store" / "calls").iterdir()
+    kinds = {frozenset(pyarrow.dataset.dataset(f).to_table()["kind"].to_pylist()) for f in folders}
+    assert kinds == {frozenset(["generate", "choose"]), frozenset(["attend"])}
 
 
 def test_tensor_parallel_vllm_agrees_on_two_logical_gpus(lab, tiny_folder):

@@ -13,11 +13,13 @@ def test_time_left_goes_by_the_length_of_the_prompts_that_remain(monkeypatch):
     lengths = [1000] * 20 + [50] * 80
     workload = Workload(Model(name="m", path="m"), calls=dict(enumerate(lengths)))
     progress = Progress(make_console(screen))
+    progress.preparing(workload, "loading")
     for clock[0], done in ((300, 10), (400, 20), (450, 20)):
         counts = Counter(calls=done, characters=sum(lengths[:done]))
         progress.counted(workload, {"cell": counts})
     progress.ended(workload, None)
     assert screen.getvalue().splitlines() == [
+        "m: loading",
         "m: 10/100 calls",
         "m: 20/100 calls, 0.10/s, 0:00:40 left",
         "m: 20/100 calls, 0.10/s, 0:00:40 left",

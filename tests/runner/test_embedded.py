@@ -9,7 +9,6 @@ import subprocess
 import time
 
 import psutil
-import pyarrow.dataset
 import pytest
 from pandas.testing import assert_frame_equal
 
@@ -27,23 +26,18 @@ exec "$@"
 ADDRESS = re.compile(r'(\w+)\(.*?(?:inet_addr\(|AF_INET6, )"([^"]+)"')
 
 
-def committed(lab):
-    folder = lab.output_dir / "store" / "calls"
-    return pyarrow.dataset.dataset(folder).to_table().to_pylist() if folder.exists() else []
-
-
 def test_an_interrupted_run_resumes_without_repeating_a_committed_call(lab):
     keys = {"benchmark": pairs(size=40), "cluster": {"cpus": 2}}
     lab.plant(hang=[0])
     process = start_cli(*lab.arguments(**keys), cwd=lab.folder)
     # One row never returns, so these were committed while the pool was still running.
-    while len(committed(lab)) < 40:
+    while len(lab.committed()) < 40:
         assert process.poll() is None, process.communicate()
         time.sleep(0.2)
     descendants = psutil.Process(process.pid).children(recursive=True)
     assert "Another run is writing" in run_cli(*lab.arguments(**keys), cwd=lab.folder).stderr
     assert any("progress/calls" in run.data.metrics for run in lab.mlflow_runs())
-    process.send_signal(signal.SIGINT)
+    process.send_signal(signal.SIGTERM)  # The command takes it just as it takes Ctrl-C.
     _, stderr = process.communicate(timeout=120)
     assert (process.returncode, stderr.strip()) == (130, "Interrupted. The same command resumes.")
     _, alive = psutil.wait_procs(descendants, timeout=20)
@@ -52,12 +46,12 @@ def test_an_interrupted_run_resumes_without_repeating_a_committed_call(lab):
     with pytest.raises(evalcluster.UsageError, match="has no tables"):
         evalcluster.load(lab.output_dir)
 
-    saved = len(committed(lab))
+    saved = len(lab.committed())
     lab.plant()
     lab.calls()
     resumed = lab.run({"judge": {"replicas": 3}}, **keys)
     assert len(lab.calls()) == 80 - saved
-    assert len({call["key"] for call in committed(lab)}) == len(committed(lab)) == 80
+    assert len({call["key"] for call in lab.committed()}) == len(lab.committed()) == 80
     assert [run.info.status for run in lab.mlflow_runs()] == ["FINISHED"] * 2
     assert_frame_equal(resumed.metrics, lab.run(**keys, output_dir="undisturbed").metrics)
 

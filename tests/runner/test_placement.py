@@ -2,7 +2,7 @@ import pytest
 
 from evalcluster.config.model import Model
 from evalcluster.errors import ModelError
-from evalcluster.runner.placement import Node, shape_of
+from evalcluster.runner.placement import Node, shape_of, training_shape
 
 HEAD, EIGHT, LAPTOP = Node(cpus=4, gpus=0), Node(cpus=64, gpus=8), Node(cpus=2, gpus=0)
 
@@ -20,7 +20,25 @@ def test_replicas_fill_the_gpus_and_stay_within_a_node(tensor_parallel, replicas
 def test_there_are_never_more_replicas_than_fit_or_have_work():
     assert shape([EIGHT], replicas=100).replicas == 8
     assert shape([EIGHT], replicas=3).replicas == 3
-    assert (shape([EIGHT], tasks=5).replicas, shape([EIGHT], tasks=5).batch_size) == (5, 1)
+    assert [shape([EIGHT], tasks=tasks).replicas for tasks in (5, 64, 65)] == [1, 1, 2]
+    assert shape([EIGHT], tasks=5, replicas=8).replicas == 5
+
+
+def test_pools_share_a_cluster_only_where_each_is_sure_of_its_gpus():
+    half, pair = shape([EIGHT], replicas=4), shape([EIGHT], replicas=1, tensor_parallel=2)
+    served, on_cores = shape([EIGHT], engine="openai"), shape([LAPTOP])
+    assert half.fits_beside([half, served])
+    assert not half.fits_beside([half, half])
+    assert not pair.fits_beside([half])
+    assert served.fits_beside([half, half])
+    assert not on_cores.fits_beside([on_cores])
+
+
+@pytest.mark.parametrize(
+    ("gpus", "batch", "copies"), [(8, 16, 8), (6, 16, 4), (8, 2, 2), (0, 4, 1)]
+)
+def test_training_takes_the_gpus_that_share_its_batch_evenly(gpus, batch, copies):
+    assert training_shape(Model(name="m", path="m"), [Node(8, gpus)], batch).replicas == copies
 
 
 def test_without_gpus_one_replica_takes_a_nodes_cores():

@@ -5,6 +5,7 @@ from collections import Counter
 import pytest
 from pandas.testing import assert_frame_equal
 
+from evalcluster import UsageError
 from tests.support import metric, pairs
 
 
@@ -34,7 +35,6 @@ def test_two_models_in_a_row_each_get_every_gpu(lab):
     [
         ({"loading": "raise"}, "It could not load. RuntimeError: no such weights"),
         ({"loading": "die"}, "Its worker died"),
-        ({"die": [3]}, "Its worker died"),
         ({"fatal": [3]}, "The engine is gone."),
     ],
 )
@@ -55,6 +55,30 @@ def test_a_model_that_hangs_fails_and_frees_its_gpus(lab, fault):
     results = lab.run({"judge": {"tensor_parallel": 4}}, cluster={"timeout": 12})
     assert "It gave no result for 12 s" in results.failures["judge/pairs/pairwise"]
     assert lab.run({"sound": {"tensor_parallel": 4}}).failures == {}
+
+
+def test_a_row_that_crashes_its_worker_is_recorded_and_the_rest_are_made_once(lab):
+    lab.plant(die=[3])
+    results = lab.run({"judge": {"batch_size": 2}}, benchmark=pairs(size=8))
+    assert results.failures == {}
+    failed = results.judgments.query("status != 'ok'")
+    assert (list(failed.id), set(failed.status)) == (["003", "003"], {"error"})
+    assert "crashed its worker" in failed.error.iloc[0]
+    assert len(lab.committed()) == len({call["key"] for call in lab.committed()}) == 16
+
+
+def test_small_models_run_side_by_side_and_a_failure_stops_only_its_own_pool(lab):
+    """Each waits until the other has had a call, so neither could go first."""
+    lab.plant("one", after=str(lab.folder / "two"), fatal=list(range(12)))
+    lab.plant("two", after=str(lab.folder / "one"), seconds=2)
+    results = lab.run(["one", "two"], cluster={"timeout": 60})
+    assert results.failures == {"one/pairs/pairwise": "one: The engine is gone."}
+    assert metric(results, "coverage", model="two").value == 1
+
+
+def test_a_plan_refuses_a_shape_that_can_never_fit(lab):
+    with pytest.raises(UsageError, match=r"huge can never run here\. It needs 8 GPUs on one node"):
+        lab.run({"huge": {"tensor_parallel": 8}}, action="plan")
 
 
 def test_a_shape_that_fits_no_node_fails_that_model_alone(lab):

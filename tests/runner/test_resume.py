@@ -83,7 +83,10 @@ def test_an_oracle_model_grades_every_models_answers_in_a_later_stage(lab, capsy
     keys = lab.keys(["one", "two"], benchmark=sums(), oracle="grader")
     keys |= {"model.grader": lab.model("grader") | {"replicas": 1}}
     lab.run(["one", "two"], **keys, action="plan")
-    assert "Stage 1: one (24 calls), two (24 calls)\nStage 2: grader" in capsys.readouterr().out
+    assert (
+        "Stage 1: one (24 calls on 1 GPU), two (24 calls on 1 GPU)\nStage 2: grader"
+        in capsys.readouterr().out
+    )
 
     results = lab.run(["one", "two"], **keys)
     assert set(results.metrics.model) == {"one", "two"}

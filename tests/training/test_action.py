@@ -1,21 +1,25 @@
 """`action=train` from end to end, on Ray Train."""
 
+import dataclasses
 import json
-import time
 
 import psutil
 import pytest
 from mlflow import MlflowClient
 
 import evalcluster
-from tests.support import metric, start_cli
+from evalcluster.config.schema import Cluster
+from evalcluster.engines.lineage import read_lineage
+from evalcluster.runner.cluster import RayCluster
+from evalcluster.training.folder import ModelFolder
+from tests.support import metric
 from tests.training.school import cities, course_for, pair_rows, teach
 
 
-def keys_for(lab, desk, base, rows, replicas=1, **train):
+def keys_for(lab, desk, base, rows, **train):
     return {
         "action": "train",
-        "model": {"base": {"path": str(base), "replicas": replicas, "max_tokens": 4}},
+        "model": {"base": {"path": str(base), "replicas": 1, "max_tokens": 4}},
         "data": desk.table(rows),
         "train": {"batch_size": 4, "learning_rate": 5e-3} | train,
         "output_dir": lab.output_dir,
@@ -60,28 +64,24 @@ def test_an_arm_is_trained_once_and_set_beside_its_base(lab, desk, tiny_folder, 
 
 
 def test_two_workers_lose_one_and_learn_what_one_process_does(lab, desk, tiny_folder):
-    train = {"recipe": "classification_head", "examples": 96, "checkpoint_seconds": 0}
-    keys = keys_for(lab, desk, tiny_folder, pair_rows(24), replicas=2, **train)
-    arguments = [*lab.as_arguments(keys), "cluster.gpus=2"]
-    process = start_cli(*arguments, cwd=lab.folder)
-    while not list(lab.output_dir.glob("models/.*/[2-9]")):
-        assert process.poll() is None, process.communicate()
-        time.sleep(0.02)
-    family = psutil.Process(process.pid).children(recursive=True)
-    workers = [p for p in family if "ray::RayTrainWorker" in " ".join(p.cmdline())]
-    assert len(workers) == 2
-    workers[1].kill()
-    stdout, stderr = process.communicate(timeout=600)
-    assert process.returncode == 0, stdout + stderr
-    assert "loading on 2 replicas of 1 GPU, to go on from step" in stdout
+    from evalcluster.runner.trainer import complete
 
-    course = course_for(desk, tiny_folder, pair_rows(24), **keys["train"])
-    folder, steps = teach(course, desk.folder / "alone")
-    assert (lab.output_dir / "models" / folder.path.name).is_dir()
-    status, logged = losses_in_mlflow(lab)
-    assert status == "FINISHED"
-    assert [loss for _, loss in logged] == pytest.approx([step.loss for step in steps], abs=1e-3)
-    assert metric(evalcluster.load(lab.output_dir), "accuracy_change").n == 12
+    train = {"examples": 96, "batch_size": 4, "learning_rate": 5e-3, "checkpoint_seconds": 0}
+    course = course_for(desk, tiny_folder, pair_rows(24), recipe="classification_head", **train)
+    shared = dataclasses.replace(course, model=dataclasses.replace(course.model, replicas=2))
+    folder, said = ModelFolder(lab.output_dir, course.lineage), []
+
+    def kill_one(step):
+        if step.number == 4 and len(said) == 2:
+            family = psutil.Process().children(recursive=True)
+            [_, second] = [p for p in family if p.name().startswith("ray::RayTrainW")]
+            second.kill()
+
+    complete(shared, folder, RayCluster(Cluster(), print), said.append, kill_one)
+    assert said[-1].startswith("loading on 2 replicas of 1 GPU, to go on from step")
+    alone = [step.loss for step in teach(course, desk.folder / "alone")[1]]
+    assert read_lineage(folder.path).losses == pytest.approx(alone, abs=1e-3)
+    assert lab.run({"judge": {"tensor_parallel": 4}}, cluster={"timeout": 60}).failures == {}
 
 
 def test_a_model_that_cannot_be_trained_fails_its_own_cells(lab, desk, tiny_folder):

@@ -1,20 +1,24 @@
 """What each recipe is taught, and what is kept from it."""
 
+import json
 import re
 from collections import Counter
 
 import pyarrow as pa
 import pytest
 
-from evalcluster.calls import Generate, Reply
+from evalcluster.calls import Classify, Generate, Reply
+from evalcluster.config.model import Model
 from evalcluster.engines.chat import ChatTokenizer
+from evalcluster.engines.pinning import pin
 from evalcluster.errors import UsageError
 from evalcluster.plan.replay import unfinished
 from evalcluster.store.schemas import CALLS, call_row
 from evalcluster.store.store import Store
 from evalcluster.training.course import course_of
 from evalcluster.training.lessons import closed_book
-from tests.training.school import cities, enrol, pair_rows
+from tests.desk import scripted
+from tests.training.school import cities, enrol, on_a_cpu, pair_rows
 
 
 def with_negatives(desk, sweep, pupils):
@@ -110,6 +114,50 @@ def test_what_another_benchmark_has_is_not_trained_on(desk, tiny_folder):
     assert {item.context for item in sweep.inputs.training} == {f"<{n}>" for n in range(5, 20)}
     assert desk.warnings == ["table: 5 items are not trained on, as pairs has their groups."]
     assert list(sweep.inputs.items) == ["pairs"]
+
+
+def test_a_model_whose_own_prompt_has_examples_is_trained_without_them(desk, tiny_folder):
+    keys = {"model.base.prompt": {"strategy": "few_shot"}}
+    sweep, pupils = enrol(desk, tiny_folder, pair_rows(30), keys, recipe="generation_head")
+    [course] = with_negatives(desk, sweep, pupils)[0].values()
+    shown = {task for prompt, _ in taught(course) for task in re.findall(r"Task <\d+>", prompt)}
+    assert shown == {item.prompt for item in sweep.inputs.training}
+
+
+def test_a_format_with_no_tie_is_taught_the_other_pairs(desk, tiny_folder):
+    rows = [row | {"label": "tie"} if n % 3 else row for n, row in enumerate(pair_rows(30))]
+    sweep, pupils = enrol(desk, tiny_folder, rows, {"format": "llmbar"}, recipe="generation_head")
+    [course] = with_negatives(desk, sweep, pupils)[0].values()
+    assert course.items == sum(item.label != "tie" for item in sweep.inputs.training) > 0
+
+
+def test_each_tuned_judge_gets_its_change_from_the_base_that_was_asked_alike(desk):
+    def reply(request):
+        return Reply(logits=(1.0, 0.0)) if isinstance(request, Classify) else scripted(request)
+
+    models = {"base": {}, "tuned": {"tuned_from": "base"}}
+    models["head"] = {"tuned_from": "base", "kind": "classifier"}
+    found = desk.run(models, reply=reply, strategy="reason,factuality").metrics
+    changes = found.query("metric == 'accuracy_change'")
+    assert list(zip(changes.model, changes.value, strict=True)) == [
+        ("tuned", 0),
+        ("tuned", 0),
+        ("head", pytest.approx(12 / 24 - 21 / 24)),
+    ]
+
+
+def test_a_multimodal_base_gets_the_engine_that_can_run_its_adapters(tmp_path):
+    (tmp_path / "config.json").write_text('{"text_config": {"max_position_embeddings": 64}}')
+    model = Model(name="m", path=str(tmp_path))
+    engines = [pin(model, lambda: True, True, to_tune).engine for to_tune in (False, True)]
+    assert engines == ["vllm", "transformers"]
+
+
+def test_pinning_again_keeps_a_class_whose_name_is_a_number(tmp_path):
+    config = {"architectures": ["XForSequenceClassification"], "id2label": {0: "1", 1: "2", 2: "3"}}
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    once = on_a_cpu(Model(name="m", path=str(tmp_path), reward_label="3"))
+    assert (on_a_cpu(once), once.reward_label) == (once, "#2")
 
 
 @pytest.mark.parametrize(

@@ -16,6 +16,7 @@ from evalcluster.formats.ballot import Case
 from evalcluster.formats.base import Format
 from evalcluster.formats.pair_input import pair_input
 from evalcluster.items import Item
+from evalcluster.plan.notes import notes
 from tests.desk import Desk
 from tests.support import MINILM
 from tests.training.school import cities, course_for, on_a_cpu, pair_rows, replies_of, teach
@@ -127,6 +128,13 @@ def test_a_trained_model_is_refused_on_the_groups_that_it_saw(heads, desk):
         desk.sweep(model, data=renamed, pinned=True)
     sweep = desk.sweep(model, data=renamed, pinned=True, skip_trained=True)
     assert len(sweep.inputs.items["later"]) == 40
+
+
+def test_a_run_says_when_a_tuned_judge_gets_other_prompts_than_it_learnt(heads, desk):
+    model = {"tuned": {"path": heads("generation_head")[0].path}}
+    keys = {"data": desk.table(pair_rows(90)[60:]), "pinned": True, "skip_trained": True}
+    assert notes(desk.sweep(model, **keys)) == []
+    assert "trained on other prompts" in notes(desk.sweep(model, format="json", **keys))[0]
 
 
 @pytest.mark.vllm
