@@ -26,6 +26,9 @@ lint: .venv/installed
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/shellcheck .ci/run jobs/slurm.sh
+	$(BIN)/hadolint docker/Dockerfile
+	$(BIN)/check-jsonschema --builtin-schema compose-spec docker/compose.yaml
 
 test-vllm: .venv-vllm/installed
 	$(VLLM_BIN)/evalcluster $(TEST_MODELS)

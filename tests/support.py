@@ -123,8 +123,8 @@ class Lab:
             file.unlink()
         return calls
 
-    def committed(self):
-        folder = self.output_dir / "store" / "calls"
+    def committed(self, fingerprint=""):
+        folder = self.output_dir / "store" / "calls" / fingerprint
         return pyarrow.dataset.dataset(folder).to_table().to_pylist() if folder.exists() else []
 
     def mlflow_runs(self):

@@ -1,0 +1,66 @@
+# A sweep on KubeRay 1.6 or later. Set the image, the entrypoint, and the workers' number and GPUs.
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata:
+  name: evalcluster-results
+spec:
+  accessModes: [ReadWriteOnce] # Only the head writes.
+  resources:
+    requests:
+      storage: 100Gi
+---
+apiVersion: ray.io/v1
+kind: RayJob
+metadata:
+  name: evalcluster
+spec:
+  entrypoint: cd /results && evalcluster cluster=attach +sweep=full
+  backoffLimit: 2 # Each try gets a new cluster, and resumes from the volume.
+  shutdownAfterJobFinishes: true
+  rayClusterSpec:
+    rayVersion: 2.61.0
+    authOptions:
+      mode: token
+    enableInTreeAutoscaling: true
+    autoscalerOptions:
+      version: v2 # It tells the sweep how far the cluster can grow.
+    headGroupSpec:
+      rayStartParams:
+        num-cpus: "0"
+      template:
+        spec:
+          restartPolicy: Never
+          securityContext: &unprivileged
+            runAsNonRoot: true
+            fsGroup: 10001
+          containers:
+            - name: head
+              image: &image evalcluster:0.1.0
+              env: &secrets
+                - name: HF_TOKEN
+                  valueFrom:
+                    secretKeyRef: {name: huggingface, key: token, optional: true}
+              resources:
+                limits: {cpu: "8", memory: 32Gi}
+              volumeMounts:
+                - {name: results, mountPath: /results}
+          volumes:
+            - name: results
+              persistentVolumeClaim:
+                claimName: evalcluster-results
+    workerGroupSpecs:
+      - groupName: gpus
+        replicas: 1
+        minReplicas: 0
+        maxReplicas: 4
+        rayStartParams: {}
+        template:
+          spec:
+            restartPolicy: Never
+            securityContext: *unprivileged
+            containers:
+              - name: worker
+                image: *image
+                env: *secrets
+                resources:
+                  limits: {cpu: "64", memory: 512Gi, nvidia.com/gpu: "8"}
