@@ -36,7 +36,7 @@ for node in "${nodes[@]:1}"; do
 done
 
 # The sweep's first pool is sized for the nodes that are there.
-timeout 600 python - "$address" "${#nodes[@]}" <<'PYTHON' || echo "Going on without some nodes."
+timeout 300 python - "$address" "${#nodes[@]}" <<'PYTHON' || echo "Going on without some nodes."
 import sys
 import time
 
