@@ -6,6 +6,7 @@ import json
 import os
 import re
 import time
+import uuid
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -90,6 +91,7 @@ class Scripted(Engine):
     def __init__(self, model):
         super().__init__(model)
         self.folder = Path(model.path)
+        self.log = self.folder / f"{uuid.uuid4().hex}.jsonl"
         planted = self.folder / "faults.json"
         self.faults = json.loads(planted.read_text()) if planted.exists() else {}
         match self.faults.get("loading"):
@@ -105,7 +107,7 @@ class Scripted(Engine):
         n = int(re.search(r"<(\d+)>", prompt)[1])
         call = {"n": n, "prompt": prompt, "pid": os.getpid(), "kind": type(request).__name__}
         call |= {name: os.environ.get(name) for name in ("CUDA_VISIBLE_DEVICES", "OMP_NUM_THREADS")}
-        with (self.folder / f"{os.getpid()}.jsonl").open("a") as file:
+        with self.log.open("a") as file:
             print(json.dumps(call), file=file)
         await self._misbehave(n, prompt)
 
