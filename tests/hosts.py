@@ -74,7 +74,7 @@ class Host:
 
     def switch_off(self):
         self._keeper.kill()
-        self._keeper.communicate()
+        self._keeper.wait()
 
 
 class Hosts(ExitStack):

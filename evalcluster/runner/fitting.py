@@ -60,6 +60,7 @@ class _Run(threading.Thread):
         super().__init__(daemon=True)
         mailbox = Queue(_MOST_WAITING, actor_options={"num_cpus": 0, "label_selector": this_node()})
         self._controller: Any = None
+        self._closing = False
         self._mailbox = mailbox
         stored = self._stored = ray.put(start)
         self._trainer = DataParallelTrainer(
@@ -83,7 +84,8 @@ class _Run(threading.Thread):
         try:
             self._trainer.fit()
         except Exception:
-            log_exception("Ray Train's run has ended.")
+            if not self._closing:
+                log_exception("Ray Train's run has failed.")
 
     def next_news(self) -> Any:
         """None after a second without any."""
@@ -95,7 +97,7 @@ class _Run(threading.Thread):
 
     def close(self) -> None:
         """Only its controller can give the GPUs back."""
-        deadline = time.monotonic() + _SECONDS_TO_STOP
+        self._closing, deadline = True, time.monotonic() + _SECONDS_TO_STOP
         while self.is_alive() and time.monotonic() < deadline:
             if self._controller:
                 self._controller.abort.remote()

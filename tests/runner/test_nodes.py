@@ -48,7 +48,7 @@ def test_a_submitted_sweep_trains_and_judges_as_an_embedded_one_does(lab, cluste
         assert runs[f"{row.model}/pairs/pairwise"].data.metrics["accuracy"] == row.value
 
     lab.plant()
-    embedded = lab.run(models, **keys)
+    embedded = lab.run(models, **keys, mlflow=lab.mlflow | {"experiment": "embedded"})
     ours, theirs = (r.metrics.query("metric != 'seconds'") for r in (results, embedded))
     assert set(ours.model.dropna()) == {"judge", "real", "real_generation_head"}
     assert_frame_equal(ours, theirs, atol=1e-3, rtol=0)
