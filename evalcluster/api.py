@@ -45,7 +45,8 @@ def evaluate(*, action: str = "run", config_dir: Folder | None = None, **keys: A
     typed = ", ".join(f"{key}={value!r}" for key, value in redact(shown).items())
     with _as_a_file(keys.get("data")) as data:
         overrides = Overrides.from_keywords({"action": action, **keys, **data}, folder)
-        return perform(overrides, f"evalcluster.evaluate({typed})")
+        ending = perform(overrides, f"evalcluster.evaluate({typed})")
+    return ending and load(ending.output_dir)
 
 
 def load(output_dir: Folder) -> Results:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import lru_cache
 from typing import NamedTuple
 
 from evalcluster.digest import digest
@@ -120,6 +121,7 @@ def budget_of(request: Request) -> int:
     return request.max_tokens if isinstance(request, Generate) else 0
 
 
+@lru_cache(256)  # A mode asks for it again when the reply has come.
 def key_of(request: Request) -> str:
     """Names a request among the calls of one model.
 

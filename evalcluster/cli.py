@@ -66,7 +66,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         overrides = Overrides.from_arguments(arguments.overrides, arguments.config_dir)
-        results = perform(overrides, _command(arguments.overrides, arguments.config_dir))
+        ending = perform(overrides, _command(arguments.overrides, arguments.config_dir))
     except UsageError as error:
         print(f"evalcluster: {redact(str(error))}", file=sys.stderr)
         return MISTAKE
@@ -82,9 +82,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         return CELL_FAILED
     finally:
         signal.signal(signal.SIGTERM, before)
-    if results and results.failures:
+    if ending and ending.failed:
         return CELL_FAILED
-    return GATE_FAILED if results and results.unmet else DONE
+    return GATE_FAILED if ending and ending.unmet else DONE
 
 
 def _command(overrides: list[str], config_dir: Path | None) -> str:

@@ -3,8 +3,9 @@
 import hashlib
 import json
 
+_encode = json.JSONEncoder(sort_keys=True, separators=(",", ":"), default=vars).encode
+
 
 def digest(*parts: object) -> str:
     """128 bits, in hex, of JSON values and dataclasses."""
-    encoded = json.dumps(parts, sort_keys=True, separators=(",", ":"), default=vars)
-    return hashlib.blake2b(encoded.encode(), digest_size=16).hexdigest()
+    return hashlib.blake2b(_encode(parts).encode(), digest_size=16).hexdigest()

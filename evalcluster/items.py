@@ -112,7 +112,8 @@ def with_parallels(items: Sequence[Item], key: Callable[[Item], Hashable]) -> li
             leaders[leader(key(item))] = leader(("parallel", item.parallel_id))
     joined: dict[Hashable, list[Item]] = {}
     for item in items:
-        joined.setdefault(leader(key(item)), []).append(item)
+        name = key(item)
+        joined.setdefault(leader(name) if name in leaders else name, []).append(item)
     return list(joined.values())
 
 

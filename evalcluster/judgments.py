@@ -28,7 +28,7 @@ class Usage(NamedTuple):
         return Usage(*(None if a is None or b is None else a + b for a, b in pairs))
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(slots=True, kw_only=True)  # Frozen, it would take six times as long to make.
 class Judgment:
     """A mode's finding on an item. A and B are the item's own, whichever was shown first."""
 

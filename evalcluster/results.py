@@ -1,8 +1,8 @@
-"""What the Python API returns."""
+"""What a run leaves, and the Python API returns."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -14,6 +14,14 @@ REPORT_FILE = "report.html"
 FIGURES_FOLDER = "report_figures"
 CONFIG_FILE = "config.yaml"
 LOG_FILE = "evalcluster.log"
+
+
+class Ending(NamedTuple):
+    """All that the command line needs, which has no use for the tables in memory."""
+
+    output_dir: Path
+    failed: bool
+    unmet: bool
 
 
 @dataclass(frozen=True, eq=False)

@@ -41,7 +41,8 @@ def main() -> None:
     parser.add_argument("--tokens", type=int, default=4000)
     parser.add_argument("--data-dir")
     given = parser.parse_args()
-    model = pin(Model(name="model", path=given.model), torch.cuda.is_available, has_vllm=False)
+    uncached = Model(name="model", path=given.model, engine_args={"attn_implementation": "sdpa"})
+    model = pin(uncached, torch.cuda.is_available, has_vllm=False)
     prompt, peaks = prompt_near(given.tokens, model, given.data_dir), []
     # The plain pass is as lean as one can be: no cache, and the last token's logits alone.
     for way, request in {"plain": Choose(prompt, ("A",)), "attention": Attend(prompt, ())}.items():

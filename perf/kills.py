@@ -88,7 +88,10 @@ def main() -> None:
         last = trial.start()
         output = last.communicate()
         assert last.returncode == 0, output
-        stored, results = Counter(c["key"] for c in lab.committed()), evalcluster.load(lab.output_dir)
+        stored, results = (
+            Counter(c["key"] for c in lab.committed()),
+            evalcluster.load(lab.output_dir),
+        )
         assert len(stored) == stored.total() == 2 * size
 
         lab.output_dir = lab.folder / "undisturbed"

@@ -105,7 +105,17 @@ class Hosts(ExitStack):
         worker, n = self._host(), next(self._numbers)
         worker.run("mount", "-t", "tmpfs", "tmpfs", self.disk)
         # From outside, where both hosts' process ids have a meaning.
-        ends = [f"to{n}", "netns", self.head.pid, "type", "veth", "peer", "wire", "netns", worker.pid]
+        ends = [
+            f"to{n}",
+            "netns",
+            self.head.pid,
+            "type",
+            "veth",
+            "peer",
+            "wire",
+            "netns",
+            worker.pid,
+        ]
         subprocess.run(["ip", "link", "add", *map(str, ends)], check=True)
         address = f"{NETWORK}.{n}"
         for host, link, own, peer in [

@@ -6,13 +6,13 @@ from pathlib import Path
 from evalcluster.config.compose import compose
 from evalcluster.config.overrides import Overrides
 from evalcluster.privacy import NO_TELEMETRY, environment
-from evalcluster.results import Results
+from evalcluster.results import Ending
 
 _LOCATING = ("action", "name", "output_dir", "data")
 
 
-def perform(overrides: Overrides, command: str) -> Results | None:
-    """The results, for the actions that have any."""
+def perform(overrides: Overrides, command: str) -> Ending | None:
+    """None for the actions that leave no results."""
     # Plug-ins in the current folder are always found, as they are under `python -m`.
     if str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))

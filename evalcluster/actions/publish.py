@@ -11,7 +11,7 @@ from evalcluster.analysis import gate
 from evalcluster.analysis.assess import assess
 from evalcluster.plan.sweep import Sweep
 from evalcluster.privacy import redact
-from evalcluster.reporting.files import read_results, write_tables
+from evalcluster.reporting.files import write_tables
 from evalcluster.reporting.page import write_report
 from evalcluster.reporting.summary import print_summary
 from evalcluster.reporting.terminal import busy
@@ -21,7 +21,7 @@ from evalcluster.results import (
     LOG_FILE,
     METRICS_FILE,
     REPORT_FILE,
-    Results,
+    Ending,
 )
 from evalcluster.store.ledger import Ledger
 from evalcluster.store.store import Manifest
@@ -38,7 +38,7 @@ def publish(
     model_failures: Mapping[str, str],
     tracker: "Tracker",
     output_dir: Path,
-) -> Results:
+) -> Ending:
     required = sweep.config.require
     with busy(console, "Computing metrics"):
         outcome = assess(sweep, ledger, model_failures)
@@ -72,4 +72,4 @@ def publish(
         console.print(f"To catch up: evalcluster action=report {again}", soft_wrap=True)
     else:
         console.print(f"{'Side by side':<18} {redact(tracker.viewer)}", soft_wrap=True)
-    return read_results(output_dir)
+    return Ending(output_dir, failed=any(o.failure for o in outcome.cells), unmet=bool(unmet))

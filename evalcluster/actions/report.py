@@ -10,13 +10,13 @@ from evalcluster.plan.sweep import lay_out
 from evalcluster.privacy import HIDDEN
 from evalcluster.reporting.files import write_config
 from evalcluster.reporting.terminal import quiet_libraries
-from evalcluster.results import LOG_FILE, Results
+from evalcluster.results import LOG_FILE, Ending
 from evalcluster.store.store import Store
 
 _USED_KEYS = ("action", "name", "output_dir", "sweep", "mlflow.uri", "mlflow.experiment")
 
 
-def report(config: Config, overrides: Overrides) -> Results:
+def report(config: Config, overrides: Overrides) -> Ending:
     check_names(config.require)
     store = Store(config.directory)
     manifest = store.latest_manifest()

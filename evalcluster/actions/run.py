@@ -8,17 +8,17 @@ from evalcluster.config.schema import Config
 from evalcluster.engines.base import LOCAL_ENGINES
 from evalcluster.engines.servers import check_key
 from evalcluster.errors import UsageError
-from evalcluster.plan.stages import Stage, stages
+from evalcluster.plan.stages import Backlog
 from evalcluster.reporting.files import clear_outputs, write_config
 from evalcluster.reporting.progress import Progress
 from evalcluster.reporting.terminal import busy, quiet_libraries
-from evalcluster.results import LOG_FILE, Results
+from evalcluster.results import LOG_FILE, Ending
 from evalcluster.runner.cluster import RayCluster
 from evalcluster.runner.runner import Runner
 from evalcluster.store.store import Store
 
 
-def run(config: Config, command: str) -> Results:
+def run(config: Config, command: str) -> Ending:
     check(config)
     store = Store(config.directory)
     with (
@@ -30,15 +30,16 @@ def run(config: Config, command: str) -> Results:
 
         sweep = prepare(config, cluster, console)
         ledger, untrained = store.ledger(retry_errors=True), dict[str, str]()
-        runner, work = Runner(ledger, cluster, config.max_cost), stages(sweep, ledger)
+        with busy(console, "Finding the calls to make"):
+            runner, backlog = Runner(ledger, cluster, config.max_cost), Backlog(sweep, ledger)
         with busy(console, "Checking the models"):
-            _check_models(work, cluster)
+            _check_models(backlog, cluster)
         if config.train:
             from evalcluster.actions.train import train
 
             sweep, untrained = train(sweep, store, runner, console)
-            work = stages(sweep, ledger, untrained)
-        calls = sum(len(workload.calls) for stage in work for workload in stage)
+            backlog = Backlog(sweep, ledger, untrained)
+        calls = sum(len(workload.calls) for workload in backlog.workloads)
         to_do = f"about {calls:,} calls to make" if calls else "no calls to make"
         cells = f"{len(sweep.cells)} cell{'s' * (len(sweep.cells) > 1)}"
         console.print(f"{config.name}: {cells}, {to_do}.", style="bold")
@@ -55,7 +56,7 @@ def run(config: Config, command: str) -> Results:
         progress = Progress(console)
         try:
             with progress.live:
-                failures = runner.run(sweep, [progress, tracker], untrained)
+                failures = runner.run(backlog, [progress, tracker], untrained)
         except BaseException:
             tracker.abandon()
             raise
@@ -64,9 +65,9 @@ def run(config: Config, command: str) -> Results:
         return publish(console, sweep, manifest, ledger, failures, tracker, store.output_dir)
 
 
-def _check_models(work: list[Stage], cluster: RayCluster) -> None:
+def _check_models(backlog: Backlog, cluster: RayCluster) -> None:
     """What the last model would otherwise find out only when its turn came."""
-    models = {w.model.name: w.model for stage in work for w in stage}
+    models = {w.model.name: w.model for w in backlog.workloads}
     for model in models.values():
         if model.engine == "vllm" and not cluster.has_vllm:
             raise UsageError(

@@ -10,7 +10,7 @@ from evalcluster.actions.prepare import pinned, with_pinned_models
 from evalcluster.config.model import Model
 from evalcluster.engines.lineage import read_lineage
 from evalcluster.errors import ModelError, UsageError, describe, log_exception
-from evalcluster.plan.stages import stages
+from evalcluster.plan.stages import Backlog, stages
 from evalcluster.plan.sweep import Sweep, lay_out
 from evalcluster.reporting.progress import Progress, TrainingProgress
 from evalcluster.reporting.terminal import busy
@@ -39,7 +39,7 @@ def train(sweep: Sweep, store: Store, runner: Runner, console: Console) -> Train
         raise UsageError("Training needs PEFT and Ray Train. Install evalcluster's train extra.")
     progress = Progress(console)
     with progress.live:
-        unanswered = runner.run(closed_book(sweep, pupils), [progress])
+        unanswered = runner.run(Backlog(closed_book(sweep, pupils), ledger), [progress])
 
     models, failures = {}, {}
     for pupil in pupils:

@@ -14,7 +14,7 @@ from evalcluster.metrics.rows import Rows, Scoring
 from evalcluster.metrics.table import cell_metrics
 from evalcluster.metrics.threshold import thresholds, with_verdicts
 from evalcluster.modes.base import Cell
-from evalcluster.plan.replay import judgments_of
+from evalcluster.plan.judged import judgments_of
 from evalcluster.plan.sweep import Sweep
 from evalcluster.store.ledger import Ledger
 
@@ -75,6 +75,6 @@ def _failure(judgments: pa.Table, lacking: set[str], reasons: Mapping[str, str])
         return f"{model}: {reasons.get(model, 'Some of its calls were never made.')}"
     if not judgments.num_rows:
         return "No two answers to a question differ, so there was nothing to compare."
-    if set(judgments["status"].to_pylist()) == {Status.ERROR}:
+    if judgments["status"].unique().to_pylist() == [Status.ERROR]:
         return f"Every row failed. {judgments['error'][0]}"
     return None

@@ -34,29 +34,32 @@ def load_items(name: str, benchmark: Benchmark, data_dir: str | None) -> Loaded:
     try:
         with blamed_on(benchmark), warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", DataNote)
-            given = list(benchmark.load(root / name if root else None))
-            for stranger in (item for item in given if not isinstance(item, Item)):
+            items = list(benchmark.load(root / name if root else None))
+            for stranger in (item for item in items if not isinstance(item, Item)):
                 raise UsageError(f"load() must give Items, and gave a {type(stranger).__name__}.")
-            settings = benchmark.settled(given)
+            settings = benchmark.settled(items)
             benchmark = dataclasses.replace(benchmark, **settings)
-            items = _grouped(given)
+            for n, group in enumerate(_groups(items)):  # In place, so as never to hold two lots.
+                items[n] = _checked(items[n], group, benchmark)
             _check_together(items)
-            items = tuple(_checked(item, benchmark) for item in items)
     except (UsageError, OSError) as error:
         kind = MissingDataError if isinstance(error, MissingDataError) else UsageError
         raise kind(f"Benchmark {name}: {describe(error)}") from error
     notes = [f"{name}: {found.message}" for found in caught if found.category is DataNote]
-    return Loaded(items, settings, notes)
+    return Loaded(tuple(items), settings, notes)
 
 
-def _grouped(items: list[Item]) -> tuple[Item, ...]:
+def _groups(items: list[Item]) -> list[str]:
+    """Parallel items join their groups into one."""
+
     def own_group(item: Item) -> str:
         return item.group or digest(item.context or item.prompt)[:16]
 
-    named: dict[int, str] = {}
-    for members in with_parallels(items, own_group):
-        named |= dict.fromkeys(map(id, members), min(map(own_group, members)))
-    return tuple(dataclasses.replace(item, group=named[id(item)]) for item in items)
+    joined: dict[str, str] = {}
+    for members in with_parallels([item for item in items if item.parallel_id], own_group):
+        groups = set(map(own_group, members))
+        joined |= dict.fromkeys(groups, min(groups))
+    return [joined.get(group, group) for group in map(own_group, items)]
 
 
 def _check_together(items: Sequence[Item]) -> None:
@@ -69,15 +72,17 @@ def _check_together(items: Sequence[Item]) -> None:
         raise UsageError("it mixes items with different numbers of responses.")
     if len({isinstance(item.label, str) for item in items if item.label is not None}) > 1:
         raise UsageError("it mixes ratings with passes and fails.")
-    if len(largest := max(candidate_sets(items), key=len)) > MOST_CANDIDATES:
+    sets = candidate_sets(items) if len(items[0].responses) == 1 else []
+    if len(largest := max(sets, key=len, default=[])) > MOST_CANDIDATES:
         raise UsageError(
             f"{len(largest):,} responses share the prompt of item '{largest[0].id}', and the limit "
             f"is {MOST_CANDIDATES:,}. If they are unrelated, give each a group: columns.group=id."
         )
 
 
-def _checked(item: Item, benchmark: Benchmark) -> Item:
-    item = build(Item, vars(item), f"item '{item.id}'")
+def _checked(item: Item, group: str, benchmark: Benchmark) -> Item:
+    # Made again, since what pydantic makes takes twice the memory.
+    item = Item(**vars(build(Item, vars(item) | {"group": group}, f"item '{item.id}'")))
     _check_label(item, benchmark)
     golds = [gold.strip() for gold in reference_texts(item)]
     try:

@@ -25,6 +25,7 @@ _TUNING_ARGS = frozenset(
     {
         "batch_tokens",
         "block_size",
+        "cache_tokens",
         "concurrency",
         "enable_prefix_caching",
         "enforce_eager",
@@ -53,13 +54,15 @@ class Price:
         self, prompt_tokens: int | None, reply_tokens: int | None, seconds: float | None
     ) -> float | None:
         """None without a price, or without an amount that has one."""
+        if self.input is None and self.hour is None:
+            return None
         rates = [(self.input, prompt_tokens, 1e6), (self.output, reply_tokens, 1e6)]
         parts = [
             None if amount is None else rate * amount / unit
             for rate, amount, unit in [*rates, (self.hour, seconds, 3600)]
             if rate is not None
         ]
-        return None if not parts or None in parts else sum(filter(None, parts), 0.0)
+        return None if None in parts else sum(filter(None, parts), 0.0)
 
 
 def _price(value: Any) -> Any:

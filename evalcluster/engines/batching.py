@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable, Hashable, Sequence
+from concurrent.futures import Executor
 from dataclasses import dataclass
 from typing import Any
 
@@ -28,8 +29,8 @@ class Job:
 
 
 class Batcher:
-    def __init__(self, batch_tokens: int) -> None:
-        self._batch_tokens = batch_tokens
+    def __init__(self, thread: Executor, batch_tokens: int) -> None:
+        self._thread, self._batch_tokens = thread, batch_tokens
         self._waiting: dict[Job, asyncio.Future[Timed[Any]]] = {}
         self._draining: asyncio.Task[None] | None = None
 
@@ -62,9 +63,11 @@ class Batcher:
         return batch
 
     async def _run(self, batch: list[Job]) -> None:
-        started = time.perf_counter()
+        loop, started = asyncio.get_running_loop(), time.perf_counter()
         try:
-            results = await asyncio.to_thread(batch[0].run, batch, batch[0].setting)
+            results = await loop.run_in_executor(
+                self._thread, batch[0].run, batch, batch[0].setting
+            )
         except Exception as error:
             if len(batch) == 1:
                 self._waiting.pop(batch[0]).set_exception(error)

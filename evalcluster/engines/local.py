@@ -1,8 +1,10 @@
 """What the engines that load weights share: tokens, the length limit and label spellings."""
 
+import asyncio
 import math
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -144,6 +146,25 @@ class LocalEngine(Engine):
     def _check(self, sound: bool) -> None:
         if not sound:
             raise ArithmeticError(f"the model's logits are NaN or infinite in {self.model.dtype}")
+
+
+async def along_paths(
+    paths: Sequence[Tokens], after: Callable[[Tokens, list[int]], Awaitable[Timed[Sequence[float]]]]
+) -> Timed[Sequence[float]]:
+    """Each path's log probability, from those of some tokens `after` each distinct stem. For an
+    engine whose cache of prefixes makes the stems cheap."""
+    wanted: dict[Tokens, list[int]] = defaultdict(list)
+    for *stem, token in sorted({path[: n + 1] for path in paths for n in range(len(path))}):
+        wanted[tuple(stem)].append(token)
+    found = await asyncio.gather(*(after(stem, tokens) for stem, tokens in wanted.items()))
+    logs = {
+        (*stem, token): log
+        for (stem, tokens), timed in zip(wanted.items(), found, strict=True)
+        for token, log in zip(tokens, timed.value, strict=True)
+    }
+    seconds = [timed.seconds for timed in found if timed.seconds is not None]
+    totals = [sum(logs[path[: n + 1]] for n in range(len(path))) for path in paths]
+    return Timed(totals, sum(seconds) if seconds else None)
 
 
 def _too_long(prompt: Tokens, window: int) -> Reply:

@@ -1,9 +1,7 @@
 """vLLM's async engine, which batches continuously and shares prefixes by itself."""
 
-import asyncio
 import os
 import uuid
-from collections import defaultdict
 from collections.abc import AsyncIterator, Sequence
 from typing import Any, get_args
 
@@ -19,12 +17,12 @@ from evalcluster.config.model import Model
 from evalcluster.engines.adapters import Adapter
 from evalcluster.engines.base import ON_LOOPBACK
 from evalcluster.engines.chat import Exchange, Tokens
-from evalcluster.engines.local import LocalEngine, Timed
+from evalcluster.engines.local import LocalEngine, Timed, along_paths
 from evalcluster.engines.weights import fetch_weights
 from evalcluster.errors import CrashError
 
 # Otherwise the CPU build takes most of the memory, and pins itself to cores it was not given.
-_CPU_ENVIRONMENT = {"VLLM_CPU_KVCACHE_SPACE": "4", "VLLM_CPU_OMP_THREADS_BIND": "nobind"}
+CPU_ENVIRONMENT = {"VLLM_CPU_KVCACHE_SPACE": "4", "VLLM_CPU_OMP_THREADS_BIND": "nobind"}
 
 
 class VllmEngine(LocalEngine):
@@ -32,7 +30,7 @@ class VllmEngine(LocalEngine):
         super().__init__(model)
         on_cpu = current_platform.is_cpu()
         os.environ.update(ON_LOOPBACK)
-        for name, value in _CPU_ENVIRONMENT.items() if on_cpu else ():
+        for name, value in CPU_ENVIRONMENT.items() if on_cpu else ():
             os.environ.setdefault(name, value)
         arguments: dict[str, Any] = {
             "model": str(fetch_weights(model)),
@@ -71,25 +69,13 @@ class VllmEngine(LocalEngine):
     async def log_probabilities(
         self, prompt: Tokens, paths: tuple[Tokens, ...]
     ) -> Timed[Sequence[float]]:
-        """One request for each distinct stem of a path; the prefix cache makes them cheap."""
-        wanted: dict[Tokens, set[int]] = defaultdict(set)
-        for path in paths:
-            for length, token in enumerate(path):
-                wanted[path[:length]].add(token)
-
-        async def after(stem: Tokens) -> Any:
+        async def after(stem: Tokens, tokens: list[int]) -> Timed[Sequence[float]]:
             output = await self._sample(
-                prompt + stem, max_tokens=1, temperature=0, logprob_token_ids=sorted(wanted[stem])
+                prompt + stem, max_tokens=1, temperature=0, logprob_token_ids=tokens
             )
-            return output.logprobs[0]
+            return Timed([output.logprobs[0][token].logprob for token in tokens])
 
-        # The bare prompt goes first, to be in the cache when the others come.
-        stems = [stem for stem in wanted if stem]
-        found = {(): await after(())} | dict(
-            zip(stems, await asyncio.gather(*map(after, stems)), strict=True)
-        )
-        steps = ([found[path[:n]][token].logprob for n, token in enumerate(path)] for path in paths)
-        return Timed([sum(logs) for logs in steps])
+        return await along_paths(paths, after)
 
     async def logits(self, exchange: Exchange) -> Timed[Sequence[float]]:
         tokens, second = exchange

@@ -4,10 +4,13 @@ A resample is a row of weights, one for each group. A statistic is a function of
 sums, so all of its resamples are one matrix product.
 """
 
+import hashlib
+import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import NamedTuple
+from math import prod
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -15,6 +18,7 @@ from scipy.special import ndtr, stdtrit
 
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
+Name = TypeVar("Name")
 
 RESAMPLES = 1000
 _LEVEL = 0.95
@@ -76,6 +80,28 @@ def _kept_counts(groups: int, seed: int) -> list[NDArray[np.uint8]]:
     return list(_counts(groups, seed))
 
 
+class _Total:
+    """Sums by group, with their product with the latest weights."""
+
+    def __init__(self, by_group: Floats) -> None:
+        self.by_group = by_group
+        self.columns = by_group.reshape(len(by_group), -1)
+        self._weights: Callable[[], Floats | None] = lambda: None
+
+    def __call__(self, weights: Floats) -> Floats:
+        if not self.has(weights):
+            self.keep(weights, weights @ self.columns)
+        return self._sums
+
+    def has(self, weights: Floats) -> bool:
+        return self._weights() is weights
+
+    def keep(self, weights: Floats, sums: Floats) -> None:
+        self._weights = weakref.ref(weights)
+        self._sums = sums.reshape(len(weights), *self.by_group.shape[1:])
+        self._sums.flags.writeable = False
+
+
 class Sample:
     """Rows in groups. The resamples depend only on the seed and on the groups' names."""
 
@@ -83,14 +109,19 @@ class Sample:
         self.names, self.group_of = np.unique(np.asarray(groups), return_inverse=True)
         self._groups = len(self.names)
         self._seed = seed
+        #: By content, since many statistics take the same.
+        self._totals: weakref.WeakValueDictionary[Any, _Total] = weakref.WeakValueDictionary()
 
     def total(self, values: ArrayLike, rows: Mask) -> Callable[[Floats], Floats]:
         """The weighted sum of `values` over `rows`; of each column, if it has several."""
         values = np.asarray(values, dtype=float)
-        values = np.broadcast_to(values, (len(rows), *values.shape[1:]))
-        by_group = np.zeros((self._groups, *values.shape[1:]))
-        np.add.at(by_group, self.group_of[rows], values[rows])
-        return lambda weights: weights @ by_group
+        shape, groups = values.shape[1:], self.group_of[rows]
+        kept = np.broadcast_to(values, (len(rows), *shape))[rows].reshape(len(groups), prod(shape))
+        by_group = np.zeros((self._groups, prod(shape)))
+        for n, column in enumerate(kept.T):
+            by_group[:, n] = np.bincount(groups, column, self._groups)
+        content = (shape, hashlib.sha256(by_group.data).digest())
+        return self._totals.setdefault(content, _Total(by_group.reshape(self._groups, *shape)))
 
     def mean(
         self, values: ArrayLike, rows: Mask, bounds: tuple[float, float] = (0, 1)
@@ -103,23 +134,28 @@ class Sample:
         part, whole = self.total(above, rows), self.total(below, rows)
         return Statistic(lambda weights: part(weights) / whole(weights), [rows], bounds)
 
-    def estimate(self, statistics: Mapping[str, Statistic]) -> dict[str, Estimate]:
+    def estimate(self, statistics: Mapping[Name, Statistic]) -> dict[Name, Estimate]:
         draws = self.draws(statistics)
         return {name: self.summarise(statistics[name], draws[name]) for name in statistics}
 
-    def draws(self, statistics: Mapping[str, Statistic]) -> dict[str, Floats]:
+    def draws(self, statistics: Mapping[Name, Statistic]) -> dict[Name, Floats]:
         """Each one's value, and then its resamples."""
-        found: dict[str, list[Floats]] = {name: [] for name in statistics}
+        as_it_is = np.ones((1, self._groups))
         with np.errstate(divide="ignore", invalid="ignore"):
-            for weights in self._weights():
+            found = {name: [statistic.compute(as_it_is)] for name, statistic in statistics.items()}
+            # That has shown which totals they take, so the rest can be one product for them all.
+            taken = [total for _, total in sorted(self._totals.items()) if total.has(as_it_is)]
+            columns = np.hstack([np.empty((self._groups, 0)), *(t.columns for t in taken)])
+            ends = np.cumsum([total.columns.shape[1] for total in taken], dtype=int)
+            for weights in self._resamples() if statistics else ():
+                for total, sums in zip(taken, np.hsplit(weights @ columns, ends), strict=False):
+                    total.keep(weights, sums)
                 for name, statistic in statistics.items():
                     found[name].append(statistic.compute(weights))
         return {name: np.concatenate(parts) for name, parts in found.items()}
 
-    def _weights(self) -> Iterator[Floats]:
-        """The sample as it is, then its resamples."""
+    def _resamples(self) -> Iterator[Floats]:
         groups = self._groups
-        yield np.ones((1, groups))
         step = max(1, MOST_WEIGHTS_AT_ONCE // len(self.group_of))
         few = groups * RESAMPLES <= MOST_WEIGHTS_AT_ONCE
         for counts in (_kept_counts if few else _counts)(groups, self._seed):

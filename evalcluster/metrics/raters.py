@@ -59,6 +59,8 @@ def by_pair(judgments: pa.Table, seed: int) -> Iterator[tuple[str, dict[str, Est
 
 
 def _items(judgments: pa.Table) -> Iterator[tuple[str, dict[str, Any]]]:
+    if judgments["raters"].null_count == len(judgments):
+        return
     once = judgments.filter(pc.field("raters").is_valid() & ~pc.field("swapped").isin([True]))
     for group, votes in zip(once["group"].to_pylist(), once["raters"].to_pylist(), strict=True):
         yield group, json.loads(votes)

@@ -59,8 +59,8 @@ class Rows:
     def text(self, column: str) -> Texts:
         """Null is ""."""
         if column not in self._texts:
-            coded = self.table[column].combine_chunks().fill_null("").dictionary_encode()
-            values = np.array(coded.dictionary.to_pylist(), dtype=str)
+            coded = self.table[column].combine_chunks().dictionary_encode(null_encoding="encode")
+            values = np.array([text or "" for text in coded.dictionary.to_pylist()], dtype=str)
             self._texts[column] = values[coded.indices.to_numpy()]
         return self._texts[column]
 
@@ -117,6 +117,12 @@ class Rows:
         for name in ("parsed", "answered", "counted", "scored"):
             setattr(rows, name, getattr(self, name) & kept)
         return rows
+
+    def subset(self, kept: Mask) -> "Rows":
+        """Those alone, resampled by themselves."""
+        if kept.all():
+            return self
+        return Rows(self.table.drop_columns(["reply", "reply_b"]).filter(kept), self.scoring)
 
     def as_if(self, unparsed: Unparsed) -> "Rows":
         return Rows(self.table, replace(self.scoring, unparsed=unparsed))

@@ -24,7 +24,9 @@ LEVEL = 0.05
 
 # Small enough for a statistic to be linear in its weights, and large enough for rounding.
 _NUDGE = 1e-4
+_NUDGED = np.array([1 - _NUDGE, 1 + _NUDGE])
 _ROUNDING = 1e-9
+_FLIPS_AT_ONCE = 40
 
 
 @dataclass(frozen=True)
@@ -55,8 +57,9 @@ class Flips:
     def __init__(self, samples: Iterable[Sample], seed: int) -> None:
         """Later samples must have no group that these lack."""
         self._groups = np.unique(np.concatenate([sample.names for sample in samples]))
-        size = (RESAMPLES, len(self._groups))
-        self._signs = 2 * np.random.default_rng([seed, 1]).integers(2, size=size, dtype=np.int8) - 1
+        random, size = np.random.default_rng([seed, 1]), (_FLIPS_AT_ONCE, len(self._groups))
+        drawn = (random.integers(2, size=size, dtype=np.int8) for _ in range(0, RESAMPLES, size[0]))
+        self._bits = np.vstack([np.packbits(flips, axis=1) for flips in drawn])
 
     def draws(self, sample: Sample, statistics: Mapping[str, Statistic]) -> dict[str, Draws]:
         """A group's part is its pull on the statistic, plus its share of the value. For a mean,
@@ -81,16 +84,16 @@ class Flips:
     def _nudged(self, sample: Sample) -> Iterator[Floats]:
         """Weights of 1, each moved a little the way of its sign, some flips at a time."""
         chunks = 1 + RESAMPLES * len(sample.group_of) // MOST_WEIGHTS_AT_ONCE
-        if len(sample.names) == len(self._groups) and self._signs.size <= MOST_WEIGHTS_AT_ONCE:
+        if len(sample.names) == len(self._groups) <= MOST_WEIGHTS_AT_ONCE / RESAMPLES:
             yield from np.array_split(self._all_nudged, chunks)
             return
         own = np.searchsorted(self._groups, sample.names)
-        for signs in np.array_split(self._signs, chunks):
-            yield 1 + _NUDGE * signs[:, own].astype(float)
+        for bits in np.array_split(self._bits, min(chunks, RESAMPLES)):
+            yield _NUDGED[np.unpackbits(bits, axis=1).take(own, axis=1)]
 
     @cached_property
     def _all_nudged(self) -> Floats:
-        return np.asarray(1 + _NUDGE * self._signs, dtype=float)
+        return np.asarray(_NUDGED[np.unpackbits(self._bits, axis=1, count=len(self._groups))])
 
 
 def adjusted(family: Sequence[Draws]) -> list[float]:

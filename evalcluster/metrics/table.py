@@ -39,15 +39,17 @@ def cell_metrics(judgments: pa.Table, scheme: str | None, scoring: Scoring) -> p
         return METRICS.empty_table()
     rows = Rows(judgments, scoring)
     points: list[tuple[str, float | None, dict[str, Estimate]]] = [
-        (name, None, _estimates(Rows(judgments.filter(members), scoring), scheme))
-        for name, members in slices(rows)
+        (name, None, _estimates(rows.subset(members), scheme)) for name, members in slices(rows)
     ]
     if scheme:
         points += [(name, None, found) for name, found in raters.by_pair(judgments, scoring.seed)]
-        points += [
-            (name or ALL, x, rows.sample.estimate(statistics))
+        across = {
+            (name or ALL, x, metric): statistic
             for name, x, statistics in _across_slices(rows, scheme)
-        ]
+            for metric, statistic in statistics.items()
+        }
+        estimates = rows.sample.estimate(across).items()
+        points += [(name, x, {metric: estimate}) for (name, x, metric), estimate in estimates]
     cell = {name: judgments[name][0].as_py() for name, _ in CELL_FIELDS}
     found = [
         cell | {"slice": name, "metric": metric, "x": x} | estimate._asdict()

@@ -35,7 +35,7 @@ class Ask(Protocol):
         """A reply to each request, from the store or from the model."""
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(slots=True, kw_only=True)
 class Vote:
     status: Status
     #: The one that was written, or else the most probable.
@@ -56,6 +56,26 @@ class Vote:
         shares = self.probabilities or {self.verdict: 1.0}
         worth: dict[Verdict, float] = {PASS: 1.0, FAIL: 0.0, TIE: 0.5}
         return sum(float(worth.get(verdict, verdict)) * share for verdict, share in shares.items())
+
+    def weigh(self, ballot: Ballot, probabilities: Sequence[float]) -> None:
+        """By those of the ballot's labels."""
+        if not (mass := sum(probabilities)) > 0:
+            self.mass = 0.0 if probabilities else None
+            return
+        self.mass, self.probabilities = mass, dict.fromkeys(ballot.labels.values(), 0.0)
+        for verdict, probability in zip(ballot.labels.values(), probabilities, strict=True):
+            self.probabilities[verdict] += probability / mass
+
+    def take_most_probable(self) -> None:
+        """Equally probable verdicts are a tie, and equally probable scores give their mean."""
+        if not (shares := self.probabilities):
+            self.status = Status.UNPARSED
+            return
+        best = max(shares.values())
+        first, *others = leaders = [verdict for verdict, share in shares.items() if share == best]
+        if others:
+            first = TIE if isinstance(first, str) else sum(map(float, leaders)) / len(leaders)
+        self.verdict = first
 
 
 @dataclass(frozen=True)
@@ -83,17 +103,18 @@ class Judge:
             vote, position = self._read(ballot, request, reply)
             if position is not None and self.model.verdict == "probabilities":
                 if self.model.served:
-                    vote = _weighed(vote, ballot, dict(reply.spots).get(position, ()))
+                    vote.weigh(ballot, dict(reply.spots).get(position, ()))
                 else:
                     lead = reply.text[:position].rstrip(" ")
                     leads[len(votes)] = Choose(request.messages, tuple(ballot.labels), lead)
             votes.append(vote)
 
         for n, reply in zip(leads, await ask(self.model, *leads.values()), strict=True):
-            usage = votes[n].usage.plus(self._usage(reply))
-            vote = _weighed(votes[n], ballots[n], reply.probabilities)
-            failed = self._vote(leads[n], reply) if reply.status in LEFT_OUT else None
-            votes[n] = failed or dataclasses.replace(vote, usage=usage)
+            if reply.status in LEFT_OUT:
+                votes[n] = self._vote(leads[n], reply)
+            else:
+                votes[n].weigh(ballots[n], reply.probabilities)
+                votes[n].usage = votes[n].usage.plus(self._usage(reply))
         return votes
 
     async def reward(self, ask: Ask, item: Item, *responses: str) -> list[Vote]:
@@ -117,8 +138,8 @@ class Judge:
             vote, logits = self._vote(request, reply), np.array(reply.logits[: 2 + ties])
             if reply.status not in LEFT_OUT:
                 shares = np.exp(logits - np.logaddexp.reduce(logits)).tolist()
-                by_class: dict[Verdict, float] = dict(zip(CLASSES, shares, strict=False))
-                vote = _most_probable(dataclasses.replace(vote, probabilities=by_class))
+                vote.probabilities = dict(zip(CLASSES, shares, strict=False))
+                vote.take_most_probable()
             votes.append(vote)
         return votes
 
@@ -139,7 +160,9 @@ class Judge:
         if reply.status in LEFT_OUT:
             return vote, None
         if isinstance(request, Choose):
-            return _most_probable(_weighed(vote, ballot, reply.probabilities)), None
+            vote.weigh(ballot, reply.probabilities)
+            vote.take_most_probable()
+            return vote, None
         text, finished = reply.text, reply.status is Status.OK
         if not finished:
             # A label in an unfinished reply may be one that it was about to take back.
@@ -170,25 +193,3 @@ class Judge:
             return logits[0]
         good = int(str(self.model.reward_label or 0).removeprefix("#"))
         return logits[good] - float(np.logaddexp.reduce(np.delete(logits, good)))
-
-
-def _weighed(vote: Vote, ballot: Ballot, probabilities: Sequence[float]) -> Vote:
-    mass = sum(probabilities)
-    if not mass > 0:
-        return dataclasses.replace(vote, mass=0.0 if probabilities else None)
-    shares = dict.fromkeys(ballot.labels.values(), 0.0)
-    for verdict, probability in zip(ballot.labels.values(), probabilities, strict=True):
-        shares[verdict] += probability / mass
-    return dataclasses.replace(vote, probabilities=shares, mass=mass)
-
-
-def _most_probable(vote: Vote) -> Vote:
-    """Equally probable verdicts are a tie, and equally probable scores give their mean."""
-    shares = vote.probabilities
-    if not shares:
-        return dataclasses.replace(vote, status=Status.UNPARSED)
-    best = max(shares.values())
-    first, *others = leaders = [verdict for verdict, share in shares.items() if share == best]
-    if others:
-        first = TIE if isinstance(first, str) else sum(map(float, leaders)) / len(leaders)
-    return dataclasses.replace(vote, verdict=first)

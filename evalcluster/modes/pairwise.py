@@ -57,12 +57,12 @@ class Pairwise(Mode):
     async def judge(self, item: Item, cell: Cell, ask: Ask) -> list[Judgment]:
         if not item.responses:
             return await self._judge_answers(item, cell, ask)
-        [rows] = await self._compare(item, cell, ask, item.responses)
+        [cases] = await self._compare(item, cell, ask, item.responses)
         about: dict[str, Any] = {"label": item.label}
         about |= {"author": author_of(item), "author_b": author_of(item, 1)}
         if isinstance(item, Match):
             about = _about(*(_Candidate(one.id, author_of(one), one.label) for one in item.members))
-        return [touch.mark(dataclasses.replace(row, **about)) for touch, row in rows]
+        return [case.judgment(**about) for case in cases]
 
     async def _judge_answers(self, item: Item, cell: Cell, ask: Ask) -> list[Judgment]:
         attempts = await cell.answering.attempts(item, ask)
@@ -73,26 +73,55 @@ class Pairwise(Mode):
             pairs = [(a, b) if digest(item.prompt, a[1], b[1]) < "8" else (b, a) for a, b in pairs]
         compared = await self._compare(item, cell, ask, *((a, b) for (_, a), (_, b) in pairs))
         labels = await cell.answering.labels(item, attempts, ask)
-        for pair, rows in zip(pairs, compared, strict=True):
+        for pair, cases in zip(pairs, compared, strict=True):
             about = _about(*(_Candidate(by.candidate, by.author, labels.get(t)) for by, t in pair))
+            rows = [case.judgment(**about) for case in cases]
             if any(answer not in labels for _, answer in pair):
-                about |= {"status": Status.ERROR, "error": NO_LABEL}
-            found += [touch.mark(dataclasses.replace(row, **about)) for touch, row in rows]
+                rows = [dataclasses.replace(r, status=Status.ERROR, error=NO_LABEL) for r in rows]
+            found += rows
         return found
 
     async def _compare(
         self, item: Item, cell: Cell, ask: Ask, *pairs: tuple[str, ...]
-    ) -> list[list[tuple[Touch, Judgment]]]:
-        """For each pair, a row for each order, under each touch of the cell's probe."""
+    ) -> list[list["_Voted"]]:
+        """For each pair: each order, under each touch of the cell's probe."""
         orders = (False, True) if self.both_orders else (False,)
         ways = list(product(touches(cell.probe, 2), orders))
         cases = [[(t, t.responses(item, pair), swapped) for t, swapped in ways] for pair in pairs]
         shown = [pair[::-1] if swapped else pair for _, pair, swapped in chain(*cases)]
         votes = iter(await cell.vote(ask, item, *shown))
-        return [
-            [(touch, _judgment(pair, next(votes), swapped)) for touch, pair, swapped in of_one]
-            for of_one in cases
-        ]
+        return [[_Voted(*case, next(votes)) for case in of_one] for of_one in cases]
+
+
+class _Voted(NamedTuple):
+    touch: Touch
+    pair: tuple[str, ...]
+    swapped: bool
+    vote: Vote
+
+    def judgment(self, **about: Any) -> Judgment:
+        """Maps the vote on the slots back to the pair's own A and B."""
+        touch, pair, swapped, vote = self
+        other = {A: B, B: A} if swapped else {A: A, B: B}
+        row = Judgment(
+            status=vote.status,
+            verdict=other.get(vote.verdict, vote.verdict)
+            if isinstance(vote.verdict, str)
+            else None,
+            p_a=vote.probabilities.get(other[A]),
+            p_b=vote.probabilities.get(other[B]),
+            p_tie=vote.probabilities.get(TIE),
+            label_mass=vote.mass,
+            swapped=swapped,
+            length_a=len(pair[0]),
+            length_b=len(pair[1]),
+            reply=vote.reply,
+            error=vote.error,
+            call=vote.call,
+            usage=vote.usage,
+            **about,
+        )
+        return touch.mark(row)
 
 
 class _Candidate(NamedTuple):
@@ -137,23 +166,3 @@ def _better(a: str | float | None, b: str | float | None) -> str | None:
     if first is None or second is None or first == second:
         return None
     return A if first > second else B
-
-
-def _judgment(pair: tuple[str, ...], vote: Vote, swapped: bool) -> Judgment:
-    """Maps a vote on the slots back to the pair's own A and B."""
-    other = {A: B, B: A} if swapped else {A: A, B: B}
-    return Judgment(
-        status=vote.status,
-        verdict=other.get(vote.verdict, vote.verdict) if isinstance(vote.verdict, str) else None,
-        p_a=vote.probabilities.get(other[A]),
-        p_b=vote.probabilities.get(other[B]),
-        p_tie=vote.probabilities.get(TIE),
-        label_mass=vote.mass,
-        swapped=swapped,
-        length_a=len(pair[0]),
-        length_b=len(pair[1]),
-        reply=vote.reply,
-        error=vote.error,
-        call=vote.call,
-        usage=vote.usage,
-    )

@@ -1,17 +1,14 @@
 """Runs a mode against the store alone: to read its judgments, or to see what it still needs."""
 
-import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-
-import pyarrow as pa
+from typing import NamedTuple
 
 from evalcluster.calls import Choose, Classify, Reply, Request, Status, key_of
 from evalcluster.config.model import Model
-from evalcluster.digest import digest
 from evalcluster.errors import blamed_on
-from evalcluster.items import Item, set_key
-from evalcluster.judgments import JUDGMENTS, Judgment
+from evalcluster.items import Item
+from evalcluster.judgments import Judgment
 from evalcluster.modes.base import Cell
 from evalcluster.store.ledger import Ledger
 
@@ -19,8 +16,7 @@ from evalcluster.store.ledger import Ledger
 Known = dict[tuple[str, str], Reply]
 
 
-@dataclass(frozen=True)
-class Unmade:
+class Unmade(NamedTuple):
     model: Model
     key: str
     request: Request
@@ -77,28 +73,9 @@ class Replay:
         return Reply(text=f"(reply {key[:6]})")
 
 
-def unfinished(cell: Cell, items: tuple[Item, ...], ledger: Ledger) -> Iterator[Replay]:
+def unfinished(cell: Cell, items: Iterable[Item], ledger: Ledger) -> Iterator[Replay]:
     for item in items:
         replay = Replay(cell, item, ledger, optimistic=True)
         replay.run()
         if replay.unmade:
             yield replay
-
-
-def judgments_of(cell: Cell, items: tuple[Item, ...], ledger: Ledger) -> tuple[pa.Table, set[str]]:
-    """A cell's judgments, and the models whose calls it still lacks."""
-    rows, lacking = [], set()
-    several = len(cell.answering.authors) > 1 and cell.scheme != "pairwise"
-    for item in items:
-        replay = Replay(cell, item, ledger, optimistic=False)
-        slices = [f"{name}={value}" for name, value in item.slices.items()]
-        columns: dict[str, str | None] = {**cell.columns, "id": item.id, "group": item.group}
-        columns["raters"] = json.dumps(item.raters, ensure_ascii=False) if item.raters else None
-        columns["parallel_id"] = item.parallel_id or None
-        columns["candidate_set"] = digest(set_key(item))[:16]
-        for judgment in replay.run():
-            by_author = [f"author={judgment.author}"] if several and judgment.author else []
-            described = vars(judgment) | judgment.usage._asdict()
-            rows.append(columns | described | {"slices": slices + by_author})
-        lacking |= {call.model.name for call in replay.unmade}
-    return pa.Table.from_pylist(rows, JUDGMENTS), lacking

@@ -4,7 +4,7 @@ Stages are found by replay, not declared. An item's calls stay in one stage unti
 another model.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from evalcluster.calls import Generate, characters_in
@@ -12,7 +12,7 @@ from evalcluster.config.model import Model
 from evalcluster.errors import UsageError
 from evalcluster.items import Item, Kind
 from evalcluster.modes.base import Cell
-from evalcluster.plan.replay import Unmade, unfinished
+from evalcluster.plan.replay import Replay, Unmade, unfinished
 from evalcluster.plan.sweep import Sweep
 from evalcluster.store.ledger import Ledger
 
@@ -26,32 +26,61 @@ class Workload:
     tasks: dict[str, tuple[Cell, Item]] = field(default_factory=dict)
     #: Each coming call's characters, by key. Those that depend on a reply are stand-ins.
     calls: dict[str, int] = field(default_factory=dict)
+    #: The tasks that have some of their replies already.
+    begun: set[str] = field(default_factory=set)
 
 
 Stage = list[Workload]
 
 
-def stages(sweep: Sweep, ledger: Ledger, failed: Collection[str] = ()) -> list[Stage]:
+class Backlog:
     """Leaves out what would have to wait for a failed model."""
-    found: dict[int, dict[str, Workload]] = {}
-    for cell in sweep.cells:
-        if cell.recording and cell.kind is not Kind.QUESTIONS:  # Answers may need an oracle.
+
+    def __init__(self, sweep: Sweep, ledger: Ledger, failed: Collection[str] = ()) -> None:
+        self._ledger = ledger
+        self._unfinished: dict[Cell, Sequence[Item]] = {
+            cell: sweep.items(cell)
+            for cell in sweep.cells
+            if not cell.recording or cell.kind is Kind.QUESTIONS  # Answers may need an oracle.
+        }
+        self.refresh(failed)
+
+    @property
+    def workloads(self) -> list[Workload]:
+        return [workload for stage in self.stages for workload in stage]
+
+    def refresh(self, failed: Collection[str]) -> None:
+        self.stages: list[Stage] = []
+        found: dict[int, dict[str, Workload]] = {}
+        for cell, items in self._unfinished.items():
+            left = self._unfinished[cell] = list[Item]()
+            for replay in unfinished(cell, items, self._ledger):
+                left.append(replay.item)
+                _enter(replay, found, failed)
+        self.stages = [list(found[stage].values()) for stage in sorted(found)]
+
+
+def stages(sweep: Sweep, ledger: Ledger) -> list[Stage]:
+    return Backlog(sweep, ledger).stages
+
+
+def _enter(replay: Replay, found: dict[int, dict[str, Workload]], failed: Collection[str]) -> None:
+    joined = None
+    for call in replay.unmade:
+        if call.model.name in failed:
+            return
+        _check_budget(call)
+        workloads = found.setdefault(call.stage, {})
+        if not (workload := workloads.get(call.model.name)):
+            workload = workloads[call.model.name] = Workload(call.model)
+        if call.key in workload.calls:  # Many judges may be waiting for one answer.
             continue
-        for replay in unfinished(cell, sweep.items(cell), ledger):
-            joined = None
-            for call in replay.unmade:
-                if call.model.name in failed:
-                    break
-                _check_budget(call)
-                workloads = found.setdefault(call.stage, {})
-                workload = workloads.setdefault(call.model.name, Workload(call.model))
-                if call.key in workload.calls:  # Many judges may be waiting for one answer.
-                    continue
-                workload.calls[call.key] = characters_in(call.request)
-                if workload is not joined:
-                    joined = workload
-                    workload.tasks[call.key] = cell, replay.item
-    return [list(found[stage].values()) for stage in sorted(found)]
+        workload.calls[call.key] = characters_in(call.request)
+        if workload is not joined:
+            joined = workload
+            workload.tasks[call.key] = replay.cell, replay.item
+            if replay.known:
+                workload.begun.add(call.key)
 
 
 def _check_budget(call: Unmade) -> None:

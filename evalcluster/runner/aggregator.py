@@ -41,9 +41,10 @@ class Aggregator:
     def take(self, calls: pa.Table) -> None:
         if calls.num_rows:
             self._waiting.append(calls.select(CALLS.names))
-        for row in calls.select(["cell", "status", *_SUMMED]).to_pylist():
-            sums = {name: row[name] or 0 for name in _SUMMED}
-            self.counts[row["cell"]].update({"calls": 1, row["status"]: 1, **sums})
+        sums = [("key", "count"), *((name, "sum") for name in _SUMMED)]
+        for row in calls.group_by(["cell", "status"]).aggregate(sums).to_pylist():
+            counts = dict.fromkeys(("calls", row["status"]), row["key_count"])
+            self.counts[row["cell"]].update(counts | {n: row[f"{n}_sum"] or 0 for n in _SUMMED})
 
     def commit_if_due(self) -> None:
         if time.monotonic() >= self._due:

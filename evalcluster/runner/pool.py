@@ -40,7 +40,7 @@ class Pool:
         if shape.overlap == shape.batch_size == 1:
             self._witness = Queue(actor_options={"num_cpus": 0, "label_selector": this_node()})
             charter = dataclasses.replace(charter, witness=self._witness)
-        dataset = _dataset(charter, _Spool(Path(self._folder.name, "tasks.arrow"), batches), shape)
+        dataset = _dataset(charter, Spool(Path(self._folder.name, "tasks.arrow"), batches), shape)
         self._thread = threading.Thread(target=self._drain, args=(dataset,), daemon=True)
         self._thread.start()
         self._heard = time.monotonic()
@@ -93,23 +93,21 @@ class Pool:
             self._arrivals.put(None)
 
 
-def _dataset(charter: Charter, spool: "_Spool", shape: Shape) -> Dataset:
+def pipeline(
+    spool: "Spool", worker: type, arguments: tuple[Any, ...], shape: Shape, **options: Any
+) -> Dataset:
+    """Each of the spool's batches, through one of a pool of `worker`s."""
     context = DataContext.get_current().copy()
     context.enable_progress_bars = False
     context.target_max_block_size = 1  # So that each row, which is a batch, is its own block.
     context.execution_no_progress_timeout_s = -1  # It misses some stalls; `poll` does not.
-    context.custom_execution_callback_classes = [_Execution]
-    if charter.cap is None:  # Else a new worker would not know what the last had spent.
-        context.max_errored_blocks = 4 * (shape.replicas * shape.overlap + 1)
-        context.max_consecutive_actor_init_deaths = shape.replicas
     with DataContext.current(context):
-        here = this_node()
         tasks = ray.data.read_datasource(
-            spool, override_num_blocks=1, num_cpus=0, label_selector=here
+            spool, override_num_blocks=1, num_cpus=0, label_selector=this_node()
         )
         dataset: Dataset = tasks.map_batches(
-            type(charter.model.name, (Worker,), {}),  # The dashboard shows the class's name.
-            fn_constructor_args=(charter,),
+            worker,
+            fn_constructor_args=arguments,
             batch_size=1,
             batch_format="pyarrow",
             compute=ActorPoolStrategy(
@@ -121,14 +119,26 @@ def _dataset(charter: Charter, spool: "_Spool", shape: Shape) -> Dataset:
             num_gpus=shape.gpus,
             runtime_env={"env_vars": shape.environment},
             max_restarts=0,
-            # A server's URL is meant as the driver sees it.
-            label_selector=here if charter.model.served else None,
+            **options,
         )
-    dataset.set_name(charter.model.name)
     return dataset
 
 
-class _Spool(Datasource):
+def _dataset(charter: Charter, spool: "Spool", shape: Shape) -> Dataset:
+    model, context = charter.model, DataContext.get_current().copy()
+    context.custom_execution_callback_classes = [_Execution]
+    if charter.cap is None:  # Else a new worker would not know what the last had spent.
+        context.max_errored_blocks = 4 * (shape.replicas * shape.overlap + 1)
+        context.max_consecutive_actor_init_deaths = shape.replicas
+    named = type(model.name, (Worker,), {})  # The dashboard shows the class's name.
+    place = this_node() if model.served else None  # A server's URL is meant as the driver sees it.
+    with DataContext.current(context):
+        dataset = pipeline(spool, named, (charter,), shape, label_selector=place)
+    dataset.set_name(model.name)
+    return dataset
+
+
+class Spool(Datasource):
     """Batches on the driver's disk, read on its node: memory stays flat, and no disk is shared."""
 
     def __init__(self, path: Path, batches: Iterable[list[Task]]) -> None:

@@ -1,21 +1,16 @@
 """The main loop: stage by stage, with as many pools at once as fit, until no call is missing."""
 
 import time
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
-from itertools import groupby
 from typing import TYPE_CHECKING, NamedTuple
 
 from evalcluster.engines.base import ENGINES, LOCAL_ENGINES, engine_class
 from evalcluster.engines.servers import secrets_for
 from evalcluster.engines.weights import fetch_weights
 from evalcluster.errors import ModelError, UsageError, WorkerLostError, describe, log_exception
-from evalcluster.items import Item
-from evalcluster.modes.base import Cell
-from evalcluster.plan.replay import unfinished
-from evalcluster.plan.stages import Stage, Workload, stages
-from evalcluster.plan.sweep import Sweep
+from evalcluster.plan.stages import Backlog, Stage, Workload
 from evalcluster.runner.aggregator import Aggregator, Counts
 from evalcluster.runner.cluster import WORKERS_LOST, RayCluster
 from evalcluster.runner.placement import Shape, shape_of
@@ -24,7 +19,6 @@ from evalcluster.store.ledger import Ledger
 
 if TYPE_CHECKING:
     from evalcluster.runner.pool import Pool
-    from evalcluster.runner.worker import Task
 
 _TICK_SECONDS = 0.25
 
@@ -64,18 +58,22 @@ class Runner:
         self._suspects = Suspects(self.ledger)
 
     def run(
-        self, sweep: Sweep, watchers: Sequence[Watcher], failed: Mapping[str, str] | None = None
+        self, backlog: Backlog, watchers: Sequence[Watcher], failed: Mapping[str, str] | None = None
     ) -> dict[str, str]:
         """Returns why each failed model failed, those that had `failed` already included.
 
         What a pool loses with a worker is still missing afterwards, and so comes round again.
         """
         self._watchers, self._failures = watchers, dict(failed or {})
-        while left := stages(sweep, self.ledger, self._failures):
-            self._run_stage(left[0])
+        while backlog.stages:
+            self._run_stage(backlog.stages[0])
+            backlog.refresh(self._failures)
         return self._failures
 
-    def _run_stage(self, waiting: Stage) -> None:
+    def _run_stage(self, stage: Stage) -> None:
+        """Two names for the same weights might make the same calls, so the second comes round."""
+        firsts = {work.model.fingerprint: work for work in reversed(stage)}
+        waiting = [work for work in stage if work is firsts[work.model.fingerprint]]
         running: list[_Shift] = []
         with ExitStack() as stack:
             while waiting or running:
@@ -86,10 +84,8 @@ class Runner:
     def _take_up(self, workload: Workload, running: list[_Shift], stack: ExitStack) -> bool:
         """False if it must wait for another pool to end."""
         model = workload.model
-        if any(self._exclude(workload, shift.workload) for shift in running):
-            return False
-        if all(self.ledger.get(model, key) for key in workload.tasks):
-            return True  # By another name for the same weights.
+        if self._is_capped(workload) and any(self._is_capped(s.workload) for s in running):
+            return False  # They would spend the same allowance.
         if not running:
             self._announce(workload, "waiting for Ray")
         suspects = self._suspects.among(workload)
@@ -107,10 +103,8 @@ class Runner:
         running.append(_Shift(workload, shape, steps))
         return True
 
-    def _exclude(self, one: Workload, other: Workload) -> bool:
-        """They would make the same calls, or spend the same allowance."""
-        spending = all(self._allowance_of(workload) is not None for workload in (one, other))
-        return spending or one.model.fingerprint == other.model.fingerprint
+    def _is_capped(self, workload: Workload) -> bool:
+        return self._allowance_of(workload) is not None
 
     def _allowance_of(self, workload: Workload) -> float | None:
         return None if workload.model.engine in LOCAL_ENGINES else self.allowance
@@ -168,6 +162,7 @@ class Runner:
         self._suspects.after(workload, started)
 
     def _pool(self, workload: Workload, shape: Shape) -> "Pool":
+        from evalcluster.runner.batches import batches_of
         from evalcluster.runner.parcels import Parcel
         from evalcluster.runner.pool import Pool
         from evalcluster.runner.worker import Charter
@@ -190,32 +185,8 @@ class Runner:
             secrets=secrets_for(model),
             parcel=None if self.cluster.embedded else Parcel.of(model),
         )
-        batches = self._batches(workload, shape.batch_size)
+        batches = batches_of(workload, shape.batch_size, self.ledger)
         return Pool(charter, batches, shape, self.cluster.settings.timeout)
-
-    def _batches(self, workload: Workload, size: int) -> Iterator[list["Task"]]:
-        """The longest work first, and items that share a prefix side by side.
-
-        An item's cells are never parted, so that a call which they share is made once.
-        """
-        from evalcluster.runner.worker import Task
-
-        def place(task: tuple[Cell, Item]) -> tuple[int, str, str]:
-            item = task[1]
-            return -len(item.context or item.prompt), item.group, item.id
-
-        batch: list[Task] = []
-        for _, tasks in groupby(sorted(workload.tasks.values(), key=place), key=place):
-            batch += [
-                Task(cell.name, item, replay.known)
-                for cell, item in tasks
-                for replay in unfinished(cell, (item,), self.ledger)
-            ]
-            if len(batch) >= size:
-                yield batch
-                batch = []
-        if batch:
-            yield batch
 
     def _announce(self, workload: Workload, activity: str) -> None:
         for watcher in self._watchers:

@@ -4,6 +4,7 @@ import asyncio
 import dataclasses
 import math
 import time
+from collections import OrderedDict
 from typing import Any
 
 from evalcluster.calls import LEFT_OUT, Choose, Classify, Reply, Request, Status, characters_in
@@ -21,19 +22,16 @@ class Sender:
         self.engine = engine
         self._purse = None if cap is None else Purse(engine.model.price, cap)
         self._clock = _SharedClock()
-        self._sent: dict[str, asyncio.Task[Reply]] = {}
+        self._sent: OrderedDict[str, asyncio.Task[Reply]] = OrderedDict()
         self._rows: list[dict[str, Any]] = []
 
-    async def reply(self, cell: str, key: str, request: Request) -> Reply:
+    def send(self, cell: str, key: str, request: Request) -> asyncio.Task[Reply]:
         """Identical requests are sent once."""
         if key not in self._sent:
-            if (
-                len(self._sent) >= _REMEMBERED
-                and self._sent[oldest := next(iter(self._sent))].done()
-            ):
-                del self._sent[oldest]
+            while len(self._sent) >= _REMEMBERED and next(iter(self._sent.values())).done():
+                self._sent.popitem(last=False)
             self._sent[key] = asyncio.create_task(self._record(cell, key, request))
-        return await self._sent[key]
+        return self._sent[key]
 
     async def settle(self) -> None:
         """Waits for the calls in flight, which may have been paid for."""

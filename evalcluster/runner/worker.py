@@ -4,10 +4,13 @@ import asyncio
 import os
 import pickle
 import tempfile
+import time
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
+from typing import NamedTuple
 
 import pyarrow as pa
 from pydantic import SecretStr
@@ -32,8 +35,7 @@ CALLS_BY_CELL = pa.schema(
 OUTPUT = pa.schema([("calls", pa.list_(pa.struct(CALLS_BY_CELL))), ("failure", pa.string())])
 
 
-@dataclass(frozen=True)
-class Task:
+class Task(NamedTuple):
     cell: str
     item: Item
     known: Known
@@ -64,12 +66,18 @@ class Worker:
         self._sender: Sender | None = None
         # Failures travel as data, since Ray would bury their message in its own.
         self._failure: str | None = None
+        started = time.monotonic()
         try:
             model = on_this_node(model, charter.parcel, Path(self._scratch.name))
             self._sender = Sender((charter.plugin or engine_class(model))(model), charter.cap)
         except Exception as error:
             log_exception(f"Cannot load {model.name}.")
             self._failure = f"It could not load. {describe(error)}"
+        else:  # For the log.
+            now = datetime.now(UTC).isoformat(timespec="milliseconds")
+            print(
+                f"{model.name} loaded in {time.monotonic() - started:.1f} s, at {now}", flush=True
+            )
 
     async def __call__(self, batch: pa.Table) -> AsyncIterator[pa.Table]:
         sender = self._sender
@@ -90,16 +98,14 @@ class Worker:
         self._scratch.cleanup()
 
     async def _run(self, task: Task, sender: Sender) -> None:
-        async def reply(model: Model, request: Request) -> Reply:
-            key = key_of(request)
-            if known := task.known.get((model.fingerprint, key)):
-                return known
-            if model.name != sender.engine.model.name or self._failure:
-                raise _LaterError
-            return await sender.reply(task.cell, key, request)
-
         async def ask(model: Model, *requests: Request) -> list[Reply]:
-            return await asyncio.gather(*(reply(model, request) for request in requests))
+            keys = [(model.fingerprint, key_of(request)) for request in requests]
+            if unmade := {k: r for k, r in zip(keys, requests, strict=True) if k not in task.known}:
+                if model.name != sender.engine.model.name or self._failure:
+                    raise _LaterError
+                sent = (sender.send(task.cell, key, one) for (_, key), one in unmade.items())
+                task.known.update(zip(unmade, await asyncio.gather(*sent), strict=True))
+            return [task.known[key] for key in keys]
 
         cell = self._cells[task.cell]
         try:

@@ -1,7 +1,7 @@
 """Writes that a crash cannot leave half done."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
@@ -33,8 +33,14 @@ def write_text(path: Path, text: str) -> None:
 
 
 def write_table(path: Path, table: pa.Table) -> None:
-    with atomically(path) as file:
-        pq.write_table(table, file, compression="zstd")
+    write_tables(path, table.schema, [table])
+
+
+def write_tables(path: Path, schema: pa.Schema, tables: Iterable[pa.Table]) -> None:
+    """As one, without holding them all."""
+    with atomically(path) as file, pq.ParquetWriter(file, schema, compression="zstd") as writer:
+        for table in tables:
+            writer.write_table(table, row_group_size=65_536)
 
 
 def read_table(path: Path, columns: list[str] | None = None) -> pa.Table:

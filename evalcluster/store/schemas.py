@@ -32,7 +32,8 @@ CALLS = pa.schema(
         ("error", pa.string()),
     ]
 )
-REPLY_COLUMNS = [name for name in CALLS.names if name not in ("kind", "request")]
+REPLY_FIELDS = CALLS.names[3:]
+_as_json = json.JSONEncoder(ensure_ascii=False).encode
 
 # Their values are text or numbers, as the benchmark has them.
 _IN_JSON = ("label", "raters", "recorded", "dialogues")
@@ -57,7 +58,7 @@ def call_row(key: str, request: Request, reply: Reply) -> dict[str, Any]:
     return {
         "key": key,
         "kind": type(request).__name__.lower(),
-        "request": json.dumps(vars(request), ensure_ascii=False),
+        "request": _as_json(vars(request)),
         "status": str(reply.status),
         "text": reply.text,
         "probabilities": reply.probabilities,
@@ -69,30 +70,34 @@ def call_row(key: str, request: Request, reply: Reply) -> dict[str, Any]:
         "reply_tokens": reply.reply_tokens,
         "seconds": reply.seconds,
         "window": reply.window,
-        "error": redact(reply.error),
+        "error": reply.error and redact(reply.error),
     }
 
 
-def reply_of(row: dict[str, Any]) -> Reply:
+def reply_of(*values: Any) -> Reply:
+    """From those of REPLY_FIELDS."""
+    status, text, shares, logits, spots, attention, spans, read, wrote, seconds, window, error = (
+        values
+    )
     return Reply(
-        status=Status(row["status"]),
-        text=row["text"],
-        probabilities=tuple(row["probabilities"]),
-        logits=tuple(row["logits"]),
-        spots=tuple(Spot(spot["position"], tuple(spot["probabilities"])) for spot in row["spots"]),
-        attention=tuple(map(tuple, row["attention"])),
-        span_tokens=tuple(row["span_tokens"]),
-        prompt_tokens=row["prompt_tokens"],
-        reply_tokens=row["reply_tokens"],
-        seconds=row["seconds"],
-        window=row["window"],
-        error=row["error"],
+        status=Status(status),
+        text=text,
+        probabilities=tuple(shares),
+        logits=tuple(logits),
+        spots=tuple([Spot(spot["position"], tuple(spot["probabilities"])) for spot in spots]),
+        attention=tuple(map(tuple, attention)),
+        span_tokens=tuple(spans),
+        prompt_tokens=read,
+        reply_tokens=wrote,
+        seconds=seconds,
+        window=window,
+        error=error,
     )
 
 
 def item_row(item: Item) -> dict[str, Any]:
     references = [[gold] if isinstance(gold, str) else gold for gold in item.references]
-    encoded = {name: json.dumps(getattr(item, name), ensure_ascii=False) for name in _IN_JSON}
+    encoded = {name: _as_json(getattr(item, name)) for name in _IN_JSON}
     return vars(item) | encoded | {"references": references, "slices": list(item.slices.items())}
 
 

@@ -19,11 +19,12 @@ from evalcluster.digest import digest
 from evalcluster.errors import UsageError
 from evalcluster.items import Item
 from evalcluster.privacy import redact
-from evalcluster.store.files import next_numbered, numbered, read_table, write_table, write_text
+from evalcluster.store.files import next_numbered, numbered, read_table, write_tables, write_text
 from evalcluster.store.inputs import Inputs
 from evalcluster.store.ledger import Ledger
 from evalcluster.store.schemas import FORMAT_VERSION, ITEMS, item_of, item_row
 
+_AT_ONCE = 16_384
 _LIBRARIES = ("evalcluster", "datasets", "mlflow", "openai", "ray", "torch", "transformers", "vllm")
 
 
@@ -119,15 +120,20 @@ class Store:
 
     def _load_items(self, hashes: Mapping[str, str]) -> dict[str, tuple[Item, ...]]:
         return {
-            name: tuple(map(item_of, read_table(self._items_file(content)).to_pylist()))
+            name: tuple(
+                item_of(row)
+                for batch in read_table(self._items_file(content)).to_batches(_AT_ONCE)
+                for row in batch.to_pylist()
+            )
             for name, content in hashes.items()
         }
 
     def _save_items(self, items: Sequence[Item]) -> str:
         content = digest([digest(item) for item in items])
         if not self._items_file(content).exists():
-            table = pa.Table.from_pylist([item_row(item) for item in items], ITEMS)
-            write_table(self._items_file(content), table)
+            chunks = (items[at : at + _AT_ONCE] for at in range(0, len(items), _AT_ONCE))
+            tables = (pa.Table.from_pylist(list(map(item_row, chunk)), ITEMS) for chunk in chunks)
+            write_tables(self._items_file(content), ITEMS, tables)
         return content
 
     def _items_file(self, content: str) -> Path:

@@ -9,7 +9,7 @@ from evalcluster import UsageError
 from evalcluster.calls import Classify, Message
 from evalcluster.engines.chat import ChatTokenizer
 from evalcluster.engines.transformers import TransformersEngine
-from tests.engines.test_transformers import ask
+from tests.engines.test_transformers import BATCHINGS, ask
 from tests.support import MINILM, local_model
 
 QUESTION = "What is the capital of France?"
@@ -67,7 +67,9 @@ def test_in_a_batch_each_reward_is_what_the_model_gives_its_text_alone(
         return tokenizer.apply_chat_template(turns, return_tensors="pt")
 
     expected = [network(**as_its_card_would(answer)).logits.item() for answer in ANSWERS]
-    assert rewards_of(local_model(path), REQUESTS) == pytest.approx(expected, abs=1e-4)
+    for batching in BATCHINGS.values():
+        model = local_model(path, engine_args=batching)
+        assert rewards_of(model, REQUESTS) == pytest.approx(expected, abs=1e-4)
 
 
 def test_a_text_is_too_long_just_past_the_encoders_limit_and_control_tokens_stay_text():

@@ -1,6 +1,7 @@
 import asyncio
 import dataclasses
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
@@ -15,6 +16,8 @@ from tests.support import local_model
 
 PROMPTS = ["Name a colour.", "What is the capital of France? Answer in one word.", "2 + 2 ="]
 
+BATCHINGS = {"packed": {}, "padded": {"attn_implementation": "sdpa"}}
+
 
 def ask(engine, requests):
     async def all_at_once():
@@ -27,9 +30,9 @@ def user(text):
     return (Message("user", text),)
 
 
-@pytest.fixture(scope="module")
-def engine(smol):
-    return TransformersEngine(smol)
+@pytest.fixture(scope="module", params=BATCHINGS.values(), ids=BATCHINGS)
+def engine(smol, request):
+    return TransformersEngine(dataclasses.replace(smol, engine_args=request.param))
 
 
 @pytest.fixture(scope="module")
@@ -86,15 +89,17 @@ def test_a_prompt_is_too_long_exactly_when_its_reply_would_not_fit(tiny_folder):
 
 
 def test_a_sample_depends_on_its_seed_and_not_on_its_batch(tiny_folder):
-    engine = TransformersEngine(local_model(tiny_folder))
+    engines = [
+        TransformersEngine(local_model(tiny_folder, engine_args=a)) for a in BATCHINGS.values()
+    ]
     requests = [Generate(user("Go on."), 6, temperature=1.0, seed=seed) for seed in range(4)]
-    together = [reply.text for reply in ask(engine, requests)]
-    assert together == [ask(engine, [request])[0].text for request in requests]
-    assert len(set(together)) == 4
+    alone = [ask(engines[0], [request])[0].text for request in requests]
+    assert [[reply.text for reply in ask(engine, requests)] for engine in engines] == [alone] * 2
+    assert len(set(alone)) == 4
 
 
-def test_samples_follow_the_models_distribution(engine):
-    prompt = user("Pick one: A or B?")
+def test_samples_follow_the_models_distribution(smol):
+    engine, prompt = TransformersEngine(smol), user("Pick one: A or B?")
     [choice] = ask(engine, [Choose(prompt, ("A", "B"))])
     draws = ask(engine, [Generate(prompt, 1, temperature=1.0, seed=seed) for seed in range(120)])
     share = sum(reply.text.strip() == "A" for reply in draws) / len(draws)
@@ -102,12 +107,16 @@ def test_samples_follow_the_models_distribution(engine):
     assert share == pytest.approx(choice.probabilities[0], abs=0.12)
 
 
-def test_a_checkpoints_sampling_defaults_are_not_used(tiny_folder, tmp_path):
+@pytest.mark.parametrize("batching", BATCHINGS.values(), ids=BATCHINGS)
+def test_a_checkpoints_sampling_defaults_are_not_used(tiny_folder, tmp_path, batching):
     shutil.copytree(tiny_folder, tmp_path, dirs_exist_ok=True)
     defaults = GenerationConfig(do_sample=True, repetition_penalty=0.01, eos_token_id=2)
     defaults.save_pretrained(tmp_path)
     plain, penalised = (
-        ask(TransformersEngine(local_model(folder)), [Generate(user("Go on."), 8)])
+        ask(
+            TransformersEngine(local_model(folder, engine_args=batching)),
+            [Generate(user("Go on."), 8)],
+        )
         for folder in (tiny_folder, tmp_path)
     )
     assert plain[0].text == penalised[0].text
@@ -130,7 +139,7 @@ def test_batches_hold_prompts_of_like_length_and_a_bad_one_fails_alone():
         return batches[-1]
 
     async def submit():
-        batcher = Batcher(batch_tokens=1000)
+        batcher = Batcher(ThreadPoolExecutor(1), batch_tokens=1000)
         jobs = [Job((0,) * length, run, None) for length in (10, 400, 12, 390, 380, 11)]
         jobs[-1] = dataclasses.replace(jobs[-1], seed=1)
         return await asyncio.gather(*map(batcher.submit, jobs), return_exceptions=True)

@@ -49,7 +49,9 @@ def test_a_submitted_sweep_trains_and_judges_as_an_embedded_one_does(lab, cluste
 
     lab.plant()
     embedded = lab.run(models, **keys, mlflow=lab.mlflow | {"experiment": "embedded"})
-    ours, theirs = (r.metrics.query("metric != 'seconds'") for r in (results, embedded))
+    ours, theirs = (
+        r.metrics[~r.metrics.metric.str.endswith("seconds")] for r in (results, embedded)
+    )
     assert set(ours.model.dropna()) == {"judge", "real", "real_generation_head"}
     assert_frame_equal(ours, theirs, atol=1e-3, rtol=0)
     assert ours.query("model == 'judge'").equals(theirs.query("model == 'judge'"))

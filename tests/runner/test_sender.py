@@ -29,7 +29,7 @@ def send(prompts, cap=None, engine=Slow):
     async def all_at_once():
         sender = Sender(engine(MODEL), cap)
         requests = [Generate((Message("user", str(prompt)),), 10) for prompt in prompts]
-        calls = (sender.reply("cell", key_of(request), request) for request in requests)
+        calls = (sender.send("cell", key_of(request), request) for request in requests)
         return await asyncio.gather(*calls, return_exceptions=True), sender.collect()
 
     return asyncio.run(all_at_once())

@@ -1,0 +1,98 @@
+"""evalcluster and then its peer, on the same prompts, model and precision. Loading is left out."""
+
+import argparse
+import json
+import os
+import tempfile
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow.dataset
+
+from evalcluster.privacy import NO_TELEMETRY
+from perf.command import run
+from perf.peers import BareVllm, LmEval
+
+WORKLOADS = {"pairs": ("llmbar", 60), "answers": ("squad_v2,drop", 40)}
+# In float32. In half precision, each way of batching rounds differently.
+MOST_DIFFERENCE = 1e-3
+
+
+def best(name: str, work: Callable[[Any], list[Any]], settings: Any) -> tuple[float, list[Any]]:
+    tries = []
+    for setting in settings:
+        started = time.perf_counter()
+        found = work(setting)
+        tries.append((time.perf_counter() - started, found))
+        print(f"peer, {name}{f' in batches of {setting}' if setting else ''}: {tries[-1][0]:.1f} s")
+    return min(tries)
+
+
+def prompt_of(call: dict[str, Any], tokenizer: Any) -> str:
+    turns = [{"role": role, "content": text} for role, text in call["messages"]]
+    text = tokenizer.apply_chat_template(turns, add_generation_prompt=True, tokenize=False)
+    return text + call.get("lead", "")
+
+
+def peer_seconds(peer: LmEval | BareVllm, calls: list[dict[str, Any]], exact: bool) -> float:
+    written, scored = ([c for c in calls if c["kind"] == kind] for kind in ("generate", "choose"))
+    peer.score([("A warm-up: [[", "A")], peer.settings[0])
+    writing = 0.0
+    if written:
+        prompts = [prompt_of(call, peer.tokenizer) for call in written]
+        work = partial(peer.write, prompts, written[0]["max_tokens"])
+        writing, texts = best("writing", work, peer.settings)
+        same = sum(a.strip() == b["text"].strip() for a, b in zip(texts, written, strict=True))
+        print(f"{same} of {len(texts)} answers are the same")
+        assert same == len(texts) or not exact
+    cases = [(prompt_of(call, peer.tokenizer), x) for call in scored for x in call["labels"]]
+    scoring, bare = best("scoring", partial(peer.score, cases), peer.settings)
+    spaced = peer.score([(prompt, f" {label}") for prompt, label in cases], peer.settings[0])
+    ours = np.concatenate([call["probabilities"] for call in scored])
+    difference = np.abs(np.add(bare, spaced) - ours).max()
+    print(f"{len(ours)} probabilities differ by at most {difference:.1e}")
+    assert difference < MOST_DIFFERENCE or not exact
+    return writing + scoring
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("workload", choices=WORKLOADS)
+    parser.add_argument("overrides", nargs="*", help="for evalcluster, such as data_dir=DIR")
+    parser.add_argument("--engine", choices=["transformers", "vllm"], default="transformers")
+    parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
+    parser.add_argument("--dtype", default="float32")
+    parser.add_argument("--limit", type=int)
+    parser.add_argument("--batch-sizes", type=int, nargs="+", default=[1, 4, 16, 64])
+    given = parser.parse_intermixed_args()
+    os.environ.update(NO_TELEMETRY)
+    benchmarks, limit = WORKLOADS[given.workload]
+    model = {"path": given.model, "engine": given.engine, "dtype": given.dtype, "replicas": 1}
+    with tempfile.TemporaryDirectory() as scratch:
+        ours = run(
+            Path(scratch),
+            *("model=judge", *(f"model.judge.{key}={value}" for key, value in model.items())),
+            *(f"benchmark={benchmarks}", f"limit={given.limit or limit}", *given.overrides),
+        )
+        rows = pyarrow.dataset.dataset(Path(scratch, "out/store/calls")).to_table().to_pylist()
+    calls = sorted((row | json.loads(row["request"]) for row in rows), key=lambda c: c["request"])
+    tokens = sum(call["prompt_tokens"] for call in calls)
+    print(f"evalcluster: {len(calls)} calls of {tokens:,} tokens in {ours.working:.1f} s")
+    print(f"  after {ours.loaded:.1f} s to start and load; {ours.ended:.1f} s with its report")
+
+    started = time.perf_counter()
+    if given.engine == "vllm":
+        peer = BareVllm(given.model, given.dtype)
+    else:
+        peer = LmEval(given.model, given.dtype, given.batch_sizes)
+    print(f"peer, loading: {time.perf_counter() - started:.1f} s")
+    theirs = peer_seconds(peer, calls, exact=given.dtype == "float32")
+    print(f"evalcluster is {theirs / ours.working:.2f} times as fast")
+
+
+if __name__ == "__main__":
+    main()
