@@ -76,8 +76,8 @@ def shape_of(model: Model, nodes: Sequence[Node], tasks: int) -> Shape:
     if not hosts:
         raise ModelError("No node of the cluster offers a CPU or a GPU.")
 
-    # Only continuous batching on a GPU gets through many items at once in good time.
-    batch_size, overlap = (64, 4) if gpus and model.engine != "transformers" else (8, 2)
+    # Only a GPU gets through many items at once in good time.
+    batch_size, overlap = (64, 4) if gpus else (8, 2)
     batch_size, room = model.batch_size or batch_size, 1
     if gpus:
         room = sum(node.gpus // gpus for node in hosts)

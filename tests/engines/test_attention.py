@@ -69,8 +69,8 @@ def expected(network, tokenizer, item, answer, request):
 def test_it_is_that_of_full_eager_attention_alone_or_in_a_batch(folder, monkeypatch):
     model = local_model(folder)
     engine, batches = engine_class(model)(model), []
-    padded = engine._padded
-    monkeypatch.setattr(engine, "_padded", lambda jobs: batches.append(len(jobs)) or padded(jobs))
+    network, padded = engine._network, engine._network._padded
+    monkeypatch.setattr(network, "_padded", lambda jobs: batches.append(len(jobs)) or padded(jobs))
 
     async def both_ways():
         alone = [await engine.reply(request) for request in REQUESTS]
