@@ -9,16 +9,20 @@ import subprocess
 import tempfile
 import time
 from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
+import psutil
 from pandas.testing import assert_frame_equal
 
 import evalcluster
 from tests.hosts import ADDRESS, Hosts
 from tests.support import Lab, pairs, start_cli
 
-# Long enough for a new driver to be making calls in about half of the cases.
-MOST_SECONDS_BETWEEN_KILLS = 30
+# Most kills wait for calls to be flowing again. The others land in the recovery from the last.
+SHARE_IN_RECOVERY, MOST_SECONDS_OF_DELAY = 0.4, 8
 PAIRS_FOR_EACH_KILL = 150
 
 
@@ -45,10 +49,14 @@ class Trial:
             self.kill_driver()
             self.driver = self.start(replicas=chance.choice([1, 2]))
         else:
-            while not (actors := self.actors()):
-                self.check_running()
-                time.sleep(0.5)
-            chance.choice(actors).kill()
+            with suppress(psutil.NoSuchProcess):
+                chance.choice(self.wait_for(self.actors)).kill()
+
+    def wait_for(self, look: Callable[[], Any]) -> Any:
+        while not (found := look()):
+            self.check_running()
+            time.sleep(1)
+        return found
 
     def kill_driver(self) -> None:
         for process in self.hosts.head.processes("-m evalcluster"):
@@ -76,7 +84,9 @@ def main() -> None:
         hosts.add_worker()
         trial, saved = Trial(lab, hosts, size), set()
         for number, victim in enumerate(victims, 1):
-            time.sleep(chance.uniform(0, MOST_SECONDS_BETWEEN_KILLS))
+            if chance.random() > SHARE_IN_RECOVERY:
+                trial.wait_for(lambda stored=len(saved): len(lab.committed()) > stored)
+            time.sleep(chance.uniform(0, MOST_SECONDS_OF_DELAY))
             trial.check_running()
             trial.kill(victim, chance)
             before, saved = saved, {call["key"] for call in lab.committed()}

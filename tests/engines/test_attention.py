@@ -9,6 +9,7 @@ from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, Mistra
 
 from evalcluster.calls import SPANS, Message, Status
 from evalcluster.engines.base import engine_class
+from evalcluster.engines.pack import PACKED
 from evalcluster.items import Item
 from evalcluster.modes.spans import attend
 from tests.support import local_model
@@ -84,7 +85,7 @@ def test_it_is_that_of_full_eager_attention_alone_or_in_a_batch(folder, monkeypa
             assert np.array(reply.attention) == pytest.approx(attention, abs=1e-4)
             assert np.sum(reply.attention, axis=1) == pytest.approx(1)
     assert batches == [1, 1, 1, 3]
-    assert engine._network.config._attn_implementation == "sdpa"
+    assert engine._network._network.config._attn_implementation == PACKED
 
 
 def test_an_overlong_prompt_is_not_read(tiny_folder):
