@@ -9,7 +9,7 @@ import torch
 from evalcluster.engines.chat import Exchange, Tokens
 from evalcluster.engines.local import Timed, along_paths
 from evalcluster.engines.pack import PACKED, Cache, Pack, Piece
-from evalcluster.engines.padded import PaddedNetwork, Sampler
+from evalcluster.engines.padded import PaddedNetwork, Sampler, checked
 from evalcluster.engines.stepping import Run, Stepper
 
 #: Their tokens meet only in attention, which is causal and perhaps in a window. Each is tested
@@ -49,7 +49,7 @@ class PackedNetwork(PaddedNetwork):
         network.set_attn_implementation(PACKED)
         self._cache: Cache = {}
         size = cache_tokens or self._affordable_tokens()
-        self._stepper = Stepper(self._read, self._thread, batch_tokens, size)
+        self._stepper = Stepper(self._read, self._cache.clear, self._thread, batch_tokens, size)
 
     async def complete(
         self, prompt: Tokens, budget: int, temperature: float, seed: int
@@ -82,11 +82,11 @@ class PackedNetwork(PaddedNetwork):
         network, pack = self._network, Pack(pieces, self._cache)
         inputs = pack.inputs(network.device)
         logits: torch.Tensor
-        if network.can_generate():
-            logits = network(**inputs, logits_to_keep=torch.tensor(pack.ends)).logits[0]
+        if network.can_generate():  # A tensor of ends would be moved to the first of several GPUs.
+            logits = network(**inputs, logits_to_keep=pack.ends).logits[0]
         else:
             logits = network.score(network.base_model(**inputs).last_hidden_state[0, pack.ends])
-        return logits
+        return checked(logits)
 
     def _affordable_tokens(self) -> int:
         """On CUDA, what fits in a third of the free memory."""

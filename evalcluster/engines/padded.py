@@ -88,7 +88,7 @@ class PaddedNetwork:
             generation_config=GenerationConfig(
                 max_new_tokens=budget, do_sample=False, eos_token_id=stops or None, pad_token_id=0
             ),
-            logits_processor=[sampler] if temperature else [],
+            logits_processor=[lambda _, logits: checked(logits), *[sampler] * bool(temperature)],
         )
         return [_until_stop(reply, stops) for reply in replies[:, tokens.shape[1] :].tolist()]
 
@@ -142,6 +142,13 @@ class Sampler:
         size = scores.shape[1]
         noise = torch.stack([torch.empty(size).exponential_(generator=s) for s in self._streams])
         return scores / self._temperature - noise.log().to(scores.device)
+
+
+def checked(logits: torch.Tensor) -> torch.Tensor:
+    """Greedy decoding would go on from NaN, with the first token of the vocabulary."""
+    if logits.isnan().any():
+        raise ArithmeticError("The logits are not numbers. In float16, try bfloat16.")
+    return logits
 
 
 def _until_stop(tokens: list[int], stops: list[int]) -> Tokens:

@@ -47,11 +47,12 @@ class Stepper:
     def __init__(
         self,
         forward: Callable[[Sequence[Piece]], torch.Tensor],
+        empty_cache: Callable[[], None],
         thread: Executor,
         step_tokens: int,
         cache_tokens: int,
     ) -> None:
-        self._forward, self._thread = forward, thread
+        self._forward, self._empty_cache, self._thread = forward, empty_cache, thread
         self._step_tokens, self._cache_tokens = step_tokens, cache_tokens
         self._prefixes = Prefixes(cache_tokens)
         self._waiting: list[Run] = []
@@ -65,7 +66,7 @@ class Stepper:
         self._waiting.append(run)
         if self._stepping is None or self._stepping.done():
             self._stepping = asyncio.create_task(self._drain())
-        await future
+        await asyncio.shield(future)  # One that is cancelled still runs, for the others' sake.
         return Timed(run.readings, run.seconds)
 
     async def _drain(self) -> None:
@@ -132,7 +133,8 @@ class Stepper:
         self._futures.pop(run).set_result(None)
 
     def _start_over(self, error: Exception) -> None:
-        """The step may have left slots half written."""
+        """The step may have left slots half written or not numbers, or have filled the memory."""
+        self._empty_cache()
         runs, self._running, self._prefixes = self._running, [], Prefixes(self._cache_tokens)
         if len(runs) == 1:
             self._futures.pop(runs[0]).set_exception(error)

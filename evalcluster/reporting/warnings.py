@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import pyarrow as pa
 import pyarrow.compute as pc
+from pyarrow.dataset import dataset
 
 from evalcluster.calls import Status
 from evalcluster.config.model import Model
@@ -47,11 +48,12 @@ def warnings(judgments: pa.Table, model: Model, unparsed: Unparsed) -> Iterator[
     mass = pc.mean(judgments["label_mass"]).as_py()
     if model.verdict == "probabilities" and (model.served or mass is not None):
         findings["judgments came with no probabilities, and are read from the text"] = by_text
+    count_of = dataset(judgments).count_rows
     for finding, rows in findings.items():
-        if count := judgments.filter(rows).num_rows:
+        if count := count_of(rows):
             yield f"{count:,} of {len(judgments):,} {finding}."
 
-    wordy = judgments.filter((field("label") == FAIL) & field("contains_reference")).num_rows
+    wordy = count_of((field("label") == FAIL) & field("contains_reference"))
     if wordy >= _MANY_WORDY_ANSWERS * len(judgments):
         yield (
             f"{wordy:,} of {len(judgments):,} answers are marked wrong but contain a gold answer. "

@@ -1,5 +1,6 @@
 import asyncio
 import random
+from functools import partial
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSequenceC
 
 from evalcluster.engines.chat import Exchange
 from evalcluster.engines.packed import ARCHITECTURES, PackedNetwork, can_pack
+from evalcluster.engines.padded import PaddedNetwork
 from evalcluster.engines.prefixes import Prefixes
 
 WORDS, STOP = 40, 2
@@ -143,6 +145,19 @@ def test_a_prompt_that_fails_its_step_fails_alone():
     found = gathered([packed.complete(prompt, 4, 0, 0) for prompt in prompts])
     assert isinstance(found.pop(5), IndexError)
     assert found == expected
+
+
+@pytest.mark.parametrize(
+    "make", [partial(PackedNetwork, cache_tokens=None), PaddedNetwork], ids=["packed", "padded"]
+)
+def test_a_prompt_that_overflows_is_an_error_and_spoils_no_other(make):
+    network, prompts = tiny(), [(1, 4, 5), (1, 4, 6, 7), (1, 8)]
+    expected = [plain_reply(network, prompt, 1) for prompt in prompts]
+    network.get_input_embeddings().weight.data[WORDS - 1] = torch.inf
+    engine = make(network, [STOP], 64)
+    failed, *beside = gathered(engine.complete(p, 1, 0, 0) for p in [(1, 4, WORDS - 1), *prompts])
+    assert isinstance(failed, ArithmeticError)
+    assert beside == gathered(engine.complete(p, 1, 0, 0) for p in prompts) == expected
 
 
 @pytest.mark.parametrize(
