@@ -77,9 +77,9 @@ def plan(config: Config) -> None:
 
 
 def _pool(workload: Workload, cluster: RayCluster) -> str:
-    model = workload.model
+    model, nodes = workload.model, cluster.foreseen_nodes()
     try:
-        shape = shape_of(model, cluster.foreseen_nodes(), len(workload.tasks))
+        shape = shape_of(model, nodes, len(workload.tasks), workload.reply_budget)
     except ModelError as error:
         raise UsageError(f"Model {model.name} can never run here. {error}") from None
     return f"{model.name} ({len(workload.calls):,} calls{f' on {shape}' * (not model.served)})"

@@ -7,12 +7,12 @@ another model.
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
-from evalcluster.calls import Generate, characters_in
+from evalcluster.calls import budget_of, characters_in
 from evalcluster.config.model import Model
 from evalcluster.errors import UsageError
 from evalcluster.items import Item, Kind
 from evalcluster.modes.base import Cell
-from evalcluster.plan.replay import Replay, Unmade, unfinished
+from evalcluster.plan.replay import Replay, unfinished
 from evalcluster.plan.sweep import Sweep
 from evalcluster.store.ledger import Ledger
 
@@ -28,6 +28,8 @@ class Workload:
     calls: dict[str, int] = field(default_factory=dict)
     #: The tasks that have some of their replies already.
     begun: set[str] = field(default_factory=set)
+    #: The largest of its calls'.
+    reply_budget: int = 0
 
 
 Stage = list[Workload]
@@ -69,10 +71,12 @@ def _enter(replay: Replay, found: dict[int, dict[str, Workload]], failed: Collec
     for call in replay.unmade:
         if call.model.name in failed:
             return
-        _check_budget(call)
         workloads = found.setdefault(call.stage, {})
         if not (workload := workloads.get(call.model.name)):
             workload = workloads[call.model.name] = Workload(call.model)
+        if (budget := budget_of(call.request)) > workload.reply_budget:
+            _check_budget(call.model, budget)
+            workload.reply_budget = budget
         if call.key in workload.calls:  # Many judges may be waiting for one answer.
             continue
         workload.calls[call.key] = characters_in(call.request)
@@ -83,10 +87,9 @@ def _enter(replay: Replay, found: dict[int, dict[str, Workload]], failed: Collec
                 workload.begun.add(call.key)
 
 
-def _check_budget(call: Unmade) -> None:
-    model, request = call.model, call.request
-    if isinstance(request, Generate) and not model.fits(request.max_tokens + 1):
+def _check_budget(model: Model, budget: int) -> None:
+    if not model.fits(budget + 1):
         raise UsageError(
-            f"Model {model.name}: a reply budget of {request.max_tokens} tokens leaves no room "
+            f"Model {model.name}: a reply budget of {budget} tokens leaves no room "
             f"for a prompt in {model.max_length}. Lower model.{model.name}.max_tokens."
         )

@@ -10,6 +10,7 @@ from evalcluster.errors import ModelError
 
 # Several batches for each replica, so that none is left waiting on another's last one.
 _BATCHES_PER_REPLICA = 4
+_SHORT_REPLY_TOKENS = 128
 
 
 class Node(NamedTuple):
@@ -60,7 +61,7 @@ def training_shape(model: Model, nodes: Sequence[Node], batch_size: int) -> Shap
     return shape_of(model, nodes, max(n for n in range(1, copies + 1) if batch_size % n == 0))
 
 
-def shape_of(model: Model, nodes: Sequence[Node], tasks: int) -> Shape:
+def shape_of(model: Model, nodes: Sequence[Node], tasks: int, reply_budget: int = 0) -> Shape:
     """With GPUs, as many replicas as fit and get a whole batch, each within a node. Without, one
     for each node."""
     if model.served:  # One client, so that its concurrency is all that the server sees.
@@ -76,8 +77,9 @@ def shape_of(model: Model, nodes: Sequence[Node], tasks: int) -> Shape:
     if not hosts:
         raise ModelError("No node of the cluster offers a CPU or a GPU.")
 
-    # Only a GPU gets through many items at once in good time.
-    batch_size, overlap = (64, 4) if gpus else (8, 2)
+    # Calls come back when their batch ends, which must be well within the timeout.
+    slow = not gpus or (model.engine == "transformers" and reply_budget > _SHORT_REPLY_TOKENS)
+    batch_size, overlap = (8, 2) if slow else (64, 4)
     batch_size, room = model.batch_size or batch_size, 1
     if gpus:
         room = sum(node.gpus // gpus for node in hosts)

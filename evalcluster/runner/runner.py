@@ -92,7 +92,7 @@ class Runner:
         workload = suspects or workload
         try:
             nodes = self.cluster.offered() if model.served else self.cluster.nodes()
-            shape = shape_of(model, nodes, len(workload.tasks))
+            shape = shape_of(model, nodes, len(workload.tasks), workload.reply_budget)
         except ModelError as error:
             self._end(workload, error)
             return True

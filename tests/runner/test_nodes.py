@@ -1,5 +1,7 @@
 """Whole commands on a head with no GPU and two workers, which share no network and no disk."""
 
+import shutil
+
 import pytest
 from pandas.testing import assert_frame_equal
 
@@ -24,7 +26,7 @@ def cluster(hosts):
     return hosts
 
 
-def test_a_submitted_sweep_trains_and_judges_as_an_embedded_one_does(lab, cluster, tiny_folder):
+def test_a_submitted_sweep_trains_and_then_judges_as_an_embedded_one(lab, cluster, tiny_folder):
     head = cluster.head
     store = ["--backend-store-uri", lab.mlflow["uri"], "--artifacts-destination", lab.folder]
     server = head.start("mlflow", "server", "--workers=1", *store)
@@ -48,6 +50,7 @@ def test_a_submitted_sweep_trains_and_judges_as_an_embedded_one_does(lab, cluste
         assert runs[f"{row.model}/pairs/pairwise"].data.metrics["accuracy"] == row.value
 
     lab.plant()
+    shutil.copytree(cluster.disk / "out" / "models", lab.output_dir / "models")  # Trained already.
     embedded = lab.run(models, **keys, mlflow=lab.mlflow | {"experiment": "embedded"})
     ours, theirs = (
         r.metrics[~r.metrics.metric.str.endswith("seconds")] for r in (results, embedded)

@@ -24,6 +24,12 @@ def test_there_are_never_more_replicas_than_fit_or_have_work():
     assert shape([EIGHT], tasks=5, replicas=8).replicas == 5
 
 
+def test_transformers_gets_small_batches_of_long_replies():
+    models = [Model(name="m", path="m", engine=engine) for engine in ("transformers", "vllm")]
+    sizes = [shape_of(m, [EIGHT], 10_000, budget).batch_size for m in models for budget in (0, 999)]
+    assert sizes == [64, 8, 64, 64]
+
+
 def test_pools_share_a_cluster_only_where_each_is_sure_of_its_gpus():
     half, pair = shape([EIGHT], replicas=4), shape([EIGHT], replicas=1, tensor_parallel=2)
     served, on_cores = shape([EIGHT], engine="openai"), shape([LAPTOP])
