@@ -1,4 +1,5 @@
-# A sweep on KubeRay 1.6 or later. Set the image, the entrypoint, and the workers' number and GPUs.
+# A sweep on KubeRay 1.6 or later. Set the image, the sweep, and the workers' number and size,
+# which the entrypoint repeats.
 apiVersion: v1
 kind: PersistentVolumeClaim
 metadata:
@@ -14,7 +15,9 @@ kind: RayJob
 metadata:
   name: evalcluster
 spec:
-  entrypoint: cd /results && evalcluster cluster=attach +sweep=full
+  entrypoint: >-
+    cd /results && evalcluster +sweep=full
+    cluster=attach cluster.max_workers=4 cluster.cpus=64 cluster.gpus=8
   backoffLimit: 2 # Each try gets a new cluster, and resumes from the volume.
   shutdownAfterJobFinishes: true
   rayClusterSpec:
@@ -22,8 +25,6 @@ spec:
     authOptions:
       mode: token
     enableInTreeAutoscaling: true
-    autoscalerOptions:
-      version: v2 # It tells the sweep how far the cluster can grow.
     headGroupSpec:
       rayStartParams:
         num-cpus: "0"
@@ -50,7 +51,7 @@ spec:
                 claimName: evalcluster-results
     workerGroupSpecs:
       - groupName: gpus
-        replicas: 1
+        replicas: 0
         minReplicas: 0
         maxReplicas: 4
         rayStartParams: {}

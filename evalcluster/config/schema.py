@@ -61,7 +61,13 @@ class Cluster:
     address: str | None = None
     cpus: PositiveInt | None = None
     gpus: NonNegativeInt | None = None
+    #: Of a cluster that autoscales, which does not tell. `cpus` and `gpus` are then each one's.
+    max_workers: PositiveInt | None = None
     timeout: PositiveFloat = 1800.0
+
+    def __post_init__(self) -> None:
+        if self.max_workers and None in (self.address, self.cpus, self.gpus):
+            raise ValueError("max_workers needs an address, and each worker's cpus and gpus")
 
 
 @dataclass(frozen=True, kw_only=True)

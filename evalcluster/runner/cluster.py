@@ -15,8 +15,6 @@ from evalcluster.privacy import NO_TELEMETRY
 from evalcluster.runner.placement import Node
 
 WORKERS_LOST = "The cluster has no worker left."
-# Of one kind, for an autoscaler that sets no limit.
-_MOST_NODES = 256
 
 
 def this_node() -> dict[str, str]:
@@ -83,20 +81,17 @@ class RayCluster(ExitStack):
         self._lost_at = -math.inf
 
     def offered(self) -> list[Node]:
-        """Those that are there; or, where there is an autoscaler, all that it may start."""
+        """With those that an autoscaler may start, as it will when replicas wait for them."""
         import ray
 
         if not ray.is_initialized():
             self._connect()
-        scaling = ray._private.state.state.get_cluster_config()
-        resources = [
-            group.resources
-            for group in (scaling.node_group_configs if scaling else ())
-            for _ in range(
-                _MOST_NODES if group.max_count < 0 else min(group.max_count, _MOST_NODES)
-            )
-        ] or [node["Resources"] for node in ray.nodes() if node["Alive"]]
+        resources = [node["Resources"] for node in ray.nodes() if node["Alive"]]
         nodes = [Node(int(r.get("CPU", 0)), int(r.get("GPU", 0))) for r in resources]
+        if most := self.settings.max_workers:
+            worker = Node(self.settings.cpus or 0, self.settings.gpus or 0)
+            up = sum(bool(node.gpus if worker.gpus else node.cpus) for node in nodes)
+            nodes += [worker] * (most - up)
         self._had_gpus |= any(node.gpus for node in nodes)
         return nodes
 

@@ -81,6 +81,15 @@ def test_a_plan_refuses_a_shape_that_can_never_fit(lab):
         lab.run({"huge": {"tensor_parallel": 8}}, action="plan")
 
 
+def test_a_pool_asks_for_the_nodes_that_may_come_and_does_not_wait_for_them(lab, capsys):
+    growing = {"address": "auto", "max_workers": 2, "cpus": 2, "gpus": 4}
+    results = lab.run({"judge": {"replicas": 9, "tensor_parallel": 4}}, cluster=growing)
+    assert "2 replicas of 4 GPUs" in capsys.readouterr().out
+    assert metric(results, "coverage").value == 1
+    with pytest.raises(UsageError, match="each worker's cpus and gpus"):
+        lab.run(cluster={"address": "auto", "max_workers": 2})
+
+
 def test_a_shape_that_fits_no_node_fails_that_model_alone(lab):
     results = lab.run({"huge": {"tensor_parallel": 8}, "small": {"replicas": 1}})
     assert list(results.failures) == ["huge/pairs/pairwise"]
