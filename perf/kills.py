@@ -85,7 +85,7 @@ def main() -> None:
         trial, saved = Trial(lab, hosts, size), set()
         for number, victim in enumerate(victims, 1):
             if chance.random() > SHARE_IN_RECOVERY:
-                trial.wait_for(lambda stored=len(saved): len(lab.committed()) > stored)
+                trial.wait_for(lambda before=saved: len(lab.committed()) > len(before))
             time.sleep(chance.uniform(0, MOST_SECONDS_OF_DELAY))
             trial.check_running()
             trial.kill(victim, chance)

@@ -1,7 +1,4 @@
-"""Do the parsers take linear time? Gives each ten times as much of the texts that suit it worst.
-
-python perf/parsers.py
-"""
+"""Do the parsers take linear time? Gives each ten times as much of the texts that suit it worst."""
 
 from itertools import product
 from timeit import repeat

@@ -1,7 +1,4 @@
-"""Times `data=FILE recorded=...` as a whole command, from nothing, MLflow's new store included.
-
-python perf/recorded.py
-"""
+"""Times `data=FILE recorded=...` as a whole command, from nothing, MLflow's new store included."""
 
 import csv
 import random
