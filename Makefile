@@ -9,14 +9,14 @@ TEST_MODELS := action=download model=smollm2_135m hf=cross-encoder/ms-marco-Mini
 # Compiling every installed file takes minutes, so Python is left to compile those that it uses.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: quickstart test simulate lint test-vllm
+.PHONY: quickstart test simulate lint test-vllm test-long
 
 quickstart: .venv/installed
 	$(BIN)/evalcluster
 
 test: .venv/installed
 	$(BIN)/evalcluster $(TEST_MODELS)
-	$(WITHIN) $(BIN)/pytest -m "not vllm and not simulation"
+	$(WITHIN) $(BIN)/pytest -m "not vllm and not simulation and not long"
 
 simulate: .venv/installed
 	$(WITHIN) $(BIN)/pytest -m simulation
@@ -32,7 +32,12 @@ lint: .venv/installed
 
 test-vllm: .venv-vllm/installed
 	$(VLLM_BIN)/evalcluster $(TEST_MODELS)
-	$(WITHIN) $(VLLM_BIN)/pytest -m vllm
+	$(WITHIN) $(VLLM_BIN)/pytest -m "vllm and not long"
+
+test-long: .venv/installed .venv-vllm/installed
+	$(BIN)/evalcluster $(TEST_MODELS)
+	$(WITHIN) $(BIN)/pytest -m "long and not vllm"
+	$(WITHIN) $(VLLM_BIN)/pytest -m "long and vllm"
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

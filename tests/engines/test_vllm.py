@@ -53,6 +53,7 @@ def test_vllm_agrees_with_transformers_and_leaves_no_process(lab):
     assert not [p for p in ours if p.status() != psutil.STATUS_ZOMBIE and "VLLM" in p.name()]
 
 
+@pytest.mark.long
 def test_attention_is_read_from_a_second_copy_of_a_model_that_vllm_runs(lab, tiny_folder):
     models = {"v": {"path": str(tiny_folder), "max_tokens": 4, "engine": "vllm"}}
     keys = {"benchmark": "demo_qa", "mode": "attention", "limit": 2, "mlflow": lab.mlflow}
@@ -65,6 +66,7 @@ def test_attention_is_read_from_a_second_copy_of_a_model_that_vllm_runs(lab, tin
     assert kinds == {frozenset(["generate", "choose"]), frozenset(["attend"])}
 
 
+@pytest.mark.long
 def test_tensor_parallel_vllm_agrees_on_two_logical_gpus(lab, tiny_folder):
     calls = compare_engines(lab, tiny_folder, {"tensor_parallel": 2}, limit=3)
     assert len(calls) == 12

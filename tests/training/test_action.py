@@ -63,6 +63,7 @@ def test_an_arm_is_trained_once_and_set_beside_its_base(lab, desk, tiny_folder, 
     assert losses_in_mlflow(lab) == ("FINISHED", list(enumerate(losses, 1)))
 
 
+@pytest.mark.long
 def test_two_workers_lose_one_and_learn_what_one_process_does(lab, desk, tiny_folder):
     from evalcluster.runner.trainer import complete
 
