@@ -47,4 +47,4 @@ def test_the_installed_wheel_runs_from_any_folder(tmp_path):
     assert "quickstart" in run(python, "-m", "evalcluster", "action=list", cwd=tmp_path)
     script = tmp_path / "env/bin/evalcluster"
     plan = run(script, "+sweep=quickstart", "model=smollm2_135m", "action=plan", cwd=tmp_path)
-    assert "Stage 1: smollm2_135m (128 calls)" in plan
+    assert "Stage 1: smollm2_135m (128 calls on " in plan
