@@ -18,8 +18,9 @@ test: .venv/installed
 	$(BIN)/evalcluster $(TEST_MODELS)
 	$(WITHIN) $(BIN)/pytest -m "not vllm and not simulation and not long"
 
+# As nice as Ray's workers, which it would otherwise starve in a test that runs beside it.
 simulate: .venv/installed
-	$(WITHIN) $(BIN)/pytest -m simulation
+	$(WITHIN) nice -n 15 $(BIN)/pytest -m simulation
 
 lint: .venv/installed
 	$(BIN)/ruff check

@@ -75,7 +75,7 @@ def start_cli(*arguments, cwd, prefix=(), env=os.environ):
 
 def run_cli(*arguments, **options):
     process = start_cli(*arguments, **options)
-    stdout, stderr = process.communicate(timeout=600)
+    stdout, stderr = process.communicate(timeout=1200)
     return subprocess.CompletedProcess(arguments, process.returncode, stdout, stderr)
 
 

@@ -22,7 +22,10 @@ def embedded_ray(cpus: int | None, gpus: int) -> Iterator[str | None]:
     """Yields the dashboard's address."""
     short = len(os.fsencode(tempfile.gettempdir())) <= _LONGEST_TEMP_DIR
     with ExitStack() as stack:
-        scratch = tempfile.TemporaryDirectory(dir=None if short else "/tmp", prefix="ray")
+        # A process of Ray's that is slow to end may still be writing its log.
+        scratch = tempfile.TemporaryDirectory(
+            dir=None if short else "/tmp", prefix="ray", ignore_cleanup_errors=True
+        )
         folder = Path(stack.enter_context(scratch))
         stack.enter_context(_on_loopback())
         stack.callback(ray.shutdown)
