@@ -17,7 +17,15 @@ from evalcluster.privacy import NO_TELEMETRY
 from perf.command import run
 from perf.peers import BareVllm, LmEval
 
-WORKLOADS = {"pairs": ("llmbar", 60), "answers": ("squad_v2,drop", 40)}
+WORKLOADS = {
+    "pairs": (
+        "benchmark=llmbar",
+        "benchmark.llmbar._target_=perf.standins.FirstOfLLMBar",
+        "benchmark.llmbar.subsets=Natural",
+        "benchmark.llmbar.size={limit}",
+    ),
+    "answers": ("benchmark=squad_v2,drop", "limit={limit}"),
+}
 # In float32. In half precision, each way of batching rounds differently.
 MOST_DIFFERENCE = 1e-3
 
@@ -66,23 +74,27 @@ def main() -> None:
     parser.add_argument("--engine", choices=["transformers", "vllm"], default="transformers")
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
     parser.add_argument("--dtype", default="float32")
-    parser.add_argument("--limit", type=int)
+    parser.add_argument("--limit", type=int, default=30, help="items of each benchmark")
     parser.add_argument("--batch-sizes", type=int, nargs="+", default=[1, 4, 16, 64])
+    parser.add_argument("--alone", action="store_true", help="without the peer, to tune settings")
     given = parser.parse_intermixed_args()
     os.environ.update(NO_TELEMETRY)
-    benchmarks, limit = WORKLOADS[given.workload]
     model = {"path": given.model, "engine": given.engine, "dtype": given.dtype, "replicas": 1}
     with tempfile.TemporaryDirectory() as scratch:
         ours = run(
             Path(scratch),
             *("model=judge", *(f"model.judge.{key}={value}" for key, value in model.items())),
-            *(f"benchmark={benchmarks}", f"limit={given.limit or limit}", *given.overrides),
+            *(argument.format(limit=given.limit) for argument in WORKLOADS[given.workload]),
+            *given.overrides,
         )
         rows = pyarrow.dataset.dataset(Path(scratch, "out/store/calls")).to_table().to_pylist()
     calls = sorted((row | json.loads(row["request"]) for row in rows), key=lambda c: c["request"])
     tokens = sum(call["prompt_tokens"] for call in calls)
     print(f"evalcluster: {len(calls)} calls of {tokens:,} tokens in {ours.working:.1f} s")
+    print(f"  of which the engine worked for {sum(call['seconds'] for call in calls):.1f} s")
     print(f"  after {ours.loaded:.1f} s to start and load; {ours.ended:.1f} s with its report")
+    if given.alone:
+        return
 
     started = time.perf_counter()
     if given.engine == "vllm":

@@ -1,12 +1,14 @@
-"""A benchmark of any size, and engines that cost next to nothing to run."""
+"""Benchmarks of a given size, and engines that cost next to nothing to run."""
 
 import asyncio
 import random
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
+from evalcluster.benchmarks.llmbar import LLMBar
 from evalcluster.plugins import Benchmark, Engine, Item, Reply, Request
 
 SECONDS_A_CHARACTER = 2e-5
@@ -26,6 +28,16 @@ class Pairs(Benchmark):
             length = int(110 * chance.lognormvariate(0, self.spread))
             prompt, *responses = (f"{n} {letter * length}" for letter in "pab")
             yield Item(id=str(n), prompt=prompt, responses=tuple(responses), label="AB"[n % 2])
+
+
+@dataclass(frozen=True, kw_only=True)
+class FirstOfLLMBar(LLMBar):
+    """In the file's order, where `limit` would take a sample."""
+
+    size: int
+
+    def load(self, folder: Path | None) -> Iterator[Item]:
+        return islice(super().load(folder), self.size)
 
 
 class Instant(Engine):

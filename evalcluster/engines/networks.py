@@ -80,3 +80,12 @@ def classifier_inputs(config: Any, exchanges: Sequence[Exchange]) -> Inputs:
         seconds = torch.tensor([[exchange.second] for exchange in exchanges])
         inputs["token_type_ids"] = (mask.cumsum(dim=1) > seconds).long()
     return inputs
+
+
+def store_by_column(network: Any) -> None:
+    """The same weights, laid out so that a CPU multiplies a few rows by them twice as fast. The
+    head is left, since it may be the embeddings too."""
+    for layer in network.base_model.modules():
+        weight = layer.weight if type(layer) is torch.nn.Linear else None
+        if weight is not None and weight.is_cpu and weight.dtype == torch.float32:
+            weight.data = weight.T.contiguous().T

@@ -21,6 +21,9 @@ PACKED = "evalcluster_packed"
 #: For each attention layer: by slot, a key and a value for each head.
 Cache = dict[torch.nn.Module, torch.Tensor]
 
+# The CPU's kernel works through all that a mask hides, which short runs of queries mostly avoid.
+QUERIES_AT_ONCE_ON_CPU = 96
+
 
 class Piece(NamedTuple):
     tokens: Tokens
@@ -33,12 +36,13 @@ class _Group(NamedTuple):
 
     rows: torch.Tensor
     slots: torch.Tensor
-    mask: torch.Tensor
+    #: For each run of their queries, as far as the last key that it can see.
+    masks: list[torch.Tensor]
 
 
 class Pack:
-    def __init__(self, pieces: Sequence[Piece], cache: Cache) -> None:
-        self._pieces, self._cache = pieces, cache
+    def __init__(self, pieces: Sequence[Piece], cache: Cache, cache_tokens: int) -> None:
+        self._pieces, self._cache, self._cache_tokens = pieces, cache, cache_tokens
         #: Where each piece's last token is in the row.
         self.ends = [end - 1 for end in accumulate(len(piece.tokens) for piece in pieces)]
         self._positions = np.concatenate([np.arange(len(s) - len(t), len(s)) for t, s in pieces])
@@ -70,43 +74,57 @@ class Pack:
         kept = self._write(layer, torch.stack([key[0], value[0]]).permute(2, 0, 1, 3))
         queries = query[0].transpose(0, 1)
         output = queries.new_empty(queries.shape)
-        for rows, slots, mask in self._grouped(query.device, sliding_window):
-            context = kept.index_select(0, slots.flatten()).unflatten(0, slots.shape)
-            keys, values = context.permute(2, 0, 3, 1, 4)
-            asking = queries[rows].transpose(1, 2)
-            output[rows], _ = sdpa_attention_forward(layer, asking, keys, values, mask, **options)
+        for rows, slots, masks in self._grouped(query, sliding_window):
+            keys, values = _taken(kept, slots).permute(2, 0, 3, 1, 4)
+            for some, mask in zip(rows.split(masks[0].shape[2], dim=1), masks, strict=True):
+                asking, seen = _taken(queries, some).transpose(1, 2), mask.shape[3]
+                found, _ = sdpa_attention_forward(
+                    layer, asking, keys[:, :, :seen], values[:, :, :seen], mask, **options
+                )
+                output.index_copy_(0, some.flatten(), found.flatten(0, 1))
         return output[None]
 
     def _write(self, layer: torch.nn.Module, new: torch.Tensor) -> torch.Tensor:
         kept = self._cache.get(layer, new[:0])
         if len(kept) < self._slots_needed:
-            larger = new.new_empty(self._slots_needed * 5 // 4, *new.shape[1:])
+            larger = new.new_empty(
+                max(self._cache_tokens, self._slots_needed * 5 // 4), *new.shape[1:]
+            )
             larger[: len(kept)] = kept
             kept = self._cache[layer] = larger
-        kept[torch.as_tensor(self._written, device=new.device)] = new
-        return kept
+        return kept.index_copy_(0, torch.as_tensor(self._written, device=new.device), new)
 
-    def _grouped(self, device: torch.device, window: int | None) -> list[_Group]:
-        if (device, window) not in self._groups:
+    def _grouped(self, query: torch.Tensor, window: int | None) -> list[_Group]:
+        if (device := query.device, window) not in self._groups:
             alike: dict[tuple[int, int], list[int]] = defaultdict(list)
             for n, (tokens, slots) in enumerate(self._pieces):
                 alike[len(tokens), len(slots).bit_length()].append(n)
             self._groups[device, window] = [
-                self._group(members, device, window) for members in alike.values()
+                self._group(members, query, window) for members in alike.values()
             ]
         return self._groups[device, window]
 
-    def _group(self, members: list[int], device: torch.device, window: int | None) -> _Group:
-        pieces = [self._pieces[n] for n in members]
+    def _group(self, members: list[int], query: torch.Tensor, window: int | None) -> _Group:
+        pieces, device = [self._pieces[n] for n in members], query.device
         rows = np.array([self.ends[n] for n in members])[:, None]
         rows = rows + np.arange(1 - len(pieces[0].tokens), 1)
         width = max(len(piece.slots) for piece in pieces)
         # Filled out with its own slots, since the mask would not hide a NaN in an unwritten one.
         slots = np.stack([np.resize(piece.slots, width) for piece in pieces])
-        own = torch.tensor(self._positions[rows], device=device)[:, None, :, None]
-        others = torch.arange(width, device=device)
-        mask = (others <= own) & (others > own - (window or width))
-        return _Group(torch.tensor(rows, device=device), torch.tensor(slots, device=device), mask)
+        step, masks = QUERIES_AT_ONCE_ON_CPU if query.is_cpu else width, []
+        for start in range(0, rows.shape[1], step):
+            positions = self._positions[rows[:, start : start + step]]
+            own = torch.tensor(positions, device=device)[:, None, :, None]
+            others = torch.arange(positions.max() + 1, device=device)
+            seen = (others <= own) & (others > own - (window or width))
+            masks.append(query.new_zeros(seen.shape).masked_fill_(~seen, -torch.inf))
+        return _Group(torch.tensor(rows, device=device), torch.tensor(slots, device=device), masks)
+
+
+def _taken(rows: torch.Tensor, which: torch.Tensor) -> torch.Tensor:
+    """As `rows[which]`, which on a CPU copies them a number at a time."""
+    taken: torch.Tensor = rows.index_select(0, which.flatten()).unflatten(0, which.shape)
+    return taken
 
 
 def _attention(

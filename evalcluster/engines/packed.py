@@ -9,7 +9,7 @@ import torch
 from evalcluster.engines.chat import Exchange, Tokens
 from evalcluster.engines.local import Timed, along_paths
 from evalcluster.engines.pack import PACKED, Cache, Pack, Piece
-from evalcluster.engines.padded import PaddedNetwork, Sampler, checked
+from evalcluster.engines.padded import NETWORK_THREAD, PaddedNetwork, Sampler, checked
 from evalcluster.engines.stepping import Run, Stepper
 
 #: Their tokens meet only in attention, which is causal and perhaps in a window. Each is tested
@@ -48,8 +48,9 @@ class PackedNetwork(PaddedNetwork):
         super().__init__(network, stops, batch_tokens)
         network.set_attn_implementation(PACKED)
         self._cache: Cache = {}
-        size = cache_tokens or self._affordable_tokens()
-        self._stepper = Stepper(self._read, self._cache.clear, self._thread, batch_tokens, size)
+        self._cache_tokens = 0  # While a token's size is measured.
+        self._cache_tokens = size = cache_tokens or self._affordable_tokens()
+        self._stepper = Stepper(self._read, self._cache.clear, NETWORK_THREAD, batch_tokens, size)
 
     async def complete(
         self, prompt: Tokens, budget: int, temperature: float, seed: int
@@ -79,7 +80,7 @@ class PackedNetwork(PaddedNetwork):
     @torch.inference_mode()
     def _read(self, pieces: Sequence[Piece]) -> torch.Tensor:
         """The logits at each piece's last token."""
-        network, pack = self._network, Pack(pieces, self._cache)
+        network, pack = self._network, Pack(pieces, self._cache, self._cache_tokens)
         inputs = pack.inputs(network.device)
         logits: torch.Tensor
         if network.can_generate():  # A tensor of ends would be moved to the first of several GPUs.

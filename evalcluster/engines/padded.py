@@ -16,15 +16,17 @@ from evalcluster.engines.chat import Exchange, Tokens
 from evalcluster.engines.local import Timed
 from evalcluster.engines.networks import classifier_inputs, left_padded, positions_of
 
+#: All that uses a network takes its turn on this, loading too. A second thread would get an OpenMP
+#: team of its own, and with more threads than cores, all of them sleep between operations.
+NETWORK_THREAD = ThreadPoolExecutor(1)
+
 
 class PaddedNetwork:
     def __init__(self, network: Any, stops: list[int], batch_tokens: int) -> None:
         self._network, self._stops = network, stops
         # Not the checkpoint's sampling defaults, which no request names.
         network.generation_config = GenerationConfig()
-        #: All that uses the network takes its turn on this.
-        self._thread = ThreadPoolExecutor(1)
-        self._batcher = Batcher(self._thread, batch_tokens)
+        self._batcher = Batcher(NETWORK_THREAD, batch_tokens)
 
     async def complete(
         self, prompt: Tokens, budget: int, temperature: float, seed: int

@@ -13,9 +13,9 @@ from evalcluster.config.model import Model
 from evalcluster.config.typed import build
 from evalcluster.engines.chat import Exchange, Tokens
 from evalcluster.engines.local import LocalEngine, Timed
-from evalcluster.engines.networks import load_network
+from evalcluster.engines.networks import load_network, store_by_column
 from evalcluster.engines.packed import PackedNetwork, can_pack
-from evalcluster.engines.padded import PaddedNetwork
+from evalcluster.engines.padded import NETWORK_THREAD, PaddedNetwork
 from evalcluster.errors import CrashError, describe
 
 
@@ -32,17 +32,7 @@ class Arguments:
 class TransformersEngine(LocalEngine):
     def __init__(self, model: Model) -> None:
         super().__init__(model)
-        given = build(Arguments, model.engine_args, "model", model.name, "engine_args")
-        device = "mps" if torch.backends.mps.is_available() else "cpu"
-        on_cuda, stops = torch.cuda.is_available(), self.tokenizer.stop_tokens
-        network = load_network(model, "auto" if on_cuda else device, given.attn_implementation)
-        self._network: PaddedNetwork
-        if can_pack(network) and not given.attn_implementation:
-            tokens = given.batch_tokens or (8_192 if on_cuda else 1_024)
-            self._network = PackedNetwork(network, stops, tokens, given.cache_tokens)
-        else:
-            tokens = given.batch_tokens or (16_384 if on_cuda else 4_096)
-            self._network = PaddedNetwork(network, stops, tokens)
+        self._network = NETWORK_THREAD.submit(_load, model, self.tokenizer.stop_tokens).result()
 
     async def reply(self, request: Request) -> Reply:
         try:
@@ -65,3 +55,17 @@ class TransformersEngine(LocalEngine):
 
     async def attention(self, prompt: Tokens) -> Timed[NDArray[np.float64]]:
         return await self._network.attention(prompt)
+
+
+def _load(model: Model, stops: list[int]) -> PaddedNetwork:
+    given = build(Arguments, model.engine_args, "model", model.name, "engine_args")
+    on_cuda, device = (
+        torch.cuda.is_available(),
+        "mps" if torch.backends.mps.is_available() else "cpu",
+    )
+    network = load_network(model, "auto" if on_cuda else device, given.attn_implementation)
+    store_by_column(network)
+    if can_pack(network) and not given.attn_implementation:
+        tokens = given.batch_tokens or (8_192 if on_cuda else 1_024)
+        return PackedNetwork(network, stops, tokens, given.cache_tokens)
+    return PaddedNetwork(network, stops, given.batch_tokens or (16_384 if on_cuda else 4_096))

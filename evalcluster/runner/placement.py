@@ -11,6 +11,12 @@ from evalcluster.errors import ModelError
 # Several batches for each replica, so that none is left waiting on another's last one.
 _BATCHES_PER_REPLICA = 4
 _SHORT_REPLY_TOKENS = 128
+# For glibc and torch: keep freed memory, in huge pages. Or each layer faults its tensors in anew.
+_FEWER_PAGE_FAULTS = {
+    "MALLOC_MMAP_THRESHOLD_": str(2**25),
+    "MALLOC_TOP_PAD_": str(2**28),
+    "THP_MEM_ALLOC_ENABLE": "1",
+}
 
 
 class Node(NamedTuple):
@@ -45,7 +51,11 @@ class Shape:
     def environment(self) -> dict[str, str]:
         variables = {"OMP_NUM_THREADS": str(self.threads), "HF_HUB_DISABLE_PROGRESS_BARS": "1"}
         # Ray leaves every GPU visible to an actor that holds none.
-        return variables if self.gpus else variables | {"CUDA_VISIBLE_DEVICES": ""}
+        return (
+            variables
+            if self.gpus
+            else variables | {"CUDA_VISIBLE_DEVICES": ""} | _FEWER_PAGE_FAULTS
+        )
 
     def __str__(self) -> str:
         count, unit = (self.gpus, "GPU") if self.gpus else (self.threads, "core")
@@ -78,9 +88,9 @@ def shape_of(model: Model, nodes: Sequence[Node], tasks: int, reply_budget: int 
         raise ModelError("No node of the cluster offers a CPU or a GPU.")
 
     # Calls come back when their batch ends, which must be well within the timeout.
-    slow = not gpus or (model.engine == "transformers" and reply_budget > _SHORT_REPLY_TOKENS)
-    batch_size, overlap = (8, 2) if slow else (64, 4)
-    batch_size, room = model.batch_size or batch_size, 1
+    slow = reply_budget > _SHORT_REPLY_TOKENS and (model.engine == "transformers" or not gpus)
+    batch_size = model.batch_size or (8 if slow or not gpus else 64)
+    overlap, room = 2 if slow else 4, 1
     if gpus:
         room = sum(node.gpus // gpus for node in hosts)
         replicas = min(model.replicas or math.ceil(tasks / batch_size), room, tasks)

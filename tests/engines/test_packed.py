@@ -93,7 +93,10 @@ def plain_reply(network, prompt, budget):
 
 
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
-def test_each_architecture_gives_what_it_does_for_one_prompt_with_no_cache(architecture):
+def test_each_architecture_gives_what_it_does_for_one_prompt_with_no_cache(
+    architecture, monkeypatch
+):
+    monkeypatch.setattr("evalcluster.engines.pack.QUERIES_AT_ONCE_ON_CPU", 5)
     network, prompts, paths = tiny(architecture), related_prompts(14), ((5,), (5, 6, 7), (8, 6))
     expected = [
         plain_logs(network, prompt + path)[range(len(prompt) - 1, len(prompt + path) - 1), path]
