@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
-from functools import lru_cache
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 from evalcluster.digest import digest
 
@@ -111,6 +111,11 @@ class Reply:
     window: int = 0
     error: str = ""
 
+    @property
+    def worth_retrying(self) -> bool:
+        """A server's limit is unknown and may have been raised, so its refusal is retried too."""
+        return self.status in LEFT_OUT and not self.window
+
 
 def characters_in(request: Request) -> int:
     return sum(len(message.content) for message in request.messages)
@@ -121,14 +126,19 @@ def budget_of(request: Request) -> int:
     return request.max_tokens if isinstance(request, Generate) else 0
 
 
-@lru_cache(256)  # A mode asks for it again when the reply has come.
+# A mode asks for a key again when the reply has come.
+_keys: WeakKeyDictionary[Request, str] = WeakKeyDictionary()
+
+
 def key_of(request: Request) -> str:
     """Names a request among the calls of one model.
 
     Unset fields are left out, so that a field added later leaves stored keys as they are.
     """
-    fields = {name: value for name, value in vars(request).items() if value is not None}
-    return digest(type(request).__name__, fields)
+    if not (key := _keys.get(request)):
+        fields = {name: value for name, value in vars(request).items() if value is not None}
+        key = _keys[request] = digest(type(request).__name__, fields)
+    return key
 
 
 def seed_of(request: Generate) -> int:

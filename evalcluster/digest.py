@@ -3,7 +3,9 @@
 import hashlib
 import json
 
-_encode = json.JSONEncoder(sort_keys=True, separators=(",", ":"), default=vars).encode
+_encode = json.JSONEncoder(
+    sort_keys=True, separators=(",", ":"), default=vars, check_circular=False
+).encode
 
 
 def digest(*parts: object) -> str:

@@ -48,6 +48,11 @@ def describe(error: BaseException) -> str:
     return f"{type(error).__name__}: {first_line}".removesuffix(": ")
 
 
+def plugins_among(*parts: object) -> list[type]:
+    classes = [type(part) for part in parts if part is not None]
+    return [cls for cls in classes if not cls.__module__.startswith("evalcluster.")]
+
+
 @contextmanager
 def blamed_on(*parts: object) -> Iterator[None]:
     """Where any of these objects is a plug-in, an exception is its author's mistake."""
@@ -56,9 +61,7 @@ def blamed_on(*parts: object) -> Iterator[None]:
     except UsageError:
         raise
     except Exception as error:
-        classes = [type(part) for part in parts if part is not None]
-        plugins = [cls for cls in classes if not cls.__module__.startswith("evalcluster.")]
-        if not plugins:
+        if not (plugins := plugins_among(*parts)):
             raise
         modules = {cls.__module__ for cls in plugins}
         lines = [

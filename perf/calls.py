@@ -18,7 +18,7 @@ from evalcluster.runner.pool import Spool, pipeline
 from perf import standins
 from perf.command import run
 
-BATCH_PAIRS = 500
+BATCH_PAIRS, REPLICAS = 500, 2
 
 
 class PassThrough:
@@ -26,19 +26,20 @@ class PassThrough:
         prompts = [
             item.prompt + "".join(item.responses) for item in pickle.loads(batch[0][0].as_py())
         ]
-        yield pa.table({"request": prompts * 2})
+        yield pa.table({"requests": [prompts * 2]})  # One row is one block.
 
 
 def pass_through(pairs: int, folder: Path) -> float:
-    """Seconds, with the start of Ray. It makes no prompts, keys or files."""
-    started, items = time.perf_counter(), standins.Pairs(size=pairs).load(None)
+    """Seconds, from its first block. It makes no prompts, keys or files."""
+    items = standins.Pairs(size=pairs).load(None)
     batches = iter(lambda: list(islice(items, BATCH_PAIRS)), [])
-    shape = Shape(1, gpus=0, threads=1, cpus=1, batch_size=BATCH_PAIRS, overlap=4)
+    shape = Shape(REPLICAS, gpus=0, threads=1, cpus=1, batch_size=BATCH_PAIRS, overlap=4)
     with embedded_ray(cpus=None, gpus=0):
         dataset = pipeline(Spool(folder / "rows.arrow", batches), PassThrough, (), shape)
         blocks = dataset.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0)
-        assert sum(map(len, blocks)) == 2 * pairs
-        return time.perf_counter() - started
+        arrivals = [(time.perf_counter(), len(block[0][0])) for block in blocks]
+    assert sum(rows for _, rows in arrivals) == 2 * pairs
+    return arrivals[-1][0] - arrivals[0][0]
 
 
 def main() -> None:
@@ -47,7 +48,7 @@ def main() -> None:
     ends = []
     for calls in parser.parse_args().calls:
         arguments = standins.arguments(standins.Instant, size=calls // 2)
-        arguments.append(f"model.judge.batch_size={BATCH_PAIRS}")
+        arguments += [f"model.judge.batch_size={BATCH_PAIRS}", f"model.judge.replicas={REPLICAS}"]
         with tempfile.TemporaryDirectory() as scratch:
             first, again = (run(Path(scratch), *arguments) for _ in range(2))
             stored = pa.dataset.dataset(Path(scratch, "out/store/calls")).count_rows()
@@ -56,12 +57,16 @@ def main() -> None:
         ends.append(first.ended)
         print(
             f"{calls:,} calls\n"
-            f"  all stored after {first.stored:.0f} s: {calls / first.stored:,.0f} a second\n"
-            f"  Ray Data alone takes {peer:.0f} s: {peer / first.stored:.2f} of that\n"
+            f"  found after {first.planned:.0f} s; a replica is ready after {first.loaded:.0f} s\n"
+            f"  made and stored in {first.working:.0f} s: {calls / first.working:,.0f} a second\n"
+            f"  or, from the command's start, {calls / first.stored:,.0f} a second\n"
+            f"  Ray Data alone, from its first block: {calls / peer:,.0f} rows a second, "
+            f"{first.working / peer:.0f} times as many\n"
             f"  with metrics, the report and MLflow: {first.ended:.0f} s, "
             f"{first.ended / ends[0]:.1f} times the first size's\n"
             f"  the driver's peak memory: {max(first.gigabytes, again.gigabytes):.2f} GB\n"
-            f"  a rerun finds nothing to do after {again.planned:.0f} s",
+            f"  a rerun finds nothing to do after {again.planned:.0f} s, "
+            f"and ends after {again.ended:.0f} s",
             flush=True,
         )
 

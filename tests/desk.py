@@ -13,7 +13,7 @@ from evalcluster.config.overrides import Overrides
 from evalcluster.engines.pinning import pin
 from evalcluster.plan.gather import gather
 from evalcluster.plan.replay import unfinished
-from evalcluster.plan.stages import stages
+from evalcluster.plan.stages import Backlog
 from evalcluster.plan.sweep import check_components, lay_out
 from evalcluster.reporting.files import read_results, write_tables
 from evalcluster.reporting.page import write_report
@@ -53,7 +53,7 @@ class Desk:
     def run(self, *models, reply=None, **keys):
         sweep, self.asked = self.sweep(*models, **keys), []
         ledger = Store(self.folder).ledger(retry_errors=True)
-        while left := stages(sweep, ledger):
+        while left := Backlog(sweep, ledger).stages:
             for workload in left[0]:
                 calls = {
                     replay.unmade[0].key: replay.unmade[0].request

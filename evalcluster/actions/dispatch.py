@@ -1,8 +1,12 @@
-"""From overrides to the action that they name. Each is imported only when it is chosen."""
+"""From overrides to the action that they name. The slow ones are imported only when chosen."""
 
+import gc
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
+from evalcluster.actions.listing import list_options
 from evalcluster.config.compose import compose
 from evalcluster.config.overrides import Overrides
 from evalcluster.privacy import NO_TELEMETRY, environment
@@ -16,9 +20,12 @@ def perform(overrides: Overrides, command: str) -> Ending | None:
     # Plug-ins in the current folder are always found, as they are under `python -m`.
     if str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))
-    exporting = overrides.values.get("action") == "export"
-    config = compose(_locating(overrides) if exporting else overrides)
-    with environment(NO_TELEMETRY):
+    typed = overrides.values.get("action")
+    if typed == "list":  # At once, since composing a sweep would take most of its time.
+        list_options(overrides.config_dir)
+        return None
+    config = compose(_locating(overrides) if typed == "export" else overrides)
+    with environment(NO_TELEMETRY), _seldom_collecting():
         match config.action:
             case "run" | "train":
                 from evalcluster.actions.run import run
@@ -41,10 +48,19 @@ def perform(overrides: Overrides, command: str) -> Ending | None:
 
                 download(config)
             case "list":
-                from evalcluster.actions.listing import list_options
-
                 list_options(overrides.config_dir)
     return None
+
+
+@contextmanager
+def _seldom_collecting() -> Iterator[None]:
+    """Imports and items make millions of lasting objects, which each collection walks again."""
+    usual = gc.get_threshold()
+    gc.set_threshold(100_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
 
 
 def _locating(overrides: Overrides) -> Overrides:

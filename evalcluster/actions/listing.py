@@ -5,12 +5,14 @@ from pathlib import Path
 from rich.table import Table
 from rich.text import Text
 
-from evalcluster.config.files import options
+from evalcluster.config.files import check_folder, options
 from evalcluster.config.overrides import LIST_GROUPS, SINGLE_GROUPS
 from evalcluster.reporting.terminal import make_console
 
 
 def list_options(config_dir: Path | None) -> None:
+    if config_dir:
+        check_folder(config_dir)
     table = Table.grid(padding=(0, 2))
     table.add_column(no_wrap=True)
     for group in LIST_GROUPS + SINGLE_GROUPS:

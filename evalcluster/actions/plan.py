@@ -18,7 +18,7 @@ from evalcluster.engines.base import LOCAL_ENGINES
 from evalcluster.errors import ModelError, UsageError
 from evalcluster.modes.base import Cell
 from evalcluster.plan.replay import Replay, Unmade
-from evalcluster.plan.stages import Workload, stages
+from evalcluster.plan.stages import Backlog, Workload
 from evalcluster.plan.sweep import Sweep
 from evalcluster.privacy import redact
 from evalcluster.reporting.audit import audit
@@ -58,7 +58,7 @@ def plan(config: Config) -> None:
             from evalcluster.actions.train import plan_training
 
             sweep = plan_training(sweep, store, ledger, cluster, console)
-        work = stages(sweep, ledger)
+        work = Backlog(sweep, ledger).stages
         for name, items in sweep.inputs.items.items():
             console.print(name, style="bold")
             for finding in audit(items, config.seed):

@@ -2,13 +2,13 @@
 
 import shlex
 from collections.abc import Mapping
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rich.console import Console
 
 from evalcluster.analysis import gate
 from evalcluster.analysis.assess import assess
+from evalcluster.plan.seals import note_finished
 from evalcluster.plan.sweep import Sweep
 from evalcluster.privacy import redact
 from evalcluster.reporting.files import write_tables
@@ -24,7 +24,7 @@ from evalcluster.results import (
     Ending,
 )
 from evalcluster.store.ledger import Ledger
-from evalcluster.store.store import Manifest
+from evalcluster.store.store import Manifest, Store
 
 if TYPE_CHECKING:
     from evalcluster.reporting.tracking import Tracker
@@ -37,11 +37,12 @@ def publish(
     ledger: Ledger,
     model_failures: Mapping[str, str],
     tracker: "Tracker",
-    output_dir: Path,
+    store: Store,
 ) -> Ending:
-    required = sweep.config.require
+    required, output_dir = sweep.config.require, store.output_dir
     with busy(console, "Computing metrics"):
         outcome = assess(sweep, ledger, model_failures)
+        note_finished(sweep, store, {o.cell for o in outcome.cells if o.finished})
         unmet = list(gate.unmet(sweep, outcome))
         write_tables(output_dir, outcome, unmet)
     print_summary(console, outcome, sweep.config.unparsed)

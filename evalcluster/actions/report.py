@@ -43,7 +43,7 @@ def report(config: Config, overrides: Overrides) -> Ending:
         log_trained_models(mlflow, store)
         tracker = Tracker(mlflow, sweep, manifest, store)
         ledger = store.ledger(retry_errors=False)
-        return publish(console, sweep, manifest, ledger, {}, tracker, store.output_dir)
+        return publish(console, sweep, manifest, ledger, {}, tracker, store)
 
 
 def _mlflow(stored: Mlflow, current: Mlflow, overrides: Overrides) -> Mlflow:

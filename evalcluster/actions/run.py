@@ -8,6 +8,7 @@ from evalcluster.config.schema import Config
 from evalcluster.engines.base import LOCAL_ENGINES
 from evalcluster.engines.servers import check_key
 from evalcluster.errors import UsageError
+from evalcluster.plan.seals import finished_cells
 from evalcluster.plan.stages import Backlog
 from evalcluster.reporting.files import clear_outputs, write_config
 from evalcluster.reporting.progress import Progress
@@ -30,15 +31,16 @@ def run(config: Config, command: str) -> Ending:
 
         sweep = prepare(config, cluster, console)
         ledger, untrained = store.ledger(retry_errors=True), dict[str, str]()
+        runner = Runner(ledger, cluster, config.max_cost)
         with busy(console, "Finding the calls to make"):
-            runner, backlog = Runner(ledger, cluster, config.max_cost), Backlog(sweep, ledger)
+            backlog = Backlog(sweep, ledger, finished=finished_cells(sweep, store))
         with busy(console, "Checking the models"):
             _check_models(backlog, cluster)
         if config.train:
             from evalcluster.actions.train import train
 
             sweep, untrained = train(sweep, store, runner, console)
-            backlog = Backlog(sweep, ledger, untrained)
+            backlog = Backlog(sweep, ledger, untrained, finished_cells(sweep, store))
         calls = sum(len(workload.calls) for workload in backlog.workloads)
         to_do = f"about {calls:,} calls to make" if calls else "no calls to make"
         cells = f"{len(sweep.cells)} cell{'s' * (len(sweep.cells) > 1)}"
@@ -62,7 +64,7 @@ def run(config: Config, command: str) -> Ending:
             raise
         cluster.close()
         ledger.stop_retrying()
-        return publish(console, sweep, manifest, ledger, failures, tracker, store.output_dir)
+        return publish(console, sweep, manifest, ledger, failures, tracker, store)
 
 
 def _check_models(backlog: Backlog, cluster: RayCluster) -> None:

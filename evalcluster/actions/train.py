@@ -10,7 +10,7 @@ from evalcluster.actions.prepare import pinned, with_pinned_models
 from evalcluster.config.model import Model
 from evalcluster.engines.lineage import read_lineage
 from evalcluster.errors import ModelError, UsageError, describe, log_exception
-from evalcluster.plan.stages import Backlog, stages
+from evalcluster.plan.stages import Backlog
 from evalcluster.plan.sweep import Sweep, lay_out
 from evalcluster.reporting.progress import Progress, TrainingProgress
 from evalcluster.reporting.terminal import busy
@@ -66,7 +66,7 @@ def plan_training(
 ) -> Sweep:
     """Says what would be trained. In the sweep, base models stand in for those yet to be."""
     pupils, models = _pupils(sweep, cluster, console), {}
-    for stage in stages(closed_book(sweep, pupils), ledger):
+    for stage in Backlog(closed_book(sweep, pupils), ledger).stages:
         for work in stage:
             console.print(f"For the negatives, {work.model.name} has {len(work.calls):,} calls.")
     for pupil in pupils:
@@ -98,7 +98,7 @@ def _pupils(sweep: Sweep, cluster: RayCluster, console: Console) -> list[Pupil]:
 
 def _awaited(pupil: Pupil, sweep: Sweep, ledger: Ledger) -> Iterator[str]:
     """The first model whose calls its negatives still need."""
-    for stage in stages(closed_book(sweep, [pupil]), ledger)[:1]:
+    for stage in Backlog(closed_book(sweep, [pupil]), ledger).stages[:1]:
         yield stage[0].model.name
 
 

@@ -35,15 +35,17 @@ def _of_benchmark(outcomes: list[CellOutcome]) -> Iterator[Finding]:
     for outcome in outcomes:
         about, sample = outcome.cell.columns, outcome.rows.sample
         for measure in (_of_probe if outcome.cell.probe else _of_judge)(outcome, outcomes):
-            if measure.listed:
-                for metric, estimate in sample.estimate(measure.statistics).items():
-                    yield finding(about, metric, estimate, measure.slice)
             if measure.tested:
-                for metric, draws in flips.draws(sample, measure.statistics).items():
-                    if (row := finding(about, metric, draws.estimate, measure.slice))[
-                        "low"
-                    ] is not None:
-                        tests.append((row, measure.other, draws))
+                drawn = flips.draws(sample, measure.statistics)
+                estimates = {metric: draws.estimate for metric, draws in drawn.items()}
+            else:
+                estimates = sample.estimate(measure.statistics)
+            for metric, estimate in estimates.items():
+                row = finding(about, metric, estimate, measure.slice)
+                if measure.listed:
+                    yield row
+                if measure.tested and estimate.low is not None:
+                    tests.append((row, measure.other, drawn[metric]))
     for (row, other, _), p in zip(tests, adjusted([draws for *_, draws in tests]), strict=True):
         yield row | against(other, p)
 

@@ -1,8 +1,9 @@
 """A sweep's results, and the ways in which its cells are set side by side."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -26,12 +27,14 @@ class CellOutcome:
     rows: Rows
     metrics: pa.Table
     failure: str | None
+    #: Whether a rerun would have no call to make for it.
+    finished: bool
     #: Those in which it is the first side.
     comparisons: pa.Table = field(default_factory=COMPARISONS.empty_table)
 
     @property
     def judgments(self) -> pa.Table:
-        return self.rows.table
+        return self.rows.judgments
 
     @property
     def family(self) -> Family:
@@ -136,6 +139,12 @@ def alike(outcomes: Iterable[CellOutcome]) -> dict[tuple[str, str], list[CellOut
         if not outcome.cell.probe:
             found.setdefault((outcome.cell.benchmark_name, outcome.cell.scheme), []).append(outcome)
     return found
+
+
+def on_same_items(outcomes: Sequence[CellOutcome]) -> bool:
+    """Once the rows are left out that are not the judges' doing."""
+    each = (o.judgments["id"].filter(o.rows.answered).unique().sort() for o in outcomes)
+    return all(one.equals(other) for one, other in pairwise(each))
 
 
 def one_each(outcomes: Iterable[CellOutcome], like: Cell | None = None) -> dict[str, CellOutcome]:

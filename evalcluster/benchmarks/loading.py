@@ -19,6 +19,9 @@ from evalcluster.judgments import FAIL, PASS, TIE, A, B
 #: Responses to one prompt. Best-of-N seldom has more than a few hundred.
 MOST_CANDIDATES = 1024
 
+_MAPPINGS = ("raters", "recorded", "slices")
+_EMPTY: dict[str, Any] = {}
+
 
 class Loaded(NamedTuple):
     items: tuple[Item, ...]
@@ -81,8 +84,9 @@ def _check_together(items: Sequence[Item]) -> None:
 
 
 def _checked(item: Item, group: str, benchmark: Benchmark) -> Item:
-    # Made again, since what pydantic makes takes twice the memory.
-    item = Item(**vars(build(Item, vars(item) | {"group": group}, f"item '{item.id}'")))
+    fields = vars(build(Item, vars(item) | {"group": group}, f"item '{item.id}'"))
+    # Made again, with its empty mappings shared, since pydantic's takes twice the memory.
+    item = Item(**fields | {name: _EMPTY for name in _MAPPINGS if not fields[name]})
     _check_label(item, benchmark)
     golds = [gold.strip() for gold in reference_texts(item)]
     try:

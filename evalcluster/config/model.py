@@ -50,11 +50,15 @@ class Price:
         if (self.input is None) != (self.output is None):
             raise ValueError("give both input and output")
 
+    @property
+    def known(self) -> bool:
+        return self.input is not None or self.hour is not None
+
     def of(
         self, prompt_tokens: int | None, reply_tokens: int | None, seconds: float | None
     ) -> float | None:
         """None without a price, or without an amount that has one."""
-        if self.input is None and self.hour is None:
+        if not self.known:
             return None
         rates = [(self.input, prompt_tokens, 1e6), (self.output, reply_tokens, 1e6)]
         parts = [

@@ -40,7 +40,7 @@ class Batcher:
         self._waiting[job] = future
         if self._draining is None or self._draining.done():
             self._draining = asyncio.create_task(self._drain())
-        return await future
+        return await asyncio.shield(future)  # One that is cancelled still runs, in its batch.
 
     async def _drain(self) -> None:
         while self._waiting:

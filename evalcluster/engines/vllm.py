@@ -48,6 +48,8 @@ class VllmEngine(LocalEngine):
             "generation_config": "vllm",
             "disable_log_stats": True,
         }
+        if on_cpu:  # Prefixes are shared in whole blocks, which there have 128 tokens by default.
+            arguments["block_size"] = 32
         self._lora = None
         if adapter := Adapter.of(model):
             self._lora = LoRARequest(model.name, 1, str(adapter.folder))

@@ -64,9 +64,11 @@ def confidence_bins(probabilities: Floats) -> tuple[Floats, NDArray[np.intp]]:
 def ece(sample: Sample, right: Floats, probabilities: Floats, rows: Mask) -> Statistic:
     """The gap between confidence and accuracy, averaged over ten equal bins of confidence."""
     confidence, bins = confidence_bins(probabilities)
-    gaps = sample.total(np.eye(CALIBRATION_BINS)[bins] * (right - confidence)[:, None], rows)
+    gaps = [sample.total(right - confidence, rows & (bins == n)) for n in np.unique(bins[rows])]
     count = sample.total(1, rows)
-    return Statistic(lambda weights: np.abs(gaps(weights)).sum(axis=1) / count(weights), [rows])
+    return Statistic(
+        lambda weights: sum(np.abs(gap(weights)) for gap in gaps) / count(weights), [rows]
+    )
 
 
 def mcc(sample: Sample, accepted: Floats, right: Mask, wrong: Mask) -> Statistic:

@@ -4,7 +4,6 @@ A resample is a row of weights, one for each group. A statistic is a function of
 sums, so all of its resamples are one matrix product.
 """
 
-import hashlib
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -69,15 +68,21 @@ def _counts(groups: int, seed: int) -> Iterator[NDArray[np.uint8]]:
     random, step = np.random.default_rng(seed), max(1, MOST_WEIGHTS_AT_ONCE // groups)
     for start in range(0, RESAMPLES, step):
         count = min(step, RESAMPLES - start)
-        picks = random.integers(groups, size=(count, groups)) + np.arange(count)[:, None] * groups
-        counts = np.bincount(picks.ravel(), minlength=count * groups)
-        yield counts.reshape(count, groups).astype(np.uint8)
+        picks = (random.integers(groups, size=groups) for _ in range(count))
+        yield np.stack([np.bincount(row, minlength=groups).astype(np.uint8) for row in picks])
 
 
 @lru_cache(64)
-def _kept_counts(groups: int, seed: int) -> list[NDArray[np.uint8]]:
+def _kept_counts(groups: int, seed: int) -> NDArray[np.uint8]:
     """Every judge of a benchmark takes the same ones, and drawing them is most of the work."""
-    return list(_counts(groups, seed))
+    return np.vstack(list(_counts(groups, seed)))
+
+
+@lru_cache(1)
+def _latest_weights(groups: int, seed: int) -> Floats:
+    weights = _kept_counts(groups, seed).astype(float)
+    weights.flags.writeable = False
+    return weights
 
 
 class _Total:
@@ -108,6 +113,7 @@ class Sample:
     def __init__(self, groups: ArrayLike, seed: int) -> None:
         self.names, self.group_of = np.unique(np.asarray(groups), return_inverse=True)
         self._groups = len(self.names)
+        self._few = self._groups * RESAMPLES <= MOST_WEIGHTS_AT_ONCE
         self._seed = seed
         #: By content, since many statistics take the same.
         self._totals: weakref.WeakValueDictionary[Any, _Total] = weakref.WeakValueDictionary()
@@ -116,12 +122,13 @@ class Sample:
         """The weighted sum of `values` over `rows`; of each column, if it has several."""
         values = np.asarray(values, dtype=float)
         shape, groups = values.shape[1:], self.group_of[rows]
-        kept = np.broadcast_to(values, (len(rows), *shape))[rows].reshape(len(groups), prod(shape))
+        columns = np.broadcast_to(values, (len(rows), *shape)).reshape(len(rows), prod(shape))
         by_group = np.zeros((self._groups, prod(shape)))
-        for n, column in enumerate(kept.T):
-            by_group[:, n] = np.bincount(groups, column, self._groups)
-        content = (shape, hashlib.sha256(by_group.data).digest())
-        return self._totals.setdefault(content, _Total(by_group.reshape(self._groups, *shape)))
+        for n, column in enumerate(columns.T):
+            by_group[:, n] = np.bincount(groups, column[rows], self._groups)
+        content = by_group.tobytes()
+        total = _Total(np.frombuffer(content).reshape(self._groups, *shape))
+        return self._totals.setdefault((shape, content), total)
 
     def mean(
         self, values: ArrayLike, rows: Mask, bounds: tuple[float, float] = (0, 1)
@@ -144,7 +151,9 @@ class Sample:
         with np.errstate(divide="ignore", invalid="ignore"):
             found = {name: [statistic.compute(as_it_is)] for name, statistic in statistics.items()}
             # That has shown which totals they take, so the rest can be one product for them all.
-            taken = [total for _, total in sorted(self._totals.items()) if total.has(as_it_is)]
+            # With many groups, the copy that this needs would cost more than it saves.
+            totals = sorted(self._totals.items()) if self._few else []
+            taken = [total for _, total in totals if total.has(as_it_is)]
             columns = np.hstack([np.empty((self._groups, 0)), *(t.columns for t in taken)])
             ends = np.cumsum([total.columns.shape[1] for total in taken], dtype=int)
             for weights in self._resamples() if statistics else ():
@@ -155,12 +164,12 @@ class Sample:
         return {name: np.concatenate(parts) for name, parts in found.items()}
 
     def _resamples(self) -> Iterator[Floats]:
-        groups = self._groups
+        groups, seed = self._groups, self._seed
         step = max(1, MOST_WEIGHTS_AT_ONCE // len(self.group_of))
-        few = groups * RESAMPLES <= MOST_WEIGHTS_AT_ONCE
-        for counts in (_kept_counts if few else _counts)(groups, self._seed):
+        drawn = [_latest_weights(groups, seed)] if self._few else _counts(groups, seed)
+        for counts in drawn:
             for start in range(0, len(counts), step):
-                yield counts[start : start + step].astype(float)
+                yield counts[start : start + step].astype(float, copy=False)
 
     def summarise(self, statistic: Statistic, draws: Floats) -> Estimate:
         value, resampled = float(draws[0]), draws[1:][np.isfinite(draws[1:])]
@@ -179,7 +188,8 @@ class Sample:
             # Plain percentiles are too narrow for few groups, by the ratio of t to z.
             tail = ndtr(-np.sqrt(groups / (groups - 1)) * stdtrit(groups - 1, (1 + _LEVEL) / 2))
             # As np.quantile, which takes several times as long.
-            places = np.linspace(0, 1, len(resampled))
-            lower, upper = np.interp([tail, 1 - tail], places, np.sort(resampled))
+            last = len(resampled) - 1
+            places = [tail * last, (1 - tail) * last]
+            lower, upper = np.interp(places, np.arange(last + 1), np.sort(resampled))
             low, high = min(low, lower), max(high, upper)
         return Estimate(value, float(low), float(high), n)

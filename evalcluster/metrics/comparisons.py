@@ -7,6 +7,7 @@ from itertools import combinations
 from typing import Literal, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from evalcluster.metrics.bootstrap import Estimate
@@ -48,8 +49,8 @@ def compare(
 
     @cache
     def draws(side: Side, units: frozenset[str]) -> dict[str, tuple[Draws, int]]:
-        kept = side.rows.table.filter(pc.field(unit).isin(list(units)))
-        rows = side.rows if len(kept) == len(side.rows.table) else Rows(kept, side.rows.scoring)
+        kept = pc.is_in(side.rows.table[unit], pa.array(list(units)))
+        rows = side.rows.subset(kept.to_numpy())
         statistics = {n: s for n, s in side.family.statistics(rows).items() if n in metrics}
         return {
             name: (found, len(np.unique(rows.text(unit)[np.any(found.statistic.rows, axis=0)])))

@@ -4,7 +4,6 @@ import numpy as np
 
 from evalcluster.judgments import TIE
 from evalcluster.metrics.bootstrap import Floats, Mask
-from evalcluster.metrics.pairwise import other_order
 from evalcluster.metrics.rows import Rows
 
 # Of a rating: how far a score must be from its label, in standard deviations, to be a mistake.
@@ -19,7 +18,7 @@ def lapses(rows: Rows, scheme: str) -> dict[str, list[list[int]]]:
     if scheme == "ratings":
         sure = _distance_from_label(rows)
         wrong = sure > _FAR_OFF
-    other = other_order(rows)
+    other = rows.other_order
     flipped = rows.parsed & rows.parsed[other] & (verdict != verdict[other])
     return {
         "Mistake": [[row] for row in _worst_first(sure, wrong)],

@@ -3,13 +3,12 @@
 from typing import Any
 
 import numpy as np
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from evalcluster.judgments import TIE, A, B
 from evalcluster.metrics import agreement
-from evalcluster.metrics.bootstrap import Floats, Statistic
-from evalcluster.metrics.rows import SUBJECT, Rows
+from evalcluster.metrics.bootstrap import Floats, Mask, Statistic
+from evalcluster.metrics.rows import Rows
 
 
 def statistics(rows: Rows) -> dict[str, Statistic]:
@@ -20,39 +19,55 @@ def statistics(rows: Rows) -> dict[str, Statistic]:
     from two scores has no order, and stands for both.
     """
     sample, scored, ties = rows.sample, rows.scored, rows.scoring.ties
-    swapped, ordered = rows.numbers("swapped") == 1, ~np.isnan(rows.numbers("swapped"))
-
     verdict, (labels, verdicts) = rows.text("verdict"), outcomes(rows)
     right = (labels * verdicts).sum(axis=1)
-    tally = agreement.Tally(*(by_slot(rows, x) for x in (labels, verdicts, labels * verdicts)))
+    kappa, macro_f1, majority = _of_slots(rows, labels, verdicts)
+    lead = rows.numbers("length_a") - rows.numbers("length_b")
+    longer = (labels * _classes(np.select([lead > 0, lead < 0], [A, B], TIE), ties)).sum(axis=1)
 
     chances = probabilities(rows)
     with_probabilities = rows.with_probabilities(chances)
-
-    lead = rows.numbers("length_a") - rows.numbers("length_b")
-    longer = _classes(np.select([lead > 0, lead < 0], [A, B], TIE), ties)
-
-    # Each pair is counted at its first order's row, and `other` finds the second.
-    other = other_order(rows)
-    paired = ~swapped & (swapped[other] | ~ordered) & rows.counted & rows.counted[other]
-    chose_a_slot = rows.parsed & ordered & (verdict != TIE)
+    chose_a_slot = rows.parsed & ~np.isnan(rows.numbers("swapped")) & (verdict != TIE)
 
     return {
         "accuracy": sample.mean(right, scored),
-        "accuracy_both": sample.mean(right * right[other], paired & scored),
-        "consistency": sample.mean((verdicts * verdicts[other]).sum(axis=1), paired),
-        "first_slot_rate": sample.mean(tally.verdicts[:, 0], chose_a_slot),
+        "accuracy_both": sample.mean(right * right[rows.other_order], _paired(rows) & scored),
+        "consistency": consistency(rows),
+        "first_slot_rate": sample.mean(by_slot(rows, verdicts)[:, 0], chose_a_slot),
         "position_bias": position_bias(rows),
         "tie_rate": sample.mean(verdict == TIE, rows.parsed),
-        "kappa": agreement.kappa(sample, tally, scored),
-        "macro_f1": agreement.macro_f1(sample, tally, scored),
+        "kappa": kappa,
+        "macro_f1": macro_f1,
         "brier": agreement.brier(sample, labels, chances, with_probabilities),
         "ece": agreement.ece(sample, right, chances, with_probabilities),
         "label_mass": rows.mean_where_given("label_mass"),
         "baseline_random": sample.mean(1 / 3 if ties else 1 / 2, scored),
-        "baseline_longer": sample.mean((labels * longer).sum(axis=1), scored),
-        "baseline_majority": agreement.majority(sample, tally.labels, scored),
+        "baseline_longer": sample.mean(longer, scored),
+        "baseline_majority": majority,
     }
+
+
+def consistency(rows: Rows) -> Statistic:
+    """The share of pairs that get the same verdict in both orders."""
+    _, verdicts = outcomes(rows)
+    return rows.sample.mean((verdicts * verdicts[rows.other_order]).sum(axis=1), _paired(rows))
+
+
+def _paired(rows: Rows) -> Mask:
+    """Each pair is counted at its first order's row."""
+    swapped, ordered = rows.numbers("swapped") == 1, ~np.isnan(rows.numbers("swapped"))
+    other = rows.other_order
+    return np.asarray(~swapped & (swapped[other] | ~ordered) & rows.counted & rows.counted[other])
+
+
+def _of_slots(rows: Rows, labels: Floats, verdicts: Floats) -> tuple[Statistic, ...]:
+    sample, scored = rows.sample, rows.scored
+    tally = agreement.Tally(*(by_slot(rows, x) for x in (labels, verdicts, labels * verdicts)))
+    return (
+        agreement.kappa(sample, tally, scored),
+        agreement.macro_f1(sample, tally, scored),
+        agreement.majority(sample, tally.labels, scored),
+    )
 
 
 def outcomes(rows: Rows, ties: bool | None = None) -> tuple[Floats, Floats]:
@@ -80,7 +95,7 @@ def by_slot(rows: Rows, matrix: Floats) -> Floats:
 def position_bias(rows: Rows) -> Statistic:
     """A response's chance of winning when it comes first, less that when it comes second. Over the
     pairs that have a verdict in both orders."""
-    other, chance_a = other_order(rows), _classes(rows.text("verdict"), ties=False)[:, 0]
+    other, chance_a = rows.other_order, _classes(rows.text("verdict"), ties=False)[:, 0]
     swapped = rows.numbers("swapped") == 1
     paired = ~swapped & swapped[other] & rows.parsed & rows.parsed[other]
     return rows.sample.mean(chance_a - chance_a[other], paired, (-1, 1))
@@ -93,10 +108,3 @@ def _classes(values: NDArray[Any], ties: bool) -> Floats:
 
 def _meanings(ties: bool) -> Floats:
     return np.array([[1, 0, 0], [0, 1, 0], [0, 0, 1] if ties else [0.5, 0.5, 0]], dtype=float)
-
-
-def other_order(rows: Rows) -> NDArray[np.intp]:
-    """For each row, its item's swapped row, or itself if there is none."""
-    keys, swapped = rows.key(SUBJECT), np.flatnonzero(rows.numbers("swapped") == 1)
-    found = pc.index_in(keys, value_set=keys.take(swapped)).fill_null(-1).to_numpy()
-    return np.where(found < 0, np.arange(len(keys)), np.append(swapped, 0)[found])

@@ -23,6 +23,7 @@ SUBJECT = ("id", "candidate", "candidate_b")
 SHOWN = (*SUBJECT, "swapped")
 
 _NEARLY_ALL = 0.98
+_REPLIES = ("reply", "reply_b")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,10 +45,12 @@ class Scoring:
 
 class Rows:
     def __init__(self, judgments: pa.Table, scoring: Scoring) -> None:
-        self.table = judgments
+        self.judgments = judgments
+        #: Less the replies, which stay on disk only so long as nothing copies them.
+        self.table = judgments.select([n for n in judgments.column_names if n not in _REPLIES])
         self.scoring = scoring
         self._texts: dict[str, Texts] = {}
-        self.sample = Sample(self.text("group"), scoring.seed)
+        self.sample = Sample(_as_numpy(judgments["group"]), scoring.seed)
         self.status = self.text("status")
         self.parsed: Mask = self.status == Status.OK
         self.answered: Mask = np.isin(self.status, (Status.OK, Status.UNPARSED, Status.CUT_OFF))
@@ -59,14 +62,14 @@ class Rows:
     def text(self, column: str) -> Texts:
         """Null is ""."""
         if column not in self._texts:
-            coded = self.table[column].combine_chunks().dictionary_encode(null_encoding="encode")
-            values = np.array([text or "" for text in coded.dictionary.to_pylist()], dtype=str)
-            self._texts[column] = values[coded.indices.to_numpy()]
+            self._texts[column] = _as_numpy(self.table[column])
         return self._texts[column]
 
     def numbers(self, column: str) -> Floats:
         """Null is NaN."""
-        return np.asarray(self.table[column].cast(pa.float64()).to_numpy(), dtype=float)
+        values = self.table[column]
+        floats = values if values.type == pa.float64() else values.cast(pa.float64())
+        return np.asarray(floats.to_numpy(), dtype=float)
 
     @property
     def ordered(self) -> bool:
@@ -76,6 +79,13 @@ class Rows:
     @property
     def orders(self) -> int:
         return 1 + bool((self.numbers("swapped") == 1).any())
+
+    @cached_property
+    def other_order(self) -> NDArray[np.intp]:
+        """For each row, its item's swapped row, or itself if there is none."""
+        keys, swapped = self.key(SUBJECT), np.flatnonzero(self.numbers("swapped") == 1)
+        found = pc.index_in(keys, value_set=keys.take(swapped)).fill_null(-1).to_numpy()
+        return np.where(found < 0, np.arange(len(keys)), np.append(swapped, 0)[found])
 
     @property
     def worth(self) -> Floats:
@@ -122,7 +132,7 @@ class Rows:
         """Those alone, resampled by themselves."""
         if kept.all():
             return self
-        return Rows(self.table.drop_columns(["reply", "reply_b"]).filter(kept), self.scoring)
+        return Rows(self.table.filter(kept), self.scoring)
 
     def as_if(self, unparsed: Unparsed) -> "Rows":
         return Rows(self.table, replace(self.scoring, unparsed=unparsed))
@@ -164,3 +174,9 @@ class Rows:
         return {"coverage": self.sample.mean(self.parsed, every)} | {
             f"{status}_rate": self.sample.mean(self.status == status, every) for status in failures
         }
+
+
+def _as_numpy(texts: pa.ChunkedArray) -> Texts:
+    coded = texts.combine_chunks().dictionary_encode(null_encoding="encode")
+    values = np.array([text or "" for text in coded.dictionary.to_pylist()], dtype=str)
+    return np.asarray(values[coded.indices.to_numpy()])

@@ -109,7 +109,8 @@ class Judge:
                     leads[len(votes)] = Choose(request.messages, tuple(ballot.labels), lead)
             votes.append(vote)
 
-        for n, reply in zip(leads, await ask(self.model, *leads.values()), strict=True):
+        read = await ask(self.model, *leads.values()) if leads else []
+        for n, reply in zip(leads, read, strict=True):
             if reply.status in LEFT_OUT:
                 votes[n] = self._vote(leads[n], reply)
             else:

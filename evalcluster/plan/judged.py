@@ -5,8 +5,9 @@ import json
 import mmap
 import tempfile
 from collections.abc import Sequence
+from functools import cache
 from operator import attrgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
@@ -22,10 +23,17 @@ _FIELDS = [field.name for field in dataclasses.fields(Judgment)]
 _values_of = attrgetter(*_FIELDS)
 
 
-def judgments_of(cell: Cell, items: Sequence[Item], ledger: Ledger) -> tuple[pa.Table, set[str]]:
-    """With the models whose calls it still lacks. The table has every reply's text, and so is
-    mapped from a scratch file."""
-    lacking: set[str] = set()
+class Judged(NamedTuple):
+    #: It has every reply's text, and so is mapped from a scratch file.
+    judgments: pa.Table
+    #: The models whose calls it still lacks.
+    lacking: set[str]
+    #: Whether a rerun would have nothing to make or to retry.
+    finished: bool
+
+
+def judgments_of(cell: Cell, items: Sequence[Item], ledger: Ledger) -> Judged:
+    lacking, to_retry = set[str](), False
     with tempfile.TemporaryFile() as file:
         with pa.ipc.new_stream(file, JUDGMENTS) as writer:
             for start in range(0, len(items), _ITEMS_AT_ONCE):
@@ -34,10 +42,19 @@ def judgments_of(cell: Cell, items: Sequence[Item], ledger: Ledger) -> tuple[pa.
                     replay = Replay(cell, item, ledger, optimistic=False)
                     rows.append((item, replay.run()))
                     lacking.update(call.model.name for call in replay.unmade)
+                    to_retry |= any(reply.worth_retrying for reply in replay.known.values())
                 writer.write_table(_table(cell, rows))
         file.flush()
         mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-    return pa.ipc.open_stream(pa.py_buffer(mapped)).read_all(), lacking
+    judgments = _sharing_nulls(pa.ipc.open_stream(pa.py_buffer(mapped)).read_all())
+    return Judged(judgments, lacking, finished=not (lacking or to_retry))
+
+
+def _sharing_nulls(table: pa.Table) -> pa.Table:
+    """Most columns are empty in any one cell, and each would take as much room as a full one."""
+    nulls = cache(lambda kind: pa.nulls(len(table), kind))
+    columns = [nulls(c.type) if c.null_count == len(table) else c for c in table.columns]
+    return pa.table(columns, schema=table.schema)
 
 
 def _table(cell: Cell, judged: list[tuple[Item, list[Judgment]]]) -> pa.Table:

@@ -4,8 +4,10 @@ Stages are found by replay, not declared. An item's calls stay in one stage unti
 another model.
 """
 
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 
 from evalcluster.calls import budget_of, characters_in
 from evalcluster.config.model import Model
@@ -30,6 +32,8 @@ class Workload:
     begun: set[str] = field(default_factory=set)
     #: The largest of its calls'.
     reply_budget: int = 0
+    #: Its pool took every task to its end, and none can need more.
+    finished: bool = False
 
 
 Stage = list[Workload]
@@ -38,12 +42,20 @@ Stage = list[Workload]
 class Backlog:
     """Leaves out what would have to wait for a failed model."""
 
-    def __init__(self, sweep: Sweep, ledger: Ledger, failed: Collection[str] = ()) -> None:
+    def __init__(
+        self,
+        sweep: Sweep,
+        ledger: Ledger,
+        failed: Collection[str] = (),
+        finished: Collection[Cell] = (),
+    ) -> None:
         self._ledger = ledger
+        self.stages: list[Stage] = []
         self._unfinished: dict[Cell, Sequence[Item]] = {
             cell: sweep.items(cell)
             for cell in sweep.cells
-            if not cell.recording or cell.kind is Kind.QUESTIONS  # Answers may need an oracle.
+            if cell not in finished
+            and (not cell.recording or cell.kind is Kind.QUESTIONS)  # Answers may need an oracle.
         }
         self.refresh(failed)
 
@@ -52,18 +64,21 @@ class Backlog:
         return [workload for stage in self.stages for workload in stage]
 
     def refresh(self, failed: Collection[str]) -> None:
-        self.stages: list[Stage] = []
+        done: dict[Cell, set[str]] = defaultdict(set)
+        for cell, item in chain.from_iterable(
+            w.tasks.values() for w in self.workloads if w.finished
+        ):
+            done[cell].add(item.id)
+        self.stages = []
         found: dict[int, dict[str, Workload]] = {}
         for cell, items in self._unfinished.items():
             left = self._unfinished[cell] = list[Item]()
-            for replay in unfinished(cell, items, self._ledger):
+            for replay in unfinished(
+                cell, (i for i in items if i.id not in done[cell]), self._ledger
+            ):
                 left.append(replay.item)
                 _enter(replay, found, failed)
         self.stages = [list(found[stage].values()) for stage in sorted(found)]
-
-
-def stages(sweep: Sweep, ledger: Ledger) -> list[Stage]:
-    return Backlog(sweep, ledger).stages
 
 
 def _enter(replay: Replay, found: dict[int, dict[str, Workload]], failed: Collection[str]) -> None:

@@ -128,7 +128,7 @@ def _biases(outcome: CellOutcome) -> Iterator[Check]:
     if outcome.rows.ordered:
         found = check("Position", tested.get("position_bias"), _POSITION)
         read = outcome.rows.only(outcome.rows.parsed)  # A missing verdict is no flip.
-        [same] = read.sample.estimate({"": pairwise.statistics(read)["consistency"]}).values()
+        [same] = read.sample.estimate({"": pairwise.consistency(read)}).values()
         if same.high is not None and same.high < _LEAST_CONSISTENCY:
             detail = f"Only {points(same._asdict())} pairs in 100 keep their winner when swapped."
             found = Check("Position", State.PROBLEM, f"{detail} {found.detail}")

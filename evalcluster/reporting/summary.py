@@ -5,8 +5,7 @@ from collections.abc import Mapping
 import pyarrow.compute as pc
 from rich.console import Console
 
-from evalcluster.analysis.outcome import CellOutcome, Outcome, Section
-from evalcluster.calls import LEFT_OUT
+from evalcluster.analysis.outcome import CellOutcome, Outcome, Section, on_same_items
 from evalcluster.config.schema import Unparsed
 from evalcluster.judgments import PASS
 from evalcluster.reporting.checks import biases
@@ -126,7 +125,7 @@ def _mix(estimates: Estimates, outcome: CellOutcome) -> str:
     size, random, best = (
         estimates[m]["value"] for m in ("candidates", "random_value", "best_value")
     )
-    rows = outcome.judgments.filter(pc.field("author").is_valid() & pc.field("swapped").is_null())
+    rows = outcome.rows.table.filter(pc.field("author").is_valid() & pc.field("swapped").is_null())
     worth = pc.coalesce(rows["rating"], pc.equal(rows["label"], PASS).cast("double"))
     means = rows.append_column("worth", worth).group_by("author").aggregate([("worth", "mean")])
     authors = sorted((a["author"], a["worth_mean"]) for a in means.drop_null().to_pylist())
@@ -177,8 +176,7 @@ def _print_baselines(console: Console, finished: Mapping[Name, Estimates]) -> No
 
 
 def _print_left_out(console: Console, outcomes: list[CellOutcome]) -> None:
-    kept = ~pc.field("status").isin(LEFT_OUT)
-    if len({frozenset(o.judgments.filter(kept)["id"].to_pylist()) for o in outcomes}) > 1:
+    if not on_same_items(outcomes):
         console.print(
             "Rows are left out, so these judges are not all scored on the same items.",
             style="yellow",

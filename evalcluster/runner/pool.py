@@ -31,7 +31,7 @@ class Pool:
     def __init__(
         self, charter: Charter, batches: Iterable[list[Task]], shape: Shape, timeout: float
     ) -> None:
-        self.ended = False
+        self.ended, self.finished_tasks = False, 0
         self._timeout, self._paid = timeout, charter.model.served
         self._failure: str | None = None
         self._folder = tempfile.TemporaryDirectory(prefix="evalcluster")
@@ -57,6 +57,7 @@ class Pool:
                 self.ended = True
             else:
                 yield pa.Table.from_struct_array(arrival["calls"].combine_chunks().flatten())
+                self.finished_tasks += arrival["finished_tasks"][0].as_py()
                 self._failure = self._failure or arrival["failure"][0].as_py()
         # Calls that were paid for may still be on their way when a failure arrives.
         if self._failure and (self.ended or not self._paid):

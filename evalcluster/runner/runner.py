@@ -159,7 +159,10 @@ class Runner:
                 if allowance is not None:
                     self.allowance = allowance - sum(c["cost"] for c in aggregator.counts.values())
             started = pool.started()
-        self._suspects.after(workload, started)
+        if pool.finished_tasks < len(workload.tasks):
+            self._suspects.after(workload, started)
+        else:  # Two replicas may have written different replies to one prompt, and only one counts.
+            workload.finished = not workload.reply_budget
 
     def _pool(self, workload: Workload, shape: Shape) -> "Pool":
         from evalcluster.runner.batches import batches_of

@@ -52,8 +52,9 @@ class Sender:
             log_exception(f"Call {key} of {cell} failed.")
             reply = Reply(status=Status.ERROR, error=describe(error))
         cost = charge(self.engine.model.price, request, reply)
-        for_progress = {"cell": cell, "characters": characters_in(request), "cost": cost}
-        self._rows.append(call_row(key, request, reply) | for_progress)
+        row = call_row(key, request, reply)
+        row.update(cell=cell, characters=characters_in(request), cost=cost)
+        self._rows.append(row)
         return reply
 
     async def _send(self, request: Request) -> Reply:

@@ -18,7 +18,7 @@ def most_cost(price: Price, request: Request) -> float:
 
 def charge(price: Price, request: Request, reply: Reply) -> float:
     """What a call cost; the most that it could have, if its tokens were not reported."""
-    if reply.status is Status.TOO_LONG:
+    if reply.status is Status.TOO_LONG or not price.known:
         return 0.0
     cost = price.of(reply.prompt_tokens, reply.reply_tokens, reply.seconds)
     return most_cost(price, request) if cost is None else cost

@@ -1,6 +1,7 @@
 """The actor: runs modes on its model's engine, and returns the calls that it made."""
 
 import asyncio
+import gc
 import os
 import pickle
 import tempfile
@@ -32,7 +33,13 @@ INPUT = pa.schema([("tasks", pa.large_binary())])
 CALLS_BY_CELL = pa.schema(
     [*CALLS, ("cell", pa.string()), ("characters", pa.int64()), ("cost", pa.float64())]
 )
-OUTPUT = pa.schema([("calls", pa.list_(pa.struct(CALLS_BY_CELL))), ("failure", pa.string())])
+OUTPUT = pa.schema(
+    [
+        ("calls", pa.list_(pa.struct(CALLS_BY_CELL))),
+        ("failure", pa.string()),
+        ("finished_tasks", pa.int64()),
+    ]
+)
 
 
 class Task(NamedTuple):
@@ -59,6 +66,7 @@ class Charter:
 
 class Worker:
     def __init__(self, charter: Charter) -> None:
+        gc.set_threshold(50_000)  # Calls in flight are many objects, and almost none is garbage.
         model, self._scratch = charter.model, tempfile.TemporaryDirectory(prefix="evalcluster")
         os.environ.update({name: s.get_secret_value() for name, s in charter.secrets.items()})
         self._cells = {cell.name: cell for cell in charter.cells}
@@ -80,16 +88,16 @@ class Worker:
             )
 
     async def __call__(self, batch: pa.Table) -> AsyncIterator[pa.Table]:
-        sender = self._sender
+        sender, finished = self._sender, 0
         if sender and not self._failure:
             tasks: list[Task] = pickle.loads(batch["tasks"][0].as_py())
             if self._witness is not None:
                 await self._witness.put_async([(task.cell, task.item.id) for task in tasks])
-            await asyncio.gather(*(self._run(task, sender) for task in tasks))
+            finished = sum(await asyncio.gather(*(self._run(task, sender) for task in tasks)))
         if sender and self._failure:
             await sender.settle()
         rows = sender.collect() if sender else []
-        yield pa.Table.from_pylist([{"calls": rows, "failure": self._failure}], OUTPUT)
+        yield pa.table([[rows], [self._failure], [finished]], schema=OUTPUT)
 
     def __del__(self) -> None:
         # Ray Data drops its callable before the actor exits, and has no other hook.
@@ -97,7 +105,9 @@ class Worker:
             self._sender.engine.close()
         self._scratch.cleanup()
 
-    async def _run(self, task: Task, sender: Sender) -> None:
+    async def _run(self, task: Task, sender: Sender) -> bool:
+        """Whether it got to its end."""
+
         async def ask(model: Model, *requests: Request) -> list[Reply]:
             keys = [(model.fingerprint, key_of(request)) for request in requests]
             if unmade := {k: r for k, r in zip(keys, requests, strict=True) if k not in task.known}:
@@ -111,6 +121,7 @@ class Worker:
         try:
             with suppress(_LaterError):
                 await cell.mode.judge(task.item, cell, ask)
+                return True
         except CrashError:
             log_exception("The engine crashed, so this worker makes way for another.")
             try:
@@ -124,6 +135,7 @@ class Worker:
         except Exception:
             # The calls are kept, and the driver meets the same fault when it replays them.
             log_exception(f"Item {task.item.id} of {task.cell} failed.")
+        return False
 
 
 class _LaterError(Exception):

@@ -13,7 +13,7 @@ from evalcluster.calls import LEFT_OUT, Reply
 from evalcluster.store.schemas import REPLY_FIELDS, reply_of
 
 _SCHEMA = """
-PRAGMA cache_size = -65536;
+PRAGMA cache_size = -32768;
 CREATE TABLE replies (model, key, failed, earlier, reply, UNIQUE (model, key));
 """
 # The latest success wins; failing that, the latest failure.

@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from evalcluster.calls import LEFT_OUT, Reply, Status
+from evalcluster.calls import Reply, Status
 from evalcluster.config.model import Model
 from evalcluster.store.files import next_numbered, numbered, read_table, write_table
 from evalcluster.store.index import Index
@@ -29,8 +29,7 @@ class Ledger:
         if not (found := self._index.get(self._number(model), key)):
             return None
         reply, earlier = found
-        # A server's limit is unknown and may have been raised, so its refusal is retried too.
-        if self._retry_errors and earlier and reply.status in LEFT_OUT and not reply.window:
+        if self._retry_errors and earlier and reply.worth_retrying:
             return None
         # max_length is no part of a key, since it changes only the calls that it crosses.
         if not model.fits(reply.window):

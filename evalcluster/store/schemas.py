@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 import pyarrow as pa
+from pydantic_core import to_json
 
 from evalcluster.calls import Message, Reply, Request, Spot, Status
 from evalcluster.items import Item, Recorded
@@ -33,7 +34,6 @@ CALLS = pa.schema(
     ]
 )
 REPLY_FIELDS = CALLS.names[3:]
-_as_json = json.JSONEncoder(ensure_ascii=False).encode
 
 # Their values are text or numbers, as the benchmark has them.
 _IN_JSON = ("label", "raters", "recorded", "dialogues")
@@ -58,7 +58,7 @@ def call_row(key: str, request: Request, reply: Reply) -> dict[str, Any]:
     return {
         "key": key,
         "kind": type(request).__name__.lower(),
-        "request": _as_json(vars(request)),
+        "request": to_json(vars(request)),
         "status": str(reply.status),
         "text": reply.text,
         "probabilities": reply.probabilities,
@@ -97,7 +97,7 @@ def reply_of(*values: Any) -> Reply:
 
 def item_row(item: Item) -> dict[str, Any]:
     references = [[gold] if isinstance(gold, str) else gold for gold in item.references]
-    encoded = {name: _as_json(getattr(item, name)) for name in _IN_JSON}
+    encoded = {name: to_json(getattr(item, name)) for name in _IN_JSON}
     return vars(item) | encoded | {"references": references, "slices": list(item.slices.items())}
 
 

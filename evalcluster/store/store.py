@@ -1,4 +1,4 @@
-"""The folder `store/`: its version, its lock, its items and its manifests."""
+"""The folder `store/`: its version, its lock, its items, its manifests and what is finished."""
 
 import dataclasses
 import json
@@ -15,12 +15,11 @@ from filelock import FileLock, Timeout
 
 from evalcluster.config.schema import Config
 from evalcluster.config.typed import build
-from evalcluster.digest import digest
 from evalcluster.errors import UsageError
 from evalcluster.items import Item
 from evalcluster.privacy import redact
 from evalcluster.store.files import next_numbered, numbered, read_table, write_tables, write_text
-from evalcluster.store.inputs import Inputs
+from evalcluster.store.inputs import Inputs, hash_of
 from evalcluster.store.ledger import Ledger
 from evalcluster.store.schemas import FORMAT_VERSION, ITEMS, item_of, item_row
 
@@ -49,6 +48,7 @@ class Store:
         self.output_dir = output_dir
         self._root = output_dir / "store"
         self._header = self._root / "format.json"
+        self._finished = self._root / "finished.json"
         if self._header.exists() and (version := _read(self._header)["version"]) > FORMAT_VERSION:
             raise UsageError(
                 f"{self._root} has format {version}, and this evalcluster reads up to "
@@ -84,14 +84,28 @@ class Store:
     def ledger(self, retry_errors: bool) -> Ledger:
         return Ledger(self._root / "calls", retry_errors)
 
+    def finished(self) -> set[str]:
+        """The seals of cells that lacked no call; none, if a file of calls has gone since."""
+        if not self._finished.exists():
+            return set()
+        noted = _read(self._finished)
+        return set(noted["seals"] if noted["parts"].items() <= self._parts().items() else ())
+
+    def note_finished(self, seals: set[str]) -> None:
+        write_text(self._finished, json.dumps({"seals": sorted(seals), "parts": self._parts()}))
+
+    def _parts(self) -> dict[str, int]:
+        parts = self._root.glob("calls/*/*.parquet")
+        return {f"{part.parent.name}/{part.name}": part.stat().st_size for part in parts}
+
     def begin(self, config: Config, inputs: Inputs, command: str) -> Manifest:
         manifest = Manifest(
             started=datetime.now(UTC).isoformat(timespec="seconds"),
             command=command,
             versions={d.name: d.version for name in _LIBRARIES for d in distributions(name=name)},
             config=config,
-            items={name: self._save_items(items) for name, items in inputs.items.items()},
-            examples={name: self._save_items(items) for name, items in inputs.examples.items()},
+            items={n: self._save(items, inputs.hashes[n]) for n, items in inputs.items.items()},
+            examples={n: self._save(items, hash_of(items)) for n, items in inputs.examples.items()},
             texts=dict(inputs.texts),
             wordings={model: dict(wordings) for model, wordings in inputs.wordings.items()},
             missing=dict(inputs.missing),
@@ -128,8 +142,7 @@ class Store:
             for name, content in hashes.items()
         }
 
-    def _save_items(self, items: Sequence[Item]) -> str:
-        content = digest([digest(item) for item in items])
+    def _save(self, items: Sequence[Item], content: str) -> str:
         if not self._items_file(content).exists():
             chunks = (items[at : at + _AT_ONCE] for at in range(0, len(items), _AT_ONCE))
             tables = (pa.Table.from_pylist(list(map(item_row, chunk)), ITEMS) for chunk in chunks)

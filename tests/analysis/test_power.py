@@ -23,7 +23,7 @@ PROBES = probes_of(["verbosity", "authority", {"_target_": "identity", "groups":
 
 def flagged_metrics(cells):
     """Through the analysis and its flags, as a sweep has them."""
-    outcomes = [CellOutcome(c, 0, r, METRICS.empty_table(), None) for c, r in cells.items()]
+    outcomes = [CellOutcome(c, 0, r, METRICS.empty_table(), None, True) for c, r in cells.items()]
     found, flags = list(fairness.findings(outcomes)), set()
     for outcome in outcomes:
         own = [row for row in found if outcome.cell.columns.items() <= row.items()]

@@ -3,6 +3,7 @@
 import pytest
 from pandas.testing import assert_frame_equal
 
+from evalcluster.plan.replay import Replay
 from tests.support import metric, pairs, sums
 
 
@@ -94,3 +95,17 @@ def test_an_oracle_model_grades_every_models_answers_in_a_later_stage(lab, capsy
     grades = lab.calls("grader")
     # Both models give the same answers, which are graded once.
     assert (len(grades), len({call["pid"] for call in grades})) == (12, 1)
+
+
+def test_a_large_cell_is_replayed_only_to_plan_it_and_to_read_it(lab, monkeypatch):
+    def replays(**keys):
+        played = []
+        with monkeypatch.context() as patch:
+            patch.setattr(Replay, "run", lambda self, run=Replay.run: played.append(1) or run(self))
+            results = lab.run(benchmark=pairs(size=300, **keys))
+        assert (results.failures, len(results.judgments)) == ({}, 600)
+        return len(played) // 300, len(lab.calls())
+
+    assert replays() == (2, 600)
+    assert replays() == (1, 0)
+    assert replays(reworded=299) == (2, 2)

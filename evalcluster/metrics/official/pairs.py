@@ -6,7 +6,6 @@ import numpy as np
 
 from evalcluster.judgments import TIE, A, B
 from evalcluster.metrics.bootstrap import Floats, Statistic
-from evalcluster.metrics.pairwise import other_order
 from evalcluster.metrics.rows import Rows
 
 
@@ -14,7 +13,7 @@ class Pairs:
     """Each pair at its first order's row. Two scores give the same verdict in both orders."""
 
     def __init__(self, rows: Rows) -> None:
-        swapped, other = rows.numbers("swapped") == 1, other_order(rows)
+        swapped, other = rows.numbers("swapped") == 1, rows.other_order
         self.by_scores = np.isnan(rows.numbers("swapped"))
         self.label, self.first = rows.text("label"), rows.text("verdict")
         self.second = self.first[other]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from evalcluster.analysis.outcome import CellOutcome
+from evalcluster.analysis.outcome import CellOutcome, on_same_items
 from evalcluster.analysis.standing import Rival, Standing
 from evalcluster.reporting.checks import Check, listed
 from evalcluster.reporting.page.view import HEADLINES, View
@@ -54,7 +54,7 @@ def answer(view: View, checked: Sequence[Check]) -> Answer:
         )
         reasons = [f"{name} is highest: its {score}.", *_undecided(view, ranked)]
         reasons[:2] = [" ".join(reasons[:2])]
-    if len({frozenset(o.rows.text("id")[o.rows.answered]) for o in view.ranked}) > 1:
+    if not on_same_items(view.ranked):
         reasons.append("Some judges lack some items, so their own scores are on different ones.")
     reasons += [check.detail for check in checked if check.topic == "Baseline"]
     return Answer(verdict, brief, [*reasons, *_raters(best), *_own_answers(best)])

@@ -69,7 +69,8 @@ def evidence(views: Sequence[View], sweep: Sweep, ledger: Ledger, room: int) -> 
 def _queues(view: View, outcome: CellOutcome, most: int) -> Iterator[list[_Case]]:
     for kind, found in lapses(outcome.rows, outcome.cell.scheme).items():
         yield [
-            _Case(view, outcome, kind, outcome.judgments.take(rows).to_pylist())
+            # Not `take`, which would first copy the whole table.
+            _Case(view, outcome, kind, [outcome.judgments[n : n + 1].to_pylist()[0] for n in rows])
             for rows in found[:most]
         ]
 
