@@ -5,22 +5,32 @@ VLLM_BIN := .venv-vllm/bin
 WITHIN ?=
 # All that the tests download, so that they can then run with no network.
 TEST_MODELS := action=download model=smollm2_135m hf=cross-encoder/ms-marco-MiniLM-L6-v2
+USUAL := not vllm and not simulation and not long
+# As nice as Ray's workers, which would otherwise starve in a test that runs alongside.
+NICE := nice -n 15
 
 # Compiling every installed file takes minutes, so Python is left to compile those that it uses.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: quickstart test simulate lint test-vllm test-long
+.PHONY: quickstart test test-ray test-rest models simulate lint test-vllm test-long
 
 quickstart: .venv/installed
 	$(BIN)/evalcluster
 
-test: .venv/installed
-	$(BIN)/evalcluster $(TEST_MODELS)
-	$(WITHIN) $(BIN)/pytest -m "not vllm and not simulation and not long"
+# In two parts, which `make --jobs=2` runs side by side.
+test: test-ray test-rest
 
-# As nice as Ray's workers, which it would otherwise starve in a test that runs beside it.
+test-ray: models
+	$(WITHIN) $(BIN)/pytest -m "ray and $(USUAL)"
+
+test-rest: models
+	$(WITHIN) $(NICE) $(BIN)/pytest -m "not ray and $(USUAL)"
+
+models: .venv/installed
+	$(BIN)/evalcluster $(TEST_MODELS)
+
 simulate: .venv/installed
-	$(WITHIN) nice -n 15 $(BIN)/pytest -m simulation
+	$(WITHIN) $(NICE) $(BIN)/pytest -m "simulation and not long"
 
 lint: .venv/installed
 	$(BIN)/ruff check
@@ -33,10 +43,9 @@ lint: .venv/installed
 
 test-vllm: .venv-vllm/installed
 	$(VLLM_BIN)/evalcluster $(TEST_MODELS)
-	$(WITHIN) $(VLLM_BIN)/pytest -m "vllm and not long"
+	$(WITHIN) $(NICE) $(VLLM_BIN)/pytest -m "vllm and not long"
 
-test-long: .venv/installed .venv-vllm/installed
-	$(BIN)/evalcluster $(TEST_MODELS)
+test-long: models .venv-vllm/installed
 	$(WITHIN) $(BIN)/pytest -m "long and not vllm"
 	$(WITHIN) $(VLLM_BIN)/pytest -m "long and vllm"
 

@@ -59,6 +59,7 @@ def peer_seconds(peer: LmEval | BareVllm, calls: list[dict[str, Any]], exact: bo
         assert same == len(texts) or not exact
     cases = [(prompt_of(call, peer.tokenizer), x) for call in scored for x in call["labels"]]
     scoring, bare = best("scoring", partial(peer.score, cases), peer.settings)
+    # evalcluster's include each label after a space. That is not timed for the peer.
     spaced = peer.score([(prompt, f" {label}") for prompt, label in cases], peer.settings[0])
     ours = np.concatenate([call["probabilities"] for call in scored])
     difference = np.abs(np.add(bare, spaced) - ours).max()

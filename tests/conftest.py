@@ -1,9 +1,12 @@
+import copy
+import gc
 import os
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
+from evalcluster.config import files
 from evalcluster.privacy import NO_TELEMETRY
 
 os.environ.update(NO_TELEMETRY)
@@ -19,6 +22,32 @@ from tests.support import ROOT, SMOL, Lab, require  # noqa: E402
 
 # For Ray's workers, which would otherwise find the package `tests` that ppi-python installs.
 os.environ["PYTHONPATH"] = str(ROOT)
+# With torch and Ray imported, a full collection takes seconds.
+gc.set_threshold(100_000)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "ray_with_four_gpus" in item.fixturenames:
+            item.add_marker("ray")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def shipped_configs_are_read_once():
+    """Hydra takes longer over them than most tests do over all else."""
+    read, known = files.read, {}
+
+    def remembering(choices, config_dir):
+        if config_dir:
+            return read(choices, config_dir)
+        if (key := repr(choices)) not in known:
+            known[key] = read(choices, None)
+        return copy.deepcopy(known[key])
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(files, "read", remembering)
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -8,8 +8,6 @@ from typing import NamedTuple
 from evalcluster.config.model import Model
 from evalcluster.errors import ModelError
 
-# Several batches for each replica, so that none is left waiting on another's last one.
-_BATCHES_PER_REPLICA = 4
 _SHORT_REPLY_TOKENS = 128
 # For glibc and torch: keep freed memory, in huge pages. Or each layer faults its tensors in anew.
 _FEWER_PAGE_FAULTS = {
@@ -101,5 +99,6 @@ def shape_of(model: Model, nodes: Sequence[Node], tasks: int, reply_budget: int 
         # Ray takes whole CPUs, or a fraction of one.
         threads, cpus = int(share), int(share) or 1 / math.ceil(1 / share + 1e-9)
 
-    even_split = math.ceil(tasks / (replicas * _BATCHES_PER_REPLICA))
+    # More batches than they hold at once, or the first one ready would take all the longest.
+    even_split = math.ceil(tasks / (4 if replicas == 1 else 2 * overlap * replicas))
     return Shape(replicas, gpus, max(threads, 1), cpus, min(batch_size, even_split), overlap, room)

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Collection
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -15,18 +15,30 @@ from evalcluster.store.index import Index
 from evalcluster.store.schemas import REPLY_FIELDS
 
 
+class _Shelf(NamedTuple):
+    """One model's parts."""
+
+    #: By which the index knows it.
+    number: int
+    #: Those that are not in the index yet, oldest first, and whether each is an earlier run's.
+    unread: dict[Path, bool]
+
+
 class Ledger:
     def __init__(self, folder: Path, retry_errors: bool) -> None:
         """With `retry_errors`, calls that failed before this ledger was opened count as unmade."""
         self._folder = folder
         self._retry_errors = retry_errors
         self._index = Index()
-        #: By fingerprint: the number by which the index knows it, once its parts are in there.
-        self._numbers: dict[str, int] = {}
+        #: By fingerprint.
+        self._shelves: dict[str, _Shelf] = {}
 
     def get(self, model: Model, key: str) -> Reply | None:
         """The reply that the model would give now, if that is known."""
-        if not (found := self._index.get(self._number(model), key)):
+        shelf = self._shelf(model)
+        if shelf.unread:
+            self._read(shelf)
+        if not (found := self._index.get(shelf.number, key)):
             return None
         reply, earlier = found
         if self._retry_errors and earlier and reply.worth_retrying:
@@ -45,22 +57,26 @@ class Ledger:
         return found
 
     def commit(self, model: Model, calls: pa.Table) -> None:
-        number = self._number(model)
-        with self._index.all_or_nothing():
-            self._index.enter(number, calls, earlier=False)
-            write_table(next_numbered(self._folder / model.fingerprint, ".parquet"), calls)
+        """They are indexed when one is asked for, so that a running pool does not wait on it."""
+        shelf = self._shelf(model)
+        part = next_numbered(self._folder / model.fingerprint, ".parquet")
+        write_table(part, calls)
+        shelf.unread[part] = False
 
     def stop_retrying(self) -> None:
         """An earlier failure that a run did not get to stands as it was."""
         self._retry_errors = False
 
-    def _number(self, model: Model) -> int:
-        if model.fingerprint not in self._numbers:
-            number = len(self._numbers)
-            with self._index.all_or_nothing():
-                for part in numbered(self._folder / model.fingerprint, ".parquet"):
-                    self._index.enter(
-                        number, read_table(part, ["key", *REPLY_FIELDS]), earlier=True
-                    )
-            self._numbers[model.fingerprint] = number
-        return self._numbers[model.fingerprint]
+    def _shelf(self, model: Model) -> _Shelf:
+        if model.fingerprint not in self._shelves:
+            parts = numbered(self._folder / model.fingerprint, ".parquet")
+            self._shelves[model.fingerprint] = _Shelf(
+                len(self._shelves), dict.fromkeys(parts, True)
+            )
+        return self._shelves[model.fingerprint]
+
+    def _read(self, shelf: _Shelf) -> None:
+        with self._index.all_or_nothing():
+            for part, earlier in shelf.unread.items():
+                self._index.enter(shelf.number, read_table(part, ["key", *REPLY_FIELDS]), earlier)
+        shelf.unread.clear()

@@ -87,6 +87,7 @@ def test_an_overlong_prompt_is_too_long_and_a_control_token_stays_text(url):
     assert marked.prompt_tokens > plain.prompt_tokens + 1
 
 
+@pytest.mark.long
 def test_one_command_compares_a_local_judge_a_reward_model_and_a_served_one(
     url, lab, data_dir, capsys
 ):

@@ -73,7 +73,7 @@ def test_tensor_parallel_vllm_agrees_on_two_logical_gpus(lab, tiny_folder):
     assert "world_size=2" in (lab.output_dir / "evalcluster.log").read_text()
 
 
-@pytest.mark.parametrize("encoder", [False, True])
+@pytest.mark.parametrize("encoder", [False, pytest.param(True, marks=pytest.mark.long)])
 def test_both_engines_give_the_same_reward_whatever_the_batch(reward_folder, encoder):
     path = MINILM if encoder else reward_folder
 

@@ -131,7 +131,7 @@ def simulated_standing(random, items, leads):
     return best, Standing("accuracy", None, rivals)
 
 
-@pytest.mark.simulation
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("items", "lead", "least", "most"), [(200, 0, 0, 0.08), (2000, 0.1, 0.95, 1)]
 )

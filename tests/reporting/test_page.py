@@ -104,7 +104,7 @@ def test_a_run_with_no_labels_or_a_failed_judge_still_has_a_report(desk, opened)
     assert "broken failed, and is left out. Every row failed. Gone." in text
 
 
-@pytest.mark.simulation
+@pytest.mark.long
 def test_thirty_judges_on_twenty_benchmarks_stay_legible_and_small(desk, opened):
     run_crowd(desk, judges=30, benchmarks=20, size=4, words=1500)
     report = desk.report()

@@ -89,7 +89,14 @@ TRAINING = [
 ]
 
 
-@pytest.mark.parametrize("keys", [TRAINING, pytest.param(["engine=vllm"], marks=pytest.mark.vllm)])
+@pytest.mark.parametrize(
+    "keys",
+    [
+        [],
+        pytest.param(TRAINING, marks=pytest.mark.long),
+        pytest.param(["engine=vllm"], marks=[pytest.mark.vllm, pytest.mark.long]),
+    ],
+)
 def test_a_local_run_listens_on_loopback_and_contacts_nobody(tiny_folder, tmp_path, keys):
     tools = all(map(shutil.which, ["strace", "unshare", "ip"]))
     allowed = tools and subprocess.run(["unshare", "--net", "true"], check=False).returncode == 0

@@ -138,7 +138,9 @@ def test_a_run_says_when_a_tuned_judge_gets_other_prompts_than_it_learnt(heads, 
 
 
 @pytest.mark.vllm
-@pytest.mark.parametrize("recipe", ["generation_head", "classification_head"])
+@pytest.mark.parametrize(
+    "recipe", ["generation_head", pytest.param("classification_head", marks=pytest.mark.long)]
+)
 def test_an_adapter_gives_the_same_numbers_in_both_engines(heads, recipe):
     model, requests = heads(recipe)[0], BALLOTS if recipe == "generation_head" else PAIRS
     ours, theirs = (replies_of(model, requests, engine=e) for e in ("transformers", "vllm"))
