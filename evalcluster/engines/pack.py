@@ -87,9 +87,8 @@ class Pack:
     def _write(self, layer: torch.nn.Module, new: torch.Tensor) -> torch.Tensor:
         kept = self._cache.get(layer, new[:0])
         if len(kept) < self._slots_needed:
-            larger = new.new_empty(
-                max(self._cache_tokens, self._slots_needed * 5 // 4), *new.shape[1:]
-            )
+            size = max(self._cache_tokens, self._slots_needed * 5 // 4)
+            larger = new.new_empty(size, *new.shape[1:])
             larger[: len(kept)] = kept
             kept = self._cache[layer] = larger
         return kept.index_copy_(0, torch.as_tensor(self._written, device=new.device), new)

@@ -59,10 +59,8 @@ class TransformersEngine(LocalEngine):
 
 def _load(model: Model, stops: list[int]) -> PaddedNetwork:
     given = build(Arguments, model.engine_args, "model", model.name, "engine_args")
-    on_cuda, device = (
-        torch.cuda.is_available(),
-        "mps" if torch.backends.mps.is_available() else "cpu",
-    )
+    on_cuda = torch.cuda.is_available()
+    device = "mps" if torch.backends.mps.is_available() else "cpu"
     network = load_network(model, "auto" if on_cuda else device, given.attn_implementation)
     store_by_column(network)
     if can_pack(network) and not given.attn_implementation:

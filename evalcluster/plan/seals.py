@@ -51,7 +51,7 @@ def _seals(sweep: Sweep) -> dict[Cell, str]:
 
 def _described(value: object) -> object:
     if dataclasses.is_dataclass(value):
-        fields = (getattr(value, field.name) for field in dataclasses.fields(value))
+        fields = (getattr(value, field.name, None) for field in dataclasses.fields(value))
         return [type(value).__name__, *map(_described, fields)]
     if isinstance(value, Mapping):
         return _described(list(value.items()))

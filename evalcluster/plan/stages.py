@@ -7,7 +7,6 @@ another model.
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from itertools import chain
 
 from evalcluster.calls import budget_of, characters_in
 from evalcluster.config.model import Model
@@ -65,17 +64,15 @@ class Backlog:
 
     def refresh(self, failed: Collection[str]) -> None:
         done: dict[Cell, set[str]] = defaultdict(set)
-        for cell, item in chain.from_iterable(
-            w.tasks.values() for w in self.workloads if w.finished
-        ):
-            done[cell].add(item.id)
+        for workload in self.workloads:
+            for cell, item in workload.tasks.values() if workload.finished else ():
+                done[cell].add(item.id)
         self.stages = []
         found: dict[int, dict[str, Workload]] = {}
         for cell, items in self._unfinished.items():
             left = self._unfinished[cell] = list[Item]()
-            for replay in unfinished(
-                cell, (i for i in items if i.id not in done[cell]), self._ledger
-            ):
+            doubtful = (item for item in items if item.id not in done[cell])
+            for replay in unfinished(cell, doubtful, self._ledger):
                 left.append(replay.item)
                 _enter(replay, found, failed)
         self.stages = [list(found[stage].values()) for stage in sorted(found)]

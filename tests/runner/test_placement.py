@@ -64,3 +64,8 @@ def test_replicas_that_share_cores_all_fit(replicas):
 def test_a_shape_that_fits_no_node_is_refused(nodes):
     with pytest.raises(ModelError, match="needs 16 GPUs on one node"):
         shape(nodes, tensor_parallel=16)
+
+
+def test_a_small_workload_has_more_batches_than_its_replicas_take_at_once():
+    shape = shape_of(Model(name="m", path="m", replicas=8), [EIGHT], 512)
+    assert 512 / shape.batch_size >= 2 * shape.replicas * shape.overlap
