@@ -64,6 +64,6 @@ def _load(model: Model, stops: list[int]) -> PaddedNetwork:
     network = load_network(model, "auto" if on_cuda else device, given.attn_implementation)
     store_by_column(network)
     if can_pack(network) and not given.attn_implementation:
-        tokens = given.batch_tokens or (8_192 if on_cuda else 1_024)
+        tokens = given.batch_tokens or (8_192 if on_cuda else 2_048)
         return PackedNetwork(network, stops, tokens, given.cache_tokens)
     return PaddedNetwork(network, stops, given.batch_tokens or (16_384 if on_cuda else 4_096))
