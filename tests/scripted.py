@@ -19,6 +19,7 @@ from evalcluster.plugins import (
     Item,
     ModelError,
     Reply,
+    Status,
 )
 
 
@@ -110,7 +111,8 @@ class Scripted(Engine):
         with self.log.open("a") as file:
             print(json.dumps(call), file=file)
         await self._misbehave(n, prompt)
-
+        if "window" in self.faults:
+            return Reply(status=Status.TOO_LONG, window=self.faults["window"])
         return dataclasses.replace(respond(n, prompt, request), prompt_tokens=10, seconds=0.25)
 
     def close(self):

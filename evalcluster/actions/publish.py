@@ -8,7 +8,7 @@ from rich.console import Console
 
 from evalcluster.analysis import gate
 from evalcluster.analysis.assess import assess
-from evalcluster.plan.seals import note_finished
+from evalcluster.plan.seals import seal
 from evalcluster.plan.sweep import Sweep
 from evalcluster.privacy import redact
 from evalcluster.reporting.files import write_tables
@@ -42,9 +42,9 @@ def publish(
     required, output_dir = sweep.config.require, store.output_dir
     with busy(console, "Computing metrics"):
         outcome = assess(sweep, ledger, model_failures)
-        note_finished(sweep, store, {o.cell for o in outcome.cells if o.finished})
         unmet = list(gate.unmet(sweep, outcome))
         write_tables(output_dir, outcome, unmet)
+        seal(sweep, store, {o.cell for o in outcome.cells if o.complete})
     print_summary(console, outcome, sweep.config.unparsed)
     if sweep.inputs.missing:
         console.print(f"\nMissing, and not run: {', '.join(sweep.inputs.missing)}.", style="yellow")

@@ -8,7 +8,7 @@ from evalcluster.config.schema import Config
 from evalcluster.engines.base import LOCAL_ENGINES
 from evalcluster.engines.servers import check_key
 from evalcluster.errors import UsageError
-from evalcluster.plan.seals import finished_cells
+from evalcluster.plan.seals import sealed_cells
 from evalcluster.plan.stages import Backlog
 from evalcluster.reporting.files import clear_outputs, write_config
 from evalcluster.reporting.progress import Progress
@@ -33,14 +33,14 @@ def run(config: Config, command: str) -> Ending:
         ledger, untrained = store.ledger(retry_errors=True), dict[str, str]()
         runner = Runner(ledger, cluster, config.max_cost)
         with busy(console, "Finding the calls to make"):
-            backlog = Backlog(sweep, ledger, finished=finished_cells(sweep, store))
+            backlog = Backlog(sweep, ledger, sealed=sealed_cells(sweep, store))
         with busy(console, "Checking the models"):
             _check_models(backlog, cluster)
         if config.train:
             from evalcluster.actions.train import train
 
             sweep, untrained = train(sweep, store, runner, console)
-            backlog = Backlog(sweep, ledger, untrained, finished_cells(sweep, store))
+            backlog = Backlog(sweep, ledger, untrained, sealed_cells(sweep, store))
         calls = sum(len(workload.calls) for workload in backlog.workloads)
         to_do = f"about {calls:,} calls to make" if calls else "no calls to make"
         cells = f"{len(sweep.cells)} cell{'s' * (len(sweep.cells) > 1)}"

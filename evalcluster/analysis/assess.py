@@ -47,7 +47,7 @@ def _assess(
     model_failures: Mapping[str, str],
 ) -> CellOutcome:
     config = sweep.config
-    judgments, lacking, finished = judgments_of(cell, sweep.items(cell), ledger)
+    judgments, lacking, complete = judgments_of(cell, sweep.items(cell), ledger)
     failure = _failure(judgments, lacking, model_failures)
     failure = failure or (untouched.failure if untouched else None)
     scoring = Scoring(
@@ -67,12 +67,12 @@ def _assess(
     # The rows that happened to finish are no fair sample, so a failed cell gets only counts.
     metrics = cell_metrics(judgments, None if failure or cell.probe else cell.scheme, scoring)
     items = len(sweep.inputs.items[cell.benchmark_name])
-    return CellOutcome(cell, items, Rows(judgments, scoring), metrics, failure, finished)
+    return CellOutcome(cell, items, Rows(judgments, scoring), metrics, failure, complete)
 
 
 def _failure(judgments: pa.Table, lacking: set[str], reasons: Mapping[str, str]) -> str | None:
     for model in sorted(lacking):
-        return f"{model}: {reasons.get(model, 'Some of its calls were never made.')}"
+        return f"{model}: {reasons.get(model, 'Some of its calls were never made. Run again.')}"
     if not judgments.num_rows:
         return "No two answers to a question differ, so there was nothing to compare."
     if judgments["status"].unique().to_pylist() == [Status.ERROR]:

@@ -28,7 +28,7 @@ class CellOutcome:
     metrics: pa.Table
     failure: str | None
     #: Whether a rerun would have no call to make for it.
-    finished: bool
+    complete: bool
     #: Those in which it is the first side.
     comparisons: pa.Table = field(default_factory=COMPARISONS.empty_table)
 

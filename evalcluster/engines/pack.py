@@ -34,15 +34,14 @@ class Piece(NamedTuple):
 class _Group(NamedTuple):
     """Pieces that are alike enough in shape to attend as one batch."""
 
-    rows: torch.Tensor
     slots: torch.Tensor
-    #: For each run of their queries, as far as the last key that it can see.
-    masks: list[torch.Tensor]
+    #: For each run of their queries: its rows, and its mask as far as the last key that it sees.
+    runs: list[tuple[torch.Tensor, torch.Tensor]]
 
 
 class Pack:
-    def __init__(self, pieces: Sequence[Piece], cache: Cache, cache_tokens: int) -> None:
-        self._pieces, self._cache, self._cache_tokens = pieces, cache, cache_tokens
+    def __init__(self, pieces: Sequence[Piece], cache: Cache, fewest_slots: int) -> None:
+        self._pieces, self._cache, self._fewest_slots = pieces, cache, fewest_slots
         #: Where each piece's last token is in the row.
         self.ends = [end - 1 for end in accumulate(len(piece.tokens) for piece in pieces)]
         self._positions = np.concatenate([np.arange(len(s) - len(t), len(s)) for t, s in pieces])
@@ -74,20 +73,20 @@ class Pack:
         kept = self._write(layer, torch.stack([key[0], value[0]]).permute(2, 0, 1, 3))
         queries = query[0].transpose(0, 1)
         output = queries.new_empty(queries.shape)
-        for rows, slots, masks in self._grouped(query, sliding_window):
+        for slots, runs in self._grouped(query, sliding_window):
             keys, values = _taken(kept, slots).permute(2, 0, 3, 1, 4)
-            for some, mask in zip(rows.split(masks[0].shape[2], dim=1), masks, strict=True):
-                asking, seen = _taken(queries, some).transpose(1, 2), mask.shape[3]
+            for rows, mask in runs:
+                asking, seen = _taken(queries, rows).transpose(1, 2), mask.shape[3]
                 found, _ = sdpa_attention_forward(
                     layer, asking, keys[:, :, :seen], values[:, :, :seen], mask, **options
                 )
-                output.index_copy_(0, some.flatten(), found.flatten(0, 1))
+                output.index_copy_(0, rows.flatten(), found.flatten(0, 1))
         return output[None]
 
     def _write(self, layer: torch.nn.Module, new: torch.Tensor) -> torch.Tensor:
         kept = self._cache.get(layer, new[:0])
         if len(kept) < self._slots_needed:
-            size = max(self._cache_tokens, self._slots_needed * 5 // 4)
+            size = max(self._fewest_slots, self._slots_needed * 5 // 4)
             larger = new.new_empty(size, *new.shape[1:])
             larger[: len(kept)] = kept
             kept = self._cache[layer] = larger
@@ -110,14 +109,15 @@ class Pack:
         width = max(len(piece.slots) for piece in pieces)
         # Filled out with its own slots, since the mask would not hide a NaN in an unwritten one.
         slots = np.stack([np.resize(piece.slots, width) for piece in pieces])
-        step, masks = QUERIES_AT_ONCE_ON_CPU if query.is_cpu else width, []
-        for start in range(0, rows.shape[1], step):
-            positions = self._positions[rows[:, start : start + step]]
+        step, runs = QUERIES_AT_ONCE_ON_CPU if query.is_cpu else width, []
+        for run in np.hsplit(rows, range(step, rows.shape[1], step)):
+            positions = self._positions[run]
             own = torch.tensor(positions, device=device)[:, None, :, None]
             others = torch.arange(positions.max() + 1, device=device)
             seen = (others <= own) & (others > own - (window or width))
-            masks.append(query.new_zeros(seen.shape).masked_fill_(~seen, -torch.inf))
-        return _Group(torch.tensor(rows, device=device), torch.tensor(slots, device=device), masks)
+            mask = query.new_zeros(seen.shape).masked_fill_(~seen, -torch.inf)
+            runs.append((torch.tensor(run, device=device), mask))
+        return _Group(torch.tensor(slots, device=device), runs)
 
 
 def _taken(rows: torch.Tensor, which: torch.Tensor) -> torch.Tensor:

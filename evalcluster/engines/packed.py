@@ -1,6 +1,7 @@
 """A network that reads a shared prefix once, and no padding."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -48,9 +49,10 @@ class PackedNetwork(PaddedNetwork):
         super().__init__(network, stops, batch_tokens)
         network.set_attn_implementation(PACKED)
         self._cache: Cache = {}
-        self._cache_tokens = 0  # While a token's size is measured.
-        self._cache_tokens = size = cache_tokens or self._affordable_tokens()
-        self._stepper = Stepper(self._read, self._cache.clear, NETWORK_THREAD, batch_tokens, size)
+        size = cache_tokens or self._affordable_tokens()
+        # A CPU's memory costs nothing until it is written, so there the cache need not grow.
+        read = partial(self._read, fewest_slots=size if network.device.type == "cpu" else 0)
+        self._stepper = Stepper(read, self._cache.clear, NETWORK_THREAD, batch_tokens, size)
 
     async def complete(
         self, prompt: Tokens, budget: int, temperature: float, seed: int
@@ -78,9 +80,9 @@ class PackedNetwork(PaddedNetwork):
         return Timed(logits, seconds)
 
     @torch.inference_mode()
-    def _read(self, pieces: Sequence[Piece]) -> torch.Tensor:
+    def _read(self, pieces: Sequence[Piece], fewest_slots: int = 0) -> torch.Tensor:
         """The logits at each piece's last token."""
-        network, pack = self._network, Pack(pieces, self._cache, self._cache_tokens)
+        network, pack = self._network, Pack(pieces, self._cache, fewest_slots)
         inputs = pack.inputs(network.device)
         logits: torch.Tensor
         if network.can_generate():  # A tensor of ends would be moved to the first of several GPUs.

@@ -29,7 +29,7 @@ class Judged(NamedTuple):
     #: The models whose calls it still lacks.
     lacking: set[str]
     #: Whether a rerun would have nothing to make or to retry.
-    finished: bool
+    complete: bool
 
 
 def judgments_of(cell: Cell, items: Sequence[Item], ledger: Ledger) -> Judged:
@@ -47,7 +47,7 @@ def judgments_of(cell: Cell, items: Sequence[Item], ledger: Ledger) -> Judged:
         file.flush()
         mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
     judgments = _sharing_nulls(pa.ipc.open_stream(pa.py_buffer(mapped)).read_all())
-    return Judged(judgments, lacking, finished=not (lacking or to_retry))
+    return Judged(judgments, lacking, complete=not (lacking or to_retry))
 
 
 def _sharing_nulls(table: pa.Table) -> pa.Table:

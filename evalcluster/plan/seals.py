@@ -6,7 +6,8 @@ No result rests on one: every cell is replayed for its judgments, and fails if i
 
 import dataclasses
 from collections.abc import Collection, Mapping
-from importlib.metadata import version
+from functools import cache
+from pathlib import Path
 
 from evalcluster.digest import digest
 from evalcluster.errors import plugins_among
@@ -20,33 +21,39 @@ FEWEST_ITEMS = 256
 _ITEMS_TRIED = 16
 
 
-def finished_cells(sweep: Sweep, store: Store) -> set[Cell]:
-    noted = store.finished()
+def sealed_cells(sweep: Sweep, store: Store) -> set[Cell]:
+    noted = store.seals()
     return {cell for cell, seal in _seals(sweep).items() if seal in noted} if noted else set()
 
 
-def note_finished(sweep: Sweep, store: Store, finished: Collection[Cell]) -> None:
+def seal(sweep: Sweep, store: Store, complete: Collection[Cell]) -> None:
     """What is noted of other sweeps' cells stays."""
     if seals := _seals(sweep):
-        others = store.finished().difference(seals.values())
-        store.note_finished(others | {seal for cell, seal in seals.items() if cell in finished})
+        others = store.seals().difference(seals.values())
+        store.write_seals(others | {seals[cell] for cell in seals if cell in complete})
 
 
 def _seals(sweep: Sweep) -> dict[Cell, str]:
     """A plug-in's code may change unseen, so a cell whose prompts come from one has no seal."""
-    release = version("evalcluster")
     return {
         cell: digest(
-            release,
+            _own_code(),
             sweep.inputs.hashes[cell.benchmark_name],
             _described(cell),
-            _some_keys(sweep, cell),
+            _first_keys(sweep, cell),
         )
         for cell in sweep.cells
         if len(sweep.items(cell)) >= FEWEST_ITEMS
         and not cell.recording
         and not plugins_among(cell.mode, cell.probe, cell.prompter and cell.prompter.format)
     }
+
+
+@cache
+def _own_code() -> str:
+    """Not the version, which a checkout keeps through many changes."""
+    files = sorted(Path(__file__).parents[1].rglob("*.py"))
+    return digest([file.read_text(encoding="utf-8") for file in files])
 
 
 def _described(value: object) -> object:
@@ -60,9 +67,10 @@ def _described(value: object) -> object:
     return list(map(_described, value)) if isinstance(value, list | tuple) else repr(value)
 
 
-def _some_keys(sweep: Sweep, cell: Cell) -> list[str]:
-    """They show a change of wording in a benchmark's class."""
-    replays = [Replay(cell, item, None, True) for item in sweep.items(cell)[:_ITEMS_TRIED]]
+def _first_keys(sweep: Sweep, cell: Cell) -> list[str]:
+    """Of the first items' calls, which change with the wording in a user's benchmark class."""
+    items = sweep.items(cell)[:_ITEMS_TRIED]
+    replays = [Replay(cell, item, ledger=None, optimistic=True) for item in items]
     for replay in replays:
         replay.run()
     return [call.key for replay in replays for call in replay.unmade]

@@ -32,7 +32,11 @@ class Workload:
     #: The largest of its calls'.
     reply_budget: int = 0
     #: Its pool took every task to its end, and none can need more.
-    finished: bool = False
+    done: bool = False
+
+    @property
+    def writes(self) -> bool:
+        return self.reply_budget > 0
 
 
 Stage = list[Workload]
@@ -46,14 +50,14 @@ class Backlog:
         sweep: Sweep,
         ledger: Ledger,
         failed: Collection[str] = (),
-        finished: Collection[Cell] = (),
+        sealed: Collection[Cell] = (),
     ) -> None:
         self._ledger = ledger
         self.stages: list[Stage] = []
         self._unfinished: dict[Cell, Sequence[Item]] = {
             cell: sweep.items(cell)
             for cell in sweep.cells
-            if cell not in finished
+            if cell not in sealed
             and (not cell.recording or cell.kind is Kind.QUESTIONS)  # Answers may need an oracle.
         }
         self.refresh(failed)
@@ -64,8 +68,8 @@ class Backlog:
 
     def refresh(self, failed: Collection[str]) -> None:
         done: dict[Cell, set[str]] = defaultdict(set)
-        for workload in self.workloads:
-            for cell, item in workload.tasks.values() if workload.finished else ():
+        for workload in (workload for workload in self.workloads if workload.done):
+            for cell, item in workload.tasks.values():
                 done[cell].add(item.id)
         self.stages = []
         found: dict[int, dict[str, Workload]] = {}

@@ -159,10 +159,10 @@ class Runner:
                 if allowance is not None:
                     self.allowance = allowance - sum(c["cost"] for c in aggregator.counts.values())
             started = pool.started()
-        if pool.finished_tasks < len(workload.tasks):
+        # Two replicas may write different texts for one prompt, and only one's sequels count.
+        workload.done = pool.finished_tasks == len(workload.tasks) and not workload.writes
+        if not workload.done:  # This also ends the rounds of a call that never arrives.
             self._suspects.after(workload, started)
-        else:  # Two replicas may have written different replies to one prompt, and only one counts.
-            workload.finished = not workload.reply_budget
 
     def _pool(self, workload: Workload, shape: Shape) -> "Pool":
         from evalcluster.runner.batches import batches_of

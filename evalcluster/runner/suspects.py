@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection
+from dataclasses import replace
 
 import pyarrow as pa
 
@@ -33,7 +34,7 @@ class Suspects:
             if self._losses[fingerprint, key] >= _LOSSES_TO_GO_ALONE
         }
         calls = {key: workload.calls[key] for key in tasks}
-        return Workload(workload.model, tasks, calls, workload.begun) if tasks else None
+        return replace(workload, tasks=tasks, calls=calls) if tasks else None
 
     def after(self, workload: Workload, started: Collection[tuple[str, str]]) -> None:
         """Its pool has tried every task, so those that are still waiting were lost. If it is known

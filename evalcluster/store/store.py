@@ -1,4 +1,4 @@
-"""The folder `store/`: its version, its lock, its items, its manifests and what is finished."""
+"""The folder `store/`: its version, its lock, its items, its manifests and its seals."""
 
 import dataclasses
 import json
@@ -43,12 +43,19 @@ class Manifest:
     missing: dict[str, str] = dataclasses.field(default_factory=dict)
 
 
+@dataclasses.dataclass(frozen=True)
+class _Sealed:
+    seals: list[str]
+    #: The size of each file of calls at the time.
+    parts: dict[str, int]
+
+
 class Store:
     def __init__(self, output_dir: Path) -> None:
         self.output_dir = output_dir
         self._root = output_dir / "store"
         self._header = self._root / "format.json"
-        self._finished = self._root / "finished.json"
+        self._seals = self._root / "seals.json"
         if self._header.exists() and (version := _read(self._header)["version"]) > FORMAT_VERSION:
             raise UsageError(
                 f"{self._root} has format {version}, and this evalcluster reads up to "
@@ -84,15 +91,16 @@ class Store:
     def ledger(self, retry_errors: bool) -> Ledger:
         return Ledger(self._root / "calls", retry_errors)
 
-    def finished(self) -> set[str]:
-        """The seals of cells that lacked no call; none, if a file of calls has gone since."""
-        if not self._finished.exists():
+    def seals(self) -> set[str]:
+        """They only save time, so there are none if they are damaged or a file of calls is gone."""
+        try:
+            noted = build(_Sealed, _read(self._seals))
+        except (FileNotFoundError, UsageError):
             return set()
-        noted = _read(self._finished)
-        return set(noted["seals"] if noted["parts"].items() <= self._parts().items() else ())
+        return set(noted.seals if noted.parts.items() <= self._parts().items() else ())
 
-    def note_finished(self, seals: set[str]) -> None:
-        write_text(self._finished, json.dumps({"seals": sorted(seals), "parts": self._parts()}))
+    def write_seals(self, seals: set[str]) -> None:
+        write_text(self._seals, json.dumps(vars(_Sealed(sorted(seals), self._parts()))))
 
     def _parts(self) -> dict[str, int]:
         parts = self._root.glob("calls/*/*.parquet")

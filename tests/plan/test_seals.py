@@ -3,7 +3,7 @@ import dataclasses
 import pytest
 
 from evalcluster.calls import Reply, Status
-from evalcluster.plan.seals import finished_cells, note_finished
+from evalcluster.plan.seals import seal, sealed_cells
 from evalcluster.store.store import Store
 from tests.desk import scripted
 from tests.scripted import Polite, Sums
@@ -17,13 +17,13 @@ def small_cells_have_seals(monkeypatch):
 
 def run(desk, *models, reply=None, **keys):
     desk.run(*models, reply=reply, **keys)
-    finished = {outcome.cell.name for outcome in desk.outcome.cells if outcome.finished}
+    complete = {outcome.cell.name for outcome in desk.outcome.cells if outcome.complete}
     sweep = desk.sweep(*models, **keys)
-    note_finished(sweep, Store(desk.folder), {c for c in sweep.cells if c.name in finished})
+    seal(sweep, Store(desk.folder), {c for c in sweep.cells if c.name in complete})
 
 
 def passed_over(desk, *models, **keys):
-    cells = finished_cells(desk.sweep(*models, **keys), Store(desk.folder))
+    cells = sealed_cells(desk.sweep(*models, **keys), Store(desk.folder))
     return {cell.judge.model.name for cell in cells}
 
 
@@ -57,6 +57,21 @@ def test_new_wording_in_a_benchmarks_class_breaks_it(desk, monkeypatch):
     assert passed_over(desk, benchmark=sums()) == {"judge"}
     monkeypatch.setattr(Sums, "answer_hint", "Use digits.")
     assert passed_over(desk, benchmark=sums()) == set()
+
+
+def test_a_change_to_evalcluster_itself_breaks_it(desk, monkeypatch):
+    run(desk)
+    monkeypatch.setattr("evalcluster.plan.seals._own_code", lambda: "other code")
+    assert passed_over(desk) == set()
+
+
+@pytest.mark.parametrize("text", ["", "{}", "[]", '{"seals": [], "parts": []}'])
+def test_damaged_seals_are_made_again(desk, text):
+    run(desk)
+    (desk.folder / "store/seals.json").write_text(text)
+    assert passed_over(desk) == set()
+    run(desk)
+    assert passed_over(desk) == {"judge"}
 
 
 def test_a_plugins_prompts_are_always_replayed(desk):

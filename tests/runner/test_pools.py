@@ -67,6 +67,14 @@ def test_a_row_that_crashes_its_worker_is_recorded_and_the_rest_are_made_once(la
     assert len(lab.committed()) == len({call["key"] for call in lab.committed()}) == 16
 
 
+def test_a_reply_that_never_counts_is_not_asked_for_without_end(lab):
+    """The model has no max_length, so this refusal is always out of date."""
+    lab.plant(window=9000)
+    results = lab.run(benchmark=pairs(size=1), strategy="reason")
+    assert list(results.judgments.status) == ["error", "error"]
+    assert len(lab.calls()) == 2 * 4
+
+
 def test_small_models_run_side_by_side_and_a_failure_stops_only_its_own_pool(lab):
     """Each waits until the other has had a call, so neither could go first."""
     lab.plant("one", after=str(lab.folder / "two"), fatal=list(range(12)))
