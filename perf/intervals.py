@@ -9,7 +9,7 @@ from scipy.stats import bootstrap
 
 from evalcluster.judgments import JUDGMENTS
 from evalcluster.metrics.bootstrap import RESAMPLES
-from evalcluster.metrics.rows import Scoring
+from evalcluster.metrics.rows import Rows, Scoring
 from evalcluster.metrics.table import cell_metrics
 
 PAIRS, PEER_CELLS = 1000, 20
@@ -96,7 +96,7 @@ def main() -> None:
     cells = [simulated(seed) for seed in range(parser.parse_args().cells)]
     tables, scoring = list(map(as_judgments, cells)), Scoring(unparsed="wrong", seed=0)
     started = time.perf_counter()
-    ours = [cell_metrics(table, "pairwise", scoring) for table in tables]
+    ours = [cell_metrics(Rows(table, scoring), "pairwise") for table in tables]
     between = time.perf_counter()
     theirs = [with_scipy(cell) for cell in cells[:PEER_CELLS]]
     each, peer_each = (between - started) / len(ours), (time.perf_counter() - between) / len(theirs)

@@ -64,10 +64,11 @@ def _assess(
         # A threshold that moved with a probe would hide what the probe did.
         fitted_on = untouched.judgments if untouched else judgments
         judgments = with_verdicts(judgments, thresholds(fitted_on, config.seed))
+    rows = Rows(judgments, scoring)
     # The rows that happened to finish are no fair sample, so a failed cell gets only counts.
-    metrics = cell_metrics(judgments, None if failure or cell.probe else cell.scheme, scoring)
+    metrics = cell_metrics(rows, None if failure or cell.probe else cell.scheme)
     items = len(sweep.inputs.items[cell.benchmark_name])
-    return CellOutcome(cell, items, Rows(judgments, scoring), metrics, failure, complete)
+    return CellOutcome(cell, items, rows, metrics, failure, complete)
 
 
 def _failure(judgments: pa.Table, lacking: set[str], reasons: Mapping[str, str]) -> str | None:

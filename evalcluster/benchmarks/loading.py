@@ -86,7 +86,8 @@ def _check_together(items: Sequence[Item]) -> None:
 def _checked(item: Item, group: str, benchmark: Benchmark) -> Item:
     fields = vars(build(Item, vars(item) | {"group": group}, f"item '{item.id}'"))
     # Made again, with its empty mappings shared, since pydantic's takes twice the memory.
-    item = Item(**fields | {name: _EMPTY for name in _MAPPINGS if not fields[name]})
+    fields.update((name, _EMPTY) for name in _MAPPINGS if not fields[name])
+    item = Item(**fields)
     _check_label(item, benchmark)
     golds = [gold.strip() for gold in reference_texts(item)]
     try:

@@ -12,6 +12,8 @@ from math import prod
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import ndtr, stdtrit
 
@@ -107,11 +109,18 @@ class _Total:
         self._sums.flags.writeable = False
 
 
+def places_in(names: pa.Array, wanted: pa.Array | pa.ChunkedArray) -> NDArray[np.intp]:
+    return np.asarray(pc.index_in(wanted, value_set=names), dtype=np.intp)
+
+
 class Sample:
     """Rows in groups. The resamples depend only on the seed and on the groups' names."""
 
-    def __init__(self, groups: ArrayLike, seed: int) -> None:
-        self.names, self.group_of = np.unique(np.asarray(groups), return_inverse=True)
+    def __init__(self, groups: ArrayLike | pa.ChunkedArray, seed: int) -> None:
+        # In NumPy, every row would take the room of the longest name.
+        named = groups if isinstance(groups, pa.ChunkedArray) else pa.array(groups)
+        self.names = named.unique().sort()
+        self.group_of = places_in(self.names, named)
         self._groups = len(self.names)
         self._few = self._groups * RESAMPLES <= MOST_WEIGHTS_AT_ONCE
         self._seed = seed

@@ -50,7 +50,7 @@ class Rows:
         self.table = judgments.select([n for n in judgments.column_names if n not in _REPLIES])
         self.scoring = scoring
         self._texts: dict[str, Texts] = {}
-        self.sample = Sample(_as_numpy(judgments["group"]), scoring.seed)
+        self.sample = Sample(judgments["group"].fill_null(""), scoring.seed)
         self.status = self.text("status")
         self.parsed: Mask = self.status == Status.OK
         self.answered: Mask = np.isin(self.status, (Status.OK, Status.UNPARSED, Status.CUT_OFF))

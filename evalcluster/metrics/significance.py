@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pyarrow as pa
 
 from evalcluster.metrics.bootstrap import (
     MOST_WEIGHTS_AT_ONCE,
@@ -18,6 +19,7 @@ from evalcluster.metrics.bootstrap import (
     Floats,
     Sample,
     Statistic,
+    places_in,
 )
 
 LEVEL = 0.05
@@ -56,7 +58,7 @@ class Draws:
 class Flips:
     def __init__(self, samples: Iterable[Sample], seed: int) -> None:
         """Later samples must have no group that these lack."""
-        self._groups = np.unique(np.concatenate([sample.names for sample in samples]))
+        self._groups = pa.chunked_array([sample.names for sample in samples]).unique().sort()
         random, size = np.random.default_rng([seed, 1]), (_FLIPS_AT_ONCE, len(self._groups))
         drawn = (random.integers(2, size=size, dtype=np.int8) for _ in range(0, RESAMPLES, size[0]))
         self._bits = np.vstack([np.packbits(flips, axis=1) for flips in drawn])
@@ -87,7 +89,7 @@ class Flips:
         if len(sample.names) == len(self._groups) <= MOST_WEIGHTS_AT_ONCE / RESAMPLES:
             yield from np.array_split(self._all_nudged, chunks)
             return
-        own = np.searchsorted(self._groups, sample.names)
+        own = places_in(self._groups, sample.names)
         for bits in np.array_split(self._bits, min(chunks, RESAMPLES)):
             yield _NUDGED[np.unpackbits(bits, axis=1).take(own, axis=1)]
 

@@ -8,7 +8,7 @@ from evalcluster.judgments import CELL_FIELDS
 from evalcluster.metrics import attention, calibration, detection, gaps, ppi, raters
 from evalcluster.metrics.bootstrap import Estimate, Mask, Statistic
 from evalcluster.metrics.official import SCORERS
-from evalcluster.metrics.rows import Rows, Scoring
+from evalcluster.metrics.rows import Rows
 from evalcluster.metrics.schemes import FAMILIES
 
 ALL = "all"
@@ -32,12 +32,12 @@ COMPARISONS = pa.schema(
 )
 
 
-def cell_metrics(judgments: pa.Table, scheme: str | None, scoring: Scoring) -> pa.Table:
+def cell_metrics(rows: Rows, scheme: str | None) -> pa.Table:
     """Every metric, over all of its items and over each slice. With no scheme, only the shares
     of rows by status."""
+    judgments, scoring = rows.judgments, rows.scoring
     if not judgments.num_rows:
         return METRICS.empty_table()
-    rows = Rows(judgments, scoring)
     points: list[tuple[str, float | None, dict[str, Estimate]]] = [
         (name, None, _estimates(rows.subset(members), scheme)) for name, members in slices(rows)
     ]

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from sklearn import metrics as sklearn
 
 from evalcluster.judgments import JUDGMENTS
-from evalcluster.metrics.rows import Scoring
+from evalcluster.metrics.rows import Rows, Scoring
 from evalcluster.metrics.table import cell_metrics
 
 OTHER = {"A": "B", "B": "A"}
@@ -22,7 +22,9 @@ def measure(scheme, rows, unparsed="wrong", ties=False, seed=0, slice="all", **s
         for n, row in enumerate(rows)
     ]
     table = pa.Table.from_pylist(filled, JUDGMENTS)
-    found = cell_metrics(table, scheme, Scoring(unparsed=unparsed, ties=ties, seed=seed, **scales))
+    found = cell_metrics(
+        Rows(table, Scoring(unparsed=unparsed, ties=ties, seed=seed, **scales)), scheme
+    )
     return {row["metric"]: row for row in found.to_pylist() if row["slice"] == slice}
 
 
