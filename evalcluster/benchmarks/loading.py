@@ -37,13 +37,12 @@ def load_items(name: str, benchmark: Benchmark, data_dir: str | None) -> Loaded:
     try:
         with blamed_on(benchmark), warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", DataNote)
-            items = list(benchmark.load(root / name if root else None))
-            for stranger in (item for item in items if not isinstance(item, Item)):
-                raise UsageError(f"load() must give Items, and gave a {type(stranger).__name__}.")
+            items = list(map(_typed, benchmark.load(root / name if root else None)))
+            _join_groups(items)
             settings = benchmark.settled(items)
             benchmark = dataclasses.replace(benchmark, **settings)
-            for n, group in enumerate(_groups(items)):  # In place, so as never to hold two lots.
-                items[n] = _checked(items[n], group, benchmark)
+            for item in items:
+                _check(item, benchmark)
             _check_together(items)
     except (UsageError, OSError) as error:
         kind = MissingDataError if isinstance(error, MissingDataError) else UsageError
@@ -52,17 +51,27 @@ def load_items(name: str, benchmark: Benchmark, data_dir: str | None) -> Loaded:
     return Loaded(tuple(items), settings, notes)
 
 
-def _groups(items: list[Item]) -> list[str]:
+def _typed(item: object) -> Item:
+    """With its fields' types checked, and with a group."""
+    if not isinstance(item, Item):
+        raise UsageError(f"load() must give Items, and gave a {type(item).__name__}.")
+    fields = vars(build(Item, vars(item), f"item '{item.id}'"))
+    fields["group"] = fields["group"] or digest(fields["context"] or fields["prompt"])[:16]
+    # Made again, with its empty mappings shared, since pydantic's takes twice the memory.
+    fields.update((name, _EMPTY) for name in _MAPPINGS if not fields[name])
+    return Item(**fields)
+
+
+def _join_groups(items: list[Item]) -> None:
     """Parallel items join their groups into one."""
-
-    def own_group(item: Item) -> str:
-        return item.group or digest(item.context or item.prompt)[:16]
-
     joined: dict[str, str] = {}
-    for members in with_parallels([item for item in items if item.parallel_id], own_group):
-        groups = set(map(own_group, members))
+    parallel = [item for item in items if item.parallel_id]
+    for members in with_parallels(parallel, lambda item: item.group):
+        groups = {item.group for item in members}
         joined |= dict.fromkeys(groups, min(groups))
-    return [joined.get(group, group) for group in map(own_group, items)]
+    for n, item in enumerate(items):
+        if item.group in joined:
+            items[n] = dataclasses.replace(item, group=joined[item.group])
 
 
 def _check_together(items: Sequence[Item]) -> None:
@@ -83,11 +92,7 @@ def _check_together(items: Sequence[Item]) -> None:
         )
 
 
-def _checked(item: Item, group: str, benchmark: Benchmark) -> Item:
-    fields = vars(build(Item, vars(item) | {"group": group}, f"item '{item.id}'"))
-    # Made again, with its empty mappings shared, since pydantic's takes twice the memory.
-    fields.update((name, _EMPTY) for name in _MAPPINGS if not fields[name])
-    item = Item(**fields)
+def _check(item: Item, benchmark: Benchmark) -> None:
     _check_label(item, benchmark)
     golds = [gold.strip() for gold in reference_texts(item)]
     try:
@@ -111,7 +116,6 @@ def _checked(item: Item, group: str, benchmark: Benchmark) -> Item:
             f"item '{item.id}' has a missing or blank reference. If it is unanswerable, "
             "give it none, and set `unanswerable = True` on the class."
         )
-    return item
 
 
 def _check_label(item: Item, benchmark: Benchmark) -> None:

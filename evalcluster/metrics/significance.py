@@ -5,6 +5,7 @@ may be by chance among so many.
 """
 
 import dataclasses
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -60,8 +61,9 @@ class Flips:
         """Later samples must have no group that these lack."""
         self._groups = pa.chunked_array([sample.names for sample in samples]).unique().sort()
         random, size = np.random.default_rng([seed, 1]), (_FLIPS_AT_ONCE, len(self._groups))
-        drawn = (random.integers(2, size=size, dtype=np.int8) for _ in range(0, RESAMPLES, size[0]))
-        self._bits = np.vstack([np.packbits(flips, axis=1) for flips in drawn])
+        self._bits = np.empty((RESAMPLES, math.ceil(len(self._groups) / 8)), dtype=np.uint8)
+        for some in np.vsplit(self._bits, RESAMPLES // _FLIPS_AT_ONCE):
+            some[:] = np.packbits(random.integers(2, size=size, dtype=np.int8), axis=1)
 
     def draws(self, sample: Sample, statistics: Mapping[str, Statistic]) -> dict[str, Draws]:
         """A group's part is its pull on the statistic, plus its share of the value. For a mean,
