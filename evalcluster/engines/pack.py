@@ -77,9 +77,7 @@ class Pack:
             keys, values = _taken(kept, slots).permute(2, 0, 3, 1, 4)
             for rows, mask in runs:
                 asking, seen = _taken(queries, rows).transpose(1, 2), mask.shape[3]
-                found, _ = sdpa_attention_forward(
-                    layer, asking, keys[:, :, :seen], values[:, :, :seen], mask, **options
-                )
+                found = _sdpa(layer, asking, keys[:, :, :seen], values[:, :, :seen], mask, options)
                 output.index_copy_(0, rows.flatten(), found.flatten(0, 1))
         return output[None]
 
@@ -124,6 +122,23 @@ def _taken(rows: torch.Tensor, which: torch.Tensor) -> torch.Tensor:
     """As `rows[which]`, which on a CPU copies them a number at a time."""
     taken: torch.Tensor = rows.index_select(0, which.flatten()).unflatten(0, which.shape)
     return taken
+
+
+def _sdpa(
+    layer: torch.nn.Module,
+    query: torch.Tensor,
+    key: torch.Tensor,
+    value: torch.Tensor,
+    mask: torch.Tensor,
+    options: dict[str, Any],
+) -> torch.Tensor:
+    """For several queries, Transformers copies a key to each head that shares it. The CPU's kernel
+    needs no copies."""
+    if query.is_cpu and query.shape[2] > 1 and options.get("softcap") is None:
+        return torch.nn.functional.scaled_dot_product_attention(
+            query, key, value, mask, scale=options["scaling"], enable_gqa=True
+        ).transpose(1, 2)
+    return sdpa_attention_forward(layer, query, key, value, mask, **options)[0]
 
 
 def _attention(
