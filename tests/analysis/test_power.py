@@ -36,6 +36,7 @@ def verdicts(lead):
     return np.where(lead > 0, "A", "B")
 
 
+@pytest.mark.long
 def test_a_probe_and_an_identity_that_each_move_a_tenth_of_the_wins(desk):
     """Any change at all adds noise, the control's as much as the others'."""
     [plain] = desk.sweep().cells
@@ -95,6 +96,7 @@ def test_a_position_bias_of_ten_points_in_one_of_four_judges(desk):
     check_power(flagged, 0.135)
 
 
+@pytest.mark.long
 def test_self_preference_is_told_from_being_the_better_writer_and_judge(desk):
     judges = desk.sweep("abc", benchmark=graded(pass_fail=True)).cells
 

@@ -86,6 +86,7 @@ def test_long_values_that_differ_only_at_the_end_stay_distinct():
     assert len(Param("a", first).value) <= 6000
 
 
+@pytest.mark.long
 def test_four_runs_can_open_one_new_sqlite_store(lab):
     lab.run({"judge": {"replicas": 1}})
     lab.mlflow["uri"] = f"sqlite:///{lab.folder}/new.db"

@@ -56,6 +56,7 @@ def test_an_interrupted_run_resumes_without_repeating_a_committed_call(lab):
     assert_frame_equal(resumed.metrics, lab.run(**keys, output_dir="undisturbed").metrics)
 
 
+@pytest.mark.long
 def test_allotted_cpus_and_a_long_temporary_path_are_respected(lab):
     require(shutil.which("taskset"), "taskset is not installed")
     temporary = lab.folder / ("long" * 30)
