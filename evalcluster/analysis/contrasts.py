@@ -42,10 +42,12 @@ def _differences(
 
 def _leads_over_baselines(rivals: Sequence[CellOutcome]) -> Iterator[Finding]:
     """Tested together, since the best of many judges would often beat a baseline by luck."""
+    # Made before the flips, so that a large cell does not need room for both at once.
+    found = {o: baselines.lead(o.family.own(o.rows), o.family.headline) for o in rivals}
     flips = Flips((outcome.rows.sample for outcome in rivals), rivals[0].rows.scoring.seed)
     leads = {}
-    for outcome in rivals:
-        if lead := baselines.lead(outcome.family.own(outcome.rows), outcome.family.headline):
+    for outcome, lead in found.items():
+        if lead:
             [draws] = flips.draws(outcome.rows.sample, {"": lead}).values()
             if draws.estimate.value is not None:
                 leads[outcome.cell] = draws

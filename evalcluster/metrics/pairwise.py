@@ -22,8 +22,8 @@ def statistics(rows: Rows) -> dict[str, Statistic]:
     verdict, (labels, verdicts) = rows.text("verdict"), outcomes(rows)
     right = (labels * verdicts).sum(axis=1)
     kappa, macro_f1, majority = _of_slots(rows, labels, verdicts)
-    lead = rows.numbers("length_a") - rows.numbers("length_b")
-    longer = (labels * _classes(np.select([lead > 0, lead < 0], [A, B], TIE), ties)).sum(axis=1)
+    longer = sample.mean((labels * _longer(rows)).sum(axis=1), scored)
+    consistent = _consistency(rows, verdicts)
 
     chances = probabilities(rows)
     with_probabilities = rows.with_probabilities(chances)
@@ -32,7 +32,7 @@ def statistics(rows: Rows) -> dict[str, Statistic]:
     return {
         "accuracy": sample.mean(right, scored),
         "accuracy_both": sample.mean(right * right[rows.other_order], _paired(rows) & scored),
-        "consistency": consistency(rows),
+        "consistency": consistent,
         "first_slot_rate": sample.mean(by_slot(rows, verdicts)[:, 0], chose_a_slot),
         "position_bias": position_bias(rows),
         "tie_rate": sample.mean(verdict == TIE, rows.parsed),
@@ -42,15 +42,24 @@ def statistics(rows: Rows) -> dict[str, Statistic]:
         "ece": agreement.ece(sample, right, chances, with_probabilities),
         "label_mass": rows.mean_where_given("label_mass"),
         "baseline_random": sample.mean(1 / 3 if ties else 1 / 2, scored),
-        "baseline_longer": sample.mean(longer, scored),
+        "baseline_longer": longer,
         "baseline_majority": majority,
     }
 
 
 def consistency(rows: Rows) -> Statistic:
     """The share of pairs that get the same verdict in both orders."""
-    _, verdicts = outcomes(rows)
+    return _consistency(rows, outcomes(rows)[1])
+
+
+def _consistency(rows: Rows, verdicts: Floats) -> Statistic:
     return rows.sample.mean((verdicts * verdicts[rows.other_order]).sum(axis=1), _paired(rows))
+
+
+def _longer(rows: Rows) -> Floats:
+    """The verdicts of a judge that always takes the longer response."""
+    lead = rows.numbers("length_a") - rows.numbers("length_b")
+    return _classes(np.select([lead > 0, lead < 0], [A, B], TIE), rows.scoring.ties)
 
 
 def _paired(rows: Rows) -> Mask:
