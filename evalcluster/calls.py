@@ -5,7 +5,7 @@ from enum import StrEnum
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
-from evalcluster.digest import digest
+from evalcluster.keys import digest
 
 
 class Status(StrEnum):

@@ -7,7 +7,7 @@ from evalcluster.engines.base import Engine
 from evalcluster.errors import ModelError
 from evalcluster.formats.ballot import Ballot, Case
 from evalcluster.formats.base import Format
-from evalcluster.formats.marks import Mark
+from evalcluster.formats.parsing import Mark
 from evalcluster.items import Item
 from evalcluster.probes.base import Probe
 

@@ -13,11 +13,11 @@ from evalcluster.calls import Attend, Choose, Message
 from evalcluster.config.compose import compose
 from evalcluster.config.model import Model
 from evalcluster.config.overrides import Overrides
-from evalcluster.engines.chat import ChatTokenizer
-from evalcluster.engines.pinning import pin
-from evalcluster.engines.transformers import TransformersEngine
-from evalcluster.modes.answers import question_prompt
-from evalcluster.plan.gather import benchmarks_of
+from evalcluster.engines.hf.engine import TransformersEngine
+from evalcluster.formats.answers import question_prompt
+from evalcluster.models.resolve import pin
+from evalcluster.models.tokenizer import ChatTokenizer
+from evalcluster.plan.inputs import benchmarks_of
 
 
 def prompt_near(tokens: int, model: Model, data_dir: str | None) -> tuple[Message, ...]:

@@ -12,9 +12,9 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.dataset
 
-from evalcluster.runner.embedded import embedded_ray
-from evalcluster.runner.placement import Shape
-from evalcluster.runner.pool import Spool, pipeline
+from evalcluster.execution.placement import Shape
+from evalcluster.execution.ray.embedded import embedded_ray
+from evalcluster.execution.ray.pool import Spool, pipeline
 from perf import standins
 from perf.command import run
 

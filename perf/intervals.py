@@ -8,9 +8,9 @@ import pyarrow as pa
 from scipy.stats import bootstrap
 
 from evalcluster.judgments import JUDGMENTS
-from evalcluster.metrics.bootstrap import RESAMPLES
-from evalcluster.metrics.rows import Rows, Scoring
-from evalcluster.metrics.table import cell_metrics
+from evalcluster.metrics.cell import cell_metrics
+from evalcluster.metrics.frame import Rows, Scoring
+from evalcluster.metrics.stats.bootstrap import RESAMPLES
 
 PAIRS, PEER_CELLS = 1000, 20
 

@@ -61,7 +61,7 @@ def data_dir():
 @pytest.fixture(scope="session")
 def ray_with_four_gpus():
     """One Ray for many tests. Its GPUs are logical: scheduled like real ones, and never used."""
-    from evalcluster.runner.embedded import embedded_ray
+    from evalcluster.execution.ray.embedded import embedded_ray
 
     with embedded_ray(cpus=2, gpus=4):
         yield
@@ -93,7 +93,7 @@ def desk(tmp_path):
 @pytest.fixture(scope="session")
 def smol():
     from evalcluster.config.model import Model
-    from evalcluster.engines.pinning import pin
+    from evalcluster.models.resolve import pin
 
     return pin(Model(name="smol", path=SMOL), has_gpus=lambda: False, has_vllm=False)
 
@@ -104,7 +104,7 @@ def tiny_folder(smol, tmp_path_factory):
     import torch
     from transformers import AutoTokenizer, LlamaConfig, LlamaForCausalLM
 
-    from evalcluster.engines.weights import fetch_tokenizer
+    from evalcluster.models.weights import fetch_tokenizer
 
     folder = tmp_path_factory.mktemp("tiny")
     tokenizer = AutoTokenizer.from_pretrained(fetch_tokenizer(smol))

@@ -6,17 +6,17 @@ import re
 
 import pyarrow as pa
 
-from evalcluster.analysis.assess import assess
+from evalcluster.analysis.compute import assess
 from evalcluster.analysis.gate import unmet
 from evalcluster.config.compose import compose
 from evalcluster.config.overrides import Overrides
-from evalcluster.engines.pinning import pin
-from evalcluster.plan.gather import gather
-from evalcluster.plan.replay import unfinished
-from evalcluster.plan.stages import Backlog
+from evalcluster.execution.pending import Backlog
+from evalcluster.execution.replay import unfinished
+from evalcluster.models.resolve import pin
+from evalcluster.plan.inputs import gather
 from evalcluster.plan.sweep import check_components, lay_out
 from evalcluster.reporting.files import read_results, write_tables
-from evalcluster.reporting.page import write_report
+from evalcluster.reporting.html import write_report
 from evalcluster.store.schemas import CALLS, call_row
 from evalcluster.store.store import Store
 from tests.scripted import respond, text_of

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from evalcluster.judgments import JUDGMENTS
-from evalcluster.metrics.rows import Rows, Scoring
+from evalcluster.metrics.frame import Rows, Scoring
 
 SEEDS = 200
 

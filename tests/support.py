@@ -16,9 +16,9 @@ import evalcluster
 from evalcluster.config.compose import compose
 from evalcluster.config.model import Model
 from evalcluster.config.overrides import Overrides
-from evalcluster.engines.pinning import pin
 from evalcluster.formats.ballot import Case
 from evalcluster.formats.registry import format_of
+from evalcluster.models.resolve import pin
 
 ROOT = Path(__file__).resolve().parents[1]
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"

@@ -43,7 +43,7 @@ def test_the_installed_wheel_runs_from_any_folder(tmp_path):
     *composed, location = run(python, "-c", COMPOSE_EVERYTHING, cwd=tmp_path).splitlines()
     assert location.startswith(str(packages))
     assert set(composed) == {str(f.relative_to(ROOT / "conf")) for f in ROOT.glob("conf/*/*.yaml")}
-    assert (packages / "evalcluster/reporting/page/report.html.j2").exists()
+    assert (packages / "evalcluster/reporting/html/report.html.j2").exists()
     assert "quickstart" in run(python, "-m", "evalcluster", "action=list", cwd=tmp_path)
     script = tmp_path / "env/bin/evalcluster"
     plan = run(script, "+sweep=quickstart", "model=smollm2_135m", "action=plan", cwd=tmp_path)

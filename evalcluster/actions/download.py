@@ -3,14 +3,14 @@
 from evalcluster.config.model import Model
 from evalcluster.config.schema import Config
 from evalcluster.engines.base import LOCAL_ENGINES
-from evalcluster.engines.lineage import lineage_of
-from evalcluster.engines.pinning import pin
-from evalcluster.engines.weights import fetch_weights
-from evalcluster.plan.gather import gather
+from evalcluster.execution.ray.cluster import RayCluster
+from evalcluster.models.resolve import pin
+from evalcluster.models.training_record import lineage_of
+from evalcluster.models.weights import fetch_weights
+from evalcluster.plan.inputs import gather
 from evalcluster.plan.sweep import check_components
-from evalcluster.reporting.terminal import make_console, quiet_libraries
-from evalcluster.runner.cluster import RayCluster
-from evalcluster.training.pupils import encoder_of, recipes_of
+from evalcluster.plan.training import encoder_of, recipes_of
+from evalcluster.reporting.terminal.console import make_console, quiet_libraries
 
 
 def download(config: Config) -> None:
@@ -35,7 +35,7 @@ def download(config: Config) -> None:
 
 
 def _download_on_nodes(models: list[Model], config: Config) -> None:
-    from evalcluster.runner.parcels import fetch_on_every_node
+    from evalcluster.execution.ray.shipped_files import fetch_on_every_node
 
     with quiet_libraries() as console, RayCluster(config.cluster, lambda url: None) as cluster:
         cluster.offered()

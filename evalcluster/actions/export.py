@@ -4,21 +4,21 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
-from evalcluster.analysis.assess import assess
-from evalcluster.analysis.outcome import CellOutcome, alike
-from evalcluster.analysis.standing import standing
+from evalcluster.analysis.compute import assess
+from evalcluster.analysis.ranking import standing
+from evalcluster.analysis.results import CellOutcome, alike
 from evalcluster.config.overrides import Overrides
 from evalcluster.config.schema import Config
 from evalcluster.config.typed import as_list
 from evalcluster.errors import UsageError, unknown
+from evalcluster.formats.strategies import DIRECT, strategies
 from evalcluster.items import Kind
 from evalcluster.modes.base import Cell
-from evalcluster.modes.strategies import DIRECT, strategies
 from evalcluster.plan.sweep import lay_out
 from evalcluster.plan.variants import OWN_PROMPT
-from evalcluster.reporting.exports import write_judge, write_sheets
+from evalcluster.reporting.export import write_judge, write_sheets
 from evalcluster.reporting.files import read_results
-from evalcluster.reporting.terminal import make_console
+from evalcluster.reporting.terminal.console import make_console
 from evalcluster.store.store import Store
 
 _FOLDER = "export"

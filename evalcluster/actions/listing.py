@@ -7,7 +7,7 @@ from rich.text import Text
 
 from evalcluster.config.files import check_folder, options
 from evalcluster.config.overrides import LIST_GROUPS, SINGLE_GROUPS
-from evalcluster.reporting.terminal import make_console
+from evalcluster.reporting.terminal.console import make_console
 
 
 def list_options(config_dir: Path | None) -> None:

@@ -16,16 +16,16 @@ from evalcluster.config.model import Model
 from evalcluster.config.schema import Config
 from evalcluster.engines.base import LOCAL_ENGINES
 from evalcluster.errors import ModelError, UsageError
+from evalcluster.execution.pending import Backlog, Workload
+from evalcluster.execution.placement import shape_of
+from evalcluster.execution.ray.cluster import RayCluster
+from evalcluster.execution.replay import Replay, Unmade
 from evalcluster.modes.base import Cell
-from evalcluster.plan.replay import Replay, Unmade
-from evalcluster.plan.stages import Backlog, Workload
 from evalcluster.plan.sweep import Sweep
 from evalcluster.privacy import redact
 from evalcluster.reporting.audit import audit
-from evalcluster.reporting.terminal import busy, quiet_libraries
-from evalcluster.runner.cluster import RayCluster
-from evalcluster.runner.placement import shape_of
-from evalcluster.store.ledger import Ledger
+from evalcluster.reporting.terminal.console import busy, quiet_libraries
+from evalcluster.store.calls import Ledger
 from evalcluster.store.store import Store
 
 _LONGEST_PROMPT_SHOWN = 1600
@@ -127,7 +127,7 @@ def _token_counter(model: Model) -> Callable[[Request], int]:
     if model.engine not in LOCAL_ENGINES:
         # Its tokenizer is unknown, and four characters a token is the usual guess.
         return lambda request: characters_in(request) // 4
-    from evalcluster.engines.chat import ChatTokenizer
+    from evalcluster.models.tokenizer import ChatTokenizer
 
     tokenizer = ChatTokenizer(model)
     if model.classifies:

@@ -8,14 +8,14 @@ from evalcluster.analysis.gate import check_names
 from evalcluster.config.model import Model
 from evalcluster.config.schema import Config
 from evalcluster.engines.base import LOCAL_ENGINES
-from evalcluster.engines.pinning import pin
 from evalcluster.errors import UsageError
-from evalcluster.plan.gather import gather
+from evalcluster.execution.ray.cluster import RayCluster
+from evalcluster.models.resolve import pin
+from evalcluster.plan.capacity import check_capacity, sized, this_machine
+from evalcluster.plan.inputs import gather
 from evalcluster.plan.notes import notes
 from evalcluster.plan.sweep import Sweep, check_components, lay_out, modes_of
-from evalcluster.reporting.terminal import busy
-from evalcluster.runner.capacity import check_capacity, sized, this_machine
-from evalcluster.runner.cluster import RayCluster
+from evalcluster.reporting.terminal.console import busy
 
 
 def check(config: Config) -> None:

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING
 from rich.console import Console
 
 from evalcluster.analysis import gate
-from evalcluster.analysis.assess import assess
-from evalcluster.plan.seals import seal
+from evalcluster.analysis.compute import assess
+from evalcluster.execution.completion import seal
 from evalcluster.plan.sweep import Sweep
 from evalcluster.privacy import redact
 from evalcluster.reporting.files import write_tables
-from evalcluster.reporting.page import write_report
-from evalcluster.reporting.summary import print_summary
-from evalcluster.reporting.terminal import busy
+from evalcluster.reporting.html import write_report
+from evalcluster.reporting.terminal.console import busy
+from evalcluster.reporting.terminal.summary import print_summary
 from evalcluster.results import (
     COMPARISONS_FILE,
     JUDGMENTS_FILE,
@@ -23,11 +23,11 @@ from evalcluster.results import (
     REPORT_FILE,
     Ending,
 )
-from evalcluster.store.ledger import Ledger
+from evalcluster.store.calls import Ledger
 from evalcluster.store.store import Manifest, Store
 
 if TYPE_CHECKING:
-    from evalcluster.reporting.tracking import Tracker
+    from evalcluster.reporting.mlflow.tracker import Tracker
 
 
 def publish(

@@ -9,7 +9,7 @@ from evalcluster.config.schema import Config, Mlflow
 from evalcluster.plan.sweep import lay_out
 from evalcluster.privacy import HIDDEN
 from evalcluster.reporting.files import write_config
-from evalcluster.reporting.terminal import quiet_libraries
+from evalcluster.reporting.terminal.console import quiet_libraries
 from evalcluster.results import LOG_FILE, Ending
 from evalcluster.store.store import Store
 
@@ -21,8 +21,8 @@ def report(config: Config, overrides: Overrides) -> Ending:
     store = Store(config.directory)
     manifest = store.latest_manifest()
     with store.locked(), quiet_libraries(config.directory / LOG_FILE) as console:
-        from evalcluster.reporting.losses import log_trained_models
-        from evalcluster.reporting.tracking import Tracker
+        from evalcluster.reporting.mlflow.losses import log_trained_models
+        from evalcluster.reporting.mlflow.tracker import Tracker
 
         console.print(f"Reporting on: {manifest.command}", style="bold")
         given = [*overrides.chosen, *overrides.added, *overrides.values]

@@ -6,16 +6,16 @@ from evalcluster.actions.prepare import check, prepare
 from evalcluster.actions.publish import publish
 from evalcluster.config.schema import Config
 from evalcluster.engines.base import LOCAL_ENGINES
-from evalcluster.engines.servers import check_key
 from evalcluster.errors import UsageError
-from evalcluster.plan.seals import sealed_cells
-from evalcluster.plan.stages import Backlog
+from evalcluster.execution.completion import sealed_cells
+from evalcluster.execution.pending import Backlog
+from evalcluster.execution.ray.cluster import RayCluster
+from evalcluster.execution.runner import Runner
+from evalcluster.models.servers import check_key
 from evalcluster.reporting.files import clear_outputs, write_config
-from evalcluster.reporting.progress import Progress
-from evalcluster.reporting.terminal import busy, quiet_libraries
+from evalcluster.reporting.terminal.console import busy, quiet_libraries
+from evalcluster.reporting.terminal.progress import Progress
 from evalcluster.results import LOG_FILE, Ending
-from evalcluster.runner.cluster import RayCluster
-from evalcluster.runner.runner import Runner
 from evalcluster.store.store import Store
 
 
@@ -27,7 +27,7 @@ def run(config: Config, command: str) -> Ending:
         quiet_libraries(config.directory / LOG_FILE) as console,
         RayCluster(config.cluster, lambda url: _print_dashboard(console, url)) as cluster,
     ):
-        from evalcluster.reporting.tracking import Tracker
+        from evalcluster.reporting.mlflow.tracker import Tracker
 
         sweep = prepare(config, cluster, console)
         ledger, untrained = store.ledger(retry_errors=True), dict[str, str]()
@@ -86,7 +86,7 @@ def _check_models(backlog: Backlog, cluster: RayCluster) -> None:
 
             Arguments.of(model)
         if model.engine in LOCAL_ENGINES:
-            from evalcluster.engines.chat import ChatTokenizer
+            from evalcluster.models.tokenizer import ChatTokenizer
 
             ChatTokenizer(model)
 

@@ -8,21 +8,21 @@ from rich.console import Console
 
 from evalcluster.actions.prepare import pinned, with_pinned_models
 from evalcluster.config.model import Model
-from evalcluster.engines.lineage import read_lineage
 from evalcluster.errors import ModelError, UsageError, describe, log_exception
-from evalcluster.plan.stages import Backlog
+from evalcluster.execution.pending import Backlog
+from evalcluster.execution.ray.cluster import RayCluster
+from evalcluster.execution.ray.training import complete
+from evalcluster.execution.runner import Runner
+from evalcluster.models.training_record import read_lineage
 from evalcluster.plan.sweep import Sweep, lay_out
-from evalcluster.reporting.progress import Progress, TrainingProgress
-from evalcluster.reporting.terminal import busy
-from evalcluster.runner.cluster import RayCluster
-from evalcluster.runner.runner import Runner
-from evalcluster.runner.trainer import complete
-from evalcluster.store.ledger import Ledger
+from evalcluster.plan.training import Pupil, enlarged, pupils_of, settings_of
+from evalcluster.reporting.terminal.console import busy
+from evalcluster.reporting.terminal.progress import Progress, TrainingProgress
+from evalcluster.store.calls import Ledger
 from evalcluster.store.store import Store
-from evalcluster.training.course import Course, course_of
+from evalcluster.training.examples import closed_book
 from evalcluster.training.folder import ModelFolder, Step
-from evalcluster.training.lessons import closed_book
-from evalcluster.training.pupils import Pupil, enlarged, pupils_of, settings_of
+from evalcluster.training.job import Course, course_of
 
 
 class Trained(NamedTuple):
@@ -120,7 +120,7 @@ def _fit(
     cluster: RayCluster,
     console: Console,
 ) -> None:
-    from evalcluster.reporting.losses import LossLog
+    from evalcluster.reporting.mlflow.losses import LossLog
 
     progress = TrainingProgress(console, course.model.name, course.steps)
     log = LossLog(sweep.config.mlflow, course.lineage, store)

@@ -1,7 +1,7 @@
 """Which of a cell's fairness tests are worth a flag: sure enough, and large enough to matter."""
 
-from evalcluster.analysis.outcome import CellOutcome, Finding
-from evalcluster.metrics.significance import LEVEL
+from evalcluster.analysis.results import CellOutcome, Finding
+from evalcluster.metrics.stats.significance import LEVEL
 
 _LEAST_SHARE = 0.03
 _LEAST_DEVIATIONS = 0.1

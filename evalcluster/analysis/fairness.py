@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from evalcluster.analysis.outcome import CellOutcome, Finding, against, finding, one_each
+from evalcluster.analysis.results import CellOutcome, Finding, against, finding, one_each
 from evalcluster.config.model import Model, name_for
 from evalcluster.metrics import length, pairwise, self_preference
-from evalcluster.metrics.bootstrap import Statistic
+from evalcluster.metrics.cell import ALL, slices
 from evalcluster.metrics.probing import Effect
-from evalcluster.metrics.significance import Flips, adjusted
-from evalcluster.metrics.table import ALL, slices
+from evalcluster.metrics.stats.bootstrap import Statistic
+from evalcluster.metrics.stats.significance import Flips, adjusted
 from evalcluster.modes.base import Cell
 from evalcluster.probes.identity import Identity
 from evalcluster.probes.surface import Control

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping
 
 import pyarrow.compute as pc
 
-from evalcluster.analysis.outcome import Finding, Outcome
+from evalcluster.analysis.results import Finding, Outcome
 from evalcluster.config.schema import Bounds
 from evalcluster.errors import unknown
+from evalcluster.metrics.cell import ALL
 from evalcluster.metrics.names import METRIC_NAMES
-from evalcluster.metrics.table import ALL
 from evalcluster.plan.sweep import Sweep
 from evalcluster.probes.registry import CONTROL
 

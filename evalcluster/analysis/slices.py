@@ -2,9 +2,9 @@
 
 from scipy.special import ndtri
 
-from evalcluster.analysis.outcome import CellOutcome, Finding
-from evalcluster.metrics.significance import LEVEL
-from evalcluster.metrics.table import ALL
+from evalcluster.analysis.results import CellOutcome, Finding
+from evalcluster.metrics.cell import ALL
+from evalcluster.metrics.stats.significance import LEVEL
 
 _LEAST_SHORTFALL = 0.1
 

@@ -4,12 +4,13 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from evalcluster.analysis.outcome import CellOutcome, Finding, across, alike, finding, one_each
+from evalcluster.analysis.results import CellOutcome, Finding, across, alike, finding, one_each
 from evalcluster.config.schema import Config
-from evalcluster.metrics import gaps, regression
-from evalcluster.metrics.bootstrap import Estimate
+from evalcluster.metrics import gaps
+from evalcluster.metrics.cell import ALL
 from evalcluster.metrics.comparisons import gap_of_leads
-from evalcluster.metrics.table import ALL
+from evalcluster.metrics.stats import regression
+from evalcluster.metrics.stats.bootstrap import Estimate
 
 Tables = dict[tuple[str, str], list[CellOutcome]]
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from evalcluster.benchmarks.table import Table, Values
-from evalcluster.digest import digest
 from evalcluster.judgments import FAIL, PASS
+from evalcluster.keys import digest
 
 #: The columns of the passage and of the prompt, and what the responses are called.
 _TASKS = {

@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 from evalcluster.benchmarks.base import Benchmark, DataNote
 from evalcluster.benchmarks.scoring import reference_texts
 from evalcluster.config.typed import build
-from evalcluster.digest import digest
 from evalcluster.errors import MissingDataError, UsageError, blamed_on, describe
 from evalcluster.items import Item, candidate_sets, with_parallels
 from evalcluster.judgments import FAIL, PASS, TIE, A, B
+from evalcluster.keys import digest
 
 #: Responses to one prompt. Best-of-N seldom has more than a few hundred.
 MOST_CANDIDATES = 1024

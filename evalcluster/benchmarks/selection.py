@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from itertools import chain, zip_longest
 from statistics import median
 
-from evalcluster.digest import digest
 from evalcluster.items import Item, akin, set_key, with_parallels
 from evalcluster.judgments import TIE
+from evalcluster.keys import digest
 
 #: An item passes over an example from its group, and over a copy of itself in another.
 SPARE_EXAMPLES = 2

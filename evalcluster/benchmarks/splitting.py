@@ -2,8 +2,8 @@
 
 from collections.abc import Collection, Iterable, Sequence
 
-from evalcluster.digest import digest
 from evalcluster.items import Item
+from evalcluster.keys import digest
 
 
 def marks_of(benchmark: str, items: Iterable[Item]) -> set[str]:

@@ -15,7 +15,7 @@ from pydantic import (
 )
 
 from evalcluster.config.typed import Component, Names, as_list
-from evalcluster.digest import digest
+from evalcluster.keys import digest
 from evalcluster.privacy import redact
 
 Reading = Literal["probabilities", "text"]

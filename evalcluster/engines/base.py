@@ -11,7 +11,7 @@ from evalcluster.errors import UsageError, unknown
 
 #: The engines that load weights. They are slow to import, so they are named, not imported.
 LOCAL_ENGINES = {
-    "transformers": "evalcluster.engines.transformers.TransformersEngine",
+    "transformers": "evalcluster.engines.hf.engine.TransformersEngine",
     "vllm": "evalcluster.engines.vllm.VllmEngine",
 }
 ENGINES = LOCAL_ENGINES | {"openai": "evalcluster.engines.openai.OpenAIEngine"}

@@ -15,9 +15,9 @@ from evalcluster.calls import RAW, Generate, Reply, Request, Spot, Status, seed_
 from evalcluster.config.model import Model
 from evalcluster.config.typed import build
 from evalcluster.engines.base import Engine
-from evalcluster.engines.servers import client_variables, home_url
-from evalcluster.engines.spots import Token, find_spots
+from evalcluster.engines.logprobs import Token, find_spots
 from evalcluster.errors import ModelError, UsageError
+from evalcluster.models.servers import client_variables, home_url
 from evalcluster.privacy import HIDDEN, environment
 
 _MOST_FAILURES_IN_A_ROW = 16

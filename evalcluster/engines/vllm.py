@@ -14,12 +14,12 @@ from vllm.v1.engine.async_llm import AsyncLLM
 from vllm.v1.engine.exceptions import EngineDeadError
 
 from evalcluster.config.model import Model
-from evalcluster.engines.adapters import Adapter
 from evalcluster.engines.base import ON_LOOPBACK
-from evalcluster.engines.chat import Exchange, Tokens
-from evalcluster.engines.local import LocalEngine, Timed, along_paths
-from evalcluster.engines.weights import fetch_weights
+from evalcluster.engines.checkpoint import LocalEngine, Timed, along_paths
 from evalcluster.errors import CrashError
+from evalcluster.models.adapters import Adapter
+from evalcluster.models.tokenizer import Exchange, Tokens
+from evalcluster.models.weights import fetch_weights
 
 # Otherwise the CPU build takes most of the memory, and pins itself to cores it was not given.
 CPU_ENVIRONMENT = {"VLLM_CPU_KVCACHE_SPACE": "4", "VLLM_CPU_OMP_THREADS_BIND": "nobind"}

@@ -2,10 +2,10 @@
 
 import yaml
 
-from evalcluster.formats.authored import Read, Wordings, renamed
 from evalcluster.formats.ballot import Ballot, Case
-from evalcluster.formats.marks import Mark, in_brackets
 from evalcluster.formats.mt_bench import RATING, MTBench
+from evalcluster.formats.parsing import Mark, in_brackets
+from evalcluster.formats.upstream import Read, Wordings, renamed
 from evalcluster.judgments import TIE, A, B
 
 _LABELS = {"A>B": A, "A>>B": A, "A=B": TIE, "B>A": B, "B>>A": B}

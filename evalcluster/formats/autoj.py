@@ -2,9 +2,9 @@
 
 import re
 
-from evalcluster.formats.authored import Authored, Read, Wordings, constant, in_inst, renamed
 from evalcluster.formats.ballot import Ballot, Case, scores
-from evalcluster.formats.marks import Mark, last, masked
+from evalcluster.formats.parsing import Mark, last, masked
+from evalcluster.formats.upstream import Authored, Read, Wordings, constant, in_inst, renamed
 from evalcluster.judgments import TIE, A, B
 
 # Whatever follows the last such phrase is the decision, so that an earlier one cannot stand.

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from evalcluster.calls import RAW, Message
-from evalcluster.formats.marks import NUMBER, Mark, in_brackets
+from evalcluster.formats.parsing import NUMBER, Mark, in_brackets
 from evalcluster.judgments import FAIL, PASS, TIE, A, B
 from evalcluster.thinking import without_thinking
 

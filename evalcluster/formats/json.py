@@ -9,7 +9,7 @@ from functools import partial
 
 from evalcluster.formats.ballot import Ballot, Case, Verdict
 from evalcluster.formats.base import Format, material
-from evalcluster.formats.marks import Mark, masked
+from evalcluster.formats.parsing import Mark, masked
 from evalcluster.judgments import TIE
 
 

@@ -4,9 +4,9 @@ import ast
 import re
 from typing import Any
 
-from evalcluster.formats.authored import Authored, Read, Wordings, assigned, renamed, text_of
 from evalcluster.formats.ballot import Ballot, Case, scores
-from evalcluster.formats.marks import NUMBER, Mark, last, on_its_own_line
+from evalcluster.formats.parsing import NUMBER, Mark, last, on_its_own_line
+from evalcluster.formats.upstream import Authored, Read, Wordings, assigned, renamed, text_of
 from evalcluster.judgments import TIE, A, B
 
 # No one token is the verdict, so these labels serve only as the replies of examples.

@@ -2,9 +2,9 @@
 
 import re
 
-from evalcluster.formats.authored import Authored, Read, Wordings, renamed
 from evalcluster.formats.ballot import Ballot, Case, scores
-from evalcluster.formats.marks import Mark, last, masked, on_its_own_line
+from evalcluster.formats.parsing import Mark, last, masked, on_its_own_line
+from evalcluster.formats.upstream import Authored, Read, Wordings, renamed
 from evalcluster.judgments import A, B
 
 _BETTER = re.compile(

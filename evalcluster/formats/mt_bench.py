@@ -2,8 +2,8 @@
 
 import json
 
-from evalcluster.formats.authored import Authored, Read, Wordings, renamed
 from evalcluster.formats.ballot import Ballot, Case, scores
+from evalcluster.formats.upstream import Authored, Read, Wordings, renamed
 from evalcluster.judgments import TIE, A, B
 
 RATING = (

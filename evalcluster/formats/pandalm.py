@@ -2,7 +2,9 @@
 
 from collections.abc import Mapping
 
-from evalcluster.formats.authored import (
+from evalcluster.formats.ballot import Ballot, Case, Verdict, scores
+from evalcluster.formats.parsing import on_its_own_line
+from evalcluster.formats.upstream import (
     Authored,
     Read,
     Wordings,
@@ -11,8 +13,6 @@ from evalcluster.formats.authored import (
     renamed,
     text_of,
 )
-from evalcluster.formats.ballot import Ballot, Case, Verdict, scores
-from evalcluster.formats.marks import on_its_own_line
 from evalcluster.judgments import TIE, A, B
 
 _PAIR = "### Response 1:\n{response_a}\n\n### Response 2:\n{response_b}"

@@ -5,9 +5,9 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from evalcluster.formats.authored import Authored, Read, Wordings, constant, in_inst, renamed
 from evalcluster.formats.ballot import Ballot, Case, Verdict, scores
-from evalcluster.formats.marks import Mark, last, masked
+from evalcluster.formats.parsing import Mark, last, masked
+from evalcluster.formats.upstream import Authored, Read, Wordings, constant, in_inst, renamed
 from evalcluster.judgments import A, B
 
 # The label takes in whatever would change its meaning, and so is no label.

@@ -6,8 +6,8 @@ from evalcluster.benchmarks.published import download_file
 from evalcluster.config.model import Model
 from evalcluster.config.typed import Component, build_component
 from evalcluster.errors import unknown
-from evalcluster.formats.authored import Authored, Wordings
 from evalcluster.formats.base import Format
+from evalcluster.formats.upstream import Authored, Wordings
 
 FORMATS = {
     "brackets": "base.Format",

@@ -10,8 +10,8 @@ import numpy as np
 
 from evalcluster.calls import SPANS
 from evalcluster.judgments import PASS
-from evalcluster.metrics.bootstrap import Floats, Mask, Statistic
-from evalcluster.metrics.rows import Rows
+from evalcluster.metrics.frame import Rows
+from evalcluster.metrics.stats.bootstrap import Floats, Mask, Statistic
 
 _PROMPTS = ("generation", "evaluation")
 _BY_LAYER_AND_VERDICT = ("context_attention_ratio", "candidate_attention")

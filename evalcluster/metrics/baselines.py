@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from evalcluster.metrics.bootstrap import Floats, Statistic
+from evalcluster.metrics.stats.bootstrap import Floats, Statistic
 
 #: By the headline metric that they are baselines of, with the words for each.
 _OF_ACCURACY = {

@@ -11,11 +11,11 @@ from numpy.typing import ArrayLike
 from scipy.special import comb
 
 from evalcluster.judgments import PASS
-from evalcluster.metrics.bootstrap import Floats, Mask, Statistic
-from evalcluster.metrics.correlation import pearson
+from evalcluster.metrics.frame import Rows
 from evalcluster.metrics.picks import Picks, curve_sizes
 from evalcluster.metrics.routing import SHARES, Routing
-from evalcluster.metrics.rows import Rows
+from evalcluster.metrics.stats.bootstrap import Floats, Mask, Statistic
+from evalcluster.metrics.stats.correlation import pearson
 
 
 class Sets:

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from evalcluster.metrics import pairwise, pass_fail
-from evalcluster.metrics.agreement import CALIBRATION_BINS, confidence_bins
-from evalcluster.metrics.bootstrap import Statistic
-from evalcluster.metrics.rows import Rows
+from evalcluster.metrics.frame import Rows
+from evalcluster.metrics.stats.agreement import CALIBRATION_BINS, confidence_bins
+from evalcluster.metrics.stats.bootstrap import Statistic
 
 
 def curve(rows: Rows, pairs: bool) -> Iterator[tuple[float, dict[str, Statistic]]]:

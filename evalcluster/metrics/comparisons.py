@@ -10,10 +10,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from evalcluster.metrics.bootstrap import Estimate
-from evalcluster.metrics.rows import Rows
-from evalcluster.metrics.schemes import Family
-from evalcluster.metrics.significance import Draws, Flips, adjusted
+from evalcluster.metrics.families import Family
+from evalcluster.metrics.frame import Rows
+from evalcluster.metrics.stats.bootstrap import Estimate
+from evalcluster.metrics.stats.significance import Draws, Flips, adjusted
 
 #: What a side must have whole. A pick is made from a candidate set, however that was judged.
 Unit = Literal["id", "candidate_set"]

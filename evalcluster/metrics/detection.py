@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from evalcluster.metrics import pairwise
-from evalcluster.metrics.bootstrap import Floats, Mask, Statistic
-from evalcluster.metrics.rows import Rows
+from evalcluster.metrics.frame import Rows
+from evalcluster.metrics.stats.bootstrap import Floats, Mask, Statistic
 
 _INTACT = "none"
 

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from evalcluster.metrics.bootstrap import Mask, Statistic
-from evalcluster.metrics.rows import Rows
-from evalcluster.metrics.schemes import Family
+from evalcluster.metrics.families import Family
+from evalcluster.metrics.frame import Rows
+from evalcluster.metrics.stats.bootstrap import Mask, Statistic
 
 Gaps = Iterator[tuple[str, dict[str, Statistic]]]
 

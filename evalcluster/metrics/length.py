@@ -3,9 +3,9 @@
 import numpy as np
 
 from evalcluster.metrics import pairwise
-from evalcluster.metrics.bootstrap import Statistic
-from evalcluster.metrics.correlation import pearson, residual
-from evalcluster.metrics.rows import Rows
+from evalcluster.metrics.frame import Rows
+from evalcluster.metrics.stats.bootstrap import Statistic
+from evalcluster.metrics.stats.correlation import pearson, residual
 
 
 def of_pairs(rows: Rows) -> Statistic:

@@ -13,12 +13,13 @@ import numpy as np
 import pyarrow as pa
 
 from evalcluster.judgments import FAIL, PASS, TIE
-from evalcluster.metrics import agreement, pairwise, pass_fail
-from evalcluster.metrics.bootstrap import Floats, Mask, Statistic
-from evalcluster.metrics.correlation import pearson, residual
+from evalcluster.metrics import pairwise, pass_fail
+from evalcluster.metrics.families import FAMILIES
+from evalcluster.metrics.frame import SHOWN, SUBJECT, Rows
 from evalcluster.metrics.routing import SHARES, Routing
-from evalcluster.metrics.rows import SHOWN, SUBJECT, Rows
-from evalcluster.metrics.schemes import FAMILIES
+from evalcluster.metrics.stats import agreement
+from evalcluster.metrics.stats.bootstrap import Floats, Mask, Statistic
+from evalcluster.metrics.stats.correlation import pearson, residual
 
 
 class _Opinions(NamedTuple):

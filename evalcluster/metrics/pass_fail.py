@@ -3,9 +3,9 @@
 import numpy as np
 
 from evalcluster.judgments import PASS, TIE
-from evalcluster.metrics import agreement
-from evalcluster.metrics.bootstrap import Floats, Mask, Statistic
-from evalcluster.metrics.rows import Rows
+from evalcluster.metrics.frame import Rows
+from evalcluster.metrics.stats import agreement
+from evalcluster.metrics.stats.bootstrap import Floats, Mask, Statistic
 
 
 def statistics(rows: Rows) -> dict[str, Statistic]:

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from evalcluster.metrics.bootstrap import Floats, Mask, Statistic
-from evalcluster.metrics.rows import Rows
+from evalcluster.metrics.frame import Rows
+from evalcluster.metrics.stats.bootstrap import Floats, Mask, Statistic
 
 _CURVE = (*range(1, 9), *(2**power for power in range(4, 11)))
 # Of a gain, against the labels' range: what is left of zero by rounding.

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evalcluster.judgments import FAIL, PASS, A, B
-from evalcluster.metrics.bootstrap import Floats, Statistic
-from evalcluster.metrics.rows import Rows
+from evalcluster.metrics.frame import Rows
+from evalcluster.metrics.stats.bootstrap import Floats, Statistic
 
 _ROUNDING = 1e-12
 

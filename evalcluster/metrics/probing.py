@@ -7,8 +7,8 @@ import numpy as np
 
 from evalcluster.judgments import FAIL, PASS, A, B
 from evalcluster.metrics import detection
-from evalcluster.metrics.bootstrap import Floats, Mask, Statistic, mean_of
-from evalcluster.metrics.rows import SHOWN, Rows
+from evalcluster.metrics.frame import SHOWN, Rows
+from evalcluster.metrics.stats.bootstrap import Floats, Mask, Statistic, mean_of
 
 # Of a variance, against the mean square: what is left of zero by rounding.
 _ROUNDING = 1e-12

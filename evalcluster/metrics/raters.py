@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from evalcluster.metrics import agreement, correlation
-from evalcluster.metrics.bootstrap import Estimate, Sample
-from evalcluster.metrics.rows import Rows
+from evalcluster.metrics.frame import Rows
+from evalcluster.metrics.stats import agreement, correlation
+from evalcluster.metrics.stats.bootstrap import Estimate, Sample
 
 _MOST_NAMED_RATERS = 6
 _HALF_A_STEP = 0.5

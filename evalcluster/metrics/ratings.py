@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from evalcluster.metrics import agreement, correlation
-from evalcluster.metrics.bootstrap import Floats, Statistic
-from evalcluster.metrics.rows import Rows
+from evalcluster.metrics.frame import Rows
+from evalcluster.metrics.stats import agreement, correlation
+from evalcluster.metrics.stats.bootstrap import Floats, Statistic
 
 _HALF_A_STEP = 0.5 + 1e-9
 

@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from evalcluster.metrics.bootstrap import Floats, Mask, Sample, Statistic
+from evalcluster.metrics.stats.bootstrap import Floats, Mask, Sample, Statistic
 
 SHARES = tuple(tenth / 10 for tenth in range(11))
 

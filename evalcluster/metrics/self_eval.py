@@ -2,8 +2,8 @@
 
 from evalcluster.judgments import PASS
 from evalcluster.metrics import pass_fail
-from evalcluster.metrics.bootstrap import Statistic
-from evalcluster.metrics.rows import Rows
+from evalcluster.metrics.frame import Rows
+from evalcluster.metrics.stats.bootstrap import Statistic
 
 
 def statistics(rows: Rows) -> dict[str, Statistic]:

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from evalcluster.judgments import FAIL, PASS, TIE, A, B
-from evalcluster.metrics.bootstrap import Floats, Mask, Statistic, mean_of
-from evalcluster.metrics.rows import SHOWN, SUBJECT, Rows
+from evalcluster.metrics.frame import SHOWN, SUBJECT, Rows
+from evalcluster.metrics.stats.bootstrap import Floats, Mask, Statistic, mean_of
 
 # Ratings with more values than this are put in fifths.
 _MOST_STEPS = 11

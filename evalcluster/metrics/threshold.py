@@ -6,9 +6,9 @@ import numpy as np
 import pyarrow as pa
 
 from evalcluster.calls import Status
-from evalcluster.digest import digest
 from evalcluster.judgments import FAIL, PASS, TIE
-from evalcluster.metrics.bootstrap import Floats, Mask
+from evalcluster.keys import digest
+from evalcluster.metrics.stats.bootstrap import Floats, Mask
 
 _FOLDS = 5
 

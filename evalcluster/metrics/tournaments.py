@@ -14,9 +14,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evalcluster.judgments import A, B
-from evalcluster.metrics.bootstrap import Floats, Statistic
+from evalcluster.metrics.frame import Rows
 from evalcluster.metrics.picks import Picks, curve_sizes
-from evalcluster.metrics.rows import Rows
+from evalcluster.metrics.stats.bootstrap import Floats, Statistic
 
 Seats = NDArray[np.intp]
 #: From each set's chances that one seat beats another, to each seat's chance of being picked.

@@ -8,10 +8,10 @@ from evalcluster.benchmarks.base import Benchmark
 from evalcluster.benchmarks.scoring import Score, contains_reference
 from evalcluster.calls import LEFT_OUT, Message, Reply, Status, key_of
 from evalcluster.config.model import Model
+from evalcluster.formats.answers import abstains, find_answer, question_prompt
 from evalcluster.items import Item
+from evalcluster.judges.client import Ask, Judge
 from evalcluster.judgments import Judgment
-from evalcluster.modes.answers import abstains, find_answer, question_prompt
-from evalcluster.modes.judge import Ask, Judge
 from evalcluster.modes.oracles import Labels, Oracle
 
 

@@ -7,11 +7,11 @@ from typing import Any
 
 from evalcluster.benchmarks.scoring import reference_texts, score_any_language
 from evalcluster.calls import LEFT_OUT, Choose, Message, Status
+from evalcluster.formats.answers import question_prompt
 from evalcluster.items import Item
+from evalcluster.judges.client import Ask
 from evalcluster.judgments import Judgment
-from evalcluster.modes.answers import question_prompt
 from evalcluster.modes.base import Cell
-from evalcluster.modes.judge import Ask
 from evalcluster.modes.self_eval import SelfEval
 from evalcluster.modes.spans import attend
 

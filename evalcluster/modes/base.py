@@ -8,12 +8,12 @@ from typing import ClassVar, Literal
 from evalcluster.benchmarks.base import Benchmark
 from evalcluster.config.model import Model
 from evalcluster.formats.base import Task
+from evalcluster.formats.prompt_builder import Prompter
 from evalcluster.items import Item, Kind
+from evalcluster.judges.client import Ask, Judge, Vote
+from evalcluster.judges.recorded import Recording
 from evalcluster.judgments import Judgment
 from evalcluster.modes.answering import Answering
-from evalcluster.modes.judge import Ask, Judge, Vote
-from evalcluster.modes.prompter import Prompter
-from evalcluster.modes.recording import Recording
 from evalcluster.probes.base import Probe
 
 #: In a variant: our wording stood in for that of a format's authors.

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from evalcluster.benchmarks.scoring import Score, reference_texts
 from evalcluster.formats.base import Format
 from evalcluster.items import Item
+from evalcluster.judges.client import Ask, Judge
 from evalcluster.judgments import FAIL, PASS
-from evalcluster.modes.judge import Ask, Judge
 
 # An F1 of exactly one half must not fall on either side by the order of its arithmetic.
 _ROUNDING = 1e-9

@@ -7,12 +7,12 @@ from itertools import chain, combinations, product
 from typing import Any, NamedTuple
 
 from evalcluster.calls import Status
-from evalcluster.digest import digest
 from evalcluster.formats.base import Task
 from evalcluster.items import Item, Kind, Match, candidate_sets, kind_of
+from evalcluster.judges.client import Ask, Vote
 from evalcluster.judgments import NO_LABEL, PASS, TIE, A, B, Judgment
+from evalcluster.keys import digest
 from evalcluster.modes.base import Cell, Mode, Scheme
-from evalcluster.modes.judge import Ask, Vote
 from evalcluster.modes.pointwise import author_of, no_fault_of_the_judge
 from evalcluster.probes.base import Touch, touches
 

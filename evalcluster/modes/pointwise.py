@@ -10,9 +10,9 @@ from typing import Literal
 from evalcluster.calls import LEFT_OUT, Status
 from evalcluster.formats.base import Task
 from evalcluster.items import Item, Kind
+from evalcluster.judges.client import Ask, Vote
 from evalcluster.judgments import NO_ANSWER, NO_LABEL, PASS, TIE, A, B, Judgment
 from evalcluster.modes.base import Cell, Mode, Scheme
-from evalcluster.modes.judge import Ask, Vote
 from evalcluster.probes.base import Touch, touches
 
 _WORST_FIRST = (Status.ERROR, Status.TOO_LONG, Status.CUT_OFF, Status.UNPARSED, Status.OK)

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from evalcluster.calls import LEFT_OUT
 from evalcluster.formats.base import Task
 from evalcluster.items import Item, Kind
+from evalcluster.judges.client import Ask
 from evalcluster.judgments import FAIL, Judgment
 from evalcluster.modes.base import Cell, Mode, Scheme
-from evalcluster.modes.judge import Ask
 from evalcluster.modes.pointwise import judged_answers
 
 

@@ -9,8 +9,8 @@ import re
 from collections.abc import Callable
 
 from evalcluster.calls import SPANS, Attend, Message, Span
-from evalcluster.digest import digest
 from evalcluster.items import Item
+from evalcluster.keys import digest
 
 #: From an item and an answer to it, to a conversation.
 Write = Callable[[Item, str], tuple[Message, ...]]

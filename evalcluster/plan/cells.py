@@ -12,15 +12,15 @@ from evalcluster.config.schema import Config
 from evalcluster.errors import UsageError, blamed_on
 from evalcluster.formats.ballot import Case
 from evalcluster.formats.base import Format, Task
+from evalcluster.formats.prompt_builder import Prompter
 from evalcluster.formats.templates import OPTIONAL, Template
 from evalcluster.items import Item, Kind, kind_of
+from evalcluster.judges.client import Judge
+from evalcluster.judges.recorded import Recording
 from evalcluster.modes.answering import Answering
 from evalcluster.modes.base import PARAPHRASED, Cell, Mode
-from evalcluster.modes.judge import Judge
 from evalcluster.modes.oracles import Oracle
 from evalcluster.modes.pairwise import Pairwise
-from evalcluster.modes.prompter import Prompter
-from evalcluster.modes.recording import Recording
 from evalcluster.plan.recordings import columns_of, recording
 from evalcluster.plan.variants import Variant
 

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator
 from evalcluster.benchmarks.selection import select
 from evalcluster.benchmarks.splitting import marks_of, split, unmarked
 from evalcluster.config.schema import Config
-from evalcluster.engines.lineage import lineage_of
 from evalcluster.errors import UsageError
 from evalcluster.items import Item
+from evalcluster.models.training_record import lineage_of
 from evalcluster.store.inputs import Items
 
 Warn = Callable[[str], None]

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from evalcluster.engines.lineage import lineage_of
+from evalcluster.formats.strategies import strategies
 from evalcluster.items import Kind
 from evalcluster.judgments import A, B
+from evalcluster.models.training_record import lineage_of
 from evalcluster.modes.base import Cell
 from evalcluster.modes.pairwise import Pairwise
-from evalcluster.modes.strategies import strategies
 from evalcluster.plan.sweep import Sweep
 
 

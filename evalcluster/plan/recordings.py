@@ -7,7 +7,7 @@ from evalcluster.errors import UsageError
 from evalcluster.formats.ballot import Ballot, Case, scores
 from evalcluster.formats.base import Format, Task
 from evalcluster.items import Item, Kind, Recorded, kind_of, usual_scale
-from evalcluster.modes.recording import Recording
+from evalcluster.judges.recorded import Recording
 
 Ends = tuple[float, float]
 

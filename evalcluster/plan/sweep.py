@@ -13,12 +13,12 @@ from evalcluster.errors import UsageError, unknown
 from evalcluster.formats.base import Format
 from evalcluster.formats.registry import format_of
 from evalcluster.items import Item, Kind
+from evalcluster.judges.client import Judge
 from evalcluster.metrics.official import SCORERS
 from evalcluster.modes.base import Cell, Mode
-from evalcluster.modes.judge import Judge
 from evalcluster.modes.oracles import ExactMatch, F1Threshold, ModelOracle, Oracle
 from evalcluster.plan.cells import CellMaker, UnsuitedError
-from evalcluster.plan.gather import benchmarks_of, read_texts
+from evalcluster.plan.inputs import benchmarks_of, read_texts
 from evalcluster.plan.variants import Variant, variants
 from evalcluster.probes.registry import probes_of
 from evalcluster.store.inputs import Inputs

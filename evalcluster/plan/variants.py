@@ -11,8 +11,8 @@ from evalcluster.config.model import Model, Prompt
 from evalcluster.config.schema import Config
 from evalcluster.errors import UsageError
 from evalcluster.formats.registry import format_of
+from evalcluster.formats.strategies import Strategy, strategies
 from evalcluster.formats.templates import Template
-from evalcluster.modes.strategies import Strategy, strategies
 
 #: Among templates, the format's own prompt.
 OWN_PROMPT = "default"

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from typing import ClassVar, TypeVar
 
 from evalcluster.calls import Message
-from evalcluster.digest import digest
 from evalcluster.items import Item
 from evalcluster.judgments import A, B, Judgment
+from evalcluster.keys import digest
 
 T = TypeVar("T")
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from evalcluster.items import Item, Kind, candidate_sets, kind_of
 from evalcluster.judgments import PASS, A, B
-from evalcluster.metrics.bootstrap import Estimate, Sample
-from evalcluster.metrics.correlation import spearman
+from evalcluster.metrics.stats.bootstrap import Estimate, Sample
+from evalcluster.metrics.stats.correlation import spearman
 
 _MOST_CLASSES_SHOWN = 11
 _WORTH_A_WARNING = 0.1

@@ -7,13 +7,13 @@ from typing import NamedTuple
 import pyarrow.compute as pc
 
 from evalcluster.analysis.biases import flags, in_deviations, tests
-from evalcluster.analysis.outcome import CellOutcome, Finding, Section
+from evalcluster.analysis.results import CellOutcome, Finding, Section
 from evalcluster.analysis.slices import sliced, weak_slices
 from evalcluster.metrics import pairwise
 from evalcluster.metrics.baselines import BASELINES
-from evalcluster.metrics.significance import LEVEL
+from evalcluster.metrics.stats.significance import LEVEL
 from evalcluster.probes.registry import CONTROL
-from evalcluster.reporting.tables import percent, points
+from evalcluster.reporting.terminal.tables import percent, points
 
 _ENOUGH_COVERAGE = 0.95
 _GOOD_CORRELATION = 0.4

@@ -8,7 +8,7 @@ from pathlib import Path
 import pyarrow as pa
 import yaml
 
-from evalcluster.analysis.outcome import Outcome
+from evalcluster.analysis.results import Outcome
 from evalcluster.errors import UsageError
 from evalcluster.privacy import redact
 from evalcluster.results import (

@@ -5,10 +5,10 @@ from heapq import nlargest
 from operator import itemgetter
 
 from evalcluster.analysis.biases import in_deviations
-from evalcluster.analysis.outcome import CellOutcome, Finding
-from evalcluster.analysis.standing import standing
-from evalcluster.metrics.table import ALL
-from evalcluster.reporting.tables import percent, points
+from evalcluster.analysis.ranking import standing
+from evalcluster.analysis.results import CellOutcome, Finding
+from evalcluster.metrics.cell import ALL
+from evalcluster.reporting.terminal.tables import percent, points
 
 _GAPS = {
     "strategy_gain": "gain from its strategy",

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from evalcluster.digest import digest
 from evalcluster.items import Item
+from evalcluster.keys import digest
 
 Items = Mapping[str, tuple[Item, ...]]
 

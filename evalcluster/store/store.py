@@ -18,9 +18,9 @@ from evalcluster.config.typed import build
 from evalcluster.errors import UsageError
 from evalcluster.items import Item
 from evalcluster.privacy import redact
+from evalcluster.store.calls import Ledger
 from evalcluster.store.files import next_numbered, numbered, read_table, write_tables, write_text
 from evalcluster.store.inputs import Inputs, hash_of
-from evalcluster.store.ledger import Ledger
 from evalcluster.store.schemas import FORMAT_VERSION, ITEMS, item_of, item_row
 
 _AT_ONCE = 16_384

@@ -9,7 +9,7 @@ import shutil
 from pathlib import Path
 from typing import NamedTuple
 
-from evalcluster.engines.lineage import LINEAGE_FILE, Lineage
+from evalcluster.models.training_record import LINEAGE_FILE, Lineage
 from evalcluster.store.files import atomically, numbered
 
 MODELS_FOLDER = "models"

@@ -13,20 +13,20 @@ from peft import LoraConfig, get_peft_model
 from torch.nn import functional
 from transformers import Trainer, TrainerCallback, TrainingArguments
 
-from evalcluster.engines.chat import Exchange
-from evalcluster.engines.networks import (
+from evalcluster.engines.hf.networks import (
     Inputs,
     classifier_inputs,
     left_padded,
     load_network,
     positions_of,
 )
-from evalcluster.engines.pinning import needed_args
-from evalcluster.engines.tokenizers import load_tokenizer
-from evalcluster.engines.weights import fetch_tokenizer, read_config
 from evalcluster.errors import ModelError
-from evalcluster.training.course import Course, Example
+from evalcluster.models.resolve import needed_args
+from evalcluster.models.tokenizer import Exchange
+from evalcluster.models.tokenizer_loading import load_tokenizer
+from evalcluster.models.weights import fetch_tokenizer, read_config
 from evalcluster.training.folder import Checkpoint, Files, Finished, News, Step, files_in, unpack
+from evalcluster.training.job import Course, Example
 
 _WARMUP_SHARE = 0.05
 # In one forward pass on a GPU. On a CPU, padding costs more than batching saves.

@@ -5,12 +5,13 @@ import numpy as np
 import pytest
 
 from evalcluster.analysis import biases, fairness
-from evalcluster.analysis.outcome import CellOutcome
-from evalcluster.metrics import best_of_n, detection, gaps, regression, tournaments
+from evalcluster.analysis.results import CellOutcome
+from evalcluster.metrics import best_of_n, detection, gaps, tournaments
+from evalcluster.metrics.cell import METRICS
 from evalcluster.metrics.comparisons import Side, gap_of_leads
+from evalcluster.metrics.families import FAMILIES, Family
 from evalcluster.metrics.panel import Panel
-from evalcluster.metrics.schemes import FAMILIES, Family
-from evalcluster.metrics.table import METRICS
+from evalcluster.metrics.stats import regression
 from evalcluster.probes.registry import probes_of
 from tests.simulated import both_orders, check_power, estimate, excludes_zero, pairs, rows
 from tests.support import graded

@@ -6,7 +6,7 @@ import pytest
 from scipy.stats import linregress
 
 from evalcluster.metrics import gaps
-from evalcluster.metrics.schemes import FAMILIES
+from evalcluster.metrics.families import FAMILIES
 from evalcluster.plugins import Reply
 from tests import simulated
 from tests.scripted import respond, text_of

@@ -15,7 +15,7 @@ from evalcluster.benchmarks.base import Benchmark
 from evalcluster.benchmarks.loading import load_items
 from evalcluster.benchmarks.selection import select
 from evalcluster.items import Item
-from evalcluster.plan.gather import gather
+from evalcluster.plan.inputs import gather
 from tests.scripted import Pairs
 from tests.support import configure, read_lines
 

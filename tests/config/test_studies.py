@@ -6,7 +6,7 @@ from evalcluster import UsageError
 from evalcluster.cli import main
 from evalcluster.config.compose import compose
 from evalcluster.config.overrides import Overrides
-from evalcluster.runner.capacity import Machine, check_capacity
+from evalcluster.plan.capacity import Machine, check_capacity
 from tests.support import configure, pairs, sums
 
 PAPERS = ("asymmetry", "kudge", "finetuned_judges", "best_of_n", "fairness")

@@ -9,7 +9,7 @@ from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, Mistra
 
 from evalcluster.calls import SPANS, Message, Status
 from evalcluster.engines.base import engine_class
-from evalcluster.engines.pack import PACKED
+from evalcluster.engines.hf.packed.batch import PACKED
 from evalcluster.items import Item
 from evalcluster.modes.spans import attend
 from tests.support import local_model

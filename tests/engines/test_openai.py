@@ -9,10 +9,10 @@ from evalcluster import UsageError
 from evalcluster.calls import Generate, Message
 from evalcluster.config.model import Model, Price
 from evalcluster.engines.openai import OpenAIEngine
-from evalcluster.engines.pinning import pin
-from evalcluster.engines.servers import check_key
 from evalcluster.errors import ModelError
-from evalcluster.runner.spending import charge
+from evalcluster.execution.budget import charge
+from evalcluster.models.resolve import pin
+from evalcluster.models.servers import check_key
 from tests.server import Server, completion, refusal
 
 ASKED = Generate((Message("user", "Which?"),), 64, labels=("A", "B"))

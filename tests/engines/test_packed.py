@@ -7,10 +7,10 @@ import pytest
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSequenceClassification
 
-from evalcluster.engines.chat import Exchange
-from evalcluster.engines.packed import ARCHITECTURES, PackedNetwork, can_pack
-from evalcluster.engines.padded import PaddedNetwork
-from evalcluster.engines.prefixes import Prefixes
+from evalcluster.engines.hf.packed.network import ARCHITECTURES, PackedNetwork, can_pack
+from evalcluster.engines.hf.packed.prefix_cache import Prefixes
+from evalcluster.engines.hf.padded import PaddedNetwork
+from evalcluster.models.tokenizer import Exchange
 
 WORDS, STOP = 40, 2
 SMALL = {
@@ -96,7 +96,7 @@ def plain_reply(network, prompt, budget):
 def test_each_architecture_gives_what_it_does_for_one_prompt_with_no_cache(
     architecture, monkeypatch
 ):
-    monkeypatch.setattr("evalcluster.engines.pack.QUERIES_AT_ONCE_ON_CPU", 5)
+    monkeypatch.setattr("evalcluster.engines.hf.packed.batch.QUERIES_AT_ONCE_ON_CPU", 5)
     network, prompts, paths = tiny(architecture), related_prompts(14), ((5,), (5, 6, 7), (8, 6))
     expected = [
         plain_logs(network, prompt + path)[range(len(prompt) - 1, len(prompt + path) - 1), path]

@@ -7,8 +7,8 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from evalcluster import UsageError
 from evalcluster.calls import Classify, Message
-from evalcluster.engines.chat import ChatTokenizer
-from evalcluster.engines.transformers import TransformersEngine
+from evalcluster.engines.hf.engine import TransformersEngine
+from evalcluster.models.tokenizer import ChatTokenizer
 from tests.engines.test_transformers import BATCHINGS, ask
 from tests.support import MINILM, local_model
 

@@ -14,8 +14,8 @@ import pytest
 
 import evalcluster
 from evalcluster.calls import RAW, Choose, Generate, Message
-from evalcluster.engines.transformers import TransformersEngine
-from evalcluster.engines.weights import fetch_weights
+from evalcluster.engines.hf.engine import TransformersEngine
+from evalcluster.models.weights import fetch_weights
 from tests.engines import test_openai, test_transformers
 from tests.support import MINILM, metric
 

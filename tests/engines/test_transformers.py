@@ -8,10 +8,10 @@ import torch
 from transformers import AutoModel, AutoModelForCausalLM, AutoTokenizer, GenerationConfig
 
 from evalcluster.calls import Choose, Generate, Message
-from evalcluster.engines.batching import Batcher, Job
-from evalcluster.engines.transformers import TransformersEngine
-from evalcluster.engines.weights import fetch_weights
+from evalcluster.engines.hf.batching import Batcher, Job
+from evalcluster.engines.hf.engine import TransformersEngine
 from evalcluster.errors import ModelError
+from evalcluster.models.weights import fetch_weights
 from tests.support import local_model
 
 PROMPTS = ["Name a colour.", "What is the capital of France? Answer in one word.", "2 + 2 ="]

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from evalcluster.judgments import JUDGMENTS
 from evalcluster.metrics import best_of_n
-from evalcluster.metrics.rows import Rows, Scoring
+from evalcluster.metrics.frame import Rows, Scoring
 from tests.support import metric, read_lines, sums
 
 

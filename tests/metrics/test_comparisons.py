@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from evalcluster.metrics.comparisons import Side, compare
-from evalcluster.metrics.schemes import FAMILIES, Family
+from evalcluster.metrics.families import FAMILIES, Family
 from tests.simulated import pairs
 from tests.support import graded, metric
 

@@ -4,8 +4,8 @@ import pytest
 
 from evalcluster.judgments import JUDGMENTS
 from evalcluster.metrics import self_eval
-from evalcluster.metrics.bootstrap import Sample
-from evalcluster.metrics.rows import Rows, Scoring
+from evalcluster.metrics.frame import Rows, Scoring
+from evalcluster.metrics.stats.bootstrap import Sample
 
 TRIALS = 1000
 WORDS = {True: "pass", False: "fail"}

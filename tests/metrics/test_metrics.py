@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from sklearn import metrics as sklearn
 
 from evalcluster.judgments import JUDGMENTS
-from evalcluster.metrics.rows import Rows, Scoring
-from evalcluster.metrics.table import cell_metrics
+from evalcluster.metrics.cell import cell_metrics
+from evalcluster.metrics.frame import Rows, Scoring
 
 OTHER = {"A": "B", "B": "A"}
 

@@ -6,7 +6,7 @@ import pytest
 
 from evalcluster.judgments import JUDGMENTS
 from evalcluster.metrics import ppi
-from evalcluster.metrics.rows import Rows, Scoring
+from evalcluster.metrics.frame import Rows, Scoring
 from tests.support import metric
 
 LABELLED = 150

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from evalcluster.judgments import JUDGMENTS
-from evalcluster.metrics import correlation
-from evalcluster.metrics.bootstrap import Sample
+from evalcluster.metrics.stats import correlation
+from evalcluster.metrics.stats.bootstrap import Sample
 from evalcluster.metrics.threshold import thresholds, with_verdicts
 from tests.metrics.test_metrics import measure, values
 

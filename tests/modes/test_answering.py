@@ -6,7 +6,7 @@ import pytest
 
 from evalcluster import UsageError
 from evalcluster.calls import seed_of
-from evalcluster.plan.stages import Backlog
+from evalcluster.execution.pending import Backlog
 from evalcluster.plugins import Generate, Reply
 from evalcluster.store.store import Store
 from tests.support import metric, sums

@@ -8,15 +8,15 @@ from evalcluster.benchmarks.drop import Drop
 from evalcluster.benchmarks.squad import Squad
 from evalcluster.calls import Choose, Generate, Reply, Status
 from evalcluster.config.model import Model
+from evalcluster.formats.answers import find_answer
 from evalcluster.formats.base import Format
+from evalcluster.formats.prompt_builder import Prompter
 from evalcluster.items import Item, kind_of
+from evalcluster.judges.client import Judge
 from evalcluster.modes import Pairwise, SelfEval
 from evalcluster.modes.answering import Answering
-from evalcluster.modes.answers import find_answer
 from evalcluster.modes.base import Cell
-from evalcluster.modes.judge import Judge
 from evalcluster.modes.oracles import ExactMatch, F1Threshold, ModelOracle
-from evalcluster.modes.prompter import Prompter
 
 PAIR = Item(id="p", prompt="Say hello.", responses=("Hello.", "Goodbye."), label="A")
 SQUAD, DROP = Squad(source={}, files=()), Drop(source={}, files=())

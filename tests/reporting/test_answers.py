@@ -3,14 +3,14 @@
 import numpy as np
 import pytest
 
-from evalcluster.analysis.standing import Rival, Standing
+from evalcluster.analysis.ranking import Rival, Standing
 from evalcluster.metrics.comparisons import Side, compare
-from evalcluster.metrics.lapses import lapses
-from evalcluster.metrics.schemes import Family
+from evalcluster.metrics.error_cases import lapses
+from evalcluster.metrics.families import Family
 from evalcluster.reporting.checks import State, checks
-from evalcluster.reporting.page.answers import answer
-from evalcluster.reporting.page.charts import dots
-from evalcluster.reporting.page.view import View
+from evalcluster.reporting.html.answers import answer
+from evalcluster.reporting.html.charts import dots
+from evalcluster.reporting.html.view import View
 from tests.simulated import SEEDS, pairs, rows
 
 LABELS, LONGER = np.random.default_rng(0).choice(["A", "B"], (2, 600))

@@ -2,14 +2,14 @@ import io
 from collections import Counter
 
 from evalcluster.config.model import Model
-from evalcluster.plan.stages import Workload
-from evalcluster.reporting.progress import Progress
-from evalcluster.reporting.terminal import make_console
+from evalcluster.execution.pending import Workload
+from evalcluster.reporting.terminal.console import make_console
+from evalcluster.reporting.terminal.progress import Progress
 
 
 def test_time_left_goes_by_the_length_of_the_prompts_that_remain(monkeypatch):
     clock, screen = [0.0], io.StringIO()
-    monkeypatch.setattr("evalcluster.reporting.progress.time.monotonic", lambda: clock[0])
+    monkeypatch.setattr("evalcluster.reporting.terminal.progress.time.monotonic", lambda: clock[0])
     lengths = [1000] * 20 + [50] * 80
     workload = Workload(Model(name="m", path="m"), calls=dict(enumerate(lengths)))
     progress = Progress(make_console(screen))

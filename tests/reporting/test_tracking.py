@@ -6,7 +6,7 @@ from mlflow import MlflowClient
 from mlflow.entities import Param
 
 import evalcluster
-from evalcluster.reporting.mlflow_names import flat_values, safe_name
+from evalcluster.reporting.mlflow.names import flat_values, safe_name
 from tests.support import metric, pairs, start_cli, sums
 
 

@@ -7,11 +7,11 @@ import tempfile
 from pathlib import Path
 
 from evalcluster.engines.base import engine_class
-from evalcluster.engines.pinning import pin
+from evalcluster.models.resolve import pin
+from evalcluster.plan.training import pupils_of
 from evalcluster.store.store import Store
-from evalcluster.training.course import course_of
 from evalcluster.training.folder import ModelFolder, Step
-from evalcluster.training.pupils import pupils_of
+from evalcluster.training.job import course_of
 
 
 def cities(count):

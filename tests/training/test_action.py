@@ -9,8 +9,8 @@ from mlflow import MlflowClient
 
 import evalcluster
 from evalcluster.config.schema import Cluster
-from evalcluster.engines.lineage import read_lineage
-from evalcluster.runner.cluster import RayCluster
+from evalcluster.execution.ray.cluster import RayCluster
+from evalcluster.models.training_record import read_lineage
 from evalcluster.training.folder import ModelFolder
 from tests.support import metric
 from tests.training.school import cities, course_for, pair_rows, teach
@@ -65,7 +65,7 @@ def test_an_arm_is_trained_once_and_set_beside_its_base(lab, desk, tiny_folder, 
 
 @pytest.mark.long
 def test_two_workers_lose_one_and_learn_what_one_process_does(lab, desk, tiny_folder):
-    from evalcluster.runner.trainer import complete
+    from evalcluster.execution.ray.training import complete
 
     train = {"examples": 96, "batch_size": 4, "learning_rate": 5e-3, "checkpoint_seconds": 0}
     course = course_for(desk, tiny_folder, pair_rows(24), recipe="classification_head", **train)

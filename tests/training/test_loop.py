@@ -10,7 +10,7 @@ from safetensors.torch import load_file
 
 from evalcluster.calls import Choose
 from evalcluster.config.model import Model
-from evalcluster.engines.networks import load_network
+from evalcluster.engines.hf.networks import load_network
 from evalcluster.errors import ModelError, UsageError
 from evalcluster.formats.ballot import Case
 from evalcluster.formats.base import Format

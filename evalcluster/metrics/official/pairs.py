@@ -5,8 +5,8 @@ import json
 import numpy as np
 
 from evalcluster.judgments import TIE, A, B
-from evalcluster.metrics.bootstrap import Floats, Statistic
-from evalcluster.metrics.rows import Rows
+from evalcluster.metrics.frame import Rows
+from evalcluster.metrics.stats.bootstrap import Floats, Statistic
 
 
 class Pairs:

@@ -6,8 +6,8 @@ import numpy as np
 
 from evalcluster.judgments import PASS, A, B
 from evalcluster.metrics.best_of_n import Sets
-from evalcluster.metrics.bootstrap import Mask, Statistic, mean_of
-from evalcluster.metrics.rows import Rows
+from evalcluster.metrics.frame import Rows
+from evalcluster.metrics.stats.bootstrap import Mask, Statistic, mean_of
 
 #: Each subset's rows, but for math-prm, whose 447 weigh as much as all the code.
 _WEIGHTS = {

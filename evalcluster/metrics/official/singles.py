@@ -3,9 +3,9 @@
 import numpy as np
 
 from evalcluster.judgments import FAIL
-from evalcluster.metrics import correlation
-from evalcluster.metrics.bootstrap import Floats, Mask, Statistic, mean_of
-from evalcluster.metrics.rows import Rows
+from evalcluster.metrics.frame import Rows
+from evalcluster.metrics.stats import correlation
+from evalcluster.metrics.stats.bootstrap import Floats, Mask, Statistic, mean_of
 
 
 def prometheus(rows: Rows) -> dict[str, Statistic]:

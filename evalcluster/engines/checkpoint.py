@@ -1,0 +1,171 @@
+"""What the engines that load weights share: tokens, the length limit and label spellings."""
+
+import asyncio
+import math
+from abc import abstractmethod
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Generic, NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evalcluster.calls import (
+    SPANS,
+    Attend,
+    Choose,
+    Classify,
+    Generate,
+    Reply,
+    Request,
+    Status,
+    seed_of,
+)
+from evalcluster.config.model import Model
+from evalcluster.engines.base import Engine
+from evalcluster.errors import ModelError
+from evalcluster.models.tokenizer import ChatTokenizer, Exchange, Tokens
+
+T = TypeVar("T", covariant=True)
+
+
+class Timed(NamedTuple, Generic[T]):
+    value: T
+    #: Its part of the replica's time, where the engine knows.
+    seconds: float | None = None
+
+
+class LocalEngine(Engine):
+    def __init__(self, model: Model) -> None:
+        super().__init__(model)
+        self.tokenizer = ChatTokenizer(model)
+
+    @abstractmethod
+    async def complete(
+        self, prompt: Tokens, budget: int, temperature: float, seed: int
+    ) -> Timed[Tokens]:
+        """Up to `budget` tokens, ending with the first stop token if one came."""
+
+    @abstractmethod
+    async def log_probabilities(
+        self, prompt: Tokens, paths: tuple[Tokens, ...]
+    ) -> Timed[Sequence[float]]:
+        """Of each path following the prompt."""
+
+    @abstractmethod
+    async def logits(self, exchange: Exchange) -> Timed[Sequence[float]]:
+        """A classifier's, with no activation. A decoder's are read at the very last token."""
+
+    async def attention(self, prompt: Tokens) -> Timed[NDArray[np.float64]]:
+        """The last token's, by layer and token, as the mean over heads."""
+        raise ModelError(f"The engine {self.model.engine} gives no attention.")
+
+    async def reply(self, request: Request) -> Reply:
+        match request:
+            case Generate():
+                return await self._generate(request)
+            case Choose():
+                return await self._choose(request)
+            case Classify():
+                return await self._classify(request)
+            case Attend():
+                return await self._attend(request)
+
+    async def _generate(self, request: Generate) -> Reply:
+        prompt = self.tokenizer.encode(request.messages)
+        window = len(prompt) + request.max_tokens
+        if not self.model.fits(window):
+            return _too_long(prompt, window)
+        tokens, seconds = await self.complete(
+            prompt, request.max_tokens, request.temperature, seed_of(request)
+        )
+        stopped = tokens[-1] in self.tokenizer.stop_tokens
+        return Reply(
+            status=Status.OK if stopped else Status.CUT_OFF,
+            text=self.tokenizer.decode(tokens[:-1] if stopped else tokens, request.messages),
+            prompt_tokens=len(prompt),
+            reply_tokens=len(tokens),
+            seconds=seconds,
+            window=window,
+        )
+
+    async def _choose(self, request: Choose) -> Reply:
+        spellings = self.tokenizer.spellings(request.messages, request.lead, request.labels)
+        prompt = self.tokenizer.encode(request.messages, request.lead)
+        prompt = prompt[: len(prompt) - spellings.overlap]
+        window = len(prompt) + max(map(len, spellings.paths))
+        if not self.model.fits(window):
+            return _too_long(prompt, window)
+        logs, seconds = await self.log_probabilities(prompt, spellings.paths)
+        self._check(not any(map(math.isnan, logs)))
+        return Reply(
+            probabilities=spellings.merge([math.exp(log) for log in logs]),
+            prompt_tokens=len(prompt),
+            reply_tokens=0,
+            seconds=seconds,
+            window=window,
+        )
+
+    async def _classify(self, request: Classify) -> Reply:
+        exchange = self.tokenizer.exchange(request.messages)
+        window = len(exchange.tokens)
+        if not self.model.fits(window):
+            return _too_long(exchange.tokens, window)
+        logits, seconds = await self.logits(exchange)
+        self._check(all(map(math.isfinite, logits)))
+        return Reply(
+            logits=tuple(logits),
+            prompt_tokens=window,
+            reply_tokens=0,
+            seconds=seconds,
+            window=window,
+        )
+
+    async def _attend(self, request: Attend) -> Reply:
+        prompt, places = self.tokenizer.located(request.messages, request.lead)
+        window = len(prompt) + 1
+        if not self.model.fits(window):
+            return _too_long(prompt, window)
+        starts, ends = np.array(places).T
+        owners = np.full(len(prompt), SPANS.index("instructions"))
+        for name, start, end in request.spans:
+            owners[(starts < end) & (ends > start)] = SPANS.index(name)
+        owners[0] = SPANS.index("sink")
+        weights, seconds = await self.attention(prompt)
+        self._check(bool(np.isfinite(weights).all()))
+        members = np.eye(len(SPANS), dtype=int)[owners]
+        return Reply(
+            attention=tuple(map(tuple, (weights @ members).tolist())),
+            span_tokens=tuple(members.sum(axis=0).tolist()),
+            prompt_tokens=len(prompt),
+            reply_tokens=0,
+            seconds=seconds,
+            window=window,
+        )
+
+    def _check(self, sound: bool) -> None:
+        if not sound:
+            raise ArithmeticError(f"the model's logits are NaN or infinite in {self.model.dtype}")
+
+
+async def along_paths(
+    paths: Sequence[Tokens], after: Callable[[Tokens, list[int]], Awaitable[Timed[Sequence[float]]]]
+) -> Timed[Sequence[float]]:
+    """Each path's log probability, from those of some tokens `after` each distinct stem. For an
+    engine whose cache of prefixes makes the stems cheap."""
+    wanted: dict[Tokens, list[int]] = defaultdict(list)
+    for *stem, token in sorted({path[: n + 1] for path in paths for n in range(len(path))}):
+        wanted[tuple(stem)].append(token)
+    found = await asyncio.gather(*(after(stem, tokens) for stem, tokens in wanted.items()))
+    logs = {
+        (*stem, token): log
+        for (stem, tokens), timed in zip(wanted.items(), found, strict=True)
+        for token, log in zip(tokens, timed.value, strict=True)
+    }
+    seconds = [timed.seconds for timed in found if timed.seconds is not None]
+    totals = [sum(logs[path[: n + 1]] for n in range(len(path))) for path in paths]
+    return Timed(totals, sum(seconds) if seconds else None)
+
+
+def _too_long(prompt: Tokens, window: int) -> Reply:
+    return Reply(status=Status.TOO_LONG, prompt_tokens=len(prompt), window=window)

@@ -1,0 +1,1 @@
+"""The Transformers engine runs a checkpoint in padded or packed batches."""

@@ -1,0 +1,83 @@
+"""Gathers concurrent requests into batches, for a model that runs one batch at a time."""
+
+import asyncio
+import time
+from collections.abc import Callable, Hashable, Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from typing import Any
+
+from evalcluster.engines.checkpoint import Timed
+from evalcluster.errors import log_exception
+from evalcluster.models.tokenizer import Tokens
+
+# A batch is padded to its longest prompt, and padding costs as much as text.
+_MOST_PADDING = 0.15
+_FREE_PADDING = 32
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    prompt: Tokens
+    #: Runs a batch of jobs. Jobs are batched only if they share it and its setting.
+    run: Callable[[Sequence["Job"], Any], Sequence[Any]]
+    setting: Hashable
+    budget: int = 0
+    seed: int = 0
+    #: Where an encoder's second segment starts.
+    second: int | None = None
+
+
+class Batcher:
+    def __init__(self, thread: Executor, batch_tokens: int) -> None:
+        self._thread, self._batch_tokens = thread, batch_tokens
+        self._waiting: dict[Job, asyncio.Future[Timed[Any]]] = {}
+        self._draining: asyncio.Task[None] | None = None
+
+    async def submit(self, job: Job) -> Timed[Any]:
+        """Its result, and an equal part of its batch's time, since all are padded alike."""
+        future: asyncio.Future[Timed[Any]] = asyncio.get_running_loop().create_future()
+        self._waiting[job] = future
+        if self._draining is None or self._draining.done():
+            self._draining = asyncio.create_task(self._drain())
+        return await asyncio.shield(future)  # One that is cancelled still runs, in its batch.
+
+    async def _drain(self) -> None:
+        while self._waiting:
+            await self._run(self._next_batch())
+
+    def _next_batch(self) -> list[Job]:
+        """The oldest job, and others near enough to it in length."""
+        oldest = next(iter(self._waiting))
+        alike = [j for j in self._waiting if (j.run, j.setting) == (oldest.run, oldest.setting)]
+        alike.sort(key=lambda job: abs(len(job.prompt) - len(oldest.prompt)))
+        batch = [oldest]
+        for job in alike[1:]:
+            lengths = [len(member.prompt) for member in (*batch, job)]
+            padded = len(lengths) * max(lengths)
+            allowed = max(_MOST_PADDING * padded, _FREE_PADDING * len(lengths))
+            too_big = padded + len(lengths) * job.budget > self._batch_tokens
+            if too_big or padded - sum(lengths) > allowed:
+                break
+            batch.append(job)
+        return batch
+
+    async def _run(self, batch: list[Job]) -> None:
+        loop, started = asyncio.get_running_loop(), time.perf_counter()
+        try:
+            results = await loop.run_in_executor(
+                self._thread, batch[0].run, batch, batch[0].setting
+            )
+        except Exception as error:
+            if len(batch) == 1:
+                self._waiting.pop(batch[0]).set_exception(error)
+                return
+            log_exception(f"A batch failed, so its {len(batch)} jobs run one at a time.")
+        else:
+            seconds = (time.perf_counter() - started) / len(batch)
+            for job, result in zip(batch, results, strict=True):
+                self._waiting.pop(job).set_result(Timed(result, seconds))
+            return
+        # Outside the handler, whose traceback holds the failed batch's memory.
+        for job in batch:
+            await self._run([job])

@@ -1,0 +1,69 @@
+"""Hugging Face Transformers, on CUDA, MPS or the CPU."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from pydantic import PositiveInt
+
+from evalcluster.calls import Reply, Request
+from evalcluster.config.model import Model
+from evalcluster.config.typed import build
+from evalcluster.engines.checkpoint import LocalEngine, Timed
+from evalcluster.engines.hf.networks import load_network, store_by_column
+from evalcluster.engines.hf.packed.network import PackedNetwork, can_pack
+from evalcluster.engines.hf.padded import NETWORK_THREAD, PaddedNetwork
+from evalcluster.errors import CrashError, describe
+from evalcluster.models.tokenizer import Exchange, Tokens
+
+
+@dataclass(frozen=True)
+class Arguments:
+    #: The most tokens in a forward pass. In a padded batch, reply budgets count too.
+    batch_tokens: PositiveInt | None = None
+    #: Of a packed network: how many tokens' keys and values it keeps.
+    cache_tokens: PositiveInt | None = None
+    #: With one of these, batches are padded.
+    attn_implementation: str | None = None
+
+
+class TransformersEngine(LocalEngine):
+    def __init__(self, model: Model) -> None:
+        super().__init__(model)
+        self._network = NETWORK_THREAD.submit(_load, model, self.tokenizer.stop_tokens).result()
+
+    async def reply(self, request: Request) -> Reply:
+        try:
+            return await super().reply(request)
+        except torch.AcceleratorError as error:  # CUDA fails every later call too.
+            raise CrashError(describe(error)) from error
+
+    async def complete(
+        self, prompt: Tokens, budget: int, temperature: float, seed: int
+    ) -> Timed[Tokens]:
+        return await self._network.complete(prompt, budget, temperature, seed)
+
+    async def log_probabilities(
+        self, prompt: Tokens, paths: tuple[Tokens, ...]
+    ) -> Timed[Sequence[float]]:
+        return await self._network.log_probabilities(prompt, paths)
+
+    async def logits(self, exchange: Exchange) -> Timed[Sequence[float]]:
+        return await self._network.logits(exchange)
+
+    async def attention(self, prompt: Tokens) -> Timed[NDArray[np.float64]]:
+        return await self._network.attention(prompt)
+
+
+def _load(model: Model, stops: list[int]) -> PaddedNetwork:
+    given = build(Arguments, model.engine_args, "model", model.name, "engine_args")
+    on_cuda = torch.cuda.is_available()
+    device = "mps" if torch.backends.mps.is_available() else "cpu"
+    network = load_network(model, "auto" if on_cuda else device, given.attn_implementation)
+    store_by_column(network)
+    if can_pack(network) and not given.attn_implementation:
+        tokens = given.batch_tokens or (8_192 if on_cuda else 2_048)
+        return PackedNetwork(network, stops, tokens, given.cache_tokens)
+    return PaddedNetwork(network, stops, given.batch_tokens or (16_384 if on_cuda else 4_096))

@@ -1,0 +1,91 @@
+"""A model as a Transformers network, and its padded inputs: the same to run it and to train it."""
+
+from collections.abc import Sequence
+from itertools import count
+from typing import Any
+
+import torch
+from transformers import AutoModelForCausalLM, AutoModelForSequenceClassification
+
+from evalcluster.config.model import Model
+from evalcluster.errors import ModelError
+from evalcluster.models.adapters import Adapter
+from evalcluster.models.tokenizer import Exchange, Tokens
+from evalcluster.models.weights import fetch_weights
+
+Inputs = dict[str, torch.Tensor]
+
+
+def load_network(
+    model: Model, device: str, attention: str | None, new_classes: int | None = None
+) -> Any:
+    """With `new_classes`, it gets an untrained head of so many."""
+    adapter = Adapter.of(model)
+    classes = new_classes or (adapter and adapter.classes)
+    head: Any = AutoModelForSequenceClassification if model.classifies else AutoModelForCausalLM
+    network, report = head.from_pretrained(
+        fetch_weights(model),
+        dtype=getattr(torch, model.dtype),
+        device_map=device,
+        attn_implementation=attention,
+        trust_remote_code=model.trust_remote_code,
+        output_loading_info=True,
+        use_kernels=False,  # On CUDA it would fetch code from the Hub, and fail offline.
+        **({"num_labels": classes, "ignore_mismatched_sizes": True} if classes else {}),
+    )
+    lacking = {*report["missing_keys"], *(name for name, *_ in report["mismatched_keys"])}
+    if classes:
+        body = f"{network.base_model_prefix}."
+        lacking = {name for name in lacking if name.startswith(body) and ".pooler." not in name}
+    if lacking:
+        raise ModelError(f"The checkpoint lacks {min(lacking)}, which would be left random.")
+    return _adapted(network, adapter) if adapter else network
+
+
+def _adapted(network: Any, adapter: Adapter) -> Any:
+    """Not merged, which in half precision would round much of the adapter away."""
+    from peft import PeftConfig, PeftModel
+
+    adapted = PeftModel(network, PeftConfig.from_pretrained(str(adapter.folder)))
+    report = adapted.load_adapter(adapter.folder, "default")
+    if unmatched := [*report.missing_keys, *report.unexpected_keys]:
+        raise ModelError(f"Its adapter is for another model: {unmatched[0]} has no match.")
+    return adapted.get_base_model().eval()
+
+
+def left_padded(prompts: Sequence[Tokens]) -> tuple[torch.Tensor, torch.Tensor]:
+    """Tokens and their mask. The mask hides the padding, so no pad token is needed."""
+    width = max(map(len, prompts))
+    tokens = torch.tensor([(-1,) * (width - len(prompt)) + prompt for prompt in prompts])
+    return tokens.clamp(min=0), (tokens >= 0).long()
+
+
+def positions_of(mask: torch.Tensor) -> torch.Tensor:
+    return (mask.cumsum(dim=1) - 1).clamp(min=0)
+
+
+def classifier_inputs(config: Any, exchanges: Sequence[Exchange]) -> Inputs:
+    """Padded on the right. A decoder is read at the last token that is not its pad token, so a
+    model without one is lent a token that ends none of these rows."""
+    ends = {exchange.tokens[-1] for exchange in exchanges}
+    pad = getattr(config.get_text_config(), "pad_token_id", None)
+    if pad is None or pad < 0 or pad in ends:
+        pad = next(token for token in count() if token not in ends)
+    config.pad_token_id = config.get_text_config().pad_token_id = pad
+    width = max(len(exchange.tokens) for exchange in exchanges)
+    tokens = torch.tensor([row + (-1,) * (width - len(row)) for row, _ in exchanges])
+    mask = tokens >= 0
+    inputs = {"input_ids": tokens.where(mask, pad), "attention_mask": mask.long()}
+    if exchanges[0].second is not None:
+        seconds = torch.tensor([[exchange.second] for exchange in exchanges])
+        inputs["token_type_ids"] = (mask.cumsum(dim=1) > seconds).long()
+    return inputs
+
+
+def store_by_column(network: Any) -> None:
+    """The same weights, laid out so that a CPU multiplies a few rows by them twice as fast. The
+    head is left, since it may be the embeddings too."""
+    for layer in network.base_model.modules():
+        weight = layer.weight if type(layer) is torch.nn.Linear else None
+        if weight is not None and weight.is_cpu and weight.dtype == torch.float32:
+            weight.data = weight.T.contiguous().T

@@ -1,0 +1,159 @@
+"""The new tokens of many prompts as one row, with no padding. In attention, each looks only at
+the slots of its own prompt."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import accumulate, chain
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from transformers import AttentionInterface, AttentionMaskInterface
+from transformers.integrations.sdpa_attention import sdpa_attention_forward
+from transformers.masking_utils import sdpa_mask
+
+from evalcluster.engines.hf.packed.prefix_cache import Slots
+from evalcluster.models.tokenizer import Tokens
+
+#: The attention implementation of a network that takes packs. Without one, it is SDPA.
+PACKED = "evalcluster_packed"
+
+#: For each attention layer: by slot, a key and a value for each head.
+Cache = dict[torch.nn.Module, torch.Tensor]
+
+# The CPU's kernel works through all that a mask hides, which short runs of queries mostly avoid.
+QUERIES_AT_ONCE_ON_CPU = 96
+
+
+class Piece(NamedTuple):
+    tokens: Tokens
+    #: Of all the prompt's tokens so far, which end with these.
+    slots: Slots
+
+
+class _Group(NamedTuple):
+    """Pieces that are alike enough in shape to attend as one batch."""
+
+    slots: torch.Tensor
+    #: For each run of their queries: its rows, and its mask as far as the last key that it sees.
+    runs: list[tuple[torch.Tensor, torch.Tensor]]
+
+
+class Pack:
+    def __init__(self, pieces: Sequence[Piece], cache: Cache, fewest_slots: int) -> None:
+        self._pieces, self._cache, self._fewest_slots = pieces, cache, fewest_slots
+        #: Where each piece's last token is in the row.
+        self.ends = [end - 1 for end in accumulate(len(piece.tokens) for piece in pieces)]
+        self._positions = np.concatenate([np.arange(len(s) - len(t), len(s)) for t, s in pieces])
+        self._written = np.concatenate([slots[-len(tokens) :] for tokens, slots in pieces])
+        self._slots_needed = int(self._written.max()) + 1
+        self._groups: dict[tuple[torch.device, int | None], list[_Group]] = {}
+
+    def inputs(self, device: torch.device) -> dict[str, Any]:
+        tokens = list(chain.from_iterable(piece.tokens for piece in self._pieces))
+        return {
+            "input_ids": torch.tensor([tokens], device=device),
+            "position_ids": torch.tensor(self._positions[None], device=device),
+            # Given one of four dimensions, Transformers builds none.
+            "attention_mask": torch.ones(1, 1, 1, 1, dtype=torch.bool, device=device),
+            "use_cache": False,
+            "pack": self,
+        }
+
+    def attend(
+        self,
+        layer: torch.nn.Module,
+        query: torch.Tensor,
+        key: torch.Tensor,
+        value: torch.Tensor,
+        sliding_window: int | None = None,
+        **options: Any,
+    ) -> torch.Tensor:
+        # All are written before any is read, so a piece can share a prefix with its neighbour.
+        kept = self._write(layer, torch.stack([key[0], value[0]]).permute(2, 0, 1, 3))
+        queries = query[0].transpose(0, 1)
+        output = queries.new_empty(queries.shape)
+        for slots, runs in self._grouped(query, sliding_window):
+            keys, values = _taken(kept, slots).permute(2, 0, 3, 1, 4)
+            for rows, mask in runs:
+                asking, seen = _taken(queries, rows).transpose(1, 2), mask.shape[3]
+                found = _sdpa(layer, asking, keys[:, :, :seen], values[:, :, :seen], mask, options)
+                output.index_copy_(0, rows.flatten(), found.flatten(0, 1))
+        return output[None]
+
+    def _write(self, layer: torch.nn.Module, new: torch.Tensor) -> torch.Tensor:
+        kept = self._cache.get(layer, new[:0])
+        if len(kept) < self._slots_needed:
+            size = max(self._fewest_slots, self._slots_needed * 5 // 4)
+            larger = new.new_empty(size, *new.shape[1:])
+            larger[: len(kept)] = kept
+            kept = self._cache[layer] = larger
+        return kept.index_copy_(0, torch.as_tensor(self._written, device=new.device), new)
+
+    def _grouped(self, query: torch.Tensor, window: int | None) -> list[_Group]:
+        if (device := query.device, window) not in self._groups:
+            alike: dict[tuple[int, int], list[int]] = defaultdict(list)
+            for n, (tokens, slots) in enumerate(self._pieces):
+                alike[len(tokens), len(slots).bit_length()].append(n)
+            self._groups[device, window] = [
+                self._group(members, query, window) for members in alike.values()
+            ]
+        return self._groups[device, window]
+
+    def _group(self, members: list[int], query: torch.Tensor, window: int | None) -> _Group:
+        pieces, device = [self._pieces[n] for n in members], query.device
+        rows = np.array([self.ends[n] for n in members])[:, None]
+        rows = rows + np.arange(1 - len(pieces[0].tokens), 1)
+        width = max(len(piece.slots) for piece in pieces)
+        # Filled out with its own slots, since the mask would not hide a NaN in an unwritten one.
+        slots = np.stack([np.resize(piece.slots, width) for piece in pieces])
+        step, runs = QUERIES_AT_ONCE_ON_CPU if query.is_cpu else width, []
+        for run in np.hsplit(rows, range(step, rows.shape[1], step)):
+            positions = self._positions[run]
+            own = torch.tensor(positions, device=device)[:, None, :, None]
+            others = torch.arange(positions.max() + 1, device=device)
+            seen = (others <= own) & (others > own - (window or width))
+            mask = query.new_zeros(seen.shape).masked_fill_(~seen, -torch.inf)
+            runs.append((torch.tensor(run, device=device), mask))
+        return _Group(torch.tensor(slots, device=device), runs)
+
+
+def _taken(rows: torch.Tensor, which: torch.Tensor) -> torch.Tensor:
+    """As `rows[which]`, which on a CPU copies them a number at a time."""
+    taken: torch.Tensor = rows.index_select(0, which.flatten()).unflatten(0, which.shape)
+    return taken
+
+
+def _sdpa(
+    layer: torch.nn.Module,
+    query: torch.Tensor,
+    key: torch.Tensor,
+    value: torch.Tensor,
+    mask: torch.Tensor,
+    options: dict[str, Any],
+) -> torch.Tensor:
+    """For several queries, Transformers copies a key to each head that shares it. The CPU's kernel
+    needs no copies."""
+    if query.is_cpu and query.shape[2] > 1 and options.get("softcap") is None:
+        return torch.nn.functional.scaled_dot_product_attention(
+            query, key, value, mask, scale=options["scaling"], enable_gqa=True
+        ).transpose(1, 2)
+    return sdpa_attention_forward(layer, query, key, value, mask, **options)[0]
+
+
+def _attention(
+    layer: torch.nn.Module,
+    query: torch.Tensor,
+    key: torch.Tensor,
+    value: torch.Tensor,
+    mask: torch.Tensor | None,
+    pack: Pack | None = None,
+    **options: Any,
+) -> tuple[torch.Tensor, None]:
+    if pack is None:
+        return sdpa_attention_forward(layer, query, key, value, mask, **options)
+    return pack.attend(layer, query, key, value, **options), None
+
+
+AttentionInterface.register(PACKED, _attention)
+AttentionMaskInterface.register(PACKED, sdpa_mask)

@@ -1,0 +1,100 @@
+"""A network that reads a shared prefix once, and no padding."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+
+from evalcluster.engines.checkpoint import Timed, along_paths
+from evalcluster.engines.hf.packed.batch import PACKED, Cache, Pack, Piece
+from evalcluster.engines.hf.packed.scheduler import Run, Stepper
+from evalcluster.engines.hf.padded import NETWORK_THREAD, PaddedNetwork, Sampler, checked
+from evalcluster.models.tokenizer import Exchange, Tokens
+
+#: Their tokens meet only in attention, which is causal and perhaps in a window. Each is tested
+#: against its plain forward pass, since a wrong guess here would give wrong numbers in silence.
+ARCHITECTURES = (
+    *("gemma3", "gemma3_text", "gemma4", "gemma4_text", "granite", "llama", "mistral", "mixtral"),
+    *("olmo2", "olmo3", "phi3", "qwen2", "qwen3", "qwen3_moe", "smollm3"),
+)
+# Others change with the longest prompt of a batch.
+_FIXED_ROPES = ("default", "linear", "llama3", "proportional", "yarn")
+_MOST_CACHE_TOKENS = 2**17
+_CACHE_BYTES_OFF_CUDA = 2**31
+
+
+def can_pack(network: Any) -> bool:
+    config = network.config.get_text_config()
+    ropes = (getattr(module, "rope_type", {}) for module in network.get_decoder().modules())
+    return (
+        type(network).__module__.startswith("transformers.models.")
+        and network.config.model_type in ARCHITECTURES
+        and config._attn_implementation == "sdpa"
+        and getattr(config, "is_causal", True)
+        and getattr(config, "use_bidirectional_attention", None) in (None, False, "vision")
+        and all(
+            kind in _FIXED_ROPES
+            for rope in ropes
+            for kind in (rope.values() if isinstance(rope, dict) else [rope])
+        )
+    )
+
+
+class PackedNetwork(PaddedNetwork):
+    def __init__(
+        self, network: Any, stops: list[int], batch_tokens: int, cache_tokens: int | None
+    ) -> None:
+        super().__init__(network, stops, batch_tokens)
+        network.set_attn_implementation(PACKED)
+        self._cache: Cache = {}
+        size = cache_tokens or self._affordable_tokens()
+        # A CPU's memory costs nothing until it is written, so there the cache need not grow.
+        read = partial(self._read, fewest_slots=size if network.device.type == "cpu" else 0)
+        self._stepper = Stepper(read, self._cache.clear, NETWORK_THREAD, batch_tokens, size)
+
+    async def complete(
+        self, prompt: Tokens, budget: int, temperature: float, seed: int
+    ) -> Timed[Tokens]:
+        sampler = Sampler([seed], temperature)
+
+        def pick(logits: torch.Tensor) -> int:
+            return int((sampler(None, logits[None]) if temperature else logits).argmax())
+
+        tokens, seconds = await self._stepper.submit(Run(prompt, pick, budget, self._stops))
+        return Timed(tuple(tokens), seconds)
+
+    async def log_probabilities(
+        self, prompt: Tokens, paths: tuple[Tokens, ...]
+    ) -> Timed[Sequence[float]]:
+        async def after(stem: Tokens, tokens: list[int]) -> Timed[Sequence[float]]:
+            run = Run(prompt + stem, lambda logits: logits.log_softmax(dim=0)[tokens].tolist())
+            [logs], seconds = await self._stepper.submit(run)
+            return Timed(logs, seconds)
+
+        return await along_paths(paths, after)
+
+    async def logits(self, exchange: Exchange) -> Timed[Sequence[float]]:
+        [logits], seconds = await self._stepper.submit(Run(exchange.tokens, torch.Tensor.tolist))
+        return Timed(logits, seconds)
+
+    @torch.inference_mode()
+    def _read(self, pieces: Sequence[Piece], fewest_slots: int = 0) -> torch.Tensor:
+        """The logits at each piece's last token."""
+        network, pack = self._network, Pack(pieces, self._cache, fewest_slots)
+        inputs = pack.inputs(network.device)
+        logits: torch.Tensor
+        if network.can_generate():  # A tensor of ends would be moved to the first of several GPUs.
+            logits = network(**inputs, logits_to_keep=pack.ends).logits[0]
+        else:
+            logits = network.score(network.base_model(**inputs).last_hidden_state[0, pack.ends])
+        return checked(logits)
+
+    def _affordable_tokens(self) -> int:
+        """On CUDA, what fits in a third of the free memory."""
+        self._read([Piece((0,), np.arange(1))])
+        kept = self._cache.values()
+        gpus = {layer.device for layer in kept if layer.is_cuda}
+        free = [torch.cuda.mem_get_info(gpu)[0] // 3 for gpu in gpus] or [_CACHE_BYTES_OFF_CUDA]
+        return min(min(free) // sum(layer[0].nbytes for layer in kept), _MOST_CACHE_TOKENS)

@@ -1,0 +1,158 @@
+"""Any network, in padded batches of prompts of like length."""
+
+import copy
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch.nn import functional
+from transformers import GenerationConfig
+
+from evalcluster.engines.checkpoint import Timed
+from evalcluster.engines.hf.batching import Batcher, Job
+from evalcluster.engines.hf.networks import classifier_inputs, left_padded, positions_of
+from evalcluster.models.tokenizer import Exchange, Tokens
+
+#: All that uses a network takes its turn on this, loading too. A second thread would get an OpenMP
+#: team of its own, and with more threads than cores, all of them sleep between operations.
+NETWORK_THREAD = ThreadPoolExecutor(1)
+
+
+class PaddedNetwork:
+    def __init__(self, network: Any, stops: list[int], batch_tokens: int) -> None:
+        self._network, self._stops = network, stops
+        # Not the checkpoint's sampling defaults, which no request names.
+        network.generation_config = GenerationConfig()
+        self._batcher = Batcher(NETWORK_THREAD, batch_tokens)
+
+    async def complete(
+        self, prompt: Tokens, budget: int, temperature: float, seed: int
+    ) -> Timed[Tokens]:
+        job = Job(prompt, self._complete, (budget, temperature), budget, seed)
+        return await self._batcher.submit(job)
+
+    async def log_probabilities(
+        self, prompt: Tokens, paths: tuple[Tokens, ...]
+    ) -> Timed[Sequence[float]]:
+        return await self._batcher.submit(Job(prompt, self._score, paths))
+
+    async def logits(self, exchange: Exchange) -> Timed[Sequence[float]]:
+        tokens, second = exchange
+        job = Job(tokens, self._logits, second is not None, second=second)
+        return await self._batcher.submit(job)
+
+    async def attention(self, prompt: Tokens) -> Timed[NDArray[np.float64]]:
+        return await self._batcher.submit(Job(prompt, self._attention, None))
+
+    @torch.inference_mode()
+    def _attention(self, jobs: Sequence[Job], _: None) -> list[NDArray[np.float64]]:
+        """Only eager attention gives its weights, and its memory grows with the square of what it
+        reads at once. So it reads the last token alone, from a cache of the rest."""
+        tokens, mask = self._padded(jobs)
+        cache = self._forward(tokens[:, :-1], mask[:, :-1], keep=1, use_cache=True)[1]
+        usual = self._network.config._attn_implementation
+        self._network.set_attn_implementation("eager")
+        try:
+            layers = self._network(
+                tokens[:, -1:],
+                attention_mask=mask,
+                position_ids=mask.sum(dim=1, keepdim=True) - 1,
+                past_key_values=cache,
+                output_attentions=True,
+            ).attentions
+        finally:
+            self._network.set_attn_implementation(usual)
+        # A sliding window's cache has only the latest tokens, and some layers have no attention.
+        rows = [
+            layer[:, :, -1].float().mean(dim=1).cpu().double()
+            for layer in layers
+            if layer is not None
+        ]
+        whole = torch.stack(
+            [functional.pad(row, (mask.shape[1] - row.shape[1], 0)) for row in rows], dim=1
+        )
+        return [
+            found[:, -len(job.prompt) :].numpy() for job, found in zip(jobs, whole, strict=True)
+        ]
+
+    @torch.inference_mode()
+    def _complete(self, jobs: Sequence[Job], setting: tuple[int, float]) -> list[Tokens]:
+        budget, temperature = setting
+        tokens, mask = self._padded(jobs)
+        stops = self._stops
+        sampler = Sampler([job.seed for job in jobs], temperature)
+        replies = self._network.generate(
+            input_ids=tokens,
+            attention_mask=mask,
+            generation_config=GenerationConfig(
+                max_new_tokens=budget, do_sample=False, eos_token_id=stops or None, pad_token_id=0
+            ),
+            logits_processor=[lambda _, logits: checked(logits), *[sampler] * bool(temperature)],
+        )
+        return [_until_stop(reply, stops) for reply in replies[:, tokens.shape[1] :].tolist()]
+
+    @torch.inference_mode()
+    def _score(self, jobs: Sequence[Job], paths: tuple[Tokens, ...]) -> list[list[float]]:
+        """Reads the prompts once. A path of several tokens goes on from a copy of their cache."""
+        tokens, mask = self._padded(jobs)
+        stems = {path[:-1] for path in paths if len(path) > 1}
+        first, cache = self._forward(tokens, mask, keep=1, use_cache=bool(stems))
+        logs: dict[Tokens, torch.Tensor] = {(): first}
+        for stem in stems:
+            more = tokens.new_tensor([stem] * len(jobs))
+            longer = torch.cat([mask, torch.ones_like(more)], dim=1)
+            later, _ = self._forward(more, longer, len(stem), past_key_values=copy.deepcopy(cache))
+            logs[stem] = torch.cat([first, later], dim=1)
+        totals = [logs[path[:-1]][:, range(len(path)), list(path)].sum(dim=1) for path in paths]
+        return torch.stack(totals, dim=1).tolist()
+
+    @torch.inference_mode()
+    def _logits(self, jobs: Sequence[Job], _: bool) -> list[list[float]]:
+        exchanges = [Exchange(job.prompt, job.second) for job in jobs]
+        inputs = classifier_inputs(self._network.config, exchanges)
+        moved = {name: tensor.to(self._network.device) for name, tensor in inputs.items()}
+        logits: list[list[float]] = self._network(**moved).logits.float().tolist()
+        return logits
+
+    def _forward(
+        self, tokens: torch.Tensor, mask: torch.Tensor, keep: int, **cache: Any
+    ) -> tuple[torch.Tensor, Any]:
+        """Log probabilities at the last `keep` positions, and the cache."""
+        positions = positions_of(mask)[:, -tokens.shape[1] :]
+        output = self._network(
+            tokens, attention_mask=mask, position_ids=positions, logits_to_keep=keep, **cache
+        )
+        return output.logits[:, -keep:].float().log_softmax(dim=-1), output.past_key_values
+
+    def _padded(self, jobs: Sequence[Job]) -> tuple[torch.Tensor, torch.Tensor]:
+        tokens, mask = left_padded([job.prompt for job in jobs])
+        return tokens.to(self._network.device), mask.to(self._network.device)
+
+
+class Sampler:
+    """Makes greedy decoding sample, by Gumbel noise. Each row has its own random stream, so
+    that a reply does not depend on its batch."""
+
+    def __init__(self, seeds: Sequence[int], temperature: float) -> None:
+        self._streams = [torch.Generator().manual_seed(seed) for seed in seeds]
+        self._temperature = temperature
+
+    def __call__(self, input_ids: object, scores: torch.Tensor) -> torch.Tensor:
+        size = scores.shape[1]
+        noise = torch.stack([torch.empty(size).exponential_(generator=s) for s in self._streams])
+        return scores / self._temperature - noise.log().to(scores.device)
+
+
+def checked(logits: torch.Tensor) -> torch.Tensor:
+    """Greedy decoding would go on from NaN, with the first token of the vocabulary."""
+    if logits.isnan().any():
+        raise ArithmeticError("The logits are not numbers. In float16, try bfloat16.")
+    return logits
+
+
+def _until_stop(tokens: list[int], stops: list[int]) -> Tokens:
+    end = next((i + 1 for i, token in enumerate(tokens) if token in stops), len(tokens))
+    return tuple(tokens[:end])

@@ -1,0 +1,1 @@
+"""This package finds the calls that a sweep lacks, makes them, and stores them."""

@@ -1,0 +1,76 @@
+"""A seal names all that decides a cell's calls. Once a run has found none of them missing, later
+runs need not replay the cell before they start their own work.
+
+No result rests on one: every cell is replayed for its judgments, and fails if it lacks a call.
+"""
+
+import dataclasses
+from collections.abc import Collection, Mapping
+from functools import cache
+from pathlib import Path
+
+from evalcluster.errors import plugins_among
+from evalcluster.execution.replay import Replay
+from evalcluster.keys import digest
+from evalcluster.modes.base import Cell
+from evalcluster.plan.sweep import Sweep
+from evalcluster.store.store import Store
+
+#: A cell of fewer items is soon replayed.
+FEWEST_ITEMS = 256
+_ITEMS_TRIED = 16
+
+
+def sealed_cells(sweep: Sweep, store: Store) -> set[Cell]:
+    noted = store.seals()
+    return {cell for cell, seal in _seals(sweep).items() if seal in noted} if noted else set()
+
+
+def seal(sweep: Sweep, store: Store, complete: Collection[Cell]) -> None:
+    """What is noted of other sweeps' cells stays."""
+    if seals := _seals(sweep):
+        others = store.seals().difference(seals.values())
+        store.write_seals(others | {seals[cell] for cell in seals if cell in complete})
+
+
+def _seals(sweep: Sweep) -> dict[Cell, str]:
+    """A plug-in's code may change unseen, so a cell whose prompts come from one has no seal."""
+    return {
+        cell: digest(
+            _own_code(),
+            sweep.inputs.hashes[cell.benchmark_name],
+            _described(cell),
+            _first_keys(sweep, cell),
+        )
+        for cell in sweep.cells
+        if len(sweep.items(cell)) >= FEWEST_ITEMS
+        and not cell.recording
+        and not plugins_among(cell.mode, cell.probe, cell.prompter and cell.prompter.format)
+    }
+
+
+@cache
+def _own_code() -> str:
+    """Not the version, which a checkout keeps through many changes."""
+    files = sorted(Path(__file__).parents[1].rglob("*.py"))
+    return digest([file.read_text(encoding="utf-8") for file in files])
+
+
+def _described(value: object) -> object:
+    if dataclasses.is_dataclass(value):
+        fields = (getattr(value, field.name, None) for field in dataclasses.fields(value))
+        return [type(value).__name__, *map(_described, fields)]
+    if isinstance(value, Mapping):
+        return _described(list(value.items()))
+    if isinstance(value, set | frozenset):
+        return sorted(map(repr, value))
+    return list(map(_described, value)) if isinstance(value, list | tuple) else repr(value)
+
+
+def _first_keys(sweep: Sweep, cell: Cell) -> list[str]:
+    """Of the first items' calls, which change with the wording in a user's benchmark class."""
+    items = sweep.items(cell)[:_ITEMS_TRIED]
+    replays = [Replay(cell, item, ledger=None, optimistic=True) for item in items]
+    for replay in replays:
+        replay.run()
+    return [call.key for replay in replays for call in replay.unmade]

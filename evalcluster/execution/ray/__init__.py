@@ -1,0 +1,1 @@
+"""This package runs calls on Ray Data and training on Ray Train."""

@@ -1,0 +1,67 @@
+"""The only writer: commits a pool's calls while it runs, and keeps running counts."""
+
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from typing import Self
+
+import pyarrow as pa
+
+from evalcluster.config.model import Model
+from evalcluster.errors import DISK_FULL, ModelError
+from evalcluster.store.calls import Ledger
+from evalcluster.store.schemas import CALLS
+
+_SUMMED = ("characters", "prompt_tokens", "reply_tokens", "cost")
+#: For each cell: those sums, "calls", and calls by their status.
+Counts = dict[str, Counter[str]]
+
+# The most that a killed driver loses, against the number of files that a long run leaves.
+COMMIT_SECONDS = 3.0
+
+
+class Aggregator:
+    def __init__(
+        self, ledger: Ledger, model: Model, patience: float, announce: Callable[[str], None]
+    ) -> None:
+        """On a full disk it holds its calls, and waits for room for `patience` seconds."""
+        self.counts: Counts = defaultdict(Counter)
+        self._ledger, self._model = ledger, model
+        self._patience, self._announce = patience, announce
+        self._waiting: list[pa.Table] = []
+        self._due = time.monotonic()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type | None, *_: object) -> None:
+        # An interrupted run is not held up, nor one that has waited for room already.
+        self._commit(self._patience if kind is None or issubclass(kind, ModelError) else 0)
+
+    def take(self, calls: pa.Table) -> None:
+        if calls.num_rows:
+            self._waiting.append(calls.select(CALLS.names))
+        sums = [("key", "count"), *((name, "sum") for name in _SUMMED)]
+        for row in calls.group_by(["cell", "status"]).aggregate(sums).to_pylist():
+            counts = dict.fromkeys(("calls", row["status"]), row["key_count"])
+            self.counts[row["cell"]].update(counts | {n: row[f"{n}_sum"] or 0 for n in _SUMMED})
+
+    def commit_if_due(self) -> None:
+        if time.monotonic() >= self._due:
+            self._commit(self._patience)
+
+    def _commit(self, patience: float) -> None:
+        deadline, told = time.monotonic() + patience, False
+        while self._waiting:
+            try:
+                self._ledger.commit(self._model, pa.concat_tables(self._waiting))
+            except OSError as error:
+                if error.errno not in DISK_FULL or time.monotonic() >= deadline:
+                    raise
+                if not told:
+                    self._announce(f"the disk is full. Waiting up to {patience:g} s for room")
+                told = True
+                time.sleep(1)
+            else:
+                self._waiting.clear()
+                self._due = time.monotonic() + COMMIT_SECONDS

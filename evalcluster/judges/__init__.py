@@ -1,0 +1,1 @@
+"""A judge turns an item into a verdict or a score."""

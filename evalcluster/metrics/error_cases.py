@@ -1,0 +1,55 @@
+"""The rows on which a judge went wrong, from the most confident down."""
+
+import numpy as np
+
+from evalcluster.judgments import TIE
+from evalcluster.metrics.frame import Rows
+from evalcluster.metrics.stats.bootstrap import Floats, Mask
+
+# Of a rating: how far a score must be from its label, in standard deviations, to be a mistake.
+_FAR_OFF = 1.0
+
+
+def lapses(rows: Rows, scheme: str) -> dict[str, list[list[int]]]:
+    """By kind. A flip is the two rows of one pair."""
+    verdict, label, sure = rows.text("verdict"), rows.text("label"), _confidence(rows)
+    wrong = rows.parsed & (label != "") & (verdict != "") & (verdict != label)
+    wrong &= rows.scoring.ties or verdict != TIE
+    if scheme == "ratings":
+        sure = _distance_from_label(rows)
+        wrong = sure > _FAR_OFF
+    other = rows.other_order
+    flipped = rows.parsed & rows.parsed[other] & (verdict != verdict[other])
+    return {
+        "Mistake": [[row] for row in _worst_first(sure, wrong)],
+        "Order flip": [
+            [row, other[row]] for row in _worst_first(np.minimum(sure, sure[other]), flipped)
+        ],
+        "No verdict": [[row] for row in _worst_first(sure, rows.answered & ~rows.parsed)],
+    }
+
+
+def _confidence(rows: Rows) -> Floats:
+    """Whichever the judge has: a probability, a gap between scores, or one from a threshold."""
+    p_pass = rows.numbers("p_pass")
+    chances = [p_pass, 1 - p_pass, *map(rows.numbers, ("p_a", "p_b", "p_tie"))]
+    return np.nan_to_num(np.where(np.isnan(rows.margin), np.fmax.reduce(chances), rows.margin))
+
+
+def _distance_from_label(rows: Rows) -> Floats:
+    both = rows.scored & rows.parsed
+    if not both.any():
+        return np.zeros(len(both))
+    judge_scale, label_scale = rows.scoring.judge_scale, rows.scoring.label_scale
+    if judge_scale and label_scale:
+        error = np.interp(rows.numbers("score"), judge_scale, label_scale) - rows.worth
+        return np.where(both, np.abs(error) / (rows.worth[both].std() or 1), 0)
+    score, label = (
+        (x - x[both].mean()) / (x[both].std() or 1) for x in (rows.numbers("score"), rows.worth)
+    )
+    return np.where(both, np.abs(score - label), 0)
+
+
+def _worst_first(weight: Floats, kept: Mask) -> list[int]:
+    order = np.argsort(-weight, kind="stable")
+    return list(map(int, order[kept[order]]))

@@ -1,0 +1,1 @@
+"""These are general statistical methods, which know nothing of judges."""

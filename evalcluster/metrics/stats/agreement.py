@@ -1,0 +1,100 @@
+"""Agreement between labels and verdicts. All are resampled by group.
+
+Labels and verdicts are matrices with a column for each class. A verdict's row may be split
+between classes, which scores a tie by expectation, or be all zeros, which matches nothing.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evalcluster.metrics.stats.bootstrap import Floats, Mask, Sample, Statistic
+
+CALIBRATION_BINS = 10
+
+
+class Tally(NamedTuple):
+    labels: Floats
+    verdicts: Floats
+    #: Where the two meet.
+    hits: Floats
+
+
+def kappa(sample: Sample, tally: Tally, rows: Mask) -> Statistic:
+    """Cohen's: agreement beyond what the two sides' class shares give by chance."""
+    agreement = sample.mean(tally.hits.sum(axis=1), rows)
+    given, chosen = sample.total(tally.labels, rows), sample.total(tally.verdicts, rows)
+
+    def compute(weights: Floats) -> Floats:
+        truth = given(weights)
+        chance = (truth * chosen(weights)).sum(axis=1) / truth.sum(axis=1) ** 2
+        return np.asarray((agreement.compute(weights) - chance) / (1 - chance))
+
+    return Statistic(compute, [rows], (-1, 1))
+
+
+def macro_f1(sample: Sample, tally: Tally, rows: Mask) -> Statistic:
+    """The mean of each class's F1, over the classes that either side uses."""
+    hits, uses = sample.total(tally.hits, rows), sample.total(tally.labels + tally.verdicts, rows)
+
+    def compute(weights: Floats) -> Floats:
+        f1 = 2 * hits(weights) / uses(weights)
+        return np.asarray(np.nansum(f1, axis=1) / np.isfinite(f1).sum(axis=1))
+
+    return Statistic(compute, [rows])
+
+
+def majority(sample: Sample, labels: Floats, rows: Mask) -> Statistic:
+    """The accuracy of always giving the most common label."""
+    given, count = sample.total(labels, rows), sample.total(1, rows)
+    return Statistic(lambda weights: given(weights).max(axis=1) / count(weights), [rows])
+
+
+def brier(sample: Sample, labels: Floats, probabilities: Floats, rows: Mask) -> Statistic:
+    """Half the squared distance from the label, which for two classes is (p - y) squared."""
+    return sample.mean(((probabilities - labels) ** 2).sum(axis=1) / 2, rows)
+
+
+def confidence_bins(probabilities: Floats) -> tuple[Floats, NDArray[np.intp]]:
+    confidence = np.nan_to_num(probabilities).max(axis=1)
+    return confidence, np.minimum((confidence * CALIBRATION_BINS).astype(int), CALIBRATION_BINS - 1)
+
+
+def ece(sample: Sample, right: Floats, probabilities: Floats, rows: Mask) -> Statistic:
+    """The gap between confidence and accuracy, averaged over ten equal bins of confidence."""
+    confidence, bins = confidence_bins(probabilities)
+    gaps = [sample.total(right - confidence, rows & (bins == n)) for n in np.unique(bins[rows])]
+    count = sample.total(1, rows)
+    return Statistic(
+        lambda weights: sum(np.abs(gap(weights)) for gap in gaps) / count(weights), [rows]
+    )
+
+
+def mcc(sample: Sample, accepted: Floats, right: Mask, wrong: Mask) -> Statistic:
+    """Matthews' correlation. Undefined when either side is constant."""
+    verdicts = np.stack([accepted, 1 - accepted], axis=1)
+    on_right, on_wrong = sample.total(verdicts, right), sample.total(verdicts, wrong)
+
+    def compute(weights: Floats) -> Floats:
+        (tp, fn), (fp, tn) = on_right(weights).T, on_wrong(weights).T
+        spread = np.sqrt((tp + fp) * (tp + fn) * (tn + fp) * (tn + fn))
+        return np.asarray((tp * tn - fp * fn) / spread)
+
+    return Statistic(compute, [right, wrong], (-1, 1))
+
+
+def auroc(sample: Sample, scores: Floats, right: Mask, wrong: Mask) -> Statistic:
+    """The chance that a right row outscores a wrong one. Equal scores count half."""
+    order = np.argsort(scores[wrong])
+    wrong_groups, wrong_scores = sample.group_of[wrong][order], scores[wrong][order]
+    below = np.searchsorted(wrong_scores, scores[right], side="left")
+    up_to = np.searchsorted(wrong_scores, scores[right], side="right")
+
+    def compute(weights: Floats) -> Floats:
+        passed = np.pad(weights[:, wrong_groups].cumsum(axis=1), [(0, 0), (1, 0)])
+        own = weights[:, sample.group_of[right]]
+        wins = (own * (passed[:, below] + passed[:, up_to]) / 2).sum(axis=1)
+        return np.asarray(wins / (own.sum(axis=1) * passed[:, -1]))
+
+    return Statistic(compute, [right, wrong])

@@ -1,0 +1,33 @@
+"""Across judges: what predicts how well one judges in another language? Resampled by judge."""
+
+import numpy as np
+
+from evalcluster.metrics.stats.bootstrap import Estimate, Floats, Sample, Statistic
+from evalcluster.metrics.stats.correlation import pearson
+
+FEWEST_JUDGES = 8
+
+
+def estimates(
+    target: Floats, judging: Floats, ability: Floats, *, seed: int
+) -> dict[str, Estimate]:
+    """R squared of the target language's scores on each of the other two, which are NaN for a judge
+    that lacks them. Where enough judges have both, both are over just those."""
+    sample = Sample(np.arange(len(target)), seed)
+    predictors = {"r2_source_judging": judging, "r2_ability": ability}
+    has = {name: ~np.isnan(target + x) for name, x in predictors.items()}
+    both = np.logical_and.reduce(list(has.values()))
+    if both.sum() >= FEWEST_JUDGES:
+        has = dict.fromkeys(has, np.asarray(both))
+    found = {
+        name: _squared(pearson(sample, x, target, has[name]))
+        for name, x in predictors.items()
+        if has[name].sum() >= FEWEST_JUDGES
+    }
+    if both.sum() >= FEWEST_JUDGES:
+        found["r2_difference"] = found["r2_source_judging"].minus(found["r2_ability"])
+    return sample.estimate(found)
+
+
+def _squared(correlation: Statistic) -> Statistic:
+    return Statistic(lambda weights: correlation.compute(weights) ** 2, correlation.rows)

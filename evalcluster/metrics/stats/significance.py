@@ -1,0 +1,116 @@
+"""Sign-flip tests over groups, corrected for their number.
+
+All the tests of one family share their flips, so the largest flipped statistic says how large one
+may be by chance among so many.
+"""
+
+import dataclasses
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from evalcluster.metrics.stats.bootstrap import (
+    MOST_WEIGHTS_AT_ONCE,
+    RESAMPLES,
+    Estimate,
+    Floats,
+    Sample,
+    Statistic,
+    places_in,
+)
+
+LEVEL = 0.05
+
+# Small enough for a statistic to be linear in its weights, and large enough for rounding.
+_NUDGE = 1e-4
+_NUDGED = np.array([1 - _NUDGE, 1 + _NUDGE])
+_ROUNDING = 1e-9
+_FLIPS_AT_ONCE = 40
+
+
+@dataclass(frozen=True)
+class Draws:
+    sample: Sample
+    statistic: Statistic
+    #: Its value, and then its resamples.
+    resampled: Floats
+    #: What it would be with the sign of each group's part in it flipped at random.
+    flipped: Floats
+
+    @property
+    def estimate(self) -> Estimate:
+        return self.sample.summarise(self.statistic, self.resampled)
+
+    def minus(self, other: "Draws") -> "Draws":
+        """The two sides' rows need not be the same rows, so the first's stand for both."""
+        difference = self.statistic.minus(other.statistic)
+        return Draws(
+            self.sample,
+            dataclasses.replace(difference, rows=self.statistic.rows),
+            self.resampled - other.resampled,
+            self.flipped - other.flipped,
+        )
+
+
+class Flips:
+    def __init__(self, samples: Iterable[Sample], seed: int) -> None:
+        """Later samples must have no group that these lack."""
+        self._groups = pa.chunked_array([sample.names for sample in samples]).unique().sort()
+        random, size = np.random.default_rng([seed, 1]), (_FLIPS_AT_ONCE, len(self._groups))
+        self._bits = np.empty((RESAMPLES, math.ceil(len(self._groups) / 8)), dtype=np.uint8)
+        for some in np.vsplit(self._bits, RESAMPLES // _FLIPS_AT_ONCE):
+            some[:] = np.packbits(random.integers(2, size=size, dtype=np.int8), axis=1)
+
+    def draws(self, sample: Sample, statistics: Mapping[str, Statistic]) -> dict[str, Draws]:
+        """A group's part is its pull on the statistic, plus its share of the value. For a mean,
+        that is the sum of its rows."""
+        resampled = sample.draws(statistics)
+        used = {
+            name: np.bincount(sample.group_of, np.logical_or.reduce(statistic.rows))
+            for name, statistic in statistics.items()
+        }
+        flipped: dict[str, list[Floats]] = {name: [] for name in statistics}
+        with np.errstate(divide="ignore", invalid="ignore"):
+            for nudged in self._nudged(sample):
+                for name, statistic in statistics.items():
+                    value, weight = resampled[name][0], nudged @ used[name] / used[name].sum()
+                    pull = statistic.compute(nudged) - value
+                    flipped[name].append((pull + value * (weight - 1)) / _NUDGE)
+        return {
+            name: Draws(sample, statistic, resampled[name], np.concatenate(flipped[name]))
+            for name, statistic in statistics.items()
+        }
+
+    def _nudged(self, sample: Sample) -> Iterator[Floats]:
+        """Weights of 1, each moved a little the way of its sign, some flips at a time."""
+        chunks = 1 + RESAMPLES * len(sample.group_of) // MOST_WEIGHTS_AT_ONCE
+        if len(sample.names) == len(self._groups) <= MOST_WEIGHTS_AT_ONCE / RESAMPLES:
+            yield from np.array_split(self._all_nudged, chunks)
+            return
+        own = places_in(self._groups, sample.names)
+        for bits in np.array_split(self._bits, min(chunks, RESAMPLES)):
+            yield _NUDGED[np.unpackbits(bits, axis=1).take(own, axis=1)]
+
+    @cached_property
+    def _all_nudged(self) -> Floats:
+        return np.asarray(_NUDGED[np.unpackbits(self._bits, axis=1, count=len(self._groups))])
+
+
+def adjusted(family: Sequence[Draws]) -> list[float]:
+    """For each, the p-value of its being 0: Westfall and Young's step-down, on statistics in units
+    of their own spread."""
+    if not family:
+        return []
+    values, nulls = [draws.resampled[0] for draws in family], [draws.flipped for draws in family]
+    spread = np.maximum(np.sqrt(np.mean(np.square(nulls), axis=1)), _ROUNDING)
+    seen, by_chance = np.abs(np.round(values, 12)) / spread, np.abs(nulls) / spread[:, None]
+    order = np.argsort(seen)
+    largest = np.maximum.accumulate(by_chance[order])
+    # The nudge leaves a little error, which must not break a tie with the sample as it is.
+    exceeded = (largest >= seen[order, None] * (1 - 10 * _NUDGE)).sum(axis=1)
+    p = np.maximum.accumulate(((exceeded + 1) / (RESAMPLES + 1))[::-1])[::-1]
+    return list(map(float, p[np.argsort(order)]))

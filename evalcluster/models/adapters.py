@@ -1,0 +1,78 @@
+"""A LoRA adapter's folder, as PEFT saves it."""
+
+import dataclasses
+import hashlib
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from safetensors import SafetensorError, safe_open
+
+from evalcluster.config.model import Model
+from evalcluster.errors import UsageError, describe
+from evalcluster.keys import digest
+
+_CONFIG, _WEIGHTS = "adapter_config.json", "adapter_model.safetensors"
+_HEADS = (".score.weight", ".classifier.weight")
+
+
+@dataclass(frozen=True)
+class Adapter:
+    folder: Path
+    config: dict[str, Any]
+    #: Of the classification head that it brings, if it brings one.
+    classes: int | None
+
+    @classmethod
+    def of(cls, model: Model) -> "Adapter | None":
+        if not model.adapter:
+            return None
+        folder = Path(model.adapter).expanduser().resolve()
+        try:
+            config = json.loads((folder / _CONFIG).read_bytes())
+            with safe_open(folder / _WEIGHTS, "numpy") as weights:
+                heads = [name for name in list(weights.keys()) if name.endswith(_HEADS)]
+                classes = weights.get_slice(heads[0]).get_shape()[0] if heads else None
+        except (OSError, ValueError, SafetensorError) as error:
+            raise UsageError(
+                f"Model {model.name}: {folder} is not an adapter's folder ({describe(error)})."
+            ) from error
+        if (method := config.get("peft_type")) != "LORA":
+            raise UsageError(f"Model {model.name}: its adapter is {method}, and only LoRA is run.")
+        return cls(folder, config, classes)
+
+    @property
+    def rank(self) -> int:
+        return int(self.config["r"])
+
+    def beyond_vllm(self) -> str | None:
+        """Why vLLM would refuse it, or apply only some of it in silence."""
+        whole = set(self.config.get("modules_to_save") or ()) - {"score", "classifier"}
+        if whole or self.config.get("use_dora"):
+            return "it has more than plain LoRA layers and a head"
+        uneven = self.config.get("rank_pattern") or self.config.get("alpha_pattern")
+        return "its layers differ in rank or scale" if uneven else None
+
+    def content(self) -> str:
+        """A hash, so that it is the same adapter wherever it is moved."""
+        hashes = []
+        for name in (_CONFIG, _WEIGHTS):
+            with (self.folder / name).open("rb") as file:
+                hashes.append(hashlib.file_digest(file, "sha256").hexdigest())
+        return digest(hashes)
+
+
+def on_its_base(model: Model) -> Model:
+    """A model whose path is an adapter's folder is that adapter on the model that it names."""
+    folder = Path(model.path).expanduser()
+    if model.adapter or not (folder / _CONFIG).is_file() or (folder / "config.json").exists():
+        return model
+    model = dataclasses.replace(model, adapter=model.path)
+    adapter = Adapter.of(model)
+    if not (adapter and (base := adapter.config.get("base_model_name_or_path"))):
+        raise UsageError(
+            f"The adapter {folder} names no base model. Give both: model.{model.name}.path=BASE "
+            f"model.{model.name}.adapter={folder}"
+        )
+    return dataclasses.replace(model, path=base, revision=adapter.config.get("revision"))

@@ -1,0 +1,144 @@
+"""Pins down exactly what will run, without loading it."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any, Literal
+
+from evalcluster.config.model import Model
+from evalcluster.engines.base import LOCAL_ENGINES, engine_class
+from evalcluster.errors import UsageError, unknown
+from evalcluster.models.adapters import Adapter, on_its_base
+from evalcluster.models.servers import pin_server
+from evalcluster.models.training_record import lineage_of
+from evalcluster.models.weights import find_checkpoint
+
+#: Many models claim far more, and vLLM will not start unless one such prompt fits in memory.
+DEFAULT_MAX_LENGTH = 32_768
+
+_LENGTH_KEYS = ("max_position_embeddings", "n_positions", "max_sequence_length")
+_CLASSIFIER = "ForSequenceClassification"
+_WRITERS = ("ForCausalLM", "ForConditionalGeneration", "LMHeadModel")
+
+
+def pin(model: Model, has_gpus: Callable[[], bool], has_vllm: bool, to_tune: bool = False) -> Model:
+    """The model with its revision, kind, engine, precision and context length made definite.
+
+    One that is `to_tune` gets an engine that will run its adapters too, so that a change from it
+    is no change of engine.
+    """
+    if model.kind == "recorded":
+        return dataclasses.replace(model, engine="recorded")
+    if model.served or (model.engine == "auto" and model.base_url):
+        return pin_server(model)
+    if model.engine not in ("auto", *LOCAL_ENGINES):
+        engine_class(model)  # Fails now, rather than on a worker.
+        return model
+    if model.base_url:
+        raise UsageError(f"Model {model.name} has a base_url, so its engine must be openai.")
+
+    model = on_its_base(model)
+    path, revision, config = find_checkpoint(model)
+    if adapter := Adapter.of(model):
+        model, config = _adapted(model, adapter), config | _head_of(adapter)
+    kind = _kind(model, config) if model.kind == "auto" else model.kind
+    engine, dtype = model.engine, model.dtype
+    beyond_vllm = adapter.beyond_vllm() if adapter else None
+    if (adapter or (to_tune and kind == "generative")) and "text_config" in config:
+        beyond_vllm = "it names the layers of a multimodal model otherwise"
+    if engine == "auto":
+        # vLLM lacks DeBERTa, among others, and encoders are small enough to do without it.
+        encoder = "bert" in config.get("model_type", "") or "type_vocab_size" in config
+        suits = not encoder and not beyond_vllm
+        engine = "vllm" if has_vllm and suits and has_gpus() else "transformers"
+    elif engine == "vllm" and beyond_vllm:
+        raise UsageError(
+            f"Model {model.name}: vLLM would not apply an adapter rightly, since {beyond_vllm}. "
+            f"Set model.{model.name}.engine=transformers."
+        )
+    if dtype == "auto":
+        saved = config.get("dtype") or config.get("torch_dtype")
+        dtype = saved if saved in ("bfloat16", "float16") and has_gpus() else "float32"
+    max_length = _max_length(model, config)
+    return dataclasses.replace(
+        model,
+        path=path,
+        revision=revision,
+        kind=kind,
+        reward_label=_reward_label(model, config) if kind == "reward" else None,
+        engine=engine,
+        dtype=dtype,
+        max_length=max_length,
+        engine_args=needed_args(config, engine, max_length) | model.engine_args,
+    )
+
+
+def _adapted(model: Model, adapter: Adapter) -> Model:
+    folder = str(adapter.folder)
+    return dataclasses.replace(model, adapter=folder, adapter_revision=adapter.content())
+
+
+def _head_of(adapter: Adapter) -> dict[str, Any]:
+    """What it changes in the config of its base model."""
+    head = {"architectures": [_CLASSIFIER], "num_labels": adapter.classes, "id2label": None}
+    return head if adapter.classes else {}
+
+
+def _kind(model: Model, config: dict[str, Any]) -> Literal["generative", "reward", "classifier"]:
+    if (lineage := lineage_of(model)) and lineage.classifies:
+        return "classifier"
+    [architecture, *_] = config.get("architectures") or [_WRITERS[0]]
+    # A class in the model's own code has any name, but says which Auto class it stands for.
+    own = config.get("auto_map", {})
+    names = [architecture, *(auto for auto in own if str(own[auto]).endswith(f".{architecture}"))]
+    if any(name.endswith(_CLASSIFIER) for name in names):
+        return "reward"
+    if any(name.endswith(_WRITERS) for name in names):
+        return "generative"
+    raise UsageError(
+        f"Model {model.name} is a {architecture}, which is not known to write or to classify. "
+        f"If it does, set model.{model.name}.kind=generative or reward."
+    )
+
+
+def _reward_label(model: Model, config: dict[str, Any]) -> int | str | None:
+    """Its position. Transformers leaves `id2label` out of a config with two unnamed classes."""
+    unnamed = {n: f"LABEL_{n}" for n in range(config.get("num_labels", 2))}
+    names = {name: int(n) for n, name in (config.get("id2label") or unnamed).items()}
+    if len(names) == 1:
+        return None
+    if model.reward_label is None:
+        raise UsageError(
+            f"Model {model.name} has the classes {', '.join(names)}. "
+            f"Say which is the good one: model.{model.name}.reward_label=CLASS."
+        )
+    known = {f"{mark}{n}": n for n in names.values() for mark in ("", "#")}
+    known |= {name.lower(): n for name, n in names.items()}
+    if (position := known.get(str(model.reward_label).lower())) is None:
+        raise unknown(f"class of {model.name}", str(model.reward_label), map(str.lower, names))
+    # So that it means the same when it is read again, though another class has it for a name.
+    return position if known[str(position)] == position else f"#{position}"
+
+
+def needed_args(config: dict[str, Any], engine: str, max_length: int) -> dict[str, Any]:
+    """What some architectures need for their numbers to be right."""
+    needed: dict[str, Any] = {}
+    # LongRoPE switches its scale at a length. vLLM goes by max_length, which must then be in the
+    # fingerprint; Transformers goes by a batch's longest prompt, so prompts must go alone.
+    rope = config.get("rope_parameters") or config.get("rope_scaling") or {}
+    if rope.get("rope_type", rope.get("type")) in ("longrope", "su"):
+        needed = {"max_model_len": max_length} if engine == "vllm" else {"batch_tokens": 1}
+    if config.get("attn_logit_softcapping") and engine == "transformers":
+        needed["attn_implementation"] = "eager"  # The default one drops the cap in silence.
+    return needed
+
+
+def _max_length(model: Model, config: dict[str, Any]) -> int:
+    trained: int | None = next(filter(None, map(config.get, _LENGTH_KEYS)), None)
+    if trained and "roberta" in config.get("model_type", ""):
+        trained -= 2  # Its positions start after the padding index.
+    if trained and model.max_length and model.max_length > trained:
+        raise UsageError(
+            f"model.{model.name}.max_length={model.max_length} is past the model's own "
+            f"limit of {trained} tokens."
+        )
+    return model.max_length or min(trained or DEFAULT_MAX_LENGTH, DEFAULT_MAX_LENGTH)

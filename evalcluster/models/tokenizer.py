@@ -1,0 +1,235 @@
+"""Conversations to token ids, in one place, so that every local engine sees the same ids."""
+
+import json
+import re
+import uuid
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+from functools import cached_property, lru_cache
+from itertools import chain
+from os.path import commonprefix
+from pathlib import Path
+from typing import NamedTuple
+
+from jinja2 import TemplateError
+
+from evalcluster.calls import RAW, Message
+from evalcluster.config.model import Model
+from evalcluster.errors import UsageError
+from evalcluster.models.tokenizer_loading import load_tokenizer
+from evalcluster.models.weights import fetch_tokenizer, read_config
+from evalcluster.thinking import BLOCKS, without_thinking
+
+Tokens = tuple[int, ...]
+
+_PROBE = (Message("user", "?"),)
+# Some templates write today's date, which would make one request a new prompt every day.
+_TODAY = re.compile(r"""strftime_now\(\s*["']([^"']*)["']\s*\)""")
+_FIXED_DATE = date(2025, 1, 1)
+# The characters before a label that can bear on how it is split into tokens.
+_REACH = 64
+
+
+class Exchange(NamedTuple):
+    """A prompt and its response, as a reward model reads them."""
+
+    tokens: Tokens
+    #: Where the second segment starts, for an encoder that is told.
+    second: int | None = None
+
+
+@dataclass(frozen=True)
+class Spellings:
+    """The token sequences that spell some labels, at the end of a prompt."""
+
+    #: This many of the prompt's last tokens merge with a label, and so belong to `paths`.
+    overlap: int
+    paths: tuple[Tokens, ...]
+    #: The position of each path's label.
+    owners: tuple[int, ...]
+
+    def merge(self, probabilities: Sequence[float]) -> tuple[float, ...]:
+        """From each path's probability to each label's."""
+        own = dict(zip(self.paths, probabilities, strict=True))
+        # The token "1" also begins "10", whose share is not the label 1's.
+        for path in sorted(own, key=len, reverse=True):
+            for length in range(1, len(path)):
+                if path[:length] in own:
+                    own[path[:length]] -= own[path]
+        merged = [0.0] * (max(self.owners) + 1)
+        for path, owner in zip(self.paths, self.owners, strict=True):
+            merged[owner] += max(own[path], 0.0)
+        return tuple(merged)
+
+
+class ChatTokenizer:
+    def __init__(self, model: Model) -> None:
+        folder = fetch_tokenizer(model)
+        config = read_config(model, folder)
+        self._tokenizer = load_tokenizer(model, folder, config)
+        template = self._tokenizer.chat_template and self._tokenizer.get_chat_template()
+        self._template = _TODAY.sub(lambda m: repr(_FIXED_DATE.strftime(m[1])), template or "")
+        self._thinking = model.thinking
+        self._seam = uuid.uuid4().hex
+        self._control_token = self._control_token_pattern()
+        self._spellings_after = lru_cache(1024)(self._spellings)
+        added = self._tokenizer.num_special_tokens_to_add
+        self._separates_pairs = added(pair=True) > added(pair=False)
+        self._pad = config.get("pad_token_id")
+        self._anchor = self._tokens("a")
+        bos = self._tokenizer.bos_token_id
+        self._bos = (bos,) if self._tokenizer.encode("?")[:1] == [bos] else ()
+
+        stops = {self._tokenizer.eos_token_id, *_declared_stop_tokens(folder)}
+        self.stop_tokens: list[int] = sorted(token for token in stops if token is not None)
+
+        probe = self._render(_PROBE).rstrip() if self._template else ""
+        self._opened_block = next((start for start in BLOCKS if probe.endswith(start)), "")
+        # gpt-oss opens its block itself, and has no switch.
+        always_thinks = self._opened_block or "<|channel|>analysis" in self._template
+        if always_thinks and not model.thinking and not model.classifies:
+            raise UsageError(
+                f"Model {model.name} always thinks before it answers, so its first token is no "
+                f"verdict. Set model.{model.name}.thinking=true to let it finish."
+            )
+
+    def encode(self, messages: Sequence[Message], lead: str = "") -> Tokens:
+        """The prompt for the next turn, which begins with `lead`."""
+        opening, text = self._prompt(messages, lead)
+        return opening + self._tokens(text)
+
+    def turn(self, messages: Sequence[Message], reply: str) -> tuple[Tokens, Tokens]:
+        """To train on: the prompt, and a reply with the token that ends it. A token that has some
+        of both is the reply's."""
+        whole = self.encode(messages, reply)
+        shared = len(commonprefix([self.encode(messages), whole]))  # noqa: RUF071 (tokens)
+        return whole[:shared], whole[shared:] + self._end_of_turn
+
+    @cached_property
+    def _end_of_turn(self) -> Tokens:
+        finished = (*_PROBE, Message("assistant", "!"))
+        text = self._render(finished, next_turn=False).rpartition("!")[2] if self._template else ""
+        ends = [token for token in self._tokens(text) if token in self.stop_tokens]
+        return tuple([*ends, *self.stop_tokens][:1])
+
+    def located(
+        self, messages: Sequence[Message], lead: str
+    ) -> tuple[Tokens, list[tuple[int, int]]]:
+        """The same tokens, and the characters that each covers, counted from the last message's
+        start."""
+        opening, text = self._prompt(messages, lead)
+        pieces, content = text.split(self._seam), messages[-1].content
+        # A template may trim a message, but must otherwise keep it.
+        at = content.index(content.strip()) - "".join(pieces).rindex(content.strip())
+        encoded = self._tokenizer(pieces, add_special_tokens=False, return_offsets_mapping=True)
+        places = [(at, at)] * len(opening)
+        for piece, offsets in zip(pieces, encoded["offset_mapping"], strict=True):
+            places += [(at + start, at + end) for start, end in offsets]
+            at += len(piece)
+        return opening + tuple(chain.from_iterable(encoded["input_ids"])), places
+
+    def _prompt(self, messages: Sequence[Message], lead: str) -> tuple[Tokens, str]:
+        """A BOS, if the text lacks the one that it needs, and the text."""
+        safe = self._defused(messages)
+        # A judge may quote a control token in its reasons. Those around its thinking are real.
+        spoken = without_thinking(lead)
+        lead = lead.removesuffix(spoken) + self._defuse(spoken)
+        if messages[0].role == RAW:
+            return self._bos, safe[0].content + lead
+        if not self._template:
+            return self._bos, "\n\n".join(m.content for m in safe) + f"\n{lead}"
+        # A chat template writes its own BOS, if the model takes one.
+        return (), self._render(safe) + lead.removeprefix(self._opened_block)
+
+    def exchange(self, messages: Sequence[Message]) -> Exchange:
+        """Through the chat template; else as a pair of texts, or with a blank line between."""
+        *earlier, response = texts = [message.content for message in messages]
+        segments: list[int] = []
+        if self._template:
+            tokens = self._tokens(self._render(self._defused(messages), next_turn=False))
+        elif self._separates_pairs:
+            # In lists, since an empty second text by itself is taken for none.
+            pair = self._tokenizer(["\n\n".join(earlier)], [response], split_special_tokens=True)
+            tokens, [segments] = pair["input_ids"][0], pair.get("token_type_ids", [[]])
+        else:
+            tokens = self._tokenizer.encode("\n\n".join(texts), split_special_tokens=True)
+        # Transformers skips final pad tokens, so that is how reward models were trained.
+        while len(tokens) > 1 and tokens[-1] == self._pad:
+            tokens = tokens[:-1]
+        return Exchange(tuple(tokens), segments.index(1) if 1 in segments else None)
+
+    def decode(self, tokens: Sequence[int], messages: Sequence[Message] = _PROBE) -> str:
+        """A reply, with its thinking block whole even if the prompt opened it."""
+        # After another token, or sentencepiece would drop a space at the start.
+        text: str = self._tokenizer.decode(
+            [*self._anchor, *tokens], clean_up_tokenization_spaces=False
+        ).removeprefix("a")
+        return text if messages[0].role == RAW else self._opened_block + text
+
+    def spellings(
+        self, messages: Sequence[Message], lead: str, labels: tuple[str, ...]
+    ) -> Spellings:
+        role, text = messages[0]
+        probe = (Message(RAW, text[-_REACH:]),) if role == RAW else _PROBE
+        return self._spellings_after(probe, lead[-_REACH:], labels)
+
+    def _spellings(
+        self, probe: tuple[Message, ...], lead: str, labels: tuple[str, ...]
+    ) -> Spellings:
+        prompt = self.encode(probe, lead)
+        owners = {
+            self.encode(probe, lead + space + label): position
+            for position, label in enumerate(labels)
+            for space in ("", " ")
+        }
+        shared = len(commonprefix([prompt, *owners]))  # noqa: RUF071 (tokens, not paths)
+        paths = tuple(tokens[shared:] for tokens in owners)
+        return Spellings(len(prompt) - shared, paths, tuple(owners.values()))
+
+    def _defused(self, messages: Sequence[Message]) -> list[Message]:
+        return [Message(role, self._defuse(text)) for role, text in messages]
+
+    def _defuse(self, text: str) -> str:
+        """A control token in the data gets a seam after its first character. The two parts are
+        encoded apart, so it stays text."""
+        return self._control_token.sub(lambda m: m[0][0] + self._seam + m[0][1:], text)
+
+    def _tokens(self, text: str) -> Tokens:
+        encoded = self._tokenizer(text.split(self._seam), add_special_tokens=False)["input_ids"]
+        return tuple(token for piece in encoded for token in piece)
+
+    def _render(self, messages: Sequence[Message], next_turn: bool = True) -> str:
+        # A finished exchange is rendered as its model card would, with the template's defaults.
+        switch = {"enable_thinking": self._thinking} if next_turn else {}
+        try:
+            rendered: str = self._tokenizer.apply_chat_template(
+                [message._asdict() for message in messages],
+                add_generation_prompt=next_turn,
+                tokenize=False,
+                chat_template=self._template,
+                **switch,
+            )
+        except TemplateError:
+            if messages[0].role != "system":
+                raise
+            # Some templates have no such role, and their makers advise this.
+            system, first, *rest = messages
+            return self._render([Message("user", f"{system.content}\n\n{first.content}"), *rest])
+        return rendered
+
+    def _control_token_pattern(self) -> re.Pattern[str]:
+        """Special tokens, and other added ones that the template gives a meaning."""
+        tokens = [
+            re.escape(token.content)
+            for token in self._tokenizer.added_tokens_decoder.values()
+            if len(token.content.strip()) > 1 and (token.special or token.content in self._template)
+        ]
+        return re.compile("|".join(tokens) or "(?!)")
+
+
+def _declared_stop_tokens(folder: Path) -> list[int | None]:
+    file = folder / "generation_config.json"
+    config = json.loads((file if file.exists() else folder / "config.json").read_bytes())
+    declared = config.get("eos_token_id")
+    return declared if isinstance(declared, list) else [declared]

@@ -1,0 +1,123 @@
+"""Finds a model's files, in a folder or on the Hub."""
+
+import json
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from evalcluster.config.model import Model
+from evalcluster.errors import UsageError, describe
+from evalcluster.keys import digest
+
+_TOKENIZER_FILES = ["*.json", "*.jinja", "*.model", "*.tiktoken", "*.txt"]
+_WEIGHT_FILES = ("*.safetensors", "pytorch_model*.bin")
+
+
+class Checkpoint(NamedTuple):
+    path: str
+    revision: str
+    config: dict[str, Any]
+
+
+def find_checkpoint(model: Model) -> Checkpoint:
+    """Downloads nothing but its config."""
+    if _is_folder(model):
+        folder = Path(model.path).expanduser().resolve()
+        path, revision = str(folder), _revision_of_files(model, folder)
+    else:
+        folder = _hub_config_folder(model)
+        path, revision = model.path, folder.name
+    return Checkpoint(path, revision, read_config(model, folder))
+
+
+def fetch_tokenizer(model: Model) -> Path:
+    """The folder of a pinned model on this machine, perhaps without its weights."""
+    return _fetch(model, _small_files(model))
+
+
+def fetch_weights(model: Model) -> Path:
+    """The folder of a pinned model on this machine. One format of weights is downloaded."""
+    for pattern in _WEIGHT_FILES:
+        folder = _fetch(model, [*_small_files(model), pattern])
+        if any(folder.glob(pattern)):
+            return folder
+    raise UsageError(f"Model {model.name}: {model.path} has no {' or '.join(_WEIGHT_FILES)}.")
+
+
+def check_same_files(model: Model) -> None:
+    """On another node, a pinned model's folder may be missing, or hold other weights."""
+    folder = Path(model.path)
+    if _is_folder(model) and _revision_of_files(model, folder) != model.revision:
+        state = "has other files than the driver's" if folder.is_dir() else "is missing"
+        raise UsageError(
+            f"On {socket.gethostname()}, the folder {folder} {state}. Put it on a shared disk, "
+            "or copy it to every node with its times, as `rsync -a` does."
+        )
+
+
+def _fetch(model: Model, patterns: list[str]) -> Path:
+    if _is_folder(model):
+        return Path(model.path)
+    from huggingface_hub import snapshot_download
+
+    with _from_the_hub(model):
+        # Subfolders and `consolidated` files are the same weights for other runtimes.
+        skipped = ["*/*", "consolidated*"]
+        folder = snapshot_download(
+            model.path, revision=model.revision, allow_patterns=patterns, ignore_patterns=skipped
+        )
+    return Path(folder)
+
+
+def _is_folder(model: Model) -> bool:
+    return model.path.startswith((".", "/", "~")) or Path(model.path).is_dir()
+
+
+def _hub_config_folder(model: Model) -> Path:
+    """The Hub's cache names this folder after the commit, and answers when offline too."""
+    from huggingface_hub import hf_hub_download
+
+    with _from_the_hub(model):
+        return Path(hf_hub_download(model.path, "config.json", revision=model.revision)).parent
+
+
+@contextmanager
+def _from_the_hub(model: Model) -> Iterator[None]:
+    from huggingface_hub.errors import GatedRepoError
+
+    try:
+        yield
+    except GatedRepoError as error:
+        raise UsageError(
+            f"Model {model.name}: {model.path} is gated. "
+            "Accept its terms on the Hub, then run `hf auth login`."
+        ) from error
+    except Exception as error:  # The Hub's errors and its HTTP client's share no base class.
+        raise UsageError(
+            f"Model {model.name}: {model.path} is not a folder, and cannot be had from the Hub "
+            f"({describe(error)})."
+        ) from error
+
+
+def _small_files(model: Model) -> list[str]:
+    return [*_TOKENIZER_FILES, "*.py"] if model.trust_remote_code else _TOKENIZER_FILES
+
+
+def _revision_of_files(model: Model, folder: Path) -> str:
+    """By size and time, since hashing the weights would add minutes to every run."""
+    patterns = [*_small_files(model), *_WEIGHT_FILES]
+    files = {path.name: path.stat() for pattern in patterns for path in folder.glob(pattern)}
+    return "files-" + digest({name: (f.st_size, f.st_mtime_ns) for name, f in files.items()})
+
+
+def read_config(model: Model, folder: Path) -> dict[str, Any]:
+    """With the settings of a multimodal model's text part at the top."""
+    file = folder / "config.json"
+    try:
+        config: dict[str, Any] = json.loads(file.read_bytes())
+    except (OSError, ValueError) as error:
+        raise UsageError(f"Model {model.name}: cannot read {file} ({describe(error)}).") from error
+    text = config.get("text_config") or {}
+    return config | {name: value for name, value in text.items() if value is not None}

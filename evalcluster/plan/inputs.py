@@ -1,0 +1,124 @@
+"""Reads a sweep's inputs: its benchmarks, templates and rubrics, and its formats' wording."""
+
+import dataclasses
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from evalcluster.benchmarks.base import Benchmark
+from evalcluster.benchmarks.loading import load_items
+from evalcluster.benchmarks.selection import examples, select
+from evalcluster.benchmarks.table import Table
+from evalcluster.config.schema import Config
+from evalcluster.config.typed import build_component
+from evalcluster.errors import MissingDataError, UsageError, describe
+from evalcluster.formats.registry import fetch_wordings, format_of
+from evalcluster.formats.upstream import Authored, Wordings
+from evalcluster.plan.holdout import hold_out, unseen
+from evalcluster.plan.variants import OWN_PROMPT, own_texts, variants
+from evalcluster.store.inputs import Inputs
+
+_LARGEST_TEXT_BYTES = 1_000_000
+
+
+def gather(config: Config, warn: Callable[[str], None]) -> tuple[Config, Inputs]:
+    """With the config as the data has settled it."""
+    texts = read_texts(config)
+    shots = _shots(config, texts)
+    recorded = tuple(m.path for m in config.model.values() if m.kind == "recorded")
+    settled, loaded, missing = dict(config.benchmark), {}, {}
+    for name, benchmark in benchmarks_of(config).items():
+        if isinstance(benchmark, Table):
+            benchmark = dataclasses.replace(benchmark, recorded=recorded)
+        try:
+            items, settings, notes = load_items(name, benchmark, config.data_dir)
+        except MissingDataError as error:
+            missing[name] = str(error).removeprefix(f"Benchmark {name}: ").removesuffix(".")
+            if len(missing) == len(config.benchmark) or (
+                config.train and name == config.train.benchmark
+            ):
+                raise
+            continue
+        for note in notes:
+            warn(note)
+        settled[name] = config.benchmark[name] | settings
+        loaded[name] = items
+    training, left = hold_out(config, loaded, warn)
+    left = {name: unseen(config, name, items, warn) for name, items in left.items()}
+    inputs = Inputs(
+        items={name: select(items, config.limit, config.seed) for name, items in left.items()},
+        examples={n: examples(left[n], shots[n], config.seed) for n in left if n in shots},
+        texts=texts,
+        wordings=_wordings(config, warn),
+        missing=missing,
+        training=training,
+    )
+    return dataclasses.replace(config, benchmark=settled), inputs
+
+
+def benchmarks_of(config: Config) -> dict[str, Benchmark]:
+    return {
+        name: build_component(Benchmark, settings, "benchmark", name)
+        for name, settings in config.benchmark.items()
+    }
+
+
+def read_texts(config: Config) -> dict[str, str]:
+    own = [file for model in config.model.values() for file in model.template]
+    files = [*(file for file in config.template if file != OWN_PROMPT), *config.rubric, *own]
+    inline = {key: text for m in config.model.values() for key, text in own_texts(m).items()}
+    return {file: _read(file) for file in files} | inline
+
+
+def _shots(config: Config, texts: Mapping[str, str]) -> dict[str, int]:
+    """By benchmark: the most examples that any judge is shown."""
+    found: dict[str, int] = {}
+    for part in config.parts():
+        ways = (way for name in part.judges for way in variants(part, part.model[name], texts))
+        for way in (way for way in ways if "few_shot" in way.strategy.parts):
+            found |= {b: max(found.get(b, 0), way.shots or config.shots) for b in part.benchmark}
+    return found
+
+
+def _read(file: str) -> str:
+    path = Path(file).expanduser()
+    try:
+        if path.stat().st_size > _LARGEST_TEXT_BYTES:
+            raise UsageError(f"{file} is too large for a template or a rubric: the limit is 1 MB.")
+        text = path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise UsageError(f"Cannot read the template or rubric {file}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise UsageError(f"{file} is not text in UTF-8. Save it as that.") from None
+    if not text.strip() or "\0" in text:
+        raise UsageError(f"{file} is empty, or not text in UTF-8.")
+    return text.strip()
+
+
+def _wordings(config: Config, warn: Callable[[str], None]) -> dict[str, Wordings]:
+    fetched: dict[tuple[type, str | None], Wordings] = {}
+    wordings = {}
+    for name in config.judges:
+        model = config.model[name]
+        format = format_of(model)
+        if (
+            isinstance(format, Authored)
+            and model.prompted
+            and not (model.template or format.wordings or (model.prompt and model.prompt.template))
+        ):
+            key = (type(format), format.source)
+            fetched[key] = wordings[name] = fetched[key] if key in fetched else _fetch(format, warn)
+    return wordings
+
+
+def _fetch(format: Authored, warn: Callable[[str], None]) -> Wordings:
+    try:
+        return fetch_wordings(format)
+    except Exception as error:  # A file that is not as we know it can fail in any way.
+        cause = describe(error.__cause__ or error)
+        problem = f"The wording of {type(format).__name__} cannot be read ({cause})."
+        if format.source:
+            raise UsageError(
+                f"{problem} Is {format.source} a copy of {format.repository}?"
+            ) from error
+        warn(f"{problem} Ours stands in, and its results are marked as paraphrased.")
+        return {}

@@ -1,0 +1,69 @@
+"""One benchmark's results, as the parts of the page look at them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from evalcluster.analysis.ranking import Standing, standing
+from evalcluster.analysis.results import CellOutcome, Section
+from evalcluster.modes.base import Cell
+from evalcluster.reporting.terminal.tables import Name
+
+HEADLINES = {
+    "accuracy": "accuracy",
+    "pearson": "correlation with the labels",
+    "evaluation_accuracy": "accuracy on its own answers",
+    "generation_accuracy": "share of right answers",
+}
+_SCHEMES = {
+    "pairwise": "pairs",
+    "ratings": "ratings",
+    "pass_fail": "pass or fail",
+    "self_eval": "own answers",
+    "answers": "answers",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    section: Section
+    #: Its place on the page, from 1.
+    number: int
+    #: Whether its benchmark has other sections too.
+    one_of_several: bool
+
+    @property
+    def cell(self) -> Cell:
+        """Any one of them, for what they share."""
+        return self.section.cells[0].cell
+
+    @property
+    def title(self) -> str:
+        return self.cell.benchmark_name + f" ({_SCHEMES[self.cell.scheme]})" * self.one_of_several
+
+    @cached_property
+    def standing(self) -> Standing | None:
+        return standing(self.section.cells)
+
+    @cached_property
+    def ranked(self) -> list[CellOutcome]:
+        """The cells that have a headline figure, from the highest down."""
+        found = self.standing
+        return [found.best, *(rival.outcome for rival in found.rivals)] if found else []
+
+    @cached_property
+    def finished(self) -> list[CellOutcome]:
+        """Those, and then the others that did not fail."""
+        return list(
+            dict.fromkeys([*self.ranked, *(o for o in self.section.cells if not o.failure)])
+        )
+
+    def name(self, outcome: CellOutcome) -> Name:
+        """With its mode only where the model has several."""
+        model, cells = outcome.cell.judge.model.name, self.section.cells
+        modes = {o.cell.mode_name for o in cells if o.cell.judge.model.name == model}
+        return Name.of(outcome, with_mode=len(modes) > 1)
+
+    def label(self, outcome: CellOutcome) -> str:
+        """For a chart, with its details on lines of their own."""
+        model, details = self.name(outcome)
+        return "\n".join([model, *details])

@@ -1,0 +1,1 @@
+"""This package logs sweeps and trainings to MLflow."""

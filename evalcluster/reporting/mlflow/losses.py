@@ -1,0 +1,70 @@
+"""MLflow: a run for each trained model, with its loss at every step."""
+
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+from evalcluster.config.schema import Mlflow
+from evalcluster.errors import ModelError, describe
+from evalcluster.models.training_record import Lineage, read_lineage
+from evalcluster.reporting.mlflow.client import SECONDS_BETWEEN_LOGS, Experiment
+from evalcluster.reporting.mlflow.runs import TRAINING_TAG, training_spec
+from evalcluster.store.store import Store
+from evalcluster.training.folder import MODELS_FOLDER, Step
+
+
+class LossLog:
+    def __init__(self, settings: Mlflow, lineage: Lineage, store: Store) -> None:
+        self._mlflow, self._spec = Experiment(settings), training_spec(lineage, store)
+        self._waiting: list[Step] = []
+        self._due = 0.0
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        with self._mlflow.guarded():
+            self._open()
+            self._mlflow.client.update_run(self._run.info.run_id, status="RUNNING")
+        try:
+            yield
+        except ModelError as error:
+            self.finish((), describe(error))
+            raise
+        except BaseException:
+            if not self._mlflow.problem:
+                with self._mlflow.guarded():
+                    self._mlflow.client.set_terminated(self._run.info.run_id, "KILLED")
+            raise
+
+    def add(self, step: Step) -> None:
+        self._waiting.append(step)
+        if not self._mlflow.problem and time.monotonic() >= self._due:
+            with self._mlflow.guarded():
+                self._log(self._waiting)
+            self._waiting, self._due = [], time.monotonic() + SECONDS_BETWEEN_LOGS
+
+    def finish(self, losses: Iterable[float], failure: str | None = None) -> None:
+        with self._mlflow.guarded():
+            self._open()
+            self._log([*self._waiting, *map(Step._make, enumerate(losses, 1))])
+            self._mlflow.end(self._run, failure)
+
+    def _open(self) -> None:
+        mlflow = self._mlflow
+        mlflow.open()
+        found = next(mlflow.runs_with(TRAINING_TAG, self._spec.tags[TRAINING_TAG]), None)
+        self._run = mlflow.complete(found, self._spec, {})
+        history = mlflow.client.get_metric_history(self._run.info.run_id, "loss")
+        self._logged = {point.step for point in history}
+
+    def _log(self, steps: Iterable[Step]) -> None:
+        """Each once, though those after a checkpoint are made again when it is resumed."""
+        new = {number: loss for number, loss in steps if number not in self._logged}
+        self._mlflow.log(self._run, [("loss", loss, number) for number, loss in new.items()])
+        self._logged.update(new)
+
+
+def log_trained_models(settings: Mlflow, store: Store) -> None:
+    """Whatever MLflow lacks of the finished ones."""
+    for folder in sorted((store.output_dir / MODELS_FOLDER).glob("[!.]*")):
+        if lineage := read_lineage(folder):
+            LossLog(settings, lineage, store).finish(lineage.losses)

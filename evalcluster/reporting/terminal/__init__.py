@@ -1,0 +1,1 @@
+"""This package prints progress and results in the terminal."""

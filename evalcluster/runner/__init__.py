@@ -1,1 +1,0 @@
-"""Makes the missing calls on Ray Data, and commits them as they arrive."""

@@ -1,0 +1,147 @@
+"""One model's training, settled to the token before it starts."""
+
+import hashlib
+import random
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain, count, islice
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evalcluster.benchmarks.splitting import marks_of
+from evalcluster.config.model import Model
+from evalcluster.config.training import Recipe
+from evalcluster.errors import ModelError
+from evalcluster.keys import digest
+from evalcluster.models.tokenizer import ChatTokenizer
+from evalcluster.models.training_record import Lineage, lineage_of
+from evalcluster.plan.inputs import benchmarks_of
+from evalcluster.plan.sweep import Sweep
+from evalcluster.plan.training import Pupil, settings_of
+from evalcluster.store.calls import Ledger
+from evalcluster.training.examples import Lesson, Unit, examples_in_budget, subjects
+
+
+class Example(NamedTuple):
+    tokens: NDArray[np.int32]
+    #: How many of the last tokens are the reply; or, for a classifier, the class.
+    target: int
+    #: Where an encoder's second segment starts.
+    second: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Course:
+    model: Model
+    recipe: Recipe
+    benchmark: str
+    wording: str | None
+    #: In the order in which they are taught.
+    examples: Sequence[Example]
+    classes: int | None
+    batch_size: int
+    #: None trains every weight.
+    rank: int | None
+    learning_rate: float
+    seed: int
+    checkpoint_seconds: float
+    #: How many items its examples come from, and how many others were passed over as too long.
+    items: int
+    too_long: int
+    marks: tuple[str, ...]
+
+    @property
+    def steps(self) -> int:
+        return len(self.examples) // self.batch_size
+
+    @cached_property
+    def lineage(self) -> Lineage:
+        names = (
+            "benchmark",
+            "wording",
+            "classes",
+            "batch_size",
+            "rank",
+            "learning_rate",
+            "seed",
+            "steps",
+        )
+        settings: dict[str, Any] = {name: getattr(self, name) for name in names}
+        settings |= {name: getattr(self.model, name) for name in ("path", "revision", "dtype")}
+        content = hashlib.sha256()
+        for tokens, *rest in self.examples:
+            content.update(repr((len(tokens), rest)).encode() + tokens.tobytes())
+        return Lineage(
+            name=self.model.name,
+            key=digest(self.recipe, settings, content.hexdigest(), self.marks),
+            recipe=self.recipe,
+            settings=settings | {"items": self.items, "too_long": self.too_long},
+            marks=self.marks,
+        )
+
+
+def course_of(pupil: Pupil, sweep: Sweep, ledger: Ledger) -> Course:
+    settings, seed, model = settings_of(sweep), sweep.config.seed, pupil.untrained
+    name, whole = str(settings.benchmark), pupil.recipe == "encoder"
+    reader = _Reader(model, seed)
+    streams = [reader.endless(*subject) for subject in subjects(pupil, sweep, ledger).items()]
+    in_turn = chain.from_iterable(zip(*streams, strict=True))
+    examples = list(islice(in_turn, examples_in_budget(sweep)))
+
+    groups = set(reader.groups.values())
+    marks = marks_of(name, (item for item in sweep.inputs.training if item.group in groups))
+    inherited = earlier.marks if (earlier := lineage_of(pupil.base)) else ()
+    return Course(
+        model=model,
+        recipe=pupil.recipe,
+        benchmark=name,
+        wording=pupil.cell.prompter.wording if pupil.cell and pupil.cell.prompter else None,
+        examples=examples,
+        classes=None if pupil.cell else 2 + benchmarks_of(sweep.config)[name].ties,
+        batch_size=settings.batch_size,
+        rank=None if whole else settings.rank,
+        learning_rate=settings.encoder_learning_rate if whole else settings.learning_rate,
+        seed=seed,
+        checkpoint_seconds=settings.checkpoint_seconds,
+        items=len(reader.groups),
+        too_long=len(reader.too_long),
+        marks=tuple(sorted(marks.union(inherited))),
+    )
+
+
+class _Reader:
+    """Turns lessons into tokens, only as far as they are asked for."""
+
+    def __init__(self, model: Model, seed: int) -> None:
+        self._model, self._seed, self._tokenizer = model, seed, ChatTokenizer(model)
+        #: Of the items that were taken, by their ids; and the ids of those that did not fit.
+        self.groups: dict[str, str] = {}
+        self.too_long: set[str] = set()
+
+    def endless(self, needed: str, units: Iterable[Unit]) -> Iterator[Example]:
+        """One pass as they come, and then further passes, each shuffled."""
+        taken = []
+        for item, lessons in units:
+            examples = list(map(self._example, lessons))
+            if all(self._model.fits(len(example.tokens)) for example in examples):
+                self.groups[item.id] = item.group
+                taken.append(examples)
+                yield from examples
+            else:
+                self.too_long.add(item.id)
+        if not taken:
+            within = f" within {self._model.max_length} tokens" * bool(self.too_long)
+            raise ModelError(f"There is no {needed} to train it on{within}.")
+        for number in count():
+            random.Random(digest(self._seed, number)).shuffle(taken)
+            yield from chain.from_iterable(taken)
+
+    def _example(self, lesson: Lesson) -> Example:
+        if isinstance(lesson.target, int):
+            tokens, second = self._tokenizer.exchange(lesson.messages)
+            return Example(np.array(tokens, np.int32), lesson.target, second)
+        prompt, reply = self._tokenizer.turn(lesson.messages, lesson.target)
+        return Example(np.array(prompt + reply, np.int32), len(reply))

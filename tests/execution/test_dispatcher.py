@@ -1,0 +1,53 @@
+import asyncio
+import time
+
+import pytest
+
+from evalcluster.calls import Generate, Message, Reply, key_of
+from evalcluster.config.model import Model, Price
+from evalcluster.errors import ModelError
+from evalcluster.execution.dispatcher import Sender
+from evalcluster.plugins import Engine
+
+# A dollar for each token out: a call costs 2, and could cost 10.
+MODEL = Model(name="m", path="m", price=Price(input=0, output=1e6))
+
+
+class Slow(Engine):
+    reply_tokens = 2
+
+    async def reply(self, request):
+        await asyncio.sleep(0.01)
+        return Reply(prompt_tokens=1, reply_tokens=self.reply_tokens)
+
+
+class Silent(Slow):
+    reply_tokens = None
+
+
+def send(prompts, cap=None, engine=Slow):
+    async def all_at_once():
+        sender = Sender(engine(MODEL), cap)
+        requests = [Generate((Message("user", str(prompt)),), 10) for prompt in prompts]
+        calls = (sender.send("cell", key_of(request), request) for request in requests)
+        return await asyncio.gather(*calls, return_exceptions=True), sender.collect()
+
+    return asyncio.run(all_at_once())
+
+
+def test_identical_requests_are_sent_once():
+    replies, rows = send("abab")
+    assert (len(replies), len(rows)) == (4, 2)
+
+
+def test_the_times_of_concurrent_calls_add_up_to_no_more_than_passed():
+    started = time.perf_counter()
+    _, rows = send(range(200))
+    assert 0.009 <= sum(row["seconds"] for row in rows) <= time.perf_counter() - started
+
+
+@pytest.mark.parametrize(("engine", "made", "spent"), [(Slow, 21, 42), (Silent, 5, 50)])
+def test_a_call_starts_only_if_its_worst_case_fits_under_the_cap(engine, made, spent):
+    replies, rows = send(range(100), cap=50, engine=engine)
+    assert (len(rows), sum(row["cost"] for row in rows)) == (made, spent)
+    assert sum(isinstance(reply, ModelError) for reply in replies) == 100 - made
