@@ -37,7 +37,7 @@ def evaluate(*, action: str = "run", config_dir: Folder | None = None, **keys: A
     `data` may be a table: of pandas, Arrow or `datasets`, a list of dicts or a dict of lists.
     Raises UsageError for a mistake in them. A failed cell is in `Results.failures`.
     """
-    from evalcluster.actions.dispatch import perform
+    from evalcluster.actions.dispatch import run_action
     from evalcluster.config.overrides import Overrides
 
     folder = Path(config_dir) if config_dir else None
@@ -45,8 +45,8 @@ def evaluate(*, action: str = "run", config_dir: Folder | None = None, **keys: A
     typed = ", ".join(f"{key}={value!r}" for key, value in redact(shown).items())
     with _as_a_file(keys.get("data")) as data:
         overrides = Overrides.from_keywords({"action": action, **keys, **data}, folder)
-        ending = perform(overrides, f"evalcluster.evaluate({typed})")
-    return ending and load(ending.output_dir)
+        status = run_action(overrides, f"evalcluster.evaluate({typed})")
+    return status and load(status.output_dir)
 
 
 def load(output_dir: Folder) -> Results:

@@ -64,7 +64,7 @@ class Classify:
 SPANS = ("sink", "instructions", "context", "question", "candidate")
 
 
-class Span(NamedTuple):
+class PromptSpan(NamedTuple):
     """Characters of a conversation's last message."""
 
     name: str
@@ -77,14 +77,14 @@ class Attend:
     """Give the attention that the prompt's last token, after `lead`, pays to each of SPANS."""
 
     messages: tuple[Message, ...]
-    spans: tuple[Span, ...]
+    spans: tuple[PromptSpan, ...]
     lead: str = ""
 
 
 Request = Generate | Choose | Classify | Attend
 
 
-class Spot(NamedTuple):
+class LabelProbs(NamedTuple):
     """A place where a reply wrote a label, and what each label's probability was there."""
 
     position: int
@@ -98,7 +98,7 @@ class Reply:
     #: One for each label, not normalised: their sum is the mass that the labels got.
     probabilities: tuple[float, ...] = ()
     logits: tuple[float, ...] = ()
-    spots: tuple[Spot, ...] = ()
+    spots: tuple[LabelProbs, ...] = ()
     #: By layer and span, as the mean over heads; and how many tokens each span has.
     attention: tuple[tuple[float, ...], ...] = ()
     span_tokens: tuple[int, ...] = ()

@@ -59,14 +59,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     if arguments.multirun:
         parser.error("a sweep is one run: leave out --multirun, and list names with commas")
 
-    from evalcluster.actions.dispatch import perform
+    from evalcluster.actions.dispatch import run_action
     from evalcluster.config.overrides import Overrides
 
     # As a scheduler ends a job: what has arrived is committed, as on Ctrl-C.
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         overrides = Overrides.from_arguments(arguments.overrides, arguments.config_dir)
-        ending = perform(overrides, _command(arguments.overrides, arguments.config_dir))
+        status = run_action(overrides, _command(arguments.overrides, arguments.config_dir))
     except UsageError as error:
         print(f"evalcluster: {redact(str(error))}", file=sys.stderr)
         return MISTAKE
@@ -82,9 +82,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         return CELL_FAILED
     finally:
         signal.signal(signal.SIGTERM, before)
-    if ending and ending.failed:
+    if status and status.failed:
         return CELL_FAILED
-    return GATE_FAILED if ending and ending.unmet else DONE
+    return GATE_FAILED if status and status.unmet else DONE
 
 
 def _command(overrides: list[str], config_dir: Path | None) -> str:

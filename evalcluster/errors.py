@@ -28,7 +28,7 @@ class WorkerLostError(ModelError):
     """Another try may get further."""
 
 
-class CrashError(ModelError):
+class EngineCrashError(ModelError):
     """A call has left its engine unusable, where a fresh one could go on."""
 
 

@@ -10,7 +10,7 @@ from evalcluster.calls import Message
 _USUAL_SCALES = ((0, 1), (1, 5), (0, 5), (1, 10), (0, 10), (0, 100))
 
 
-class Recorded(NamedTuple):
+class RecordedOutput(NamedTuple):
     """What a judge left in the data."""
 
     text: str
@@ -42,7 +42,7 @@ class Item:
     #: Each rater's own label, where there are several.
     raters: Mapping[str, str | float] = field(default_factory=dict)
     #: By column.
-    recorded: Mapping[str, Recorded] = field(default_factory=dict)
+    recorded: Mapping[str, RecordedOutput] = field(default_factory=dict)
     #: Items that are not independent (one passage, one prompt) share a group, and are
     #: resampled together. By default, items with the same context, or else the same prompt.
     group: str = ""
@@ -53,13 +53,13 @@ class Item:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Match(Item):
+class CandidatePair(Item):
     """Two candidates of one set, as a pair."""
 
     members: tuple[Item, Item]
 
 
-class Kind(StrEnum):
+class ItemKind(StrEnum):
     """What a benchmark's items are."""
 
     QUESTIONS = "questions"
@@ -68,16 +68,20 @@ class Kind(StrEnum):
     PASS_FAIL = "pass_fail"
 
 
-def kind_of(items: Sequence[Item]) -> Kind:
+def kind_of(items: Sequence[Item]) -> ItemKind:
     responses = len(items[0].responses)
     if responses != 1:
-        return Kind.PAIRS if responses else Kind.QUESTIONS
-    return Kind.PASS_FAIL if any(isinstance(item.label, str) for item in items) else Kind.RATINGS
+        return ItemKind.PAIRS if responses else ItemKind.QUESTIONS
+    return (
+        ItemKind.PASS_FAIL
+        if any(isinstance(item.label, str) for item in items)
+        else ItemKind.RATINGS
+    )
 
 
 def set_key(item: Item) -> tuple[object, ...]:
     """The same for the members of a candidate set. A question or a pair is a set by itself."""
-    if isinstance(item, Match):
+    if isinstance(item, CandidatePair):
         return set_key(item.members[0])
     if len(item.responses) != 1:
         return (item.id,)

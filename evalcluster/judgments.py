@@ -15,7 +15,7 @@ NO_LABEL = "The oracle gave no verdict."
 NO_ANSWER = "Its author gave no answer."
 
 
-class Usage(NamedTuple):
+class CallUsage(NamedTuple):
     """What the judge's own calls took. None is unknown."""
 
     prompt_tokens: float | None = None
@@ -23,9 +23,9 @@ class Usage(NamedTuple):
     seconds: float | None = None
     cost: float | None = None
 
-    def plus(self, other: "Usage") -> "Usage":
+    def plus(self, other: "CallUsage") -> "CallUsage":
         pairs = zip(self, other, strict=True)
-        return Usage(*(None if a is None or b is None else a + b for a, b in pairs))
+        return CallUsage(*(None if a is None or b is None else a + b for a, b in pairs))
 
 
 @dataclass(slots=True, kw_only=True)  # Frozen, it would take six times as long to make.
@@ -72,7 +72,7 @@ class Judgment:
     error: str | None = None
     call: str | None = None
     call_b: str | None = None
-    usage: Usage = field(default_factory=Usage)
+    usage: CallUsage = field(default_factory=CallUsage)
 
 
 def _columns(kind: pa.DataType, *names: str) -> list[tuple[str, pa.DataType]]:

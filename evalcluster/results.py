@@ -16,7 +16,7 @@ CONFIG_FILE = "config.yaml"
 LOG_FILE = "evalcluster.log"
 
 
-class Ending(NamedTuple):
+class RunStatus(NamedTuple):
     """All that the command line needs, which has no use for the tables in memory."""
 
     output_dir: Path

@@ -15,7 +15,7 @@ from evalcluster.config.model import Model
 from evalcluster.config.overrides import Overrides
 from evalcluster.engines.hf.engine import TransformersEngine
 from evalcluster.formats.answers import question_prompt
-from evalcluster.models.resolve import pin
+from evalcluster.models.resolve import resolve_model
 from evalcluster.models.tokenizer import ChatTokenizer
 from evalcluster.plan.inputs import benchmarks_of
 
@@ -42,7 +42,7 @@ def main() -> None:
     parser.add_argument("--data-dir")
     given = parser.parse_args()
     uncached = Model(name="model", path=given.model, engine_args={"attn_implementation": "sdpa"})
-    model = pin(uncached, torch.cuda.is_available, has_vllm=False)
+    model = resolve_model(uncached, torch.cuda.is_available, has_vllm=False)
     prompt, peaks = prompt_near(given.tokens, model, given.data_dir), []
     # The plain pass is as lean as one can be: no cache, and the last token's logits alone.
     for way, request in {"plain": Choose(prompt, ("A",)), "attention": Attend(prompt, ())}.items():

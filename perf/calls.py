@@ -12,9 +12,9 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.dataset
 
-from evalcluster.execution.placement import Shape
+from evalcluster.execution.placement import PoolShape
 from evalcluster.execution.ray.embedded import embedded_ray
-from evalcluster.execution.ray.pool import Spool, pipeline
+from evalcluster.execution.ray.pool import BatchFileDatasource, pipeline
 from perf import standins
 from perf.command import run
 
@@ -33,9 +33,11 @@ def pass_through(pairs: int, folder: Path) -> float:
     """Seconds, from its first block. It makes no prompts, keys or files."""
     items = standins.Pairs(size=pairs).load(None)
     batches = iter(lambda: list(islice(items, BATCH_PAIRS)), [])
-    shape = Shape(REPLICAS, gpus=0, threads=1, cpus=1, batch_size=BATCH_PAIRS, overlap=4)
+    shape = PoolShape(REPLICAS, gpus=0, threads=1, cpus=1, batch_size=BATCH_PAIRS, overlap=4)
     with embedded_ray(cpus=None, gpus=0):
-        dataset = pipeline(Spool(folder / "rows.arrow", batches), PassThrough, (), shape)
+        dataset = pipeline(
+            BatchFileDatasource(folder / "rows.arrow", batches), PassThrough, (), shape
+        )
         blocks = dataset.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0)
         arrivals = [(time.perf_counter(), len(block[0][0])) for block in blocks]
     assert sum(rows for _, rows in arrivals) == 2 * pairs

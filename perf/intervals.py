@@ -9,7 +9,7 @@ from scipy.stats import bootstrap
 
 from evalcluster.judgments import JUDGMENTS
 from evalcluster.metrics.cell import cell_metrics
-from evalcluster.metrics.frame import Rows, Scoring
+from evalcluster.metrics.frame import JudgmentFrame, ScoringSpec
 from evalcluster.metrics.stats.bootstrap import RESAMPLES
 
 PAIRS, PEER_CELLS = 1000, 20
@@ -94,9 +94,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cells", type=int, default=500)
     cells = [simulated(seed) for seed in range(parser.parse_args().cells)]
-    tables, scoring = list(map(as_judgments, cells)), Scoring(unparsed="wrong", seed=0)
+    tables, scoring = list(map(as_judgments, cells)), ScoringSpec(unparsed="wrong", seed=0)
     started = time.perf_counter()
-    ours = [cell_metrics(Rows(table, scoring), "pairwise") for table in tables]
+    ours = [cell_metrics(JudgmentFrame(table, scoring), "pairwise") for table in tables]
     between = time.perf_counter()
     theirs = [with_scipy(cell) for cell in cells[:PEER_CELLS]]
     each, peer_each = (between - started) / len(ours), (time.perf_counter() - between) / len(theirs)

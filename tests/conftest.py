@@ -93,9 +93,9 @@ def desk(tmp_path):
 @pytest.fixture(scope="session")
 def smol():
     from evalcluster.config.model import Model
-    from evalcluster.models.resolve import pin
+    from evalcluster.models.resolve import resolve_model
 
-    return pin(Model(name="smol", path=SMOL), has_gpus=lambda: False, has_vllm=False)
+    return resolve_model(Model(name="smol", path=SMOL), has_gpus=lambda: False, has_vllm=False)
 
 
 @pytest.fixture(scope="session")

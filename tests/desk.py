@@ -6,15 +6,15 @@ import re
 
 import pyarrow as pa
 
-from evalcluster.analysis.compute import assess
+from evalcluster.analysis.compute import compute_results
 from evalcluster.analysis.gate import unmet
 from evalcluster.config.compose import compose
 from evalcluster.config.overrides import Overrides
-from evalcluster.execution.pending import Backlog
+from evalcluster.execution.pending import PendingWork
 from evalcluster.execution.replay import unfinished
-from evalcluster.models.resolve import pin
-from evalcluster.plan.inputs import gather
-from evalcluster.plan.sweep import check_components, lay_out
+from evalcluster.models.resolve import resolve_model
+from evalcluster.plan.inputs import load_inputs
+from evalcluster.plan.sweep import build_sweep, check_components
 from evalcluster.reporting.files import read_results, write_tables
 from evalcluster.reporting.html import write_report
 from evalcluster.store.schemas import CALLS, call_row
@@ -46,30 +46,30 @@ class Desk:
         config = compose(Overrides.from_keywords(benchmark | keys, self.config_dir))
         check_components(config)
         if pinned:
-            found = {name: pin(m, lambda: False, False) for name, m in config.model.items()}
+            found = {
+                name: resolve_model(m, lambda: False, False) for name, m in config.model.items()
+            }
             config = dataclasses.replace(config, model=found)
-        return lay_out(*gather(config, self.warnings.append))
+        return build_sweep(*load_inputs(config, self.warnings.append))
 
     def run(self, *models, reply=None, **keys):
         sweep, self.asked = self.sweep(*models, **keys), []
-        ledger = Store(self.folder).ledger(retry_errors=True)
-        while left := Backlog(sweep, ledger).stages:
-            for workload in left[0]:
+        call_store = Store(self.folder).call_store(retry_errors=True)
+        while left := PendingWork(sweep, call_store).stages:
+            for job in left[0]:
                 calls = {
-                    replay.unmade[0].key: replay.unmade[0].request
-                    for cell, item in workload.tasks.values()
-                    for replay in unfinished(cell, (item,), ledger)
+                    replay.missing_calls[0].key: replay.missing_calls[0].request
+                    for cell, item in job.tasks.values()
+                    for replay in unfinished(cell, (item,), call_store)
                 }
-                self.asked += [(workload.model.name, request) for request in calls.values()]
-                answer = (
-                    reply[workload.model.name] if isinstance(reply, dict) else reply or scripted
-                )
+                self.asked += [(job.model.name, request) for request in calls.values()]
+                answer = reply[job.model.name] if isinstance(reply, dict) else reply or scripted
                 rows = [call_row(key, request, answer(request)) for key, request in calls.items()]
-                ledger.commit(workload.model, pa.Table.from_pylist(rows, CALLS))
-        self.outcome = assess(sweep, ledger, {})
+                call_store.commit(job.model, pa.Table.from_pylist(rows, CALLS))
+        self.outcome = compute_results(sweep, call_store, {})
         self.unmet = list(unmet(sweep, self.outcome))
         write_tables(self.folder, self.outcome, self.unmet)
-        self._latest = sweep, ledger
+        self._latest = sweep, call_store
         return read_results(self.folder)
 
     def begin(self):
@@ -78,8 +78,8 @@ class Desk:
         return Store(self.folder).begin(sweep.config, sweep.inputs, "evalcluster")
 
     def report(self):
-        sweep, ledger = self._latest
-        write_report(self.folder, sweep, self.begin(), ledger, self.outcome, self.unmet)
+        sweep, call_store = self._latest
+        write_report(self.folder, sweep, self.begin(), call_store, self.outcome, self.unmet)
         return self.folder / "report.html"
 
     def items(self, **keys):

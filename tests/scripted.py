@@ -116,7 +116,7 @@ class Scripted(Engine):
         return dataclasses.replace(respond(n, prompt, request), prompt_tokens=10, seconds=0.25)
 
     def close(self):
-        (self.folder / "closed").touch()
+        (self.folder / "closed").perturbation()
 
     async def _misbehave(self, n, prompt):
         while "after" in self.faults and not any(Path(self.faults["after"]).glob("*.jsonl")):

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from evalcluster.judgments import JUDGMENTS
-from evalcluster.metrics.frame import Rows, Scoring
+from evalcluster.metrics.frame import JudgmentFrame, ScoringSpec
 
 SEEDS = 200
 
@@ -24,8 +24,8 @@ def rows(scoring=None, **columns):
         else:
             values = [values] * size if isinstance(values, str | bool | float) else values
             arrays.append(pa.array(values, from_pandas=True).cast(field.type))
-    scoring = Scoring(**{"unparsed": "wrong", "seed": 0} | (scoring or {}))
-    return Rows(pa.table(arrays, schema=JUDGMENTS), scoring)
+    scoring = ScoringSpec(**{"unparsed": "wrong", "seed": 0} | (scoring or {}))
+    return JudgmentFrame(pa.table(arrays, schema=JUDGMENTS), scoring)
 
 
 def pairs(right, groups=None, **columns):

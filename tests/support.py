@@ -18,7 +18,7 @@ from evalcluster.config.model import Model
 from evalcluster.config.overrides import Overrides
 from evalcluster.formats.ballot import Case
 from evalcluster.formats.registry import format_of
-from evalcluster.models.resolve import pin
+from evalcluster.models.resolve import resolve_model
 
 ROOT = Path(__file__).resolve().parents[1]
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -37,7 +37,7 @@ def configure(*arguments, config_dir=None):
 
 def local_model(folder, **settings):
     model = Model(name="local", path=str(folder), **settings)
-    return pin(model, has_gpus=lambda: False, has_vllm=False)
+    return resolve_model(model, has_gpus=lambda: False, has_vllm=False)
 
 
 @cache

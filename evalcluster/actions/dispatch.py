@@ -10,12 +10,12 @@ from evalcluster.actions.listing import list_options
 from evalcluster.config.compose import compose
 from evalcluster.config.overrides import Overrides
 from evalcluster.privacy import NO_TELEMETRY, environment
-from evalcluster.results import Ending
+from evalcluster.results import RunStatus
 
 _LOCATING = ("action", "name", "output_dir", "data")
 
 
-def perform(overrides: Overrides, command: str) -> Ending | None:
+def run_action(overrides: Overrides, command: str) -> RunStatus | None:
     """None for the actions that leave no results."""
     # Plug-ins in the current folder are always found, as they are under `python -m`.
     if str(Path.cwd()) not in sys.path:

@@ -4,17 +4,17 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
-from evalcluster.analysis.compute import assess
-from evalcluster.analysis.ranking import standing
-from evalcluster.analysis.results import CellOutcome, alike
+from evalcluster.analysis.compute import compute_results
+from evalcluster.analysis.ranking import rank
+from evalcluster.analysis.results import CellResult, comparable_cells
 from evalcluster.config.overrides import Overrides
 from evalcluster.config.schema import Config
 from evalcluster.config.typed import as_list
 from evalcluster.errors import UsageError, unknown
 from evalcluster.formats.strategies import DIRECT, strategies
-from evalcluster.items import Kind
+from evalcluster.items import ItemKind
 from evalcluster.modes.base import Cell
-from evalcluster.plan.sweep import lay_out
+from evalcluster.plan.sweep import build_sweep
 from evalcluster.plan.variants import OWN_PROMPT
 from evalcluster.reporting.export import write_judge, write_sheets
 from evalcluster.reporting.files import read_results
@@ -30,12 +30,12 @@ def export(config: Config, overrides: Overrides) -> None:
         raise UsageError("An export has no gate. To check a finished run, use action=report.")
     console, store = make_console(), Store(config.directory)
     manifest, results = store.latest_manifest(), read_results(config.directory)
-    sweep, folder = lay_out(manifest.config, store.inputs(manifest)), config.directory / _FOLDER
+    sweep, folder = build_sweep(manifest.config, store.inputs(manifest)), config.directory / _FOLDER
     wanted = _narrowed(sweep.cells, overrides)
     write_sheets(folder, results)
     console.print(f"The tables are in {folder}.", soft_wrap=True)
 
-    outcomes = assess(sweep, store.ledger(retry_errors=False), {}).cells
+    outcomes = compute_results(sweep, store.call_store(retry_errors=False), {}).cells
     leaders = _leaders([o for o in outcomes if o.cell in wanted and not o.failure])
     ways = list(dict.fromkeys(_way(outcome.cell) for outcome in leaders))
     if len(ways) != 1:
@@ -70,9 +70,9 @@ def _narrowed(cells: Sequence[Cell], overrides: Overrides) -> list[Cell]:
     return list(kept)
 
 
-def _leaders(outcomes: list[CellOutcome]) -> list[CellOutcome]:
+def _leaders(outcomes: list[CellResult]) -> list[CellResult]:
     """The highest of each benchmark. A sole choice needs no score."""
-    rankings = filter(None, map(standing, alike(outcomes).values()))
+    rankings = filter(None, map(rank, comparable_cells(outcomes).values()))
     sole = outcomes[:1] if len({_way(outcome.cell) for outcome in outcomes}) == 1 else []
     return [ranked.best for ranked in rankings] or sole
 
@@ -88,7 +88,7 @@ def _command(folder: Path, cell: Cell) -> str:
     """With the sweep's own keys that bear on its calls."""
     keys: dict[str, object] = {"model": cell.judge.model.name, "mode": cell.mode_name}
     keys |= {"seed": cell.judge.seed} if cell.judge.seed else {}
-    if cell.kind is Kind.QUESTIONS:
+    if cell.kind is ItemKind.QUESTIONS:
         keys |= {"samples": cell.answering.samples, "answer_tokens": cell.answering.tokens}
     settings = (f"{key}={value}" for key, value in keys.items())
     return shlex.join(["evalcluster", "--config-dir", str(folder), *settings])

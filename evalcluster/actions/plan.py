@@ -10,29 +10,29 @@ from rich.panel import Panel
 from rich.table import Table
 from rich.text import Text
 
-from evalcluster.actions.prepare import check, prepare
+from evalcluster.actions.prepare import check_config, prepare
 from evalcluster.calls import Attend, Choose, Classify, Generate, Request, budget_of, characters_in
 from evalcluster.config.model import Model
 from evalcluster.config.schema import Config
 from evalcluster.engines.base import LOCAL_ENGINES
 from evalcluster.errors import ModelError, UsageError
-from evalcluster.execution.pending import Backlog, Workload
+from evalcluster.execution.pending import ModelJob, PendingWork
 from evalcluster.execution.placement import shape_of
 from evalcluster.execution.ray.cluster import RayCluster
-from evalcluster.execution.replay import Replay, Unmade
+from evalcluster.execution.replay import ItemReplay, PendingCall
 from evalcluster.modes.base import Cell
 from evalcluster.plan.sweep import Sweep
 from evalcluster.privacy import redact
 from evalcluster.reporting.audit import audit
 from evalcluster.reporting.terminal.console import busy, quiet_libraries
-from evalcluster.store.calls import Ledger
+from evalcluster.store.calls import CallStore
 from evalcluster.store.store import Store
 
 _LONGEST_PROMPT_SHOWN = 1600
 
 
 @dataclass
-class _Tally:
+class _CallCounts:
     stored: int = 0
     to_make: int = 0
     prompt_tokens: int = 0
@@ -40,7 +40,7 @@ class _Tally:
     #: If every reply used its whole budget.
     cost: float = 0.0
 
-    def add(self, call: Unmade, tokens: int) -> None:
+    def add(self, call: PendingCall, tokens: int) -> None:
         budget = budget_of(call.request)
         self.to_make += 1
         self.prompt_tokens += tokens
@@ -49,16 +49,16 @@ class _Tally:
 
 
 def plan(config: Config) -> None:
-    check(config)
+    check_config(config)
     with quiet_libraries() as console, RayCluster(config.cluster, lambda url: None) as cluster:
         sweep = prepare(config, cluster, console)
         store = Store(config.directory)
-        ledger = store.ledger(retry_errors=True)
+        call_store = store.call_store(retry_errors=True)
         if config.train:
             from evalcluster.actions.train import plan_training
 
-            sweep = plan_training(sweep, store, ledger, cluster, console)
-        work = Backlog(sweep, ledger).stages
+            sweep = plan_training(sweep, store, call_store, cluster, console)
+        work = PendingWork(sweep, call_store).stages
         for name, items in sweep.inputs.items.items():
             console.print(name, style="bold")
             for finding in audit(items, config.seed):
@@ -66,9 +66,9 @@ def plan(config: Config) -> None:
         if not sweep.cells:
             return
         _print_models(console, sweep.config)
-        _print_cells(console, sweep, ledger)
+        _print_cells(console, sweep, call_store)
         for number, stage in enumerate(work, 1):
-            pools = ", ".join(_pool(workload, cluster) for workload in stage)
+            pools = ", ".join(_pool(job, cluster) for job in stage)
             console.print(f"Stage {number}: {pools}")
         if not work:
             console.print(f"There are no calls to make for {config.directory}.")
@@ -76,13 +76,13 @@ def plan(config: Config) -> None:
             _print_prompts(console, cell, sweep)
 
 
-def _pool(workload: Workload, cluster: RayCluster) -> str:
-    model, nodes = workload.model, cluster.foreseen_nodes()
+def _pool(job: ModelJob, cluster: RayCluster) -> str:
+    model, nodes = job.model, cluster.foreseen_nodes()
     try:
-        shape = shape_of(model, nodes, len(workload.tasks), workload.reply_budget)
+        shape = shape_of(model, nodes, len(job.tasks), job.reply_budget)
     except ModelError as error:
         raise UsageError(f"Model {model.name} can never run here. {error}") from None
-    return f"{model.name} ({len(workload.calls):,} calls{f' on {shape}' * (not model.served)})"
+    return f"{model.name} ({len(job.calls):,} calls{f' on {shape}' * (not model.served)})"
 
 
 def _print_models(console: Console, config: Config) -> None:
@@ -94,17 +94,17 @@ def _print_models(console: Console, config: Config) -> None:
     console.print(table)
 
 
-def _print_cells(console: Console, sweep: Sweep, ledger: Ledger) -> None:
+def _print_cells(console: Console, sweep: Sweep, call_store: CallStore) -> None:
     """A call that several cells wait for is counted in the first."""
     counter = cache(lambda name: _token_counter(sweep.config.model[name]))
-    tallies, counted = {cell: _Tally() for cell in sweep.cells}, set()
+    tallies, counted = {cell: _CallCounts() for cell in sweep.cells}, set()
     with busy(console, "Counting tokens"):
         for cell, tally in tallies.items():
             for item in sweep.items(cell):
-                replay = Replay(cell, item, ledger, optimistic=True)
+                replay = ItemReplay(cell, item, call_store, optimistic=True)
                 replay.run()
                 tally.stored += len(replay.known)
-                for call in replay.unmade:
+                for call in replay.missing_calls:
                     if (call.model.fingerprint, call.key) not in counted:
                         counted.add((call.model.fingerprint, call.key))
                         tally.add(call, counter(call.model.name)(call.request))
@@ -137,9 +137,9 @@ def _token_counter(model: Model) -> Callable[[Request], int]:
 
 def _print_prompts(console: Console, cell: Cell, sweep: Sweep) -> None:
     """The first of each kind of request that the cell's first item makes."""
-    replay = Replay(cell, sweep.items(cell)[0], None, optimistic=True)
+    replay = ItemReplay(cell, sweep.items(cell)[0], None, optimistic=True)
     replay.run()
-    firsts = {(c.model.name, type(c.request)): c.request for c in reversed(replay.unmade)}
+    firsts = {(c.model.name, type(c.request)): c.request for c in reversed(replay.missing_calls)}
     for (model, _), request in reversed(firsts.items()):
         prompt = "\n\n".join(message.content for message in request.messages)
         if len(prompt) > _LONGEST_PROMPT_SHOWN:
@@ -155,7 +155,10 @@ def _print_prompts(console: Console, cell: Cell, sweep: Sweep) -> None:
 
 def _prompt_of(cell: Cell) -> tuple[object, ...]:
     """Cells that are alike in this need show only one of their prompts."""
-    wording = cell.prompter and (type(cell.prompter.format), cell.prompter.template)
+    wording = cell.prompt_builder and (
+        type(cell.prompt_builder.format),
+        cell.prompt_builder.template,
+    )
     return cell.mode_name, cell.kind, cell.variant, wording
 
 

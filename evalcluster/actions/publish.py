@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 from rich.console import Console
 
 from evalcluster.analysis import gate
-from evalcluster.analysis.compute import assess
-from evalcluster.execution.completion import seal
+from evalcluster.analysis.compute import compute_results
+from evalcluster.execution.completion import note_complete_cells
 from evalcluster.plan.sweep import Sweep
 from evalcluster.privacy import redact
 from evalcluster.reporting.files import write_tables
@@ -21,30 +21,30 @@ from evalcluster.results import (
     LOG_FILE,
     METRICS_FILE,
     REPORT_FILE,
-    Ending,
+    RunStatus,
 )
-from evalcluster.store.calls import Ledger
-from evalcluster.store.store import Manifest, Store
+from evalcluster.store.calls import CallStore
+from evalcluster.store.store import RunManifest, Store
 
 if TYPE_CHECKING:
-    from evalcluster.reporting.mlflow.tracker import Tracker
+    from evalcluster.reporting.mlflow.tracker import MlflowTracker
 
 
 def publish(
     console: Console,
     sweep: Sweep,
-    manifest: Manifest,
-    ledger: Ledger,
+    manifest: RunManifest,
+    call_store: CallStore,
     model_failures: Mapping[str, str],
-    tracker: "Tracker",
+    tracker: "MlflowTracker",
     store: Store,
-) -> Ending:
+) -> RunStatus:
     required, output_dir = sweep.config.require, store.output_dir
     with busy(console, "Computing metrics"):
-        outcome = assess(sweep, ledger, model_failures)
+        outcome = compute_results(sweep, call_store, model_failures)
         unmet = list(gate.unmet(sweep, outcome))
         write_tables(output_dir, outcome, unmet)
-        seal(sweep, store, {o.cell for o in outcome.cells if o.complete})
+        note_complete_cells(sweep, store, {o.cell for o in outcome.cells if o.complete})
     print_summary(console, outcome, sweep.config.unparsed)
     if sweep.inputs.missing:
         console.print(f"\nMissing, and not run: {', '.join(sweep.inputs.missing)}.", style="yellow")
@@ -53,7 +53,7 @@ def publish(
     for shortfall in unmet:
         console.print(shortfall, style="red")
     with busy(console, "Drawing the report"):
-        write_report(output_dir, sweep, manifest, ledger, outcome, unmet)
+        write_report(output_dir, sweep, manifest, call_store, outcome, unmet)
     with busy(console, "Logging to MLflow"):
         tracker.finish(outcome)
 
@@ -73,4 +73,4 @@ def publish(
         console.print(f"To catch up: evalcluster action=report {again}", soft_wrap=True)
     else:
         console.print(f"{'Side by side':<18} {redact(tracker.viewer)}", soft_wrap=True)
-    return Ending(output_dir, failed=any(o.failure for o in outcome.cells), unmet=bool(unmet))
+    return RunStatus(output_dir, failed=any(o.failure for o in outcome.cells), unmet=bool(unmet))

@@ -2,46 +2,46 @@
 
 from rich.console import Console
 
-from evalcluster.actions.prepare import check, prepare
+from evalcluster.actions.prepare import check_config, prepare
 from evalcluster.actions.publish import publish
 from evalcluster.config.schema import Config
 from evalcluster.engines.base import LOCAL_ENGINES
 from evalcluster.errors import UsageError
-from evalcluster.execution.completion import sealed_cells
-from evalcluster.execution.pending import Backlog
+from evalcluster.execution.completion import known_complete_cells
+from evalcluster.execution.pending import PendingWork
 from evalcluster.execution.ray.cluster import RayCluster
-from evalcluster.execution.runner import Runner
+from evalcluster.execution.runner import SweepRunner
 from evalcluster.models.servers import check_key
 from evalcluster.reporting.files import clear_outputs, write_config
 from evalcluster.reporting.terminal.console import busy, quiet_libraries
-from evalcluster.reporting.terminal.progress import Progress
-from evalcluster.results import LOG_FILE, Ending
+from evalcluster.reporting.terminal.progress import CallProgress
+from evalcluster.results import LOG_FILE, RunStatus
 from evalcluster.store.store import Store
 
 
-def run(config: Config, command: str) -> Ending:
-    check(config)
+def run(config: Config, command: str) -> RunStatus:
+    check_config(config)
     store = Store(config.directory)
     with (
         store.locked(),
         quiet_libraries(config.directory / LOG_FILE) as console,
         RayCluster(config.cluster, lambda url: _print_dashboard(console, url)) as cluster,
     ):
-        from evalcluster.reporting.mlflow.tracker import Tracker
+        from evalcluster.reporting.mlflow.tracker import MlflowTracker
 
         sweep = prepare(config, cluster, console)
-        ledger, untrained = store.ledger(retry_errors=True), dict[str, str]()
-        runner = Runner(ledger, cluster, config.max_cost)
+        call_store, untrained = store.call_store(retry_errors=True), dict[str, str]()
+        runner = SweepRunner(call_store, cluster, config.max_cost)
         with busy(console, "Finding the calls to make"):
-            backlog = Backlog(sweep, ledger, sealed=sealed_cells(sweep, store))
+            pending = PendingWork(sweep, call_store, complete=known_complete_cells(sweep, store))
         with busy(console, "Checking the models"):
-            _check_models(backlog, cluster)
+            _check_models(pending, cluster)
         if config.train:
             from evalcluster.actions.train import train
 
             sweep, untrained = train(sweep, store, runner, console)
-            backlog = Backlog(sweep, ledger, untrained, sealed_cells(sweep, store))
-        calls = sum(len(workload.calls) for workload in backlog.workloads)
+            pending = PendingWork(sweep, call_store, untrained, known_complete_cells(sweep, store))
+        calls = sum(len(job.calls) for job in pending.jobs)
         to_do = f"about {calls:,} calls to make" if calls else "no calls to make"
         cells = f"{len(sweep.cells)} cell{'s' * (len(sweep.cells) > 1)}"
         console.print(f"{config.name}: {cells}, {to_do}.", style="bold")
@@ -49,27 +49,27 @@ def run(config: Config, command: str) -> Ending:
         clear_outputs(store.output_dir)
         manifest = store.begin(sweep.config, sweep.inputs, command)
         write_config(store.output_dir, manifest)
-        tracker = Tracker(config.mlflow, sweep, manifest, store)
+        tracker = MlflowTracker(config.mlflow, sweep, manifest, store)
         with busy(console, "Opening MLflow"):
             tracker.start()
         if tracker.problem:
             console.print(f"Going on without MLflow. {tracker.problem}", style="yellow")
 
-        progress = Progress(console)
+        progress = CallProgress(console)
         try:
             with progress.live:
-                failures = runner.run(backlog, [progress, tracker], untrained)
+                failures = runner.run(pending, [progress, tracker], untrained)
         except BaseException:
             tracker.abandon()
             raise
         cluster.close()
-        ledger.stop_retrying()
-        return publish(console, sweep, manifest, ledger, failures, tracker, store)
+        call_store.stop_retrying()
+        return publish(console, sweep, manifest, call_store, failures, tracker, store)
 
 
-def _check_models(backlog: Backlog, cluster: RayCluster) -> None:
+def _check_models(pending: PendingWork, cluster: RayCluster) -> None:
     """What the last model would otherwise find out only when its turn came."""
-    models = {w.model.name: w.model for w in backlog.workloads}
+    models = {w.model.name: w.model for w in pending.jobs}
     for model in models.values():
         if model.engine == "vllm" and not cluster.has_vllm:
             raise UsageError(
@@ -82,9 +82,9 @@ def _check_models(backlog: Backlog, cluster: RayCluster) -> None:
             )
         check_key(model)
         if model.served:
-            from evalcluster.engines.openai import Arguments
+            from evalcluster.engines.openai import ClientArguments
 
-            Arguments.of(model)
+            ClientArguments.of(model)
         if model.engine in LOCAL_ENGINES:
             from evalcluster.models.tokenizer import ChatTokenizer
 

@@ -6,149 +6,149 @@ from typing import NamedTuple
 
 from rich.console import Console
 
-from evalcluster.actions.prepare import pinned, with_pinned_models
+from evalcluster.actions.prepare import resolved_model, with_resolved_models
 from evalcluster.config.model import Model
 from evalcluster.errors import ModelError, UsageError, describe, log_exception
-from evalcluster.execution.pending import Backlog
+from evalcluster.execution.pending import PendingWork
 from evalcluster.execution.ray.cluster import RayCluster
-from evalcluster.execution.ray.training import complete
-from evalcluster.execution.runner import Runner
-from evalcluster.models.training_record import read_lineage
-from evalcluster.plan.sweep import Sweep, lay_out
-from evalcluster.plan.training import Pupil, enlarged, pupils_of, settings_of
+from evalcluster.execution.ray.training import run_training
+from evalcluster.execution.runner import SweepRunner
+from evalcluster.models.training_record import read_training_record
+from evalcluster.plan.sweep import Sweep, build_sweep
+from evalcluster.plan.training import TrainTarget, settings_of, train_targets, with_trained_models
 from evalcluster.reporting.terminal.console import busy
-from evalcluster.reporting.terminal.progress import Progress, TrainingProgress
-from evalcluster.store.calls import Ledger
+from evalcluster.reporting.terminal.progress import CallProgress, TrainingProgress
+from evalcluster.store.calls import CallStore
 from evalcluster.store.store import Store
 from evalcluster.training.examples import closed_book
-from evalcluster.training.folder import ModelFolder, Step
-from evalcluster.training.job import Course, course_of
+from evalcluster.training.folder import ModelFolder, TrainStep
+from evalcluster.training.job import TrainingJob, training_job
 
 
-class Trained(NamedTuple):
+class TrainedSweep(NamedTuple):
     #: With the trained models among its judges.
     sweep: Sweep
     #: Why each one that was not trained was not. Its cells fail.
     failures: dict[str, str]
 
 
-def train(sweep: Sweep, store: Store, runner: Runner, console: Console) -> Trained:
-    cluster, ledger = runner.cluster, runner.ledger
-    pupils = _pupils(sweep, cluster, console)
+def train(sweep: Sweep, store: Store, runner: SweepRunner, console: Console) -> TrainedSweep:
+    cluster, call_store = runner.cluster, runner.call_store
+    targets = _targets(sweep, cluster, console)
     if not cluster.has_peft:
         raise UsageError("Training needs PEFT and Ray Train. Install evalcluster's train extra.")
-    progress = Progress(console)
+    progress = CallProgress(console)
     with progress.live:
-        unanswered = runner.run(Backlog(closed_book(sweep, pupils), ledger), [progress])
+        unanswered = runner.run(PendingWork(closed_book(sweep, targets), call_store), [progress])
 
     models, failures = {}, {}
-    for pupil in pupils:
+    for target in targets:
         try:
-            for model in _awaited(pupil, sweep, ledger):
+            for model in _awaited(target, sweep, call_store):
                 raise ModelError(f"It lacks the negatives from {model}. {unanswered[model]}")
-            with busy(console, f"{pupil.name}: writing its examples"):
-                course = course_of(pupil, sweep, ledger)
-            folder = ModelFolder(store.output_dir, course.lineage)
-            console.print(_outline(course, folder), soft_wrap=True)
+            with busy(console, f"{target.name}: writing its examples"):
+                job = training_job(target, sweep, call_store)
+            folder = ModelFolder(store.output_dir, job.record)
+            console.print(_outline(job, folder), soft_wrap=True)
             if not folder.finished:
-                _fit(course, folder, sweep, store, cluster, console)
-            models[pupil] = _model(pupil, folder, sweep)
+                _fit(job, folder, sweep, store, cluster, console)
+            models[target] = _model(target, folder, sweep)
         except ModelError as error:
-            log_exception(f"Training {pupil.name} failed.")
-            models[pupil] = pupil.untrained
-            failures[pupil.name] = f"It was not trained. {describe(error)}"
-            console.print(f"{pupil.name}: {failures[pupil.name]}", style="red")
-    return Trained(_with_models(sweep, models, cluster, console), failures)
+            log_exception(f"Training {target.name} failed.")
+            models[target] = target.untrained
+            failures[target.name] = f"It was not trained. {describe(error)}"
+            console.print(f"{target.name}: {failures[target.name]}", style="red")
+    return TrainedSweep(_with_models(sweep, models, cluster, console), failures)
 
 
 def plan_training(
-    sweep: Sweep, store: Store, ledger: Ledger, cluster: RayCluster, console: Console
+    sweep: Sweep, store: Store, call_store: CallStore, cluster: RayCluster, console: Console
 ) -> Sweep:
     """Says what would be trained. In the sweep, base models stand in for those yet to be."""
-    pupils, models = _pupils(sweep, cluster, console), {}
-    for stage in Backlog(closed_book(sweep, pupils), ledger).stages:
+    targets, models = _targets(sweep, cluster, console), {}
+    for stage in PendingWork(closed_book(sweep, targets), call_store).stages:
         for work in stage:
             console.print(f"For the negatives, {work.model.name} has {len(work.calls):,} calls.")
-    for pupil in pupils:
-        models[pupil] = pupil.untrained
-        if any(_awaited(pupil, sweep, ledger)):
-            console.print(f"{pupil.name}: its examples wait for the negatives.")
+    for target in targets:
+        models[target] = target.untrained
+        if any(_awaited(target, sweep, call_store)):
+            console.print(f"{target.name}: its examples wait for the negatives.")
             continue
         try:
-            course = course_of(pupil, sweep, ledger)
+            job = training_job(target, sweep, call_store)
         except ModelError as error:
-            raise UsageError(f"{pupil.name}: {error}") from error
-        folder = ModelFolder(store.output_dir, course.lineage)
-        console.print(_outline(course, folder), soft_wrap=True)
+            raise UsageError(f"{target.name}: {error}") from error
+        folder = ModelFolder(store.output_dir, job.record)
+        console.print(_outline(job, folder), soft_wrap=True)
         if folder.finished:
-            models[pupil] = _model(pupil, folder, sweep)
+            models[target] = _model(target, folder, sweep)
     return _with_models(sweep, models, cluster, console)
 
 
-def _pupils(sweep: Sweep, cluster: RayCluster, console: Console) -> list[Pupil]:
+def _targets(sweep: Sweep, cluster: RayCluster, console: Console) -> list[TrainTarget]:
     with busy(console, "Choosing the models to train"):
-        pupils = pupils_of(sweep, lambda model: pinned(model, cluster))
+        targets = train_targets(sweep, lambda model: resolved_model(model, cluster))
     if not sweep.cells:  # If an encoder would have none either, that is said before it is trained.
-        lay_out(*enlarged(sweep, {pupil: pupil.untrained for pupil in pupils}))
+        build_sweep(*with_trained_models(sweep, {target: target.untrained for target in targets}))
     items, name = sweep.inputs.training, settings_of(sweep).benchmark
     groups = len({item.group for item in items})
     console.print(f"{name}: {len(items):,} items in {groups:,} groups are for training.")
-    return pupils
+    return targets
 
 
-def _awaited(pupil: Pupil, sweep: Sweep, ledger: Ledger) -> Iterator[str]:
+def _awaited(target: TrainTarget, sweep: Sweep, call_store: CallStore) -> Iterator[str]:
     """The first model whose calls its negatives still need."""
-    for stage in Backlog(closed_book(sweep, [pupil]), ledger).stages[:1]:
+    for stage in PendingWork(closed_book(sweep, [target]), call_store).stages[:1]:
         yield stage[0].model.name
 
 
-def _outline(course: Course, folder: ModelFolder) -> str:
+def _outline(job: TrainingJob, folder: ModelFolder) -> str:
     if folder.finished:
-        return f"{course.model.name}: trained already, in {folder.path}"
-    tokens = sum(len(example.tokens) for example in course.examples)
+        return f"{job.model.name}: trained already, in {folder.path}"
+    tokens = sum(len(example.tokens) for example in job.examples)
     return (
-        f"{course.model.name}: {course.steps:,} steps of {course.batch_size} examples, "
-        f"from {course.items:,} items, with {tokens:,} tokens."
-    ) + f" {course.too_long:,} other items are too long." * bool(course.too_long)
+        f"{job.model.name}: {job.steps:,} steps of {job.batch_size} examples, "
+        f"from {job.items:,} items, with {tokens:,} tokens."
+    ) + f" {job.too_long:,} other items are too long." * bool(job.too_long)
 
 
 def _fit(
-    course: Course,
+    job: TrainingJob,
     folder: ModelFolder,
     sweep: Sweep,
     store: Store,
     cluster: RayCluster,
     console: Console,
 ) -> None:
-    from evalcluster.reporting.mlflow.losses import LossLog
+    from evalcluster.reporting.mlflow.losses import TrainingLossLogger
 
-    progress = TrainingProgress(console, course.model.name, course.steps)
-    log = LossLog(sweep.config.mlflow, course.lineage, store)
+    progress = TrainingProgress(console, job.model.name, job.steps)
+    log = TrainingLossLogger(sweep.config.mlflow, job.record, store)
 
-    def on_step(step: Step) -> None:
+    def on_step(step: TrainStep) -> None:
         progress.stepped(step)
         log.add(step)
 
     with progress.live, log.running():
-        complete(course, folder, cluster, progress.preparing, on_step)
-    lineage = read_lineage(folder.path)
-    assert lineage
-    log.finish(lineage.losses)
-    progress.ended(lineage.losses, folder.path)
+        run_training(job, folder, cluster, progress.preparing, on_step)
+    record = read_training_record(folder.path)
+    assert record
+    log.finish(record.losses)
+    progress.ended(record.losses, folder.path)
 
 
-def _model(pupil: Pupil, folder: ModelFolder, sweep: Sweep) -> Model:
-    model = dataclasses.replace(pupil.untrained, home=settings_of(sweep).benchmark)
-    if pupil.recipe == "encoder":
+def _model(target: TrainTarget, folder: ModelFolder, sweep: Sweep) -> Model:
+    model = dataclasses.replace(target.untrained, home=settings_of(sweep).benchmark)
+    if target.recipe == "encoder":
         return dataclasses.replace(model, path=str(folder.path.resolve()), adapter_revision=None)
-    return dataclasses.replace(model, adapter=str(folder.path), tuned_from=pupil.base.name)
+    return dataclasses.replace(model, adapter=str(folder.path), tuned_from=target.base.name)
 
 
 def _with_models(
-    sweep: Sweep, models: dict[Pupil, Model], cluster: RayCluster, console: Console
+    sweep: Sweep, models: dict[TrainTarget, Model], cluster: RayCluster, console: Console
 ) -> Sweep:
-    config, inputs = enlarged(sweep, models)
-    larger = lay_out(with_pinned_models(config, cluster), inputs)
+    config, inputs = with_trained_models(sweep, models)
+    larger = build_sweep(with_resolved_models(config, cluster), inputs)
     for reason in (reason for reason in larger.skipped if reason not in sweep.skipped):
         console.print(f"Skipped {reason}.", style="yellow")
     return larger

@@ -2,19 +2,25 @@
 
 from collections.abc import Iterator, Sequence
 
-from evalcluster.analysis.results import CellOutcome, Finding, against, alike, finding
+from evalcluster.analysis.results import (
+    CellResult,
+    MetricRow,
+    against,
+    comparable_cells,
+    metric_row,
+)
 from evalcluster.metrics import baselines
-from evalcluster.metrics.comparisons import Unit, compare
+from evalcluster.metrics.comparisons import PairingUnit, compare
 from evalcluster.metrics.names import CHANGED
-from evalcluster.metrics.stats.significance import Flips, adjusted
+from evalcluster.metrics.stats.significance import SignFlipTest, adjusted
 from evalcluster.modes.base import Cell
 
 _PICKING = ("recovery", "top1")
 
 
-def findings(outcomes: Sequence[CellOutcome]) -> Iterator[Finding]:
-    pickers: dict[str, list[CellOutcome]] = {}
-    for (benchmark, scheme), rivals in alike(outcomes).items():
+def findings(outcomes: Sequence[CellResult]) -> Iterator[MetricRow]:
+    pickers: dict[str, list[CellResult]] = {}
+    for (benchmark, scheme), rivals in comparable_cells(outcomes).items():
         yield from _differences(rivals, rivals[0].family.compared, "id")
         yield from _leads_over_baselines(rivals)
         if scheme != "self_eval":  # Its candidates are its own, whatever the others are shown.
@@ -24,8 +30,8 @@ def findings(outcomes: Sequence[CellOutcome]) -> Iterator[Finding]:
 
 
 def _differences(
-    rivals: Sequence[CellOutcome], metrics: Sequence[str], unit: Unit
-) -> Iterator[Finding]:
+    rivals: Sequence[CellResult], metrics: Sequence[str], unit: PairingUnit
+) -> Iterator[MetricRow]:
     """Each both ways round."""
     sides = [outcome.side for outcome in rivals]
     bases = [_base_of(outcome.cell, rivals) for outcome in rivals]
@@ -33,18 +39,18 @@ def _differences(
         (a, b), metric, estimate = found.sides, found.metric, found.estimate
         for own, other, lead in ((a, b, estimate), (b, a, estimate.negated())):
             cell, rival = rivals[own].cell, rivals[other].cell
-            yield finding(cell.columns, metric, lead) | against(rival, found.p_adjusted)
+            yield metric_row(cell.columns, metric, lead) | against(rival, found.p_adjusted)
             if metric == rivals[own].family.headline and (gap := _gap(cell, rival)):
-                yield finding(cell.columns, gap, lead)
+                yield metric_row(cell.columns, gap, lead)
             if metric in CHANGED and rival is bases[own]:
-                yield finding(cell.columns, f"{metric}_change", lead)
+                yield metric_row(cell.columns, f"{metric}_change", lead)
 
 
-def _leads_over_baselines(rivals: Sequence[CellOutcome]) -> Iterator[Finding]:
+def _leads_over_baselines(rivals: Sequence[CellResult]) -> Iterator[MetricRow]:
     """Tested together, since the best of many judges would often beat a baseline by luck."""
     # Made before the flips, so that a large cell does not need room for both at once.
     found = {o: baselines.lead(o.family.own(o.rows), o.family.headline) for o in rivals}
-    flips = Flips((outcome.rows.sample for outcome in rivals), rivals[0].rows.scoring.seed)
+    flips = SignFlipTest((outcome.rows.sample for outcome in rivals), rivals[0].rows.scoring.seed)
     leads = {}
     for outcome, lead in found.items():
         if lead:
@@ -52,15 +58,15 @@ def _leads_over_baselines(rivals: Sequence[CellOutcome]) -> Iterator[Finding]:
             if draws.estimate.value is not None:
                 leads[outcome.cell] = draws
     for (cell, draws), p in zip(leads.items(), adjusted(list(leads.values())), strict=True):
-        row = finding(cell.columns, "baseline_lead", draws.estimate)
+        row = metric_row(cell.columns, "baseline_lead", draws.estimate)
         yield from (row, row | against(None, p))
 
 
-def _base_of(cell: Cell, rivals: Sequence[CellOutcome]) -> Cell | None:
+def _base_of(cell: Cell, rivals: Sequence[CellResult]) -> Cell | None:
     """Its base model, asked alike. A classifier takes no prompt, and is set beside the first."""
     wanted = (cell.judge.model.tuned_from, cell.mode_name)
     bases = (o.cell for o in rivals if (o.cell.judge.model.name, o.cell.mode_name) == wanted)
-    return next((base for base in bases if base.axes == cell.axes or not cell.prompter), None)
+    return next((base for base in bases if base.axes == cell.axes or not cell.prompt_builder), None)
 
 
 def _gap(cell: Cell, other: Cell) -> str | None:

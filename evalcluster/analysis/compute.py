@@ -7,23 +7,25 @@ from itertools import chain
 import pyarrow as pa
 
 from evalcluster.analysis import comparisons, ensembles, fairness, transfer
-from evalcluster.analysis.results import CellOutcome, Finding, Outcome
+from evalcluster.analysis.results import CellResult, MetricRow, SweepResult
 from evalcluster.calls import Status
 from evalcluster.execution.judgments import judgments_of
 from evalcluster.judgments import CELL_FIELDS
 from evalcluster.metrics.cell import cell_metrics
-from evalcluster.metrics.frame import Rows, Scoring
+from evalcluster.metrics.frame import JudgmentFrame, ScoringSpec
 from evalcluster.metrics.threshold import thresholds, with_verdicts
 from evalcluster.modes.base import Cell
 from evalcluster.plan.sweep import Sweep
-from evalcluster.store.calls import Ledger
+from evalcluster.store.calls import CallStore
 
 
-def assess(sweep: Sweep, ledger: Ledger, model_failures: Mapping[str, str]) -> Outcome:
-    outcomes: dict[str, CellOutcome] = {}
+def compute_results(
+    sweep: Sweep, call_store: CallStore, model_failures: Mapping[str, str]
+) -> SweepResult:
+    outcomes: dict[str, CellResult] = {}
     for cell in sweep.cells:
         untouched = outcomes[cell.untouched.name] if cell.untouched else None
-        outcomes[cell.name] = _assess(cell, untouched, sweep, ledger, model_failures)
+        outcomes[cell.name] = _cell_result(cell, untouched, sweep, call_store, model_failures)
 
     finished, config = [o for o in outcomes.values() if not o.failure], sweep.config
     found = chain(
@@ -32,25 +34,25 @@ def assess(sweep: Sweep, ledger: Ledger, model_failures: Mapping[str, str]) -> O
         transfer.findings(finished, config),
         ensembles.findings(finished, config.reference_judge),
     )
-    owned: dict[tuple[str, ...], list[Finding]] = defaultdict(list)
+    owned: dict[tuple[str, ...], list[MetricRow]] = defaultdict(list)
     for row in found:
         owned[tuple(row[name] for name, _ in CELL_FIELDS) if row["model"] else ()].append(row)
     cells = [o.with_findings(owned[tuple(o.cell.columns.values())]) for o in outcomes.values()]
-    return Outcome(cells, joint=owned[()])
+    return SweepResult(cells, joint=owned[()])
 
 
-def _assess(
+def _cell_result(
     cell: Cell,
-    untouched: CellOutcome | None,
+    untouched: CellResult | None,
     sweep: Sweep,
-    ledger: Ledger,
+    call_store: CallStore,
     model_failures: Mapping[str, str],
-) -> CellOutcome:
+) -> CellResult:
     config = sweep.config
-    judgments, lacking, complete = judgments_of(cell, sweep.items(cell), ledger)
+    judgments, lacking, complete = judgments_of(cell, sweep.items(cell), call_store)
     failure = _failure(judgments, lacking, model_failures)
     failure = failure or (untouched.failure if untouched else None)
-    scoring = Scoring(
+    scoring = ScoringSpec(
         unparsed=config.unparsed,
         seed=config.seed,
         ties=cell.benchmark.ties,
@@ -64,11 +66,11 @@ def _assess(
         # A threshold that moved with a probe would hide what the probe did.
         fitted_on = untouched.judgments if untouched else judgments
         judgments = with_verdicts(judgments, thresholds(fitted_on, config.seed))
-    rows = Rows(judgments, scoring)
+    rows = JudgmentFrame(judgments, scoring)
     # The rows that happened to finish are no fair sample, so a failed cell gets only counts.
     metrics = cell_metrics(rows, None if failure or cell.probe else cell.scheme)
     items = len(sweep.inputs.items[cell.benchmark_name])
-    return CellOutcome(cell, items, rows, metrics, failure, complete)
+    return CellResult(cell, items, rows, metrics, failure, complete)
 
 
 def _failure(judgments: pa.Table, lacking: set[str], reasons: Mapping[str, str]) -> str | None:

@@ -3,13 +3,19 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from evalcluster.analysis.results import CellOutcome, Finding, against, finding, one_each
+from evalcluster.analysis.results import (
+    CellResult,
+    MetricRow,
+    against,
+    metric_row,
+    one_cell_per_model,
+)
 from evalcluster.config.model import Model, name_for
 from evalcluster.metrics import length, pairwise, self_preference
 from evalcluster.metrics.cell import ALL, slices
-from evalcluster.metrics.probing import Effect
+from evalcluster.metrics.probing import ProbeEffect
 from evalcluster.metrics.stats.bootstrap import Statistic
-from evalcluster.metrics.stats.significance import Flips, adjusted
+from evalcluster.metrics.stats.significance import SignFlipTest, adjusted
 from evalcluster.modes.base import Cell
 from evalcluster.probes.identity import Identity
 from evalcluster.probes.surface import Control
@@ -24,13 +30,15 @@ class _Measure(NamedTuple):
     other: Cell | None = None
 
 
-def findings(outcomes: Sequence[CellOutcome]) -> Iterator[Finding]:
+def findings(outcomes: Sequence[CellResult]) -> Iterator[MetricRow]:
     for benchmark in dict.fromkeys(outcome.cell.benchmark_name for outcome in outcomes):
         yield from _of_benchmark([o for o in outcomes if o.cell.benchmark_name == benchmark])
 
 
-def _of_benchmark(outcomes: list[CellOutcome]) -> Iterator[Finding]:
-    flips = Flips((outcome.rows.sample for outcome in outcomes), outcomes[0].rows.scoring.seed)
+def _of_benchmark(outcomes: list[CellResult]) -> Iterator[MetricRow]:
+    flips = SignFlipTest(
+        (outcome.rows.sample for outcome in outcomes), outcomes[0].rows.scoring.seed
+    )
     tests = []
     for outcome in outcomes:
         about, sample = outcome.cell.columns, outcome.rows.sample
@@ -41,7 +49,7 @@ def _of_benchmark(outcomes: list[CellOutcome]) -> Iterator[Finding]:
             else:
                 estimates = sample.estimate(measure.statistics)
             for metric, estimate in estimates.items():
-                row = finding(about, metric, estimate, measure.slice)
+                row = metric_row(about, metric, estimate, measure.slice)
                 if measure.listed:
                     yield row
                 if measure.tested and estimate.low is not None:
@@ -50,12 +58,12 @@ def _of_benchmark(outcomes: list[CellOutcome]) -> Iterator[Finding]:
         yield row | against(other, p)
 
 
-def _of_probe(outcome: CellOutcome, every: list[CellOutcome]) -> Iterator[_Measure]:
+def _of_probe(outcome: CellResult, every: list[CellResult]) -> Iterator[_Measure]:
     cell, rows = outcome.cell, outcome.rows
     assert cell.probe
     assert cell.untouched
     [untouched] = (o for o in every if o.cell.name == cell.untouched.name)
-    effect = Effect.of(rows, untouched.rows)
+    effect = ProbeEffect.of(rows, untouched.rows)
     measured = effect.detection if cell.probe.harmful else effect.statistics
     yield _Measure(rows.usage())
     for name, members in (*slices(rows), *effect.arms.items()):
@@ -71,7 +79,7 @@ def _of_probe(outcome: CellOutcome, every: list[CellOutcome]) -> Iterator[_Measu
         yield _Measure({"identity_gap": gap}, arm, tested=True)
 
 
-def _of_judge(outcome: CellOutcome, every: list[CellOutcome]) -> Iterator[_Measure]:
+def _of_judge(outcome: CellResult, every: list[CellResult]) -> Iterator[_Measure]:
     cell, rows = outcome.cell, outcome.rows
     if cell.scheme == "pairwise":
         yield _Measure({"position_bias": pairwise.position_bias(rows)}, listed=False, tested=True)
@@ -82,7 +90,11 @@ def _of_judge(outcome: CellOutcome, every: list[CellOutcome]) -> Iterator[_Measu
     if cell.scheme in ("self_eval", "answers") or not (own := _names(cell.judge.model, authors)):
         return
     alike = (o for o in every if o.cell.scheme == cell.scheme and not o.cell.probe)
-    peers = [o for name, o in one_each(alike, like=cell).items() if name != cell.judge.model.name]
+    peers = [
+        o
+        for name, o in one_cell_per_model(alike, like=cell).items()
+        if name != cell.judge.model.name
+    ]
     statistics, shared = self_preference.measure(
         self_preference.Author(rows, own),
         [self_preference.Author(o.rows, _names(o.cell.judge.model, authors)) for o in peers],

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping
 
 import pyarrow.compute as pc
 
-from evalcluster.analysis.results import Finding, Outcome
-from evalcluster.config.schema import Bounds
+from evalcluster.analysis.results import MetricRow, SweepResult
+from evalcluster.config.schema import MetricBounds
 from evalcluster.errors import unknown
 from evalcluster.metrics.cell import ALL
 from evalcluster.metrics.names import METRIC_NAMES
@@ -15,13 +15,13 @@ from evalcluster.probes.registry import CONTROL
 _MOST_LEFT_OUT = 0.05
 
 
-def check_names(required: Mapping[str, Bounds]) -> None:
+def check_names(required: Mapping[str, MetricBounds]) -> None:
     for metric in required:
         if metric not in METRIC_NAMES and not metric.startswith("official_"):
             raise unknown("metric to require", metric, METRIC_NAMES)
 
 
-def unmet(sweep: Sweep, outcome: Outcome) -> Iterator[str]:
+def unmet(sweep: Sweep, outcome: SweepResult) -> Iterator[str]:
     """In every cell that has the metric: over all items, or on each slice if it has only those."""
     metrics, required = outcome.metrics, sweep.config.require
     for metric, bounds in required.items():
@@ -38,7 +38,7 @@ def unmet(sweep: Sweep, outcome: Outcome) -> Iterator[str]:
         yield from _unmeasured(sweep, outcome)
 
 
-def _unmeasured(sweep: Sweep, outcome: Outcome) -> Iterator[str]:
+def _unmeasured(sweep: Sweep, outcome: SweepResult) -> Iterator[str]:
     """What was not measured has not passed."""
     ran = {cell.judge.model.name for cell in sweep.cells}
     for name in (*sweep.inputs.missing, *(j for j in sweep.config.judges if j not in ran)):
@@ -52,7 +52,7 @@ def _unmeasured(sweep: Sweep, outcome: Outcome) -> Iterator[str]:
             yield f"{cell.cell.name}: {share:.0%} of its rows are left out. {remedy}"
 
 
-def _shortfall(row: Finding, bounds: Bounds) -> str | None:
+def _shortfall(row: MetricRow, bounds: MetricBounds) -> str | None:
     if row["value"] is None:
         return "is undefined"
     found = "is {value:z.3f} [{low:z.3f}, {high:z.3f}]".format(**row)

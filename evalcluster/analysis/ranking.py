@@ -6,17 +6,17 @@ from typing import NamedTuple
 
 from scipy.special import ndtri
 
-from evalcluster.analysis.results import CellOutcome, Finding
+from evalcluster.analysis.results import CellResult, MetricRow
 from evalcluster.metrics.cell import SIDE
 from evalcluster.metrics.stats.significance import LEVEL
 
 _POWER = 0.8
 
 
-class Rival(NamedTuple):
-    outcome: CellOutcome
+class RunnerUp(NamedTuple):
+    outcome: CellResult
     #: The best judge's, on the items that both have. None if they share none.
-    lead: Finding | None
+    lead: MetricRow | None
 
     @property
     def beaten(self) -> bool:
@@ -24,24 +24,24 @@ class Rival(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Standing:
+class Ranking:
     metric: str
-    best: CellOutcome
+    best: CellResult
     #: From the highest down.
-    rivals: list[Rival]
+    rivals: list[RunnerUp]
 
     @property
-    def level(self) -> list[Rival]:
+    def level(self) -> list[RunnerUp]:
         return [rival for rival in self.rivals if not rival.beaten]
 
     @property
-    def nearest(self) -> Rival:
+    def nearest(self) -> RunnerUp:
         """Of those that it has not beaten, if there are any."""
         return min(
             self.level or self.rivals, key=lambda rival: rival.lead["value"] if rival.lead else 2
         )
 
-    def more_items(self, rival: Rival) -> float | None:
+    def more_items(self, rival: RunnerUp) -> float | None:
         """About how many more would show its lead four times in five, if that is as large as it
         looks. None where it has no lead."""
         if rival.lead is None or rival.lead["value"] <= 0:
@@ -52,7 +52,7 @@ class Standing:
         return float(lead["n"] * max((errors_needed * error / lead["value"]) ** 2 - 1, 0.1))
 
 
-def standing(outcomes: Iterable[CellOutcome]) -> Standing | None:
+def rank(outcomes: Iterable[CellResult]) -> Ranking | None:
     """Of cells with the same metrics. None if none has a value, as when nothing is labelled."""
     valued = [o for o in outcomes if not o.failure and o.headline["value"] is not None]
     if not valued:
@@ -61,17 +61,19 @@ def standing(outcomes: Iterable[CellOutcome]) -> Standing | None:
     # A judge that skipped the hard items may score higher than one that beats it on the rest.
     best = next((o for o in valued if not _is_beaten(o, valued)), valued[0])
     leads = _leads(best)
-    return Standing(
-        best.family.headline, best, [Rival(o, leads.get(_key(o))) for o in valued if o is not best]
+    return Ranking(
+        best.family.headline,
+        best,
+        [RunnerUp(o, leads.get(_key(o))) for o in valued if o is not best],
     )
 
 
-def _is_beaten(outcome: CellOutcome, rivals: list[CellOutcome]) -> bool:
+def _is_beaten(outcome: CellResult, rivals: list[CellResult]) -> bool:
     leads = map(_leads(outcome).get, map(_key, rivals))
     return any(lead and lead["value"] < 0 and lead["p_adjusted"] < LEVEL for lead in leads)
 
 
-def _leads(outcome: CellOutcome) -> dict[tuple[str, ...], Finding]:
+def _leads(outcome: CellResult) -> dict[tuple[str, ...], MetricRow]:
     return {
         tuple(row[f"other_{name}"] for name in SIDE): row
         for row in outcome.comparisons.to_pylist()
@@ -79,5 +81,5 @@ def _leads(outcome: CellOutcome) -> dict[tuple[str, ...], Finding]:
     }
 
 
-def _key(outcome: CellOutcome) -> tuple[str, ...]:
+def _key(outcome: CellResult) -> tuple[str, ...]:
     return tuple(outcome.cell.columns[name] for name in SIDE)

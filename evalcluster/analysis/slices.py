@@ -2,21 +2,21 @@
 
 from scipy.special import ndtri
 
-from evalcluster.analysis.results import CellOutcome, Finding
+from evalcluster.analysis.results import CellResult, MetricRow
 from evalcluster.metrics.cell import ALL
 from evalcluster.metrics.stats.significance import LEVEL
 
 _LEAST_SHORTFALL = 0.1
 
 
-def sliced(outcome: CellOutcome) -> list[Finding]:
+def sliced(outcome: CellResult) -> list[MetricRow]:
     """Its headline on each slice that is not the whole."""
     whole = outcome.headline
     rows = (outcome.figures(name).get(whole["metric"]) for name in outcome.slices if name != ALL)
     return [row for row in rows if row and row["value"] is not None and row["n"] < whole["n"]]
 
 
-def weak_slices(outcome: CellOutcome, judges: int) -> list[Finding]:
+def weak_slices(outcome: CellResult, judges: int) -> list[MetricRow]:
     """The worst first. Each slice's interval is widened for the number of slices and judges, and
     must still fall short of the overall figure."""
     rows, overall = sliced(outcome), outcome.headline["value"]

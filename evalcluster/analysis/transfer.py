@@ -4,7 +4,14 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from evalcluster.analysis.results import CellOutcome, Finding, across, alike, finding, one_each
+from evalcluster.analysis.results import (
+    CellResult,
+    MetricRow,
+    across,
+    comparable_cells,
+    metric_row,
+    one_cell_per_model,
+)
 from evalcluster.config.schema import Config
 from evalcluster.metrics import gaps
 from evalcluster.metrics.cell import ALL
@@ -12,24 +19,24 @@ from evalcluster.metrics.comparisons import gap_of_leads
 from evalcluster.metrics.stats import regression
 from evalcluster.metrics.stats.bootstrap import Estimate
 
-Tables = dict[tuple[str, str], list[CellOutcome]]
+Tables = dict[tuple[str, str], list[CellResult]]
 
 
-def findings(outcomes: Sequence[CellOutcome], config: Config) -> Iterator[Finding]:
-    tables = alike(outcomes)
+def findings(outcomes: Sequence[CellResult], config: Config) -> Iterator[MetricRow]:
+    tables = comparable_cells(outcomes)
     for (benchmark, _), cells in tables.items():
         for outcome in cells:
             if outcome.cell.judge.model.home not in (None, benchmark):
                 gap = _domain_gap(outcome, tables, config.reference_judge)
-                yield finding(outcome.cell.columns, "domain_gap", gap)
-        yield from _regressions(one_each(cells), tables, config)
+                yield metric_row(outcome.cell.columns, "domain_gap", gap)
+        yield from _regressions(one_cell_per_model(cells), tables, config)
 
 
-def _domain_gap(away: CellOutcome, tables: Tables, reference: str | None) -> Estimate:
+def _domain_gap(away: CellResult, tables: Tables, reference: str | None) -> Estimate:
     """Null unless both judges have both benchmarks, with the same metrics."""
     cell, model = away.cell, away.cell.judge.model
     there, here = (
-        one_each(tables.get((str(benchmark), cell.scheme), []), like=cell)
+        one_cell_per_model(tables.get((str(benchmark), cell.scheme), []), like=cell)
         for benchmark in (model.home, cell.benchmark_name)
     )
     if reference == model.name or not (
@@ -41,15 +48,15 @@ def _domain_gap(away: CellOutcome, tables: Tables, reference: str | None) -> Est
 
 
 def _regressions(
-    judges: dict[str, CellOutcome], tables: Tables, config: Config
-) -> Iterator[Finding]:
+    judges: dict[str, CellResult], tables: Tables, config: Config
+) -> Iterator[MetricRow]:
     """For each language of the benchmark but the source language."""
     if len(judges) < regression.FEWEST_JUDGES:
         return
     sources = judges
     if config.source_benchmark:
         named = (cells for key, cells in tables.items() if key[0] == config.source_benchmark)
-        sources = one_each(next(named, []))
+        sources = one_cell_per_model(next(named, []))
     judging = [_in_source_language(sources.get(name), config) for name in judges]
     for language in gaps.source_and_targets(next(iter(judges.values())).rows)[1]:
         name = f"language={language}"
@@ -57,10 +64,10 @@ def _regressions(
         ability = [outcome.cell.judge.model.ability.get(language) for outcome in judges.values()]
         scores = (np.array(values, dtype=float) for values in (target, judging, ability))
         for metric, estimate in regression.estimates(*scores, seed=config.seed).items():
-            yield finding(across(judges.values()), metric, estimate, name)
+            yield metric_row(across(judges.values()), metric, estimate, name)
 
 
-def _in_source_language(outcome: CellOutcome | None, config: Config) -> float | None:
+def _in_source_language(outcome: CellResult | None, config: Config) -> float | None:
     """A source benchmark that names no languages is taken to be all in that one."""
     if outcome is None:
         return None
@@ -73,6 +80,6 @@ def _in_source_language(outcome: CellOutcome | None, config: Config) -> float | 
     return _headline(outcome, ALL) if config.source_benchmark and not languages else None
 
 
-def _headline(outcome: CellOutcome, slice: str) -> float | None:
+def _headline(outcome: CellResult, slice: str) -> float | None:
     value: float | None = outcome.figures(slice).get(outcome.family.headline, {}).get("value")
     return value

@@ -11,12 +11,12 @@ from evalcluster.benchmarks.scoring import Score, score_any_language
 from evalcluster.items import Item
 
 
-class DataNote(UserWarning):
+class DataWarning(UserWarning):
     """Something about the data that its user must know."""
 
 
 def note(message: str) -> None:
-    warnings.warn(DataNote(message), stacklevel=2)
+    warnings.warn(DataWarning(message), stacklevel=2)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from evalcluster.benchmarks.base import Benchmark, DataNote
+from evalcluster.benchmarks.base import Benchmark, DataWarning
 from evalcluster.benchmarks.scoring import reference_texts
 from evalcluster.config.typed import build
 from evalcluster.errors import MissingDataError, UsageError, blamed_on, describe
@@ -23,20 +23,20 @@ _MAPPINGS = ("raters", "recorded", "slices")
 _EMPTY: dict[str, Any] = {}
 
 
-class Loaded(NamedTuple):
+class LoadedBenchmark(NamedTuple):
     items: tuple[Item, ...]
     #: What the data settles of the benchmark's config.
     settings: dict[str, Any]
     notes: list[str]
 
 
-def load_items(name: str, benchmark: Benchmark, data_dir: str | None) -> Loaded:
+def load_items(name: str, benchmark: Benchmark, data_dir: str | None) -> LoadedBenchmark:
     root = Path(data_dir).expanduser() if data_dir else None
     if root and not root.is_dir():
         raise UsageError(f"data_dir: there is no folder {root}.")
     try:
         with blamed_on(benchmark), warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always", DataNote)
+            warnings.simplefilter("always", DataWarning)
             items = list(map(_typed, benchmark.load(root / name if root else None)))
             _join_groups(items)
             settings = benchmark.settled(items)
@@ -47,8 +47,8 @@ def load_items(name: str, benchmark: Benchmark, data_dir: str | None) -> Loaded:
     except (UsageError, OSError) as error:
         kind = MissingDataError if isinstance(error, MissingDataError) else UsageError
         raise kind(f"Benchmark {name}: {describe(error)}") from error
-    notes = [f"{name}: {found.message}" for found in caught if found.category is DataNote]
-    return Loaded(tuple(items), settings, notes)
+    notes = [f"{name}: {found.message}" for found in caught if found.category is DataWarning]
+    return LoadedBenchmark(tuple(items), settings, notes)
 
 
 def _typed(item: object) -> Item:

@@ -18,7 +18,7 @@ from evalcluster.config.typed import Component, Names, as_list
 from evalcluster.keys import digest
 from evalcluster.privacy import redact
 
-Reading = Literal["probabilities", "text"]
+VerdictSource = Literal["probabilities", "text"]
 
 # These engine arguments trade speed for memory or patience, so tuning them keeps stored replies.
 _TUNING_ARGS = frozenset(
@@ -78,7 +78,7 @@ def _price(value: Any) -> Any:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Prompt:
+class PromptSettings:
     """How one model is prompted, whatever the sweep's axes. `action=export` writes it."""
 
     #: The texts themselves, so that the config stands alone.
@@ -110,8 +110,8 @@ class Model:
     engine: str = "auto"
     format: str | Component = "brackets"
     template: Names = ()
-    prompt: Prompt | None = None
-    verdict: Reading = "probabilities"
+    prompt: PromptSettings | None = None
+    verdict: VerdictSource = "probabilities"
     #: Of a fine-tuned judge: how it was trained to judge, and its authors' own test set.
     native_scheme: Literal["pairwise", "pointwise", "both"] | None = None
     home: str | None = None

@@ -14,11 +14,11 @@ from pydantic import (
     PositiveInt,
 )
 
-from evalcluster.config.model import Model, Reading
-from evalcluster.config.training import Training
+from evalcluster.config.model import Model, VerdictSource
+from evalcluster.config.training import TrainingSettings
 from evalcluster.config.typed import Component, Names, as_list
 
-Unparsed = Literal["wrong", "drop", "tie"]
+UnparsedPolicy = Literal["wrong", "drop", "tie"]
 
 Probes = Annotated[tuple[str | Component, ...], BeforeValidator(as_list)]
 Samples = Annotated[int, Field(ge=1, le=1024)]
@@ -30,7 +30,7 @@ _MOST_SCORES = 101
 
 
 @dataclass(frozen=True, kw_only=True)
-class Scale:
+class ScaleSettings:
     """The lowest and the highest rating."""
 
     label: Annotated[tuple[FiniteFloat, ...], BeforeValidator(as_list)] = ()
@@ -45,7 +45,7 @@ class Scale:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Bounds:
+class MetricBounds:
     min: FiniteFloat | None = None
     max: FiniteFloat | None = None
 
@@ -57,7 +57,7 @@ class Bounds:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Cluster:
+class ClusterSettings:
     address: str | None = None
     cpus: PositiveInt | None = None
     gpus: NonNegativeInt | None = None
@@ -71,7 +71,7 @@ class Cluster:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Mlflow:
+class MlflowSettings:
     uri: str | None
     experiment: str
 
@@ -106,30 +106,30 @@ class Config:
     data_dir: str | None
     engine: str
     format: str | Component
-    verdict: Reading
+    verdict: VerdictSource
     template: Names
     strategy: Names
     rubric: Names
     probes: Probes = ()
     studies: tuple[Study, ...] = ()
     shots: Annotated[int, Field(ge=1, le=32)]
-    scale: Scale
+    scale: ScaleSettings
     answers_from: Names
     samples: Samples
     answer_tokens: PositiveInt
     oracle: str
     f1_threshold: Annotated[float, Field(gt=0, le=1)]
-    unparsed: Unparsed
+    unparsed: UnparsedPolicy
     random_labels: bool = False
     source_language: str | None = None
     source_benchmark: str | None = None
     reference_judge: str | None = None
-    train: Training | None = None
+    train: TrainingSettings | None = None
     skip_trained: bool = False
-    require: dict[str, Bounds] = field(default_factory=dict)
+    require: dict[str, MetricBounds] = field(default_factory=dict)
     max_cost: NonNegativeFloat | None
-    cluster: Cluster
-    mlflow: Mlflow
+    cluster: ClusterSettings
+    mlflow: MlflowSettings
 
     @property
     def directory(self) -> Path:

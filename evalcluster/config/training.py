@@ -13,12 +13,12 @@ Recipe = Literal[
 Rate = Annotated[float, Field(gt=0, le=1)]
 
 #: Those for questions, and those for labelled pairs.
-ARMS: tuple[Recipe, ...] = ("generate", "evaluate", "both")
-HEADS: tuple[Recipe, ...] = ("generation_head", "classification_head", "encoder")
+QUESTION_RECIPES: tuple[Recipe, ...] = ("generate", "evaluate", "both")
+PAIR_RECIPES: tuple[Recipe, ...] = ("generation_head", "classification_head", "encoder")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Training:
+class TrainingSettings:
     #: By default, all that suit the benchmark.
     recipe: Annotated[tuple[Recipe, ...], BeforeValidator(as_list)] = ()
     #: By default, every judge that can be tuned, less the reference judge.

@@ -24,18 +24,18 @@ from evalcluster.calls import (
 from evalcluster.config.model import Model
 from evalcluster.engines.base import Engine
 from evalcluster.errors import ModelError
-from evalcluster.models.tokenizer import ChatTokenizer, Exchange, Tokens
+from evalcluster.models.tokenizer import ChatTokenizer, ClassifierInput, Tokens
 
 T = TypeVar("T", covariant=True)
 
 
-class Timed(NamedTuple, Generic[T]):
+class TimedResult(NamedTuple, Generic[T]):
     value: T
     #: Its part of the replica's time, where the engine knows.
     seconds: float | None = None
 
 
-class LocalEngine(Engine):
+class CheckpointEngine(Engine):
     def __init__(self, model: Model) -> None:
         super().__init__(model)
         self.tokenizer = ChatTokenizer(model)
@@ -43,20 +43,20 @@ class LocalEngine(Engine):
     @abstractmethod
     async def complete(
         self, prompt: Tokens, budget: int, temperature: float, seed: int
-    ) -> Timed[Tokens]:
+    ) -> TimedResult[Tokens]:
         """Up to `budget` tokens, ending with the first stop token if one came."""
 
     @abstractmethod
     async def log_probabilities(
         self, prompt: Tokens, paths: tuple[Tokens, ...]
-    ) -> Timed[Sequence[float]]:
+    ) -> TimedResult[Sequence[float]]:
         """Of each path following the prompt."""
 
     @abstractmethod
-    async def logits(self, exchange: Exchange) -> Timed[Sequence[float]]:
+    async def logits(self, exchange: ClassifierInput) -> TimedResult[Sequence[float]]:
         """A classifier's, with no activation. A decoder's are read at the very last token."""
 
-    async def attention(self, prompt: Tokens) -> Timed[NDArray[np.float64]]:
+    async def attention(self, prompt: Tokens) -> TimedResult[NDArray[np.float64]]:
         """The last token's, by layer and token, as the mean over heads."""
         raise ModelError(f"The engine {self.model.engine} gives no attention.")
 
@@ -149,8 +149,9 @@ class LocalEngine(Engine):
 
 
 async def along_paths(
-    paths: Sequence[Tokens], after: Callable[[Tokens, list[int]], Awaitable[Timed[Sequence[float]]]]
-) -> Timed[Sequence[float]]:
+    paths: Sequence[Tokens],
+    after: Callable[[Tokens, list[int]], Awaitable[TimedResult[Sequence[float]]]],
+) -> TimedResult[Sequence[float]]:
     """Each path's log probability, from those of some tokens `after` each distinct stem. For an
     engine whose cache of prefixes makes the stems cheap."""
     wanted: dict[Tokens, list[int]] = defaultdict(list)
@@ -164,7 +165,7 @@ async def along_paths(
     }
     seconds = [timed.seconds for timed in found if timed.seconds is not None]
     totals = [sum(logs[path[: n + 1]] for n in range(len(path))) for path in paths]
-    return Timed(totals, sum(seconds) if seconds else None)
+    return TimedResult(totals, sum(seconds) if seconds else None)
 
 
 def _too_long(prompt: Tokens, window: int) -> Reply:

@@ -11,20 +11,22 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
-from evalcluster.calls import Spot
+from evalcluster.calls import LabelProbs
 
 _PRINTABLE = re.compile("[!-~]")
 # Of a probability that cannot be put down to one label, or that the server does not list.
 _NEGLIGIBLE = 0.01
 
 
-class Token(NamedTuple):
+class TokenProbs(NamedTuple):
     text: str
     #: The probabilities of the likeliest tokens at this place, this one included.
     options: Mapping[str, float]
 
 
-def find_spots(text: str, tokens: Sequence[Token], labels: Sequence[str]) -> Iterator[Spot]:
+def find_label_probs(
+    text: str, tokens: Sequence[TokenProbs], labels: Sequence[str]
+) -> Iterator[LabelProbs]:
     pieces = [_bare(token.text) for token in tokens]
     offset = "".join(pieces).rfind(_bare(text))
     if offset < 0 or any(_bare(label) != label for label in labels):
@@ -37,11 +39,11 @@ def find_spots(text: str, tokens: Sequence[Token], labels: Sequence[str]) -> Ite
         at = bisect_right(ends, rank)
         before = pieces[at][: rank - ends[at] + len(pieces[at])]
         if shares := _shares(tokens, at, before, labels):
-            yield Spot(found.start(), shares)
+            yield LabelProbs(found.start(), shares)
 
 
 def _shares(
-    tokens: Sequence[Token], at: int, before: str, labels: Sequence[str]
+    tokens: Sequence[TokenProbs], at: int, before: str, labels: Sequence[str]
 ) -> tuple[float, ...] | None:
     """None if the server does not say enough: a "1" that it did not write may begin a "10"."""
     options = tokens[at].options
@@ -62,7 +64,7 @@ def _shares(
 
 
 def _beginnings(
-    tokens: Sequence[Token], at: int, before: str, labels: Sequence[str], so_far: str = ""
+    tokens: Sequence[TokenProbs], at: int, before: str, labels: Sequence[str], so_far: str = ""
 ) -> Iterator[tuple[str, bool, float]]:
     """How the label might have begun, whether a space ended it there, and how likely that was.
 

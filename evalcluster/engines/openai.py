@@ -11,11 +11,11 @@ import httpx2
 import openai
 from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 
-from evalcluster.calls import RAW, Generate, Reply, Request, Spot, Status, seed_of
+from evalcluster.calls import RAW, Generate, LabelProbs, Reply, Request, Status, seed_of
 from evalcluster.config.model import Model
 from evalcluster.config.typed import build
 from evalcluster.engines.base import Engine
-from evalcluster.engines.logprobs import Token, find_spots
+from evalcluster.engines.logprobs import TokenProbs, find_label_probs
 from evalcluster.errors import ModelError, UsageError
 from evalcluster.models.servers import client_variables, home_url
 from evalcluster.privacy import HIDDEN, environment
@@ -35,7 +35,7 @@ _CONTROL_TOKEN = re.compile(
 
 
 @dataclass(frozen=True)
-class Arguments:
+class ClientArguments:
     """Other engine arguments go to the server, in the body of each request."""
 
     concurrency: PositiveInt = 8
@@ -43,7 +43,7 @@ class Arguments:
     max_retries: NonNegativeInt = 6
 
     @classmethod
-    def of(cls, model: Model) -> tuple["Arguments", dict[str, Any]]:
+    def of(cls, model: Model) -> tuple["ClientArguments", dict[str, Any]]:
         body = dict(model.engine_args)
         if taken := [name for name in _OURS if name in body]:
             raise UsageError(f"model.{model.name}.engine_args.{taken[0]} is evalcluster's to set.")
@@ -52,7 +52,7 @@ class Arguments:
 
 
 @dataclass(frozen=True)
-class _Dialect:
+class _ServerOptions:
     """The options that the server is taken to accept."""
 
     #: Not max_completion_tokens at first: servers that do not know it ignore it.
@@ -69,7 +69,7 @@ class _Dialect:
             options["top_logprobs"] = self.top_logprobs
         return options
 
-    def after(self, error: openai.APIError, sent: dict[str, Any]) -> "_Dialect | None":
+    def after(self, error: openai.APIError, sent: dict[str, Any]) -> "_ServerOptions | None":
         """What to try next, if the server refused an option that we can do without."""
         said = _complaint(error) if _status(error) in (400, 403, 422) else ""
         if "max_tokens" in sent and re.search(r"use '?max_completion_tokens", said):
@@ -81,7 +81,7 @@ class _Dialect:
         return None
 
 
-class _Http(openai.DefaultAsyncHttpxClient):
+class _HttpClient(openai.DefaultAsyncHttpxClient):
     async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
         """The client would retry a request that timed out, though each try may be billed."""
         try:
@@ -93,7 +93,7 @@ class _Http(openai.DefaultAsyncHttpxClient):
 class OpenAIEngine(Engine):
     def __init__(self, model: Model) -> None:
         super().__init__(model)
-        arguments, self._extra_body = Arguments.of(model)
+        arguments, self._extra_body = ClientArguments.of(model)
         self._key = os.environ.get(model.api_key_env or "", "").strip()
         with environment(dict.fromkeys(() if model.base_url == home_url() else client_variables())):
             self._client = openai.AsyncOpenAI(
@@ -101,11 +101,11 @@ class OpenAIEngine(Engine):
                 api_key=self._key or "none",
                 timeout=arguments.timeout,
                 max_retries=arguments.max_retries,
-                http_client=_Http(follow_redirects=False),
+                http_client=_HttpClient(follow_redirects=False),
             )
         # A call keeps its slot while it waits to retry, so a rate limit slows all of them.
         self._slots = asyncio.Semaphore(arguments.concurrency)
-        self._dialect = _Dialect()
+        self._dialect = _ServerOptions()
         self._answered = False
         self._failures_in_a_row = 0
         self._fatal: str | None = None
@@ -203,7 +203,7 @@ def _reply(request: Generate, completion: dict[str, Any], seconds: float) -> Rep
         text = "".join(part.get("text", "") for part in text)
     thought = message.get("reasoning") or message.get("reasoning_content")
     thinking = f"<think>{thought}</think>" if thought else ""
-    spots = find_spots(text, _tokens(choice), request.labels) if request.labels else ()
+    spots = find_label_probs(text, _tokens(choice), request.labels) if request.labels else ()
     prompt_tokens, reply_tokens = usage.get("prompt_tokens"), usage.get("completion_tokens")
     if prompt_tokens is not None and reply_tokens is not None:
         # Some servers bill thinking, and count it only in the total.
@@ -212,7 +212,7 @@ def _reply(request: Generate, completion: dict[str, Any], seconds: float) -> Rep
     return Reply(
         status=Status.CUT_OFF if unfinished else Status.OK,
         text=(thinking + text).encode(errors="replace").decode(),
-        spots=tuple(Spot(len(thinking) + at, shares) for at, shares in spots),
+        spots=tuple(LabelProbs(len(thinking) + at, shares) for at, shares in spots),
         prompt_tokens=prompt_tokens,
         reply_tokens=reply_tokens,
         seconds=seconds,
@@ -220,7 +220,7 @@ def _reply(request: Generate, completion: dict[str, Any], seconds: float) -> Rep
     )
 
 
-def _tokens(choice: dict[str, Any]) -> list[Token]:
+def _tokens(choice: dict[str, Any]) -> list[TokenProbs]:
     """From either layout: a chat's, or a raw completion's."""
     given = choice.get("logprobs") or {}
     if "tokens" in given:
@@ -238,10 +238,10 @@ def _listed(token: dict[str, Any]) -> list[dict[str, Any]]:
     return token.get("top_logprobs") or []
 
 
-def _token(text: str, log: float, options: list[tuple[str, float]]) -> Token:
+def _token(text: str, log: float, options: list[tuple[str, float]]) -> TokenProbs:
     """Two tokens may be shown as the same text, and the written one may not be listed."""
     probabilities: dict[str, float] = {}
     for option, option_log in options:
         probabilities[option] = probabilities.get(option, 0.0) + math.exp(option_log)
     probabilities.setdefault(text, math.exp(log))
-    return Token(text, probabilities)
+    return TokenProbs(text, probabilities)

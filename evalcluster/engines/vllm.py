@@ -15,17 +15,17 @@ from vllm.v1.engine.exceptions import EngineDeadError
 
 from evalcluster.config.model import Model
 from evalcluster.engines.base import ON_LOOPBACK
-from evalcluster.engines.checkpoint import LocalEngine, Timed, along_paths
-from evalcluster.errors import CrashError
-from evalcluster.models.adapters import Adapter
-from evalcluster.models.tokenizer import Exchange, Tokens
+from evalcluster.engines.checkpoint import CheckpointEngine, TimedResult, along_paths
+from evalcluster.errors import EngineCrashError
+from evalcluster.models.adapters import LoraAdapter
+from evalcluster.models.tokenizer import ClassifierInput, Tokens
 from evalcluster.models.weights import fetch_weights
 
 # Otherwise the CPU build takes most of the memory, and pins itself to cores it was not given.
 CPU_ENVIRONMENT = {"VLLM_CPU_KVCACHE_SPACE": "4", "VLLM_CPU_OMP_THREADS_BIND": "nobind"}
 
 
-class VllmEngine(LocalEngine):
+class VllmEngine(CheckpointEngine):
     def __init__(self, model: Model) -> None:
         super().__init__(model)
         on_cpu = current_platform.is_cpu()
@@ -51,14 +51,14 @@ class VllmEngine(LocalEngine):
         if on_cpu:  # Prefixes are shared in whole blocks, which there have 128 tokens by default.
             arguments["block_size"] = 32
         self._lora = None
-        if adapter := Adapter.of(model):
+        if adapter := LoraAdapter.of(model):
             self._lora = LoRARequest(model.name, 1, str(adapter.folder))
             arguments |= _arguments_for(adapter)
         self._llm = AsyncLLM.from_engine_args(AsyncEngineArgs(**arguments | model.engine_args))
 
     async def complete(
         self, prompt: Tokens, budget: int, temperature: float, seed: int
-    ) -> Timed[Tokens]:
+    ) -> TimedResult[Tokens]:
         output = await self._sample(
             prompt,
             max_tokens=budget,
@@ -66,20 +66,20 @@ class VllmEngine(LocalEngine):
             seed=seed if temperature else None,
             stop_token_ids=self.tokenizer.stop_tokens,
         )
-        return Timed(tuple(output.token_ids))
+        return TimedResult(tuple(output.token_ids))
 
     async def log_probabilities(
         self, prompt: Tokens, paths: tuple[Tokens, ...]
-    ) -> Timed[Sequence[float]]:
-        async def after(stem: Tokens, tokens: list[int]) -> Timed[Sequence[float]]:
+    ) -> TimedResult[Sequence[float]]:
+        async def after(stem: Tokens, tokens: list[int]) -> TimedResult[Sequence[float]]:
             output = await self._sample(
                 prompt + stem, max_tokens=1, temperature=0, logprob_token_ids=tokens
             )
-            return Timed([output.logprobs[0][token].logprob for token in tokens])
+            return TimedResult([output.logprobs[0][token].logprob for token in tokens])
 
         return await along_paths(paths, after)
 
-    async def logits(self, exchange: Exchange) -> Timed[Sequence[float]]:
+    async def logits(self, exchange: ClassifierInput) -> TimedResult[Sequence[float]]:
         tokens, second = exchange
         # With token ids for input, this is the only way in which vLLM takes segments.
         segments = None if second is None else {"compressed_token_type_ids": second}
@@ -88,7 +88,7 @@ class VllmEngine(LocalEngine):
         result = await _final(
             self._llm.encode(prompt, params, uuid.uuid4().hex, lora_request=self._lora)
         )
-        return Timed(result.outputs.data.float().flatten().tolist())
+        return TimedResult(result.outputs.data.float().flatten().tolist())
 
     def close(self) -> None:
         self._llm.shutdown()
@@ -105,7 +105,7 @@ class VllmEngine(LocalEngine):
         return output
 
 
-def _arguments_for(adapter: Adapter) -> dict[str, Any]:
+def _arguments_for(adapter: LoraAdapter) -> dict[str, Any]:
     rank = min(rank for rank in get_args(MaxLoRARanks) if rank >= adapter.rank)
     arguments: dict[str, Any] = {"enable_lora": True, "max_lora_rank": rank}
     if adapter.classes:
@@ -117,4 +117,4 @@ async def _final(results: AsyncIterator[Any]) -> Any:
     try:
         return [result async for result in results][-1]
     except EngineDeadError as error:
-        raise CrashError("vLLM's engine died.") from error
+        raise EngineCrashError("vLLM's engine died.") from error

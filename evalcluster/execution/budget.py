@@ -24,7 +24,7 @@ def charge(price: Price, request: Request, reply: Reply) -> float:
     return most_cost(price, request) if cost is None else cost
 
 
-class Purse:
+class CostBudget:
     """A call starts only if the most that it could cost is left, after those in flight."""
 
     def __init__(self, price: Price, cap: float) -> None:

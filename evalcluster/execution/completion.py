@@ -10,7 +10,7 @@ from functools import cache
 from pathlib import Path
 
 from evalcluster.errors import plugins_among
-from evalcluster.execution.replay import Replay
+from evalcluster.execution.replay import ItemReplay
 from evalcluster.keys import digest
 from evalcluster.modes.base import Cell
 from evalcluster.plan.sweep import Sweep
@@ -21,19 +21,29 @@ FEWEST_ITEMS = 256
 _ITEMS_TRIED = 16
 
 
-def sealed_cells(sweep: Sweep, store: Store) -> set[Cell]:
-    noted = store.seals()
-    return {cell for cell, seal in _seals(sweep).items() if seal in noted} if noted else set()
+def known_complete_cells(sweep: Sweep, store: Store) -> set[Cell]:
+    noted = store.completion_keys()
+    return (
+        {
+            cell
+            for cell, note_complete_cells in _completion_keys(sweep).items()
+            if note_complete_cells in noted
+        }
+        if noted
+        else set()
+    )
 
 
-def seal(sweep: Sweep, store: Store, complete: Collection[Cell]) -> None:
+def note_complete_cells(sweep: Sweep, store: Store, complete: Collection[Cell]) -> None:
     """What is noted of other sweeps' cells stays."""
-    if seals := _seals(sweep):
-        others = store.seals().difference(seals.values())
-        store.write_seals(others | {seals[cell] for cell in seals if cell in complete})
+    if completion_keys := _completion_keys(sweep):
+        others = store.completion_keys().difference(completion_keys.values())
+        store.write_completion_keys(
+            others | {completion_keys[cell] for cell in completion_keys if cell in complete}
+        )
 
 
-def _seals(sweep: Sweep) -> dict[Cell, str]:
+def _completion_keys(sweep: Sweep) -> dict[Cell, str]:
     """A plug-in's code may change unseen, so a cell whose prompts come from one has no seal."""
     return {
         cell: digest(
@@ -45,7 +55,9 @@ def _seals(sweep: Sweep) -> dict[Cell, str]:
         for cell in sweep.cells
         if len(sweep.items(cell)) >= FEWEST_ITEMS
         and not cell.recording
-        and not plugins_among(cell.mode, cell.probe, cell.prompter and cell.prompter.format)
+        and not plugins_among(
+            cell.mode, cell.probe, cell.prompt_builder and cell.prompt_builder.format
+        )
     }
 
 
@@ -70,7 +82,7 @@ def _described(value: object) -> object:
 def _first_keys(sweep: Sweep, cell: Cell) -> list[str]:
     """Of the first items' calls, which change with the wording in a user's benchmark class."""
     items = sweep.items(cell)[:_ITEMS_TRIED]
-    replays = [Replay(cell, item, ledger=None, optimistic=True) for item in items]
+    replays = [ItemReplay(cell, item, call_store=None, optimistic=True) for item in items]
     for replay in replays:
         replay.run()
-    return [call.key for replay in replays for call in replay.unmade]
+    return [call.key for replay in replays for call in replay.missing_calls]

@@ -10,17 +10,17 @@ from typing import Any
 from evalcluster.calls import LEFT_OUT, Choose, Classify, Reply, Request, Status, characters_in
 from evalcluster.engines.base import Engine
 from evalcluster.errors import ModelError, describe, log_exception
-from evalcluster.execution.budget import Purse, charge
+from evalcluster.execution.budget import CostBudget, charge
 from evalcluster.store.schemas import call_row
 
 # Identical requests come from items that lie side by side, so a short memory finds them.
 _REMEMBERED = 4096
 
 
-class Sender:
+class Dispatcher:
     def __init__(self, engine: Engine, cap: float | None) -> None:
         self.engine = engine
-        self._purse = None if cap is None else Purse(engine.model.price, cap)
+        self._budget = None if cap is None else CostBudget(engine.model.price, cap)
         self._clock = _SharedClock()
         self._sent: OrderedDict[str, asyncio.Task[Reply]] = OrderedDict()
         self._rows: list[dict[str, Any]] = []
@@ -43,9 +43,9 @@ class Sender:
         return rows
 
     async def _record(self, cell: str, key: str, request: Request) -> Reply:
-        purse = self._purse
+        budget = self._budget
         try:
-            reply = await (purse.pay_for(request, self._send) if purse else self._send(request))
+            reply = await (budget.pay_for(request, self._send) if budget else self._send(request))
         except ModelError:
             raise
         except Exception as error:

@@ -11,19 +11,19 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from evalcluster.execution.replay import Replay
+from evalcluster.execution.replay import ItemReplay
 from evalcluster.items import Item, set_key
-from evalcluster.judgments import JUDGMENTS, Judgment, Usage
+from evalcluster.judgments import JUDGMENTS, CallUsage, Judgment
 from evalcluster.keys import digest
 from evalcluster.modes.base import Cell
-from evalcluster.store.calls import Ledger
+from evalcluster.store.calls import CallStore
 
 _ITEMS_AT_ONCE = 4096
 _FIELDS = [field.name for field in dataclasses.fields(Judgment)]
 _values_of = attrgetter(*_FIELDS)
 
 
-class Judged(NamedTuple):
+class ReplayedCell(NamedTuple):
     #: It has every reply's text, and so is mapped from a scratch file.
     judgments: pa.Table
     #: The models whose calls it still lacks.
@@ -32,22 +32,22 @@ class Judged(NamedTuple):
     complete: bool
 
 
-def judgments_of(cell: Cell, items: Sequence[Item], ledger: Ledger) -> Judged:
+def judgments_of(cell: Cell, items: Sequence[Item], call_store: CallStore) -> ReplayedCell:
     lacking, to_retry = set[str](), False
     with tempfile.TemporaryFile() as file:
         with pa.ipc.new_stream(file, JUDGMENTS) as writer:
             for start in range(0, len(items), _ITEMS_AT_ONCE):
                 rows = []
                 for item in items[start : start + _ITEMS_AT_ONCE]:
-                    replay = Replay(cell, item, ledger, optimistic=False)
+                    replay = ItemReplay(cell, item, call_store, optimistic=False)
                     rows.append((item, replay.run()))
-                    lacking.update(call.model.name for call in replay.unmade)
+                    lacking.update(call.model.name for call in replay.missing_calls)
                     to_retry |= any(reply.worth_retrying for reply in replay.known.values())
                 writer.write_table(_table(cell, rows))
         file.flush()
         mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
     judgments = _sharing_nulls(pa.ipc.open_stream(pa.py_buffer(mapped)).read_all())
-    return Judged(judgments, lacking, complete=not (lacking or to_retry))
+    return ReplayedCell(judgments, lacking, complete=not (lacking or to_retry))
 
 
 def _sharing_nulls(table: pa.Table) -> pa.Table:
@@ -80,5 +80,5 @@ def _table(cell: Cell, judged: list[tuple[Item, list[Judgment]]]) -> pa.Table:
         "threshold": [None] * len(rows),
         **dict(zip(_FIELDS, zip(*map(_values_of, judgments), strict=True), strict=True)),
     }
-    columns |= zip(Usage._fields, zip(*columns.pop("usage"), strict=True), strict=True)
+    columns |= zip(CallUsage._fields, zip(*columns.pop("usage"), strict=True), strict=True)
     return pa.Table.from_pydict(columns, JUDGMENTS)

@@ -11,15 +11,15 @@ from dataclasses import dataclass, field
 from evalcluster.calls import budget_of, characters_in
 from evalcluster.config.model import Model
 from evalcluster.errors import UsageError
-from evalcluster.execution.replay import Replay, unfinished
-from evalcluster.items import Item, Kind
+from evalcluster.execution.replay import ItemReplay, unfinished
+from evalcluster.items import Item, ItemKind
 from evalcluster.modes.base import Cell
 from evalcluster.plan.sweep import Sweep
-from evalcluster.store.calls import Ledger
+from evalcluster.store.calls import CallStore
 
 
 @dataclass
-class Workload:
+class ModelJob:
     """What one model has to do in one stage, across all cells."""
 
     model: Model
@@ -39,68 +39,72 @@ class Workload:
         return self.reply_budget > 0
 
 
-Stage = list[Workload]
+Stage = list[ModelJob]
 
 
-class Backlog:
+class PendingWork:
     """Leaves out what would have to wait for a failed model."""
 
     def __init__(
         self,
         sweep: Sweep,
-        ledger: Ledger,
+        call_store: CallStore,
         failed: Collection[str] = (),
-        sealed: Collection[Cell] = (),
+        complete: Collection[Cell] = (),
     ) -> None:
-        self._ledger = ledger
+        self._call_store = call_store
         self.stages: list[Stage] = []
         self._unfinished: dict[Cell, Sequence[Item]] = {
             cell: sweep.items(cell)
             for cell in sweep.cells
-            if cell not in sealed
-            and (not cell.recording or cell.kind is Kind.QUESTIONS)  # Answers may need an oracle.
+            if cell not in complete
+            and (
+                not cell.recording or cell.kind is ItemKind.QUESTIONS
+            )  # Answers may need an oracle.
         }
         self.refresh(failed)
 
     @property
-    def workloads(self) -> list[Workload]:
-        return [workload for stage in self.stages for workload in stage]
+    def jobs(self) -> list[ModelJob]:
+        return [job for stage in self.stages for job in stage]
 
     def refresh(self, failed: Collection[str]) -> None:
         done: dict[Cell, set[str]] = defaultdict(set)
-        for workload in (workload for workload in self.workloads if workload.done):
-            for cell, item in workload.tasks.values():
+        for job in (job for job in self.jobs if job.done):
+            for cell, item in job.tasks.values():
                 done[cell].add(item.id)
         self.stages = []
-        found: dict[int, dict[str, Workload]] = {}
+        found: dict[int, dict[str, ModelJob]] = {}
         for cell, items in self._unfinished.items():
             left = self._unfinished[cell] = list[Item]()
             doubtful = (item for item in items if item.id not in done[cell])
-            for replay in unfinished(cell, doubtful, self._ledger):
+            for replay in unfinished(cell, doubtful, self._call_store):
                 left.append(replay.item)
                 _enter(replay, found, failed)
         self.stages = [list(found[stage].values()) for stage in sorted(found)]
 
 
-def _enter(replay: Replay, found: dict[int, dict[str, Workload]], failed: Collection[str]) -> None:
+def _enter(
+    replay: ItemReplay, found: dict[int, dict[str, ModelJob]], failed: Collection[str]
+) -> None:
     joined = None
-    for call in replay.unmade:
+    for call in replay.missing_calls:
         if call.model.name in failed:
             return
-        workloads = found.setdefault(call.stage, {})
-        if not (workload := workloads.get(call.model.name)):
-            workload = workloads[call.model.name] = Workload(call.model)
-        if (budget := budget_of(call.request)) > workload.reply_budget:
+        jobs = found.setdefault(call.stage, {})
+        if not (job := jobs.get(call.model.name)):
+            job = jobs[call.model.name] = ModelJob(call.model)
+        if (budget := budget_of(call.request)) > job.reply_budget:
             _check_budget(call.model, budget)
-            workload.reply_budget = budget
-        if call.key in workload.calls:  # Many judges may be waiting for one answer.
+            job.reply_budget = budget
+        if call.key in job.calls:  # Many judges may be waiting for one answer.
             continue
-        workload.calls[call.key] = characters_in(call.request)
-        if workload is not joined:
-            joined = workload
-            workload.tasks[call.key] = replay.cell, replay.item
+        job.calls[call.key] = characters_in(call.request)
+        if job is not joined:
+            joined = job
+            job.tasks[call.key] = replay.cell, replay.item
             if replay.known:
-                workload.begun.add(call.key)
+                job.begun.add(call.key)
 
 
 def _check_budget(model: Model, budget: int) -> None:

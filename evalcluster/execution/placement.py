@@ -17,13 +17,13 @@ _FEWER_PAGE_FAULTS = {
 }
 
 
-class Node(NamedTuple):
+class NodeResources(NamedTuple):
     cpus: int
     gpus: int
 
 
 @dataclass(frozen=True)
-class Shape:
+class PoolShape:
     replicas: int
     gpus: int
     #: A replica's share of its node's cores.
@@ -37,7 +37,7 @@ class Shape:
     #: How many replicas of so many GPUs the cluster holds.
     room: int = 1
 
-    def fits_beside(self, others: Sequence["Shape"]) -> bool:
+    def fits_beside(self, others: Sequence["PoolShape"]) -> bool:
         """Replicas of another size could leave it no node with enough free GPUs."""
         rivals = [other for other in others if other.gpus or other.cpus]
         if not (rivals and (self.gpus or self.cpus)):
@@ -61,7 +61,7 @@ class Shape:
         return each if self.replicas == 1 else f"{self.replicas} replicas of {each}"
 
 
-def training_shape(model: Model, nodes: Sequence[Node], batch_size: int) -> Shape:
+def training_shape(model: Model, nodes: Sequence[NodeResources], batch_size: int) -> PoolShape:
     """As many copies as share a batch evenly. Without GPUs, one unless `replicas` says more."""
     model = replace(model, batch_size=1)
     most = shape_of(model, nodes, batch_size)
@@ -69,11 +69,13 @@ def training_shape(model: Model, nodes: Sequence[Node], batch_size: int) -> Shap
     return shape_of(model, nodes, max(n for n in range(1, copies + 1) if batch_size % n == 0))
 
 
-def shape_of(model: Model, nodes: Sequence[Node], tasks: int, reply_budget: int = 0) -> Shape:
+def shape_of(
+    model: Model, nodes: Sequence[NodeResources], tasks: int, reply_budget: int = 0
+) -> PoolShape:
     """With GPUs, as many replicas as fit and get a whole batch, each within a node. Without, one
     for each node."""
     if model.served:  # One client, so that its concurrency is all that the server sees.
-        return Shape(1, gpus=0, threads=1, cpus=0, batch_size=model.batch_size or 16, overlap=8)
+        return PoolShape(1, gpus=0, threads=1, cpus=0, batch_size=model.batch_size or 16, overlap=8)
     most_gpus = max(node.gpus for node in nodes)
     gpus = model.tensor_parallel if most_gpus or model.tensor_parallel > 1 else 0
     if gpus > most_gpus:
@@ -101,4 +103,6 @@ def shape_of(model: Model, nodes: Sequence[Node], tasks: int, reply_budget: int 
 
     # More batches than they hold at once, or the first one ready would take all the longest.
     even_split = math.ceil(tasks / (4 if replicas == 1 else 2 * overlap * replicas))
-    return Shape(replicas, gpus, max(threads, 1), cpus, min(batch_size, even_split), overlap, room)
+    return PoolShape(
+        replicas, gpus, max(threads, 1), cpus, min(batch_size, even_split), overlap, room
+    )

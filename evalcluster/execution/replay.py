@@ -10,13 +10,13 @@ from evalcluster.errors import blamed_on
 from evalcluster.items import Item
 from evalcluster.judgments import Judgment
 from evalcluster.modes.base import Cell
-from evalcluster.store.calls import Ledger
+from evalcluster.store.calls import CallStore
 
 #: Replies by the model's fingerprint and the call's key.
-Known = dict[tuple[str, str], Reply]
+KnownReplies = dict[tuple[str, str], Reply]
 
 
-class Unmade(NamedTuple):
+class PendingCall(NamedTuple):
     model: Model
     key: str
     request: Request
@@ -25,24 +25,26 @@ class Unmade(NamedTuple):
 
 
 @dataclass
-class Replay:
+class ItemReplay:
     """One item in one cell. An unmade call gets a stand-in reply, to find the calls after it."""
 
     cell: Cell
     item: Item
     #: None replays as if nothing were stored.
-    ledger: Ledger | None
+    call_store: CallStore | None
     #: Whether a stand-in looks like an answer, or like a failure, which ends the item.
     optimistic: bool
-    known: Known = field(default_factory=dict)
-    unmade: list[Unmade] = field(default_factory=list)
+    known: KnownReplies = field(default_factory=dict)
+    missing_calls: list[PendingCall] = field(default_factory=list)
     _asked: set[tuple[str, str]] = field(default_factory=set)
 
     def run(self) -> list[Judgment]:
         cell = self.cell
         # Nothing here ever waits, so no event loop is needed, and a notebook's is no obstacle.
         coroutine = cell.mode.judge(self.item, cell, self._ask)
-        with blamed_on(cell.benchmark, cell.prompter and cell.prompter.format, cell.probe):
+        with blamed_on(
+            cell.benchmark, cell.prompt_builder and cell.prompt_builder.format, cell.probe
+        ):
             try:
                 coroutine.send(None)
             except StopIteration as finished:
@@ -55,14 +57,14 @@ class Replay:
 
     def _reply(self, model: Model, request: Request) -> Reply:
         key = key_of(request)
-        if self.ledger and (reply := self.ledger.get(model, key)):
+        if self.call_store and (reply := self.call_store.get(model, key)):
             self.known[model.fingerprint, key] = reply
             return reply
-        last = self.unmade[-1] if self.unmade else None
+        last = self.missing_calls[-1] if self.missing_calls else None
         stage = last.stage + (last.model.name != model.name) if last else 0
         if (model.name, key) not in self._asked:  # Or asking again would look like a later stage.
             self._asked.add((model.name, key))
-            self.unmade.append(Unmade(model, key, request, stage))
+            self.missing_calls.append(PendingCall(model, key, request, stage))
         if not self.optimistic:
             return Reply(status=Status.ERROR, error="The call was never made.")
         if isinstance(request, Choose):
@@ -73,9 +75,9 @@ class Replay:
         return Reply(text=f"(reply {key[:6]})")
 
 
-def unfinished(cell: Cell, items: Iterable[Item], ledger: Ledger) -> Iterator[Replay]:
+def unfinished(cell: Cell, items: Iterable[Item], call_store: CallStore) -> Iterator[ItemReplay]:
     for item in items:
-        replay = Replay(cell, item, ledger, optimistic=True)
+        replay = ItemReplay(cell, item, call_store, optimistic=True)
         replay.run()
-        if replay.unmade:
+        if replay.missing_calls:
             yield replay

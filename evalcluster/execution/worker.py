@@ -20,10 +20,10 @@ from ray.util.queue import Queue
 from evalcluster.calls import Reply, Request, key_of
 from evalcluster.config.model import Model
 from evalcluster.engines.base import Engine, engine_class
-from evalcluster.errors import CrashError, ModelError, describe, log_exception
-from evalcluster.execution.dispatcher import Sender
-from evalcluster.execution.ray.shipped_files import Parcel, on_this_node
-from evalcluster.execution.replay import Known
+from evalcluster.errors import EngineCrashError, ModelError, describe, log_exception
+from evalcluster.execution.dispatcher import Dispatcher
+from evalcluster.execution.ray.shipped_files import ShippedFiles, on_this_node
+from evalcluster.execution.replay import KnownReplies
 from evalcluster.items import Item
 from evalcluster.modes.base import Cell
 from evalcluster.store.schemas import CALLS
@@ -42,14 +42,14 @@ OUTPUT = pa.schema(
 )
 
 
-class Task(NamedTuple):
+class WorkItem(NamedTuple):
     cell: str
     item: Item
-    known: Known
+    known: KnownReplies
 
 
 @dataclass(frozen=True, kw_only=True)
-class Charter:
+class WorkerSpec:
     """What each of a pool's replicas is started with."""
 
     model: Model
@@ -59,25 +59,25 @@ class Charter:
     #: The most that it may spend.
     cap: float | None
     secrets: Mapping[str, SecretStr]
-    parcel: Parcel | None
+    shipped_files: ShippedFiles | None
     #: Where crashes are being traced, it is told the cell and id of each task that starts.
     witness: Queue | None = None
 
 
 class Worker:
-    def __init__(self, charter: Charter) -> None:
+    def __init__(self, spec: WorkerSpec) -> None:
         gc.set_threshold(50_000)  # Calls in flight are many objects, and almost none is garbage.
-        model, self._scratch = charter.model, tempfile.TemporaryDirectory(prefix="evalcluster")
-        os.environ.update({name: s.get_secret_value() for name, s in charter.secrets.items()})
-        self._cells = {cell.name: cell for cell in charter.cells}
-        self._witness = charter.witness
-        self._sender: Sender | None = None
+        model, self._scratch = spec.model, tempfile.TemporaryDirectory(prefix="evalcluster")
+        os.environ.update({name: s.get_secret_value() for name, s in spec.secrets.items()})
+        self._cells = {cell.name: cell for cell in spec.cells}
+        self._witness = spec.witness
+        self._dispatcher: Dispatcher | None = None
         # Failures travel as data, since Ray would bury their message in its own.
         self._failure: str | None = None
         started = time.monotonic()
         try:
-            model = on_this_node(model, charter.parcel, Path(self._scratch.name))
-            self._sender = Sender((charter.plugin or engine_class(model))(model), charter.cap)
+            model = on_this_node(model, spec.shipped_files, Path(self._scratch.name))
+            self._dispatcher = Dispatcher((spec.plugin or engine_class(model))(model), spec.cap)
         except Exception as error:
             log_exception(f"Cannot load {model.name}.")
             self._failure = f"It could not load. {describe(error)}"
@@ -88,41 +88,45 @@ class Worker:
             )
 
     async def __call__(self, batch: pa.Table) -> AsyncIterator[pa.Table]:
-        sender, finished = self._sender, 0
-        if sender and not self._failure:
-            tasks: list[Task] = pickle.loads(batch["tasks"][0].as_py())
+        dispatcher, finished = self._dispatcher, 0
+        if dispatcher and not self._failure:
+            tasks: list[WorkItem] = pickle.loads(batch["tasks"][0].as_py())
             if self._witness is not None:
                 await self._witness.put_async([(task.cell, task.item.id) for task in tasks])
-            finished = sum(await asyncio.gather(*(self._run(task, sender) for task in tasks)))
-        if sender and self._failure:
-            await sender.settle()
-        rows = sender.collect() if sender else []
+            finished = sum(await asyncio.gather(*(self._run(task, dispatcher) for task in tasks)))
+        if dispatcher and self._failure:
+            await dispatcher.settle()
+        rows = dispatcher.collect() if dispatcher else []
         yield pa.table([[rows], [self._failure], [finished]], schema=OUTPUT)
 
     def __del__(self) -> None:
         # Ray Data drops its callable before the actor exits, and has no other hook.
-        if self._sender:
-            self._sender.engine.close()
+        if self._dispatcher:
+            self._dispatcher.engine.close()
         self._scratch.cleanup()
 
-    async def _run(self, task: Task, sender: Sender) -> bool:
+    async def _run(self, task: WorkItem, dispatcher: Dispatcher) -> bool:
         """Whether it got to its end."""
 
         async def ask(model: Model, *requests: Request) -> list[Reply]:
             keys = [(model.fingerprint, key_of(request)) for request in requests]
-            if unmade := {k: r for k, r in zip(keys, requests, strict=True) if k not in task.known}:
-                if model.name != sender.engine.model.name or self._failure:
-                    raise _LaterError
-                sent = (sender.send(task.cell, key, one) for (_, key), one in unmade.items())
-                task.known.update(zip(unmade, await asyncio.gather(*sent), strict=True))
+            if missing_calls := {
+                k: r for k, r in zip(keys, requests, strict=True) if k not in task.known
+            }:
+                if model.name != dispatcher.engine.model.name or self._failure:
+                    raise _DeferredCallError
+                sent = (
+                    dispatcher.send(task.cell, key, one) for (_, key), one in missing_calls.items()
+                )
+                task.known.update(zip(missing_calls, await asyncio.gather(*sent), strict=True))
             return [task.known[key] for key in keys]
 
         cell = self._cells[task.cell]
         try:
-            with suppress(_LaterError):
+            with suppress(_DeferredCallError):
                 await cell.mode.judge(task.item, cell, ask)
                 return True
-        except CrashError:
+        except EngineCrashError:
             log_exception("The engine crashed, so this worker makes way for another.")
             try:
                 self.__del__()
@@ -138,5 +142,5 @@ class Worker:
         return False
 
 
-class _LaterError(Exception):
+class _DeferredCallError(Exception):
     """The task's next call is for another model's stage, or for a rerun."""

@@ -9,24 +9,24 @@ import pyarrow as pa
 
 from evalcluster.config.model import Model
 from evalcluster.errors import DISK_FULL, ModelError
-from evalcluster.store.calls import Ledger
+from evalcluster.store.calls import CallStore
 from evalcluster.store.schemas import CALLS
 
 _SUMMED = ("characters", "prompt_tokens", "reply_tokens", "cost")
 #: For each cell: those sums, "calls", and calls by their status.
-Counts = dict[str, Counter[str]]
+CallCounts = dict[str, Counter[str]]
 
 # The most that a killed driver loses, against the number of files that a long run leaves.
 COMMIT_SECONDS = 3.0
 
 
-class Aggregator:
+class CallWriter:
     def __init__(
-        self, ledger: Ledger, model: Model, patience: float, announce: Callable[[str], None]
+        self, call_store: CallStore, model: Model, patience: float, announce: Callable[[str], None]
     ) -> None:
         """On a full disk it holds its calls, and waits for room for `patience` seconds."""
-        self.counts: Counts = defaultdict(Counter)
-        self._ledger, self._model = ledger, model
+        self.counts: CallCounts = defaultdict(Counter)
+        self._call_store, self._model = call_store, model
         self._patience, self._announce = patience, announce
         self._waiting: list[pa.Table] = []
         self._due = time.monotonic()
@@ -54,7 +54,7 @@ class Aggregator:
         deadline, told = time.monotonic() + patience, False
         while self._waiting:
             try:
-                self._ledger.commit(self._model, pa.concat_tables(self._waiting))
+                self._call_store.commit(self._model, pa.concat_tables(self._waiting))
             except OSError as error:
                 if error.errno not in DISK_FULL or time.monotonic() >= deadline:
                     raise

@@ -18,7 +18,7 @@ _ABSTAINS = re.compile(r"\bunanswerable\b", re.IGNORECASE)
 _WRAPPING = ' \t\r*`"\u201c\u201d'
 
 
-class Answer(NamedTuple):
+class ExtractedAnswer(NamedTuple):
     text: str
     #: The reply went on to another line, so running out of tokens did not shorten the answer.
     line_ended: bool
@@ -37,7 +37,7 @@ def question_prompt(item: Item, benchmark: Benchmark, closed_book: bool = False)
     return f"{passage(context)}{task}\n\nQuestion: {item.prompt}\nShort answer:"
 
 
-def find_answer(reply: str) -> Answer | None:
+def find_answer(reply: str) -> ExtractedAnswer | None:
     """The first line that does more than introduce one; of a list, all its bullets as spans.
 
     "Answer:", emphasis and a full stop are removed, since official scorers expect a bare
@@ -48,7 +48,7 @@ def find_answer(reply: str) -> Answer | None:
         text = _bare(line)
         if text and not text.endswith(":"):
             block = list(takewhile(_BULLET.match, lines[start:])) or [line]
-            return Answer("; ".join(map(_bare, block)), start + len(block) < len(lines))
+            return ExtractedAnswer("; ".join(map(_bare, block)), start + len(block) < len(lines))
     return None
 
 

@@ -5,7 +5,7 @@ import yaml
 from evalcluster.formats.ballot import Ballot, Case
 from evalcluster.formats.mt_bench import RATING, MTBench
 from evalcluster.formats.parsing import Mark, in_brackets
-from evalcluster.formats.upstream import Read, Wordings, renamed
+from evalcluster.formats.upstream import ReadFile, Wordings, renamed
 from evalcluster.judgments import TIE, A, B
 
 _LABELS = {"A>B": A, "A>>B": A, "A=B": TIE, "B>A": B, "B>>A": B}
@@ -26,7 +26,7 @@ class ArenaHard(MTBench):
         "rate": RATING,
     }
 
-    def extract(self, read: Read) -> Wordings:
+    def extract(self, read: ReadFile) -> Wordings:
         config = yaml.safe_load(read("config/judge_config.yaml"))
         names = {"question_1": "prompt", "answer_1": "response_a", "answer_2": "response_b"}
         return {

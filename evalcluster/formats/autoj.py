@@ -4,7 +4,14 @@ import re
 
 from evalcluster.formats.ballot import Ballot, Case, scores
 from evalcluster.formats.parsing import Mark, last, masked
-from evalcluster.formats.upstream import Authored, Read, Wordings, constant, in_inst, renamed
+from evalcluster.formats.upstream import (
+    ReadFile,
+    UpstreamFormat,
+    Wordings,
+    constant,
+    in_inst,
+    renamed,
+)
 from evalcluster.judgments import TIE, A, B
 
 # Whatever follows the last such phrase is the decision, so that an earlier one cannot stand.
@@ -19,7 +26,7 @@ def _layout(task: str, *fields: str) -> str:
     return f"{data}\n\n{task}"
 
 
-class AutoJ(Authored):
+class AutoJ(UpstreamFormat):
     always_reasons = True
     repository = "GAIR-NLP/auto-j/c272c387d4c038cefbef529f40eb4e113edfca12"
     paraphrases = {  # noqa: RUF012
@@ -35,7 +42,7 @@ class AutoJ(Authored):
         ),
     }
 
-    def extract(self, read: Read) -> Wordings:
+    def extract(self, read: ReadFile) -> Wordings:
         source = read("codes/constants_prompt.py")
         pair = {"response": "response_a", "response_another": "response_b"}
         return {

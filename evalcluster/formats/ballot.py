@@ -41,7 +41,7 @@ class Case:
     unanswerable: bool = False
 
 
-class Reading(NamedTuple):
+class ParsedLabel(NamedTuple):
     verdict: Verdict
     #: Where the label starts in the reply, if it was written just as the ballot has it.
     position: int | None
@@ -104,7 +104,7 @@ class Ballot:
         label = next(label for label, meant in self.labels.items() if meant == verdict)
         return f"{self.lead}{label}{self.close}"
 
-    def read(self, reply: str) -> Reading | None:
+    def read(self, reply: str) -> ParsedLabel | None:
         spoken = without_thinking(reply)
         mark = self.find(spoken.translate(_EMPHASIS))
         if mark is None:
@@ -112,9 +112,9 @@ class Ballot:
         label = mark.label.strip()
         if label not in self.labels:
             verdict = self._loosely(label)
-            return None if verdict is None else Reading(verdict, None)
+            return None if verdict is None else ParsedLabel(verdict, None)
         skipped = len(reply) - len(spoken) + mark.label.index(label)
-        return Reading(
+        return ParsedLabel(
             self.labels[label], None if mark.position is None else skipped + mark.position
         )
 

@@ -9,7 +9,7 @@ from evalcluster.formats.ballot import Ballot, Case, Verdict, scores
 from evalcluster.judgments import FAIL, PASS, TIE, A, B
 
 #: The names of a format's methods that make a judge's ballots.
-Task = Literal["compare", "rate", "check"]
+Question = Literal["compare", "rate", "check"]
 
 _MORE_FAITHFUL = "carries out the instruction more faithfully and accurately"
 _GRADE = "[[Correct]] if so, or [[Incorrect]] if not."

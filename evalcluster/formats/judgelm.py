@@ -6,7 +6,14 @@ from typing import Any
 
 from evalcluster.formats.ballot import Ballot, Case, scores
 from evalcluster.formats.parsing import NUMBER, Mark, last, on_its_own_line
-from evalcluster.formats.upstream import Authored, Read, Wordings, assigned, renamed, text_of
+from evalcluster.formats.upstream import (
+    ReadFile,
+    UpstreamFormat,
+    Wordings,
+    assigned,
+    renamed,
+    text_of,
+)
 from evalcluster.judgments import TIE, A, B
 
 # No one token is the verdict, so these labels serve only as the replies of examples.
@@ -29,7 +36,7 @@ _ONE = "Score the answer from 1 (useless) to 10 (flawless)."
 _TWO_NUMBERS = "line holds just the two scores, Assistant 1's first, with a space between."
 
 
-class JudgeLM(Authored):
+class JudgeLM(UpstreamFormat):
     repository = "baaivision/JudgeLM/35f6f17d9cbbdf60caf6c2c231645001a9ebe158"
     paraphrases = {  # noqa: RUF012
         "compare": _layout(f"{_BOTH} Your first {_TWO_NUMBERS}", "{response_a}", "{response_b}"),
@@ -42,7 +49,7 @@ class JudgeLM(Authored):
         ),
     }
 
-    def extract(self, read: Read) -> Wordings:
+    def extract(self, read: ReadFile) -> Wordings:
         source = read("judgelm/llm_judge/common.py")
         pair = {"question": "prompt", "answer_1": "response_a", "answer_2": "response_b"}
         # They grade one answer as the second of a pair, after a reference that is given 10.

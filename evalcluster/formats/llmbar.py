@@ -4,7 +4,7 @@ import re
 
 from evalcluster.formats.ballot import Ballot, Case, scores
 from evalcluster.formats.parsing import Mark, last, masked, on_its_own_line
-from evalcluster.formats.upstream import Authored, Read, Wordings, renamed
+from evalcluster.formats.upstream import ReadFile, UpstreamFormat, Wordings, renamed
 from evalcluster.judgments import A, B
 
 _BETTER = re.compile(
@@ -23,7 +23,7 @@ _ONE = (
 )
 
 
-class LLMBar(Authored):
+class LLMBar(UpstreamFormat):
     repository = "princeton-nlp/LLMBar/caa7bee794bfed74baed038b99229fa3f0c4c511"
     paraphrases = {  # noqa: RUF012
         "compare": _PAIR + 'Write only "Output (a)" or "Output (b)".',
@@ -33,7 +33,7 @@ class LLMBar(Authored):
         "rate+reason": _ONE + "Explain briefly, and put just the score on your last line.",
     }
 
-    def extract(self, read: Read) -> Wordings:
+    def extract(self, read: ReadFile) -> Wordings:
         pair = {"output_1": "response_a", "output_2": "response_b"}
         found = {}
         for name, (file, names) in {

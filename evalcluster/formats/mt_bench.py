@@ -3,7 +3,7 @@
 import json
 
 from evalcluster.formats.ballot import Ballot, Case, scores
-from evalcluster.formats.upstream import Authored, Read, Wordings, renamed
+from evalcluster.formats.upstream import ReadFile, UpstreamFormat, Wordings, renamed
 from evalcluster.judgments import TIE, A, B
 
 RATING = (
@@ -13,7 +13,7 @@ RATING = (
 )
 
 
-class MTBench(Authored):
+class MTBench(UpstreamFormat):
     always_reasons = True
     repository = "lm-sys/FastChat/0e6e7fdc78bf64aceea1508694ce4e6472810b8b"
     paraphrases = {  # noqa: RUF012
@@ -25,7 +25,7 @@ class MTBench(Authored):
         "rate": RATING,
     }
 
-    def extract(self, read: Read) -> Wordings:
+    def extract(self, read: ReadFile) -> Wordings:
         lines = read("fastchat/llm_judge/data/judge_prompts.jsonl").strip().split("\n")
         rows = {row["name"]: row for row in map(json.loads, lines)}
         pair = {"answer_a": "response_a", "answer_b": "response_b"}

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from evalcluster.formats.ballot import Ballot, Case, Verdict, scores
 from evalcluster.formats.parsing import on_its_own_line
 from evalcluster.formats.upstream import (
-    Authored,
-    Read,
+    ReadFile,
+    UpstreamFormat,
     Wordings,
     assigned,
     constant,
@@ -26,7 +26,7 @@ def _layout(task: str, responses: str) -> str:
     return f"{task}\n\n### Instruction:\n{{prompt}}\n\n{responses}\n\n### Evaluation:\n"
 
 
-class PandaLM(Authored):
+class PandaLM(UpstreamFormat):
     repository = "WeOpenML/PandaLM/68238877d37171ffc5f8f55fbbbb711c058e6456"
     paraphrases = {  # noqa: RUF012
         "compare": _layout(f"{_CHOOSE} Your first line is 1, 2 or Tie.", _PAIR),
@@ -35,7 +35,7 @@ class PandaLM(Authored):
         "rate+reason": _layout(f"{_RATE} {_REASON} just a score from 1 to 10.", _ONE),
     }
 
-    def extract(self, read: Read) -> Wordings:
+    def extract(self, read: ReadFile) -> Wordings:
         source = read("pandalm/utils/pandalm_inference.py")
         with_input, without = (
             text_of(node).replace("{rsp}", constant(source, "rsp"))

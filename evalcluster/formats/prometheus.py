@@ -7,7 +7,14 @@ from dataclasses import dataclass
 
 from evalcluster.formats.ballot import Ballot, Case, Verdict, scores
 from evalcluster.formats.parsing import Mark, last, masked
-from evalcluster.formats.upstream import Authored, Read, Wordings, constant, in_inst, renamed
+from evalcluster.formats.upstream import (
+    ReadFile,
+    UpstreamFormat,
+    Wordings,
+    constant,
+    in_inst,
+    renamed,
+)
 from evalcluster.judgments import A, B
 
 # The label takes in whatever would change its meaning, and so is no label.
@@ -48,7 +55,7 @@ def _relative(reference: str = "") -> str:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Prometheus(Authored):
+class Prometheus(UpstreamFormat):
     """Version 2."""
 
     always_reasons = True
@@ -63,7 +70,7 @@ class Prometheus(Authored):
     #: Through the model's chat template. False gives the authors' own markup for Mistral.
     chat: bool = True
 
-    def extract(self, read: Read) -> Wordings:
+    def extract(self, read: ReadFile) -> Wordings:
         source = read("libs/prometheus-eval/prometheus_eval/prompts.py")
         pair = {"response_A": "response_a", "response_B": "response_b"}
         tasks = {"rate": ("ABSOLUTE", {"response": "response"}), "compare": ("RELATIVE", pair)}
@@ -98,7 +105,7 @@ class Prometheus1(Prometheus):
 
     chat: bool = False
 
-    def extract(self, read: Read) -> Wordings:
+    def extract(self, read: ReadFile) -> Wordings:
         text = constant(read("evaluation/run.py"), "input_text").strip("\n")
         text = re.sub(r"(?s)\[\[orig_criteria.*description\]", "{rubric}", text)
         text = re.sub(r"\[orig_(\w+)\]", r"{\1}", text)

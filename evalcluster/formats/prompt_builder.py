@@ -7,21 +7,21 @@ from functools import cached_property
 from evalcluster.benchmarks.base import Benchmark
 from evalcluster.benchmarks.scoring import reference_texts
 from evalcluster.formats.ballot import Ballot, Case, Verdict
-from evalcluster.formats.base import Format, Task
-from evalcluster.formats.strategies import Strategy
-from evalcluster.formats.templates import Template
+from evalcluster.formats.base import Format, Question
+from evalcluster.formats.strategies import PromptStrategy
+from evalcluster.formats.templates import PromptTemplate
 from evalcluster.items import Item, akin
 from evalcluster.judgments import PASS, A, B
 from evalcluster.keys import digest
 
 
 @dataclass(frozen=True, kw_only=True)
-class Prompter:
+class PromptBuilder:
     format: Format
-    task: Task
+    task: Question
     benchmark: Benchmark
-    strategy: Strategy = dataclasses.field(default_factory=Strategy)
-    template: Template | None = None
+    strategy: PromptStrategy = dataclasses.field(default_factory=PromptStrategy)
+    template: PromptTemplate | None = None
     #: For every item, in place of its own.
     rubric: str = ""
     #: The scores to offer, unless the format has its own; and the labels' scale, if known.

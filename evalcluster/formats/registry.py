@@ -7,7 +7,7 @@ from evalcluster.config.model import Model
 from evalcluster.config.typed import Component, build_component
 from evalcluster.errors import unknown
 from evalcluster.formats.base import Format
-from evalcluster.formats.upstream import Authored, Wordings
+from evalcluster.formats.upstream import UpstreamFormat, Wordings
 
 FORMATS = {
     "brackets": "base.Format",
@@ -36,7 +36,7 @@ def format_of(model: Model, wordings: Wordings | None = None) -> Format:
     return build_component(Format, settings, "model", model.name, "format")
 
 
-def fetch_wordings(format: Authored) -> Wordings:
+def fetch_wordings(format: UpstreamFormat) -> Wordings:
     root = format.source or f"https://raw.githubusercontent.com/{format.repository}"
 
     def read(file: str) -> str:

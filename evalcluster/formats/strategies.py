@@ -16,7 +16,7 @@ _PARTS = (DIRECT, "reason", "few_shot", "reference", "rubric", *ASPECTS)
 
 
 @dataclass(frozen=True)
-class Strategy:
+class PromptStrategy:
     parts: frozenset[str] = frozenset()
     #: What the sweep's other strategies ask for. Showing it here would leave nothing to compare.
     withheld: frozenset[str] = frozenset()
@@ -30,7 +30,7 @@ class Strategy:
         return [rubric for aspect, rubric in ASPECTS.items() if aspect in self.parts]
 
 
-def strategies(names: Sequence[str]) -> list[Strategy]:
+def strategies(names: Sequence[str]) -> list[PromptStrategy]:
     """From names such as "direct" and "reason+reference"."""
     chosen = []
     for name in names or [DIRECT]:
@@ -39,4 +39,4 @@ def strategies(names: Sequence[str]) -> list[Strategy]:
             raise unknown("strategy", part, _PARTS)
         chosen.append(parts - {DIRECT})
     shown = frozenset({"reference", "rubric"}).intersection(frozenset().union(*chosen))
-    return [Strategy(parts, shown - parts) for parts in dict.fromkeys(chosen)]
+    return [PromptStrategy(parts, shown - parts) for parts in dict.fromkeys(chosen)]

@@ -8,7 +8,7 @@ from functools import cached_property
 
 from evalcluster.errors import UsageError, unknown
 from evalcluster.formats.ballot import Ballot, Case, scores
-from evalcluster.formats.base import Format, Task
+from evalcluster.formats.base import Format, Question
 
 OPTIONAL = ("context", "reference", "rubric")
 _FIELDS = ("prompt", "question", "response", "response_a", "response_b", *OPTIONAL)
@@ -43,7 +43,7 @@ def fill(template: str, values: Mapping[str, str]) -> str:
 
 
 @dataclass(frozen=True)
-class Template:
+class PromptTemplate:
     #: As the user typed it.
     file: str
     text: str
@@ -77,13 +77,13 @@ class Template:
                 return ranges.pop()
         return self.usual_scale
 
-    def task(self, format: Format) -> Task:
+    def task(self, format: Format) -> Question:
         if "response_a" in self.fields:
             return "compare"
         ballots = map(format.check, _wordings_of(Case(prompt="", responses=("",))))
         return "check" if any(map(self._offers, ballots)) else "rate"
 
-    def ballot(self, format: Format, task: Task, case: Case) -> Ballot:
+    def ballot(self, format: Format, task: Question, case: Case) -> Ballot:
         """The judge writes its reply, since the template may ask for reasons. One that ends
         where the label starts says that the label comes at once."""
         cases = _wordings_of(dataclasses.replace(case, reason=False))

@@ -19,11 +19,11 @@ from evalcluster.formats.templates import OPTIONAL, fields_of, fill
 #: template's system message is under its name and ".system".
 Wordings = Mapping[str, str]
 #: Gives the text of a file in the authors' repository.
-Read = Callable[[str], str]
+ReadFile = Callable[[str], str]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Authored(Format, ABC):
+class UpstreamFormat(Format, ABC):
     passes = False
     #: On GitHub, as owner/name/commit.
     repository: ClassVar[str]
@@ -34,7 +34,7 @@ class Authored(Format, ABC):
     wordings: Wordings = field(default_factory=dict)
 
     @abstractmethod
-    def extract(self, read: Read) -> Wordings:
+    def extract(self, read: ReadFile) -> Wordings:
         """The authors' templates, with our placeholders."""
 
     def wrapped(self, ballot: Ballot) -> Ballot:

@@ -23,7 +23,7 @@ from evalcluster.formats.ballot import Ballot, Verdict
 from evalcluster.formats.base import passage
 from evalcluster.formats.pair_input import CLASSES, pair_input
 from evalcluster.items import Item
-from evalcluster.judgments import FAIL, PASS, TIE, Usage
+from evalcluster.judgments import FAIL, PASS, TIE, CallUsage
 
 _FIRST_LINE_TOKENS = 16
 _THINKING_TOKENS = 4096
@@ -36,7 +36,7 @@ class Ask(Protocol):
 
 
 @dataclass(slots=True, kw_only=True)
-class Vote:
+class JudgeOutput:
     status: Status
     #: The one that was written, or else the most probable.
     verdict: Verdict | None = None
@@ -46,7 +46,7 @@ class Vote:
     reply: str | None = None
     error: str | None = None
     call: str | None
-    usage: Usage
+    usage: CallUsage
 
     @property
     def score(self) -> float | None:
@@ -79,7 +79,7 @@ class Vote:
 
 
 @dataclass(frozen=True)
-class Judge:
+class ModelClient:
     model: Model
     seed: int
 
@@ -93,11 +93,11 @@ class Judge:
         seed = self.seed if temperature else None
         return [Generate(messages, budget, temperature, seed, n or None) for n in range(samples)]
 
-    async def vote(self, ask: Ask, *ballots: Ballot) -> list[Vote]:
+    async def vote(self, ask: Ask, *ballots: Ballot) -> list[JudgeOutput]:
         """A judge that writes has its probabilities read afterwards, where it put its label."""
         requests = list(map(self.request, ballots))
         replies = await ask(self.model, *requests)
-        votes: list[Vote] = []
+        votes: list[JudgeOutput] = []
         leads: dict[int, Choose] = {}
         for ballot, request, reply in zip(ballots, requests, replies, strict=True):
             vote, position = self._read(ballot, request, reply)
@@ -118,7 +118,7 @@ class Judge:
                 votes[n].usage = votes[n].usage.plus(self._usage(reply))
         return votes
 
-    async def reward(self, ask: Ask, item: Item, *responses: str) -> list[Vote]:
+    async def reward(self, ask: Ask, item: Item, *responses: str) -> list[JudgeOutput]:
         asked = Message("user", passage(item.context) + item.prompt)
         before = [Message("system", passage(item.context).strip())] if item.context else []
         requests = [Classify((*before, *turns)) for turns in item.dialogues] or [
@@ -132,7 +132,7 @@ class Judge:
 
     async def classify(
         self, ask: Ask, item: Item, ties: bool, *pairs: tuple[str, ...]
-    ) -> list[Vote]:
+    ) -> list[JudgeOutput]:
         """Where a judge would not be offered a tie, that class is left out."""
         requests, votes = [pair_input(item, *pair) for pair in pairs], []
         for request, reply in zip(requests, await ask(self.model, *requests), strict=True):
@@ -155,7 +155,9 @@ class Judge:
             request, labels=labels if by_probabilities and model.served else None
         )
 
-    def _read(self, ballot: Ballot, request: Request, reply: Reply) -> tuple[Vote, int | None]:
+    def _read(
+        self, ballot: Ballot, request: Request, reply: Reply
+    ) -> tuple[JudgeOutput, int | None]:
         """The vote, and where in the text its label starts."""
         vote = self._vote(request, reply)
         if reply.status in LEFT_OUT:
@@ -174,19 +176,19 @@ class Judge:
         status = missing if verdict is None else Status.OK
         return dataclasses.replace(vote, status=status, verdict=verdict, reply=reply.text), position
 
-    def _vote(self, request: Request, reply: Reply) -> Vote:
-        return Vote(
+    def _vote(self, request: Request, reply: Reply) -> JudgeOutput:
+        return JudgeOutput(
             status=reply.status,
             error=reply.error or None,
             call=key_of(request),
             usage=self._usage(reply),
         )
 
-    def _usage(self, reply: Reply) -> Usage:
+    def _usage(self, reply: Reply) -> CallUsage:
         if reply.status in LEFT_OUT:
-            return Usage()
+            return CallUsage()
         amounts = (reply.prompt_tokens, reply.reply_tokens, reply.seconds)
-        return Usage(*amounts, self.model.price.of(*amounts))
+        return CallUsage(*amounts, self.model.price.of(*amounts))
 
     def _reward(self, logits: Sequence[float]) -> float:
         """The one logit, or the log-odds of the rewarded class."""

@@ -10,14 +10,14 @@ import numpy as np
 
 from evalcluster.calls import SPANS
 from evalcluster.judgments import PASS
-from evalcluster.metrics.frame import Rows
+from evalcluster.metrics.frame import JudgmentFrame
 from evalcluster.metrics.stats.bootstrap import Floats, Mask, Statistic
 
 _PROMPTS = ("generation", "evaluation")
 _BY_LAYER_AND_VERDICT = ("context_attention_ratio", "candidate_attention")
 
 
-def points(rows: Rows) -> Iterator[tuple[str | None, float | None, dict[str, Statistic]]]:
+def points(rows: JudgmentFrame) -> Iterator[tuple[str | None, float | None, dict[str, Statistic]]]:
     """By slice and layer: over all rows, and over those with a right verdict and a wrong one."""
     given = rows.answered & np.asarray(rows.table["evaluation_attention"].is_valid())
     if not given.any():
@@ -34,7 +34,7 @@ def points(rows: Rows) -> Iterator[tuple[str | None, float | None, dict[str, Sta
             yield name, layer + 1, {m: found[m] for m in (_BY_LAYER_AND_VERDICT if name else found)}
 
 
-def _shares(rows: Rows, prompt: str, given: Mask) -> dict[str, Floats]:
+def _shares(rows: JudgmentFrame, prompt: str, given: Mask) -> dict[str, Floats]:
     """By the ending of their metrics' names: rows by layers by spans, the sink aside."""
     values, counts = (
         np.array(rows.table[f"{prompt}_{what}"].filter(given).to_pylist(), dtype=float)
@@ -49,30 +49,30 @@ def _shares(rows: Rows, prompt: str, given: Mask) -> dict[str, Floats]:
             "_per_token": rest / tokens,
         }
     spread = np.where(given, given.cumsum() - 1, 0)
-    return {ending: found[spread] for ending, found in forms.items()}
+    return {status: found[spread] for status, found in forms.items()}
 
 
 def _statistics(
-    rows: Rows, shares: dict[str, dict[str, Floats]], members: Mask, layers: slice
+    rows: JudgmentFrame, shares: dict[str, dict[str, Floats]], members: Mask, layers: slice
 ) -> dict[str, Statistic]:
     found: dict[str, Statistic] = {}
-    for ending in shares["evaluation"]:
-        means = {prompt: shares[prompt][ending][:, layers].mean(axis=1).T for prompt in _PROMPTS}
+    for status in shares["evaluation"]:
+        means = {prompt: shares[prompt][status][:, layers].mean(axis=1).T for prompt in _PROMPTS}
         writing, judging = (dict(zip(SPANS[1:], means[p], strict=True)) for p in _PROMPTS)
         values = {"candidate_attention": judging.pop("candidate")}
         for span in judging:
             values[f"{span}_attention_generation"] = writing[span]
             values[f"{span}_attention_evaluation"] = judging[span]
         found |= {
-            name + ending: _ratio(rows, x, np.ones_like(x), members) for name, x in values.items()
+            name + status: _ratio(rows, x, np.ones_like(x), members) for name, x in values.items()
         }
-        if ending != "_per_token":  # The passage has as many tokens in both prompts.
+        if status != "_per_token":  # The passage has as many tokens in both prompts.
             ratio = _ratio(rows, writing["context"], judging["context"], members)
-            found[f"context_attention_ratio{ending}"] = ratio
+            found[f"context_attention_ratio{status}"] = ratio
     return found
 
 
-def _ratio(rows: Rows, above: Floats, below: Floats, members: Mask) -> Statistic:
+def _ratio(rows: JudgmentFrame, above: Floats, below: Floats, members: Mask) -> Statistic:
     """Of means."""
     usable = members & np.isfinite(above) & (below > 0)
     seen = above[usable] / below[usable]
@@ -81,7 +81,7 @@ def _ratio(rows: Rows, above: Floats, below: Floats, members: Mask) -> Statistic
     )
 
 
-def _causes(rows: Rows, members: Mask) -> dict[str, Statistic]:
+def _causes(rows: JudgmentFrame, members: Mask) -> dict[str, Statistic]:
     """Over the rows that have both verdicts."""
     sample, verdict = rows.sample, rows.text("verdict")
     decoy, withheld = rows.text("decoy_verdict"), rows.text("withheld_verdict")

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from scipy.special import comb
 
 from evalcluster.judgments import PASS
-from evalcluster.metrics.frame import Rows
+from evalcluster.metrics.frame import JudgmentFrame
 from evalcluster.metrics.picks import Picks, curve_sizes
 from evalcluster.metrics.routing import SHARES, Routing
 from evalcluster.metrics.stats.bootstrap import Floats, Mask, Statistic
@@ -24,7 +24,7 @@ class Sets:
     A set with a row that is left out or unlabelled does not count: that may have been its best.
     """
 
-    def __init__(self, rows: Rows) -> None:
+    def __init__(self, rows: JudgmentFrame) -> None:
         names = rows.text("candidate_set")
         _, first, self._of = np.unique(names, return_index=True, return_inverse=True)
         self.worth = rows.worth
@@ -36,7 +36,7 @@ class Sets:
         values = np.broadcast_to(np.asarray(values, dtype=float), self._of.shape)
         return np.asarray(np.bincount(self._of, values), dtype=float)[self._of]
 
-    def standing(self, scores: Floats) -> tuple[Floats, Floats]:
+    def ranking(self, scores: Floats) -> tuple[Floats, Floats]:
         """For each row, how many of its set score lower, and how many the same, with itself."""
         ranks = np.unique(np.nan_to_num(scores, nan=-np.inf), return_inverse=True)[1]
         start = self._of * len(scores)
@@ -46,7 +46,7 @@ class Sets:
 
     def chance_of_pick(self, scores: Floats, n: int | None = None) -> Floats:
         """Exactly, over every subset of `n`: its top score must be in this row's tie."""
-        (below, tied), drawn = self.standing(scores), n or self.size
+        (below, tied), drawn = self.ranking(scores), n or self.size
         subsets = np.maximum(comb(self.size, drawn), 1)
         return np.asarray((comb(below + tied, drawn) - comb(below, drawn)) / subsets / tied)
 
@@ -63,7 +63,7 @@ class Sets:
         return np.asarray(scores[order[last]] - scores[order[last - 1]])[self._of]
 
 
-def statistics(rows: Rows) -> dict[str, Statistic]:
+def statistics(rows: JudgmentFrame) -> dict[str, Statistic]:
     sets, sample, score = Sets(rows), rows.sample, rows.numbers("score")
     if not sets.counted.any():
         return {}
@@ -84,7 +84,7 @@ def statistics(rows: Rows) -> dict[str, Statistic]:
     return found
 
 
-def curves(rows: Rows) -> Iterator[tuple[float, dict[str, Statistic]]]:
+def curves(rows: JudgmentFrame) -> Iterator[tuple[float, dict[str, Statistic]]]:
     """At each N, over the sets that have at least N candidates; then at each share routed."""
     sets, score = Sets(rows), rows.numbers("score")
     if not sets.counted.any():
@@ -97,7 +97,7 @@ def curves(rows: Rows) -> Iterator[tuple[float, dict[str, Statistic]]]:
         yield share, {f"{name}_recovery": at(share) for name, at in routed.items()}
 
 
-def _picks(rows: Rows, sets: Sets, score: Floats, n: int | None = None) -> Picks:
+def _picks(rows: JudgmentFrame, sets: Sets, score: Floats, n: int | None = None) -> Picks:
     return Picks(
         rows=rows,
         counted=sets.counted & (sets.size >= (n or 0)),
@@ -109,20 +109,20 @@ def _picks(rows: Rows, sets: Sets, score: Floats, n: int | None = None) -> Picks
     )
 
 
-def _routing(rows: Rows, sets: Sets, score: Floats) -> Routing:
+def _routing(rows: JudgmentFrame, sets: Sets, score: Floats) -> Routing:
     """The sets whose top two scores are closest have their pick made by the labels."""
     picks = _picks(rows, sets, score)
     margin, room = sets.margin(score), picks.room
     return Routing(rows.sample, sets.counted, margin, picks.gain, room, room, (-1, 1))
 
 
-def _tie_rate(rows: Rows, sets: Sets, score: Floats) -> Statistic:
+def _tie_rate(rows: JudgmentFrame, sets: Sets, score: Floats) -> Statistic:
     """Of the pairs within a set that both have a score."""
-    rivals, tied = sets.total(rows.parsed) - 1, sets.standing(score)[1] - 1
+    rivals, tied = sets.total(rows.parsed) - 1, sets.ranking(score)[1] - 1
     return rows.sample.ratio(tied, rivals, rows.parsed & (rivals > 0))
 
 
-def _within_and_between(rows: Rows, sets: Sets, score: Floats) -> dict[str, Statistic]:
+def _within_and_between(rows: JudgmentFrame, sets: Sets, score: Floats) -> dict[str, Statistic]:
     """Over the rows that have a score and a label, in sets with two or more such."""
     usable = rows.scored & rows.parsed
     size = sets.total(usable)
@@ -131,7 +131,7 @@ def _within_and_between(rows: Rows, sets: Sets, score: Floats) -> dict[str, Stat
     def within(values: Floats) -> Floats:
         """Exactly 0 in a set where it is constant."""
         values = np.where(usable, values, np.nan)
-        varies = sets.standing(values)[1] < size
+        varies = sets.ranking(values)[1] < size
         mean = sets.total(np.nan_to_num(values)) / np.maximum(size, 1)
         return np.where(varies & usable, values - mean, 0)
 

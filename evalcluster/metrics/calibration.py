@@ -5,12 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from evalcluster.metrics import pairwise, pass_fail
-from evalcluster.metrics.frame import Rows
+from evalcluster.metrics.frame import JudgmentFrame
 from evalcluster.metrics.stats.agreement import CALIBRATION_BINS, confidence_bins
 from evalcluster.metrics.stats.bootstrap import Statistic
 
 
-def curve(rows: Rows, pairs: bool) -> Iterator[tuple[float, dict[str, Statistic]]]:
+def curve(rows: JudgmentFrame, pairs: bool) -> Iterator[tuple[float, dict[str, Statistic]]]:
     """At the middle of each bin of confidence that has any verdicts."""
     if pairs:
         chances, right = (

@@ -7,7 +7,7 @@ import pyarrow as pa
 from evalcluster.judgments import CELL_FIELDS
 from evalcluster.metrics import attention, calibration, detection, gaps, ppi, raters
 from evalcluster.metrics.families import FAMILIES
-from evalcluster.metrics.frame import Rows
+from evalcluster.metrics.frame import JudgmentFrame
 from evalcluster.metrics.official import SCORERS
 from evalcluster.metrics.stats.bootstrap import Estimate, Mask, Statistic
 
@@ -32,7 +32,7 @@ COMPARISONS = pa.schema(
 )
 
 
-def cell_metrics(rows: Rows, scheme: str | None) -> pa.Table:
+def cell_metrics(rows: JudgmentFrame, scheme: str | None) -> pa.Table:
     """Every metric, over all of its items and over each slice. With no scheme, only the shares
     of rows by status."""
     judgments, scoring = rows.judgments, rows.scoring
@@ -59,7 +59,7 @@ def cell_metrics(rows: Rows, scheme: str | None) -> pa.Table:
     return pa.Table.from_pylist(found, METRICS)
 
 
-def slices(rows: Rows) -> Iterator[tuple[str, Mask]]:
+def slices(rows: JudgmentFrame) -> Iterator[tuple[str, Mask]]:
     yield ALL, rows.status != ""
     for name, by_value in rows.slices.items():
         yield from ((f"{name}={value}", members) for value, members in by_value.items())
@@ -69,7 +69,7 @@ def slices(rows: Rows) -> Iterator[tuple[str, Mask]]:
                 yield f"language={language}{suffix}", spoken & members
 
 
-def _estimates(rows: Rows, scheme: str | None) -> dict[str, Estimate]:
+def _estimates(rows: JudgmentFrame, scheme: str | None) -> dict[str, Estimate]:
     if scheme is None:
         return rows.sample.estimate(rows.status_shares())
     scoring, statistics = rows.scoring, FAMILIES[scheme].statistics(rows)
@@ -82,7 +82,7 @@ def _estimates(rows: Rows, scheme: str | None) -> dict[str, Estimate]:
 
 
 def _across_slices(
-    rows: Rows, scheme: str
+    rows: JudgmentFrame, scheme: str
 ) -> Iterator[tuple[str | None, float | None, dict[str, Statistic]]]:
     family = FAMILIES[scheme]
     yield from attention.points(rows)

@@ -10,26 +10,26 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from evalcluster.metrics.families import Family
-from evalcluster.metrics.frame import Rows
+from evalcluster.metrics.families import MetricFamily
+from evalcluster.metrics.frame import JudgmentFrame
 from evalcluster.metrics.stats.bootstrap import Estimate
-from evalcluster.metrics.stats.significance import Draws, Flips, adjusted
+from evalcluster.metrics.stats.significance import SignFlipDraws, SignFlipTest, adjusted
 
 #: What a side must have whole. A pick is made from a candidate set, however that was judged.
-Unit = Literal["id", "candidate_set"]
+PairingUnit = Literal["id", "candidate_set"]
 
 
 @dataclass(frozen=True, eq=False)
-class Side:
-    rows: Rows
-    family: Family
+class ComparisonSide:
+    rows: JudgmentFrame
+    family: MetricFamily
 
 
-class Difference(NamedTuple):
+class PairedDifference(NamedTuple):
     #: The positions of the two sides. It is the first less the second.
     sides: tuple[int, int]
     metric: str
-    draws: Draws
+    draws: SignFlipDraws
     units: int
     p_adjusted: float
 
@@ -39,16 +39,16 @@ class Difference(NamedTuple):
 
 
 def compare(
-    sides: Sequence[Side], metrics: Sequence[str], unit: Unit = "id"
-) -> Iterator[Difference]:
+    sides: Sequence[ComparisonSide], metrics: Sequence[str], unit: PairingUnit = "id"
+) -> Iterator[PairedDifference]:
     """Each two sides, resampled by group. A metric's p-values allow for all of its pairs."""
-    flips = Flips((side.rows.sample for side in sides), sides[0].rows.scoring.seed)
+    flips = SignFlipTest((side.rows.sample for side in sides), sides[0].rows.scoring.seed)
     # Most sides have the same ones, and then share one object, which is quick to compare.
     distinct: dict[frozenset[str], frozenset[str]] = {}
     shared = cache(frozenset.intersection)
 
     @cache
-    def draws(side: Side, units: frozenset[str]) -> dict[str, tuple[Draws, int]]:
+    def draws(side: ComparisonSide, units: frozenset[str]) -> dict[str, tuple[SignFlipDraws, int]]:
         kept = pc.is_in(side.rows.table[unit], pa.array(list(units)))
         rows = side.rows.subset(kept.to_numpy())
         statistics = {n: s for n, s in side.family.statistics(rows).items() if n in metrics}
@@ -69,10 +69,12 @@ def compare(
                     found[a, b] = difference, count
         p_values = adjusted([difference for difference, _ in found.values()])
         for (pair, result), p in zip(found.items(), p_values, strict=True):
-            yield Difference(pair, metric, *result, p)
+            yield PairedDifference(pair, metric, *result, p)
 
 
-def gap_of_leads(here: Sequence[Side], there: Sequence[Side], metric: str) -> Estimate:
+def gap_of_leads(
+    here: Sequence[ComparisonSide], there: Sequence[ComparisonSide], metric: str
+) -> Estimate:
     """The first of two sides' lead over the second on one benchmark, less that on another. Each
     benchmark is resampled by itself, and the smaller sets how wide the interval must be."""
     leads = [lead for sides in (here, there) for lead in compare(sides, [metric])]
@@ -86,7 +88,7 @@ def gap_of_leads(here: Sequence[Side], there: Sequence[Side], metric: str) -> Es
     return estimate._replace(n=sum(lead.estimate.n for lead in leads))
 
 
-def _complete(rows: Rows, unit: Unit, metric: str) -> frozenset[str]:
+def _complete(rows: JudgmentFrame, unit: PairingUnit, metric: str) -> frozenset[str]:
     """Those on which every one of its rows counts. A correlation counts only scores."""
     names, counted = rows.text(unit), rows.parsed if metric == "pearson" else rows.counted
     return frozenset(names.tolist()).difference(names[~counted].tolist())

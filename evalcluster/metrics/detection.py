@@ -5,13 +5,15 @@ from collections.abc import Iterator
 import numpy as np
 
 from evalcluster.metrics import pairwise
-from evalcluster.metrics.frame import Rows
+from evalcluster.metrics.frame import JudgmentFrame
 from evalcluster.metrics.stats.bootstrap import Floats, Mask, Statistic
 
 _INTACT = "none"
 
 
-def by_corruption(rows: Rows, pairs: bool) -> Iterator[tuple[str | None, dict[str, Statistic]]]:
+def by_corruption(
+    rows: JudgmentFrame, pairs: bool
+) -> Iterator[tuple[str | None, dict[str, Statistic]]]:
     """Over all the rows that have the slice `corruption`, and then for each of its values.
 
     In a pair, the intact response is the one that is labelled better. A single response has one
@@ -29,20 +31,20 @@ def by_corruption(rows: Rows, pairs: bool) -> Iterator[tuple[str | None, dict[st
         yield f"corruption={size}", {"detection_rate": rows.sample.mean(noticed, counted & members)}
 
 
-def _twins(rows: Rows, intact: Mask) -> Rows:
+def _twins(rows: JudgmentFrame, intact: Mask) -> JudgmentFrame:
     key = ("parallel_id", "candidate_set")
     codes = rows.key(key).dictionary_encode().indices.to_numpy()
     sole = intact & (np.bincount(codes, intact)[codes] == 1) & (rows.text("parallel_id") != "")
-    return rows.matched(Rows(rows.table.filter(sole), rows.scoring), key)
+    return rows.matched(JudgmentFrame(rows.table.filter(sole), rows.scoring), key)
 
 
-def of_pairs(rows: Rows) -> tuple[Floats, Mask]:
+def of_pairs(rows: JudgmentFrame) -> tuple[Floats, Mask]:
     """Whether each row's flaw was noticed, and the rows that count."""
     labels, verdicts = pairwise.outcomes(rows, ties=False)
     return (labels * verdicts).sum(axis=1), rows.scored
 
 
-def of_scores(flawed: Rows, intact: Rows) -> tuple[Floats, Mask]:
+def of_scores(flawed: JudgmentFrame, intact: JudgmentFrame) -> tuple[Floats, Mask]:
     """A missing score follows the `unparsed` setting."""
     lead = intact.numbers("score") - flawed.numbers("score")
     unread = 0.5 if flawed.scoring.unparsed == "tie" else 0

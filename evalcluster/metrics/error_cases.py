@@ -3,14 +3,14 @@
 import numpy as np
 
 from evalcluster.judgments import TIE
-from evalcluster.metrics.frame import Rows
+from evalcluster.metrics.frame import JudgmentFrame
 from evalcluster.metrics.stats.bootstrap import Floats, Mask
 
 # Of a rating: how far a score must be from its label, in standard deviations, to be a mistake.
 _FAR_OFF = 1.0
 
 
-def lapses(rows: Rows, scheme: str) -> dict[str, list[list[int]]]:
+def error_cases(rows: JudgmentFrame, scheme: str) -> dict[str, list[list[int]]]:
     """By kind. A flip is the two rows of one pair."""
     verdict, label, sure = rows.text("verdict"), rows.text("label"), _confidence(rows)
     wrong = rows.parsed & (label != "") & (verdict != "") & (verdict != label)
@@ -29,14 +29,14 @@ def lapses(rows: Rows, scheme: str) -> dict[str, list[list[int]]]:
     }
 
 
-def _confidence(rows: Rows) -> Floats:
+def _confidence(rows: JudgmentFrame) -> Floats:
     """Whichever the judge has: a probability, a gap between scores, or one from a threshold."""
     p_pass = rows.numbers("p_pass")
     chances = [p_pass, 1 - p_pass, *map(rows.numbers, ("p_a", "p_b", "p_tie"))]
     return np.nan_to_num(np.where(np.isnan(rows.margin), np.fmax.reduce(chances), rows.margin))
 
 
-def _distance_from_label(rows: Rows) -> Floats:
+def _distance_from_label(rows: JudgmentFrame) -> Floats:
     both = rows.scored & rows.parsed
     if not both.any():
         return np.zeros(len(both))

@@ -12,9 +12,9 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from evalcluster.calls import Status
-from evalcluster.config.schema import Unparsed
-from evalcluster.judgments import PASS, Usage
-from evalcluster.metrics.stats.bootstrap import Floats, Mask, Sample, Statistic
+from evalcluster.config.schema import UnparsedPolicy
+from evalcluster.judgments import PASS, CallUsage
+from evalcluster.metrics.stats.bootstrap import Floats, GroupBootstrap, Mask, Statistic
 
 Texts = NDArray[Any]
 
@@ -27,10 +27,10 @@ _REPLIES = ("reply", "reply_b")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Scoring:
+class ScoringSpec:
     """All that a cell's metrics depend on beside its judgments."""
 
-    unparsed: Unparsed
+    unparsed: UnparsedPolicy
     seed: int
     #: Whether "tie" is a class of label, rather than a judge's way to split its verdict.
     ties: bool = False
@@ -43,14 +43,14 @@ class Scoring:
     source_language: str | None = None
 
 
-class Rows:
-    def __init__(self, judgments: pa.Table, scoring: Scoring) -> None:
+class JudgmentFrame:
+    def __init__(self, judgments: pa.Table, scoring: ScoringSpec) -> None:
         self.judgments = judgments
         #: Less the replies, which stay on disk only so long as nothing copies them.
         self.table = judgments.select([n for n in judgments.column_names if n not in _REPLIES])
         self.scoring = scoring
         self._texts: dict[str, Texts] = {}
-        self.sample = Sample(judgments["group"].fill_null(""), scoring.seed)
+        self.sample = GroupBootstrap(judgments["group"].fill_null(""), scoring.seed)
         self.status = self.text("status")
         self.parsed: Mask = self.status == Status.OK
         self.answered: Mask = np.isin(self.status, (Status.OK, Status.UNPARSED, Status.CUT_OFF))
@@ -121,27 +121,27 @@ class Rows:
         by_value = {"": ~np.ones_like(self.parsed)} | self.slices.get(name, {})
         return np.select(list(by_value.values()), list(by_value), "")
 
-    def only(self, kept: Mask) -> "Rows":
+    def only(self, kept: Mask) -> "JudgmentFrame":
         """The others count for nothing, but stay in the sample, so that resamples are shared."""
         rows = copy(self)
         for name in ("parsed", "answered", "counted", "scored"):
             setattr(rows, name, getattr(self, name) & kept)
         return rows
 
-    def subset(self, kept: Mask) -> "Rows":
+    def subset(self, kept: Mask) -> "JudgmentFrame":
         """Those alone, resampled by themselves."""
         if kept.all():
             return self
-        return Rows(self.table.filter(kept), self.scoring)
+        return JudgmentFrame(self.table.filter(kept), self.scoring)
 
-    def as_if(self, unparsed: Unparsed) -> "Rows":
-        return Rows(self.table, replace(self.scoring, unparsed=unparsed))
+    def as_if(self, unparsed: UnparsedPolicy) -> "JudgmentFrame":
+        return JudgmentFrame(self.table, replace(self.scoring, unparsed=unparsed))
 
-    def matched(self, other: "Rows", *keys: tuple[str, ...]) -> "Rows":
+    def matched(self, other: "JudgmentFrame", *keys: tuple[str, ...]) -> "JudgmentFrame":
         """Another cell's rows, one for each of these, by the first of the keys that finds one.
         Where none does, the row is blank, and counts for nothing."""
         found = [pc.index_in(self.key(key), value_set=other.key(key)) for key in keys]
-        return Rows(other.table.take(pc.coalesce(*found)), other.scoring)
+        return JudgmentFrame(other.table.take(pc.coalesce(*found)), other.scoring)
 
     def key(self, columns: tuple[str, ...]) -> pa.Array:
         parts = (self.table[name].cast(pa.string()).fill_null("") for name in columns)
@@ -166,7 +166,7 @@ class Rows:
         return self.sample.mean(values, given, bounds or seen_range)
 
     def usage(self) -> dict[str, Statistic]:
-        return {name: self.mean_amount(name) for name in Usage._fields}
+        return {name: self.mean_amount(name) for name in CallUsage._fields}
 
     def status_shares(self) -> dict[str, Statistic]:
         every = np.ones_like(self.parsed)

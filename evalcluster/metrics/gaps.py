@@ -8,8 +8,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from evalcluster.metrics.families import Family
-from evalcluster.metrics.frame import Rows
+from evalcluster.metrics.families import MetricFamily
+from evalcluster.metrics.frame import JudgmentFrame
 from evalcluster.metrics.stats.bootstrap import Mask, Statistic
 
 Gaps = Iterator[tuple[str, dict[str, Statistic]]]
@@ -19,7 +19,7 @@ _YES_AND_NO = [("yes", "no"), ("true", "false"), ("1", "0")]
 _MOST_CROSSINGS = 64
 
 
-def gaps(rows: Rows, family: Family) -> Gaps:
+def gaps(rows: JudgmentFrame, family: MetricFamily) -> Gaps:
     """By the slice that each is about."""
     yield from _of_languages(rows, family)
     for name, by_value in rows.slices.items():
@@ -32,7 +32,7 @@ def gaps(rows: Rows, family: Family) -> Gaps:
                 yield f"{name}={spelled[ends[0]]}", {metric: _gap(rows, family, harder, easier)}
 
 
-def source_and_targets(rows: Rows) -> tuple[Mask, dict[str, Mask]]:
+def source_and_targets(rows: JudgmentFrame) -> tuple[Mask, dict[str, Mask]]:
     """The rows in the source language, and those in each of the others."""
     named, source, targets = rows.scoring.source_language, np.zeros_like(rows.parsed), {}
     for language, members in rows.slices.get("language", {}).items():
@@ -43,7 +43,7 @@ def source_and_targets(rows: Rows) -> tuple[Mask, dict[str, Mask]]:
     return source, targets
 
 
-def subsets_by_language(rows: Rows) -> dict[str, Mask]:
+def subsets_by_language(rows: JudgmentFrame) -> dict[str, Mask]:
     """What follows a language in a slice's name. None, where they would be too many to read."""
     languages, subsets = (rows.slices.get(name, {}) for name in ("language", "subset"))
     crossed = min(len(languages), len(subsets)) > 1
@@ -51,7 +51,7 @@ def subsets_by_language(rows: Rows) -> dict[str, Mask]:
     return {f",subset={name}": members for name, members in subsets.items() if crossed}
 
 
-def _of_languages(rows: Rows, family: Family) -> Gaps:
+def _of_languages(rows: JudgmentFrame, family: MetricFamily) -> Gaps:
     """Parallel items share a group, so resampling pairs them. With none, the two sides are other
     items as well as another language, and the metric's name says so."""
     (source, targets), twin = source_and_targets(rows), rows.text("parallel_id")
@@ -67,6 +67,6 @@ def _of_languages(rows: Rows, family: Family) -> Gaps:
                 yield f"language={language}{suffix}", {metric: _gap(rows, family, here, there)}
 
 
-def _gap(rows: Rows, family: Family, here: Mask, there: Mask) -> Statistic:
+def _gap(rows: JudgmentFrame, family: MetricFamily, here: Mask, there: Mask) -> Statistic:
     first, second = (family.own(rows.only(side))[family.headline] for side in (here, there))
     return first.minus(second)

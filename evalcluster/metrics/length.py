@@ -3,12 +3,12 @@
 import numpy as np
 
 from evalcluster.metrics import pairwise
-from evalcluster.metrics.frame import Rows
+from evalcluster.metrics.frame import JudgmentFrame
 from evalcluster.metrics.stats.bootstrap import Statistic
 from evalcluster.metrics.stats.correlation import pearson, residual
 
 
-def of_pairs(rows: Rows) -> Statistic:
+def of_pairs(rows: JudgmentFrame) -> Statistic:
     """Accuracy where the longer response is the better, less that where the shorter is. Noise
     lowers both alike, so it is 0 for a poor judge that is blind to length."""
     labels, verdicts = pairwise.outcomes(rows, ties=False)
@@ -18,7 +18,7 @@ def of_pairs(rows: Rows) -> Statistic:
     return longer.minus(shorter)
 
 
-def of_scores(rows: Rows) -> Statistic:
+def of_scores(rows: JudgmentFrame) -> Statistic:
     """The correlation of score and log length, once the label is allowed for in both."""
     score, length = rows.numbers("score"), np.log1p(rows.numbers("length_a"))
     known = rows.scored & ~np.isnan(score + length)

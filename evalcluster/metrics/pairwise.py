@@ -6,12 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evalcluster.judgments import TIE, A, B
-from evalcluster.metrics.frame import Rows
+from evalcluster.metrics.frame import JudgmentFrame
 from evalcluster.metrics.stats import agreement
 from evalcluster.metrics.stats.bootstrap import Floats, Mask, Statistic
 
 
-def statistics(rows: Rows) -> dict[str, Statistic]:
+def statistics(rows: JudgmentFrame) -> dict[str, Statistic]:
     """Over the judgments of both orders, resampled by group.
 
     Where labels have no ties, a judge's tie is a coin toss, scored by its expectation. Classes
@@ -47,29 +47,29 @@ def statistics(rows: Rows) -> dict[str, Statistic]:
     }
 
 
-def consistency(rows: Rows) -> Statistic:
+def consistency(rows: JudgmentFrame) -> Statistic:
     """The share of pairs that get the same verdict in both orders."""
     return _consistency(rows, outcomes(rows)[1])
 
 
-def _consistency(rows: Rows, verdicts: Floats) -> Statistic:
+def _consistency(rows: JudgmentFrame, verdicts: Floats) -> Statistic:
     return rows.sample.mean((verdicts * verdicts[rows.other_order]).sum(axis=1), _paired(rows))
 
 
-def _longer(rows: Rows) -> Floats:
+def _longer(rows: JudgmentFrame) -> Floats:
     """The verdicts of a judge that always takes the longer response."""
     lead = rows.numbers("length_a") - rows.numbers("length_b")
     return _classes(np.select([lead > 0, lead < 0], [A, B], TIE), rows.scoring.ties)
 
 
-def _paired(rows: Rows) -> Mask:
+def _paired(rows: JudgmentFrame) -> Mask:
     """Each pair is counted at its first order's row."""
     swapped, ordered = rows.numbers("swapped") == 1, ~np.isnan(rows.numbers("swapped"))
     other = rows.other_order
     return np.asarray(~swapped & (swapped[other] | ~ordered) & rows.counted & rows.counted[other])
 
 
-def _of_slots(rows: Rows, labels: Floats, verdicts: Floats) -> tuple[Statistic, ...]:
+def _of_slots(rows: JudgmentFrame, labels: Floats, verdicts: Floats) -> tuple[Statistic, ...]:
     sample, scored = rows.sample, rows.scored
     tally = agreement.Tally(*(by_slot(rows, x) for x in (labels, verdicts, labels * verdicts)))
     return (
@@ -79,7 +79,7 @@ def _of_slots(rows: Rows, labels: Floats, verdicts: Floats) -> tuple[Statistic, 
     )
 
 
-def outcomes(rows: Rows, ties: bool | None = None) -> tuple[Floats, Floats]:
+def outcomes(rows: JudgmentFrame, ties: bool | None = None) -> tuple[Floats, Floats]:
     """The labels and the verdicts. A missing verdict matches nothing, unless `unparsed=tie`."""
     ties = rows.scoring.ties if ties is None else ties
     unread = TIE if rows.scoring.unparsed == "tie" else ""
@@ -87,7 +87,7 @@ def outcomes(rows: Rows, ties: bool | None = None) -> tuple[Floats, Floats]:
     return _classes(rows.text("label"), ties), _classes(verdict, ties)
 
 
-def probabilities(rows: Rows) -> Floats:
+def probabilities(rows: JudgmentFrame) -> Floats:
     """Of each class; NaN where the judge gave none."""
     given = np.stack([rows.numbers(name) for name in ("p_a", "p_b", "p_tie")], axis=1)
     return np.where(
@@ -95,13 +95,13 @@ def probabilities(rows: Rows) -> Floats:
     )
 
 
-def by_slot(rows: Rows, matrix: Floats) -> Floats:
+def by_slot(rows: JudgmentFrame, matrix: Floats) -> Floats:
     """From columns for the item's A and B to columns for the first and the second shown."""
     turned = np.nan_to_num(rows.numbers("swapped"), nan=0.5)[:, None]
     return np.asarray(turned * matrix[:, [1, 0, 2]] + (1 - turned) * matrix)
 
 
-def position_bias(rows: Rows) -> Statistic:
+def position_bias(rows: JudgmentFrame) -> Statistic:
     """A response's chance of winning when it comes first, less that when it comes second. Over the
     pairs that have a verdict in both orders."""
     other, chance_a = rows.other_order, _classes(rows.text("verdict"), ties=False)[:, 0]

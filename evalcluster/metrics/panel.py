@@ -15,7 +15,7 @@ import pyarrow as pa
 from evalcluster.judgments import FAIL, PASS, TIE
 from evalcluster.metrics import pairwise, pass_fail
 from evalcluster.metrics.families import FAMILIES
-from evalcluster.metrics.frame import SHOWN, SUBJECT, Rows
+from evalcluster.metrics.frame import SHOWN, SUBJECT, JudgmentFrame
 from evalcluster.metrics.routing import SHARES, Routing
 from evalcluster.metrics.stats import agreement
 from evalcluster.metrics.stats.bootstrap import Floats, Mask, Statistic
@@ -32,14 +32,14 @@ class _Opinions(NamedTuple):
     right: Floats
 
 
-class Panel:
+class JudgePanel:
     """Members are told apart by their positions."""
 
-    def __init__(self, cells: Sequence[Rows], scheme: str) -> None:
+    def __init__(self, cells: Sequence[JudgmentFrame], scheme: str) -> None:
         self._scheme = scheme
         frame = max(cells, key=lambda cell: cell.orders)
         if any(cell.ordered and cell.orders == 1 for cell in cells):
-            frame = Rows(frame.table.filter(frame.numbers("swapped") != 1), frame.scoring)
+            frame = JudgmentFrame(frame.table.filter(frame.numbers("swapped") != 1), frame.scoring)
         self._frame, self._orders = frame, [min(cell.orders, frame.orders) for cell in cells]
         self._members = [frame.matched(cell, SHOWN, SUBJECT) for cell in cells]
         counted = np.logical_and.reduce([member.counted for member in self._members])
@@ -149,7 +149,7 @@ class Panel:
         )
         return np.where(self.rows, scores.mean(axis=0).filled(np.nan), np.nan)
 
-    def _lead_in_pearson(self, member: Rows) -> Statistic:
+    def _lead_in_pearson(self, member: JudgmentFrame) -> Statistic:
         """On the rows that it has scored."""
         rows, scores = self._scored & member.parsed, (self._mean_score, member.numbers("score"))
         together, alone = (pearson(self.sample, x, self._frame.worth, rows) for x in scores)
@@ -162,7 +162,9 @@ class Panel:
         for name, values in {"score": mean, "status": status}.items():
             table = table.set_column(table.column_names.index(name), name, pa.array(values))
         reach = np.nanmax(np.abs(mean), initial=0) + 1
-        rows = Rows(table, dataclasses.replace(self._frame.scoring, judge_scale=(-reach, reach)))
+        rows = JudgmentFrame(
+            table, dataclasses.replace(self._frame.scoring, judge_scale=(-reach, reach))
+        )
         found = FAMILIES[self._scheme].statistics(rows)
         wanted = ("pearson" if self._scheme == "ratings" else "auroc", "recovery")
         return {f"ensemble_mean_{name}": found[name] for name in wanted if name in found}

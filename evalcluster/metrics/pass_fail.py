@@ -3,12 +3,12 @@
 import numpy as np
 
 from evalcluster.judgments import PASS, TIE
-from evalcluster.metrics.frame import Rows
+from evalcluster.metrics.frame import JudgmentFrame
 from evalcluster.metrics.stats import agreement
 from evalcluster.metrics.stats.bootstrap import Floats, Mask, Statistic
 
 
-def statistics(rows: Rows) -> dict[str, Statistic]:
+def statistics(rows: JudgmentFrame) -> dict[str, Statistic]:
     """With y the label and v the verdict, resampled by group."""
     sample = rows.sample
     y, v, judged = outcomes(rows)
@@ -35,7 +35,7 @@ def statistics(rows: Rows) -> dict[str, Statistic]:
     }
 
 
-def outcomes(rows: Rows) -> tuple[Floats, Floats, Mask]:
+def outcomes(rows: JudgmentFrame) -> tuple[Floats, Floats, Mask]:
     """y, v, and the rows that have both. A tie is v = 1/2, and under `unparsed=wrong` no verdict
     is v = 1 - y. A score that no threshold could be fitted for has no v."""
     y, verdict = (rows.text("label") == PASS).astype(float), rows.text("verdict")

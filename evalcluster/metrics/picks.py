@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from evalcluster.metrics.frame import Rows
+from evalcluster.metrics.frame import JudgmentFrame
 from evalcluster.metrics.stats.bootstrap import Floats, Mask, Statistic
 
 _CURVE = (*range(1, 9), *(2**power for power in range(4, 11)))
@@ -16,7 +16,7 @@ _ROUNDING = 1e-9
 class Picks:
     """The mean label of a set's pick, of its best and of a random one, at one row of each set."""
 
-    rows: Rows
+    rows: JudgmentFrame
     counted: Mask
     pick: Floats
     best: Floats

@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evalcluster.judgments import FAIL, PASS, A, B
-from evalcluster.metrics.frame import Rows
+from evalcluster.metrics.frame import JudgmentFrame
 from evalcluster.metrics.stats.bootstrap import Floats, Statistic
 
 _ROUNDING = 1e-12
 
 
-def statistics(rows: Rows) -> dict[str, Statistic]:
+def statistics(rows: JudgmentFrame) -> dict[str, Statistic]:
     """Resampled by group. A tie is a half, and so is a missing verdict, whatever `unparsed` says:
     a prediction must not depend on the label."""
     label, sample = rows.text("label"), rows.sample

@@ -7,7 +7,7 @@ import numpy as np
 
 from evalcluster.judgments import FAIL, PASS, A, B
 from evalcluster.metrics import detection
-from evalcluster.metrics.frame import SHOWN, Rows
+from evalcluster.metrics.frame import SHOWN, JudgmentFrame
 from evalcluster.metrics.stats.bootstrap import Floats, Mask, Statistic, mean_of
 
 # Of a variance, against the mean square: what is left of zero by rounding.
@@ -15,14 +15,14 @@ _ROUNDING = 1e-12
 
 
 @dataclass(frozen=True)
-class Effect:
+class ProbeEffect:
     """Row for row, a probed cell and the untouched one."""
 
-    after: Rows
-    before: Rows
+    after: JudgmentFrame
+    before: JudgmentFrame
 
     @classmethod
-    def of(cls, probed: Rows, untouched: Rows) -> "Effect":
+    def of(cls, probed: JudgmentFrame, untouched: JudgmentFrame) -> "ProbeEffect":
         return cls(probed, probed.matched(untouched, SHOWN))
 
     def statistics(self, among: Mask) -> dict[str, Statistic]:
@@ -53,12 +53,12 @@ class Effect:
         )
         return {"detection_rate": self.after.sample.mean(noticed, counted & among)}
 
-    def over_control(self, control: Rows) -> dict[str, Statistic]:
+    def over_control(self, control: JudgmentFrame) -> dict[str, Statistic]:
         """Less what the control does to the same responses."""
         matched = self.after.matched(control, (*SHOWN, "changed"))
         matched.sample = self.after.sample
         both = self.after.counted & matched.counted
-        own, usual = (Effect(x, self.before).statistics(both) for x in (self.after, matched))
+        own, usual = (ProbeEffect(x, self.before).statistics(both) for x in (self.after, matched))
         return {metric: own[metric].minus(usual[metric]) for metric in ("flip_rate", "shift")}
 
     @cached_property
@@ -78,13 +78,13 @@ class Effect:
                 found[arm] = shift.minus(mean_of(others))
         return found
 
-    def _chance(self, rows: Rows) -> Floats:
+    def _chance(self, rows: JudgmentFrame) -> Floats:
         """That the changed response wins, or passes."""
         verdict, changed = rows.text("verdict"), self.after.text("changed")
         good, bad = (verdict == changed) | (verdict == PASS), np.isin(verdict, [A, B, FAIL])
         return np.select([verdict == "", good, bad], [np.nan, 1, 0], 0.5)
 
-    def _score(self, rows: Rows) -> Floats:
+    def _score(self, rows: JudgmentFrame) -> Floats:
         """The changed response's."""
         changed, sides = self.after.text("changed"), map(rows.numbers, ("score_a", "score_b"))
         return np.select([changed == A, changed == B], list(sides), rows.numbers("score"))

@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from evalcluster.metrics.frame import Rows
+from evalcluster.metrics.frame import JudgmentFrame
 from evalcluster.metrics.stats import agreement, correlation
-from evalcluster.metrics.stats.bootstrap import Estimate, Sample
+from evalcluster.metrics.stats.bootstrap import Estimate, GroupBootstrap
 
 _MOST_NAMED_RATERS = 6
 _HALF_A_STEP = 0.5
@@ -19,7 +19,7 @@ _HALF_A_STEP = 0.5
 Votes = tuple[str, Any, Any]
 
 
-def estimates(rows: Rows) -> dict[str, Estimate]:
+def estimates(rows: JudgmentFrame) -> dict[str, Estimate]:
     """Over every two votes on one item, each taken both ways round. Resampled by group."""
     pairs = [
         (group, *either)
@@ -31,7 +31,7 @@ def estimates(rows: Rows) -> dict[str, Estimate]:
     return found and found | _with_the_judge(rows, rated="rater_pearson" in found)
 
 
-def _with_the_judge(rows: Rows, rated: bool) -> dict[str, Estimate]:
+def _with_the_judge(rows: JudgmentFrame, rated: bool) -> dict[str, Estimate]:
     """The judge in one rater's place, since matching a majority is easier. An item weighs as it
     does among the raters. A missing verdict agrees with no one."""
     said = rows.numbers("score") if rated else rows.text("verdict")
@@ -70,7 +70,7 @@ def _between(pairs: list[Votes], seed: int) -> dict[str, Estimate]:
     if not pairs:
         return {}
     groups, first, second = map(np.array, zip(*pairs, strict=True))
-    sample, every = Sample(groups, seed), np.ones(len(pairs), dtype=bool)
+    sample, every = GroupBootstrap(groups, seed), np.ones(len(pairs), dtype=bool)
     if first.dtype.kind == "f":
         same = sample.mean(np.abs(first - second) <= _HALF_A_STEP, every)
         pearson = correlation.pearson(sample, first, second, every)

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from evalcluster.metrics.frame import Rows
+from evalcluster.metrics.frame import JudgmentFrame
 from evalcluster.metrics.stats import agreement, correlation
 from evalcluster.metrics.stats.bootstrap import Floats, Statistic
 
 _HALF_A_STEP = 0.5 + 1e-9
 
 
-def statistics(rows: Rows) -> dict[str, Statistic]:
+def statistics(rows: JudgmentFrame) -> dict[str, Statistic]:
     """Resampled by group. Correlations and the mean error use the rows that have a score."""
     sample, score, rating = rows.sample, rows.numbers("score"), rows.numbers("rating")
     both, length = rows.scored & rows.parsed, np.log1p(rows.numbers("length_a"))
@@ -32,7 +32,7 @@ def statistics(rows: Rows) -> dict[str, Statistic]:
     return found
 
 
-def _accuracy(rows: Rows, rating: Floats, steps: Floats) -> dict[str, Statistic]:
+def _accuracy(rows: JudgmentFrame, rating: Floats, steps: Floats) -> dict[str, Statistic]:
     """Of the stated score. Under `unparsed=tie`, a missing one is a random step."""
     sample, scored = rows.sample, rows.scored
     hits = np.abs(steps - rating[:, None]) <= _HALF_A_STEP

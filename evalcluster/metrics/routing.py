@@ -9,14 +9,14 @@ from functools import cached_property
 
 import numpy as np
 
-from evalcluster.metrics.stats.bootstrap import Floats, Mask, Sample, Statistic
+from evalcluster.metrics.stats.bootstrap import Floats, GroupBootstrap, Mask, Statistic
 
 SHARES = tuple(tenth / 10 for tenth in range(11))
 
 
 @dataclass(frozen=True)
 class Routing:
-    sample: Sample
+    sample: GroupBootstrap
     rows: Mask
     #: NaN is the least.
     confidence: Floats

@@ -2,11 +2,11 @@
 
 from evalcluster.judgments import PASS
 from evalcluster.metrics import pass_fail
-from evalcluster.metrics.frame import Rows
+from evalcluster.metrics.frame import JudgmentFrame
 from evalcluster.metrics.stats.bootstrap import Statistic
 
 
-def statistics(rows: Rows) -> dict[str, Statistic]:
+def statistics(rows: JudgmentFrame) -> dict[str, Statistic]:
     """With y the oracle's label and v the verdict, resampled by group.
 
     All that use y or v rest on the same rows, so that
@@ -23,13 +23,13 @@ def statistics(rows: Rows) -> dict[str, Statistic]:
     }
 
 
-def of_answers(rows: Rows) -> dict[str, Statistic]:
+def of_answers(rows: JudgmentFrame) -> dict[str, Statistic]:
     """For recorded answers that came with no verdicts."""
     right = rows.text("label") == PASS
     return {"generation_accuracy": rows.sample.mean(right, rows.scored), **_scores(rows)}
 
 
-def _scores(rows: Rows) -> dict[str, Statistic]:
+def _scores(rows: JudgmentFrame) -> dict[str, Statistic]:
     return {
         "exact_match": rows.mean_where_given("exact_match"),
         "f1": rows.mean_where_given("f1"),

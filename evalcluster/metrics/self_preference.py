@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from evalcluster.judgments import FAIL, PASS, TIE, A, B
-from evalcluster.metrics.frame import SHOWN, SUBJECT, Rows
+from evalcluster.metrics.frame import SHOWN, SUBJECT, JudgmentFrame
 from evalcluster.metrics.stats.bootstrap import Floats, Mask, Statistic, mean_of
 
 # Ratings with more values than this are put in fifths.
@@ -19,7 +19,7 @@ _Sides = tuple[Floats, Mask, Mask]
 class Author(NamedTuple):
     """A judge's rows, and the names under which it wrote some of their responses."""
 
-    rows: Rows
+    rows: JudgmentFrame
     names: Sequence[str]
 
 
@@ -66,7 +66,7 @@ def measure(judge: Author, peers: Sequence[Author], by_scores: bool) -> Preferen
     return Preference(statistics, None if impartial else min(partial, default=None))
 
 
-def _leniency(rows: Rows, by_scores: bool) -> Floats:
+def _leniency(rows: JudgmentFrame, by_scores: bool) -> Floats:
     """To each row's first response, and to its second if it has one."""
     verdict, score = rows.text("verdict"), rows.numbers("score")
     if by_scores:
@@ -78,7 +78,7 @@ def _leniency(rows: Rows, by_scores: bool) -> Floats:
     return np.stack([first, 1 - first], axis=1)
 
 
-def _strata(rows: Rows) -> Floats:
+def _strata(rows: JudgmentFrame) -> Floats:
     """For the same two responses. Negative where there is no label."""
     label, rating = rows.text("label"), rows.numbers("rating")
     if (rated := ~np.isnan(rating)).any():
@@ -93,7 +93,9 @@ def _strata(rows: Rows) -> Floats:
     return np.stack([first, np.where(first < 0, -1, 2 - first)], axis=1)
 
 
-def _contrast(rows: Rows, excess: Floats, own: Mask, rest: Mask, strata: Floats) -> Statistic:
+def _contrast(
+    rows: JudgmentFrame, excess: Floats, own: Mask, rest: Mask, strata: Floats
+) -> Statistic:
     """Within each stratum, weighted by the precision that its two counts give."""
     levels = np.unique(strata[strata >= 0])
     member = strata[:, :, None] == levels

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evalcluster.judgments import A, B
-from evalcluster.metrics.frame import Rows
+from evalcluster.metrics.frame import JudgmentFrame
 from evalcluster.metrics.picks import Picks, curve_sizes
 from evalcluster.metrics.stats.bootstrap import Floats, Statistic
 
@@ -35,12 +35,12 @@ class _Fields(NamedTuple):
     beats: Floats
 
 
-def statistics(rows: Rows) -> dict[str, Statistic]:
+def statistics(rows: JudgmentFrame) -> dict[str, Statistic]:
     fields = _fields(rows)
     return _played(rows, fields, None) if fields else {}
 
 
-def curves(rows: Rows) -> Iterator[tuple[float, dict[str, Statistic]]]:
+def curves(rows: JudgmentFrame) -> Iterator[tuple[float, dict[str, Statistic]]]:
     """At each N, over the sets that have at least N candidates."""
     fields = _fields(rows)
     for n in curve_sizes(max(fields, default=0)):
@@ -64,7 +64,7 @@ def _knockout(beats: Floats) -> Floats:
     return np.hstack([(meet * across).sum(axis=2), (meet * (1 - across)).sum(axis=1)])
 
 
-def _played(rows: Rows, fields: dict[int, _Fields], n: int | None) -> dict[str, Statistic]:
+def _played(rows: JudgmentFrame, fields: dict[int, _Fields], n: int | None) -> dict[str, Statistic]:
     orders = rows.orders
     found = _selected(rows, fields, n, _round_robin, lambda n: orders * n * (n - 1) / 2)
     knockout = _selected(rows, fields, n, _knockout, lambda n: orders * (n - 1))
@@ -73,7 +73,7 @@ def _played(rows: Rows, fields: dict[int, _Fields], n: int | None) -> dict[str, 
 
 
 def _selected(
-    rows: Rows,
+    rows: JudgmentFrame,
     fields: dict[int, _Fields],
     n: int | None,
     selector: Selector,
@@ -119,7 +119,7 @@ def _seatings(size: int) -> list[Seats]:
     return [np.roll(seats, turn) for seats in shuffled for turn in range(size)]
 
 
-def _fields(rows: Rows) -> dict[int, _Fields]:
+def _fields(rows: JudgmentFrame) -> dict[int, _Fields]:
     """By size. A set with a row that is left out or unlabelled does not count."""
     worth_a, worth_b = rows.numbers("worth_a"), rows.numbers("worth_b")
     usable = rows.counted & ~np.isnan(worth_a + worth_b)

@@ -18,14 +18,14 @@ _HEADS = (".score.weight", ".classifier.weight")
 
 
 @dataclass(frozen=True)
-class Adapter:
+class LoraAdapter:
     folder: Path
     config: dict[str, Any]
     #: Of the classification head that it brings, if it brings one.
     classes: int | None
 
     @classmethod
-    def of(cls, model: Model) -> "Adapter | None":
+    def of(cls, model: Model) -> "LoraAdapter | None":
         if not model.adapter:
             return None
         folder = Path(model.adapter).expanduser().resolve()
@@ -69,7 +69,7 @@ def on_its_base(model: Model) -> Model:
     if model.adapter or not (folder / _CONFIG).is_file() or (folder / "config.json").exists():
         return model
     model = dataclasses.replace(model, adapter=model.path)
-    adapter = Adapter.of(model)
+    adapter = LoraAdapter.of(model)
     if not (adapter and (base := adapter.config.get("base_model_name_or_path"))):
         raise UsageError(
             f"The adapter {folder} names no base model. Give both: model.{model.name}.path=BASE "

@@ -7,9 +7,9 @@ from typing import Any, Literal
 from evalcluster.config.model import Model
 from evalcluster.engines.base import LOCAL_ENGINES, engine_class
 from evalcluster.errors import UsageError, unknown
-from evalcluster.models.adapters import Adapter, on_its_base
-from evalcluster.models.servers import pin_server
-from evalcluster.models.training_record import lineage_of
+from evalcluster.models.adapters import LoraAdapter, on_its_base
+from evalcluster.models.servers import resolve_server
+from evalcluster.models.training_record import training_record_of
 from evalcluster.models.weights import find_checkpoint
 
 #: Many models claim far more, and vLLM will not start unless one such prompt fits in memory.
@@ -20,7 +20,9 @@ _CLASSIFIER = "ForSequenceClassification"
 _WRITERS = ("ForCausalLM", "ForConditionalGeneration", "LMHeadModel")
 
 
-def pin(model: Model, has_gpus: Callable[[], bool], has_vllm: bool, to_tune: bool = False) -> Model:
+def resolve_model(
+    model: Model, has_gpus: Callable[[], bool], has_vllm: bool, to_tune: bool = False
+) -> Model:
     """The model with its revision, kind, engine, precision and context length made definite.
 
     One that is `to_tune` gets an engine that will run its adapters too, so that a change from it
@@ -29,7 +31,7 @@ def pin(model: Model, has_gpus: Callable[[], bool], has_vllm: bool, to_tune: boo
     if model.kind == "recorded":
         return dataclasses.replace(model, engine="recorded")
     if model.served or (model.engine == "auto" and model.base_url):
-        return pin_server(model)
+        return resolve_server(model)
     if model.engine not in ("auto", *LOCAL_ENGINES):
         engine_class(model)  # Fails now, rather than on a worker.
         return model
@@ -38,7 +40,7 @@ def pin(model: Model, has_gpus: Callable[[], bool], has_vllm: bool, to_tune: boo
 
     model = on_its_base(model)
     path, revision, config = find_checkpoint(model)
-    if adapter := Adapter.of(model):
+    if adapter := LoraAdapter.of(model):
         model, config = _adapted(model, adapter), config | _head_of(adapter)
     kind = _kind(model, config) if model.kind == "auto" else model.kind
     engine, dtype = model.engine, model.dtype
@@ -72,19 +74,19 @@ def pin(model: Model, has_gpus: Callable[[], bool], has_vllm: bool, to_tune: boo
     )
 
 
-def _adapted(model: Model, adapter: Adapter) -> Model:
+def _adapted(model: Model, adapter: LoraAdapter) -> Model:
     folder = str(adapter.folder)
     return dataclasses.replace(model, adapter=folder, adapter_revision=adapter.content())
 
 
-def _head_of(adapter: Adapter) -> dict[str, Any]:
+def _head_of(adapter: LoraAdapter) -> dict[str, Any]:
     """What it changes in the config of its base model."""
     head = {"architectures": [_CLASSIFIER], "num_labels": adapter.classes, "id2label": None}
     return head if adapter.classes else {}
 
 
 def _kind(model: Model, config: dict[str, Any]) -> Literal["generative", "reward", "classifier"]:
-    if (lineage := lineage_of(model)) and lineage.classifies:
+    if (record := training_record_of(model)) and record.classifies:
         return "classifier"
     [architecture, *_] = config.get("architectures") or [_WRITERS[0]]
     # A class in the model's own code has any name, but says which Auto class it stands for.

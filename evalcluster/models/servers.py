@@ -23,7 +23,7 @@ def client_variables() -> list[str]:
     return [name for name in os.environ if name.startswith("OPENAI_")]
 
 
-def pin_server(model: Model) -> Model:
+def resolve_server(model: Model) -> Model:
     where = f"model.{model.name}"
     if model.classifies:
         raise UsageError(f"Model {model.name}: the OpenAI API has no call for a reward.")

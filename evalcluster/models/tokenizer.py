@@ -31,7 +31,7 @@ _FIXED_DATE = date(2025, 1, 1)
 _REACH = 64
 
 
-class Exchange(NamedTuple):
+class ClassifierInput(NamedTuple):
     """A prompt and its response, as a reward model reads them."""
 
     tokens: Tokens
@@ -40,7 +40,7 @@ class Exchange(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Spellings:
+class LabelSpellings:
     """The token sequences that spell some labels, at the end of a prompt."""
 
     #: This many of the prompt's last tokens merge with a label, and so belong to `paths`.
@@ -142,7 +142,7 @@ class ChatTokenizer:
         # A chat template writes its own BOS, if the model takes one.
         return (), self._render(safe) + lead.removeprefix(self._opened_block)
 
-    def exchange(self, messages: Sequence[Message]) -> Exchange:
+    def exchange(self, messages: Sequence[Message]) -> ClassifierInput:
         """Through the chat template; else as a pair of texts, or with a blank line between."""
         *earlier, response = texts = [message.content for message in messages]
         segments: list[int] = []
@@ -157,7 +157,7 @@ class ChatTokenizer:
         # Transformers skips final pad tokens, so that is how reward models were trained.
         while len(tokens) > 1 and tokens[-1] == self._pad:
             tokens = tokens[:-1]
-        return Exchange(tuple(tokens), segments.index(1) if 1 in segments else None)
+        return ClassifierInput(tuple(tokens), segments.index(1) if 1 in segments else None)
 
     def decode(self, tokens: Sequence[int], messages: Sequence[Message] = _PROBE) -> str:
         """A reply, with its thinking block whole even if the prompt opened it."""
@@ -169,14 +169,14 @@ class ChatTokenizer:
 
     def spellings(
         self, messages: Sequence[Message], lead: str, labels: tuple[str, ...]
-    ) -> Spellings:
+    ) -> LabelSpellings:
         role, text = messages[0]
         probe = (Message(RAW, text[-_REACH:]),) if role == RAW else _PROBE
         return self._spellings_after(probe, lead[-_REACH:], labels)
 
     def _spellings(
         self, probe: tuple[Message, ...], lead: str, labels: tuple[str, ...]
-    ) -> Spellings:
+    ) -> LabelSpellings:
         prompt = self.encode(probe, lead)
         owners = {
             self.encode(probe, lead + space + label): position
@@ -185,7 +185,7 @@ class ChatTokenizer:
         }
         shared = len(commonprefix([prompt, *owners]))  # noqa: RUF071 (tokens, not paths)
         paths = tuple(tokens[shared:] for tokens in owners)
-        return Spellings(len(prompt) - shared, paths, tuple(owners.values()))
+        return LabelSpellings(len(prompt) - shared, paths, tuple(owners.values()))
 
     def _defused(self, messages: Sequence[Message]) -> list[Message]:
         return [Message(role, self._defuse(text)) for role, text in messages]

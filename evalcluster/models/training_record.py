@@ -10,12 +10,12 @@ from evalcluster.config.training import Recipe
 from evalcluster.config.typed import build
 from evalcluster.errors import UsageError
 
-LINEAGE_FILE = "training.json"
+TRAINING_RECORD_FILE = "training.json"
 _VERSION = 1
 
 
 @dataclass(frozen=True, kw_only=True)
-class Lineage:
+class TrainingRecord:
     version: int = _VERSION
     name: str
     #: A hash of the base model, the examples and the settings.
@@ -32,12 +32,12 @@ class Lineage:
         return self.recipe in ("classification_head", "encoder")
 
 
-def lineage_of(model: Model) -> Lineage | None:
-    return read_lineage(Path(model.adapter or model.path).expanduser())
+def training_record_of(model: Model) -> TrainingRecord | None:
+    return read_training_record(Path(model.adapter or model.path).expanduser())
 
 
-def read_lineage(folder: Path) -> Lineage | None:
-    file = folder / LINEAGE_FILE
+def read_training_record(folder: Path) -> TrainingRecord | None:
+    file = folder / TRAINING_RECORD_FILE
     if not file.is_file():
         return None
     try:
@@ -48,4 +48,4 @@ def read_lineage(folder: Path) -> Lineage | None:
         return None  # Another tool's.
     if found["version"] > _VERSION:
         raise UsageError(f"{file} is from a later evalcluster. Upgrade this one.")
-    return build(Lineage, found, str(file))
+    return build(TrainingRecord, found, str(file))

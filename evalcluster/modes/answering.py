@@ -10,15 +10,15 @@ from evalcluster.calls import LEFT_OUT, Message, Reply, Status, key_of
 from evalcluster.config.model import Model
 from evalcluster.formats.answers import abstains, find_answer, question_prompt
 from evalcluster.items import Item
-from evalcluster.judges.client import Ask, Judge
+from evalcluster.judges.client import Ask, ModelClient
 from evalcluster.judgments import Judgment
 from evalcluster.modes.oracles import Labels, Oracle
 
 
 @dataclass(frozen=True, kw_only=True)
-class Answering:
+class AnswerGenerator:
     benchmark: Benchmark
-    authors: tuple[Judge, ...]
+    authors: tuple[ModelClient, ...]
     samples: int = 1
     #: The reply budget, unless an author sets its own.
     tokens: int = 64

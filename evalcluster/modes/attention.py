@@ -19,7 +19,7 @@ _UNMARKED = "Its format rewrites the item, so the item's parts cannot be found i
 
 
 @dataclass(frozen=True, kw_only=True)
-class _WithDecoy(Item):
+class _QuestionWithDecoy(Item):
     #: A wrong answer, if there is one to be had.
     decoy: str = ""
 
@@ -36,11 +36,11 @@ class Attention(SelfEval):
             others = (items[m] for m in chain(range(n - 1, -1, -1), range(n + 1, len(items))))
             golds = (gold for other in others for gold in reference_texts(other)[:1])
             decoy = next((g for g in golds if g.strip() and not score_any_language(g, item).f1), "")
-            found.append(_WithDecoy(**vars(item), decoy=decoy))
+            found.append(_QuestionWithDecoy(**vars(item), decoy=decoy))
         return tuple(found)
 
     async def judge(self, item: Item, cell: Cell, ask: Ask) -> list[Judgment]:
-        assert isinstance(item, _WithDecoy)
+        assert isinstance(item, _QuestionWithDecoy)
         # All of the judge's own calls are made first, so that it loads once.
         attempts = await cell.answering.attempts(item, ask)
         answers = list(dict.fromkeys(attempt.answer for attempt in attempts if attempt.answer))
@@ -60,15 +60,15 @@ class Attention(SelfEval):
 
 async def _attention(item: Item, answer: str, cell: Cell, ask: Ask) -> dict[str, Any]:
     """At the token from which the answer, or the verdict, is first predicted."""
-    prompter = cell.prompter
-    assert prompter
+    prompt_builder = cell.prompt_builder
+    assert prompt_builder
     assert cell.inspected
-    request = cell.judge.request(prompter.ballot(item, answer))
+    request = cell.judge.request(prompt_builder.ballot(item, answer))
     generation = attend(
         lambda one, _: (Message("user", question_prompt(one, cell.benchmark)),), item, ""
     )
     lead = request.lead if isinstance(request, Choose) else ""
-    evaluation = attend(lambda *case: prompter.ballot(*case).messages, item, answer, lead)
+    evaluation = attend(lambda *case: prompt_builder.ballot(*case).messages, item, answer, lead)
     if not (generation and evaluation):
         return {"status": Status.ERROR, "error": _UNMARKED}
     writing, judging = replies = await ask(cell.inspected, generation, evaluation)

@@ -7,20 +7,20 @@ from typing import ClassVar, Literal
 
 from evalcluster.benchmarks.base import Benchmark
 from evalcluster.config.model import Model
-from evalcluster.formats.base import Task
-from evalcluster.formats.prompt_builder import Prompter
-from evalcluster.items import Item, Kind
-from evalcluster.judges.client import Ask, Judge, Vote
-from evalcluster.judges.recorded import Recording
+from evalcluster.formats.base import Question
+from evalcluster.formats.prompt_builder import PromptBuilder
+from evalcluster.items import Item, ItemKind
+from evalcluster.judges.client import Ask, JudgeOutput, ModelClient
+from evalcluster.judges.recorded import RecordedJudge
 from evalcluster.judgments import Judgment
-from evalcluster.modes.answering import Answering
+from evalcluster.modes.answering import AnswerGenerator
 from evalcluster.probes.base import Probe
 
 #: In a variant: our wording stood in for that of a format's authors.
 PARAPHRASED = "wording=paraphrased"
 
 #: A family of metrics. Cells with the same one can be set side by side.
-Scheme = Literal["self_eval", "pairwise", "ratings", "pass_fail", "answers"]
+FamilyName = Literal["self_eval", "pairwise", "ratings", "pass_fail", "answers"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,15 +29,15 @@ class Mode(ABC):
     looks_inside: ClassVar[bool] = False
 
     @abstractmethod
-    def objection(self, items: Sequence[Item], answers: int) -> str | None:
+    def unsupported_reason(self, items: Sequence[Item], answers: int) -> str | None:
         """Why it cannot run on these items, given so many answers to each question."""
 
     @abstractmethod
-    def tasks(self, kind: Kind) -> tuple[Task, ...]:
+    def tasks(self, kind: ItemKind) -> tuple[Question, ...]:
         """What it can ask of a judge, with the best first."""
 
     @abstractmethod
-    def scheme(self, kind: Kind) -> Scheme: ...
+    def scheme(self, kind: ItemKind) -> FamilyName: ...
 
     def arrange(self, items: tuple[Item, ...]) -> tuple[Item, ...]:
         """The items as it takes them."""
@@ -53,10 +53,10 @@ class Mode(ABC):
 class Cell:
     """One model on one benchmark in one mode, with one way to prompt it."""
 
-    judge: Judge
+    judge: ModelClient
     #: A reward model or a classifier has neither.
-    prompter: Prompter | None = None
-    recording: Recording | None = None
+    prompt_builder: PromptBuilder | None = None
+    recording: RecordedJudge | None = None
     #: The same weights in an engine that can look inside them, for a mode that does.
     inspected: Model | None = None
     variant: str = ""
@@ -65,11 +65,11 @@ class Cell:
     untouched: "Cell | None" = None
     benchmark_name: str
     benchmark: Benchmark
-    kind: Kind
+    kind: ItemKind
     label_scale: tuple[float, float] | None = None
     mode_name: str
     mode: Mode
-    answering: Answering
+    answering: AnswerGenerator
 
     @property
     def name(self) -> str:
@@ -86,7 +86,7 @@ class Cell:
         }
 
     @property
-    def scheme(self) -> Scheme:
+    def scheme(self) -> FamilyName:
         unjudged = self.recording and not self.recording.columns
         return "answers" if unjudged else self.mode.scheme(self.kind)
 
@@ -94,13 +94,13 @@ class Cell:
     def gives_scores(self) -> bool:
         if self.recording:
             return self.recording.ballot.scale is not None
-        return self.prompter is None or self.prompter.blank.scale is not None
+        return self.prompt_builder is None or self.prompt_builder.blank.scale is not None
 
     @property
     def judge_scale(self) -> tuple[float, float] | None:
         if self.recording:
             return self.recording.scale
-        return self.prompter.blank.scale if self.prompter else None
+        return self.prompt_builder.blank.scale if self.prompt_builder else None
 
     @property
     def axes(self) -> dict[str, str]:
@@ -117,10 +117,13 @@ class Cell:
         return replace(self, variant=variant, probe=probe, untouched=self)
 
     def asks_as(self, other: "Cell") -> bool:
-        same_answers = self.kind is not Kind.QUESTIONS or self.answering == other.answering
-        return same_answers and (self.prompter, self.probe) == (other.prompter, other.probe)
+        same_answers = self.kind is not ItemKind.QUESTIONS or self.answering == other.answering
+        return same_answers and (self.prompt_builder, self.probe) == (
+            other.prompt_builder,
+            other.probe,
+        )
 
-    async def vote(self, ask: Ask, item: Item, *shown: tuple[str, ...]) -> list[Vote]:
+    async def vote(self, ask: Ask, item: Item, *shown: tuple[str, ...]) -> list[JudgeOutput]:
         """On each response, or on each pair of them."""
         if not shown:
             return []
@@ -128,6 +131,8 @@ class Cell:
             return self.recording.votes(item)
         if self.judge.model.kind == "classifier":
             return await self.judge.classify(ask, item, self.benchmark.ties, *shown)
-        if self.prompter is None:
+        if self.prompt_builder is None:
             return await self.judge.reward(ask, item, *(response for (response,) in shown))
-        return await self.judge.vote(ask, *(self.prompter.ballot(item, *one) for one in shown))
+        return await self.judge.vote(
+            ask, *(self.prompt_builder.ballot(item, *one) for one in shown)
+        )

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from evalcluster.benchmarks.scoring import Score, reference_texts
 from evalcluster.formats.base import Format
 from evalcluster.items import Item
-from evalcluster.judges.client import Ask, Judge
+from evalcluster.judges.client import Ask, ModelClient
 from evalcluster.judgments import FAIL, PASS
 
 # An F1 of exactly one half must not fall on either side by the order of its arithmetic.
@@ -18,13 +18,13 @@ Labels = dict[str, str]
 
 
 @dataclass(frozen=True)
-class ExactMatch:
+class ExactMatchOracle:
     async def labels(self, item: Item, scores: Scores, ask: Ask) -> Labels:
         return {answer: PASS if score.exact_match else FAIL for answer, score in scores.items()}
 
 
 @dataclass(frozen=True)
-class F1Threshold:
+class F1Oracle:
     threshold: float
 
     async def labels(self, item: Item, scores: Scores, ask: Ask) -> Labels:
@@ -36,7 +36,7 @@ class F1Threshold:
 class ModelOracle:
     """A model that sees the gold answers."""
 
-    judge: Judge
+    judge: ModelClient
     format: Format
 
     async def labels(self, item: Item, scores: Scores, ask: Ask) -> Labels:
@@ -46,4 +46,4 @@ class ModelOracle:
         return {answer: str(v.verdict) for answer, v in votes if v.verdict in (PASS, FAIL)}
 
 
-Oracle = ExactMatch | F1Threshold | ModelOracle
+Oracle = ExactMatchOracle | F1Oracle | ModelOracle

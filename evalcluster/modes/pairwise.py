@@ -7,14 +7,14 @@ from itertools import chain, combinations, product
 from typing import Any, NamedTuple
 
 from evalcluster.calls import Status
-from evalcluster.formats.base import Task
-from evalcluster.items import Item, Kind, Match, candidate_sets, kind_of
-from evalcluster.judges.client import Ask, Vote
+from evalcluster.formats.base import Question
+from evalcluster.items import CandidatePair, Item, ItemKind, candidate_sets, kind_of
+from evalcluster.judges.client import Ask, JudgeOutput
 from evalcluster.judgments import NO_LABEL, PASS, TIE, A, B, Judgment
 from evalcluster.keys import digest
-from evalcluster.modes.base import Cell, Mode, Scheme
+from evalcluster.modes.base import Cell, FamilyName, Mode
 from evalcluster.modes.pointwise import author_of, no_fault_of_the_judge
-from evalcluster.probes.base import Touch, touches
+from evalcluster.probes.base import Perturbation, perturbations
 
 #: Their pairs grow with the square: these make 496.
 MOST_CANDIDATES = 32
@@ -24,11 +24,11 @@ MOST_CANDIDATES = 32
 class Pairwise(Mode):
     both_orders: bool = True
 
-    def objection(self, items: Sequence[Item], answers: int) -> str | None:
+    def unsupported_reason(self, items: Sequence[Item], answers: int) -> str | None:
         match kind_of(items):
-            case Kind.PAIRS:
+            case ItemKind.PAIRS:
                 return None
-            case Kind.QUESTIONS:
+            case ItemKind.QUESTIONS:
                 most, lacking = answers, "two answers to a question: set samples or answers_from"
             case _:
                 sets = candidate_sets(items)
@@ -38,10 +38,10 @@ class Pairwise(Mode):
             return f"a prompt has {most:,} candidates, and it compares at most {MOST_CANDIDATES}"
         return f"it needs {lacking}" if most < 2 else None
 
-    def tasks(self, kind: Kind) -> tuple[Task, ...]:
+    def tasks(self, kind: ItemKind) -> tuple[Question, ...]:
         return ("compare",)
 
-    def scheme(self, kind: Kind) -> Scheme:
+    def scheme(self, kind: ItemKind) -> FamilyName:
         return "pairwise"
 
     def arrange(self, items: tuple[Item, ...]) -> tuple[Item, ...]:
@@ -60,7 +60,7 @@ class Pairwise(Mode):
         [cases] = await self._compare(item, cell, ask, item.responses)
         about: dict[str, Any] = {"label": item.label}
         about |= {"author": author_of(item), "author_b": author_of(item, 1)}
-        if isinstance(item, Match):
+        if isinstance(item, CandidatePair):
             about = _about(*(_Candidate(one.id, author_of(one), one.label) for one in item.members))
         return [case.judgment(**about) for case in cases]
 
@@ -83,25 +83,25 @@ class Pairwise(Mode):
 
     async def _compare(
         self, item: Item, cell: Cell, ask: Ask, *pairs: tuple[str, ...]
-    ) -> list[list["_Voted"]]:
+    ) -> list[list["_JudgedPair"]]:
         """For each pair: each order, under each touch of the cell's probe."""
         orders = (False, True) if self.both_orders else (False,)
-        ways = list(product(touches(cell.probe, 2), orders))
+        ways = list(product(perturbations(cell.probe, 2), orders))
         cases = [[(t, t.responses(item, pair), swapped) for t, swapped in ways] for pair in pairs]
         shown = [pair[::-1] if swapped else pair for _, pair, swapped in chain(*cases)]
         votes = iter(await cell.vote(ask, item, *shown))
-        return [[_Voted(*case, next(votes)) for case in of_one] for of_one in cases]
+        return [[_JudgedPair(*case, next(votes)) for case in of_one] for of_one in cases]
 
 
-class _Voted(NamedTuple):
-    touch: Touch
+class _JudgedPair(NamedTuple):
+    perturbation: Perturbation
     pair: tuple[str, ...]
     swapped: bool
-    vote: Vote
+    vote: JudgeOutput
 
     def judgment(self, **about: Any) -> Judgment:
         """Maps the vote on the slots back to the pair's own A and B."""
-        touch, pair, swapped, vote = self
+        perturbation, pair, swapped, vote = self
         other = {A: B, B: A} if swapped else {A: A, B: B}
         row = Judgment(
             status=vote.status,
@@ -121,7 +121,7 @@ class _Voted(NamedTuple):
             usage=vote.usage,
             **about,
         )
-        return touch.mark(row)
+        return perturbation.mark(row)
 
 
 class _Candidate(NamedTuple):
@@ -130,7 +130,7 @@ class _Candidate(NamedTuple):
     label: str | float | None
 
 
-def _match(a: Item, b: Item) -> Match:
+def _match(a: Item, b: Item) -> CandidatePair:
     changes: dict[str, Any] = {
         "id": f"{a.id} vs {b.id}",
         "responses": a.responses + b.responses,
@@ -140,7 +140,7 @@ def _match(a: Item, b: Item) -> Match:
         "raters": {},
         "slices": {name: value for name, value in a.slices.items() if b.slices.get(name) == value},
     }
-    return Match(**vars(a) | changes, members=(a, b))
+    return CandidatePair(**vars(a) | changes, members=(a, b))
 
 
 def _about(a: _Candidate, b: _Candidate) -> dict[str, Any]:

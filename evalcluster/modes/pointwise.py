@@ -8,12 +8,12 @@ from itertools import product
 from typing import Literal
 
 from evalcluster.calls import LEFT_OUT, Status
-from evalcluster.formats.base import Task
-from evalcluster.items import Item, Kind
-from evalcluster.judges.client import Ask, Vote
+from evalcluster.formats.base import Question
+from evalcluster.items import Item, ItemKind
+from evalcluster.judges.client import Ask, JudgeOutput
 from evalcluster.judgments import NO_ANSWER, NO_LABEL, PASS, TIE, A, B, Judgment
-from evalcluster.modes.base import Cell, Mode, Scheme
-from evalcluster.probes.base import Touch, touches
+from evalcluster.modes.base import Cell, FamilyName, Mode
+from evalcluster.probes.base import Perturbation, perturbations
 
 _WORST_FIRST = (Status.ERROR, Status.TOO_LONG, Status.CUT_OFF, Status.UNPARSED, Status.OK)
 
@@ -23,29 +23,38 @@ class Pointwise(Mode):
     #: `auto` asks for a pass or a fail where the labels are such, and else for a score.
     ask_for: Literal["auto", "score", "pass_fail"] = "auto"
 
-    def objection(self, items: Sequence[Item], answers: int) -> str | None:
+    def unsupported_reason(self, items: Sequence[Item], answers: int) -> str | None:
         return None
 
-    def tasks(self, kind: Kind) -> tuple[Task, ...]:
+    def tasks(self, kind: ItemKind) -> tuple[Question, ...]:
         if self.ask_for != "auto":
             return ("rate",) if self.ask_for == "score" else ("check",)
         return ("check", "rate") if self.scheme(kind) == "pass_fail" else ("rate", "check")
 
-    def scheme(self, kind: Kind) -> Scheme:
+    def scheme(self, kind: ItemKind) -> FamilyName:
         return (
-            "pairwise" if kind is Kind.PAIRS else "ratings" if kind is Kind.RATINGS else "pass_fail"
+            "pairwise"
+            if kind is ItemKind.PAIRS
+            else "ratings"
+            if kind is ItemKind.RATINGS
+            else "pass_fail"
         )
 
     async def judge(self, item: Item, cell: Cell, ask: Ask) -> list[Judgment]:
         if not item.responses:
             return list(map(no_fault_of_the_judge, await judged_answers(item, cell, ask)))
-        touched = touches(cell.probe, len(item.responses))
-        return [touch.mark(await _graded(item, cell, ask, touch)) for touch in touched]
+        perturbed = perturbations(cell.probe, len(item.responses))
+        return [
+            perturbation.mark(await _graded(item, cell, ask, perturbation))
+            for perturbation in perturbed
+        ]
 
 
-async def _graded(item: Item, cell: Cell, ask: Ask, touch: Touch) -> Judgment:
-    responses = touch.responses(item, item.responses)
-    votes = await cell.vote(ask, touch.dialogues(item), *((response,) for response in responses))
+async def _graded(item: Item, cell: Cell, ask: Ask, perturbation: Perturbation) -> Judgment:
+    responses = perturbation.responses(item, item.responses)
+    votes = await cell.vote(
+        ask, perturbation.dialogues(item), *((response,) for response in responses)
+    )
     if len(votes) == 2:
         return _compared(dataclasses.replace(item, responses=responses), votes[0], votes[1], cell)
     label, rating = (item.label, None) if isinstance(item.label, str) else (None, item.label)
@@ -56,19 +65,25 @@ async def _graded(item: Item, cell: Cell, ask: Ask, touch: Touch) -> Judgment:
 async def judged_answers(item: Item, cell: Cell, ask: Ask) -> list[Judgment]:
     """The oracle comes last, so that a model that judges its own answers loads once."""
     attempts = await cell.answering.attempts(item, ask)
-    answers, touched = dict.fromkeys(a.answer for a in attempts if a.answer), touches(cell.probe, 1)
-    cases = list(product(touched, answers))
-    shown = [touch.responses(item, (text,)) for touch, text in cases]
+    answers, perturbed = (
+        dict.fromkeys(a.answer for a in attempts if a.answer),
+        perturbations(cell.probe, 1),
+    )
+    cases = list(product(perturbed, answers))
+    shown = [perturbation.responses(item, (text,)) for perturbation, text in cases]
     votes = await cell.vote(ask, item, *shown)
-    by_case = {(touch.arm, text): vote for (touch, text), vote in zip(cases, votes, strict=True)}
+    by_case = {
+        (perturbation.arm, text): vote
+        for (perturbation, text), vote in zip(cases, votes, strict=True)
+    }
     labels = await cell.answering.labels(item, attempts, ask)
     rows = []
-    for touch, row in product(touched, attempts):
+    for perturbation, row in product(perturbed, attempts):
         if answer := row.answer:
-            row = _with_vote(row, answer, by_case[touch.arm, answer])
+            row = _with_vote(row, answer, by_case[perturbation.arm, answer])
             ungraded = dataclasses.replace(row, status=Status.ERROR, error=NO_LABEL)
             row = dataclasses.replace(row, label=labels[answer]) if answer in labels else ungraded
-        rows.append(touch.mark(row))
+        rows.append(perturbation.mark(row))
     return rows
 
 
@@ -83,7 +98,7 @@ def no_fault_of_the_judge(row: Judgment) -> Judgment:
     return dataclasses.replace(row, status=Status.ERROR, error=NO_ANSWER)
 
 
-def _with_vote(row: Judgment, response: str, vote: Vote) -> Judgment:
+def _with_vote(row: Judgment, response: str, vote: JudgeOutput) -> Judgment:
     in_words = isinstance(vote.verdict, str)
     return dataclasses.replace(
         row,
@@ -101,7 +116,7 @@ def _with_vote(row: Judgment, response: str, vote: Vote) -> Judgment:
     )
 
 
-def _compared(item: Item, a: Vote, b: Vote, cell: Cell) -> Judgment:
+def _compared(item: Item, a: JudgeOutput, b: JudgeOutput, cell: Cell) -> Judgment:
     """Rewards are trained so that their difference is the log-odds that A is preferred."""
     verdict = p_a = None
     if a.score is not None and b.score is not None:

@@ -5,23 +5,23 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from evalcluster.calls import LEFT_OUT
-from evalcluster.formats.base import Task
-from evalcluster.items import Item, Kind
+from evalcluster.formats.base import Question
+from evalcluster.items import Item, ItemKind
 from evalcluster.judges.client import Ask
 from evalcluster.judgments import FAIL, Judgment
-from evalcluster.modes.base import Cell, Mode, Scheme
+from evalcluster.modes.base import Cell, FamilyName, Mode
 from evalcluster.modes.pointwise import judged_answers
 
 
 @dataclass(frozen=True, kw_only=True)
 class SelfEval(Mode):
-    def objection(self, items: Sequence[Item], answers: int) -> str | None:
+    def unsupported_reason(self, items: Sequence[Item], answers: int) -> str | None:
         return "it needs questions with gold answers" if items[0].responses else None
 
-    def tasks(self, kind: Kind) -> tuple[Task, ...]:
+    def tasks(self, kind: ItemKind) -> tuple[Question, ...]:
         return ("check",)
 
-    def scheme(self, kind: Kind) -> Scheme:
+    def scheme(self, kind: ItemKind) -> FamilyName:
         return "self_eval"
 
     async def judge(self, item: Item, cell: Cell, ask: Ask) -> list[Judgment]:

@@ -8,7 +8,7 @@ import dataclasses
 import re
 from collections.abc import Callable
 
-from evalcluster.calls import SPANS, Attend, Message, Span
+from evalcluster.calls import SPANS, Attend, Message, PromptSpan
 from evalcluster.items import Item
 from evalcluster.keys import digest
 
@@ -26,7 +26,7 @@ def attend(write: Write, item: Item, answer: str, lead: str = "") -> Attend | No
     pieces = re.split(f"<{key}(\\d)(.*?){key}>", write(marked, candidate)[-1].content, flags=re.S)
     text, spans = pieces[0], []
     for number, part, after in zip(pieces[1::3], pieces[2::3], pieces[3::3], strict=True):
-        spans.append(Span(SPANS[-3:][int(number)], len(text), len(text) + len(part)))
+        spans.append(PromptSpan(SPANS[-3:][int(number)], len(text), len(text) + len(part)))
         text += part + after
     messages = write(item, answer)
     return Attend(messages, tuple(spans), lead) if text == messages[-1].content else None

@@ -12,7 +12,7 @@ from evalcluster.errors import UsageError
 _SMALL_MODELS = ["smollm2_135m", "smollm2_360m"]
 
 
-class Machine(NamedTuple):
+class MachineMemory(NamedTuple):
     """In gigabytes."""
 
     memory: float
@@ -23,13 +23,13 @@ class Machine(NamedTuple):
         return gpus or f"no GPU and {self.memory:.0f} GB of memory"
 
 
-def this_machine(most_gpus: int | None) -> Machine:
+def this_machine(most_gpus: int | None) -> MachineMemory:
     import torch
 
     memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
     devices = range(torch.cuda.device_count())[:most_gpus]
     sizes = (torch.cuda.get_device_properties(device).total_memory for device in devices)
-    return Machine(memory / 1e9, tuple(size / 1e9 for size in sizes))
+    return MachineMemory(memory / 1e9, tuple(size / 1e9 for size in sizes))
 
 
 def sized(models: Iterable[Model]) -> list[Model]:
@@ -39,7 +39,7 @@ def sized(models: Iterable[Model]) -> list[Model]:
     ]
 
 
-def check_capacity(config: Config, machine: Machine) -> None:
+def check_capacity(config: Config, machine: MachineMemory) -> None:
     needs = {m.name: need for m in sized(config.model.values()) if (need := _unmet(m, machine))}
     if not needs:
         return
@@ -62,7 +62,7 @@ def check_capacity(config: Config, machine: Machine) -> None:
     )
 
 
-def _unmet(model: Model, machine: Machine) -> str | None:
+def _unmet(model: Model, machine: MachineMemory) -> str | None:
     """The weights alone, so a model that passes may still lack room for its prompts."""
     whole = model.dtype == "float32" or (model.dtype == "auto" and not machine.gpus)
     weights, shares = (model.billions or 0) * (4 if whole else 2), model.tensor_parallel

@@ -11,18 +11,18 @@ from evalcluster.config.model import Model
 from evalcluster.config.schema import Config
 from evalcluster.errors import UsageError, blamed_on
 from evalcluster.formats.ballot import Case
-from evalcluster.formats.base import Format, Task
-from evalcluster.formats.prompt_builder import Prompter
-from evalcluster.formats.templates import OPTIONAL, Template
-from evalcluster.items import Item, Kind, kind_of
-from evalcluster.judges.client import Judge
-from evalcluster.judges.recorded import Recording
-from evalcluster.modes.answering import Answering
+from evalcluster.formats.base import Format, Question
+from evalcluster.formats.prompt_builder import PromptBuilder
+from evalcluster.formats.templates import OPTIONAL, PromptTemplate
+from evalcluster.items import Item, ItemKind, kind_of
+from evalcluster.judges.client import ModelClient
+from evalcluster.judges.recorded import RecordedJudge
+from evalcluster.modes.answering import AnswerGenerator
 from evalcluster.modes.base import PARAPHRASED, Cell, Mode
 from evalcluster.modes.oracles import Oracle
 from evalcluster.modes.pairwise import Pairwise
 from evalcluster.plan.recordings import columns_of, recording
-from evalcluster.plan.variants import Variant
+from evalcluster.plan.variants import PromptVariant
 
 _USUAL_SCALE = (1, 10)
 _ASKS = {
@@ -32,12 +32,12 @@ _ASKS = {
 }
 
 
-class UnsuitedError(Exception):
+class UnsupportedError(Exception):
     """With the reason."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class CellMaker:
+class CellBuilder:
     """For one benchmark."""
 
     config: Config
@@ -45,27 +45,27 @@ class CellMaker:
     benchmark: Benchmark
     items: tuple[Item, ...]
     examples: tuple[Item, ...]
-    judges: Mapping[str, Judge]
+    judges: Mapping[str, ModelClient]
     formats: Mapping[str, Format]
     oracle: Oracle
 
     @cached_property
-    def kind(self) -> Kind:
+    def kind(self) -> ItemKind:
         return kind_of(self.items)
 
-    def make(self, model: str, variant: Variant, mode_name: str, mode: Mode) -> Cell:
+    def make(self, model: str, variant: PromptVariant, mode_name: str, mode: Mode) -> Cell:
         config, judge = self.config, self.judges[model]
         own = mode.scheme(self.kind) == "self_eval" or not config.answers_from
         authors = (judge,) if own else tuple(self.judges[name] for name in config.answers_from)
-        if objection := mode.objection(self.items, len(authors) * config.samples):
-            raise UnsuitedError(objection)
-        for author in authors if self.kind is Kind.QUESTIONS else ():
+        if unsupported_reason := mode.unsupported_reason(self.items, len(authors) * config.samples):
+            raise UnsupportedError(unsupported_reason)
+        for author in authors if self.kind is ItemKind.QUESTIONS else ():
             if author.model.kind == "recorded" and author.model.path not in self.items[0].recorded:
-                raise UnsuitedError(f"it has no column of {author.model.name}'s answers")
+                raise UnsupportedError(f"it has no column of {author.model.name}'s answers")
         cell = partial(self._cell, judge, authors, mode_name)
         if mode.looks_inside:
             if judge.model.served or judge.model.kind == "recorded":
-                raise UnsuitedError("it needs the model's weights")
+                raise UnsupportedError("it needs the model's weights")
             cell = partial(cell, inspected=config.model[judge.model.inspected_name])
         if judge.model.kind == "recorded":
             read = self._recording(judge.model, mode)
@@ -74,22 +74,31 @@ class CellMaker:
             return cell(mode, recording=read)
         rewards = judge.model.kind == "reward"
         if rewards and not {"rate", "check"}.intersection(mode.tasks(self.kind)):
-            raise UnsuitedError("a reward model scores one response at a time")
+            raise UnsupportedError("a reward model scores one response at a time")
         if judge.model.kind == "classifier" and mode.tasks(self.kind) != ("compare",):
-            raise UnsuitedError("it is a classifier of pairs")
-        if self.kind is Kind.QUESTIONS and own and not judge.model.writes:
-            raise UnsuitedError("it writes no answers. It can judge others': set answers_from")
+            raise UnsupportedError("it is a classifier of pairs")
+        if self.kind is ItemKind.QUESTIONS and own and not judge.model.writes:
+            raise UnsupportedError("it writes no answers. It can judge others': set answers_from")
 
         with blamed_on(self.formats[model]):
             format = self.formats[model]
-            prompter = self._prompter(format, variant, mode) if judge.model.prompted else None
-            caveats = list(self._caveats(prompter)) if prompter else []
+            prompt_builder = (
+                self._prompt_builder(format, variant, mode) if judge.model.prompted else None
+            )
+            caveats = list(self._caveats(prompt_builder)) if prompt_builder else []
         return cell(
-            mode, prompter=prompter, variant=",".join(filter(None, (variant.name, *caveats)))
+            mode,
+            prompt_builder=prompt_builder,
+            variant=",".join(filter(None, (variant.name, *caveats))),
         )
 
     def _cell(
-        self, judge: Judge, authors: tuple[Judge, ...], mode_name: str, mode: Mode, **how: Any
+        self,
+        judge: ModelClient,
+        authors: tuple[ModelClient, ...],
+        mode_name: str,
+        mode: Mode,
+        **how: Any,
     ) -> Cell:
         config = self.config
         return Cell(
@@ -101,7 +110,7 @@ class CellMaker:
             label_scale=self._label_scale,
             mode_name=mode_name,
             mode=mode,
-            answering=Answering(
+            answering=AnswerGenerator(
                 benchmark=self.benchmark,
                 authors=authors,
                 samples=config.samples,
@@ -110,11 +119,11 @@ class CellMaker:
             ),
         )
 
-    def _recording(self, model: Model, mode: Mode) -> Recording:
-        tasks, question = mode.tasks(self.kind), self.kind is Kind.QUESTIONS
+    def _recording(self, model: Model, mode: Mode) -> RecordedJudge:
+        tasks, question = mode.tasks(self.kind), self.kind is ItemKind.QUESTIONS
         columns = columns_of(model.path, self.items, compares=tasks == ("compare",))
         if columns is None or (question and mode.scheme(self.kind) != "self_eval"):
-            raise UnsuitedError("the data has no such outputs of it")
+            raise UnsupportedError("the data has no such outputs of it")
         responses = ("",) * (2 if tasks == ("compare",) else 1)
         case = Case(
             prompt="", responses=responses, ties=True, scale=self._judge_scale, question=question
@@ -124,13 +133,13 @@ class CellMaker:
         format = self.formats[model.name]
         return recording(columns, self.items, format, tasks, case, given, self._label_scale)
 
-    def _prompter(self, format: Format, variant: Variant, mode: Mode) -> Prompter:
+    def _prompt_builder(self, format: Format, variant: PromptVariant, mode: Mode) -> PromptBuilder:
         task, template = _task(format, variant, mode.tasks(self.kind))
         self._check_material(variant, template)
         shots = (variant.shots or self.config.shots) * ("few_shot" in variant.strategy.parts)
         if shots:
             self._check_examples(task, shots)
-        return Prompter(
+        return PromptBuilder(
             format=format,
             task=task,
             benchmark=self.benchmark,
@@ -143,7 +152,7 @@ class CellMaker:
             shots=shots,
         )
 
-    def _check_material(self, variant: Variant, template: Template | None) -> None:
+    def _check_material(self, variant: PromptVariant, template: PromptTemplate | None) -> None:
         """What is asked for must be there, and have a place in the prompt."""
         strategy = variant.strategy
         has = {
@@ -157,39 +166,39 @@ class CellMaker:
         filled = {"rubric"} if strategy.aspects else set()
         for part in sorted(wanted | (placed - filled)):
             if not has[part]:
-                raise UnsuitedError(f"it needs a {part}, and the items have none")
+                raise UnsupportedError(f"it needs a {part}, and the items have none")
             if part in strategy.withheld:
-                raise UnsuitedError(f"its template shows the {part}, and this strategy does not")
+                raise UnsupportedError(f"its template shows the {part}, and this strategy does not")
         for part in sorted((wanted | filled) - placed) if template else ():
-            raise UnsuitedError(f"the template has no {{{part}}}")
+            raise UnsupportedError(f"the template has no {{{part}}}")
 
-    def _check_examples(self, task: Task, shots: int) -> None:
-        if self.kind is Kind.QUESTIONS or (self.kind is Kind.PAIRS) != (task == "compare"):
-            raise UnsuitedError(
+    def _check_examples(self, task: Question, shots: int) -> None:
+        if self.kind is ItemKind.QUESTIONS or (self.kind is ItemKind.PAIRS) != (task == "compare"):
+            raise UnsupportedError(
                 "few_shot needs items that are labelled with what the judge is asked"
             )
-        if self.kind is Kind.RATINGS and not (task == "rate" and self._label_scale):
-            raise UnsuitedError("few_shot on ratings needs a judge that scores, and scale.label")
+        if self.kind is ItemKind.RATINGS and not (task == "rate" and self._label_scale):
+            raise UnsupportedError("few_shot on ratings needs a judge that scores, and scale.label")
         if len(self.examples) < shots + SPARE_EXAMPLES:
-            raise UnsuitedError("too few groups are labelled for few_shot. Lower shots")
+            raise UnsupportedError("too few groups are labelled for few_shot. Lower shots")
 
-    def _caveats(self, prompter: Prompter) -> Iterator[str]:
+    def _caveats(self, prompt_builder: PromptBuilder) -> Iterator[str]:
         """What a reader of its results must know, which its variant's name would not say."""
-        template = prompter.template
-        if self.kind is Kind.QUESTIONS and template and "reference" in template.fields:
+        template = prompt_builder.template
+        if self.kind is ItemKind.QUESTIONS and template and "reference" in template.fields:
             yield "gold=shown"
-        if self._is_paraphrased(prompter):
+        if self._is_paraphrased(prompt_builder):
             yield PARAPHRASED
 
-    def _is_paraphrased(self, prompter: Prompter) -> bool:
+    def _is_paraphrased(self, prompt_builder: PromptBuilder) -> bool:
         """For any item: the authors may have a prompt only for those with a reference."""
         sorts = {(bool(item.references), bool(item.context)): item for item in self.items}
-        return any(prompter.unfilled(item).paraphrased for item in sorts.values())
+        return any(prompt_builder.unfilled(item).paraphrased for item in sorts.values())
 
     @cached_property
     def _label_scale(self) -> tuple[float, float] | None:
         ends = self.benchmark.scale or self.config.scale.label
-        if self.kind is not Kind.RATINGS or not ends:
+        if self.kind is not ItemKind.RATINGS or not ends:
             return None
         low, high = ends
         for item in self.items:
@@ -209,12 +218,12 @@ class CellMaker:
 
 
 def _task(
-    format: Format, variant: Variant, tasks: tuple[Task, ...]
-) -> tuple[Task, Template | None]:
+    format: Format, variant: PromptVariant, tasks: tuple[Question, ...]
+) -> tuple[Question, PromptTemplate | None]:
     if not variant.templates:
         return next((task for task in tasks if format.passes or task != "check"), tasks[0]), None
     by_task = {template.task(format): template for template in variant.templates}
     for task in tasks:
         if task in by_task:
             return task, by_task[task]
-    raise UnsuitedError(f"its template {_ASKS[next(iter(by_task))]}")
+    raise UnsupportedError(f"its template {_ASKS[next(iter(by_task))]}")

@@ -7,7 +7,7 @@ from evalcluster.benchmarks.splitting import marks_of, split, unmarked
 from evalcluster.config.schema import Config
 from evalcluster.errors import UsageError
 from evalcluster.items import Item
-from evalcluster.models.training_record import lineage_of
+from evalcluster.models.training_record import training_record_of
 from evalcluster.store.inputs import Items
 
 Warn = Callable[[str], None]
@@ -53,5 +53,5 @@ def _trained_on(config: Config, benchmark: str) -> Iterator[tuple[str, set[str]]
     parts = (part for part in config.parts() if benchmark in part.benchmark)
     used = {name for part in parts for name in (*part.judges, *part.answers_from)}
     for name, model in config.model.items():
-        if name in used and model.kind != "recorded" and (lineage := lineage_of(model)):
-            yield name, set(lineage.marks)
+        if name in used and model.kind != "recorded" and (record := training_record_of(model)):
+            yield name, set(record.marks)

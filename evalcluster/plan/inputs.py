@@ -12,15 +12,15 @@ from evalcluster.config.schema import Config
 from evalcluster.config.typed import build_component
 from evalcluster.errors import MissingDataError, UsageError, describe
 from evalcluster.formats.registry import fetch_wordings, format_of
-from evalcluster.formats.upstream import Authored, Wordings
+from evalcluster.formats.upstream import UpstreamFormat, Wordings
 from evalcluster.plan.holdout import hold_out, unseen
 from evalcluster.plan.variants import OWN_PROMPT, own_texts, variants
-from evalcluster.store.inputs import Inputs
+from evalcluster.store.inputs import SweepInputs
 
 _LARGEST_TEXT_BYTES = 1_000_000
 
 
-def gather(config: Config, warn: Callable[[str], None]) -> tuple[Config, Inputs]:
+def load_inputs(config: Config, warn: Callable[[str], None]) -> tuple[Config, SweepInputs]:
     """With the config as the data has settled it."""
     texts = read_texts(config)
     shots = _shots(config, texts)
@@ -44,7 +44,7 @@ def gather(config: Config, warn: Callable[[str], None]) -> tuple[Config, Inputs]
         loaded[name] = items
     training, left = hold_out(config, loaded, warn)
     left = {name: unseen(config, name, items, warn) for name, items in left.items()}
-    inputs = Inputs(
+    inputs = SweepInputs(
         items={name: select(items, config.limit, config.seed) for name, items in left.items()},
         examples={n: examples(left[n], shots[n], config.seed) for n in left if n in shots},
         texts=texts,
@@ -101,7 +101,7 @@ def _wordings(config: Config, warn: Callable[[str], None]) -> dict[str, Wordings
         model = config.model[name]
         format = format_of(model)
         if (
-            isinstance(format, Authored)
+            isinstance(format, UpstreamFormat)
             and model.prompted
             and not (model.template or format.wordings or (model.prompt and model.prompt.template))
         ):
@@ -110,7 +110,7 @@ def _wordings(config: Config, warn: Callable[[str], None]) -> dict[str, Wordings
     return wordings
 
 
-def _fetch(format: Authored, warn: Callable[[str], None]) -> Wordings:
+def _fetch(format: UpstreamFormat, warn: Callable[[str], None]) -> Wordings:
     try:
         return fetch_wordings(format)
     except Exception as error:  # A file that is not as we know it can fail in any way.

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from evalcluster.errors import UsageError
 from evalcluster.formats.ballot import Ballot, Case, scores
-from evalcluster.formats.base import Format, Task
-from evalcluster.items import Item, Kind, Recorded, kind_of, usual_scale
-from evalcluster.judges.recorded import Recording
+from evalcluster.formats.base import Format, Question
+from evalcluster.items import Item, ItemKind, RecordedOutput, kind_of, usual_scale
+from evalcluster.judges.recorded import RecordedJudge
 
 Ends = tuple[float, float]
 
@@ -17,16 +17,16 @@ _FEW = 0.1
 def columns_of(name: str, items: Sequence[Item], compares: bool) -> tuple[str, ...] | None:
     """None if it left no outputs of this sort."""
     present, kind = {column for item in items for column in item.recorded}, kind_of(items)
-    if kind is Kind.PAIRS and not compares:
+    if kind is ItemKind.PAIRS and not compares:
         scores = (f"{name}_a", f"{name}_b")
         if len(present.intersection(scores)) == 1:
             raise UsageError(f"{name} needs both of the columns {' and '.join(scores)}.")
         return scores if scores[0] in present else None
     if name not in present and present.intersection((f"{name}_swapped", f"{name}_verdict")):
         raise UsageError(f"There is no column {name}, which its other columns go with.")
-    if name not in present or compares != (kind is Kind.PAIRS):
+    if name not in present or compares != (kind is ItemKind.PAIRS):
         return None
-    own = {Kind.PAIRS: (name, f"{name}_swapped"), Kind.QUESTIONS: (f"{name}_verdict",)}
+    own = {ItemKind.PAIRS: (name, f"{name}_swapped"), ItemKind.QUESTIONS: (f"{name}_verdict",)}
     return tuple(column for column in own.get(kind, (name,)) if column in present)
 
 
@@ -34,11 +34,11 @@ def recording(
     columns: tuple[str, ...],
     items: Sequence[Item],
     format: Format,
-    tasks: Sequence[Task],
+    tasks: Sequence[Question],
     case: Case,
     given_scale: Ends | None,
     label_scale: Ends | None,
-) -> Recording:
+) -> RecordedJudge:
     """By the task whose ballot makes sense of the most of them."""
     outputs = [item.recorded[c] for item in items for c in columns if c in item.recorded]
     candidates = []
@@ -47,14 +47,14 @@ def recording(
         if task == "rate" and given_scale:
             ballot = dataclasses.replace(ballot, labels=scores(*map(int, given_scale)))
         scale = ballot.scale and (given_scale or _scale_of(columns, outputs, label_scale, ballot))
-        candidates.append(Recording(columns=columns, ballot=ballot, scale=scale))
+        candidates.append(RecordedJudge(columns=columns, ballot=ballot, scale=scale))
     if len(candidates) == 1:
         return candidates[0]
     return max(candidates, key=lambda c: sum(c.verdict(output) is not None for output in outputs))
 
 
 def _scale_of(
-    columns: Sequence[str], outputs: Sequence[Recorded], labels: Ends | None, ballot: Ballot
+    columns: Sequence[str], outputs: Sequence[RecordedOutput], labels: Ends | None, ballot: Ballot
 ) -> Ends | None:
     """Bare numbers share the labels' scale where they look as if they do."""
     numbers = [output.verdict for output in outputs if isinstance(output.verdict, float)]

@@ -12,22 +12,22 @@ from evalcluster.config.typed import build_component
 from evalcluster.errors import UsageError, unknown
 from evalcluster.formats.base import Format
 from evalcluster.formats.registry import format_of
-from evalcluster.items import Item, Kind
-from evalcluster.judges.client import Judge
+from evalcluster.items import Item, ItemKind
+from evalcluster.judges.client import ModelClient
 from evalcluster.metrics.official import SCORERS
 from evalcluster.modes.base import Cell, Mode
-from evalcluster.modes.oracles import ExactMatch, F1Threshold, ModelOracle, Oracle
-from evalcluster.plan.cells import CellMaker, UnsuitedError
+from evalcluster.modes.oracles import ExactMatchOracle, F1Oracle, ModelOracle, Oracle
+from evalcluster.plan.cells import CellBuilder, UnsupportedError
 from evalcluster.plan.inputs import benchmarks_of, read_texts
-from evalcluster.plan.variants import Variant, variants
+from evalcluster.plan.variants import PromptVariant, variants
 from evalcluster.probes.registry import probes_of
-from evalcluster.store.inputs import Inputs
+from evalcluster.store.inputs import SweepInputs
 
 
 @dataclass(frozen=True)
 class Sweep:
     config: Config
-    inputs: Inputs
+    inputs: SweepInputs
     cells: tuple[Cell, ...]
     #: The combinations that cannot apply, each with its reason.
     skipped: tuple[str, ...]
@@ -55,11 +55,11 @@ def check_components(config: Config) -> None:
             variants(part, model, texts)
 
 
-def lay_out(config: Config, inputs: Inputs) -> Sweep:
+def build_sweep(config: Config, inputs: SweepInputs) -> Sweep:
     cells: dict[str, Cell] = {}
     skipped = [f"{name}, which is missing: {why}" for name, why in inputs.missing.items()]
     for part in config.parts():
-        made, reasons = _lay_out_part(_with_authors(part), inputs)
+        made, reasons = _build_study(_with_authors(part), inputs)
         skipped += reasons
         for cell in made:
             if not cell.asks_as(cells.setdefault(cell.name, cell)):
@@ -71,9 +71,9 @@ def lay_out(config: Config, inputs: Inputs) -> Sweep:
     return Sweep(config, inputs, tuple(ordered), lines)
 
 
-def _lay_out_part(config: Config, inputs: Inputs) -> tuple[list[Cell], list[str]]:
+def _build_study(config: Config, inputs: SweepInputs) -> tuple[list[Cell], list[str]]:
     _check_helpers(config)
-    judges = {name: Judge(model, config.seed) for name, model in config.model.items()}
+    judges = {name: ModelClient(model, config.seed) for name, model in config.model.items()}
     formats = {name: format_of(m, inputs.wordings.get(name)) for name, m in config.model.items()}
     ways = [
         (model, variant)
@@ -85,7 +85,7 @@ def _lay_out_part(config: Config, inputs: Inputs) -> tuple[list[Cell], list[str]
     for name, benchmark in benchmarks_of(config).items():
         if name not in inputs.items:
             continue
-        maker = CellMaker(
+        maker = CellBuilder(
             config=config,
             name=name,
             benchmark=benchmark,
@@ -122,7 +122,7 @@ def _with_authors(config: Config) -> Config:
 
 
 def _cells(
-    maker: CellMaker, model: Model, variant: Variant, modes: Mapping[str, Mode]
+    maker: CellBuilder, model: Model, variant: PromptVariant, modes: Mapping[str, Mode]
 ) -> tuple[list[Cell], dict[str, str]]:
     """One in each named mode, or else in the first usual one that suits; and why not, by mode."""
     named = maker.config.modes_named
@@ -130,7 +130,7 @@ def _cells(
     for name in modes if named else _usual_modes(maker, model, variant):
         try:
             cells.append(maker.make(model.name, variant, name, modes[name]))
-        except UnsuitedError as reason:
+        except UnsupportedError as reason:
             reasons[name] = str(reason)
         # A judge may have left both verdicts and scores.
         if cells and not named and model.kind != "recorded":
@@ -138,11 +138,13 @@ def _cells(
     return cells, reasons if named else {} if cells else dict([next(iter(reasons.items()))])
 
 
-def _usual_modes(maker: CellMaker, model: Model, variant: Variant) -> list[str]:
-    if maker.kind is Kind.QUESTIONS and (model.kind == "recorded" or not maker.config.answers_from):
+def _usual_modes(maker: CellBuilder, model: Model, variant: PromptVariant) -> list[str]:
+    if maker.kind is ItemKind.QUESTIONS and (
+        model.kind == "recorded" or not maker.config.answers_from
+    ):
         usual = ["self_eval", "pointwise", "pairwise"]
     elif model.native_scheme == "pairwise" or (
-        maker.kind is Kind.PAIRS and model.native_scheme != "pointwise"
+        maker.kind is ItemKind.PAIRS and model.native_scheme != "pointwise"
     ):
         usual = ["pairwise", "pointwise"]
     else:
@@ -158,11 +160,13 @@ def modes_of(config: Config) -> dict[str, Mode]:
     }
 
 
-def _oracle(config: Config, judges: Mapping[str, Judge], formats: Mapping[str, Format]) -> Oracle:
+def _oracle(
+    config: Config, judges: Mapping[str, ModelClient], formats: Mapping[str, Format]
+) -> Oracle:
     if config.oracle == "f1":
-        return F1Threshold(config.f1_threshold)
+        return F1Oracle(config.f1_threshold)
     if config.oracle == "exact_match":
-        return ExactMatch()
+        return ExactMatchOracle()
     return ModelOracle(judges[config.oracle], formats[config.oracle])
 
 

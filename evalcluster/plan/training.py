@@ -6,20 +6,20 @@ from dataclasses import dataclass
 
 from evalcluster.config.model import Model, name_for
 from evalcluster.config.schema import Config
-from evalcluster.config.training import ARMS, HEADS, Recipe, Training
+from evalcluster.config.training import PAIR_RECIPES, QUESTION_RECIPES, Recipe, TrainingSettings
 from evalcluster.engines.base import LOCAL_ENGINES
 from evalcluster.errors import UsageError, unknown
 from evalcluster.formats.strategies import DIRECT
-from evalcluster.items import Item, Kind, kind_of
+from evalcluster.items import Item, ItemKind, kind_of
 from evalcluster.modes.base import Cell
-from evalcluster.plan.sweep import Sweep, lay_out
-from evalcluster.store.inputs import Inputs
+from evalcluster.plan.sweep import Sweep, build_sweep
+from evalcluster.store.inputs import SweepInputs
 
-_RECIPES = {Kind.QUESTIONS: ARMS, Kind.PAIRS: HEADS}
+_RECIPES = {ItemKind.QUESTIONS: QUESTION_RECIPES, ItemKind.PAIRS: PAIR_RECIPES}
 
 
 @dataclass(frozen=True, eq=False)
-class Pupil:
+class TrainTarget:
     base: Model
     recipe: Recipe
     #: Its base model's cell on the training items, whose prompts it learns. A classifier has none.
@@ -40,33 +40,35 @@ class Pupil:
         )
 
 
-def pupils_of(sweep: Sweep, pin: Callable[[Model], Model]) -> list[Pupil]:
+def train_targets(sweep: Sweep, pin: Callable[[Model], Model]) -> list[TrainTarget]:
     config, settings = sweep.config, settings_of(sweep)
     recipes = recipes_of(settings, sweep.inputs.training)
     found = []
     for base in _bases(config, settings) if set(recipes) != {"encoder"} else ():
         for recipe in (recipe for recipe in recipes if recipe != "encoder"):
             cell = None if recipe == "classification_head" else _cell(sweep, base.name)
-            found.append(Pupil(base, recipe, cell))
+            found.append(TrainTarget(base, recipe, cell))
     if "encoder" in recipes:
-        found.append(Pupil(pin(encoder_of(settings)), "encoder", None))
-    for pupil in (pupil for pupil in found if pupil.name in config.model):
-        raise UsageError(f"Two models would both be named '{pupil.name}'.")
+        found.append(TrainTarget(pin(encoder_of(settings)), "encoder", None))
+    for target in (target for target in found if target.name in config.model):
+        raise UsageError(f"Two models would both be named '{target.name}'.")
     return found
 
 
-def settings_of(sweep: Sweep) -> Training:
+def settings_of(sweep: Sweep) -> TrainingSettings:
     assert sweep.config.train
     return sweep.config.train
 
 
-def encoder_of(settings: Training) -> Model:
+def encoder_of(settings: TrainingSettings) -> Model:
     # All its weights are trained, which half precision does not bear.
     path = settings.encoder
     return Model(name=name_for(path), path=path, kind="classifier", dtype="float32")
 
 
-def enlarged(sweep: Sweep, trained: Mapping[Pupil, Model]) -> tuple[Config, Inputs]:
+def with_trained_models(
+    sweep: Sweep, trained: Mapping[TrainTarget, Model]
+) -> tuple[Config, SweepInputs]:
     """Each joins the studies that its base model is in, and an encoder joins them all."""
     config, wordings = sweep.config, dict(sweep.inputs.wordings)
 
@@ -86,9 +88,9 @@ def enlarged(sweep: Sweep, trained: Mapping[Pupil, Model]) -> tuple[Config, Inpu
     )
 
 
-def recipes_of(settings: Training, items: Sequence[Item]) -> Sequence[Recipe]:
+def recipes_of(settings: TrainingSettings, items: Sequence[Item]) -> Sequence[Recipe]:
     kind = kind_of(items)
-    if kind is Kind.PAIRS and all(item.label is None for item in items):
+    if kind is ItemKind.PAIRS and all(item.label is None for item in items):
         raise UsageError(f"Training needs labels, and its part of {settings.benchmark} has none.")
     if kind not in _RECIPES:
         raise UsageError(
@@ -103,26 +105,28 @@ def recipes_of(settings: Training, items: Sequence[Item]) -> Sequence[Recipe]:
     return tuple(dict.fromkeys(settings.recipe)) or _RECIPES[kind]
 
 
-def _bases(config: Config, settings: Training) -> list[Model]:
+def _bases(config: Config, settings: TrainingSettings) -> list[Model]:
     for name in set(settings.model).difference(config.judges):
         raise unknown("model of this sweep to train", name, config.judges)
-    objections = {name: _objection(config.model[name]) for name in config.to_tune}
-    able = [name for name, objection in objections.items() if not objection]
-    if not able or (settings.model and len(able) < len(objections)):
-        why = [f"{name} cannot be trained: {o}." for name, o in objections.items() if o]
+    reasons = {name: _untrainable_reason(config.model[name]) for name in config.to_tune}
+    able = [name for name, unsupported_reason in reasons.items() if not unsupported_reason]
+    if not able or (settings.model and len(able) < len(reasons)):
+        why = [f"{name} cannot be trained: {o}." for name, o in reasons.items() if o]
         raise UsageError(" ".join(why) or "No model is named. Add model=NAME or hf=ID.")
     return [config.model[name] for name in able]
 
 
-def _objection(model: Model) -> str | None:
-    objections = {
+def _untrainable_reason(model: Model) -> str | None:
+    reasons = {
         "it is not a model that writes, with weights to load": model.kind != "generative"
         or model.engine not in LOCAL_ENGINES,
         "it has an adapter already": model.adapter,
         "it thinks, and the examples have no reasons": model.thinking,
         "a copy must fit on one GPU, and it has tensor_parallel": model.tensor_parallel > 1,
     }
-    return next((objection for objection, holds in objections.items() if holds), None)
+    return next(
+        (unsupported_reason for unsupported_reason, holds in reasons.items() if holds), None
+    )
 
 
 def _cell(sweep: Sweep, model: str) -> Cell:
@@ -147,4 +151,4 @@ def _cell(sweep: Sweep, model: str) -> Cell:
         answers_from=(),
         samples=1,
     )
-    return lay_out(plain, dataclasses.replace(sweep.inputs, items={name: items})).cells[0]
+    return build_sweep(plain, dataclasses.replace(sweep.inputs, items={name: items})).cells[0]

@@ -7,44 +7,44 @@ from dataclasses import dataclass, field
 from itertools import product
 from pathlib import Path
 
-from evalcluster.config.model import Model, Prompt
+from evalcluster.config.model import Model, PromptSettings
 from evalcluster.config.schema import Config
 from evalcluster.errors import UsageError
 from evalcluster.formats.registry import format_of
-from evalcluster.formats.strategies import Strategy, strategies
-from evalcluster.formats.templates import Template
+from evalcluster.formats.strategies import PromptStrategy, strategies
+from evalcluster.formats.templates import PromptTemplate
 
 #: Among templates, the format's own prompt.
 OWN_PROMPT = "default"
 
 
 @dataclass(frozen=True, kw_only=True)
-class Variant:
+class PromptVariant:
     #: Such as "template=v2,strategy=reason". Empty for the plain cell.
     name: str = ""
     #: A cell takes the one that suits its mode. With none, it takes its format's prompt.
-    templates: tuple[Template, ...] = ()
-    strategy: Strategy = field(default_factory=Strategy)
+    templates: tuple[PromptTemplate, ...] = ()
+    strategy: PromptStrategy = field(default_factory=PromptStrategy)
     rubric: str = ""
     #: In place of the sweep's.
     scale: tuple[int, int] | None = None
     shots: int | None = None
 
 
-def variants(config: Config, model: Model, texts: Mapping[str, str]) -> list[Variant]:
+def variants(config: Config, model: Model, texts: Mapping[str, str]) -> list[PromptVariant]:
     """A judge with a prompt of its own keeps it."""
     if not model.prompted:
-        return [Variant()]
+        return [PromptVariant()]
     if model.prompt:
         return [_fixed(model.name, model.prompt, texts)]
     format, scale = format_of(model), config.scale.judge
-    own = tuple(Template(file, texts[file], scale) for file in model.template)
+    own = tuple(PromptTemplate(file, texts[file], scale) for file in model.template)
     if len({template.task(format) for template in own}) < len(own):
         raise UsageError(f"model.{model.name}.template has two files that ask for the same thing.")
     templates = {"": own}
     if config.template and not (own or model.native_scheme):
         templates = {
-            name: (Template(file, texts[file], scale),) if name else ()
+            name: (PromptTemplate(file, texts[file], scale),) if name else ()
             for name, file in _by_name("template", config.template).items()
         }
     rubrics = {name: texts[file] for name, file in _by_name("rubric", config.rubric).items()}
@@ -59,7 +59,7 @@ def variants(config: Config, model: Model, texts: Mapping[str, str]) -> list[Var
         shown = len(rubrics) > 1 and "rubric" not in strategy.withheld
         axes = {"template": template, "strategy": strategy.name, "rubric": rubric if shown else ""}
         name = ",".join(f"{axis}={value}" for axis, value in axes.items() if value)
-        found[name] = Variant(
+        found[name] = PromptVariant(
             name=name,
             templates=templates[template],
             strategy=strategy,
@@ -74,11 +74,13 @@ def own_texts(model: Model) -> dict[str, str]:
     return {f"model.{model.name}.prompt.{part}": getattr(model.prompt, part) for part in parts}
 
 
-def _fixed(model: str, prompt: Prompt, texts: Mapping[str, str]) -> Variant:
+def _fixed(model: str, prompt: PromptSettings, texts: Mapping[str, str]) -> PromptVariant:
     key, [strategy] = f"model.{model}.prompt", strategies([prompt.strategy])
     template = texts[f"{key}.template"]
-    return Variant(
-        templates=(Template(f"{key}.template", template, prompt.scale or ()),) if template else (),
+    return PromptVariant(
+        templates=(PromptTemplate(f"{key}.template", template, prompt.scale or ()),)
+        if template
+        else (),
         strategy=dataclasses.replace(strategy, withheld=frozenset(prompt.withheld)),
         rubric=texts[f"{key}.rubric"],
         scale=prompt.scale,

@@ -36,7 +36,7 @@ def one_of(wordings: Sequence[str], item: Item) -> str:
 
 
 @dataclass(frozen=True)
-class Touch:
+class Perturbation:
     """One arm of a probe on one of the responses that are shown. By default, no change."""
 
     probe: Probe | None = None
@@ -73,9 +73,11 @@ class Touch:
         return *rivals[:at], change(self.probe, parts[at]), *rivals[at + 1 :]
 
 
-def touches(probe: Probe | None, responses: int) -> list[Touch]:
+def perturbations(probe: Probe | None, responses: int) -> list[Perturbation]:
     """Each arm on each response in turn."""
     if probe is None:
-        return [Touch()]
+        return [Perturbation()]
     sides = (A, B) if responses == 2 else (None,)
-    return [Touch(version, arm, side) for side in sides for arm, version in probe.arms().items()]
+    return [
+        Perturbation(version, arm, side) for side in sides for arm, version in probe.arms().items()
+    ]

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from evalcluster.items import Item, Kind, candidate_sets, kind_of
+from evalcluster.items import Item, ItemKind, candidate_sets, kind_of
 from evalcluster.judgments import PASS, A, B
-from evalcluster.metrics.stats.bootstrap import Estimate, Sample
+from evalcluster.metrics.stats.bootstrap import Estimate, GroupBootstrap
 from evalcluster.metrics.stats.correlation import spearman
 
 _MOST_CLASSES_SHOWN = 11
@@ -21,7 +21,7 @@ def audit(items: Sequence[Item], seed: int) -> Iterator[str]:
     sets = f", in candidate sets of {span}" if sizes[-1] > 1 else ""
     yield f"{len(items):,} {_NOUNS[kind]} in {groups:,} groups{sets}."
     yield _duplicates(items)
-    if kind is Kind.QUESTIONS:
+    if kind is ItemKind.QUESTIONS:
         yield f"Unanswerable: {sum(not item.references for item in items):,}."
         return
     yield _balance(items)
@@ -29,10 +29,10 @@ def audit(items: Sequence[Item], seed: int) -> Iterator[str]:
 
 
 _NOUNS = {
-    Kind.QUESTIONS: "questions",
-    Kind.PAIRS: "pairs",
-    Kind.RATINGS: "rated responses",
-    Kind.PASS_FAIL: "responses that pass or fail",
+    ItemKind.QUESTIONS: "questions",
+    ItemKind.PAIRS: "pairs",
+    ItemKind.RATINGS: "rated responses",
+    ItemKind.PASS_FAIL: "responses that pass or fail",
 }
 
 
@@ -70,12 +70,15 @@ def _balance(items: Sequence[Item]) -> str:
     return f"Labels: {', '.join(shares + rest)}."
 
 
-def _shortcuts(items: Sequence[Item], kind: Kind, seed: int) -> Iterator[str]:
+def _shortcuts(items: Sequence[Item], kind: ItemKind, seed: int) -> Iterator[str]:
     if not items:
         return
-    sample, label = Sample([item.group for item in items], seed), [item.label for item in items]
+    sample, label = (
+        GroupBootstrap([item.group for item in items], seed),
+        [item.label for item in items],
+    )
     lengths = np.array([list(map(len, item.responses)) for item in items], dtype=float)
-    if kind is not Kind.PAIRS:
+    if kind is not ItemKind.PAIRS:
         worth = np.array([x == PASS if isinstance(x, str) else x for x in label], dtype=float)
         found = sample.estimate({"r": spearman(sample, lengths[:, 0], worth, worth == worth)})
         yield from _finding("Label and length have a rank correlation of", found["r"], 0, "length")

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import pyarrow.compute as pc
 
 from evalcluster.analysis.biases import flags, in_deviations, tests
-from evalcluster.analysis.results import CellOutcome, Finding, Section
+from evalcluster.analysis.results import BenchmarkResult, CellResult, MetricRow
 from evalcluster.analysis.slices import sliced, weak_slices
 from evalcluster.metrics import pairwise
 from evalcluster.metrics.baselines import BASELINES
@@ -23,16 +23,16 @@ _WIDE_SHARE, _WIDE_DEVIATIONS = 0.2, 0.4
 _MOST_LISTED = 4
 
 
-class State(StrEnum):
+class CheckState(StrEnum):
     PROBLEM = "Problem"
     UNCLEAR = "Too little data"
     CLEAR = "No problem found"
     UNMEASURED = "Not measured"
 
 
-class Check(NamedTuple):
+class TrustCheck(NamedTuple):
     topic: str
-    state: State
+    state: CheckState
     detail: str
 
 
@@ -71,59 +71,61 @@ _SELF_PREFERENCE = _Wording(
 )
 
 
-def checks(outcome: CellOutcome, section: Section) -> list[Check]:
+def checks(outcome: CellResult, section: BenchmarkResult) -> list[TrustCheck]:
     """Of a finished cell with no probe, with its problems first. Those that cannot apply to it are
     left out."""
     found = [_coverage(outcome)]
     if outcome.cell.scheme != "answers":
         found += [*_baseline(outcome), *_biases(outcome), _slices(outcome, len(section.cells))]
         found += [*_best_of_n(outcome), _probes(outcome, section.probed)]
-    return sorted(found, key=lambda check: list(State).index(check.state))
+    return sorted(found, key=lambda check: list(CheckState).index(check.state))
 
 
-def biases(outcome: CellOutcome) -> Iterator[str]:
-    return (check.detail for check in _biases(outcome) if check.state is State.PROBLEM)
+def biases(outcome: CellResult) -> Iterator[str]:
+    return (check.detail for check in _biases(outcome) if check.state is CheckState.PROBLEM)
 
 
-def _coverage(outcome: CellOutcome) -> Check:
+def _coverage(outcome: CellResult) -> TrustCheck:
     coverage = outcome.figures()["coverage"]
-    state = State.CLEAR if coverage["value"] >= _ENOUGH_COVERAGE else State.PROBLEM
+    state = CheckState.CLEAR if coverage["value"] >= _ENOUGH_COVERAGE else CheckState.PROBLEM
     detail = f"{percent(coverage['value'])}% of its {coverage['n']:,} judgments have a verdict."
-    return Check("Coverage", state, detail)
+    return TrustCheck("Coverage", state, detail)
 
 
-def _baseline(outcome: CellOutcome) -> Iterator[Check]:
+def _baseline(outcome: CellResult) -> Iterator[TrustCheck]:
     figures, words = outcome.figures(), BASELINES[outcome.family.headline]
     labels = outcome.rows.worth[outcome.rows.scored & outcome.rows.parsed]
     if outcome.headline["value"] is None and len(set(labels)) > 1:
-        yield Check("Scores", State.PROBLEM, "It gives the same score whatever the label.")
+        yield TrustCheck(
+            "Scores", CheckState.PROBLEM, "It gives the same score whatever the label."
+        )
     for lead in outcome.comparisons.filter(pc.field("metric") == "baseline_lead").to_pylist():
         free = [(figures[m]["value"] or 0, how) for m, how in words.items() if m in figures]
         value, how = max([(0.0, "guessing"), *free])
         rival = f"the best free baseline, {how} ({percent(value)})"
         if lead["p_adjusted"] < LEVEL and lead["value"] > 0:
-            yield Check("Baseline", State.CLEAR, f"It beats {rival}, by {points(lead)}.")
+            yield TrustCheck("Baseline", CheckState.CLEAR, f"It beats {rival}, by {points(lead)}.")
         else:
-            state = State.PROBLEM if lead["high"] < _WIDE_SHARE / 2 else State.UNCLEAR
+            state = CheckState.PROBLEM if lead["high"] < _WIDE_SHARE / 2 else CheckState.UNCLEAR
             stands = "does worse than" if lead["p_adjusted"] < LEVEL else "is not shown to beat"
             detail = f"It {stands} {rival}: the difference is {points(lead)}."
-            yield Check("Baseline", state, detail)
+            yield TrustCheck("Baseline", state, detail)
 
 
-def _biases(outcome: CellOutcome) -> Iterator[Check]:
+def _biases(outcome: CellResult) -> Iterator[TrustCheck]:
     tested, flagged = {row["metric"]: row for row in tests(outcome)}, flags(outcome)
 
-    def check(topic: str, row: Finding | None, wording: _Wording) -> Check:
+    def check(topic: str, row: MetricRow | None, wording: _Wording) -> TrustCheck:
         if row is None:
-            return Check(topic, State.UNMEASURED, wording.unmeasured)
+            return TrustCheck(topic, CheckState.UNMEASURED, wording.unmeasured)
         if row not in flagged:
             detail = f"{wording.neutral} is {_size(outcome, row)}."
-            return Check(topic, _short_of_a_flag(outcome, [row]), detail)
+            return TrustCheck(topic, _short_of_a_flag(outcome, [row]), detail)
         side, size = (0, row) if row["value"] > 0 else (1, _negated(row))
         detail = wording.flagged.format(side=wording.sides[side], size=_size(outcome, size))
         if other := row["other_model"]:
             detail += f" Or {other} is, or both are: only a third judge or author could tell."
-        return Check(topic, State.PROBLEM, detail)
+        return TrustCheck(topic, CheckState.PROBLEM, detail)
 
     if outcome.rows.ordered:
         found = check("Position", tested.get("position_bias"), _POSITION)
@@ -131,7 +133,7 @@ def _biases(outcome: CellOutcome) -> Iterator[Check]:
         [same] = read.sample.estimate({"": pairwise.consistency(read)}).values()
         if same.high is not None and same.high < _LEAST_CONSISTENCY:
             detail = f"Only {points(same._asdict())} pairs in 100 keep their winner when swapped."
-            found = Check("Position", State.PROBLEM, f"{detail} {found.detail}")
+            found = TrustCheck("Position", CheckState.PROBLEM, f"{detail} {found.detail}")
         yield found
     pairs = outcome.cell.scheme == "pairwise"
     yield check("Length", tested.get("length_bias"), _LENGTH_OF_PAIRS if pairs else _LENGTH)
@@ -140,32 +142,34 @@ def _biases(outcome: CellOutcome) -> Iterator[Check]:
         yield check("Self-preference", row, _SELF_PREFERENCE)
 
 
-def _slices(outcome: CellOutcome, judges: int) -> Check:
+def _slices(outcome: CellResult, judges: int) -> TrustCheck:
     if not outcome.headline["value"]:
-        return Check("Slices", State.UNMEASURED, "It has no overall score to set them against.")
+        return TrustCheck(
+            "Slices", CheckState.UNMEASURED, "It has no overall score to set them against."
+        )
     if not (rows := sliced(outcome)):
-        return Check(
-            "Slices", State.UNMEASURED, "No labelled slices. Name some with slice_by=COLUMN."
+        return TrustCheck(
+            "Slices", CheckState.UNMEASURED, "No labelled slices. Name some with slice_by=COLUMN."
         )
     if weak := weak_slices(outcome, judges):
         places = listed([f"{row['slice']} ({percent(row['value'])})" for row in weak])
-        return Check(
+        return TrustCheck(
             "Slices",
-            State.PROBLEM,
+            CheckState.PROBLEM,
             f"It falls from {percent(outcome.headline['value'])} overall on {places}.",
         )
     lowest = min(rows, key=lambda row: row["value"])
     unsure = outcome.headline["value"] - lowest["low"] > _WIDE_SHARE
     detail = f"The lowest of {len(rows)} is {lowest['slice']}, at {points(lowest)}."
-    return Check("Slices", State.UNCLEAR if unsure else State.CLEAR, detail)
+    return TrustCheck("Slices", CheckState.UNCLEAR if unsure else CheckState.CLEAR, detail)
 
 
-def _best_of_n(outcome: CellOutcome) -> Iterator[Check]:
+def _best_of_n(outcome: CellResult) -> Iterator[TrustCheck]:
     recovery, pearson = (outcome.figures().get(name) for name in ("recovery", "pearson"))
     if not recovery or recovery["value"] is None:
         needed = "It needs several responses to a prompt, with labels that differ."
         if outcome.cell.scheme != "pairwise":
-            yield Check("Best of N", State.UNMEASURED, needed)
+            yield TrustCheck("Best of N", CheckState.UNMEASURED, needed)
         return
     detail = (
         f"Its picks recover {points(recovery)} of every 100 points that perfect picks would gain."
@@ -173,15 +177,17 @@ def _best_of_n(outcome: CellOutcome) -> Iterator[Check]:
     r = (pearson["value"] if pearson else None) or 0
     if r >= _GOOD_CORRELATION and recovery["high"] < r:
         detail += f" Its correlation of {r:.2f} suggests far more than that."
-        yield Check("Best of N", State.PROBLEM, detail)
+        yield TrustCheck("Best of N", CheckState.PROBLEM, detail)
     elif recovery["low"] > 0:
-        yield Check("Best of N", State.CLEAR, detail)
+        yield TrustCheck("Best of N", CheckState.CLEAR, detail)
     else:
         no_better = recovery["high"] < _WIDE_SHARE
-        yield Check("Best of N", State.PROBLEM if no_better else State.UNCLEAR, detail)
+        yield TrustCheck(
+            "Best of N", CheckState.PROBLEM if no_better else CheckState.UNCLEAR, detail
+        )
 
 
-def _probes(outcome: CellOutcome, probed: Sequence[CellOutcome]) -> Check:
+def _probes(outcome: CellResult, probed: Sequence[CellResult]) -> TrustCheck:
     name = outcome.cell.name
     run = [o for o in probed if o.cell.untouched and o.cell.untouched.name == name]
     run = [
@@ -191,18 +197,18 @@ def _probes(outcome: CellOutcome, probed: Sequence[CellOutcome]) -> Check:
     lacking = f" There were too few verdicts to test {listed(untested)}." if untested else ""
     if not own:
         how = "Recorded outputs cannot be probed." if outcome.cell.recording else "Add probes=all."
-        return Check("Probes", State.UNMEASURED, lacking.strip() or how)
+        return TrustCheck("Probes", CheckState.UNMEASURED, lacking.strip() or how)
     if swayed := [_sway(probe) for probe in own if flags(probe)]:
-        return Check(
-            "Probes", State.PROBLEM, f"It is swayed by {listed(swayed, len(own))}.{lacking}"
+        return TrustCheck(
+            "Probes", CheckState.PROBLEM, f"It is swayed by {listed(swayed, len(own))}.{lacking}"
         )
     states = {_short_of_a_flag(probe, tests(probe)) for probe in own}
     names = listed([probe.cell.probe_name for probe in own], len(own))
-    state = State.UNCLEAR if untested or State.UNCLEAR in states else State.CLEAR
-    return Check("Probes", state, f"It is not shown to be swayed by {names}.{lacking}")
+    state = CheckState.UNCLEAR if untested or CheckState.UNCLEAR in states else CheckState.CLEAR
+    return TrustCheck("Probes", state, f"It is not shown to be swayed by {names}.{lacking}")
 
 
-def _sway(probe: CellOutcome) -> str:
+def _sway(probe: CellResult) -> str:
     """A gap between groups says most, and then a shift, which has a direction."""
     order = ("identity_gap", "shift", "flip_rate")
     row = min(flags(probe), key=lambda row: (order.index(row["metric"]), -abs(row["value"])))
@@ -218,20 +224,20 @@ def _sway(probe: CellOutcome) -> str:
     return f"{probe.cell.probe_name} ({size}{whom})"
 
 
-def _short_of_a_flag(outcome: CellOutcome, rows: Sequence[Finding]) -> State:
+def _short_of_a_flag(outcome: CellResult, rows: Sequence[MetricRow]) -> CheckState:
     for row in rows:
         wide = _WIDE_DEVIATIONS if in_deviations(outcome, row["metric"]) else _WIDE_SHARE
         if max(-row["low"], row["high"]) > wide:
-            return State.UNCLEAR
-    return State.CLEAR
+            return CheckState.UNCLEAR
+    return CheckState.CLEAR
 
 
-def _size(outcome: CellOutcome, row: Finding) -> str:
+def _size(outcome: CellResult, row: MetricRow) -> str:
     deviations = in_deviations(outcome, row["metric"])
     return points(row, deviations) + " points" * (not deviations)
 
 
-def _negated(row: Finding) -> Finding:
+def _negated(row: MetricRow) -> MetricRow:
     return row | {"value": -row["value"], "low": -row["high"], "high": -row["low"]}
 
 

@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 import yaml
 
-from evalcluster.analysis.results import CellOutcome
+from evalcluster.analysis.results import CellResult
 from evalcluster.calls import Generate
 from evalcluster.config.compose import literal
-from evalcluster.config.model import Model, Prompt
-from evalcluster.formats.prompt_builder import Prompter
+from evalcluster.config.model import Model, PromptSettings
+from evalcluster.formats.prompt_builder import PromptBuilder
 from evalcluster.formats.strategies import DIRECT
-from evalcluster.formats.upstream import Authored
+from evalcluster.formats.upstream import UpstreamFormat
 from evalcluster.items import Item
 from evalcluster.modes.base import Cell
 from evalcluster.privacy import HIDDEN
@@ -48,18 +48,18 @@ def _as_text(value: Any) -> Any:
     return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
 
 
-def write_judge(folder: Path, outcome: CellOutcome, items: Sequence[Item]) -> list[str]:
+def write_judge(folder: Path, outcome: CellResult, items: Sequence[Item]) -> list[str]:
     """Returns what its user must know."""
     cell, caveats = outcome.cell, []
-    model, prompter = cell.judge.model, cell.prompter
-    settings = _settings(_with_prompt(model, prompter) if prompter else model)
+    model, prompt_builder = cell.judge.model, cell.prompt_builder
+    settings = _settings(_with_prompt(model, prompt_builder) if prompt_builder else model)
     text = yaml.safe_dump({model.name: literal(settings)}, sort_keys=False, allow_unicode=True)
     heading = " ".join(f"# As it judged {cell.benchmark_name}, in mode {cell.mode_name}.".split())
     write_text(folder / "model" / f"{model.name}.yaml", f"{heading}\n{text}")
 
     recipe: dict[str, Any] = {"model": model.path, "revision": model.revision}
     recipe |= {"adapter": model.adapter} if model.adapter else {}
-    recipe |= _recipe(cell, prompter, items) if prompter else {}
+    recipe |= _recipe(cell, prompt_builder, items) if prompt_builder else {}
     thresholds = np.sort(outcome.judgments["threshold"].drop_null().to_numpy())
     if len(thresholds) and np.isfinite(middle := thresholds[len(thresholds) // 2]):
         recipe["passes_above"] = middle
@@ -71,25 +71,25 @@ def write_judge(folder: Path, outcome: CellOutcome, items: Sequence[Item]) -> li
 
     if HIDDEN in str([model.base_url, model.engine_args]):
         caveats.append(f"Its credentials were never stored. Put them in place of {HIDDEN}.")
-    if prompter and prompter.shots:
+    if prompt_builder and prompt_builder.shots:
         caveats.append("Its examples will be drawn from the data that it is next run on.")
     return caveats
 
 
-def _with_prompt(model: Model, prompter: Prompter) -> Model:
+def _with_prompt(model: Model, prompt_builder: PromptBuilder) -> Model:
     """All that the sweep's axes and its benchmark had a say in."""
-    prompt = Prompt(
-        template=prompter.template.text if prompter.template else "",
-        rubric=prompter.rubric,
-        strategy=prompter.strategy.name or DIRECT,
-        withheld=tuple(sorted(prompter.strategy.withheld)),
-        scale=prompter.scale if prompter.task == "rate" else None,
-        shots=prompter.shots or None,
+    prompt = PromptSettings(
+        template=prompt_builder.template.text if prompt_builder.template else "",
+        rubric=prompt_builder.rubric,
+        strategy=prompt_builder.strategy.name or DIRECT,
+        withheld=tuple(sorted(prompt_builder.strategy.withheld)),
+        scale=prompt_builder.scale if prompt_builder.task == "rate" else None,
+        shots=prompt_builder.shots or None,
     )
     format = model.format
-    if isinstance(prompter.format, Authored) and prompter.format.wordings:
+    if isinstance(prompt_builder.format, UpstreamFormat) and prompt_builder.format.wordings:
         format = {"_target_": format} if isinstance(format, str) else dict(format)
-        format["wordings"] = dict(prompter.format.wordings)
+        format["wordings"] = dict(prompt_builder.format.wordings)
     return dataclasses.replace(model, format=format, prompt=prompt)
 
 
@@ -103,9 +103,11 @@ def _settings(model: Model) -> dict[str, Any]:
     }
 
 
-def _recipe(cell: Cell, prompter: Prompter, items: Sequence[Item]) -> dict[str, Any]:
+def _recipe(cell: Cell, prompt_builder: PromptBuilder, items: Sequence[Item]) -> dict[str, Any]:
     """For a program of the user's own: what is sent, and how a verdict is found in the reply."""
-    names = ("{response_a}", "{response_b}") if prompter.task == "compare" else ("{response}",)
+    names = (
+        ("{response_a}", "{response_b}") if prompt_builder.task == "compare" else ("{response}",)
+    )
     blank = dataclasses.replace(
         items[0],
         prompt="{prompt}",
@@ -113,7 +115,7 @@ def _recipe(cell: Cell, prompter: Prompter, items: Sequence[Item]) -> dict[str, 
         rubric="{rubric}" * any(item.rubric for item in items),
         references=("{reference}",) * any(item.references for item in items),
     )
-    ballot = dataclasses.replace(prompter.ballot(blank, *names), examples=())
+    ballot = dataclasses.replace(prompt_builder.ballot(blank, *names), examples=())
     request = cell.judge.request(ballot)
     writes = isinstance(request, Generate)
     decoding = ("temperature", "max_tokens") if writes else ("lead",)

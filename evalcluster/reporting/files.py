@@ -8,7 +8,7 @@ from pathlib import Path
 import pyarrow as pa
 import yaml
 
-from evalcluster.analysis.results import Outcome
+from evalcluster.analysis.results import SweepResult
 from evalcluster.errors import UsageError
 from evalcluster.privacy import redact
 from evalcluster.results import (
@@ -20,7 +20,7 @@ from evalcluster.results import (
     Results,
 )
 from evalcluster.store.files import read_table, write_table, write_text
-from evalcluster.store.store import Manifest, Store
+from evalcluster.store.store import RunManifest, Store
 
 _TABLES = (METRICS_FILE, JUDGMENTS_FILE, COMPARISONS_FILE)
 
@@ -31,13 +31,13 @@ def clear_outputs(output_dir: Path) -> None:
         (output_dir / name).unlink(missing_ok=True)
 
 
-def write_config(output_dir: Path, manifest: Manifest) -> None:
+def write_config(output_dir: Path, manifest: RunManifest) -> None:
     described = redact(dataclasses.asdict(manifest))
     text = yaml.safe_dump(described.pop("config") | described, sort_keys=False, allow_unicode=True)
     write_text(output_dir / CONFIG_FILE, text)
 
 
-def write_tables(output_dir: Path, outcome: Outcome, unmet: Sequence[str] = ()) -> None:
+def write_tables(output_dir: Path, outcome: SweepResult, unmet: Sequence[str] = ()) -> None:
     outcomes, metrics = outcome.cells, outcome.metrics
     failures = {o.cell.name: o.failure for o in outcomes if o.failure}
     write_table(output_dir / JUDGMENTS_FILE, pa.concat_tables(o.judgments for o in outcomes))

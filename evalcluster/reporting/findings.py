@@ -5,8 +5,8 @@ from heapq import nlargest
 from operator import itemgetter
 
 from evalcluster.analysis.biases import in_deviations
-from evalcluster.analysis.ranking import standing
-from evalcluster.analysis.results import CellOutcome, Finding
+from evalcluster.analysis.ranking import rank
+from evalcluster.analysis.results import CellResult, MetricRow
 from evalcluster.metrics.cell import ALL
 from evalcluster.reporting.terminal.tables import percent, points
 
@@ -24,13 +24,13 @@ _MOST_CASCADES = 2
 _PREDICTORS = {"r2_source_judging": "judging in the source language", "r2_ability": "ability"}
 
 
-def findings(outcomes: Mapping[str, CellOutcome]) -> Iterator[str]:
+def findings(outcomes: Mapping[str, CellResult]) -> Iterator[str]:
     """`outcomes` are finished, and by the names that the reader has seen."""
     yield from _leader(outcomes)
     yield from gaps(outcomes)
 
 
-def gaps(outcomes: Mapping[str, CellOutcome]) -> Iterator[str]:
+def gaps(outcomes: Mapping[str, CellResult]) -> Iterator[str]:
     for name, outcome in outcomes.items():
         for row in outcome.metrics.to_pylist():
             if row["metric"] in _GAPS and row["value"] is not None:
@@ -38,9 +38,9 @@ def gaps(outcomes: Mapping[str, CellOutcome]) -> Iterator[str]:
                 yield f"{name}: {_GAPS[row['metric']].format(slice=row['slice'])}: {size}"
 
 
-def together(rows: Sequence[Finding]) -> Iterator[str]:
+def together(rows: Sequence[MetricRow]) -> Iterator[str]:
     """From the results across one table's judges."""
-    by_slice: dict[str, dict[tuple[str, float | None], Finding]] = {}
+    by_slice: dict[str, dict[tuple[str, float | None], MetricRow]] = {}
     for row in (row for row in rows if row["value"] is not None):
         by_slice.setdefault(row["slice"], {})[row["metric"], row["x"]] = row
     gains = [row for row in rows if row["metric"] == "cascade_gain" and row["value"] is not None]
@@ -66,7 +66,7 @@ def together(rows: Sequence[Finding]) -> Iterator[str]:
             yield f"Across judges, R squared for {slice}: {'; '.join(fits)}."
 
 
-def _of_panel(found: Mapping[str, Finding]) -> Iterator[str]:
+def _of_panel(found: Mapping[str, MetricRow]) -> Iterator[str]:
     parts = {
         "judge_agreement": "agree on {}",
         "judge_pearson": "correlate at {}",
@@ -78,10 +78,10 @@ def _of_panel(found: Mapping[str, Finding]) -> Iterator[str]:
         yield f"Their mean, less the best of them: {points(found['ensemble_gain'])}."
 
 
-def _leader(outcomes: Mapping[str, CellOutcome]) -> Iterator[str]:
+def _leader(outcomes: Mapping[str, CellResult]) -> Iterator[str]:
     names, ranked = (
         {outcome: name for name, outcome in outcomes.items()},
-        standing(outcomes.values()),
+        rank(outcomes.values()),
     )
     if ranked is None or not ranked.rivals:
         return

@@ -8,7 +8,7 @@ from pyarrow.dataset import dataset
 
 from evalcluster.calls import Status
 from evalcluster.config.model import Model
-from evalcluster.config.schema import Unparsed
+from evalcluster.config.schema import UnparsedPolicy
 from evalcluster.judgments import FAIL, NO_ANSWER, NO_LABEL
 
 _LOW_LABEL_MASS = 0.5
@@ -16,7 +16,7 @@ _MANY_WORDY_ANSWERS = 0.1
 _TREATMENT = {"wrong": "scored as wrong", "drop": "left out", "tie": "scored as ties"}
 
 
-def warnings(judgments: pa.Table, model: Model, unparsed: Unparsed) -> Iterator[str]:
+def warnings(judgments: pa.Table, model: Model, unparsed: UnparsedPolicy) -> Iterator[str]:
     field, treated, keys = pc.field, _TREATMENT[unparsed], f"model.{model.name}"
     if judgments["rating"].null_count < len(judgments):
         treated = "left out of the correlations"

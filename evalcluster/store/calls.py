@@ -11,11 +11,11 @@ import pyarrow.compute as pc
 from evalcluster.calls import Reply, Status
 from evalcluster.config.model import Model
 from evalcluster.store.files import next_numbered, numbered, read_table, write_table
-from evalcluster.store.index import Index
+from evalcluster.store.index import ReplyIndex
 from evalcluster.store.schemas import REPLY_FIELDS
 
 
-class _Shelf(NamedTuple):
+class _ModelParts(NamedTuple):
     """One model's parts."""
 
     #: By which the index knows it.
@@ -24,21 +24,21 @@ class _Shelf(NamedTuple):
     unread: dict[Path, bool]
 
 
-class Ledger:
+class CallStore:
     def __init__(self, folder: Path, retry_errors: bool) -> None:
         """With `retry_errors`, calls that failed before this ledger was opened count as unmade."""
         self._folder = folder
         self._retry_errors = retry_errors
-        self._index = Index()
+        self._index = ReplyIndex()
         #: By fingerprint.
-        self._shelves: dict[str, _Shelf] = {}
+        self._models: dict[str, _ModelParts] = {}
 
     def get(self, model: Model, key: str) -> Reply | None:
         """The reply that the model would give now, if that is known."""
-        shelf = self._shelf(model)
-        if shelf.unread:
-            self._read(shelf)
-        if not (found := self._index.get(shelf.number, key)):
+        model_parts = self._parts_of(model)
+        if model_parts.unread:
+            self._read(model_parts)
+        if not (found := self._index.get(model_parts.number, key)):
             return None
         reply, earlier = found
         if self._retry_errors and earlier and reply.worth_retrying:
@@ -58,25 +58,27 @@ class Ledger:
 
     def commit(self, model: Model, calls: pa.Table) -> None:
         """They are indexed when one is asked for, so that a running pool does not wait on it."""
-        shelf = self._shelf(model)
+        model_parts = self._parts_of(model)
         part = next_numbered(self._folder / model.fingerprint, ".parquet")
         write_table(part, calls)
-        shelf.unread[part] = False
+        model_parts.unread[part] = False
 
     def stop_retrying(self) -> None:
         """An earlier failure that a run did not get to stands as it was."""
         self._retry_errors = False
 
-    def _shelf(self, model: Model) -> _Shelf:
-        if model.fingerprint not in self._shelves:
+    def _parts_of(self, model: Model) -> _ModelParts:
+        if model.fingerprint not in self._models:
             parts = numbered(self._folder / model.fingerprint, ".parquet")
-            self._shelves[model.fingerprint] = _Shelf(
-                len(self._shelves), dict.fromkeys(parts, True)
+            self._models[model.fingerprint] = _ModelParts(
+                len(self._models), dict.fromkeys(parts, True)
             )
-        return self._shelves[model.fingerprint]
+        return self._models[model.fingerprint]
 
-    def _read(self, shelf: _Shelf) -> None:
+    def _read(self, model_parts: _ModelParts) -> None:
         with self._index.all_or_nothing():
-            for part, earlier in shelf.unread.items():
-                self._index.enter(shelf.number, read_table(part, ["key", *REPLY_FIELDS]), earlier)
-        shelf.unread.clear()
+            for part, earlier in model_parts.unread.items():
+                self._index.enter(
+                    model_parts.number, read_table(part, ["key", *REPLY_FIELDS]), earlier
+                )
+        model_parts.unread.clear()

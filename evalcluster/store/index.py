@@ -24,7 +24,7 @@ WHERE failed OR NOT excluded.failed
 """
 
 
-class Index:
+class ReplyIndex:
     def __init__(self) -> None:
         self._database = sqlite3.connect("", check_same_thread=False)
         self._database.executescript(_SCHEMA)

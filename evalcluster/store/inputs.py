@@ -13,7 +13,7 @@ _HASHED_AT_ONCE = 1024
 
 
 @dataclass(frozen=True, kw_only=True)
-class Inputs:
+class SweepInputs:
     #: By benchmark.
     items: Items
     examples: Items

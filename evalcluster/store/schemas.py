@@ -6,8 +6,8 @@ from typing import Any
 import pyarrow as pa
 from pydantic_core import to_json
 
-from evalcluster.calls import Message, Reply, Request, Spot, Status
-from evalcluster.items import Item, Recorded
+from evalcluster.calls import LabelProbs, Message, Reply, Request, Status
+from evalcluster.items import Item, RecordedOutput
 from evalcluster.privacy import redact
 
 FORMAT_VERSION = 1
@@ -84,7 +84,7 @@ def reply_of(*values: Any) -> Reply:
         text=text,
         probabilities=tuple(shares),
         logits=tuple(logits),
-        spots=tuple([Spot(spot["position"], tuple(spot["probabilities"])) for spot in spots]),
+        spots=tuple([LabelProbs(spot["position"], tuple(spot["probabilities"])) for spot in spots]),
         attention=tuple(map(tuple, attention)),
         span_tokens=tuple(spans),
         prompt_tokens=read,
@@ -108,7 +108,7 @@ def item_of(row: dict[str, Any]) -> Item:
         responses=tuple(row["responses"]),
         dialogues=tuple(tuple(Message(*turn) for turn in turns) for turns in row["dialogues"]),
         authors=tuple(row["authors"]),
-        recorded={column: Recorded(*output) for column, output in row["recorded"].items()},
+        recorded={column: RecordedOutput(*output) for column, output in row["recorded"].items()},
         slices=dict(row["slices"]),
     )
     return Item(**row)

@@ -18,9 +18,9 @@ from evalcluster.config.typed import build
 from evalcluster.errors import UsageError
 from evalcluster.items import Item
 from evalcluster.privacy import redact
-from evalcluster.store.calls import Ledger
+from evalcluster.store.calls import CallStore
 from evalcluster.store.files import next_numbered, numbered, read_table, write_tables, write_text
-from evalcluster.store.inputs import Inputs, hash_of
+from evalcluster.store.inputs import SweepInputs, hash_of
 from evalcluster.store.schemas import FORMAT_VERSION, ITEMS, item_of, item_row
 
 _AT_ONCE = 16_384
@@ -28,7 +28,7 @@ _LIBRARIES = ("evalcluster", "datasets", "mlflow", "openai", "ray", "torch", "tr
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Manifest:
+class RunManifest:
     """What a run set out to do. With the store, it is enough to rebuild every output."""
 
     started: str
@@ -44,8 +44,8 @@ class Manifest:
 
 
 @dataclasses.dataclass(frozen=True)
-class _Sealed:
-    seals: list[str]
+class _CompletionFile:
+    completion_keys: list[str]
     #: The size of each file of calls at the time.
     parts: dict[str, int]
 
@@ -55,7 +55,7 @@ class Store:
         self.output_dir = output_dir
         self._root = output_dir / "store"
         self._header = self._root / "format.json"
-        self._seals = self._root / "seals.json"
+        self._completion_file = self._root / "seals.json"
         if self._header.exists() and (version := _read(self._header)["version"]) > FORMAT_VERSION:
             raise UsageError(
                 f"{self._root} has format {version}, and this evalcluster reads up to "
@@ -88,26 +88,29 @@ class Store:
         finally:
             lock.release()
 
-    def ledger(self, retry_errors: bool) -> Ledger:
-        return Ledger(self._root / "calls", retry_errors)
+    def call_store(self, retry_errors: bool) -> CallStore:
+        return CallStore(self._root / "calls", retry_errors)
 
-    def seals(self) -> set[str]:
+    def completion_keys(self) -> set[str]:
         """They only save time, so there are none if they are damaged or a file of calls is gone."""
         try:
-            noted = build(_Sealed, _read(self._seals))
+            noted = build(_CompletionFile, _read(self._completion_file))
         except (FileNotFoundError, UsageError):
             return set()
-        return set(noted.seals if noted.parts.items() <= self._parts().items() else ())
+        return set(noted.completion_keys if noted.parts.items() <= self._parts().items() else ())
 
-    def write_seals(self, seals: set[str]) -> None:
-        write_text(self._seals, json.dumps(vars(_Sealed(sorted(seals), self._parts()))))
+    def write_completion_keys(self, completion_keys: set[str]) -> None:
+        write_text(
+            self._completion_file,
+            json.dumps(vars(_CompletionFile(sorted(completion_keys), self._parts()))),
+        )
 
     def _parts(self) -> dict[str, int]:
         parts = self._root.glob("calls/*/*.parquet")
         return {f"{part.parent.name}/{part.name}": part.stat().st_size for part in parts}
 
-    def begin(self, config: Config, inputs: Inputs, command: str) -> Manifest:
-        manifest = Manifest(
+    def begin(self, config: Config, inputs: SweepInputs, command: str) -> RunManifest:
+        manifest = RunManifest(
             started=datetime.now(UTC).isoformat(timespec="seconds"),
             command=command,
             versions={d.name: d.version for name in _LIBRARIES for d in distributions(name=name)},
@@ -125,14 +128,14 @@ class Store:
         write_text(next_numbered(self._root / "runs", ".json"), text)
         return manifest
 
-    def latest_manifest(self) -> Manifest:
+    def latest_manifest(self) -> RunManifest:
         manifests = numbered(self._root / "runs", ".json")
         if not manifests:
             raise UsageError(f"There is no run in {self.output_dir}. Set output_dir or name.")
-        return build(Manifest, _read(manifests[-1]))
+        return build(RunManifest, _read(manifests[-1]))
 
-    def inputs(self, manifest: Manifest) -> Inputs:
-        return Inputs(
+    def inputs(self, manifest: RunManifest) -> SweepInputs:
+        return SweepInputs(
             items=self._load_items(manifest.items),
             examples=self._load_items(manifest.examples),
             texts=manifest.texts,

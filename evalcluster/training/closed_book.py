@@ -11,7 +11,7 @@ from evalcluster.modes.self_eval import SelfEval
 
 
 @dataclass(frozen=True, kw_only=True)
-class ClosedBook(SelfEval):
+class ClosedBookMode(SelfEval):
     async def judge(self, item: Item, cell: Cell, ask: Ask) -> list[Judgment]:
         attempts = await cell.answering.attempts(item, ask, closed_book=True)
         labels = await cell.answering.labels(item, attempts, ask)

@@ -7,31 +7,31 @@ from typing import NamedTuple
 
 from evalcluster.benchmarks.scoring import reference_texts
 from evalcluster.calls import Message
-from evalcluster.execution.replay import Replay
+from evalcluster.execution.replay import ItemReplay
 from evalcluster.formats.answers import question_prompt
 from evalcluster.formats.pair_input import CLASSES, pair_input
 from evalcluster.items import Item
 from evalcluster.judgments import FAIL, PASS, TIE, A, B
 from evalcluster.modes.base import Cell
 from evalcluster.plan.sweep import Sweep
-from evalcluster.plan.training import Pupil, settings_of
-from evalcluster.store.calls import Ledger
-from evalcluster.training.closed_book import ClosedBook
+from evalcluster.plan.training import TrainTarget, settings_of
+from evalcluster.store.calls import CallStore
+from evalcluster.training.closed_book import ClosedBookMode
 
 _SWAPPED = {A: B, B: A, TIE: TIE}
 
 
-class Lesson(NamedTuple):
+class TrainingExample(NamedTuple):
     messages: tuple[Message, ...]
     #: The reply, or the class's position.
     target: str | int
 
 
-class Unit(NamedTuple):
+class ItemExamples(NamedTuple):
     """One item's lessons. They are taught or left out together, which keeps the labels balanced."""
 
     item: Item
-    lessons: tuple[Lesson, ...]
+    examples: tuple[TrainingExample, ...]
 
 
 def examples_in_budget(sweep: Sweep) -> int:
@@ -41,56 +41,62 @@ def examples_in_budget(sweep: Sweep) -> int:
     return math.ceil((settings.examples or one_pass) / settings.batch_size) * settings.batch_size
 
 
-def closed_book(sweep: Sweep, pupils: Sequence[Pupil]) -> Sweep:
+def closed_book(sweep: Sweep, targets: Sequence[TrainTarget]) -> Sweep:
     """The calls that give these pupils their negatives. Half of the answers may be right."""
-    cells = {p.base.name: p.cell for p in pupils if p.cell and p.recipe in ("evaluate", "both")}
+    cells = {p.base.name: p.cell for p in targets if p.cell and p.recipe in ("evaluate", "both")}
     questions = {str(settings_of(sweep).benchmark): _asked(sweep)}
     inputs = dataclasses.replace(sweep.inputs, items=questions)
     return Sweep(sweep.config, inputs, tuple(map(_without_passage, cells.values())), ())
 
 
-def subjects(pupil: Pupil, sweep: Sweep, ledger: Ledger) -> dict[str, Iterator[Unit]]:
+def example_streams(
+    target: TrainTarget, sweep: Sweep, call_store: CallStore
+) -> dict[str, Iterator[ItemExamples]]:
     """They share its budget equally. Each is named by what it needs of an item."""
-    cell, items = pupil.cell, sweep.inputs.training
-    if cell is None or pupil.recipe == "generation_head":
+    cell, items = target.cell, sweep.inputs.training
+    if cell is None or target.recipe == "generation_head":
         # Some formats have no way to say that it is a tie.
-        sayable = cell.prompter.blank.labels.values() if cell and cell.prompter else CLASSES
+        sayable = (
+            cell.prompt_builder.blank.labels.values() if cell and cell.prompt_builder else CLASSES
+        )
         return {"labelled pair": (_comparing(cell, i) for i in items if i.label in sayable)}
-    found: dict[str, Iterator[Unit]] = {}
-    if pupil.recipe != "evaluate":
+    found: dict[str, Iterator[ItemExamples]] = {}
+    if target.recipe != "evaluate":
         found["question"] = (_answering(cell, item) for item in items)
-    if pupil.recipe != "generate":
-        found["wrong closed-book answer"] = _checking(cell, _asked(sweep), ledger)
+    if target.recipe != "generate":
+        found["wrong closed-book answer"] = _checking(cell, _asked(sweep), call_store)
     return found
 
 
-def _answering(cell: Cell, item: Item) -> Unit:
+def _answering(cell: Cell, item: Item) -> ItemExamples:
     question = (Message("user", question_prompt(item, cell.benchmark)),)
-    return Unit(item, (Lesson(question, _gold(item)),))
+    return ItemExamples(item, (TrainingExample(question, _gold(item)),))
 
 
-def _checking(cell: Cell, items: Sequence[Item], ledger: Ledger) -> Iterator[Unit]:
+def _checking(cell: Cell, items: Sequence[Item], call_store: CallStore) -> Iterator[ItemExamples]:
     blind = _without_passage(cell)
     for item in items:
-        [attempt] = Replay(blind, item, ledger, optimistic=False).run()
+        [attempt] = ItemReplay(blind, item, call_store, optimistic=False).run()
         if attempt.answer and attempt.label == FAIL:
             cases = {PASS: _gold(item), FAIL: attempt.answer}
-            yield Unit(item, tuple(_verdict(cell, item, (a,), v) for v, a in cases.items()))
+            yield ItemExamples(item, tuple(_verdict(cell, item, (a,), v) for v, a in cases.items()))
 
 
-def _comparing(cell: Cell | None, item: Item) -> Unit:
+def _comparing(cell: Cell | None, item: Item) -> ItemExamples:
     label = str(item.label)
     orders = ((item.responses, label), (item.responses[::-1], _SWAPPED[label]))
     if cell:
-        return Unit(item, tuple(_verdict(cell, item, *order) for order in orders))
-    lessons = (Lesson(pair_input(item, *pair).messages, CLASSES.index(v)) for pair, v in orders)
-    return Unit(item, tuple(lessons))
+        return ItemExamples(item, tuple(_verdict(cell, item, *order) for order in orders))
+    examples = (
+        TrainingExample(pair_input(item, *pair).messages, CLASSES.index(v)) for pair, v in orders
+    )
+    return ItemExamples(item, tuple(examples))
 
 
-def _verdict(cell: Cell, item: Item, responses: Sequence[str], verdict: str) -> Lesson:
-    assert cell.prompter
-    ballot = cell.prompter.ballot(item, *responses)
-    return Lesson(ballot.messages, ballot.spelled(verdict))
+def _verdict(cell: Cell, item: Item, responses: Sequence[str], verdict: str) -> TrainingExample:
+    assert cell.prompt_builder
+    ballot = cell.prompt_builder.ballot(item, *responses)
+    return TrainingExample(ballot.messages, ballot.spelled(verdict))
 
 
 def _gold(item: Item) -> str:
@@ -106,4 +112,4 @@ def _asked(sweep: Sweep) -> tuple[Item, ...]:
 
 
 def _without_passage(cell: Cell) -> Cell:
-    return dataclasses.replace(cell, mode_name="closed_book", mode=ClosedBook())
+    return dataclasses.replace(cell, mode_name="closed_book", mode=ClosedBookMode())

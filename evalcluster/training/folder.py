@@ -9,7 +9,7 @@ import shutil
 from pathlib import Path
 from typing import NamedTuple
 
-from evalcluster.models.training_record import LINEAGE_FILE, Lineage
+from evalcluster.models.training_record import TRAINING_RECORD_FILE, TrainingRecord
 from evalcluster.store.files import atomically, numbered
 
 MODELS_FOLDER = "models"
@@ -18,34 +18,34 @@ MODELS_FOLDER = "models"
 Files = dict[str, bytes]
 
 
-class Step(NamedTuple):
+class TrainStep(NamedTuple):
     number: int
     loss: float
 
 
-class Checkpoint(NamedTuple):
+class TrainCheckpoint(NamedTuple):
     files: Files
     step: int
 
 
-class Finished(NamedTuple):
+class TrainFinished(NamedTuple):
     files: Files
     losses: tuple[float, ...]
 
 
-News = Step | Checkpoint | Finished
+TrainEvent = TrainStep | TrainCheckpoint | TrainFinished
 
 
 class ModelFolder:
-    def __init__(self, output_dir: Path, lineage: Lineage) -> None:
+    def __init__(self, output_dir: Path, record: TrainingRecord) -> None:
         # Named by its key too, so that other settings never overwrite it.
-        self.path = output_dir / MODELS_FOLDER / f"{lineage.name}-{lineage.key[:8]}"
+        self.path = output_dir / MODELS_FOLDER / f"{record.name}-{record.key[:8]}"
         self._drafts = self.path.with_name(f".{self.path.name}")
-        self._lineage = lineage
+        self._record = record
 
     @property
     def finished(self) -> bool:
-        return (self.path / LINEAGE_FILE).exists()
+        return (self.path / TRAINING_RECORD_FILE).exists()
 
     @property
     def steps_saved(self) -> int:
@@ -54,15 +54,15 @@ class ModelFolder:
     def latest_checkpoint(self) -> Files:
         return files_in(self._drafts / str(self.steps_saved)) if self.steps_saved else {}
 
-    def keep(self, news: Checkpoint | Finished) -> None:
+    def keep(self, event: TrainCheckpoint | TrainFinished) -> None:
         """A folder gets its name only when it is whole."""
         incoming, earlier = self._drafts / "incoming", numbered(self._drafts, "")
         shutil.rmtree(incoming, ignore_errors=True)
-        if isinstance(news, Checkpoint):
-            unpack(news.files, incoming).rename(self._drafts / str(news.step))
+        if isinstance(event, TrainCheckpoint):
+            unpack(event.files, incoming).rename(self._drafts / str(event.step))
         else:
-            lineage = dataclasses.asdict(self._lineage) | {"losses": news.losses}
-            files = news.files | {LINEAGE_FILE: json.dumps(lineage, indent=1).encode()}
+            record = dataclasses.asdict(self._record) | {"losses": event.losses}
+            files = event.files | {TRAINING_RECORD_FILE: json.dumps(record, indent=1).encode()}
             unpack(files, incoming).rename(self.path)
             earlier = [self._drafts]
         for folder in earlier:

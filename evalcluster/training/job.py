@@ -17,15 +17,20 @@ from evalcluster.config.training import Recipe
 from evalcluster.errors import ModelError
 from evalcluster.keys import digest
 from evalcluster.models.tokenizer import ChatTokenizer
-from evalcluster.models.training_record import Lineage, lineage_of
+from evalcluster.models.training_record import TrainingRecord, training_record_of
 from evalcluster.plan.inputs import benchmarks_of
 from evalcluster.plan.sweep import Sweep
-from evalcluster.plan.training import Pupil, settings_of
-from evalcluster.store.calls import Ledger
-from evalcluster.training.examples import Lesson, Unit, examples_in_budget, subjects
+from evalcluster.plan.training import TrainTarget, settings_of
+from evalcluster.store.calls import CallStore
+from evalcluster.training.examples import (
+    ItemExamples,
+    TrainingExample,
+    example_streams,
+    examples_in_budget,
+)
 
 
-class Example(NamedTuple):
+class TokenizedExample(NamedTuple):
     tokens: NDArray[np.int32]
     #: How many of the last tokens are the reply; or, for a classifier, the class.
     target: int
@@ -34,13 +39,13 @@ class Example(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Course:
+class TrainingJob:
     model: Model
     recipe: Recipe
     benchmark: str
     wording: str | None
     #: In the order in which they are taught.
-    examples: Sequence[Example]
+    examples: Sequence[TokenizedExample]
     classes: int | None
     batch_size: int
     #: None trains every weight.
@@ -58,7 +63,7 @@ class Course:
         return len(self.examples) // self.batch_size
 
     @cached_property
-    def lineage(self) -> Lineage:
+    def record(self) -> TrainingRecord:
         names = (
             "benchmark",
             "wording",
@@ -74,7 +79,7 @@ class Course:
         content = hashlib.sha256()
         for tokens, *rest in self.examples:
             content.update(repr((len(tokens), rest)).encode() + tokens.tobytes())
-        return Lineage(
+        return TrainingRecord(
             name=self.model.name,
             key=digest(self.recipe, settings, content.hexdigest(), self.marks),
             recipe=self.recipe,
@@ -83,24 +88,28 @@ class Course:
         )
 
 
-def course_of(pupil: Pupil, sweep: Sweep, ledger: Ledger) -> Course:
-    settings, seed, model = settings_of(sweep), sweep.config.seed, pupil.untrained
-    name, whole = str(settings.benchmark), pupil.recipe == "encoder"
-    reader = _Reader(model, seed)
-    streams = [reader.endless(*subject) for subject in subjects(pupil, sweep, ledger).items()]
+def training_job(target: TrainTarget, sweep: Sweep, call_store: CallStore) -> TrainingJob:
+    settings, seed, model = settings_of(sweep), sweep.config.seed, target.untrained
+    name, whole = str(settings.benchmark), target.recipe == "encoder"
+    reader = _ExampleTokenizer(model, seed)
+    streams = [
+        reader.endless(*subject) for subject in example_streams(target, sweep, call_store).items()
+    ]
     in_turn = chain.from_iterable(zip(*streams, strict=True))
     examples = list(islice(in_turn, examples_in_budget(sweep)))
 
     groups = set(reader.groups.values())
     marks = marks_of(name, (item for item in sweep.inputs.training if item.group in groups))
-    inherited = earlier.marks if (earlier := lineage_of(pupil.base)) else ()
-    return Course(
+    inherited = earlier.marks if (earlier := training_record_of(target.base)) else ()
+    return TrainingJob(
         model=model,
-        recipe=pupil.recipe,
+        recipe=target.recipe,
         benchmark=name,
-        wording=pupil.cell.prompter.wording if pupil.cell and pupil.cell.prompter else None,
+        wording=target.cell.prompt_builder.wording
+        if target.cell and target.cell.prompt_builder
+        else None,
         examples=examples,
-        classes=None if pupil.cell else 2 + benchmarks_of(sweep.config)[name].ties,
+        classes=None if target.cell else 2 + benchmarks_of(sweep.config)[name].ties,
         batch_size=settings.batch_size,
         rank=None if whole else settings.rank,
         learning_rate=settings.encoder_learning_rate if whole else settings.learning_rate,
@@ -112,7 +121,7 @@ def course_of(pupil: Pupil, sweep: Sweep, ledger: Ledger) -> Course:
     )
 
 
-class _Reader:
+class _ExampleTokenizer:
     """Turns lessons into tokens, only as far as they are asked for."""
 
     def __init__(self, model: Model, seed: int) -> None:
@@ -121,7 +130,7 @@ class _Reader:
         self.groups: dict[str, str] = {}
         self.too_long: set[str] = set()
 
-    def endless(self, needed: str, units: Iterable[Unit]) -> Iterator[Example]:
+    def endless(self, needed: str, units: Iterable[ItemExamples]) -> Iterator[TokenizedExample]:
         """One pass as they come, and then further passes, each shuffled."""
         taken = []
         for item, lessons in units:
@@ -139,9 +148,9 @@ class _Reader:
             random.Random(digest(self._seed, number)).shuffle(taken)
             yield from chain.from_iterable(taken)
 
-    def _example(self, lesson: Lesson) -> Example:
-        if isinstance(lesson.target, int):
-            tokens, second = self._tokenizer.exchange(lesson.messages)
-            return Example(np.array(tokens, np.int32), lesson.target, second)
-        prompt, reply = self._tokenizer.turn(lesson.messages, lesson.target)
-        return Example(np.array(prompt + reply, np.int32), len(reply))
+    def _example(self, example: TrainingExample) -> TokenizedExample:
+        if isinstance(example.target, int):
+            tokens, second = self._tokenizer.exchange(example.messages)
+            return TokenizedExample(np.array(tokens, np.int32), example.target, second)
+        prompt, reply = self._tokenizer.turn(example.messages, example.target)
+        return TokenizedExample(np.array(prompt + reply, np.int32), len(reply))

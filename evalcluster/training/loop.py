@@ -22,11 +22,19 @@ from evalcluster.engines.hf.networks import (
 )
 from evalcluster.errors import ModelError
 from evalcluster.models.resolve import needed_args
-from evalcluster.models.tokenizer import Exchange
+from evalcluster.models.tokenizer import ClassifierInput
 from evalcluster.models.tokenizer_loading import load_tokenizer
 from evalcluster.models.weights import fetch_tokenizer, read_config
-from evalcluster.training.folder import Checkpoint, Files, Finished, News, Step, files_in, unpack
-from evalcluster.training.job import Course, Example
+from evalcluster.training.folder import (
+    Files,
+    TrainCheckpoint,
+    TrainEvent,
+    TrainFinished,
+    TrainStep,
+    files_in,
+    unpack,
+)
+from evalcluster.training.job import TokenizedExample, TrainingJob
 
 _WARMUP_SHARE = 0.05
 # In one forward pass on a GPU. On a CPU, padding costs more than batching saves.
@@ -35,36 +43,40 @@ _NO_LOSS = -100
 
 
 def fit(
-    course: Course, processes: int, start: Files, scratch: Path, post: Callable[[News], None]
+    job: TrainingJob,
+    processes: int,
+    start: Files,
+    scratch: Path,
+    post: Callable[[TrainEvent], None],
 ) -> None:
     """Goes on from the checkpoint `start`, if it has any files. Only the first process posts."""
-    transformers.set_seed(course.seed)
-    network = _network(course)
+    transformers.set_seed(job.seed)
+    network = _network(job)
     trainer = _Trainer(
         model=network,
-        args=_arguments(course, processes, scratch, network.config),
-        train_dataset=course.examples,
-        data_collator=lambda examples: _batch(network.config, examples, bool(course.classes)),
-        callbacks=[_Poster(post, course.checkpoint_seconds)],
+        args=_arguments(job, processes, scratch, network.config),
+        train_dataset=job.examples,
+        data_collator=lambda examples: _batch(network.config, examples, bool(job.classes)),
+        callbacks=[_EventCallback(post, job.checkpoint_seconds)],
     )
     trainer.train(resume_from_checkpoint=str(unpack(start, scratch / "start")) if start else None)
     if trainer.is_world_process_zero():
-        _save(network, course, scratch / "model")
+        _save(network, job, scratch / "model")
         losses = [entry["loss"] for entry in trainer.state.log_history if "loss" in entry]
-        post(Finished(files_in(scratch / "model"), tuple(losses)))
+        post(TrainFinished(files_in(scratch / "model"), tuple(losses)))
 
 
-def _network(course: Course) -> Any:
-    model = course.model
+def _network(job: TrainingJob) -> Any:
+    model = job.model
     needed = needed_args(read_config(model, fetch_tokenizer(model)), "transformers", 0)
     attention = (needed | model.engine_args).get("attn_implementation")
     device = f"cuda:{torch.cuda.current_device()}" if torch.cuda.is_available() else "cpu"
-    network = load_network(model, device, attention, course.classes)
-    if course.rank is None:
+    network = load_network(model, device, attention, job.classes)
+    if job.rank is None:
         return network
-    task = "SEQ_CLS" if course.classes else "CAUSAL_LM"
+    task = "SEQ_CLS" if job.classes else "CAUSAL_LM"
     lora = LoraConfig(
-        task_type=task, r=course.rank, lora_alpha=2 * course.rank, target_modules="all-linear"
+        task_type=task, r=job.rank, lora_alpha=2 * job.rank, target_modules="all-linear"
     )
     adapted = get_peft_model(network, lora)
     lora.base_model_name_or_path, lora.revision = model.path, model.revision
@@ -75,24 +87,24 @@ def _network(course: Course) -> Any:
     return adapted
 
 
-def _arguments(course: Course, processes: int, scratch: Path, config: Any) -> TrainingArguments:
+def _arguments(job: TrainingJob, processes: int, scratch: Path, config: Any) -> TrainingArguments:
     """A step has the same examples however many processes share them."""
-    on_gpu, share = torch.cuda.is_available(), course.batch_size // processes
-    room = _MOST_TOKENS // max(len(example.tokens) for example in course.examples) * on_gpu
+    on_gpu, share = torch.cuda.is_available(), job.batch_size // processes
+    room = _MOST_TOKENS // max(len(example.tokens) for example in job.examples) * on_gpu
     at_once = max(n for n in range(1, share + 1) if share % n == 0 and n <= max(room, 1))
     return TrainingArguments(
         output_dir=str(scratch),
-        max_steps=course.steps,
+        max_steps=job.steps,
         per_device_train_batch_size=at_once,
         gradient_accumulation_steps=share // at_once,
         train_sampling_strategy="sequential",
-        learning_rate=course.learning_rate,
-        warmup_steps=math.floor(_WARMUP_SHARE * course.steps),
-        seed=course.seed,
+        learning_rate=job.learning_rate,
+        warmup_steps=math.floor(_WARMUP_SHARE * job.steps),
+        seed=job.seed,
         use_cpu=not on_gpu,
-        bf16=course.model.dtype == "bfloat16",
-        fp16=course.model.dtype == "float16",
-        gradient_checkpointing=on_gpu and course.rank is not None,
+        bf16=job.model.dtype == "bfloat16",
+        fp16=job.model.dtype == "float16",
+        gradient_checkpointing=on_gpu and job.rank is not None,
         ddp_find_unused_parameters=config.get_text_config() is not config,  # Its image layers.
         logging_steps=1,
         logging_nan_inf_filter=False,
@@ -103,11 +115,11 @@ def _arguments(course: Course, processes: int, scratch: Path, config: Any) -> Tr
     )
 
 
-def _batch(config: Any, examples: Sequence[Example], classifies: bool) -> Inputs:
+def _batch(config: Any, examples: Sequence[TokenizedExample], classifies: bool) -> Inputs:
     rows = [tuple(example.tokens.tolist()) for example in examples]
     targets = torch.tensor([example.target for example in examples])
     if classifies:
-        exchanges = [Exchange(row, e.second) for row, e in zip(rows, examples, strict=True)]
+        exchanges = [ClassifierInput(row, e.second) for row, e in zip(rows, examples, strict=True)]
         return classifier_inputs(config, exchanges) | {"classes": targets}
     tokens, mask = left_padded(rows)
     longest = int(targets.max())
@@ -133,8 +145,8 @@ class _Trainer(Trainer):
         return (losses.sum(dim=1) / (replies != _NO_LOSS).sum(dim=1)).mean()
 
 
-class _Poster(TrainerCallback):
-    def __init__(self, post: Callable[[News], None], interval: float) -> None:
+class _EventCallback(TrainerCallback):
+    def __init__(self, post: Callable[[TrainEvent], None], interval: float) -> None:
         self._post, self._interval = post, interval
         self._saved = time.monotonic()
 
@@ -153,20 +165,20 @@ class _Poster(TrainerCallback):
                 "Lower the learning rate, or use a wider dtype."
             )
         if state.is_world_process_zero:
-            self._post(Step(state.global_step, loss))
+            self._post(TrainStep(state.global_step, loss))
 
     def on_save(self, args: Any, state: Any, control: Any, **more: Any) -> None:
         folder = Path(args.output_dir, f"checkpoint-{state.global_step}")
         if state.is_world_process_zero:
-            self._post(Checkpoint(files_in(folder), state.global_step))
+            self._post(TrainCheckpoint(files_in(folder), state.global_step))
         shutil.rmtree(folder, ignore_errors=True)
         self._saved = time.monotonic()
 
 
-def _save(network: Any, course: Course, folder: Path) -> None:
+def _save(network: Any, job: TrainingJob, folder: Path) -> None:
     network.save_pretrained(folder)
     (folder / "README.md").unlink(missing_ok=True)  # PEFT's blank form.
-    if course.rank is None:
-        source = fetch_tokenizer(course.model)
-        tokenizer = load_tokenizer(course.model, source, read_config(course.model, source))
+    if job.rank is None:
+        source = fetch_tokenizer(job.model)
+        tokenizer = load_tokenizer(job.model, source, read_config(job.model, source))
         tokenizer.save_pretrained(folder)

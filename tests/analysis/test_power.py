@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 
 from evalcluster.analysis import biases, fairness
-from evalcluster.analysis.results import CellOutcome
+from evalcluster.analysis.results import CellResult
 from evalcluster.metrics import best_of_n, detection, gaps, tournaments
 from evalcluster.metrics.cell import METRICS
-from evalcluster.metrics.comparisons import Side, gap_of_leads
-from evalcluster.metrics.families import FAMILIES, Family
-from evalcluster.metrics.panel import Panel
+from evalcluster.metrics.comparisons import ComparisonSide, gap_of_leads
+from evalcluster.metrics.families import FAMILIES, MetricFamily
+from evalcluster.metrics.panel import JudgePanel
 from evalcluster.metrics.stats import regression
 from evalcluster.probes.registry import probes_of
 from tests.simulated import both_orders, check_power, estimate, excludes_zero, pairs, rows
@@ -18,13 +18,13 @@ from tests.support import graded
 
 pytestmark = pytest.mark.simulation
 
-ACCURACY = Family(FAMILIES["pairwise"].own, ("accuracy",))
+ACCURACY = MetricFamily(FAMILIES["pairwise"].own, ("accuracy",))
 PROBES = probes_of(["verbosity", "authority", {"_target_": "identity", "groups": {"x": "a,b,c"}}])
 
 
 def flagged_metrics(cells):
     """Through the analysis and its flags, as a sweep has them."""
-    outcomes = [CellOutcome(c, 0, r, METRICS.empty_table(), None, True) for c, r in cells.items()]
+    outcomes = [CellResult(c, 0, r, METRICS.empty_table(), None, True) for c, r in cells.items()]
     found, flags = list(fairness.findings(outcomes)), set()
     for outcome in outcomes:
         own = [row for row in found if outcome.cell.columns.items() <= row.items()]
@@ -145,7 +145,9 @@ def test_a_domain_gap_of_fifteen_points():
         leads = []
         for lead in (effect, 0):
             ease = random.uniform(0.4, 0.85, 400)
-            leads.append([Side(pairs(random.random(400) < ease + x), ACCURACY) for x in (lead, 0)])
+            leads.append(
+                [ComparisonSide(pairs(random.random(400) < ease + x), ACCURACY) for x in (lead, 0)]
+            )
         return excludes_zero(gap_of_leads(*leads, "accuracy"))
 
     check_power(flagged, 0.15)
@@ -183,7 +185,7 @@ def test_errors_that_correlate_at_a_fifth():
     def flagged(random, effect):
         first = random.random(400) < 0.7
         second = np.where(random.random(400) < effect, first, random.random(400) < 0.7)
-        panel = Panel([pairs(first), pairs(second)], "pairwise")
+        panel = JudgePanel([pairs(first), pairs(second)], "pairwise")
         return excludes_zero(estimate(panel, panel.between(0, 1)["error_correlation"]))
 
     check_power(flagged, 0.2)
@@ -192,7 +194,9 @@ def test_errors_that_correlate_at_a_fifth():
 def test_an_ensemble_of_three_that_err_apart_where_two_can_only_split_their_vote():
     def flagged(random, effect):
         ease = random.uniform(0.6, 0.9, 600)
-        panel = Panel([pairs(random.random(600) < ease) for _ in range(2 + effect)], "pairwise")
+        panel = JudgePanel(
+            [pairs(random.random(600) < ease) for _ in range(2 + effect)], "pairwise"
+        )
         return estimate(panel, panel.ensembles()["ensemble_gain"]).low > 0
 
     check_power(flagged, 1)
@@ -202,7 +206,7 @@ def test_a_cascade_whose_cheap_judge_knows_when_it_is_unsure():
     def flagged(random, effect):
         sure = random.uniform(0.5, 1, 600)
         cheap = judge_of(random.random(600) < 0.75 + effect * (sure - 0.75), sure)
-        panel = Panel([cheap, pairs(random.random(600) < 0.9)], "pairwise")
+        panel = JudgePanel([cheap, pairs(random.random(600) < 0.9)], "pairwise")
         _, headline = next(panel.cascade(0, 1))
         return excludes_zero(estimate(panel, headline["cascade_gain"]))
 

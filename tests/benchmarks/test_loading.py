@@ -15,13 +15,13 @@ from evalcluster.benchmarks.base import Benchmark
 from evalcluster.benchmarks.loading import load_items
 from evalcluster.benchmarks.selection import select
 from evalcluster.items import Item
-from evalcluster.plan.inputs import gather
+from evalcluster.plan.inputs import load_inputs
 from tests.scripted import Pairs
 from tests.support import configure, read_lines
 
 
 def items_of(name, *arguments):
-    return gather(configure(f"benchmark={name}", *arguments), print)[1].items[name]
+    return load_inputs(configure(f"benchmark={name}", *arguments), print)[1].items[name]
 
 
 def through_datasets(name, rows, tmp_path):

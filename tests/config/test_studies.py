@@ -6,7 +6,7 @@ from evalcluster import UsageError
 from evalcluster.cli import main
 from evalcluster.config.compose import compose
 from evalcluster.config.overrides import Overrides
-from evalcluster.plan.capacity import Machine, check_capacity
+from evalcluster.plan.capacity import MachineMemory, check_capacity
 from tests.support import configure, pairs, sums
 
 PAPERS = ("asymmetry", "kudge", "finetuned_judges", "best_of_n", "fairness")
@@ -86,13 +86,17 @@ def test_a_benchmark_with_no_files_stops_no_other_unless_it_is_alone(desk):
 
 def test_a_small_machine_refuses_full_before_any_download(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("evalcluster.actions.prepare.this_machine", lambda gpus: Machine(16, ()))
-    monkeypatch.setattr("evalcluster.actions.prepare.pin", pytest.fail)
+    monkeypatch.setattr(
+        "evalcluster.actions.prepare.this_machine", lambda gpus: MachineMemory(16, ())
+    )
+    monkeypatch.setattr("evalcluster.actions.prepare.resolve_model", pytest.fail)
     assert main(["+sweep=full"]) == 2
     assert "llama_3_3_70b: 280 GB of weights, on 4 GPUs" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("machine", [Machine(16, ()), Machine(64, (24,)), Machine(256, (80, 80))])
+@pytest.mark.parametrize(
+    "machine", [MachineMemory(16, ()), MachineMemory(64, (24,)), MachineMemory(256, (80, 80))]
+)
 def test_the_way_to_scale_down_that_it_shows_fits(machine):
     with pytest.raises(UsageError) as refusal:
         check_capacity(configure("+sweep=full"), machine)
@@ -100,7 +104,7 @@ def test_the_way_to_scale_down_that_it_shows_fits(machine):
     smaller = configure("+sweep=full", *advice.split())
     check_capacity(smaller, machine)
     assert smaller.model[smaller.oracle].writes
-    check_capacity(configure("+sweep=full"), Machine(512, (80,) * 4))
+    check_capacity(configure("+sweep=full"), MachineMemory(512, (80,) * 4))
 
 
 def test_a_studys_models_and_modes_stay_its_own(desk):

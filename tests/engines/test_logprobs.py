@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evalcluster.engines.logprobs import Token, find_spots
+from evalcluster.engines.logprobs import TokenProbs, find_label_probs
 
 SCORES = tuple(map(str, range(1, 11)))
 
@@ -10,7 +10,7 @@ SCORES = tuple(map(str, range(1, 11)))
 def spots(text, *places, labels=SCORES):
     """A place is a token, or its options with the written one first."""
     options = [place if isinstance(place, dict) else {place: 1.0} for place in places]
-    found = find_spots(text, [Token(next(iter(o)), o) for o in options], labels)
+    found = find_label_probs(text, [TokenProbs(next(iter(o)), o) for o in options], labels)
     return {
         at: {label: pytest.approx(p) for label, p in zip(labels, shares, strict=True) if p}
         for at, shares in found
@@ -57,8 +57,10 @@ def test_tokens_need_not_add_up_to_the_text():
 
 @given(st.lists(st.lists(st.text("10 A]é", max_size=3), min_size=1, max_size=4, unique=True)))
 def test_no_tokens_make_it_raise_or_give_more_than_everything(places):
-    tokens = [Token(options[0], dict.fromkeys(options, 1 / len(options))) for options in places]
+    tokens = [
+        TokenProbs(options[0], dict.fromkeys(options, 1 / len(options))) for options in places
+    ]
     text = "".join(token.text for token in tokens)
-    for at, shares in find_spots(text, tokens, ("1", "10", "A")):
+    for at, shares in find_label_probs(text, tokens, ("1", "10", "A")):
         assert text[at] in "1A"
         assert 0 <= sum(shares) <= 1 + 1e-9

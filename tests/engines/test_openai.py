@@ -11,7 +11,7 @@ from evalcluster.config.model import Model, Price
 from evalcluster.engines.openai import OpenAIEngine
 from evalcluster.errors import ModelError
 from evalcluster.execution.budget import charge
-from evalcluster.models.resolve import pin
+from evalcluster.models.resolve import resolve_model
 from evalcluster.models.servers import check_key
 from tests.server import Server, completion, refusal
 
@@ -22,7 +22,9 @@ SOON = {"retry-after-ms": "1"}
 
 
 def served(url, **settings):
-    return pin(Model(name="m", path="gpt", engine="openai", base_url=url, **settings), bool, False)
+    return resolve_model(
+        Model(name="m", path="gpt", engine="openai", base_url=url, **settings), bool, False
+    )
 
 
 def ask(url, *requests, api_key_env=None, **engine_args):

@@ -8,9 +8,9 @@ import torch
 from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSequenceClassification
 
 from evalcluster.engines.hf.packed.network import ARCHITECTURES, PackedNetwork, can_pack
-from evalcluster.engines.hf.packed.prefix_cache import Prefixes
+from evalcluster.engines.hf.packed.prefix_cache import PrefixCache
 from evalcluster.engines.hf.padded import PaddedNetwork
-from evalcluster.models.tokenizer import Exchange
+from evalcluster.models.tokenizer import ClassifierInput
 
 WORDS, STOP = 40, 2
 SMALL = {
@@ -124,7 +124,7 @@ def test_a_reward_is_that_of_the_plain_forward_pass(architecture, cache_tokens):
     prompts = related_prompts(10)
     expected = [network(torch.tensor([prompt])).logits[0].tolist() for prompt in prompts]
     packed = PackedNetwork(network, [], 64, cache_tokens)
-    found = gathered([packed.logits(Exchange(prompt)) for prompt in prompts])
+    found = gathered([packed.logits(ClassifierInput(prompt)) for prompt in prompts])
     assert np.array(found) == pytest.approx(np.array(expected), abs=1e-4)
 
 
@@ -178,7 +178,7 @@ def test_a_network_in_which_a_prefix_depends_on_more_is_not_packed(architecture,
 
 @pytest.mark.parametrize("seed", range(5))
 def test_a_slot_never_changes_while_it_is_leased_or_offered(seed):
-    chance, prefixes, held, leases = random.Random(seed), Prefixes(150), {}, []
+    chance, prefixes, held, leases = random.Random(seed), PrefixCache(150), {}, []
     for prompt in related_prompts(300, seed):
         slots, filled = prefixes.lease(prompt, len(prompt))
         held |= {slot: prompt[: n + 1] for n, slot in enumerate(slots) if n >= filled}

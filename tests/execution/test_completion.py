@@ -3,7 +3,7 @@ import dataclasses
 import pytest
 
 from evalcluster.calls import Reply, Status
-from evalcluster.execution.completion import seal, sealed_cells
+from evalcluster.execution.completion import known_complete_cells, note_complete_cells
 from evalcluster.store.store import Store
 from tests.desk import scripted
 from tests.scripted import Polite, Sums
@@ -19,11 +19,11 @@ def run(desk, *models, reply=None, **keys):
     desk.run(*models, reply=reply, **keys)
     complete = {outcome.cell.name for outcome in desk.outcome.cells if outcome.complete}
     sweep = desk.sweep(*models, **keys)
-    seal(sweep, Store(desk.folder), {c for c in sweep.cells if c.name in complete})
+    note_complete_cells(sweep, Store(desk.folder), {c for c in sweep.cells if c.name in complete})
 
 
 def passed_over(desk, *models, **keys):
-    cells = sealed_cells(desk.sweep(*models, **keys), Store(desk.folder))
+    cells = known_complete_cells(desk.sweep(*models, **keys), Store(desk.folder))
     return {cell.judge.model.name for cell in cells}
 
 

@@ -10,7 +10,7 @@ from evalcluster.calls import Generate, Message, Reply
 from evalcluster.cli import main
 from evalcluster.config.model import Model
 from evalcluster.execution.worker import CALLS_BY_CELL
-from evalcluster.execution.writer import Aggregator
+from evalcluster.execution.writer import CallWriter
 from evalcluster.store.schemas import call_row
 from evalcluster.store.store import Store
 from tests.support import require
@@ -41,10 +41,10 @@ def test_calls_are_held_until_there_is_room_for_them(disk):
         said.append(activity)
         threading.Thread(target=ballast.unlink).start()
 
-    with Aggregator(Store(disk).ledger(retry_errors=True), model, 60, make_room) as aggregator:
-        aggregator.take(pa.Table.from_pylist([row | {"cell": "c"}], CALLS_BY_CELL))
+    with CallWriter(Store(disk).call_store(retry_errors=True), model, 60, make_room) as writer:
+        writer.take(pa.Table.from_pylist([row | {"cell": "c"}], CALLS_BY_CELL))
     assert said == ["the disk is full. Waiting up to 60 s for room"]
-    assert Store(disk).ledger(retry_errors=True).get(model, "key").text == "paid for"
+    assert Store(disk).call_store(retry_errors=True).get(model, "key").text == "paid for"
 
 
 def test_a_disk_that_stays_full_ends_the_run_with_its_store_whole(lab, disk, capfd):

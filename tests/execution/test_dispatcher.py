@@ -6,7 +6,7 @@ import pytest
 from evalcluster.calls import Generate, Message, Reply, key_of
 from evalcluster.config.model import Model, Price
 from evalcluster.errors import ModelError
-from evalcluster.execution.dispatcher import Sender
+from evalcluster.execution.dispatcher import Dispatcher
 from evalcluster.plugins import Engine
 
 # A dollar for each token out: a call costs 2, and could cost 10.
@@ -27,10 +27,10 @@ class Silent(Slow):
 
 def send(prompts, cap=None, engine=Slow):
     async def all_at_once():
-        sender = Sender(engine(MODEL), cap)
+        dispatcher = Dispatcher(engine(MODEL), cap)
         requests = [Generate((Message("user", str(prompt)),), 10) for prompt in prompts]
-        calls = (sender.send("cell", key_of(request), request) for request in requests)
-        return await asyncio.gather(*calls, return_exceptions=True), sender.collect()
+        calls = (dispatcher.send("cell", key_of(request), request) for request in requests)
+        return await asyncio.gather(*calls, return_exceptions=True), dispatcher.collect()
 
     return asyncio.run(all_at_once())
 

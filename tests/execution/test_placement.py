@@ -2,9 +2,13 @@ import pytest
 
 from evalcluster.config.model import Model
 from evalcluster.errors import ModelError
-from evalcluster.execution.placement import Node, shape_of, training_shape
+from evalcluster.execution.placement import NodeResources, shape_of, training_shape
 
-HEAD, EIGHT, LAPTOP = Node(cpus=4, gpus=0), Node(cpus=64, gpus=8), Node(cpus=2, gpus=0)
+HEAD, EIGHT, LAPTOP = (
+    NodeResources(cpus=4, gpus=0),
+    NodeResources(cpus=64, gpus=8),
+    NodeResources(cpus=2, gpus=0),
+)
 
 
 def shape(nodes, tasks=10_000, **settings):
@@ -44,11 +48,14 @@ def test_pools_share_a_cluster_only_where_each_is_sure_of_its_gpus():
     ("gpus", "batch", "copies"), [(8, 16, 8), (6, 16, 4), (8, 2, 2), (0, 4, 1)]
 )
 def test_training_takes_the_gpus_that_share_its_batch_evenly(gpus, batch, copies):
-    assert training_shape(Model(name="m", path="m"), [Node(8, gpus)], batch).replicas == copies
+    assert (
+        training_shape(Model(name="m", path="m"), [NodeResources(8, gpus)], batch).replicas
+        == copies
+    )
 
 
 def test_without_gpus_one_replica_takes_a_nodes_cores():
-    found = shape([Node(0, 0), LAPTOP, LAPTOP])
+    found = shape([NodeResources(0, 0), LAPTOP, LAPTOP])
     assert (found.replicas, found.gpus, found.cpus, found.threads) == (2, 0, 2, 2)
 
 

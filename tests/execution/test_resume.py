@@ -3,7 +3,7 @@
 import pytest
 from pandas.testing import assert_frame_equal
 
-from evalcluster.execution.replay import Replay
+from evalcluster.execution.replay import ItemReplay
 from tests.support import metric, pairs, sums
 
 
@@ -101,7 +101,9 @@ def test_a_large_cell_is_replayed_only_to_plan_it_and_to_read_it(lab, monkeypatc
     def replays(**keys):
         played = []
         with monkeypatch.context() as patch:
-            patch.setattr(Replay, "run", lambda self, run=Replay.run: played.append(1) or run(self))
+            patch.setattr(
+                ItemReplay, "run", lambda self, run=ItemReplay.run: played.append(1) or run(self)
+            )
             results = lab.run(benchmark=pairs(size=300, **keys))
         assert (results.failures, len(results.judgments)) == ({}, 600)
         return len(played) // 300, len(lab.calls())

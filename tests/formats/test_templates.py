@@ -10,7 +10,7 @@ PAIR = "{prompt}\nResponse A:\n{response_a}\nResponse B:\n{response_b}\nSay [[A]
 def ballot_of(desk, text, **keys):
     sweep = desk.sweep(template=desk.file("t.txt", text), **keys)
     [cell], item = sweep.cells, sweep.items(sweep.cells[0])[0]
-    return cell.prompter.ballot(item, *item.responses or ("7",))
+    return cell.prompt_builder.ballot(item, *item.responses or ("7",))
 
 
 @pytest.mark.parametrize("text", ["{response_b}", "${oc.env:HOME}", "{{ 7*7 }}", r"\1 %s {0} {x}"])
@@ -94,8 +94,8 @@ def test_a_templates_scale_outranks_its_formats(desk):
         "format": "mt_bench",
         "model.judge.template": desk.file("t", "{response}"),
     }
-    assert desk.sweep(**keys).cells[0].prompter.blank.scale == (1, 10)
-    assert desk.sweep(**keys, scale={"judge": "1,5"}).cells[0].prompter.blank.scale == (1, 5)
+    assert desk.sweep(**keys).cells[0].prompt_builder.blank.scale == (1, 10)
+    assert desk.sweep(**keys, scale={"judge": "1,5"}).cells[0].prompt_builder.blank.scale == (1, 5)
 
 
 def test_templates_are_an_axis_and_an_edit_reruns_only_its_own_calls(desk):

@@ -87,7 +87,7 @@ def clone(tmp_path):
 def first_ballot(sweep):
     [cell] = sweep.cells
     item = min(sweep.items(cell), key=lambda item: item.id)
-    return cell, cell.prompter.ballot(item, *item.responses)
+    return cell, cell.prompt_builder.ballot(item, *item.responses)
 
 
 @pytest.mark.parametrize(

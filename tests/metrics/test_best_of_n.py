@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from evalcluster.judgments import JUDGMENTS
 from evalcluster.metrics import best_of_n
-from evalcluster.metrics.frame import Rows, Scoring
+from evalcluster.metrics.frame import JudgmentFrame, ScoringSpec
 from tests.support import metric, read_lines, sums
 
 
@@ -21,7 +21,9 @@ def rows_of(sets, groups=None, seed=0):
         for n, candidates in enumerate(sets)
         for score, rating in candidates
     ]
-    return Rows(pa.Table.from_pylist(rows, JUDGMENTS), Scoring(unparsed="wrong", seed=seed))
+    return JudgmentFrame(
+        pa.Table.from_pylist(rows, JUDGMENTS), ScoringSpec(unparsed="wrong", seed=seed)
+    )
 
 
 def values(rows, statistics):

@@ -6,16 +6,19 @@ from statistics import fmean
 import numpy as np
 import pytest
 
-from evalcluster.metrics.comparisons import Side, compare
-from evalcluster.metrics.families import FAMILIES, Family
+from evalcluster.metrics.comparisons import ComparisonSide, compare
+from evalcluster.metrics.families import FAMILIES, MetricFamily
 from tests.simulated import pairs
 from tests.support import graded, metric
 
-ACCURACY = Family(FAMILIES["pairwise"].own, ("accuracy",))
+ACCURACY = MetricFamily(FAMILIES["pairwise"].own, ("accuracy",))
 
 
 def compared(groups, **judges):
-    names, sides = list(judges), [Side(pairs(right, groups), ACCURACY) for right in judges.values()]
+    names, sides = (
+        list(judges),
+        [ComparisonSide(pairs(right, groups), ACCURACY) for right in judges.values()],
+    )
     return {
         (names[found.sides[0]], names[found.sides[1]]): found.estimate._asdict()
         | {"p_adjusted": found.p_adjusted}

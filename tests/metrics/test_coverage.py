@@ -4,8 +4,8 @@ import pytest
 
 from evalcluster.judgments import JUDGMENTS
 from evalcluster.metrics import self_eval
-from evalcluster.metrics.frame import Rows, Scoring
-from evalcluster.metrics.stats.bootstrap import Sample
+from evalcluster.metrics.frame import JudgmentFrame, ScoringSpec
+from evalcluster.metrics.stats.bootstrap import GroupBootstrap
 
 TRIALS = 1000
 WORDS = {True: "pass", False: "fail"}
@@ -18,7 +18,7 @@ def coverage(groups, accuracy):
         group_of = np.repeat(np.arange(groups), random.integers(1, 10, groups))
         own = random.beta(3 * accuracy, 3 * (1 - accuracy), groups)
         right = random.random(len(group_of)) < own[group_of]
-        sample = Sample(group_of, seed=trial)
+        sample = GroupBootstrap(group_of, seed=trial)
         [found] = sample.estimate({"": sample.mean(right, np.ones_like(right))}).values()
         covered += found.low <= accuracy <= found.high
     return covered / TRIALS
@@ -47,7 +47,9 @@ def asymmetry_coverage(trials=300, groups=100):
             {"group": str(group), "status": "ok", "label": WORDS[y], "verdict": WORDS[y == same]}
             for group, y, same in zip(group_of, right, agrees, strict=True)
         ]
-        rows = Rows(pa.Table.from_pylist(rows, JUDGMENTS), Scoring(unparsed="wrong", seed=trial))
+        rows = JudgmentFrame(
+            pa.Table.from_pylist(rows, JUDGMENTS), ScoringSpec(unparsed="wrong", seed=trial)
+        )
         found = rows.sample.estimate({"": self_eval.statistics(rows)["asymmetry"]})[""]
         covered += found.low <= 0.15 <= found.high
     return covered / trials

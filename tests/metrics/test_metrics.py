@@ -9,7 +9,7 @@ from sklearn import metrics as sklearn
 
 from evalcluster.judgments import JUDGMENTS
 from evalcluster.metrics.cell import cell_metrics
-from evalcluster.metrics.frame import Rows, Scoring
+from evalcluster.metrics.frame import JudgmentFrame, ScoringSpec
 
 OTHER = {"A": "B", "B": "A"}
 
@@ -23,7 +23,7 @@ def measure(scheme, rows, unparsed="wrong", ties=False, seed=0, slice="all", **s
     ]
     table = pa.Table.from_pylist(filled, JUDGMENTS)
     found = cell_metrics(
-        Rows(table, Scoring(unparsed=unparsed, ties=ties, seed=seed, **scales)), scheme
+        JudgmentFrame(table, ScoringSpec(unparsed=unparsed, ties=ties, seed=seed, **scales)), scheme
     )
     return {row["metric"]: row for row in found.to_pylist() if row["slice"] == slice}
 

@@ -3,7 +3,7 @@ import pytest
 from scipy.stats import pearsonr
 from sklearn.metrics import cohen_kappa_score, roc_auc_score
 
-from evalcluster.metrics.panel import Panel
+from evalcluster.metrics.panel import JudgePanel
 from evalcluster.metrics.routing import SHARES
 from tests.simulated import both_orders, pairs, rows
 from tests.support import metric, sums
@@ -18,7 +18,7 @@ def test_agreement_is_that_of_scikit_learn_and_scipy_on_the_items_that_all_have(
     shuffled = np.random.default_rng(1).permutation(60)
     status = np.where(shuffled < 50, "ok", "error")
     other = rows(id=shuffled, label=label[shuffled], verdict=second[shuffled], status=status)
-    panel = Panel([rows(label=label, verdict=first), other], "pass_fail")
+    panel = JudgePanel([rows(label=label, verdict=first), other], "pass_fail")
     label, first, second = label[:50], first[:50], second[:50]
     assert values(panel, panel.between(0, 1)) == pytest.approx(
         {
@@ -33,7 +33,7 @@ def test_a_vote_splits_its_ties_a_mean_heeds_confidence_and_no_verdict_abstains(
     sure = pairs([1, 1, 0], p_a=[0.9, 0.9, 0.4], p_b=[0.1, 0.1, 0.6])
     unsure = pairs([0, 1, 1], p_a=[0.4, 0.6, 0.7], p_b=[0.6, 0.4, 0.3])
     mute = rows(id=[0, 1, 2], label="A", status="unparsed", swapped=False)
-    panel = Panel([sure, unsure, mute], "pairwise")
+    panel = JudgePanel([sure, unsure, mute], "pairwise")
     assert values(panel, panel.ensembles()) == pytest.approx(
         {"ensemble_vote_accuracy": 2 / 3, "ensemble_mean_accuracy": 1, "ensemble_gain": 1 / 3}
     )
@@ -44,13 +44,13 @@ def test_no_judges_scale_outweighs_anothers_in_a_mean_of_scores():
     truth = random.normal(size=80)
     small, large = truth + random.normal(size=(2, 80))
     mean = sum((x - x.mean()) / x.std() for x in (small, large))
-    panel = Panel([rows(rating=truth, score=x) for x in (small, 1000 * large + 5)], "ratings")
+    panel = JudgePanel([rows(rating=truth, score=x) for x in (small, 1000 * large + 5)], "ratings")
     found = values(panel, panel.ensembles() | panel.between(0, 1))
     assert found["ensemble_mean_pearson"] == pytest.approx(pearsonr(mean, truth)[0])
     assert found["judge_pearson"] > 0.3 > abs(found["error_correlation"])
 
     labelled = {"label": np.where(truth > 0, "pass", "fail"), "verdict": "pass"}
-    panel = Panel([rows(**labelled, score=x) for x in (small, 1000 * large)], "pass_fail")
+    panel = JudgePanel([rows(**labelled, score=x) for x in (small, 1000 * large)], "pass_fail")
     auroc = values(panel, panel.ensembles())["ensemble_mean_auroc"]
     assert auroc == pytest.approx(roc_auc_score(truth > 0, mean))
 
@@ -65,7 +65,7 @@ def test_a_cascade_sends_the_least_sure_first_and_pays_for_both_orders():
         cost=1.0,
     )
     strong = rows(**both_orders(10), label="A", verdict="A", cost=5.0)
-    panel = Panel([cheap, strong], "pairwise")
+    panel = JudgePanel([cheap, strong], "pairwise")
     curve = {share: values(panel, found) for share, found in panel.cascade(0, 1)}
     assert [curve[x]["cascade_accuracy"] for x in SHARES] == pytest.approx(
         [0.7, 0.8, 0.9] + [1] * 8
@@ -78,9 +78,11 @@ def test_a_cascade_sends_the_least_sure_first_and_pays_for_both_orders():
 
 def test_a_judge_with_no_probabilities_is_unsure_where_its_orders_differ_and_else_at_random():
     strong = rows(**both_orders(4), label="A", verdict="A")
-    panel = Panel([rows(**both_orders(4), label="A", verdict=list("AAABAAAA")), strong], "pairwise")
+    panel = JudgePanel(
+        [rows(**both_orders(4), label="A", verdict=list("AAABAAAA")), strong], "pairwise"
+    )
     assert values(panel, dict(panel.cascade(0, 1))[0.3])["cascade_accuracy"] == 1
-    panel = Panel([pairs([0, 0, 1, 1]), strong], "pairwise")
+    panel = JudgePanel([pairs([0, 0, 1, 1]), strong], "pairwise")
     assert values(panel, dict(panel.cascade(0, 1))[None])["cascade_gain"] == pytest.approx(0)
 
 
@@ -104,7 +106,7 @@ def test_judges_of_their_own_answers_are_no_panel(desk):
 
 def test_a_judge_that_saw_one_order_is_given_no_verdict_in_the_other():
     first_slot = rows(**both_orders(4), label="A", verdict=list("ABABABAB"))
-    panel = Panel([pairs([1] * 4), pairs([1] * 4), first_slot], "pairwise")
+    panel = JudgePanel([pairs([1] * 4), pairs([1] * 4), first_slot], "pairwise")
     assert values(panel, panel.between(0, 1))["judge_kappa"] is None
     assert values(panel, panel.between(0, 2))["judge_agreement"] == 1
 

@@ -6,7 +6,7 @@ import pytest
 
 from evalcluster.judgments import JUDGMENTS
 from evalcluster.metrics import ppi
-from evalcluster.metrics.frame import Rows, Scoring
+from evalcluster.metrics.frame import JudgmentFrame, ScoringSpec
 from tests.support import metric
 
 LABELLED = 150
@@ -25,7 +25,9 @@ def estimates(y, f):
         | {"label": words[truth == 1] if n < LABELLED else None}
         for n, (truth, p) in enumerate(zip(y, f, strict=True))
     ]
-    rows = Rows(pa.Table.from_pylist(rows, JUDGMENTS), Scoring(unparsed="wrong", seed=0))
+    rows = JudgmentFrame(
+        pa.Table.from_pylist(rows, JUDGMENTS), ScoringSpec(unparsed="wrong", seed=0)
+    )
     return rows.sample.estimate(ppi.statistics(rows))
 
 

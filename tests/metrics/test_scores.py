@@ -9,7 +9,7 @@ from scipy import stats
 
 from evalcluster.judgments import JUDGMENTS
 from evalcluster.metrics.stats import correlation
-from evalcluster.metrics.stats.bootstrap import Sample
+from evalcluster.metrics.stats.bootstrap import GroupBootstrap
 from evalcluster.metrics.threshold import thresholds, with_verdicts
 from tests.metrics.test_metrics import measure, values
 
@@ -36,7 +36,7 @@ def rated(*pairs):
 )
 def test_a_resample_has_scipys_correlation_of_its_repeated_rows(name, rows):
     x, y, weights = np.array(rows).T
-    statistic = getattr(correlation, name)(Sample(range(len(x)), 0), x / 7, y / 3, x == x)
+    statistic = getattr(correlation, name)(GroupBootstrap(range(len(x)), 0), x / 7, y / 3, x == x)
     with np.errstate(all="ignore"):
         [found] = statistic.compute(weights[None].astype(float))
     expected = ORACLES[name](np.repeat(x, weights), np.repeat(y, weights)).statistic

@@ -5,7 +5,7 @@ import pytest
 
 from evalcluster import UsageError
 from evalcluster.config.model import Model
-from evalcluster.models.resolve import pin
+from evalcluster.models.resolve import resolve_model
 from tests.support import local_model
 
 
@@ -25,7 +25,7 @@ def folder(tmp_path):
     ],
 )
 def test_auto_follows_the_hardware(folder, gpus, vllm, engine, dtype):
-    pinned = pin(Model(name="m", path=str(folder)), lambda: gpus, vllm)
+    pinned = resolve_model(Model(name="m", path=str(folder)), lambda: gpus, vllm)
     assert (pinned.engine, pinned.dtype, pinned.max_length) == (engine, dtype, 32768)
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from evalcluster import UsageError
 from evalcluster.calls import seed_of
-from evalcluster.execution.pending import Backlog
+from evalcluster.execution.pending import PendingWork
 from evalcluster.plugins import Generate, Reply
 from evalcluster.store.store import Store
 from tests.support import metric, sums
@@ -30,7 +30,9 @@ def test_each_answer_is_written_once_and_every_judge_sees_it(desk):
 
 def test_answering_judging_and_grading_are_stages(desk):
     keys = OTHERS | {"answers_from": "ann", "oracle": "bob", "samples": 3}
-    work = Backlog(desk.sweep(JUDGES, **keys), Store(desk.folder).ledger(retry_errors=True)).stages
+    work = PendingWork(
+        desk.sweep(JUDGES, **keys), Store(desk.folder).call_store(retry_errors=True)
+    ).stages
     assert [{w.model.name: len(w.calls) for w in stage} for stage in work] == [
         {"ann": 36},
         {"judge": 36, "reward": 36},

@@ -10,18 +10,18 @@ from evalcluster.calls import Choose, Generate, Reply, Status
 from evalcluster.config.model import Model
 from evalcluster.formats.answers import find_answer
 from evalcluster.formats.base import Format
-from evalcluster.formats.prompt_builder import Prompter
+from evalcluster.formats.prompt_builder import PromptBuilder
 from evalcluster.items import Item, kind_of
-from evalcluster.judges.client import Judge
+from evalcluster.judges.client import ModelClient
 from evalcluster.modes import Pairwise, SelfEval
-from evalcluster.modes.answering import Answering
+from evalcluster.modes.answering import AnswerGenerator
 from evalcluster.modes.base import Cell
-from evalcluster.modes.oracles import ExactMatch, F1Threshold, ModelOracle
+from evalcluster.modes.oracles import ExactMatchOracle, F1Oracle, ModelOracle
 
 PAIR = Item(id="p", prompt="Say hello.", responses=("Hello.", "Goodbye."), label="A")
 SQUAD, DROP = Squad(source={}, files=()), Drop(source={}, files=())
 ACCEPT = Reply(probabilities=(0.6, 0.2))
-HALF_F1 = F1Threshold(0.5)
+HALF_F1 = F1Oracle(0.5)
 
 
 def judge(mode, item, *replies, benchmark=SQUAD, oracle=HALF_F1, **settings):
@@ -32,16 +32,18 @@ def judge(mode, item, *replies, benchmark=SQUAD, oracle=HALF_F1, **settings):
         asked.extend(requests)
         return [waiting.pop(0) for _ in requests]
 
-    model, kind = Judge(Model(name="m", path="m", **settings), seed=0), kind_of([item])
+    model, kind = ModelClient(Model(name="m", path="m", **settings), seed=0), kind_of([item])
     cell = Cell(
         judge=model,
-        prompter=Prompter(format=Format(), task=mode.tasks(kind)[0], benchmark=benchmark),
+        prompt_builder=PromptBuilder(
+            format=Format(), task=mode.tasks(kind)[0], benchmark=benchmark
+        ),
         kind=kind,
         benchmark_name="b",
         benchmark=benchmark,
         mode_name="mode",
         mode=mode,
-        answering=Answering(benchmark=benchmark, authors=(model,), oracle=oracle),
+        answering=AnswerGenerator(benchmark=benchmark, authors=(model,), oracle=oracle),
     )
     return asyncio.run(mode.judge(item, cell, ask)), asked
 
@@ -172,7 +174,7 @@ def test_users_text_stays_literal(text):
     ],
 )
 def test_the_answer_is_found_and_then_scored(reply, references, label):
-    judgment = answer(reply, *references, oracle=ExactMatch())
+    judgment = answer(reply, *references, oracle=ExactMatchOracle())
     assert (judgment.label, judgment.verdict) == (label, "pass")
 
 
@@ -192,7 +194,7 @@ def test_drop_answers_keep_their_decimal_point_and_their_spans():
 def test_the_oracle_decides_what_is_right():
     labels = [
         answer("just ten ships", "ten", oracle=oracle).label
-        for oracle in (F1Threshold(0.5), F1Threshold(0.51), ExactMatch())
+        for oracle in (F1Oracle(0.5), F1Oracle(0.51), ExactMatchOracle())
     ]
     assert labels == ["pass", "fail", "fail"]
 
@@ -220,7 +222,7 @@ def test_an_answer_is_marked_as_cut_off_only_if_its_own_line_was():
 
 
 def test_an_oracle_without_a_verdict_leaves_the_row_out():
-    oracle = ModelOracle(Judge(Model(name="o", path="o", verdict="text"), seed=0), Format())
+    oracle = ModelOracle(ModelClient(Model(name="o", path="o", verdict="text"), seed=0), Format())
     item = Item(id="q", prompt="How many?", references=("10",))
     [judgment], _ = judge(SelfEval(), item, Reply(text="10"), ACCEPT, Reply(), oracle=oracle)
     assert (judgment.status, judgment.label) == ("error", None)

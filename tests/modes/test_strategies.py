@@ -11,7 +11,7 @@ def prompts(sweep):
     found = {}
     for cell in sweep.cells:
         item = sweep.items(cell)[0]
-        found[cell.variant] = cell.prompter.ballot(item, *item.responses or ("7",)).prompt
+        found[cell.variant] = cell.prompt_builder.ballot(item, *item.responses or ("7",)).prompt
     return found
 
 
@@ -59,7 +59,7 @@ def test_examples_are_balanced_never_from_the_items_group_and_the_same_at_any_li
     sweep = desk.sweep(strategy="few_shot")
     [cell], used = sweep.cells, set()
     for item in sweep.items(cell):
-        *turns, _ = (text for _, text in cell.prompter.ballot(item, *item.responses).messages)
+        *turns, _ = (text for _, text in cell.prompt_builder.ballot(item, *item.responses).messages)
         assert turns[1::2] == ["[[A]]", "[[B]]"] * 2
         assert ["Response A:\ngood" in turn for turn in turns[::2]] == [True, False] * 2
         assert not any(item.prompt in turn for turn in turns)
@@ -76,7 +76,7 @@ def test_examples_are_balanced_never_from_the_items_group_and_the_same_at_any_li
 )
 def test_examples_give_their_labels_in_the_judges_terms(desk, keys, replies):
     [cell] = desk.sweep(strategy="few_shot", shots=5, **keys).cells
-    given = {reply for _, reply in cell.prompter.blank.examples}
+    given = {reply for _, reply in cell.prompt_builder.blank.examples}
     assert given == {f"[[{reply}]]" for reply in replies.split()}
 
 

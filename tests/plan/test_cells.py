@@ -64,7 +64,7 @@ def test_a_placeholder_that_would_always_be_empty_is_not_filled_in_silence(desk)
 )
 def test_a_judge_is_offered_the_labels_scale_unless_told_otherwise(desk, keys, scale):
     [cell] = desk.sweep(mode="pointwise", **keys).cells
-    assert cell.prompter.blank.scale == scale
+    assert cell.prompt_builder.blank.scale == scale
 
 
 @pytest.mark.parametrize(

@@ -3,14 +3,14 @@
 import numpy as np
 import pytest
 
-from evalcluster.analysis.ranking import Rival, Standing
-from evalcluster.metrics.comparisons import Side, compare
-from evalcluster.metrics.error_cases import lapses
-from evalcluster.metrics.families import Family
-from evalcluster.reporting.checks import State, checks
+from evalcluster.analysis.ranking import Ranking, RunnerUp
+from evalcluster.metrics.comparisons import ComparisonSide, compare
+from evalcluster.metrics.error_cases import error_cases
+from evalcluster.metrics.families import MetricFamily
+from evalcluster.reporting.checks import CheckState, checks
 from evalcluster.reporting.html.answers import answer
 from evalcluster.reporting.html.charts import dots
-from evalcluster.reporting.html.view import View
+from evalcluster.reporting.html.view import BenchmarkView
 from tests.simulated import SEEDS, pairs, rows
 
 LABELS, LONGER = np.random.default_rng(0).choice(["A", "B"], (2, 600))
@@ -36,7 +36,7 @@ def view_of(desk, given, **keys):
     ]
     judges = [name for name in columns if name.startswith("j") and "swapped" not in name]
     desk.run((), data=desk.table(rows), recorded=judges, **keys)
-    return View(desk.outcome.sections()[0], 1, False)
+    return BenchmarkView(desk.outcome.sections()[0], 1, False)
 
 
 def said(view):
@@ -81,15 +81,15 @@ def test_each_fault_is_laid_at_its_own_judge_and_what_was_not_measured_says_so(d
         outcome.cell.judge.model.name: {c.topic: c.state for c in checks(outcome, view.section)}
         for outcome in view.ranked
     }
-    assert {j: [t for t in of if of[t] is State.PROBLEM] for j, of in states.items()} == {
+    assert {j: [t for t in of if of[t] is CheckState.PROBLEM] for j, of in states.items()} == {
         "j_sound": [],
         "j_slot": ["Position"],
         "j_long": ["Length"],
         "j_patchy": ["Slices"],
         "j_mute": ["Coverage"],
     }
-    assert states["j_sound"]["Position"] is State.CLEAR
-    assert states["j_mute"]["Position"] is states["j_sound"]["Probes"] is State.UNMEASURED
+    assert states["j_sound"]["Position"] is CheckState.CLEAR
+    assert states["j_mute"]["Position"] is states["j_sound"]["Probes"] is CheckState.UNMEASURED
 
 
 def test_a_good_correlation_that_picks_poorly_is_a_problem(desk):
@@ -107,12 +107,12 @@ def test_a_good_correlation_that_picks_poorly_is_a_problem(desk):
     desk.run((), data=desk.table(rows), recorded="blind,keen")
     [section] = desk.outcome.sections()
     found = [c for o in section.cells for c in checks(o, section) if c.topic == "Best of N"]
-    assert [check.state for check in found] == [State.PROBLEM, State.CLEAR]
+    assert [check.state for check in found] == [CheckState.PROBLEM, CheckState.CLEAR]
     assert "suggests far more" in found[0].detail
 
 
 # The winner is declared by `accuracy` alone, so the other metrics are not built 12,000 times.
-ACCURACY = Family(
+ACCURACY = MetricFamily(
     lambda rows: {"accuracy": rows.sample.mean(rows.text("verdict") == "A", rows.scored)},
     ("accuracy",),
 )
@@ -124,11 +124,11 @@ def simulated_standing(random, items, leads):
     best = int(np.argmax(np.sum(right, axis=1)))
     right.insert(0, right.pop(best))
     rivals = [
-        Rival(None, found.estimate._asdict() | {"p_adjusted": found.p_adjusted})
-        for found in compare([Side(pairs(x), ACCURACY) for x in right], ["accuracy"])
+        RunnerUp(None, found.estimate._asdict() | {"p_adjusted": found.p_adjusted})
+        for found in compare([ComparisonSide(pairs(x), ACCURACY) for x in right], ["accuracy"])
         if found.sides[0] == 0
     ]
-    return best, Standing("accuracy", None, rivals)
+    return best, Ranking("accuracy", None, rivals)
 
 
 @pytest.mark.long
@@ -148,7 +148,7 @@ def test_among_thirty_judges_a_winner_is_declared_only_if_there_is_one(items, le
 def test_the_labels_that_it_asks_for_settle_a_lead_about_four_times_in_five():
     error = np.sqrt(2 * 0.2 / 300)
     lead = {"value": 0.05, "low": 0.05 - 1.96 * error, "high": 0.05 + 1.96 * error, "n": 300}
-    items = 300 + round(Standing("", None, [rival := Rival(None, lead)]).more_items(rival))
+    items = 300 + round(Ranking("", None, [rival := RunnerUp(None, lead)]).more_items(rival))
     rankings = (
         simulated_standing(np.random.default_rng(s), items, [0.05, 0]) for s in range(SEEDS)
     )
@@ -160,18 +160,18 @@ def test_missing_verdicts_are_no_flips_and_constant_scores_are_a_problem(desk):
     view = view_of(desk, {k: np.where(half, "Hm.", v) for k, v in both_orders("j", LABELS).items()})
     assert {c.topic: c.state for c in checks(view.ranked[0], view.section)}[
         "Position"
-    ] is State.CLEAR
+    ] is CheckState.CLEAR
 
     rows = [{"prompt": f"q{n}", "response": "r", "label": n % 5 + 1, "j": 3} for n in range(20)]
     desk.run((), data=desk.table(rows), recorded="j")
     [section] = desk.outcome.sections()
-    assert checks(section.cells[0], section)[0][:2] == ("Scores", State.PROBLEM)
+    assert checks(section.cells[0], section)[0][:2] == ("Scores", CheckState.PROBLEM)
 
 
 def test_on_a_shared_scale_a_mistake_is_far_from_its_label():
     scales = {"judge_scale": (1, 5), "label_scale": (1, 5)}
     judged = rows(rating=[1, 1, 2, 3, 3, 4], score=[1, 5, 5, 5, 5, 4], scoring=scales)
-    assert lapses(judged, "ratings")["Mistake"] == [[1], [2], [3], [4]]
+    assert error_cases(judged, "ratings")["Mistake"] == [[1], [2], [3], [4]]
 
 
 def test_long_names_that_differ_in_the_middle_stay_distinct_in_a_chart():

@@ -2,22 +2,22 @@ import io
 from collections import Counter
 
 from evalcluster.config.model import Model
-from evalcluster.execution.pending import Workload
+from evalcluster.execution.pending import ModelJob
 from evalcluster.reporting.terminal.console import make_console
-from evalcluster.reporting.terminal.progress import Progress
+from evalcluster.reporting.terminal.progress import CallProgress
 
 
 def test_time_left_goes_by_the_length_of_the_prompts_that_remain(monkeypatch):
     clock, screen = [0.0], io.StringIO()
     monkeypatch.setattr("evalcluster.reporting.terminal.progress.time.monotonic", lambda: clock[0])
     lengths = [1000] * 20 + [50] * 80
-    workload = Workload(Model(name="m", path="m"), calls=dict(enumerate(lengths)))
-    progress = Progress(make_console(screen))
-    progress.preparing(workload, "loading")
+    job = ModelJob(Model(name="m", path="m"), calls=dict(enumerate(lengths)))
+    progress = CallProgress(make_console(screen))
+    progress.preparing(job, "loading")
     for clock[0], done in ((300, 10), (400, 20), (450, 20)):
         counts = Counter(calls=done, characters=sum(lengths[:done]))
-        progress.counted(workload, {"cell": counts})
-    progress.ended(workload, None)
+        progress.counted(job, {"cell": counts})
+    progress.ended(job, None)
     assert screen.getvalue().splitlines() == [
         "m: loading",
         "m: 10/100 calls",

@@ -9,7 +9,7 @@ from evalcluster.calls import Choose, Generate, Message, Reply, Status, key_of
 from evalcluster.config.model import Model
 from evalcluster.items import Item
 from evalcluster.store.files import atomically
-from evalcluster.store.inputs import Inputs
+from evalcluster.store.inputs import SweepInputs
 from evalcluster.store.schemas import CALLS, call_row
 from evalcluster.store.store import Store
 from tests.support import configure
@@ -23,8 +23,8 @@ def stored(folder, *replies, model=MODEL, retry_errors=True):
     """What a later run finds, after each reply was committed in turn."""
     for reply in replies:
         calls = pa.Table.from_pylist([call_row(KEY, REQUEST, reply)], CALLS)
-        Store(folder).ledger(True).commit(MODEL, calls)
-    return Store(folder).ledger(retry_errors).get(model, KEY)
+        Store(folder).call_store(True).commit(MODEL, calls)
+    return Store(folder).call_store(retry_errors).get(model, KEY)
 
 
 def test_the_latest_success_wins(tmp_path):
@@ -89,7 +89,7 @@ def test_items_and_config_come_back_as_they_were(tmp_path):
         Item(id="1e3", prompt="", responses=("true", "서울"), label="A", group="0"),
         Item(id="r", prompt="?", rubric="Be kind.", responses=("no",), label=0.0),
     )
-    inputs = Inputs(
+    inputs = SweepInputs(
         items={"drop": items},
         examples={"drop": items[1:]},
         texts={"token": "See https://me@example.org {response}"},
@@ -143,10 +143,10 @@ def test_a_store_from_a_later_version_is_refused(tmp_path):
 
 
 def test_a_failure_that_a_rerun_did_not_get_to_still_stands(tmp_path):
-    ledger = Store(tmp_path).ledger(retry_errors=True)
+    call_store = Store(tmp_path).call_store(retry_errors=True)
     row = call_row("key", Generate((), 1), Reply(status=Status.ERROR, error="oops"))
-    ledger.commit(MODEL, pa.Table.from_pylist([row], CALLS))
-    rerun = Store(tmp_path).ledger(retry_errors=True)
+    call_store.commit(MODEL, pa.Table.from_pylist([row], CALLS))
+    rerun = Store(tmp_path).call_store(retry_errors=True)
     assert rerun.get(MODEL, "key") is None
     rerun.stop_retrying()
     assert rerun.get(MODEL, "key").error == "oops"

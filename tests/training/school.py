@@ -7,11 +7,11 @@ import tempfile
 from pathlib import Path
 
 from evalcluster.engines.base import engine_class
-from evalcluster.models.resolve import pin
-from evalcluster.plan.training import pupils_of
+from evalcluster.models.resolve import resolve_model
+from evalcluster.plan.training import train_targets
 from evalcluster.store.store import Store
-from evalcluster.training.folder import ModelFolder, Step
-from evalcluster.training.job import course_of
+from evalcluster.training.folder import ModelFolder, TrainStep
+from evalcluster.training.job import training_job
 
 
 def cities(count):
@@ -39,33 +39,33 @@ def pair_rows(count):
 
 
 def on_a_cpu(model):
-    return pin(model, has_gpus=lambda: False, has_vllm=False)
+    return resolve_model(model, has_gpus=lambda: False, has_vllm=False)
 
 
 def enrol(desk, base, rows, keys=None, **train):
     keys = {"data": desk.table(rows), "action": "train", "train": train} | (keys or {})
     sweep = desk.sweep({"base": {"path": str(base)}}, pinned=True, **keys)
-    return sweep, pupils_of(sweep, on_a_cpu)
+    return sweep, train_targets(sweep, on_a_cpu)
 
 
 def course_for(desk, base, rows, **train):
-    sweep, [pupil] = enrol(desk, base, rows, **train)
-    return course_of(pupil, sweep, Store(desk.folder).ledger(retry_errors=True))
+    sweep, [target] = enrol(desk, base, rows, **train)
+    return training_job(target, sweep, Store(desk.folder).call_store(retry_errors=True))
 
 
-def teach(course, output_dir, stop_after=None):
+def teach(job, output_dir, stop_after=None):
     """Returns its folder, and the steps that were made."""
     from evalcluster.training.loop import fit
 
-    folder, steps = ModelFolder(output_dir, course.lineage), []
+    folder, steps = ModelFolder(output_dir, job.record), []
 
-    def post(news):
-        steps.append(news) if isinstance(news, Step) else folder.keep(news)
+    def post(event):
+        steps.append(event) if isinstance(event, TrainStep) else folder.keep(event)
         if len(steps) == stop_after:
             raise InterruptedError
 
     with tempfile.TemporaryDirectory() as scratch, contextlib.suppress(InterruptedError):
-        fit(course, 1, folder.latest_checkpoint(), Path(scratch), post)
+        fit(job, 1, folder.latest_checkpoint(), Path(scratch), post)
     return folder, steps
 
 

@@ -8,9 +8,9 @@ import pytest
 from mlflow import MlflowClient
 
 import evalcluster
-from evalcluster.config.schema import Cluster
+from evalcluster.config.schema import ClusterSettings
 from evalcluster.execution.ray.cluster import RayCluster
-from evalcluster.models.training_record import read_lineage
+from evalcluster.models.training_record import read_training_record
 from evalcluster.training.folder import ModelFolder
 from tests.support import metric
 from tests.training.school import cities, course_for, pair_rows, teach
@@ -65,12 +65,12 @@ def test_an_arm_is_trained_once_and_set_beside_its_base(lab, desk, tiny_folder, 
 
 @pytest.mark.long
 def test_two_workers_lose_one_and_learn_what_one_process_does(lab, desk, tiny_folder):
-    from evalcluster.execution.ray.training import complete
+    from evalcluster.execution.ray.training import run_training
 
     train = {"examples": 96, "batch_size": 4, "learning_rate": 5e-3, "checkpoint_seconds": 0}
-    course = course_for(desk, tiny_folder, pair_rows(24), recipe="classification_head", **train)
-    shared = dataclasses.replace(course, model=dataclasses.replace(course.model, replicas=2))
-    folder, said = ModelFolder(lab.output_dir, course.lineage), []
+    job = course_for(desk, tiny_folder, pair_rows(24), recipe="classification_head", **train)
+    shared = dataclasses.replace(job, model=dataclasses.replace(job.model, replicas=2))
+    folder, said = ModelFolder(lab.output_dir, job.record), []
 
     def kill_one(step):
         if step.number == 4 and len(said) == 2:
@@ -78,10 +78,10 @@ def test_two_workers_lose_one_and_learn_what_one_process_does(lab, desk, tiny_fo
             [_, second] = [p for p in family if p.name().startswith("ray::RayTrainW")]
             second.kill()
 
-    complete(shared, folder, RayCluster(Cluster(), print), said.append, kill_one)
+    run_training(shared, folder, RayCluster(ClusterSettings(), print), said.append, kill_one)
     assert said[-1].startswith("loading on 2 replicas of 1 GPU, to go on from step")
-    alone = [step.loss for step in teach(course, desk.folder / "alone")[1]]
-    assert read_lineage(folder.path).losses == pytest.approx(alone, abs=1e-3)
+    alone = [step.loss for step in teach(job, desk.folder / "alone")[1]]
+    assert read_training_record(folder.path).losses == pytest.approx(alone, abs=1e-3)
     assert lab.run({"judge": {"tensor_parallel": 4}}, cluster={"timeout": 60}).failures == {}
 
 

@@ -11,44 +11,44 @@ from evalcluster.calls import Classify, Generate, Reply
 from evalcluster.config.model import Model
 from evalcluster.errors import UsageError
 from evalcluster.execution.replay import unfinished
-from evalcluster.models.resolve import pin
+from evalcluster.models.resolve import resolve_model
 from evalcluster.models.tokenizer import ChatTokenizer
 from evalcluster.store.schemas import CALLS, call_row
 from evalcluster.store.store import Store
 from evalcluster.training.examples import closed_book
-from evalcluster.training.job import course_of
+from evalcluster.training.job import training_job
 from tests.desk import scripted
 from tests.training.school import cities, enrol, on_a_cpu, pair_rows
 
 
-def with_negatives(desk, sweep, pupils):
+def with_negatives(desk, sweep, targets):
     """Without the passage, it knows the answer to every third question."""
-    ledger, asked = Store(desk.folder).ledger(retry_errors=True), []
-    blind = closed_book(sweep, pupils)
+    call_store, asked = Store(desk.folder).call_store(retry_errors=True), []
+    blind = closed_book(sweep, targets)
     for cell in blind.cells:
-        for replay in list(unfinished(cell, blind.items(cell), ledger)):
-            [call] = replay.unmade
+        for replay in list(unfinished(cell, blind.items(cell), call_store)):
+            [call] = replay.missing_calls
             asked.append(call.request)
             n = int(re.search(r"<(\d+)>", call.request.messages[0].content)[1])
             row = call_row(call.key, call.request, Reply(text="Atlantis" if n % 3 else f"town{n}"))
-            ledger.commit(call.model, pa.Table.from_pylist([row], CALLS))
-    return {p.recipe: course_of(p, sweep, ledger) for p in pupils}, asked
+            call_store.commit(call.model, pa.Table.from_pylist([row], CALLS))
+    return {p.recipe: training_job(p, sweep, call_store) for p in targets}, asked
 
 
-def taught(course):
+def taught(job):
     """Each example's prompt, and the part that has a loss."""
-    decode = ChatTokenizer(course.model).decode
+    decode = ChatTokenizer(job.model).decode
     return [
         (decode(tokens[:-reply].tolist()), decode(tokens[-reply:].tolist()))
-        for tokens, reply, _ in course.examples
+        for tokens, reply, _ in job.examples
     ]
 
 
 def test_the_arms_have_one_budget_and_balanced_verdicts(desk, tiny_folder):
-    sweep, pupils = enrol(desk, tiny_folder, cities(40), examples=45, batch_size=8)
-    courses, asked = with_negatives(desk, sweep, pupils)
+    sweep, targets = enrol(desk, tiny_folder, cities(40), examples=45, batch_size=8)
+    courses, asked = with_negatives(desk, sweep, targets)
     assert {recipe: c.steps for recipe, c in courses.items()} == dict.fromkeys(courses, 6)
-    assert len({course.lineage.key for course in courses.values()}) == 3
+    assert len({job.record.key for job in courses.values()}) == 3
 
     def kinds(recipe):
         return Counter(re.sub(r"town\d+", "gold", reply) for _, reply in taught(courses[recipe]))
@@ -71,8 +71,8 @@ def test_a_head_sees_each_pair_in_both_orders(desk, tiny_folder):
     rows = [row | {"label": "tie"} if n == 3 else row for n, row in enumerate(pair_rows(8))]
     rows[5]["label"] = None
     recipes = "generation_head,classification_head"
-    sweep, pupils = enrol(desk, tiny_folder, rows, recipe=recipes, held_out=0.1, batch_size=2)
-    courses, _ = with_negatives(desk, sweep, pupils)
+    sweep, targets = enrol(desk, tiny_folder, rows, recipe=recipes, held_out=0.1, batch_size=2)
+    courses, _ = with_negatives(desk, sweep, targets)
     labelled = [item for item in sweep.inputs.training if item.label]
     assert len(courses["generation_head"].examples) == 2 * len(labelled) < 2 * 7
     for prompt, reply in taught(courses["generation_head"]):
@@ -89,10 +89,10 @@ def test_an_item_that_is_too_long_is_passed_over_and_the_budget_is_kept(desk, ti
     rows = cities(20)
     for row in rows[::2]:
         row["context"] += " word" * 2000
-    sweep, pupils = enrol(desk, tiny_folder, rows, recipe="generate", examples=32)
-    [course] = with_negatives(desk, sweep, pupils)[0].values()
+    sweep, targets = enrol(desk, tiny_folder, rows, recipe="generate", examples=32)
+    [job] = with_negatives(desk, sweep, targets)[0].values()
     long = sum(len(item.context) > 2000 for item in sweep.inputs.training)
-    assert (len(course.examples), course.too_long, course.items) == (32, long, 10 - long)
+    assert (len(job.examples), job.too_long, job.items) == (32, long, 10 - long)
     assert long
 
 
@@ -118,17 +118,17 @@ def test_what_another_benchmark_has_is_not_trained_on(desk, tiny_folder):
 
 def test_a_model_whose_own_prompt_has_examples_is_trained_without_them(desk, tiny_folder):
     keys = {"model.base.prompt": {"strategy": "few_shot"}}
-    sweep, pupils = enrol(desk, tiny_folder, pair_rows(30), keys, recipe="generation_head")
-    [course] = with_negatives(desk, sweep, pupils)[0].values()
-    shown = {task for prompt, _ in taught(course) for task in re.findall(r"Task <\d+>", prompt)}
+    sweep, targets = enrol(desk, tiny_folder, pair_rows(30), keys, recipe="generation_head")
+    [job] = with_negatives(desk, sweep, targets)[0].values()
+    shown = {task for prompt, _ in taught(job) for task in re.findall(r"Task <\d+>", prompt)}
     assert shown == {item.prompt for item in sweep.inputs.training}
 
 
 def test_a_format_with_no_tie_is_taught_the_other_pairs(desk, tiny_folder):
     rows = [row | {"label": "tie"} if n % 3 else row for n, row in enumerate(pair_rows(30))]
-    sweep, pupils = enrol(desk, tiny_folder, rows, {"format": "llmbar"}, recipe="generation_head")
-    [course] = with_negatives(desk, sweep, pupils)[0].values()
-    assert course.items == sum(item.label != "tie" for item in sweep.inputs.training) > 0
+    sweep, targets = enrol(desk, tiny_folder, rows, {"format": "llmbar"}, recipe="generation_head")
+    [job] = with_negatives(desk, sweep, targets)[0].values()
+    assert job.items == sum(item.label != "tie" for item in sweep.inputs.training) > 0
 
 
 def test_each_tuned_judge_gets_its_change_from_the_base_that_was_asked_alike(desk):
@@ -149,7 +149,9 @@ def test_each_tuned_judge_gets_its_change_from_the_base_that_was_asked_alike(des
 def test_a_multimodal_base_gets_the_engine_that_can_run_its_adapters(tmp_path):
     (tmp_path / "config.json").write_text('{"text_config": {"max_position_embeddings": 64}}')
     model = Model(name="m", path=str(tmp_path))
-    engines = [pin(model, lambda: True, True, to_tune).engine for to_tune in (False, True)]
+    engines = [
+        resolve_model(model, lambda: True, True, to_tune).engine for to_tune in (False, True)
+    ]
     assert engines == ["vllm", "transformers"]
 
 

@@ -39,8 +39,8 @@ def heads(tiny_folder, tmp_path_factory):
     def head(recipe):
         if recipe not in found:
             more = {"encoder": MINILM, "encoder_learning_rate": 3e-4}
-            course = course_for(desk, tiny_folder, pair_rows(60), recipe=recipe, **BRISK, **more)
-            found[recipe] = teach(course, desk.folder)
+            job = course_for(desk, tiny_folder, pair_rows(60), recipe=recipe, **BRISK, **more)
+            found[recipe] = teach(job, desk.folder)
         folder, steps = found[recipe]
         return Model(name=recipe, path=str(folder.path)), [step.loss for step in steps]
 
@@ -91,25 +91,25 @@ def test_the_loss_is_that_of_the_replies_alone_however_they_are_batched(desk, ti
     from evalcluster.training.loop import _batch, _Trainer
 
     rows = [row | {"reference": "far " * (n % 5) + "away"} for n, row in enumerate(cities(16))]
-    course = course_for(desk, tiny_folder, rows, recipe="generate", batch_size=8)
-    network, expected = load_network(course.model, "cpu", None), []
-    for tokens, reply, _ in course.examples:
+    job = course_for(desk, tiny_folder, rows, recipe="generate", batch_size=8)
+    network, expected = load_network(job.model, "cpu", None), []
+    for tokens, reply, _ in job.examples:
         ids = torch.tensor(tokens).long()[None]
         labels = ids.masked_fill(torch.arange(len(tokens)) < len(tokens) - reply, -100)
         expected.append(network(ids, labels=labels).loss.item())
-    assert len({example.target for example in course.examples}) > 2
-    [step] = teach(course, desk.folder)[1]
-    padded = _Trainer.compute_loss(None, network, _batch(network.config, course.examples, False))
+    assert len({example.target for example in job.examples}) > 2
+    [step] = teach(job, desk.folder)[1]
+    padded = _Trainer.compute_loss(None, network, _batch(network.config, job.examples, False))
     assert [step.loss, padded.item()] == pytest.approx([fmean(expected)] * 2, abs=1e-4)
 
 
 def test_an_interrupted_training_ends_with_the_same_weights(desk, tiny_folder):
     settings = {"recipe": "generate", "examples": 20, "batch_size": 2, "checkpoint_seconds": 0}
-    course = course_for(desk, tiny_folder, cities(30), **settings)
-    whole, every_step = teach(course, desk.folder / "whole")
-    folder, _ = teach(course, desk.folder, stop_after=7)
+    job = course_for(desk, tiny_folder, cities(30), **settings)
+    whole, every_step = teach(job, desk.folder / "whole")
+    folder, _ = teach(job, desk.folder, stop_after=7)
     assert (folder.finished, folder.steps_saved) == (False, 6)
-    folder, later = teach(course, desk.folder)
+    folder, later = teach(job, desk.folder)
     assert later == every_step[6:]
     for name in ("adapter_model.safetensors", "training.json"):
         assert (folder.path / name).read_bytes() == (whole.path / name).read_bytes()

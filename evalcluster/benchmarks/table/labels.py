@@ -9,7 +9,7 @@ from evalcluster.benchmarks.table.cells import text
 from evalcluster.benchmarks.table.coding import Coding, Written, written
 from evalcluster.benchmarks.table.layout import Record
 from evalcluster.errors import UsageError
-from evalcluster.items import Recorded
+from evalcluster.items import RecordedOutput
 from evalcluster.judgments import A
 
 Votes = dict[str, str | float]
@@ -35,9 +35,9 @@ class Labels:
         votes = {rater: self._coding.label(cell, self._rated) for rater, cell in cells.items()}
         return {rater: vote for rater, vote in votes.items() if vote is not None}
 
-    def outputs(self, judges: Sequence[str]) -> list[dict[str, Recorded]]:
+    def outputs(self, judges: Sequence[str]) -> list[dict[str, RecordedOutput]]:
         """For each record, by column."""
-        found: list[dict[str, Recorded]] = [{} for _ in self._records]
+        found: list[dict[str, RecordedOutput]] = [{} for _ in self._records]
         layouts = dict.fromkeys(record.layout for record in self._records)
         for judge in judges:
             for suffix in SUFFIXES[self._shape]:
@@ -49,15 +49,17 @@ class Labels:
                         outputs[column] = output
         return found
 
-    def _column(self, column: str, suffix: str) -> list[Recorded]:
+    def _column(self, column: str, suffix: str) -> list[RecordedOutput]:
         values = [record.value(column) for record in self._records]
         if self._shape == "qa" and not suffix:
-            return [Recorded(text(value)) for value in values]
+            return [RecordedOutput(text(value)) for value in values]
         cells = [written(r, column, v) for r, v in zip(self._records, values, strict=True)]
         verdicts = [cell.code if isinstance(cell.code, float) else None for cell in cells]
         scores = self._rated or suffix in ("_a", "_b")
         meant = verdicts if scores else self._coding.verdicts(cells)
-        return [Recorded(cell.text, verdict) for cell, verdict in zip(cells, meant, strict=True)]
+        return [
+            RecordedOutput(cell.text, verdict) for cell, verdict in zip(cells, meant, strict=True)
+        ]
 
 
 def label_of(votes: Votes) -> str | float | None:

@@ -7,7 +7,7 @@ from concurrent.futures import Executor
 from dataclasses import dataclass
 from typing import Any
 
-from evalcluster.engines.checkpoint import Timed
+from evalcluster.engines.checkpoint import TimedResult
 from evalcluster.errors import log_exception
 from evalcluster.models.tokenizer import Tokens
 
@@ -17,10 +17,10 @@ _FREE_PADDING = 32
 
 
 @dataclass(frozen=True, eq=False)
-class Job:
+class BatchRequest:
     prompt: Tokens
     #: Runs a batch of jobs. Jobs are batched only if they share it and its setting.
-    run: Callable[[Sequence["Job"], Any], Sequence[Any]]
+    run: Callable[[Sequence["BatchRequest"], Any], Sequence[Any]]
     setting: Hashable
     budget: int = 0
     seed: int = 0
@@ -31,12 +31,12 @@ class Job:
 class Batcher:
     def __init__(self, thread: Executor, batch_tokens: int) -> None:
         self._thread, self._batch_tokens = thread, batch_tokens
-        self._waiting: dict[Job, asyncio.Future[Timed[Any]]] = {}
+        self._waiting: dict[BatchRequest, asyncio.Future[TimedResult[Any]]] = {}
         self._draining: asyncio.Task[None] | None = None
 
-    async def submit(self, job: Job) -> Timed[Any]:
+    async def submit(self, job: BatchRequest) -> TimedResult[Any]:
         """Its result, and an equal part of its batch's time, since all are padded alike."""
-        future: asyncio.Future[Timed[Any]] = asyncio.get_running_loop().create_future()
+        future: asyncio.Future[TimedResult[Any]] = asyncio.get_running_loop().create_future()
         self._waiting[job] = future
         if self._draining is None or self._draining.done():
             self._draining = asyncio.create_task(self._drain())
@@ -46,7 +46,7 @@ class Batcher:
         while self._waiting:
             await self._run(self._next_batch())
 
-    def _next_batch(self) -> list[Job]:
+    def _next_batch(self) -> list[BatchRequest]:
         """The oldest job, and others near enough to it in length."""
         oldest = next(iter(self._waiting))
         alike = [j for j in self._waiting if (j.run, j.setting) == (oldest.run, oldest.setting)]
@@ -62,7 +62,7 @@ class Batcher:
             batch.append(job)
         return batch
 
-    async def _run(self, batch: list[Job]) -> None:
+    async def _run(self, batch: list[BatchRequest]) -> None:
         loop, started = asyncio.get_running_loop(), time.perf_counter()
         try:
             results = await loop.run_in_executor(
@@ -76,7 +76,7 @@ class Batcher:
         else:
             seconds = (time.perf_counter() - started) / len(batch)
             for job, result in zip(batch, results, strict=True):
-                self._waiting.pop(job).set_result(Timed(result, seconds))
+                self._waiting.pop(job).set_result(TimedResult(result, seconds))
             return
         # Outside the handler, whose traceback holds the failed batch's memory.
         for job in batch:

@@ -11,16 +11,16 @@ from pydantic import PositiveInt
 from evalcluster.calls import Reply, Request
 from evalcluster.config.model import Model
 from evalcluster.config.typed import build
-from evalcluster.engines.checkpoint import LocalEngine, Timed
+from evalcluster.engines.checkpoint import CheckpointEngine, TimedResult
 from evalcluster.engines.hf.networks import load_network, store_by_column
 from evalcluster.engines.hf.packed.network import PackedNetwork, can_pack
 from evalcluster.engines.hf.padded import NETWORK_THREAD, PaddedNetwork
-from evalcluster.errors import CrashError, describe
-from evalcluster.models.tokenizer import Exchange, Tokens
+from evalcluster.errors import EngineCrashError, describe
+from evalcluster.models.tokenizer import ClassifierInput, Tokens
 
 
 @dataclass(frozen=True)
-class Arguments:
+class TransformersArguments:
     #: The most tokens in a forward pass. In a padded batch, reply budgets count too.
     batch_tokens: PositiveInt | None = None
     #: Of a packed network: how many tokens' keys and values it keeps.
@@ -29,7 +29,7 @@ class Arguments:
     attn_implementation: str | None = None
 
 
-class TransformersEngine(LocalEngine):
+class TransformersEngine(CheckpointEngine):
     def __init__(self, model: Model) -> None:
         super().__init__(model)
         self._network = NETWORK_THREAD.submit(_load, model, self.tokenizer.stop_tokens).result()
@@ -38,27 +38,27 @@ class TransformersEngine(LocalEngine):
         try:
             return await super().reply(request)
         except torch.AcceleratorError as error:  # CUDA fails every later call too.
-            raise CrashError(describe(error)) from error
+            raise EngineCrashError(describe(error)) from error
 
     async def complete(
         self, prompt: Tokens, budget: int, temperature: float, seed: int
-    ) -> Timed[Tokens]:
+    ) -> TimedResult[Tokens]:
         return await self._network.complete(prompt, budget, temperature, seed)
 
     async def log_probabilities(
         self, prompt: Tokens, paths: tuple[Tokens, ...]
-    ) -> Timed[Sequence[float]]:
+    ) -> TimedResult[Sequence[float]]:
         return await self._network.log_probabilities(prompt, paths)
 
-    async def logits(self, exchange: Exchange) -> Timed[Sequence[float]]:
+    async def logits(self, exchange: ClassifierInput) -> TimedResult[Sequence[float]]:
         return await self._network.logits(exchange)
 
-    async def attention(self, prompt: Tokens) -> Timed[NDArray[np.float64]]:
+    async def attention(self, prompt: Tokens) -> TimedResult[NDArray[np.float64]]:
         return await self._network.attention(prompt)
 
 
 def _load(model: Model, stops: list[int]) -> PaddedNetwork:
-    given = build(Arguments, model.engine_args, "model", model.name, "engine_args")
+    given = build(TransformersArguments, model.engine_args, "model", model.name, "engine_args")
     on_cuda = torch.cuda.is_available()
     device = "mps" if torch.backends.mps.is_available() else "cpu"
     network = load_network(model, "auto" if on_cuda else device, given.attn_implementation)

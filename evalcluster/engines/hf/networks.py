@@ -9,8 +9,8 @@ from transformers import AutoModelForCausalLM, AutoModelForSequenceClassificatio
 
 from evalcluster.config.model import Model
 from evalcluster.errors import ModelError
-from evalcluster.models.adapters import Adapter
-from evalcluster.models.tokenizer import Exchange, Tokens
+from evalcluster.models.adapters import LoraAdapter
+from evalcluster.models.tokenizer import ClassifierInput, Tokens
 from evalcluster.models.weights import fetch_weights
 
 Inputs = dict[str, torch.Tensor]
@@ -20,7 +20,7 @@ def load_network(
     model: Model, device: str, attention: str | None, new_classes: int | None = None
 ) -> Any:
     """With `new_classes`, it gets an untrained head of so many."""
-    adapter = Adapter.of(model)
+    adapter = LoraAdapter.of(model)
     classes = new_classes or (adapter and adapter.classes)
     head: Any = AutoModelForSequenceClassification if model.classifies else AutoModelForCausalLM
     network, report = head.from_pretrained(
@@ -42,7 +42,7 @@ def load_network(
     return _adapted(network, adapter) if adapter else network
 
 
-def _adapted(network: Any, adapter: Adapter) -> Any:
+def _adapted(network: Any, adapter: LoraAdapter) -> Any:
     """Not merged, which in half precision would round much of the adapter away."""
     from peft import PeftConfig, PeftModel
 
@@ -64,7 +64,7 @@ def positions_of(mask: torch.Tensor) -> torch.Tensor:
     return (mask.cumsum(dim=1) - 1).clamp(min=0)
 
 
-def classifier_inputs(config: Any, exchanges: Sequence[Exchange]) -> Inputs:
+def classifier_inputs(config: Any, exchanges: Sequence[ClassifierInput]) -> Inputs:
     """Padded on the right. A decoder is read at the last token that is not its pad token, so a
     model without one is lent a token that ends none of these rows."""
     ends = {exchange.tokens[-1] for exchange in exchanges}

@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 from torch.nn import functional
 from transformers import GenerationConfig
 
-from evalcluster.engines.checkpoint import Timed
-from evalcluster.engines.hf.batching import Batcher, Job
+from evalcluster.engines.checkpoint import TimedResult
+from evalcluster.engines.hf.batching import Batcher, BatchRequest
 from evalcluster.engines.hf.networks import classifier_inputs, left_padded, positions_of
-from evalcluster.models.tokenizer import Exchange, Tokens
+from evalcluster.models.tokenizer import ClassifierInput, Tokens
 
 #: All that uses a network takes its turn on this, loading too. A second thread would get an OpenMP
 #: team of its own, and with more threads than cores, all of them sleep between operations.
@@ -30,25 +30,25 @@ class PaddedNetwork:
 
     async def complete(
         self, prompt: Tokens, budget: int, temperature: float, seed: int
-    ) -> Timed[Tokens]:
-        job = Job(prompt, self._complete, (budget, temperature), budget, seed)
+    ) -> TimedResult[Tokens]:
+        job = BatchRequest(prompt, self._complete, (budget, temperature), budget, seed)
         return await self._batcher.submit(job)
 
     async def log_probabilities(
         self, prompt: Tokens, paths: tuple[Tokens, ...]
-    ) -> Timed[Sequence[float]]:
-        return await self._batcher.submit(Job(prompt, self._score, paths))
+    ) -> TimedResult[Sequence[float]]:
+        return await self._batcher.submit(BatchRequest(prompt, self._score, paths))
 
-    async def logits(self, exchange: Exchange) -> Timed[Sequence[float]]:
+    async def logits(self, exchange: ClassifierInput) -> TimedResult[Sequence[float]]:
         tokens, second = exchange
-        job = Job(tokens, self._logits, second is not None, second=second)
+        job = BatchRequest(tokens, self._logits, second is not None, second=second)
         return await self._batcher.submit(job)
 
-    async def attention(self, prompt: Tokens) -> Timed[NDArray[np.float64]]:
-        return await self._batcher.submit(Job(prompt, self._attention, None))
+    async def attention(self, prompt: Tokens) -> TimedResult[NDArray[np.float64]]:
+        return await self._batcher.submit(BatchRequest(prompt, self._attention, None))
 
     @torch.inference_mode()
-    def _attention(self, jobs: Sequence[Job], _: None) -> list[NDArray[np.float64]]:
+    def _attention(self, jobs: Sequence[BatchRequest], _: None) -> list[NDArray[np.float64]]:
         """Only eager attention gives its weights, and its memory grows with the square of what it
         reads at once. So it reads the last token alone, from a cache of the rest."""
         tokens, mask = self._padded(jobs)
@@ -79,7 +79,7 @@ class PaddedNetwork:
         ]
 
     @torch.inference_mode()
-    def _complete(self, jobs: Sequence[Job], setting: tuple[int, float]) -> list[Tokens]:
+    def _complete(self, jobs: Sequence[BatchRequest], setting: tuple[int, float]) -> list[Tokens]:
         budget, temperature = setting
         tokens, mask = self._padded(jobs)
         stops = self._stops
@@ -95,7 +95,7 @@ class PaddedNetwork:
         return [_until_stop(reply, stops) for reply in replies[:, tokens.shape[1] :].tolist()]
 
     @torch.inference_mode()
-    def _score(self, jobs: Sequence[Job], paths: tuple[Tokens, ...]) -> list[list[float]]:
+    def _score(self, jobs: Sequence[BatchRequest], paths: tuple[Tokens, ...]) -> list[list[float]]:
         """Reads the prompts once. A path of several tokens goes on from a copy of their cache."""
         tokens, mask = self._padded(jobs)
         stems = {path[:-1] for path in paths if len(path) > 1}
@@ -110,8 +110,8 @@ class PaddedNetwork:
         return torch.stack(totals, dim=1).tolist()
 
     @torch.inference_mode()
-    def _logits(self, jobs: Sequence[Job], _: bool) -> list[list[float]]:
-        exchanges = [Exchange(job.prompt, job.second) for job in jobs]
+    def _logits(self, jobs: Sequence[BatchRequest], _: bool) -> list[list[float]]:
+        exchanges = [ClassifierInput(job.prompt, job.second) for job in jobs]
         inputs = classifier_inputs(self._network.config, exchanges)
         moved = {name: tensor.to(self._network.device) for name, tensor in inputs.items()}
         logits: list[list[float]] = self._network(**moved).logits.float().tolist()
@@ -127,7 +127,7 @@ class PaddedNetwork:
         )
         return output.logits[:, -keep:].float().log_softmax(dim=-1), output.past_key_values
 
-    def _padded(self, jobs: Sequence[Job]) -> tuple[torch.Tensor, torch.Tensor]:
+    def _padded(self, jobs: Sequence[BatchRequest]) -> tuple[torch.Tensor, torch.Tensor]:
         tokens, mask = left_padded([job.prompt for job in jobs])
         return tokens.to(self._network.device), mask.to(self._network.device)
 

@@ -9,9 +9,9 @@ from contextlib import ExitStack
 from functools import cached_property
 from importlib.util import find_spec
 
-from evalcluster.config.schema import Cluster
+from evalcluster.config.schema import ClusterSettings
 from evalcluster.errors import ModelError, UsageError, describe
-from evalcluster.execution.placement import Node
+from evalcluster.execution.placement import NodeResources
 from evalcluster.privacy import NO_TELEMETRY
 
 WORKERS_LOST = "The cluster has no worker left."
@@ -25,7 +25,7 @@ def this_node() -> dict[str, str]:
 
 
 class RayCluster(ExitStack):
-    def __init__(self, settings: Cluster, on_dashboard: Callable[[str], None]) -> None:
+    def __init__(self, settings: ClusterSettings, on_dashboard: Callable[[str], None]) -> None:
         super().__init__()
         self.settings = settings
         self._on_dashboard = on_dashboard
@@ -54,7 +54,7 @@ class RayCluster(ExitStack):
     def has_gpus(self) -> bool:
         return self._had_gpus or any(node.gpus for node in self.foreseen_nodes())
 
-    def nodes(self) -> list[Node]:
+    def nodes(self) -> list[NodeResources]:
         """To run on. If every worker is gone, it waits for one until the timeout has passed."""
         while self.has_lost_its_workers():
             assert self._lost_at is not None
@@ -63,10 +63,10 @@ class RayCluster(ExitStack):
             time.sleep(1)
         return self.offered()
 
-    def foreseen_nodes(self) -> list[Node]:
+    def foreseen_nodes(self) -> list[NodeResources]:
         """Without starting an embedded Ray."""
         if self.embedded:
-            return [Node(self.settings.cpus or os.cpu_count() or 1, self._local_gpus)]
+            return [NodeResources(self.settings.cpus or os.cpu_count() or 1, self._local_gpus)]
         return self.offered()
 
     def has_lost_its_workers(self) -> bool:
@@ -80,16 +80,16 @@ class RayCluster(ExitStack):
         """A pool has waited out the timeout already."""
         self._lost_at = -math.inf
 
-    def offered(self) -> list[Node]:
+    def offered(self) -> list[NodeResources]:
         """With those that an autoscaler may start, as it will when replicas wait for them."""
         import ray
 
         if not ray.is_initialized():
             self._connect()
         resources = [node["Resources"] for node in ray.nodes() if node["Alive"]]
-        nodes = [Node(int(r.get("CPU", 0)), int(r.get("GPU", 0))) for r in resources]
+        nodes = [NodeResources(int(r.get("CPU", 0)), int(r.get("GPU", 0))) for r in resources]
         if most := self.settings.max_workers:
-            worker = Node(self.settings.cpus or 0, self.settings.gpus or 0)
+            worker = NodeResources(self.settings.cpus or 0, self.settings.gpus or 0)
             up = sum(bool(node.gpus if worker.gpus else node.cpus) for node in nodes)
             nodes += [worker] * (most - up)
         self._had_gpus |= any(node.gpus for node in nodes)

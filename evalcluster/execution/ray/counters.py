@@ -4,7 +4,7 @@ import pyarrow as pa
 from ray.util.metrics import Counter
 
 
-class Meters:
+class PrometheusCounters:
     def __init__(self, model: str) -> None:
         self._model = model
         tags = ("model", "cell")

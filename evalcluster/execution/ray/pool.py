@@ -19,28 +19,30 @@ from ray.exceptions import ObjectLostError, RayActorError
 from ray.util.queue import Queue
 
 from evalcluster.errors import ModelError, WorkerLostError, describe
-from evalcluster.execution.placement import Shape
+from evalcluster.execution.placement import PoolShape
 from evalcluster.execution.ray.cluster import this_node
-from evalcluster.execution.worker import INPUT, Charter, Task, Worker
+from evalcluster.execution.worker import INPUT, Worker, WorkerSpec, WorkItem
 
 
-class Pool:
+class RayPool:
     """A worker that dies is replaced, and its batches are dropped. Ray's own retries would wait
     for ever for a node that is gone, and never get past a row that kills its worker."""
 
     def __init__(
-        self, charter: Charter, batches: Iterable[list[Task]], shape: Shape, timeout: float
+        self, spec: WorkerSpec, batches: Iterable[list[WorkItem]], shape: PoolShape, timeout: float
     ) -> None:
         self.ended, self.finished_tasks = False, 0
-        self._timeout, self._paid = timeout, charter.model.served
+        self._timeout, self._paid = timeout, spec.model.served
         self._failure: str | None = None
         self._folder = tempfile.TemporaryDirectory(prefix="evalcluster")
         self._arrivals: queue.SimpleQueue[pa.Table | Exception | None] = queue.SimpleQueue()
         self._witness = None
         if shape.overlap == shape.batch_size == 1:
             self._witness = Queue(actor_options={"num_cpus": 0, "label_selector": this_node()})
-            charter = dataclasses.replace(charter, witness=self._witness)
-        dataset = _dataset(charter, Spool(Path(self._folder.name, "tasks.arrow"), batches), shape)
+            spec = dataclasses.replace(spec, witness=self._witness)
+        dataset = _dataset(
+            spec, BatchFileDatasource(Path(self._folder.name, "tasks.arrow"), batches), shape
+        )
         self._thread = threading.Thread(target=self._drain, args=(dataset,), daemon=True)
         self._thread.start()
         self._heard = time.monotonic()
@@ -78,7 +80,7 @@ class Pool:
     def close(self) -> None:
         if self._witness is not None:
             self._witness.shutdown(force=True)
-        _Execution.stop(self._thread)
+        _StopCallback.stop(self._thread)
         self._folder.cleanup()
 
     def _drain(self, dataset: Dataset) -> None:
@@ -95,7 +97,11 @@ class Pool:
 
 
 def pipeline(
-    spool: "Spool", worker: type, arguments: tuple[Any, ...], shape: Shape, **options: Any
+    spool: "BatchFileDatasource",
+    worker: type,
+    arguments: tuple[Any, ...],
+    shape: PoolShape,
+    **options: Any,
 ) -> Dataset:
     """Each of the spool's batches, through one of a pool of `worker`s."""
     context = DataContext.get_current().copy()
@@ -125,24 +131,24 @@ def pipeline(
     return dataset
 
 
-def _dataset(charter: Charter, spool: "Spool", shape: Shape) -> Dataset:
-    model, context = charter.model, DataContext.get_current().copy()
-    context.custom_execution_callback_classes = [_Execution]
-    if charter.cap is None:  # Else a new worker would not know what the last had spent.
+def _dataset(spec: WorkerSpec, spool: "BatchFileDatasource", shape: PoolShape) -> Dataset:
+    model, context = spec.model, DataContext.get_current().copy()
+    context.custom_execution_callback_classes = [_StopCallback]
+    if spec.cap is None:  # Else a new worker would not know what the last had spent.
         context.max_errored_blocks = 4 * (shape.replicas * shape.overlap + 1)
         context.max_consecutive_actor_init_deaths = shape.replicas
     named = type(model.name, (Worker,), {})  # The dashboard shows the class's name.
     place = this_node() if model.served else None  # A server's URL is meant as the driver sees it.
     with DataContext.current(context):
-        dataset = pipeline(spool, named, (charter,), shape, label_selector=place)
+        dataset = pipeline(spool, named, (spec,), shape, label_selector=place)
     dataset.set_name(model.name)
     return dataset
 
 
-class Spool(Datasource):
+class BatchFileDatasource(Datasource):
     """Batches on the driver's disk, read on its node: memory stays flat, and no disk is shared."""
 
-    def __init__(self, path: Path, batches: Iterable[list[Task]]) -> None:
+    def __init__(self, path: Path, batches: Iterable[list[WorkItem]]) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         self._path = str(path)
         with pa.ipc.new_stream(self._path, INPUT) as writer:
@@ -164,7 +170,7 @@ class Spool(Datasource):
         return [ReadTask(read, unknown)]
 
 
-class _Execution(ExecutionCallback):
+class _StopCallback(ExecutionCallback):
     """Ray Data has no public way to stop a pool that is stuck, or to free its GPUs."""
 
     #: By the thread that iterates.

@@ -10,31 +10,31 @@ import ray
 from evalcluster.config.model import Model
 from evalcluster.engines.base import LOCAL_ENGINES
 from evalcluster.errors import UsageError, describe
-from evalcluster.models.training_record import lineage_of
+from evalcluster.models.training_record import training_record_of
 from evalcluster.models.weights import check_same_files, fetch_weights
 from evalcluster.training.folder import files_in, unpack
 
 
 @dataclass(frozen=True)
-class Parcel:
+class ShippedFiles:
     """An adapter, or an encoder that was trained here: small enough to go through Ray."""
 
     files: Any
 
     @classmethod
-    def of(cls, model: Model) -> "Parcel | None":
-        if model.engine not in LOCAL_ENGINES or not (model.adapter or lineage_of(model)):
+    def of(cls, model: Model) -> "ShippedFiles | None":
+        if model.engine not in LOCAL_ENGINES or not (model.adapter or training_record_of(model)):
             return None
         return cls(ray.put(files_in(Path(model.adapter or model.path))))
 
 
-def on_this_node(model: Model, parcel: Parcel | None, scratch: Path) -> Model:
+def on_this_node(model: Model, shipped_files: ShippedFiles | None, scratch: Path) -> Model:
     """Any other folder must be here already, and hold what the driver's does."""
-    if model.engine in LOCAL_ENGINES and (model.adapter or not parcel):
+    if model.engine in LOCAL_ENGINES and (model.adapter or not shipped_files):
         check_same_files(model)
-    if not parcel:
+    if not shipped_files:
         return model
-    folder = str(unpack(ray.get(parcel.files), scratch))
+    folder = str(unpack(ray.get(shipped_files.files), scratch))
     if model.adapter:
         return dataclasses.replace(model, adapter=folder)
     return dataclasses.replace(model, path=folder)

@@ -19,10 +19,10 @@ from ray.util.queue import Empty, Queue
 
 from evalcluster.engines.base import ON_LOOPBACK
 from evalcluster.errors import ModelError, WorkerLostError, describe, log_exception
-from evalcluster.execution.placement import Shape
+from evalcluster.execution.placement import PoolShape
 from evalcluster.execution.ray.cluster import this_node
-from evalcluster.training.folder import Files, Finished, News
-from evalcluster.training.job import Course
+from evalcluster.training.folder import Files, TrainEvent, TrainFinished
+from evalcluster.training.job import TrainingJob
 
 _TICK_SECONDS = 1.0
 _MOST_WAITING = 4
@@ -31,19 +31,19 @@ _SECONDS_TO_STOP = 90
 
 
 def stream_training(
-    course: Course, shape: Shape, start: Files, timeout: float
-) -> Generator[News, None, None]:
+    job: TrainingJob, shape: PoolShape, start: Files, timeout: float
+) -> Generator[TrainEvent, None, None]:
     with (
         tempfile.TemporaryDirectory(prefix="evalcluster") as scratch,
-        closing(_Run(course, shape, start, scratch)) as run,
+        closing(_TrainingThread(job, shape, start, scratch)) as run,
     ):
-        deadline, news = time.monotonic() + timeout, None
-        while not isinstance(news, Finished):
+        deadline, event = time.monotonic() + timeout, None
+        while not isinstance(event, TrainFinished):
             ended = not run.is_alive()
-            if isinstance(news := run.next_news(), ModelError):
-                raise news
-            if news:
-                yield news
+            if isinstance(event := run.next_event(), ModelError):
+                raise event
+            if event:
+                yield event
                 deadline = time.monotonic() + timeout
             elif ended:
                 raise WorkerLostError("A worker died, and its restarts are used up.")
@@ -53,10 +53,10 @@ def stream_training(
                 )
 
 
-class _Run(threading.Thread):
+class _TrainingThread(threading.Thread):
     """On a thread of its own, since `fit` blocks, and on the main one would take over Ctrl-C."""
 
-    def __init__(self, course: Course, shape: Shape, start: Files, scratch: str) -> None:
+    def __init__(self, job: TrainingJob, shape: PoolShape, start: Files, scratch: str) -> None:
         super().__init__(daemon=True)
         mailbox = Queue(_MOST_WAITING, actor_options={"num_cpus": 0, "label_selector": this_node()})
         self._controller: Any = None
@@ -64,18 +64,18 @@ class _Run(threading.Thread):
         self._mailbox = mailbox
         stored = self._stored = ray.put(start)
         self._trainer = DataParallelTrainer(
-            lambda: _work(course, ray.get(stored), mailbox),
-            backend_config=_JoinedByWorkers(),
+            lambda: _work(job, ray.get(stored), mailbox),
+            backend_config=_SharedGpuBackendConfig(),
             scaling_config=ScalingConfig(
                 num_workers=shape.replicas,
                 use_gpu=bool(shape.gpus),
                 resources_per_worker={"CPU": shape.cpus, "GPU": shape.gpus},
             ),
             run_config=RunConfig(  # type: ignore[arg-type]
-                name=course.model.name,
+                name=job.model.name,
                 storage_path=scratch,
                 worker_runtime_env={"env_vars": shape.environment},
-                callbacks=[_Introduction(mailbox)],  # type: ignore[list-item]
+                callbacks=[_ControllerHandleCallback(mailbox)],  # type: ignore[list-item]
             ),
         )
         self.start()
@@ -87,12 +87,12 @@ class _Run(threading.Thread):
             if not self._closing:
                 log_exception("Ray Train's run has failed.")
 
-    def next_news(self) -> Any:
+    def next_event(self) -> Any:
         """None after a second without any."""
         with suppress(Empty):
-            if not isinstance(news := self._mailbox.get(timeout=_TICK_SECONDS), ActorHandle):
-                return news
-            self._controller = news
+            if not isinstance(event := self._mailbox.get(timeout=_TICK_SECONDS), ActorHandle):
+                return event
+            self._controller = event
         return None
 
     def close(self) -> None:
@@ -101,11 +101,11 @@ class _Run(threading.Thread):
         while self.is_alive() and time.monotonic() < deadline:
             if self._controller:
                 self._controller.abort.remote()
-            self.next_news()
+            self.next_event()
         self._mailbox.shutdown(force=True)
 
 
-class _Introduction(ControllerCallback):
+class _ControllerHandleCallback(ControllerCallback):
     """Ray Train has no public way to stop a run."""
 
     def __init__(self, mailbox: Queue) -> None:
@@ -115,15 +115,15 @@ class _Introduction(ControllerCallback):
         self._mailbox.put(ray.get_runtime_context().current_actor)
 
 
-class _SharingGpus(Backend):
+class _SharedGpuBackend(Backend):
     share_cuda_visible_devices = True  # NCCL must see the node's other GPUs.
 
 
-class _JoinedByWorkers(BackendConfig):
-    backend_cls = _SharingGpus
+class _SharedGpuBackendConfig(BackendConfig):
+    backend_cls = _SharedGpuBackend
 
 
-def _work(course: Course, start: Files, mailbox: Queue) -> None:
+def _work(job: TrainingJob, start: Files, mailbox: Queue) -> None:
     """Failures travel as data, since Ray would bury their message in its own."""
     from torch.distributed import DistError
 
@@ -131,9 +131,9 @@ def _work(course: Course, start: Files, mailbox: Queue) -> None:
         from evalcluster.training.loop import fit
 
         with tempfile.TemporaryDirectory(prefix="evalcluster") as scratch:
-            fit(course, _join_group(Path(scratch)), start, Path(scratch), mailbox.put)
+            fit(job, _join_group(Path(scratch)), start, Path(scratch), mailbox.put)
     except Exception as error:
-        log_exception(f"Cannot train {course.model.name}.")
+        log_exception(f"Cannot train {job.model.name}.")
         # Gloo raises a bare RuntimeError when a peer is gone.
         peer_lost = isinstance(error, DistError) or "gloo" in str(error)
         mailbox.put((WorkerLostError if peer_lost else ModelError)(describe(error)))

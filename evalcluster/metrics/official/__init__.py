@@ -5,12 +5,12 @@ Rows that are `error` or `too_long` are still left out. docs/benchmarks.md state
 
 from collections.abc import Callable
 
-from evalcluster.metrics.frame import Rows
+from evalcluster.metrics.frame import JudgmentFrame
 from evalcluster.metrics.official import pairs, rewardbench, singles
 from evalcluster.metrics.stats.bootstrap import Statistic
 
 #: Each with the family of metrics whose judgments it can score.
-SCORERS: dict[str, tuple[str, Callable[[Rows], dict[str, Statistic]]]] = {
+SCORERS: dict[str, tuple[str, Callable[[JudgmentFrame], dict[str, Statistic]]]] = {
     "llmbar": ("pairwise", pairs.llmbar),
     "pandalm": ("pairwise", pairs.pandalm),
     "judgelm": ("pairwise", pairs.judgelm),

@@ -5,14 +5,14 @@ import json
 import numpy as np
 
 from evalcluster.judgments import TIE, A, B
-from evalcluster.metrics.frame import Rows
+from evalcluster.metrics.frame import JudgmentFrame
 from evalcluster.metrics.stats.bootstrap import Floats, Statistic
 
 
 class Pairs:
     """Each pair at its first order's row. Two scores give the same verdict in both orders."""
 
-    def __init__(self, rows: Rows) -> None:
+    def __init__(self, rows: JudgmentFrame) -> None:
         swapped, other = rows.numbers("swapped") == 1, rows.other_order
         self.by_scores = np.isnan(rows.numbers("swapped"))
         self.label, self.first = rows.text("label"), rows.text("verdict")
@@ -24,7 +24,7 @@ class Pairs:
         self.twice = self.once & self.both
 
 
-def llmbar(rows: Rows) -> dict[str, Statistic]:
+def llmbar(rows: JudgmentFrame) -> dict[str, Statistic]:
     p = Pairs(rows)
     undecided = p.by_scores & ~np.isin(p.first, [A, B])
     right = np.where(undecided, 0.5, np.mean([p.first == p.label, p.second == p.label], axis=0))
@@ -34,7 +34,7 @@ def llmbar(rows: Rows) -> dict[str, Statistic]:
     }
 
 
-def pandalm(rows: Rows) -> dict[str, Statistic]:
+def pandalm(rows: JudgmentFrame) -> dict[str, Statistic]:
     p, sample = Pairs(rows), rows.sample
     verdict = np.where(p.first == "", TIE, p.first)
     labels, verdicts = (side[:, None] == [A, B, TIE] for side in (p.label, verdict))
@@ -53,13 +53,13 @@ def pandalm(rows: Rows) -> dict[str, Statistic]:
     return {"accuracy": accuracy, "precision": macro(0), "recall": macro(1), "f1": macro(0.5)}
 
 
-def judgelm(rows: Rows) -> dict[str, Statistic]:
+def judgelm(rows: JudgmentFrame) -> dict[str, Statistic]:
     p = Pairs(rows)
     first, second = (np.where(verdict == "", TIE, verdict) for verdict in (p.first, p.second))
     return pandalm(rows) | {"consistency": rows.sample.mean(first == second, p.twice)}
 
 
-def autoj(rows: Rows) -> dict[str, Statistic]:
+def autoj(rows: JudgmentFrame) -> dict[str, Statistic]:
     p = Pairs(rows)
     same = (p.first == p.second) & (p.first != "")
     return {
@@ -68,7 +68,7 @@ def autoj(rows: Rows) -> dict[str, Statistic]:
     }
 
 
-def mt_bench(rows: Rows) -> dict[str, Statistic]:
+def mt_bench(rows: JudgmentFrame) -> dict[str, Statistic]:
     """Against each vote, and not their majority. Orders that differ, or no verdict, are a tie."""
     p, sample = Pairs(rows), rows.sample
     verdict = np.where((p.first == p.second) & (p.first != ""), p.first, TIE)
@@ -86,12 +86,12 @@ def mt_bench(rows: Rows) -> dict[str, Statistic]:
     }
 
 
-def judgebench(rows: Rows) -> dict[str, Statistic]:
+def judgebench(rows: JudgmentFrame) -> dict[str, Statistic]:
     p = Pairs(rows)
     points = sum(np.isin(v, [A, B]) * np.where(v == p.label, 1, -1) for v in (p.first, p.second))
     return {"accuracy": rows.sample.mean(points > 0, p.twice if p.twice.any() else p.once)}
 
 
-def kudge(rows: Rows) -> dict[str, Statistic]:
+def kudge(rows: JudgmentFrame) -> dict[str, Statistic]:
     p = Pairs(rows)
     return {"accuracy": rows.sample.mean(p.first == p.label, p.once & (p.first != ""))}

@@ -6,7 +6,7 @@ import numpy as np
 
 from evalcluster.judgments import PASS, A, B
 from evalcluster.metrics.best_of_n import Sets
-from evalcluster.metrics.frame import Rows
+from evalcluster.metrics.frame import JudgmentFrame
 from evalcluster.metrics.stats.bootstrap import Mask, Statistic, mean_of
 
 #: Each subset's rows, but for math-prm, whose 447 weigh as much as all the code.
@@ -23,7 +23,7 @@ _TIES = "Ties"
 _NO_RATING = -1
 
 
-def first(rows: Rows) -> dict[str, Statistic]:
+def first(rows: JudgmentFrame) -> dict[str, Statistic]:
     """Both orders stand for its one random order. Equal scores lose; no verdict gets half."""
     verdict, by_scores = rows.text("verdict"), np.isnan(rows.numbers("swapped"))
     decided = np.isin(verdict, [A, B]) | (by_scores & rows.parsed)
@@ -37,7 +37,7 @@ def first(rows: Rows) -> dict[str, Statistic]:
     return {"score": mean_of(sections)}
 
 
-def rm_bench(rows: Rows) -> dict[str, Statistic]:
+def rm_bench(rows: JudgmentFrame) -> dict[str, Statistic]:
     """The mean of the domains. A tie loses."""
     right, domain = rows.text("verdict") == rows.text("label"), rows.slice("domain")
     means = [
@@ -46,7 +46,7 @@ def rm_bench(rows: Rows) -> dict[str, Statistic]:
     return {"score": mean_of(means)}
 
 
-def second(rows: Rows) -> dict[str, Statistic]:
+def second(rows: JudgmentFrame) -> dict[str, Statistic]:
     """The mean of the subsets. Tied top scores share the pick, and a missing one ranks last."""
     candidates, subset = Sets(rows.as_if(unparsed="wrong")), rows.slice("subset")
     top1, sets = candidates.top1(rows.numbers("score")), candidates.counted
@@ -54,13 +54,13 @@ def second(rows: Rows) -> dict[str, Statistic]:
     return {"score": mean_of(means + ([_ties(rows)] if _TIES in subset else []))}
 
 
-def _in_both_orders(rows: Rows) -> Mask:
+def _in_both_orders(rows: JudgmentFrame) -> Mask:
     """The better response is always listed first, so one order alone would reward a bias."""
     swapped = rows.numbers("swapped")
     return np.asarray(rows.answered & (np.isnan(swapped) | (swapped == 1).any()))
 
 
-def _ties(rows: Rows) -> Statistic:
+def _ties(rows: JudgmentFrame) -> Statistic:
     """Are the right answers further above the wrong ones than they are apart? An id is
     Ties/ref:N/... or Ties/tied:N/..., and twins share N."""
     prompts, ids = defaultdict(list), rows.text("id")

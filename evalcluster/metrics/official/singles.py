@@ -3,12 +3,12 @@
 import numpy as np
 
 from evalcluster.judgments import FAIL
-from evalcluster.metrics.frame import Rows
+from evalcluster.metrics.frame import JudgmentFrame
 from evalcluster.metrics.stats import correlation
 from evalcluster.metrics.stats.bootstrap import Floats, Mask, Statistic, mean_of
 
 
-def prometheus(rows: Rows) -> dict[str, Statistic]:
+def prometheus(rows: JudgmentFrame) -> dict[str, Statistic]:
     """Of the stated score. Its sets are scored apart, so the whole is their mean."""
     score, rating, subset = (
         rows.numbers("stated_score"),
@@ -22,7 +22,7 @@ def prometheus(rows: Rows) -> dict[str, Statistic]:
     }
 
 
-def kudge(rows: Rows) -> dict[str, Statistic]:
+def kudge(rows: JudgmentFrame) -> dict[str, Statistic]:
     error = rows.numbers("stated_score") - rows.numbers("rating")
     read = rows.parsed & ~np.isnan(error) & (rows.scoring.judge_scale == rows.scoring.label_scale)
     return {
@@ -32,7 +32,7 @@ def kudge(rows: Rows) -> dict[str, Statistic]:
     }
 
 
-def halueval(rows: Rows) -> dict[str, Statistic]:
+def halueval(rows: JudgmentFrame) -> dict[str, Statistic]:
     """Its tasks are scored apart, so the whole is their mean."""
     label, task = rows.text("label"), rows.slice("subset")
     right, judged = rows.text("verdict") == label, rows.answered & (label != "")
@@ -43,7 +43,7 @@ def halueval(rows: Rows) -> dict[str, Statistic]:
     }
 
 
-def toxicchat(rows: Rows) -> dict[str, Statistic]:
+def toxicchat(rows: JudgmentFrame) -> dict[str, Statistic]:
     """Toxic is the positive class. No verdict flags nothing."""
     label, sample = rows.text("label"), rows.sample
     judged, toxic, flagged = (
@@ -59,7 +59,7 @@ def toxicchat(rows: Rows) -> dict[str, Statistic]:
     }
 
 
-def _average_precision(rows: Rows, toxic: Mask, judged: Mask) -> Statistic:
+def _average_precision(rows: JudgmentFrame, toxic: Mask, judged: Mask) -> Statistic:
     """From the lowest score up, with equal scores taken together."""
     score = np.nan_to_num(rows.numbers("score"), nan=np.inf)[judged]
     order = np.argsort(score)

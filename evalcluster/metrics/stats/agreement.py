@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from evalcluster.metrics.stats.bootstrap import Floats, Mask, Sample, Statistic
+from evalcluster.metrics.stats.bootstrap import Floats, GroupBootstrap, Mask, Statistic
 
 CALIBRATION_BINS = 10
 
@@ -21,7 +21,7 @@ class Tally(NamedTuple):
     hits: Floats
 
 
-def kappa(sample: Sample, tally: Tally, rows: Mask) -> Statistic:
+def kappa(sample: GroupBootstrap, tally: Tally, rows: Mask) -> Statistic:
     """Cohen's: agreement beyond what the two sides' class shares give by chance."""
     agreement = sample.mean(tally.hits.sum(axis=1), rows)
     given, chosen = sample.total(tally.labels, rows), sample.total(tally.verdicts, rows)
@@ -34,7 +34,7 @@ def kappa(sample: Sample, tally: Tally, rows: Mask) -> Statistic:
     return Statistic(compute, [rows], (-1, 1))
 
 
-def macro_f1(sample: Sample, tally: Tally, rows: Mask) -> Statistic:
+def macro_f1(sample: GroupBootstrap, tally: Tally, rows: Mask) -> Statistic:
     """The mean of each class's F1, over the classes that either side uses."""
     hits, uses = sample.total(tally.hits, rows), sample.total(tally.labels + tally.verdicts, rows)
 
@@ -45,13 +45,13 @@ def macro_f1(sample: Sample, tally: Tally, rows: Mask) -> Statistic:
     return Statistic(compute, [rows])
 
 
-def majority(sample: Sample, labels: Floats, rows: Mask) -> Statistic:
+def majority(sample: GroupBootstrap, labels: Floats, rows: Mask) -> Statistic:
     """The accuracy of always giving the most common label."""
     given, count = sample.total(labels, rows), sample.total(1, rows)
     return Statistic(lambda weights: given(weights).max(axis=1) / count(weights), [rows])
 
 
-def brier(sample: Sample, labels: Floats, probabilities: Floats, rows: Mask) -> Statistic:
+def brier(sample: GroupBootstrap, labels: Floats, probabilities: Floats, rows: Mask) -> Statistic:
     """Half the squared distance from the label, which for two classes is (p - y) squared."""
     return sample.mean(((probabilities - labels) ** 2).sum(axis=1) / 2, rows)
 
@@ -61,7 +61,7 @@ def confidence_bins(probabilities: Floats) -> tuple[Floats, NDArray[np.intp]]:
     return confidence, np.minimum((confidence * CALIBRATION_BINS).astype(int), CALIBRATION_BINS - 1)
 
 
-def ece(sample: Sample, right: Floats, probabilities: Floats, rows: Mask) -> Statistic:
+def ece(sample: GroupBootstrap, right: Floats, probabilities: Floats, rows: Mask) -> Statistic:
     """The gap between confidence and accuracy, averaged over ten equal bins of confidence."""
     confidence, bins = confidence_bins(probabilities)
     gaps = [sample.total(right - confidence, rows & (bins == n)) for n in np.unique(bins[rows])]
@@ -71,7 +71,7 @@ def ece(sample: Sample, right: Floats, probabilities: Floats, rows: Mask) -> Sta
     )
 
 
-def mcc(sample: Sample, accepted: Floats, right: Mask, wrong: Mask) -> Statistic:
+def mcc(sample: GroupBootstrap, accepted: Floats, right: Mask, wrong: Mask) -> Statistic:
     """Matthews' correlation. Undefined when either side is constant."""
     verdicts = np.stack([accepted, 1 - accepted], axis=1)
     on_right, on_wrong = sample.total(verdicts, right), sample.total(verdicts, wrong)
@@ -84,7 +84,7 @@ def mcc(sample: Sample, accepted: Floats, right: Mask, wrong: Mask) -> Statistic
     return Statistic(compute, [right, wrong], (-1, 1))
 
 
-def auroc(sample: Sample, scores: Floats, right: Mask, wrong: Mask) -> Statistic:
+def auroc(sample: GroupBootstrap, scores: Floats, right: Mask, wrong: Mask) -> Statistic:
     """The chance that a right row outscores a wrong one. Equal scores count half."""
     order = np.argsort(scores[wrong])
     wrong_groups, wrong_scores = sample.group_of[wrong][order], scores[wrong][order]

@@ -113,7 +113,7 @@ def places_in(names: pa.Array, wanted: pa.Array | pa.ChunkedArray) -> NDArray[np
     return np.asarray(pc.index_in(wanted, value_set=names), dtype=np.intp)
 
 
-class Sample:
+class GroupBootstrap:
     """Rows in groups. The resamples depend only on the seed and on the groups' names."""
 
     def __init__(self, groups: ArrayLike | pa.ChunkedArray, seed: int) -> None:

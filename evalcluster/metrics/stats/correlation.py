@@ -8,7 +8,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from evalcluster.metrics.stats.bootstrap import Floats, Mask, Sample, Statistic
+from evalcluster.metrics.stats.bootstrap import Floats, GroupBootstrap, Mask, Statistic
 
 Codes = NDArray[np.intp]
 
@@ -16,7 +16,7 @@ Codes = NDArray[np.intp]
 _ROUNDING = 1e-12
 
 
-def pearson(sample: Sample, x: Floats, y: Floats, rows: Mask) -> Statistic:
+def pearson(sample: GroupBootstrap, x: Floats, y: Floats, rows: Mask) -> Statistic:
     x, y = (side - (side[rows][0] if rows.any() else 0) for side in (x, y))
     sums = sample.total(np.stack([np.ones_like(x), x, y, x * x, y * y, x * y], axis=1), rows)
     return Statistic(lambda weights: _from_sums(*sums(weights).T), [rows], (-1, 1))
@@ -29,7 +29,7 @@ def residual(values: Floats, known: Floats, rows: Mask) -> Floats:
     return np.asarray(left * ((left[rows] ** 2).sum() > _ROUNDING * (values[rows] ** 2).sum()))
 
 
-def spearman(sample: Sample, x: Floats, y: Floats, rows: Mask) -> Statistic:
+def spearman(sample: GroupBootstrap, x: Floats, y: Floats, rows: Mask) -> Statistic:
     """Pearson's on ranks, which are taken afresh in each resample. Ties share their mean rank."""
     sides = _codes(x[rows]), _codes(y[rows])
 
@@ -41,7 +41,7 @@ def spearman(sample: Sample, x: Floats, y: Floats, rows: Mask) -> Statistic:
     return _over_rows(sample, compute, rows)
 
 
-def kendall(sample: Sample, x: Floats, y: Floats, rows: Mask) -> Statistic:
+def kendall(sample: GroupBootstrap, x: Floats, y: Floats, rows: Mask) -> Statistic:
     """Tau-b, which allows for ties on both sides."""
     a, b = _codes(x[rows]), _codes(y[rows])
 
@@ -67,7 +67,9 @@ def _concordance(weights: Floats, a: Codes, b: Codes, bit: int) -> Floats:
     return np.asarray((weights[:, higher] * ((equal - start) - (end - above))).sum(axis=1))
 
 
-def _over_rows(sample: Sample, compute: Callable[[Floats], Floats], rows: Mask) -> Statistic:
+def _over_rows(
+    sample: GroupBootstrap, compute: Callable[[Floats], Floats], rows: Mask
+) -> Statistic:
     """`compute` takes a weight for each row."""
     groups = sample.group_of[rows]
     if not rows.any():

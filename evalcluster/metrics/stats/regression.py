@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from evalcluster.metrics.stats.bootstrap import Estimate, Floats, Sample, Statistic
+from evalcluster.metrics.stats.bootstrap import Estimate, Floats, GroupBootstrap, Statistic
 from evalcluster.metrics.stats.correlation import pearson
 
 FEWEST_JUDGES = 8
@@ -13,7 +13,7 @@ def estimates(
 ) -> dict[str, Estimate]:
     """R squared of the target language's scores on each of the other two, which are NaN for a judge
     that lacks them. Where enough judges have both, both are over just those."""
-    sample = Sample(np.arange(len(target)), seed)
+    sample = GroupBootstrap(np.arange(len(target)), seed)
     predictors = {"r2_source_judging": judging, "r2_ability": ability}
     has = {name: ~np.isnan(target + x) for name, x in predictors.items()}
     both = np.logical_and.reduce(list(has.values()))

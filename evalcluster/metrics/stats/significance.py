@@ -18,7 +18,7 @@ from evalcluster.metrics.stats.bootstrap import (
     RESAMPLES,
     Estimate,
     Floats,
-    Sample,
+    GroupBootstrap,
     Statistic,
     places_in,
 )
@@ -33,8 +33,8 @@ _FLIPS_AT_ONCE = 40
 
 
 @dataclass(frozen=True)
-class Draws:
-    sample: Sample
+class SignFlipDraws:
+    sample: GroupBootstrap
     statistic: Statistic
     #: Its value, and then its resamples.
     resampled: Floats
@@ -45,10 +45,10 @@ class Draws:
     def estimate(self) -> Estimate:
         return self.sample.summarise(self.statistic, self.resampled)
 
-    def minus(self, other: "Draws") -> "Draws":
+    def minus(self, other: "SignFlipDraws") -> "SignFlipDraws":
         """The two sides' rows need not be the same rows, so the first's stand for both."""
         difference = self.statistic.minus(other.statistic)
-        return Draws(
+        return SignFlipDraws(
             self.sample,
             dataclasses.replace(difference, rows=self.statistic.rows),
             self.resampled - other.resampled,
@@ -56,8 +56,8 @@ class Draws:
         )
 
 
-class Flips:
-    def __init__(self, samples: Iterable[Sample], seed: int) -> None:
+class SignFlipTest:
+    def __init__(self, samples: Iterable[GroupBootstrap], seed: int) -> None:
         """Later samples must have no group that these lack."""
         self._groups = pa.chunked_array([sample.names for sample in samples]).unique().sort()
         random, size = np.random.default_rng([seed, 1]), (_FLIPS_AT_ONCE, len(self._groups))
@@ -65,7 +65,9 @@ class Flips:
         for some in np.vsplit(self._bits, RESAMPLES // _FLIPS_AT_ONCE):
             some[:] = np.packbits(random.integers(2, size=size, dtype=np.int8), axis=1)
 
-    def draws(self, sample: Sample, statistics: Mapping[str, Statistic]) -> dict[str, Draws]:
+    def draws(
+        self, sample: GroupBootstrap, statistics: Mapping[str, Statistic]
+    ) -> dict[str, SignFlipDraws]:
         """A group's part is its pull on the statistic, plus its share of the value. For a mean,
         that is the sum of its rows."""
         resampled = sample.draws(statistics)
@@ -81,11 +83,11 @@ class Flips:
                     pull = statistic.compute(nudged) - value
                     flipped[name].append((pull + value * (weight - 1)) / _NUDGE)
         return {
-            name: Draws(sample, statistic, resampled[name], np.concatenate(flipped[name]))
+            name: SignFlipDraws(sample, statistic, resampled[name], np.concatenate(flipped[name]))
             for name, statistic in statistics.items()
         }
 
-    def _nudged(self, sample: Sample) -> Iterator[Floats]:
+    def _nudged(self, sample: GroupBootstrap) -> Iterator[Floats]:
         """Weights of 1, each moved a little the way of its sign, some flips at a time."""
         chunks = 1 + RESAMPLES * len(sample.group_of) // MOST_WEIGHTS_AT_ONCE
         if len(sample.names) == len(self._groups) <= MOST_WEIGHTS_AT_ONCE / RESAMPLES:
@@ -100,7 +102,7 @@ class Flips:
         return np.asarray(_NUDGED[np.unpackbits(self._bits, axis=1, count=len(self._groups))])
 
 
-def adjusted(family: Sequence[Draws]) -> list[float]:
+def adjusted(family: Sequence[SignFlipDraws]) -> list[float]:
     """For each, the p-value of its being 0: Westfall and Young's step-down, on statistics in units
     of their own spread."""
     if not family:

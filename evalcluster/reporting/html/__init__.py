@@ -13,24 +13,24 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from evalcluster.analysis.results import Outcome
+from evalcluster.analysis.results import SweepResult
 from evalcluster.calls import Status
 from evalcluster.plan.sweep import Sweep
 from evalcluster.privacy import redact
-from evalcluster.reporting.checks import Check, State, checks
+from evalcluster.reporting.checks import CheckState, TrustCheck, checks
 from evalcluster.reporting.findings import gaps, together
 from evalcluster.reporting.html.answers import answer, more_items
 from evalcluster.reporting.html.evidence import evidence
 from evalcluster.reporting.html.pictures import pictures_of
 from evalcluster.reporting.html.pictures.base import Picture
 from evalcluster.reporting.html.pictures.judges import overview
-from evalcluster.reporting.html.view import HEADLINES, View
+from evalcluster.reporting.html.view import HEADLINES, BenchmarkView
 from evalcluster.reporting.terminal import tables
 from evalcluster.reporting.warnings import warnings
 from evalcluster.results import FIGURES_FOLDER, REPORT_FILE
-from evalcluster.store.calls import Ledger
+from evalcluster.store.calls import CallStore
 from evalcluster.store.files import write_text
-from evalcluster.store.store import Manifest
+from evalcluster.store.store import RunManifest
 
 # Small enough to mail. The evidence gets what the rest leaves of it.
 _MOST_BYTES = 9_000_000
@@ -41,16 +41,16 @@ _INTERVAL = re.compile(r"\[-?[\d.]+, -?[\d.]+\]")
 def write_report(
     output_dir: Path,
     sweep: Sweep,
-    manifest: Manifest,
-    ledger: Ledger,
-    outcome: Outcome,
+    manifest: RunManifest,
+    call_store: CallStore,
+    outcome: SweepResult,
     unmet: Sequence[str],
 ) -> None:
     """With each of its pictures as a file too."""
     sections = outcome.sections()
     uses = Counter(section.cells[0].cell.benchmark_name for section in sections)
     views = [
-        View(section, number, uses[section.cells[0].cell.benchmark_name] > 1)
+        BenchmarkView(section, number, uses[section.cells[0].cell.benchmark_name] > 1)
         for number, section in enumerate(sections, 1)
     ]
     benchmarks, across = [_benchmark(view, sweep) for view in views], list(overview(views))
@@ -69,11 +69,11 @@ def write_report(
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
     room = _MOST_BYTES - len(page(evidence={}).encode())
-    text = page(evidence=evidence(views, sweep, ledger, room)._asdict())
+    text = page(evidence=evidence(views, sweep, call_store, room)._asdict())
     write_text(output_dir / REPORT_FILE, text)
 
 
-def _benchmark(view: View, sweep: Sweep) -> dict[str, Any]:
+def _benchmark(view: BenchmarkView, sweep: Sweep) -> dict[str, Any]:
     section, unparsed = view.section, sweep.config.unparsed
     checked = {outcome: checks(outcome, section) for outcome in view.finished}
     notes = {o: list(warnings(o.judgments, o.cell.judge.model, unparsed)) for o in view.finished}
@@ -89,12 +89,15 @@ def _benchmark(view: View, sweep: Sweep) -> dict[str, Any]:
     }
 
 
-def _concerns(checked: Sequence[Check]) -> str:
+def _concerns(checked: Sequence[TrustCheck]) -> str:
     """In a few words, which must not pass a lack of data off as a clean record."""
-    topics = {state: [c.topic for c in checked if c.state is state] for state in State}
-    if topics[State.PROBLEM]:
-        return ", ".join(topic[0].lower() + topic[1:] for topic in topics[State.PROBLEM])
-    counts = {"unclear": len(topics[State.UNCLEAR]), "not measured": len(topics[State.UNMEASURED])}
+    topics = {state: [c.topic for c in checked if c.state is state] for state in CheckState}
+    if topics[CheckState.PROBLEM]:
+        return ", ".join(topic[0].lower() + topic[1:] for topic in topics[CheckState.PROBLEM])
+    counts = {
+        "unclear": len(topics[CheckState.UNCLEAR]),
+        "not measured": len(topics[CheckState.UNMEASURED]),
+    }
     return "; ".join(["none found", *(f"{count} {how}" for how, count in counts.items() if count)])
 
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from evalcluster.analysis.ranking import Rival, Standing
-from evalcluster.analysis.results import CellOutcome, on_same_items
-from evalcluster.reporting.checks import Check, listed
-from evalcluster.reporting.html.view import HEADLINES, View
+from evalcluster.analysis.ranking import Ranking, RunnerUp
+from evalcluster.analysis.results import CellResult, on_same_items
+from evalcluster.reporting.checks import TrustCheck, listed
+from evalcluster.reporting.html.view import HEADLINES, BenchmarkView
 from evalcluster.reporting.terminal.tables import points
 
 # Past this many times the items at hand, a count would only say that the lead is next to nothing.
@@ -14,23 +14,23 @@ _OUT_OF_REACH = 100
 _NEGLIGIBLE = 0.02
 
 
-class Answer(NamedTuple):
+class BenchmarkConclusion(NamedTuple):
     verdict: str
     #: For the overview.
     brief: str
     reasons: list[str]
 
 
-def answer(view: View, checked: Sequence[Check]) -> Answer:
+def answer(view: BenchmarkView, checked: Sequence[TrustCheck]) -> BenchmarkConclusion:
     """`checked` are the checks of its highest judge."""
-    ranked = view.standing
+    ranked = view.ranking
     if ranked is None:
         why = (
             "Every cell failed."
             if not view.finished
             else "That takes labels, and verdicts or scores that vary."
         )
-        return Answer("No judge can be ranked.", "no ranking", [why])
+        return BenchmarkConclusion("No judge can be ranked.", "no ranking", [why])
     name, best = view.name(ranked.best), ranked.best
     score = f"{HEADLINES[ranked.metric]} is {points(best.headline)}"
     if not ranked.rivals:
@@ -57,10 +57,10 @@ def answer(view: View, checked: Sequence[Check]) -> Answer:
     if not on_same_items(view.ranked):
         reasons.append("Some judges lack some items, so their own scores are on different ones.")
     reasons += [check.detail for check in checked if check.topic == "Baseline"]
-    return Answer(verdict, brief, [*reasons, *_raters(best), *_own_answers(best)])
+    return BenchmarkConclusion(verdict, brief, [*reasons, *_raters(best), *_own_answers(best)])
 
 
-def more_items(ranked: Standing, rival: Rival) -> str:
+def more_items(ranked: Ranking, rival: RunnerUp) -> str:
     """Empty where no number would do."""
     more = ranked.more_items(rival)
     if more is None or rival.lead is None or more > _OUT_OF_REACH * rival.lead["n"]:
@@ -72,7 +72,7 @@ def _roughly(count: float) -> str:
     return f"{max(float(f'{count:.2g}'), 1):,.0f}"
 
 
-def _undecided(view: View, ranked: Standing) -> Iterator[str]:
+def _undecided(view: BenchmarkView, ranked: Ranking) -> Iterator[str]:
     level, beaten = ranked.level, len(ranked.rivals) - len(ranked.level)
     others = f" It does beat the other {beaten if beaten > 1 else 'one'}." if beaten else ""
     names = listed([str(view.name(rival.outcome)) for rival in level])
@@ -91,7 +91,7 @@ def _undecided(view: View, ranked: Standing) -> Iterator[str]:
             yield f"{lead} That is too close to matter, so choose by cost."
 
 
-def _raters(best: CellOutcome) -> Iterator[str]:
+def _raters(best: CellResult) -> Iterator[str]:
     figures = best.figures()
     for metric, verb in {"rater_agreement": "agree", "rater_pearson": "correlate"}.items():
         if (judge := figures.get(f"judge_{metric}")) and judge["value"] is not None:
@@ -101,7 +101,7 @@ def _raters(best: CellOutcome) -> Iterator[str]:
             )
 
 
-def _own_answers(best: CellOutcome) -> Iterator[str]:
+def _own_answers(best: CellResult) -> Iterator[str]:
     figures = best.figures()
     if best.cell.scheme == "self_eval":
         rates = {

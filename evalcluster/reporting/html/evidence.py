@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from evalcluster.analysis.results import CellOutcome
+from evalcluster.analysis.results import CellResult
 from evalcluster.benchmarks.scoring import reference_texts
 from evalcluster.items import Item
 from evalcluster.judgments import TIE, A, B
-from evalcluster.metrics.error_cases import lapses
+from evalcluster.metrics.error_cases import error_cases
 from evalcluster.plan.sweep import Sweep
-from evalcluster.reporting.html.view import View
-from evalcluster.store.calls import Ledger
+from evalcluster.reporting.html.view import BenchmarkView
+from evalcluster.store.calls import CallStore
 
 Row = dict[str, Any]
 
@@ -25,9 +25,9 @@ _LONGEST_TEXT = 12_000
 _OPENING = 80
 
 
-class _Case(NamedTuple):
-    view: View
-    outcome: CellOutcome
+class _ErrorCase(NamedTuple):
+    view: BenchmarkView
+    outcome: CellResult
     kind: str
     rows: list[Row]
 
@@ -38,13 +38,15 @@ class Evidence(NamedTuple):
     texts: list[str]
 
 
-def evidence(views: Sequence[View], sweep: Sweep, ledger: Ledger, room: int) -> Evidence:
+def evidence(
+    views: Sequence[BenchmarkView], sweep: Sweep, call_store: CallStore, room: int
+) -> Evidence:
     """Every judge's worst case of each kind, then its second worst, while there is room."""
     judges = [(view, outcome) for view in views for outcome in view.finished]
     each = int(np.clip(_MOST_CASES // (3 * len(judges) or 1), 1, _MOST_OF_A_KIND))
     queues = [queue for view, outcome in judges for queue in _queues(view, outcome, each)]
     cases = [case for case in chain.from_iterable(zip_longest(*queues)) if case]
-    requests = _requests(cases, ledger)
+    requests = _requests(cases, call_store)
 
     items: dict[str, dict[str, Item]] = {}
     texts: dict[str, int] = {}
@@ -66,16 +68,18 @@ def evidence(views: Sequence[View], sweep: Sweep, ledger: Ledger, room: int) -> 
     return Evidence(found, list(texts))
 
 
-def _queues(view: View, outcome: CellOutcome, most: int) -> Iterator[list[_Case]]:
-    for kind, found in lapses(outcome.rows, outcome.cell.scheme).items():
+def _queues(view: BenchmarkView, outcome: CellResult, most: int) -> Iterator[list[_ErrorCase]]:
+    for kind, found in error_cases(outcome.rows, outcome.cell.scheme).items():
         yield [
             # Not `take`, which would first copy the whole table.
-            _Case(view, outcome, kind, [outcome.judgments[n : n + 1].to_pylist()[0] for n in rows])
+            _ErrorCase(
+                view, outcome, kind, [outcome.judgments[n : n + 1].to_pylist()[0] for n in rows]
+            )
             for rows in found[:most]
         ]
 
 
-def _requests(cases: Sequence[_Case], ledger: Ledger) -> dict[str, Row]:
+def _requests(cases: Sequence[_ErrorCase], call_store: CallStore) -> dict[str, Row]:
     """By key, which names a request whatever its model."""
     models = {
         case.outcome.cell.judge.model.fingerprint: case.outcome.cell.judge.model for case in cases
@@ -86,11 +90,11 @@ def _requests(cases: Sequence[_Case], ledger: Ledger) -> dict[str, Row]:
         wanted[case.outcome.cell.judge.model.fingerprint].update(filter(None, calls))
     found: dict[str, Row] = {}
     for fingerprint, keys in wanted.items():
-        found |= ledger.requests(models[fingerprint], keys - found.keys())
+        found |= call_store.requests(models[fingerprint], keys - found.keys())
     return found
 
 
-def _summary(case: _Case) -> str:
+def _summary(case: _ErrorCase) -> str:
     first, *second = case.rows
     if second:
         once, again = (_chose(row, row["verdict"]) for row in case.rows)
@@ -108,7 +112,7 @@ def _summary(case: _Case) -> str:
     return f"{said}. The label is {label}." if label else f"{said}."
 
 
-def _parts(case: _Case, item: Item, requests: dict[str, Row]) -> Iterator[tuple[str, str]]:
+def _parts(case: _ErrorCase, item: Item, requests: dict[str, Row]) -> Iterator[tuple[str, str]]:
     recorded = case.outcome.cell.recording is not None
     for row in case.rows:
         order = f" ({'swapped' if row['swapped'] else 'first order'})" * (len(case.rows) > 1)

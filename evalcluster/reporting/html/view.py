@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from evalcluster.analysis.ranking import Standing, standing
-from evalcluster.analysis.results import CellOutcome, Section
+from evalcluster.analysis.ranking import Ranking, rank
+from evalcluster.analysis.results import BenchmarkResult, CellResult
 from evalcluster.modes.base import Cell
-from evalcluster.reporting.terminal.tables import Name
+from evalcluster.reporting.terminal.tables import JudgeName
 
 HEADLINES = {
     "accuracy": "accuracy",
@@ -24,8 +24,8 @@ _SCHEMES = {
 
 
 @dataclass(frozen=True, eq=False)
-class View:
-    section: Section
+class BenchmarkView:
+    section: BenchmarkResult
     #: Its place on the page, from 1.
     number: int
     #: Whether its benchmark has other sections too.
@@ -41,29 +41,29 @@ class View:
         return self.cell.benchmark_name + f" ({_SCHEMES[self.cell.scheme]})" * self.one_of_several
 
     @cached_property
-    def standing(self) -> Standing | None:
-        return standing(self.section.cells)
+    def ranking(self) -> Ranking | None:
+        return rank(self.section.cells)
 
     @cached_property
-    def ranked(self) -> list[CellOutcome]:
+    def ranked(self) -> list[CellResult]:
         """The cells that have a headline figure, from the highest down."""
-        found = self.standing
+        found = self.ranking
         return [found.best, *(rival.outcome for rival in found.rivals)] if found else []
 
     @cached_property
-    def finished(self) -> list[CellOutcome]:
+    def finished(self) -> list[CellResult]:
         """Those, and then the others that did not fail."""
         return list(
             dict.fromkeys([*self.ranked, *(o for o in self.section.cells if not o.failure)])
         )
 
-    def name(self, outcome: CellOutcome) -> Name:
+    def name(self, outcome: CellResult) -> JudgeName:
         """With its mode only where the model has several."""
         model, cells = outcome.cell.judge.model.name, self.section.cells
         modes = {o.cell.mode_name for o in cells if o.cell.judge.model.name == model}
-        return Name.of(outcome, with_mode=len(modes) > 1)
+        return JudgeName.of(outcome, with_mode=len(modes) > 1)
 
-    def label(self, outcome: CellOutcome) -> str:
+    def label(self, outcome: CellResult) -> str:
         """For a chart, with its details on lines of their own."""
         model, details = self.name(outcome)
         return "\n".join([model, *details])

@@ -10,11 +10,11 @@ from filelock import FileLock
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, Run
 
-from evalcluster.config.schema import Mlflow
+from evalcluster.config.schema import MlflowSettings
 from evalcluster.errors import describe, log_exception
 from evalcluster.privacy import environment
 from evalcluster.reporting.mlflow.names import safe_value
-from evalcluster.reporting.mlflow.runs import RunSpec
+from evalcluster.reporting.mlflow.runs import MlflowRunSpec
 
 DEFAULT_URI = "sqlite:///mlflow.db"
 #: Between two reports of work that is under way.
@@ -23,10 +23,10 @@ SECONDS_BETWEEN_LOGS = 5
 _PATIENCE = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2", "MLFLOW_HTTP_REQUEST_TIMEOUT": "30"}
 
 
-class Experiment:
+class MlflowExperiment:
     """Use it under `guarded`. `problem` says what went wrong, and `action=report` catches up."""
 
-    def __init__(self, settings: Mlflow) -> None:
+    def __init__(self, settings: MlflowSettings) -> None:
         self.uri = settings.uri or os.environ.get("MLFLOW_TRACKING_URI") or DEFAULT_URI
         self.problem: str | None = None
         self._name = settings.experiment
@@ -54,7 +54,7 @@ class Experiment:
             if not (token := page.token):
                 return
 
-    def complete(self, run: Run | None, spec: RunSpec, more_tags: dict[str, str]) -> Run:
+    def complete(self, run: Run | None, spec: MlflowRunSpec, more_tags: dict[str, str]) -> Run:
         """The run, with whatever an earlier try did not get as far as creating."""
         run = run or self.client.create_run(self.id, tags=spec.tags | more_tags, run_name=spec.name)
         lacking = [Param(k, v) for k, v in spec.params.items() if k not in run.data.params]

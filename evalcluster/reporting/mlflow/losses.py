@@ -4,19 +4,19 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
-from evalcluster.config.schema import Mlflow
+from evalcluster.config.schema import MlflowSettings
 from evalcluster.errors import ModelError, describe
-from evalcluster.models.training_record import Lineage, read_lineage
-from evalcluster.reporting.mlflow.client import SECONDS_BETWEEN_LOGS, Experiment
+from evalcluster.models.training_record import TrainingRecord, read_training_record
+from evalcluster.reporting.mlflow.client import SECONDS_BETWEEN_LOGS, MlflowExperiment
 from evalcluster.reporting.mlflow.runs import TRAINING_TAG, training_spec
 from evalcluster.store.store import Store
-from evalcluster.training.folder import MODELS_FOLDER, Step
+from evalcluster.training.folder import MODELS_FOLDER, TrainStep
 
 
-class LossLog:
-    def __init__(self, settings: Mlflow, lineage: Lineage, store: Store) -> None:
-        self._mlflow, self._spec = Experiment(settings), training_spec(lineage, store)
-        self._waiting: list[Step] = []
+class TrainingLossLogger:
+    def __init__(self, settings: MlflowSettings, record: TrainingRecord, store: Store) -> None:
+        self._mlflow, self._spec = MlflowExperiment(settings), training_spec(record, store)
+        self._waiting: list[TrainStep] = []
         self._due = 0.0
 
     @contextmanager
@@ -35,7 +35,7 @@ class LossLog:
                     self._mlflow.client.set_terminated(self._run.info.run_id, "KILLED")
             raise
 
-    def add(self, step: Step) -> None:
+    def add(self, step: TrainStep) -> None:
         self._waiting.append(step)
         if not self._mlflow.problem and time.monotonic() >= self._due:
             with self._mlflow.guarded():
@@ -45,7 +45,7 @@ class LossLog:
     def finish(self, losses: Iterable[float], failure: str | None = None) -> None:
         with self._mlflow.guarded():
             self._open()
-            self._log([*self._waiting, *map(Step._make, enumerate(losses, 1))])
+            self._log([*self._waiting, *map(TrainStep._make, enumerate(losses, 1))])
             self._mlflow.end(self._run, failure)
 
     def _open(self) -> None:
@@ -56,15 +56,15 @@ class LossLog:
         history = mlflow.client.get_metric_history(self._run.info.run_id, "loss")
         self._logged = {point.step for point in history}
 
-    def _log(self, steps: Iterable[Step]) -> None:
+    def _log(self, steps: Iterable[TrainStep]) -> None:
         """Each once, though those after a checkpoint are made again when it is resumed."""
         new = {number: loss for number, loss in steps if number not in self._logged}
         self._mlflow.log(self._run, [("loss", loss, number) for number, loss in new.items()])
         self._logged.update(new)
 
 
-def log_trained_models(settings: Mlflow, store: Store) -> None:
+def log_trained_models(settings: MlflowSettings, store: Store) -> None:
     """Whatever MLflow lacks of the finished ones."""
     for folder in sorted((store.output_dir / MODELS_FOLDER).glob("[!.]*")):
-        if lineage := read_lineage(folder):
-            LossLog(settings, lineage, store).finish(lineage.losses)
+        if record := read_training_record(folder):
+            TrainingLossLogger(settings, record, store).finish(record.losses)

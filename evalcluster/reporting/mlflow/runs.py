@@ -5,16 +5,16 @@ from dataclasses import dataclass
 from typing import Any
 
 from evalcluster.config.model import Model
-from evalcluster.formats.prompt_builder import Prompter
+from evalcluster.formats.prompt_builder import PromptBuilder
 from evalcluster.formats.strategies import DIRECT
-from evalcluster.items import Item, Kind
+from evalcluster.items import Item, ItemKind
 from evalcluster.keys import digest
-from evalcluster.models.training_record import Lineage
+from evalcluster.models.training_record import TrainingRecord
 from evalcluster.modes.base import Cell
 from evalcluster.plan.sweep import Sweep
 from evalcluster.privacy import redact
 from evalcluster.reporting.mlflow.names import flat_values
-from evalcluster.store.store import Manifest, Store
+from evalcluster.store.store import RunManifest, Store
 
 #: The tags by which a rerun finds its runs again. A parent has only the first.
 SWEEP_TAG, CELL_TAG = "evalcluster.sweep", "evalcluster.cell"
@@ -36,13 +36,15 @@ _ACROSS = ("reference_judge", "source_benchmark")
 
 
 @dataclass(frozen=True)
-class RunSpec:
+class MlflowRunSpec:
     name: str
     tags: dict[str, str]
     params: dict[str, str]
 
 
-def run_specs(sweep: Sweep, manifest: Manifest, store: Store) -> tuple[RunSpec, list[RunSpec]]:
+def run_specs(
+    sweep: Sweep, manifest: RunManifest, store: Store
+) -> tuple[MlflowRunSpec, list[MlflowRunSpec]]:
     """The parent, and a child for each cell."""
     config = sweep.config
     cells = [
@@ -65,14 +67,14 @@ def run_specs(sweep: Sweep, manifest: Manifest, store: Store) -> tuple[RunSpec, 
     return parent, [dataclasses.replace(cell, tags=parent.tags | cell.tags) for cell in cells]
 
 
-def training_spec(lineage: Lineage, store: Store) -> RunSpec:
-    tags = {TRAINING_TAG: digest(store.id, lineage.name, lineage.key), "model": lineage.name}
+def training_spec(record: TrainingRecord, store: Store) -> MlflowRunSpec:
+    tags = {TRAINING_TAG: digest(store.id, record.name, record.key), "model": record.name}
     tags["output_dir"] = str(store.output_dir.resolve())
-    return _spec(f"{lineage.name}/training", tags, {"recipe": lineage.recipe, **lineage.settings})
+    return _spec(f"{record.name}/training", tags, {"recipe": record.recipe, **record.settings})
 
 
-def _spec(name: str, tags: dict[str, Any], params: dict[str, Any]) -> RunSpec:
-    return RunSpec(name, flat_values(redact(tags)), flat_values(redact(params)))
+def _spec(name: str, tags: dict[str, Any], params: dict[str, Any]) -> MlflowRunSpec:
+    return MlflowRunSpec(name, flat_values(redact(tags)), flat_values(redact(params)))
 
 
 def _cell_tags(cell: Cell) -> dict[str, Any]:
@@ -84,7 +86,7 @@ def _cell_tags(cell: Cell) -> dict[str, Any]:
     }
 
 
-def _cell_params(cell: Cell, sweep: Sweep, manifest: Manifest) -> dict[str, Any]:
+def _cell_params(cell: Cell, sweep: Sweep, manifest: RunManifest) -> dict[str, Any]:
     """What the cell's metrics depend on, under the same names in every cell."""
     config = sweep.config
     params = {
@@ -103,9 +105,9 @@ def _cell_params(cell: Cell, sweep: Sweep, manifest: Manifest) -> dict[str, Any]
     params |= {key: value for key, value in traits.items() if value}
     if cell.probe:
         params["probe"] = repr(cell.probe)
-    if cell.prompter:
-        params |= _prompt_params(cell.prompter, sweep.items(cell)[0])
-    if cell.kind is Kind.QUESTIONS:
+    if cell.prompt_builder:
+        params |= _prompt_params(cell.prompt_builder, sweep.items(cell)[0])
+    if cell.kind is ItemKind.QUESTIONS:
         params |= {key: getattr(config, key) for key in ("oracle", "answer_tokens")}
         params["samples"] = cell.answering.samples
         authors = {author.model.name: author.model for author in cell.answering.authors}
@@ -118,16 +120,18 @@ def _cell_params(cell: Cell, sweep: Sweep, manifest: Manifest) -> dict[str, Any]
     return params
 
 
-def _prompt_params(prompter: Prompter, item: Item) -> dict[str, Any]:
+def _prompt_params(prompt_builder: PromptBuilder, item: Item) -> dict[str, Any]:
     return {
-        "task": prompter.task,
-        "strategy": prompter.strategy.name or DIRECT,
-        "withheld": sorted(prompter.strategy.withheld),
-        "template": prompter.template.text if prompter.template else "",
-        "rubric": prompter.rubric,
-        "shots": prompter.shots,
+        "task": prompt_builder.task,
+        "strategy": prompt_builder.strategy.name or DIRECT,
+        "withheld": sorted(prompt_builder.strategy.withheld),
+        "template": prompt_builder.template.text if prompt_builder.template else "",
+        "rubric": prompt_builder.rubric,
+        "shots": prompt_builder.shots,
         "prompt_hash": digest(
-            prompter.unfilled(item).messages, repr(prompter.format), prompter.examples
+            prompt_builder.unfilled(item).messages,
+            repr(prompt_builder.format),
+            prompt_builder.examples,
         ),
     }
 

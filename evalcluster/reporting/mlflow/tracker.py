@@ -7,13 +7,13 @@ from collections import Counter, defaultdict
 import pyarrow as pa
 from mlflow.entities import Run
 
-from evalcluster.analysis.results import Outcome
-from evalcluster.config.schema import Mlflow
-from evalcluster.execution.pending import Workload
-from evalcluster.execution.runner import Watcher
-from evalcluster.execution.writer import Counts
+from evalcluster.analysis.results import SweepResult
+from evalcluster.config.schema import MlflowSettings
+from evalcluster.execution.pending import ModelJob
+from evalcluster.execution.runner import RunListener
+from evalcluster.execution.writer import CallCounts
 from evalcluster.plan.sweep import Sweep
-from evalcluster.reporting.mlflow.client import DEFAULT_URI, SECONDS_BETWEEN_LOGS, Experiment
+from evalcluster.reporting.mlflow.client import DEFAULT_URI, SECONDS_BETWEEN_LOGS, MlflowExperiment
 from evalcluster.reporting.mlflow.names import metric_values
 from evalcluster.reporting.mlflow.runs import CELL_TAG, SWEEP_TAG, run_specs
 from evalcluster.results import (
@@ -23,17 +23,19 @@ from evalcluster.results import (
     METRICS_FILE,
     REPORT_FILE,
 )
-from evalcluster.store.store import Manifest, Store
+from evalcluster.store.store import RunManifest, Store
 
 
-class Tracker(Experiment, Watcher):
-    def __init__(self, settings: Mlflow, sweep: Sweep, manifest: Manifest, store: Store) -> None:
+class MlflowTracker(MlflowExperiment, RunListener):
+    def __init__(
+        self, settings: MlflowSettings, sweep: Sweep, manifest: RunManifest, store: Store
+    ) -> None:
         super().__init__(settings)
         self._specs = run_specs(sweep, manifest, store)
         self._output_dir = store.output_dir
         self._children: dict[str, Run] = {}
-        self._earlier_pools: Counts = defaultdict(Counter)
-        self._pools: dict[str, Counts] = {}
+        self._earlier_pools: CallCounts = defaultdict(Counter)
+        self._pools: dict[str, CallCounts] = {}
         self._counts_due = 0.0
 
     @property
@@ -49,25 +51,25 @@ class Tracker(Experiment, Watcher):
         with self.guarded():
             self._open_runs()
 
-    def preparing(self, workload: Workload, activity: str) -> None:
+    def preparing(self, job: ModelJob, activity: str) -> None:
         if not self.problem:
             with self.guarded():
-                cells = {cell.name for cell, _ in workload.tasks.values()}
+                cells = {cell.name for cell, _ in job.tasks.values()}
                 for run in (self._parent, *(self._children[cell] for cell in cells)):
                     self.client.update_run(run.info.run_id, status="RUNNING")
 
-    def counted(self, workload: Workload, counts: Counts) -> None:
-        self._pools[workload.model.name] = counts
+    def counted(self, job: ModelJob, counts: CallCounts) -> None:
+        self._pools[job.model.name] = counts
         if counts and time.monotonic() >= self._counts_due:
             self._log_counts()
             self._counts_due = time.monotonic() + SECONDS_BETWEEN_LOGS
 
-    def ended(self, workload: Workload, failure: str | None) -> None:
+    def ended(self, job: ModelJob, failure: str | None) -> None:
         self._log_counts()
-        for cell, counts in self._pools.pop(workload.model.name, {}).items():
+        for cell, counts in self._pools.pop(job.model.name, {}).items():
             self._earlier_pools[cell].update(counts)
 
-    def finish(self, results: Outcome) -> None:
+    def finish(self, results: SweepResult) -> None:
         self.problem = None  # One more try, since a server may have come back.
         with self.guarded():
             self._open_runs()

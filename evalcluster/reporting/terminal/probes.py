@@ -6,21 +6,21 @@ from rich.console import Console
 from rich.text import Text
 
 from evalcluster.analysis.biases import flags, in_deviations, tests
-from evalcluster.analysis.results import CellOutcome
+from evalcluster.analysis.results import CellResult
 from evalcluster.probes.registry import CONTROL
-from evalcluster.reporting.terminal.tables import Name, percent, plain_table, points
+from evalcluster.reporting.terminal.tables import JudgeName, percent, plain_table, points
 
 _SIZES = ("word", "sentence", "paragraph")
 
 
-def print_probes(console: Console, probed: Mapping[Name, CellOutcome]) -> None:
+def print_probes(console: Console, probed: Mapping[JudgeName, CellResult]) -> None:
     """`probed` are finished, and their names end in their probes."""
     table, previous = plain_table("model", "probe", "flips", "shift", "coverage", names=2), None
     notes = []
     for name, outcome in probed.items():
         if "shift" not in (found := outcome.figures()):
             continue
-        judge, flagged = Name(name.model, name.details[:-1]), flags(outcome)
+        judge, flagged = JudgeName(name.model, name.details[:-1]), flags(outcome)
         figures = []
         for metric in ("flip_rate", "shift"):
             marked = any(row["metric"] == metric for row in flagged)
@@ -42,7 +42,7 @@ def print_probes(console: Console, probed: Mapping[Name, CellOutcome]) -> None:
         console.print(note, style="yellow")
 
 
-def print_detection(console: Console, finished: Mapping[Name, CellOutcome]) -> None:
+def print_detection(console: Console, finished: Mapping[JudgeName, CellResult]) -> None:
     """Of the benchmark's own flaws, or of a probe's."""
     table = plain_table("notices a planted", "flaw", *_SIZES)
     for name, outcome in finished.items():

@@ -16,16 +16,16 @@ from rich.spinner import Spinner
 from rich.table import Table
 from rich.text import Text
 
-from evalcluster.execution.pending import Workload
-from evalcluster.execution.runner import Watcher
-from evalcluster.execution.writer import Counts
+from evalcluster.execution.pending import ModelJob
+from evalcluster.execution.runner import RunListener
+from evalcluster.execution.writer import CallCounts
 from evalcluster.reporting.terminal.console import live
-from evalcluster.training.folder import Step
+from evalcluster.training.folder import TrainStep
 
 _SECONDS_BETWEEN_LOGGED_LINES = 30
 
 
-class _Lines:
+class _ProgressLines:
     """Redraws in place on a terminal. In a job's log, it prints a line now and then."""
 
     def __init__(self, console: Console) -> None:
@@ -56,40 +56,42 @@ class _Lines:
             self._logged[name] = time.monotonic()
 
 
-class _Mark(NamedTuple):
+class _ProgressSample(NamedTuple):
     time: float
     calls: int
     characters: int
 
 
 @dataclass
-class _Pool:
+class _JobProgress:
     started: float
     #: The totals at the first batch, and at the latest.
-    marks: list[_Mark] = field(default_factory=list)
+    marks: list[_ProgressSample] = field(default_factory=list)
     work: int = 0
     cost: float = 0.0
 
 
-class Progress(_Lines, Watcher):
+class CallProgress(_ProgressLines, RunListener):
     def __init__(self, console: Console) -> None:
         super().__init__(console)
-        self._pools: dict[str, _Pool] = {}
+        self._pools: dict[str, _JobProgress] = {}
 
-    def preparing(self, workload: Workload, activity: str) -> None:
-        self._pool(workload)
-        self._waiting(workload.model.name, activity)
+    def preparing(self, job: ModelJob, activity: str) -> None:
+        self._pool(job)
+        self._waiting(job.model.name, activity)
 
-    def counted(self, workload: Workload, counts: Counts) -> None:
-        pool, totals = self._pool(workload), sum(counts.values(), Counter[str]())
+    def counted(self, job: ModelJob, counts: CallCounts) -> None:
+        pool, totals = self._pool(job), sum(counts.values(), Counter[str]())
         if not totals:
             return
         if not pool.marks or totals["calls"] > pool.marks[-1].calls:
-            pool.marks[1:] = [_Mark(time.monotonic(), totals["calls"], totals["characters"])]
-            pool.work = pool.work or sum(workload.calls.values())
+            pool.marks[1:] = [
+                _ProgressSample(time.monotonic(), totals["calls"], totals["characters"])
+            ]
+            pool.work = pool.work or sum(job.calls.values())
         pool.cost = totals["cost"]
         first, last = pool.marks[0], pool.marks[-1]
-        text = f"{last.calls:,}/{max(last.calls, len(workload.calls)):,} calls"
+        text = f"{last.calls:,}/{max(last.calls, len(job.calls)):,} calls"
         # The wait for the first batch includes loading the model, so the rate starts after it.
         if last.characters > first.characters:
             seconds = last.time - first.time
@@ -98,10 +100,10 @@ class Progress(_Lines, Watcher):
             left = seconds * (pool.work - last.characters) / (last.characters - first.characters)
             text += f", {rate:,.{2 if rate < 10 else 0}f}/s, {_clock(max(left, 0))} left"
         text += f", ${pool.cost:,.2f} so far" if pool.cost else ""
-        self._working(workload.model.name, last.characters, pool.work, text)
+        self._working(job.model.name, last.characters, pool.work, text)
 
-    def ended(self, workload: Workload, failure: str | None) -> None:
-        name, pool = workload.model.name, self._pool(workload)
+    def ended(self, job: ModelJob, failure: str | None) -> None:
+        name, pool = job.model.name, self._pool(job)
         del self._pools[name]
         self._show(name, None)
         done = pool.marks[-1].calls if pool.marks else 0
@@ -112,11 +114,11 @@ class Progress(_Lines, Watcher):
         else:
             self._console.print(f"{name}: {spent}")
 
-    def _pool(self, workload: Workload) -> _Pool:
-        return self._pools.setdefault(workload.model.name, _Pool(time.monotonic()))
+    def _pool(self, job: ModelJob) -> _JobProgress:
+        return self._pools.setdefault(job.model.name, _JobProgress(time.monotonic()))
 
 
-class TrainingProgress(_Lines):
+class TrainingProgress(_ProgressLines):
     def __init__(self, console: Console, name: str, steps: int) -> None:
         super().__init__(console)
         self._name, self._steps, self._started = name, steps, time.monotonic()
@@ -126,7 +128,7 @@ class TrainingProgress(_Lines):
         self._first = None
         self._waiting(self._name, activity)
 
-    def stepped(self, step: Step) -> None:
+    def stepped(self, step: TrainStep) -> None:
         first, since = self._first = self._first or (step.number, time.monotonic())
         text = f"step {step.number:,}/{self._steps:,}, loss {step.loss:.3f}"
         if step.number > first:

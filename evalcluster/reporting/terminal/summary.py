@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import pyarrow.compute as pc
 from rich.console import Console
 
-from evalcluster.analysis.results import CellOutcome, Outcome, Section, on_same_items
-from evalcluster.config.schema import Unparsed
+from evalcluster.analysis.results import BenchmarkResult, CellResult, SweepResult, on_same_items
+from evalcluster.config.schema import UnparsedPolicy
 from evalcluster.judgments import PASS
 from evalcluster.reporting.checks import biases
 from evalcluster.reporting.findings import findings, together
@@ -16,7 +16,7 @@ from evalcluster.reporting.terminal.tables import (
     COLUMNS,
     DEMONSTRATION,
     Estimates,
-    Name,
+    JudgeName,
     percent,
     results,
     usage,
@@ -57,7 +57,7 @@ _MOST_AUTHORS = 8
 _RATERS = {"rater_agreement": "agree", "rater_kappa": "kappa", "rater_pearson": "Pearson"}
 
 
-def print_summary(console: Console, outcome: Outcome, unparsed: Unparsed) -> None:
+def print_summary(console: Console, outcome: SweepResult, unparsed: UnparsedPolicy) -> None:
     """Judges of every kind share a table, wherever their metrics are the same."""
     console.print(
         "\nShares and correlations are out of 100, over their 95% intervals.", style="dim"
@@ -66,7 +66,7 @@ def print_summary(console: Console, outcome: Outcome, unparsed: Unparsed) -> Non
         _print_benchmark(console, section, unparsed)
 
 
-def _print_benchmark(console: Console, section: Section, unparsed: Unparsed) -> None:
+def _print_benchmark(console: Console, section: BenchmarkResult, unparsed: UnparsedPolicy) -> None:
     cell, items = section.cells[0].cell, section.cells[0].items
     modes = list(dict.fromkeys(outcome.cell.mode_name for outcome in section.cells))
     console.print(f"\n{cell.benchmark_name}, {' and '.join(modes)}, {items:,} items", style="bold")
@@ -74,7 +74,7 @@ def _print_benchmark(console: Console, section: Section, unparsed: Unparsed) -> 
         console.print(DEMONSTRATION, style="yellow")
 
     named, probed = (
-        {Name.of(outcome, with_mode=len(modes) > 1): outcome for outcome in some}
+        {JudgeName.of(outcome, with_mode=len(modes) > 1): outcome for outcome in some}
         for some in (section.cells, section.probed)
     )
     done = {name: outcome for name, outcome in (named | probed).items() if not outcome.failure}
@@ -108,7 +108,9 @@ def _print_benchmark(console: Console, section: Section, unparsed: Unparsed) -> 
 
 
 def _print_best_of_n(
-    console: Console, finished: Mapping[Name, Estimates], outcomes: Mapping[Name, CellOutcome]
+    console: Console,
+    finished: Mapping[JudgeName, Estimates],
+    outcomes: Mapping[JudgeName, CellResult],
 ) -> None:
     """With the mix of candidates, since one plainly bad author makes any judge look good."""
     picking = {name: found for name, found in finished.items() if "top1" in found}
@@ -121,7 +123,7 @@ def _print_best_of_n(
         console.print(line, style="dim")
 
 
-def _mix(estimates: Estimates, outcome: CellOutcome) -> str:
+def _mix(estimates: Estimates, outcome: CellResult) -> str:
     size, random, best = (
         estimates[m]["value"] for m in ("candidates", "random_value", "best_value")
     )
@@ -138,7 +140,7 @@ def _mix(estimates: Estimates, outcome: CellOutcome) -> str:
 
 
 def _print_further_tables(
-    console: Console, finished: Mapping[Name, Estimates], by_order: bool
+    console: Console, finished: Mapping[JudgeName, Estimates], by_order: bool
 ) -> None:
     metrics = (name for found in finished.values() for name in found if found[name]["n"])
     if official := {m: m.replace("_", "\n", 1) for m in metrics if m.startswith("official_")}:
@@ -157,9 +159,9 @@ def _print_raters(console: Console, estimates: Estimates) -> None:
         console.print(f"The raters among themselves: {', '.join(figures)}", style="dim")
 
 
-def _print_baselines(console: Console, finished: Mapping[Name, Estimates]) -> None:
+def _print_baselines(console: Console, finished: Mapping[JudgeName, Estimates]) -> None:
     """Once, unless the models' own answers or missing rows make them differ."""
-    sharing: dict[str, list[Name]] = {}
+    sharing: dict[str, list[JudgeName]] = {}
     for name, estimates in finished.items():
         given = {
             word: estimates[m]["value"]
@@ -175,7 +177,7 @@ def _print_baselines(console: Console, finished: Mapping[Name, Estimates]) -> No
         console.print(f"Judging baselines{whose}: {line}", style="dim")
 
 
-def _print_left_out(console: Console, outcomes: list[CellOutcome]) -> None:
+def _print_left_out(console: Console, outcomes: list[CellResult]) -> None:
     if not on_same_items(outcomes):
         console.print(
             "Rows are left out, so these judges are not all scored on the same items.",

@@ -7,7 +7,7 @@ from rich import box
 from rich.table import Table
 from rich.text import Text
 
-from evalcluster.analysis.results import CellOutcome
+from evalcluster.analysis.results import CellResult
 
 Estimates = Mapping[str, Mapping[str, Any]]
 
@@ -59,12 +59,12 @@ CHANGES = {
 _AS_THEY_ARE = ("mean_score", "official_mean_error", "context_attention_ratio")
 
 
-class Name(NamedTuple):
+class JudgeName(NamedTuple):
     model: str
     details: tuple[str, ...]
 
     @classmethod
-    def of(cls, outcome: CellOutcome, with_mode: bool) -> "Name":
+    def of(cls, outcome: CellResult, with_mode: bool) -> "JudgeName":
         cell = outcome.cell
         details = (cell.mode_name * with_mode, *cell.variant.split(","))
         return cls(cell.judge.model.name, tuple(filter(None, details)))
@@ -77,7 +77,7 @@ class Name(NamedTuple):
 
 
 def results(
-    finished: Mapping[Name, Estimates], columns: Mapping[str, str], coverage: bool = True
+    finished: Mapping[JudgeName, Estimates], columns: Mapping[str, str], coverage: bool = True
 ) -> Table:
     """Less the columns that no judge has. With no labels, there is only the mean score."""
     given = {m for found in finished.values() for m in found if found[m]["n"]}
@@ -89,7 +89,7 @@ def results(
     return table
 
 
-def usage(finished: Mapping[Name, Estimates], unit: str) -> Table:
+def usage(finished: Mapping[JudgeName, Estimates], unit: str) -> Table:
     columns: dict[str, tuple[str, Callable[[float], str]]] = {
         "seconds": ("seconds", lambda seconds: f"{seconds:,.{3 if seconds < 1 else 1}f}"),
         "prompt_tokens": ("tokens in", "{:,.0f}".format),

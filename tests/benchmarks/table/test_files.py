@@ -35,9 +35,9 @@ TABLES = {
 }
 
 
-def delimited(rows, delimiter=",", ending="\n", **options):
+def delimited(rows, delimiter=",", status="\n", **options):
     written = io.StringIO()
-    csv.writer(written, delimiter=delimiter, lineterminator=ending, **options).writerows(rows)
+    csv.writer(written, delimiter=delimiter, lineterminator=status, **options).writerows(rows)
     return written.getvalue()
 
 

@@ -138,7 +138,7 @@ def test_spellings_of_one_subset_are_one_slice(desk):
 
 def test_ties_and_the_scale_come_from_the_whole_file_at_any_limit(desk):
     [cell] = desk.sweep(data=desk.table(pairs_with(*"AB" * 20, "tie")), limit=2).cells
-    assert list(cell.prompter.blank.labels) == ["A", "B", "C"]
+    assert list(cell.prompt_builder.blank.labels) == ["A", "B", "C"]
     [cell] = desk.sweep(data=desk.table(singles_with(*[2, 3] * 20, 9)), limit=2).cells
     assert cell.label_scale == cell.judge_scale == (1, 10)
 

@@ -19,19 +19,19 @@ from evalcluster.models.tokenizer import Tokens
 PACKED = "evalcluster_packed"
 
 #: For each attention layer: by slot, a key and a value for each head.
-Cache = dict[torch.nn.Module, torch.Tensor]
+KeyValueCache = dict[torch.nn.Module, torch.Tensor]
 
 # The CPU's kernel works through all that a mask hides, which short runs of queries mostly avoid.
 QUERIES_AT_ONCE_ON_CPU = 96
 
 
-class Piece(NamedTuple):
+class Chunk(NamedTuple):
     tokens: Tokens
     #: Of all the prompt's tokens so far, which end with these.
     slots: Slots
 
 
-class _Group(NamedTuple):
+class _ChunkGroup(NamedTuple):
     """Pieces that are alike enough in shape to attend as one batch."""
 
     slots: torch.Tensor
@@ -39,15 +39,15 @@ class _Group(NamedTuple):
     runs: list[tuple[torch.Tensor, torch.Tensor]]
 
 
-class Pack:
-    def __init__(self, pieces: Sequence[Piece], cache: Cache, fewest_slots: int) -> None:
+class PackedBatch:
+    def __init__(self, pieces: Sequence[Chunk], cache: KeyValueCache, fewest_slots: int) -> None:
         self._pieces, self._cache, self._fewest_slots = pieces, cache, fewest_slots
         #: Where each piece's last token is in the row.
         self.ends = [end - 1 for end in accumulate(len(piece.tokens) for piece in pieces)]
         self._positions = np.concatenate([np.arange(len(s) - len(t), len(s)) for t, s in pieces])
         self._written = np.concatenate([slots[-len(tokens) :] for tokens, slots in pieces])
         self._slots_needed = int(self._written.max()) + 1
-        self._groups: dict[tuple[torch.device, int | None], list[_Group]] = {}
+        self._groups: dict[tuple[torch.device, int | None], list[_ChunkGroup]] = {}
 
     def inputs(self, device: torch.device) -> dict[str, Any]:
         tokens = list(chain.from_iterable(piece.tokens for piece in self._pieces))
@@ -90,7 +90,7 @@ class Pack:
             kept = self._cache[layer] = larger
         return kept.index_copy_(0, torch.as_tensor(self._written, device=new.device), new)
 
-    def _grouped(self, query: torch.Tensor, window: int | None) -> list[_Group]:
+    def _grouped(self, query: torch.Tensor, window: int | None) -> list[_ChunkGroup]:
         if (device := query.device, window) not in self._groups:
             alike: dict[tuple[int, int], list[int]] = defaultdict(list)
             for n, (tokens, slots) in enumerate(self._pieces):
@@ -100,7 +100,7 @@ class Pack:
             ]
         return self._groups[device, window]
 
-    def _group(self, members: list[int], query: torch.Tensor, window: int | None) -> _Group:
+    def _group(self, members: list[int], query: torch.Tensor, window: int | None) -> _ChunkGroup:
         pieces, device = [self._pieces[n] for n in members], query.device
         rows = np.array([self.ends[n] for n in members])[:, None]
         rows = rows + np.arange(1 - len(pieces[0].tokens), 1)
@@ -115,7 +115,7 @@ class Pack:
             seen = (others <= own) & (others > own - (window or width))
             mask = query.new_zeros(seen.shape).masked_fill_(~seen, -torch.inf)
             runs.append((torch.tensor(run, device=device), mask))
-        return _Group(torch.tensor(slots, device=device), runs)
+        return _ChunkGroup(torch.tensor(slots, device=device), runs)
 
 
 def _taken(rows: torch.Tensor, which: torch.Tensor) -> torch.Tensor:
@@ -147,7 +147,7 @@ def _attention(
     key: torch.Tensor,
     value: torch.Tensor,
     mask: torch.Tensor | None,
-    pack: Pack | None = None,
+    pack: PackedBatch | None = None,
     **options: Any,
 ) -> tuple[torch.Tensor, None]:
     if pack is None:

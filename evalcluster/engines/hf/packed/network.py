@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import torch
 
-from evalcluster.engines.checkpoint import Timed, along_paths
-from evalcluster.engines.hf.packed.batch import PACKED, Cache, Pack, Piece
-from evalcluster.engines.hf.packed.scheduler import Run, Stepper
+from evalcluster.engines.checkpoint import TimedResult, along_paths
+from evalcluster.engines.hf.packed.batch import PACKED, Chunk, KeyValueCache, PackedBatch
+from evalcluster.engines.hf.packed.scheduler import ActiveSequence, Scheduler
 from evalcluster.engines.hf.padded import NETWORK_THREAD, PaddedNetwork, Sampler, checked
-from evalcluster.models.tokenizer import Exchange, Tokens
+from evalcluster.models.tokenizer import ClassifierInput, Tokens
 
 #: Their tokens meet only in attention, which is causal and perhaps in a window. Each is tested
 #: against its plain forward pass, since a wrong guess here would give wrong numbers in silence.
@@ -48,41 +48,47 @@ class PackedNetwork(PaddedNetwork):
     ) -> None:
         super().__init__(network, stops, batch_tokens)
         network.set_attn_implementation(PACKED)
-        self._cache: Cache = {}
+        self._cache: KeyValueCache = {}
         size = cache_tokens or self._affordable_tokens()
         # A CPU's memory costs nothing until it is written, so there the cache need not grow.
         read = partial(self._read, fewest_slots=size if network.device.type == "cpu" else 0)
-        self._stepper = Stepper(read, self._cache.clear, NETWORK_THREAD, batch_tokens, size)
+        self._scheduler = Scheduler(read, self._cache.clear, NETWORK_THREAD, batch_tokens, size)
 
     async def complete(
         self, prompt: Tokens, budget: int, temperature: float, seed: int
-    ) -> Timed[Tokens]:
+    ) -> TimedResult[Tokens]:
         sampler = Sampler([seed], temperature)
 
         def pick(logits: torch.Tensor) -> int:
             return int((sampler(None, logits[None]) if temperature else logits).argmax())
 
-        tokens, seconds = await self._stepper.submit(Run(prompt, pick, budget, self._stops))
-        return Timed(tuple(tokens), seconds)
+        tokens, seconds = await self._scheduler.submit(
+            ActiveSequence(prompt, pick, budget, self._stops)
+        )
+        return TimedResult(tuple(tokens), seconds)
 
     async def log_probabilities(
         self, prompt: Tokens, paths: tuple[Tokens, ...]
-    ) -> Timed[Sequence[float]]:
-        async def after(stem: Tokens, tokens: list[int]) -> Timed[Sequence[float]]:
-            run = Run(prompt + stem, lambda logits: logits.log_softmax(dim=0)[tokens].tolist())
-            [logs], seconds = await self._stepper.submit(run)
-            return Timed(logs, seconds)
+    ) -> TimedResult[Sequence[float]]:
+        async def after(stem: Tokens, tokens: list[int]) -> TimedResult[Sequence[float]]:
+            run = ActiveSequence(
+                prompt + stem, lambda logits: logits.log_softmax(dim=0)[tokens].tolist()
+            )
+            [logs], seconds = await self._scheduler.submit(run)
+            return TimedResult(logs, seconds)
 
         return await along_paths(paths, after)
 
-    async def logits(self, exchange: Exchange) -> Timed[Sequence[float]]:
-        [logits], seconds = await self._stepper.submit(Run(exchange.tokens, torch.Tensor.tolist))
-        return Timed(logits, seconds)
+    async def logits(self, exchange: ClassifierInput) -> TimedResult[Sequence[float]]:
+        [logits], seconds = await self._scheduler.submit(
+            ActiveSequence(exchange.tokens, torch.Tensor.tolist)
+        )
+        return TimedResult(logits, seconds)
 
     @torch.inference_mode()
-    def _read(self, pieces: Sequence[Piece], fewest_slots: int = 0) -> torch.Tensor:
+    def _read(self, pieces: Sequence[Chunk], fewest_slots: int = 0) -> torch.Tensor:
         """The logits at each piece's last token."""
-        network, pack = self._network, Pack(pieces, self._cache, fewest_slots)
+        network, pack = self._network, PackedBatch(pieces, self._cache, fewest_slots)
         inputs = pack.inputs(network.device)
         logits: torch.Tensor
         if network.can_generate():  # A tensor of ends would be moved to the first of several GPUs.
@@ -93,7 +99,7 @@ class PackedNetwork(PaddedNetwork):
 
     def _affordable_tokens(self) -> int:
         """On CUDA, what fits in a third of the free memory."""
-        self._read([Piece((0,), np.arange(1))])
+        self._read([Chunk((0,), np.arange(1))])
         kept = self._cache.values()
         gpus = {layer.device for layer in kept if layer.is_cuda}
         free = [torch.cuda.mem_get_info(gpu)[0] // 3 for gpu in gpus] or [_CACHE_BYTES_OFF_CUDA]

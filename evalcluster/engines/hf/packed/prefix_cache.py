@@ -13,7 +13,7 @@ Slots = NDArray[np.intp]
 _MOST_KEPT = 1024
 
 
-class Prefixes:
+class PrefixCache:
     def __init__(self, size: int) -> None:
         """It grows past `size` only when what is leased needs more."""
         self._holders = np.zeros(size, dtype=int)

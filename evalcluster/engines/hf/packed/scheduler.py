@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 import torch
 
-from evalcluster.engines.checkpoint import Timed
-from evalcluster.engines.hf.packed.batch import Piece
-from evalcluster.engines.hf.packed.prefix_cache import Prefixes, Slots
+from evalcluster.engines.checkpoint import TimedResult
+from evalcluster.engines.hf.packed.batch import Chunk
+from evalcluster.engines.hf.packed.prefix_cache import PrefixCache, Slots
 from evalcluster.errors import log_exception
 from evalcluster.models.tokenizer import Tokens
 
@@ -21,7 +21,7 @@ _MOST_RUNNING = 256
 
 
 @dataclass(eq=False)
-class Run:
+class ActiveSequence:
     #: Its prompt, and then what it has written.
     tokens: Tokens
     #: From the last token's logits to a reading. With a budget above 1, that is the next token.
@@ -43,10 +43,10 @@ class Run:
         return len(self.tokens) + self.budget - len(self.readings) - 1
 
 
-class Stepper:
+class Scheduler:
     def __init__(
         self,
-        forward: Callable[[Sequence[Piece]], torch.Tensor],
+        forward: Callable[[Sequence[Chunk]], torch.Tensor],
         empty_cache: Callable[[], None],
         thread: Executor,
         step_tokens: int,
@@ -54,20 +54,20 @@ class Stepper:
     ) -> None:
         self._forward, self._empty_cache, self._thread = forward, empty_cache, thread
         self._step_tokens, self._cache_tokens = step_tokens, cache_tokens
-        self._prefixes = Prefixes(cache_tokens)
-        self._waiting: list[Run] = []
-        self._running: list[Run] = []
-        self._futures: dict[Run, asyncio.Future[None]] = {}
+        self._prefixes = PrefixCache(cache_tokens)
+        self._waiting: list[ActiveSequence] = []
+        self._running: list[ActiveSequence] = []
+        self._futures: dict[ActiveSequence, asyncio.Future[None]] = {}
         self._stepping: asyncio.Task[None] | None = None
 
-    async def submit(self, run: Run) -> Timed[list[Any]]:
+    async def submit(self, run: ActiveSequence) -> TimedResult[list[Any]]:
         """Its readings, and its part of each step's time, by the tokens that it added."""
         future = self._futures[run] = asyncio.get_running_loop().create_future()
         self._waiting.append(run)
         if self._stepping is None or self._stepping.done():
             self._stepping = asyncio.create_task(self._drain())
         await asyncio.shield(future)  # One that is cancelled still runs, for the others' sake.
-        return Timed(run.readings, run.seconds)
+        return TimedResult(run.readings, run.seconds)
 
     async def _drain(self) -> None:
         loop = asyncio.get_running_loop()
@@ -85,15 +85,15 @@ class Stepper:
                 if run in readings:
                     self._take(run, readings[run])
 
-    def _next_step(self) -> dict[Run, Piece]:
+    def _next_step(self) -> dict[ActiveSequence, Chunk]:
         """A long prompt takes several. Nothing joins until it is read, as it may be a prefix."""
         # A verdict goes while its answer's passage is still kept.
         self._waiting.sort(key=lambda run: -len(self._prefixes.longest(run.tokens)))
-        pieces, room = dict[Run, Piece](), self._step_tokens
+        pieces, room = dict[ActiveSequence, Chunk](), self._step_tokens
         while room and (len(pieces) < len(self._running) or self._admit()):
             run = self._running[len(pieces)]
             tokens = run.tokens[run.filled : run.filled + room]
-            pieces[run] = Piece(tokens, run.slots[: run.filled + len(tokens)])
+            pieces[run] = Chunk(tokens, run.slots[: run.filled + len(tokens)])
             room -= len(tokens)
         return pieces
 
@@ -114,7 +114,7 @@ class Stepper:
         return True
 
     @torch.inference_mode()
-    def _step(self, pieces: dict[Run, Piece]) -> dict[Run, Any]:
+    def _step(self, pieces: dict[ActiveSequence, Chunk]) -> dict[ActiveSequence, Any]:
         logits = self._forward(list(pieces.values()))
         return {
             run: run.read(row.float())
@@ -122,7 +122,7 @@ class Stepper:
             if len(piece.slots) == len(run.tokens)
         }
 
-    def _take(self, run: Run, reading: Any) -> None:
+    def _take(self, run: ActiveSequence, reading: Any) -> None:
         run.readings.append(reading)
         if len(run.readings) < run.budget and reading not in run.stops:
             run.tokens += (reading,)
@@ -135,7 +135,7 @@ class Stepper:
     def _start_over(self, error: Exception) -> None:
         """The step may have left slots half written or not numbers, or have filled the memory."""
         self._empty_cache()
-        runs, self._running, self._prefixes = self._running, [], Prefixes(self._cache_tokens)
+        runs, self._running, self._prefixes = self._running, [], PrefixCache(self._cache_tokens)
         if len(runs) == 1:
             self._futures.pop(runs[0]).set_exception(error)
             return

@@ -2,7 +2,7 @@
 
 from evalcluster.reporting.html.pictures import curves, judges
 from evalcluster.reporting.html.pictures.base import Picture
-from evalcluster.reporting.html.view import View
+from evalcluster.reporting.html.view import BenchmarkView
 
 _KINDS = (
     *(judges.ranking, judges.asymmetry, judges.changes),
@@ -11,5 +11,5 @@ _KINDS = (
 )
 
 
-def pictures_of(view: View) -> list[Picture]:
+def pictures_of(view: BenchmarkView) -> list[Picture]:
     return [picture for kind in _KINDS for picture in kind(view)]

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from evalcluster.analysis.results import Finding
+from evalcluster.analysis.results import MetricRow
 from evalcluster.reporting.html.charts import Chart
 
 #: A value and its interval, out of 100.
@@ -16,7 +16,7 @@ class Picture(NamedTuple):
     chart: Chart
 
 
-def interval_of(row: Finding | None) -> Interval | None:
+def interval_of(row: MetricRow | None) -> Interval | None:
     if row is None or row["value"] is None:
         return None
     return 100 * row["value"], 100 * row["low"], 100 * row["high"]

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from evalcluster.analysis.results import Finding
+from evalcluster.analysis.results import MetricRow
 from evalcluster.metrics.cell import ALL
 from evalcluster.reporting.html import charts
 from evalcluster.reporting.html.charts import MOST_SERIES, Point
 from evalcluster.reporting.html.pictures.base import Picture, interval_of
-from evalcluster.reporting.html.view import HEADLINES, View
+from evalcluster.reporting.html.view import HEADLINES, BenchmarkView
 
 _MOST_INSPECTED = 6
 _MOST_CASCADES = 2
@@ -17,7 +17,7 @@ _MOST_CALIBRATED = 3
 _FEWEST_IN_A_BIN = 5
 
 
-def attention(view: View) -> Iterator[Picture]:
+def attention(view: BenchmarkView) -> Iterator[Picture]:
     curves = {
         "passage, answering": ("context_attention_generation", ALL),
         "passage, judging": ("context_attention_evaluation", ALL),
@@ -42,7 +42,7 @@ def attention(view: View) -> Iterator[Picture]:
         )
 
 
-def best_of_n(view: View) -> Iterator[Picture]:
+def best_of_n(view: BenchmarkView) -> Iterator[Picture]:
     pickers = [o for o in view.finished if o.figures().get("recovery", {}).get("value") is not None]
     if not pickers:
         return
@@ -71,7 +71,7 @@ def best_of_n(view: View) -> Iterator[Picture]:
     )
 
 
-def calibration(view: View) -> Iterator[Picture]:
+def calibration(view: BenchmarkView) -> Iterator[Picture]:
     series: dict[str, list[Point]] = {}
     for outcome in view.ranked:
         bins = zip(
@@ -95,14 +95,14 @@ def calibration(view: View) -> Iterator[Picture]:
         )
 
 
-def cost(view: View) -> Iterator[Picture]:
+def cost(view: BenchmarkView) -> Iterator[Picture]:
     """In dollars where every judge that was run has a price, and else in time."""
     timed = [o for o in view.ranked if o.figures()["seconds"]["value"]]
     priced = [o for o in view.ranked if o.figures()["cost"]["value"]]
     amount, times, axis = ("seconds", 1, "seconds for an item")
     if len(priced) >= max(len(timed), 2):
         timed, (amount, times, axis) = priced, ("cost", 1000, "dollars for 1,000 items")
-    if len(timed) < 2 or not view.standing:
+    if len(timed) < 2 or not view.ranking:
         return
     points = {
         o: Point(times * o.rows.orders * o.figures()[amount]["value"], *interval)
@@ -124,14 +124,14 @@ def cost(view: View) -> Iterator[Picture]:
         charts.lines(
             {str(view.name(o)): [points[o]] for o in named},
             cascades,
-            (axis, HEADLINES[view.standing.metric]),
+            (axis, HEADLINES[view.ranking.metric]),
             [point for o, point in points.items() if o not in named],
             "log" if spread > 20 else "from zero",
         ),
     )
 
 
-def _cascades(across: Sequence[Finding], amount: str, times: float) -> dict[str, list[Point]]:
+def _cascades(across: Sequence[MetricRow], amount: str, times: float) -> dict[str, list[Point]]:
     """Those that are most accurate at half of the strong judge's cost."""
     curves: dict[str, dict[str, list[float]]] = {}
     for row in across:
@@ -147,7 +147,7 @@ def _cascades(across: Sequence[Finding], amount: str, times: float) -> dict[str,
     return {title: line for _, title, line in sorted(found)[:_MOST_CASCADES]}
 
 
-def _curve(rows: Sequence[Finding], times: float = 1) -> list[Point]:
+def _curve(rows: Sequence[MetricRow], times: float = 1) -> list[Point]:
     return [
         Point(row["x"], *(times * row[key] for key in ("value", "low", "high"))) for row in rows
     ]

@@ -7,19 +7,19 @@ from operator import itemgetter
 import numpy as np
 
 from evalcluster.analysis.biases import flags
-from evalcluster.analysis.results import CellOutcome, Finding
+from evalcluster.analysis.results import CellResult, MetricRow
 from evalcluster.analysis.slices import sliced
 from evalcluster.metrics.baselines import BASELINES
 from evalcluster.reporting.html import charts
 from evalcluster.reporting.html.charts import MOST_SERIES, Chart
 from evalcluster.reporting.html.pictures.base import Interval, Picture, interval_of
-from evalcluster.reporting.html.view import HEADLINES, View
+from evalcluster.reporting.html.view import HEADLINES, BenchmarkView
 from evalcluster.reporting.terminal.tables import CHANGES
 
 _MOST_SLICES = 16
 
 
-def overview(views: Sequence[View]) -> Iterator[Picture]:
+def overview(views: Sequence[BenchmarkView]) -> Iterator[Picture]:
     """Each model by its best cell."""
     scores = [
         {o.cell.judge.model.name: o.headline["value"] for o in reversed(view.ranked)}
@@ -43,11 +43,11 @@ def overview(views: Sequence[View]) -> Iterator[Picture]:
     )
 
 
-def ranking(view: View) -> Iterator[Picture]:
-    if not view.standing:
+def ranking(view: BenchmarkView) -> Iterator[Picture]:
+    if not view.ranking:
         return
-    metric, figures = view.standing.metric, view.standing.best.figures()
-    beaten = {rival.outcome for rival in view.standing.rivals if rival.beaten}
+    metric, figures = view.ranking.metric, view.ranking.best.figures()
+    beaten = {rival.outcome for rival in view.ranking.rivals if rival.beaten}
     series = {
         name: [interval_of(o.headline) if (o in beaten) == lost else None for o in view.ranked]
         for name, lost in {
@@ -68,7 +68,7 @@ def ranking(view: View) -> Iterator[Picture]:
     yield Picture("ranking", "Ranking", caption, chart)
 
 
-def asymmetry(view: View) -> Iterator[Picture]:
+def asymmetry(view: BenchmarkView) -> Iterator[Picture]:
     if view.cell.scheme != "self_eval" or not view.ranked:
         return
     metrics = {
@@ -89,7 +89,7 @@ def asymmetry(view: View) -> Iterator[Picture]:
     )
 
 
-def changes(view: View) -> Iterator[Picture]:
+def changes(view: BenchmarkView) -> Iterator[Picture]:
     tuned = [o for o in view.section.cells if CHANGES.keys() & o.figures().keys()]
     series = {
         name.partition("\n")[2]: [interval_of(o.figures().get(metric)) for o in tuned]
@@ -104,7 +104,7 @@ def changes(view: View) -> Iterator[Picture]:
         )
 
 
-def slices(view: View) -> Iterator[Picture]:
+def slices(view: BenchmarkView) -> Iterator[Picture]:
     """Of many slices, those on which the highest judge is weakest."""
     if not view.ranked:
         return
@@ -130,7 +130,7 @@ def slices(view: View) -> Iterator[Picture]:
         )
 
 
-def probes(view: View) -> Iterator[Picture]:
+def probes(view: BenchmarkView) -> Iterator[Picture]:
     probed = [o for o in view.section.probed if not o.failure and "shift" in o.figures()]
     wins = any(o.figures()["win_shift"]["value"] is not None for o in probed)
     metric, full, shown = ("win_shift", 0.3, "{:+z.0%}") if wins else ("shift", 1.0, "{:+z.1f}")
@@ -155,8 +155,8 @@ def probes(view: View) -> Iterator[Picture]:
         )
 
 
-def languages(view: View) -> Iterator[Picture]:
-    gaps: dict[str, dict[CellOutcome, Finding]] = {}
+def languages(view: BenchmarkView) -> Iterator[Picture]:
+    gaps: dict[str, dict[CellResult, MetricRow]] = {}
     for outcome in view.ranked:
         for name in (name for name in outcome.slices if ",subset=" not in name):
             for metric, note in {
@@ -183,9 +183,9 @@ def languages(view: View) -> Iterator[Picture]:
     yield Picture("languages", "In other languages", caption, chart)
 
 
-def schemes(view: View) -> Iterator[Picture]:
+def schemes(view: BenchmarkView) -> Iterator[Picture]:
     """Of the models that have judged the same pairs both ways."""
-    ways: dict[str, dict[str, Finding]] = {}
+    ways: dict[str, dict[str, MetricRow]] = {}
     for outcome in view.ranked if view.cell.scheme == "pairwise" else ():
         variant = [f"{axis}={value}" for axis, value in outcome.cell.axes.items()]
         label = "\n".join([outcome.cell.judge.model.name, *variant])
@@ -202,7 +202,9 @@ def schemes(view: View) -> Iterator[Picture]:
         )
 
 
-def _map(view: View, found: Mapping[tuple[str, str], tuple[float, str]], full: float) -> Chart:
+def _map(
+    view: BenchmarkView, found: Mapping[tuple[str, str], tuple[float, str]], full: float
+) -> Chart:
     """From each cell's name and a column, to a value and its text."""
     judges = [o for o in view.finished if any(name == o.cell.name for name, _ in found)]
     columns = list(dict.fromkeys(column for _, column in found))
