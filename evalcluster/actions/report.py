@@ -5,7 +5,8 @@ import dataclasses
 from evalcluster.actions.publish import publish
 from evalcluster.analysis.gate import check_names
 from evalcluster.config.overrides import Overrides
-from evalcluster.config.schema import Config, MlflowSettings
+from evalcluster.config.schema import Config
+from evalcluster.config.settings import MlflowSettings
 from evalcluster.plan.sweep import build_sweep
 from evalcluster.privacy import HIDDEN
 from evalcluster.reporting.files import write_config

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 import pyarrow.compute as pc
 
 from evalcluster.analysis.results import MetricRow, SweepResult
-from evalcluster.config.schema import MetricBounds
+from evalcluster.config.settings import MetricBounds
 from evalcluster.errors import unknown
 from evalcluster.metrics.cell import ALL
 from evalcluster.metrics.names import METRIC_NAMES

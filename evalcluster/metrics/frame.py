@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from evalcluster.calls import Status
-from evalcluster.config.schema import UnparsedPolicy
+from evalcluster.config.settings import UnparsedPolicy
 from evalcluster.judgments import PASS, CallUsage
 from evalcluster.metrics.stats.bootstrap import Floats, GroupBootstrap, Mask, Statistic
 

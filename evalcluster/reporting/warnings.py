@@ -8,7 +8,7 @@ from pyarrow.dataset import dataset
 
 from evalcluster.calls import Status
 from evalcluster.config.model import Model
-from evalcluster.config.schema import UnparsedPolicy
+from evalcluster.config.settings import UnparsedPolicy
 from evalcluster.judgments import FAIL, NO_ANSWER, NO_LABEL
 
 _LOW_LABEL_MASS = 0.5

@@ -8,7 +8,7 @@ import pytest
 from mlflow import MlflowClient
 
 import evalcluster
-from evalcluster.config.schema import ClusterSettings
+from evalcluster.config.settings import ClusterSettings
 from evalcluster.execution.ray.cluster import RayCluster
 from evalcluster.models.training_record import read_training_record
 from evalcluster.training.folder import ModelFolder

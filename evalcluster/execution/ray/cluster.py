@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from functools import cached_property
 from importlib.util import find_spec
 
-from evalcluster.config.schema import ClusterSettings
+from evalcluster.config.settings import ClusterSettings
 from evalcluster.errors import ModelError, UsageError, describe
 from evalcluster.execution.placement import NodeResources
 from evalcluster.privacy import NO_TELEMETRY

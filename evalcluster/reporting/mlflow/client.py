@@ -10,7 +10,7 @@ from filelock import FileLock
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, Run
 
-from evalcluster.config.schema import MlflowSettings
+from evalcluster.config.settings import MlflowSettings
 from evalcluster.errors import describe, log_exception
 from evalcluster.privacy import environment
 from evalcluster.reporting.mlflow.names import safe_value

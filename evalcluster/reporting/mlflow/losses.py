@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
-from evalcluster.config.schema import MlflowSettings
+from evalcluster.config.settings import MlflowSettings
 from evalcluster.errors import ModelError, describe
 from evalcluster.models.training_record import TrainingRecord, read_training_record
 from evalcluster.reporting.mlflow.client import SECONDS_BETWEEN_LOGS, MlflowExperiment

@@ -8,7 +8,7 @@ import pyarrow as pa
 from mlflow.entities import Run
 
 from evalcluster.analysis.results import SweepResult
-from evalcluster.config.schema import MlflowSettings
+from evalcluster.config.settings import MlflowSettings
 from evalcluster.execution.pending import ModelJob
 from evalcluster.execution.runner import RunListener
 from evalcluster.execution.writer import CallCounts

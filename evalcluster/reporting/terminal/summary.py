@@ -6,7 +6,7 @@ import pyarrow.compute as pc
 from rich.console import Console
 
 from evalcluster.analysis.results import BenchmarkResult, CellResult, SweepResult, on_same_items
-from evalcluster.config.schema import UnparsedPolicy
+from evalcluster.config.settings import UnparsedPolicy
 from evalcluster.judgments import PASS
 from evalcluster.reporting.checks import biases
 from evalcluster.reporting.findings import findings, together
