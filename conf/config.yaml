@@ -9,6 +9,7 @@ defaults:
 action: run
 name: default
 output_dir: null # runs/<name>
+run: null # For action=report and export. By default, the latest finished run.
 
 # Your own file, and the judges whose outputs are in it.
 data: []
@@ -37,6 +38,7 @@ shots: 4
 scale:
   label: null
   judge: null
+ties: null # Whether judges are offered a tie. By default, where the labels have ties.
 
 answers_from: [] # Each judge's own.
 samples: 1
@@ -54,6 +56,8 @@ require: {} # Such as {accuracy: {min: 0.8}}: bounds on a metric's interval, in 
 
 train: null # Its keys, such as train.recipe, are in docs/training.md.
 skip_trained: false # Leave out the groups that a model was trained on, rather than refuse them.
+
+executor: auto # Or local, which is this process, or ray.
 
 studies: [] # Parts of the sweep with settings of their own.
 

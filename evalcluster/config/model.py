@@ -17,6 +17,7 @@ from pydantic import (
 from evalcluster.config.typed import Component, Names, as_list
 from evalcluster.keys import digest
 from evalcluster.privacy import redact
+from evalcluster.task import Question
 
 VerdictSource = Literal["probabilities", "text"]
 
@@ -89,6 +90,9 @@ class PromptSettings:
     withheld: Names = ()
     scale: tuple[int, int] | None = None
     shots: Annotated[int, Field(ge=1, le=32)] | None = None
+    #: What the judge is asked, and whether it is offered a tie. None leaves that to the labels.
+    question: Question | None = None
+    ties: bool | None = None
 
 
 def name_for(model_id: str) -> str:

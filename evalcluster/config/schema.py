@@ -49,6 +49,8 @@ class Config:
     action: Literal["run", "plan", "list", "download", "report", "export", "train"]
     name: Annotated[str, Field(min_length=1)]
     output_dir: str | None
+    #: The number of the run to report on or export. None means the latest finished one.
+    run: PositiveInt | None = None
     model: dict[str, Model]
     #: The models under test. `model` also holds the oracle, and those that only answer.
     judges: tuple[str, ...]
@@ -69,6 +71,8 @@ class Config:
     studies: tuple[Study, ...] = ()
     shots: Annotated[int, Field(ge=1, le=32)]
     scale: ScaleSettings
+    #: Whether judges of pairs are offered a tie. None offers one where the labels have ties.
+    ties: bool | None = None
     answers_from: Names
     samples: Samples
     answer_tokens: PositiveInt
@@ -83,6 +87,7 @@ class Config:
     skip_trained: bool = False
     require: dict[str, MetricBounds] = field(default_factory=dict)
     max_cost: NonNegativeFloat | None
+    executor: ExecutorChoice = "auto"
     cluster: ClusterSettings
     mlflow: MlflowSettings
 

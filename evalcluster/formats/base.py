@@ -3,13 +3,10 @@
 import dataclasses
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import ClassVar, Literal
+from typing import ClassVar
 
 from evalcluster.formats.ballot import Ballot, Case, Verdict, scores
 from evalcluster.judgments import FAIL, PASS, TIE, A, B
-
-#: The names of a format's methods that make a judge's ballots.
-Question = Literal["compare", "rate", "check"]
 
 _MORE_FAITHFUL = "carries out the instruction more faithfully and accurately"
 _GRADE = "[[Correct]] if so, or [[Incorrect]] if not."

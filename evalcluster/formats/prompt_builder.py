@@ -7,12 +7,13 @@ from functools import cached_property
 from evalcluster.benchmarks.base import Benchmark
 from evalcluster.benchmarks.scoring import reference_texts
 from evalcluster.formats.ballot import Ballot, Case, Verdict
-from evalcluster.formats.base import Format, Question
+from evalcluster.formats.base import Format
 from evalcluster.formats.strategies import PromptStrategy
 from evalcluster.formats.templates import PromptTemplate
 from evalcluster.items import Item, akin
 from evalcluster.judgments import PASS, A, B
 from evalcluster.keys import digest
+from evalcluster.task import Question
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,7 +8,8 @@ from functools import cached_property
 
 from evalcluster.errors import UsageError, unknown
 from evalcluster.formats.ballot import Ballot, Case, scores
-from evalcluster.formats.base import Format, Question
+from evalcluster.formats.base import Format
+from evalcluster.task import Question
 
 OPTIONAL = ("context", "reference", "rubric")
 _FIELDS = ("prompt", "question", "response", "response_a", "response_b", *OPTIONAL)

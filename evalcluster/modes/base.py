@@ -7,7 +7,6 @@ from typing import ClassVar, Literal
 
 from evalcluster.benchmarks.base import Benchmark
 from evalcluster.config.model import Model
-from evalcluster.formats.base import Question
 from evalcluster.formats.prompt_builder import PromptBuilder
 from evalcluster.items import Item, ItemKind
 from evalcluster.judges.client import Ask, JudgeOutput, ModelClient
@@ -15,6 +14,7 @@ from evalcluster.judges.recorded import RecordedJudge
 from evalcluster.judgments import Judgment
 from evalcluster.modes.answering import AnswerGenerator
 from evalcluster.probes.base import Probe
+from evalcluster.task import Question
 
 #: In a variant: our wording stood in for that of a format's authors.
 PARAPHRASED = "wording=paraphrased"

@@ -7,7 +7,6 @@ from itertools import chain, combinations, product
 from typing import Any, NamedTuple
 
 from evalcluster.calls import Status
-from evalcluster.formats.base import Question
 from evalcluster.items import CandidatePair, Item, ItemKind, candidate_sets, kind_of
 from evalcluster.judges.client import Ask, JudgeOutput
 from evalcluster.judgments import NO_LABEL, PASS, TIE, A, B, Judgment
@@ -15,6 +14,7 @@ from evalcluster.keys import digest
 from evalcluster.modes.base import Cell, FamilyName, Mode
 from evalcluster.modes.pointwise import author_of, no_fault_of_the_judge
 from evalcluster.probes.base import Perturbation, perturbations
+from evalcluster.task import Question
 
 #: Their pairs grow with the square: these make 496.
 MOST_CANDIDATES = 32

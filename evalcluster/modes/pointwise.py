@@ -8,12 +8,12 @@ from itertools import product
 from typing import Literal
 
 from evalcluster.calls import LEFT_OUT, Status
-from evalcluster.formats.base import Question
 from evalcluster.items import Item, ItemKind
 from evalcluster.judges.client import Ask, JudgeOutput
 from evalcluster.judgments import NO_ANSWER, NO_LABEL, PASS, TIE, A, B, Judgment
 from evalcluster.modes.base import Cell, FamilyName, Mode
 from evalcluster.probes.base import Perturbation, perturbations
+from evalcluster.task import Question
 
 _WORST_FIRST = (Status.ERROR, Status.TOO_LONG, Status.CUT_OFF, Status.UNPARSED, Status.OK)
 

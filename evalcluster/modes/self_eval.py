@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from evalcluster.calls import LEFT_OUT
-from evalcluster.formats.base import Question
 from evalcluster.items import Item, ItemKind
 from evalcluster.judges.client import Ask
 from evalcluster.judgments import FAIL, Judgment
 from evalcluster.modes.base import Cell, FamilyName, Mode
 from evalcluster.modes.pointwise import judged_answers
+from evalcluster.task import Question
 
 
 @dataclass(frozen=True, kw_only=True)

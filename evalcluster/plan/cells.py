@@ -11,7 +11,7 @@ from evalcluster.config.model import Model
 from evalcluster.config.schema import Config
 from evalcluster.errors import UsageError, blamed_on
 from evalcluster.formats.ballot import Case
-from evalcluster.formats.base import Format, Question
+from evalcluster.formats.base import Format
 from evalcluster.formats.prompt_builder import PromptBuilder
 from evalcluster.formats.templates import OPTIONAL, PromptTemplate
 from evalcluster.items import Item, ItemKind, kind_of
@@ -23,6 +23,7 @@ from evalcluster.modes.oracles import Oracle
 from evalcluster.modes.pairwise import Pairwise
 from evalcluster.plan.recordings import columns_of, recording
 from evalcluster.plan.variants import PromptVariant
+from evalcluster.task import Question
 
 _USUAL_SCALE = (1, 10)
 _ASKS = {

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 
 from evalcluster.errors import UsageError
 from evalcluster.formats.ballot import Ballot, Case, scores
-from evalcluster.formats.base import Format, Question
+from evalcluster.formats.base import Format
 from evalcluster.items import Item, ItemKind, RecordedOutput, kind_of, usual_scale
 from evalcluster.judges.recorded import RecordedJudge
+from evalcluster.task import Question
 
 Ends = tuple[float, float]
 

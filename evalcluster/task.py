@@ -1,0 +1,34 @@
+"""A task is what a judge is asked about every item of a benchmark."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+#: A judge compares two responses, rates one, or checks whether one passes. A format has a method
+#: of each name.
+Question = Literal["compare", "rate", "check"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class TaskSpec:
+    """A task spec holds the question that a judge is asked, and the answers that it may give.
+
+    It is settled once for each cell, on the whole benchmark, so that `limit` cannot change it. A
+    config or an export can pin it, so that the labels cannot change it either.
+    """
+
+    question: Question
+    #: Whether a tie is one of the verdicts on a pair.
+    ties: bool = False
+    #: The lowest and the highest score. It is None for a verdict, and for an unbounded reward.
+    scale: tuple[float, float] | None = None
+    #: Whether the judge is told that "unanswerable" can be the right answer to a question.
+    unanswerable: bool = False
+
+    def __str__(self) -> str:
+        """Return what is asked for, in words that can follow "The judge is asked for"."""
+        if self.question == "compare":
+            return "the better response, or a tie" if self.ties else "the better response"
+        if self.question == "check":
+            rule = ', where "unanswerable" can be right' if self.unanswerable else ""
+            return f"a pass or a fail{rule}"
+        return "a score from {:g} to {:g}".format(*self.scale) if self.scale else "a score"
