@@ -15,6 +15,7 @@ from pydantic import (
 from evalcluster.config.model import Model, VerdictSource
 from evalcluster.config.settings import (
     ClusterSettings,
+    ExecutorChoice,
     MetricBounds,
     MlflowSettings,
     ScaleSettings,

@@ -1,4 +1,4 @@
-"""format_1/ is the store of a real quickstart. Every later version must read all of it."""
+"""format_1/store_only/ is the store of a real quickstart. Every later version must read it all."""
 
 import shutil
 from pathlib import Path
@@ -9,7 +9,7 @@ from tests.support import metric
 
 def test_a_format_1_store_opens_whole(tmp_path, tracking_uri, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    shutil.copytree(Path(__file__).parent / "format_1", "old")
+    shutil.copytree(Path(__file__).parent / "format_1" / "store_only", "old")
     results = evalcluster.evaluate(action="report", output_dir="old", mlflow={"uri": tracking_uri})
     assert results.failures == {}
     assert list(results.judgments.status) == ["ok"] * 224

@@ -1,0 +1,181 @@
+action: run
+name: ratings
+output_dir: null
+model:
+  careful:
+    name: careful
+    path: careful
+    revision: null
+    adapter: null
+    adapter_revision: null
+    kind: auto
+    engine: format_1_plugins.Scripted
+    format: brackets
+    template: []
+    prompt: null
+    verdict: probabilities
+    native_scheme: null
+    home: null
+    tuned_from: null
+    ability: {}
+    billions: null
+    reward_label: null
+    trust_remote_code: false
+    dtype: auto
+    temperature: null
+    max_tokens: null
+    max_length: null
+    thinking: false
+    base_url: null
+    api_key_env: null
+    price:
+      input: null
+      output: null
+      hour: null
+    tensor_parallel: 1
+    replicas: null
+    batch_size: null
+    engine_args: {}
+  reward:
+    name: reward
+    path: reward
+    revision: null
+    adapter: null
+    adapter_revision: null
+    kind: reward
+    engine: format_1_plugins.Scripted
+    format: brackets
+    template: []
+    prompt: null
+    verdict: probabilities
+    native_scheme: null
+    home: null
+    tuned_from: null
+    ability: {}
+    billions: null
+    reward_label: null
+    trust_remote_code: false
+    dtype: auto
+    temperature: null
+    max_tokens: null
+    max_length: null
+    thinking: false
+    base_url: null
+    api_key_env: null
+    price:
+      input: null
+      output: null
+      hour: null
+    tensor_parallel: 1
+    replicas: null
+    batch_size: null
+    engine_args: {}
+  stars:
+    name: stars
+    path: stars
+    revision: null
+    adapter: null
+    adapter_revision: null
+    kind: recorded
+    engine: recorded
+    format: brackets
+    template: []
+    prompt: null
+    verdict: text
+    native_scheme: null
+    home: null
+    tuned_from: null
+    ability: {}
+    billions: null
+    reward_label: null
+    trust_remote_code: false
+    dtype: auto
+    temperature: null
+    max_tokens: null
+    max_length: null
+    thinking: false
+    base_url: null
+    api_key_env: null
+    price:
+      input: null
+      output: null
+      hour: null
+    tensor_parallel: 1
+    replicas: null
+    batch_size: null
+    engine_args: {}
+judges:
+- careful
+- reward
+- stars
+benchmark:
+  ratings:
+    _target_: evalcluster.benchmarks.table.Table
+    data:
+    - ratings.csv
+    scale:
+    - 1
+    - 5
+mode:
+  pointwise:
+    _target_: evalcluster.modes.Pointwise
+    ask_for: auto
+  pairwise:
+    _target_: evalcluster.modes.Pairwise
+    both_orders: true
+modes_named: true
+limit: null
+seed: 0
+data_dir: null
+engine: auto
+format: brackets
+verdict: probabilities
+template: []
+strategy: []
+rubric: []
+probes: []
+studies: []
+shots: 4
+scale:
+  label: []
+  judge: []
+answers_from: []
+samples: 1
+answer_tokens: 64
+oracle: f1
+f1_threshold: 0.5
+unparsed: wrong
+random_labels: false
+source_language: null
+source_benchmark: null
+reference_judge: null
+train: null
+skip_trained: false
+require: {}
+max_cost: null
+cluster:
+  address: null
+  cpus: null
+  gpus: null
+  max_workers: null
+  timeout: 1800.0
+mlflow:
+  uri: null
+  experiment: evalcluster
+started: '2026-12-29T13:16:50+00:00'
+command: evalcluster --config-dir conf data=ratings.csv model=careful,reward recorded=stars
+  mode=pointwise,pairwise name=ratings
+versions:
+  evalcluster: 0.1.0
+  datasets: 5.2.0
+  mlflow: 3.18.2
+  openai: 3.76.1
+  ray: 2.61.0
+  torch: 2.13.0+cpu
+  transformers: 5.27.1
+items:
+  ratings: 3fcf9d6ad89e66244027b48a8cdbf9c8
+examples: {}
+texts: {}
+wordings: {}
+missing: {}
