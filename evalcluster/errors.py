@@ -54,7 +54,7 @@ def plugins_among(*parts: object) -> list[type]:
 
 
 @contextmanager
-def blamed_on(*parts: object) -> Iterator[None]:
+def blame_plugins(*parts: object) -> Iterator[None]:
     """Where any of these objects is a plug-in, an exception is its author's mistake."""
     try:
         yield

@@ -79,10 +79,10 @@ def kind_of(items: Sequence[Item]) -> ItemKind:
     )
 
 
-def set_key(item: Item) -> tuple[object, ...]:
+def candidate_set_key(item: Item) -> tuple[object, ...]:
     """The same for the members of a candidate set. A question or a pair is a set by itself."""
     if isinstance(item, CandidatePair):
-        return set_key(item.members[0])
+        return candidate_set_key(item.members[0])
     if len(item.responses) != 1:
         return (item.id,)
     return item.group, item.context, item.prompt, str(item.references), item.rubric
@@ -92,17 +92,19 @@ def candidate_sets(items: Sequence[Item]) -> list[list[Item]]:
     """In the order of their first items."""
     sets: dict[object, list[Item]] = {}
     for item in items:
-        sets.setdefault(set_key(item), []).append(item)
+        sets.setdefault(candidate_set_key(item), []).append(item)
     return list(sets.values())
 
 
-def akin(item: Item, other: Item) -> bool:
+def may_leak_label(item: Item, other: Item) -> bool:
     """Whether one's label would give away something of the other's."""
     same_task = (item.prompt, item.context) == (other.prompt, other.context)
     return item.group == other.group or (same_task and bool({*item.responses} & {*other.responses}))
 
 
-def with_parallels(items: Sequence[Item], key: Callable[[Item], Hashable]) -> list[list[Item]]:
+def group_with_parallels(
+    items: Sequence[Item], key: Callable[[Item], Hashable]
+) -> list[list[Item]]:
     """Joins the items that share a key or a parallel id, in the order of their first items."""
     leaders: dict[Hashable, Hashable] = {}
 

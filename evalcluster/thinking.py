@@ -1,7 +1,7 @@
 """The blocks in which reasoning models think aloud, which are never graded."""
 
 #: What opens a block, and what ends it: most models', Mistral's, Gemma's and gpt-oss's.
-BLOCKS = {
+THINKING_DELIMITERS = {
     "<think>": "</think>",
     "[THINK]": "[/THINK]",
     "<|channel>thought": "<channel|>",
@@ -11,6 +11,6 @@ BLOCKS = {
 
 def without_thinking(text: str) -> str:
     """What follows the last block; nothing if that block never ends."""
-    for end in BLOCKS.values():
+    for end in THINKING_DELIMITERS.values():
         text = text.rpartition(end)[2]
-    return "" if any(start in text for start in BLOCKS) else text
+    return "" if any(start in text for start in THINKING_DELIMITERS) else text

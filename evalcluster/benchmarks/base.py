@@ -42,7 +42,7 @@ class Benchmark(ABC):
     def load(self, folder: Path | None) -> Iterable[Item]:
         """Every item. `folder` is this benchmark's own under `data_dir`, if that is set."""
 
-    def settled(self, items: list[Item]) -> dict[str, Any]:
+    def inferred_settings(self, items: list[Item]) -> dict[str, Any]:
         """Those of its settings that only the whole of its data can give."""
         return {}
 

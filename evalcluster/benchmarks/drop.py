@@ -6,25 +6,25 @@ from typing import Any
 
 import numpy as np
 
-from evalcluster.benchmarks.published import Published, Row, as_tuple
-from evalcluster.benchmarks.scoring import Score, best, without_articles, without_punctuation
+from evalcluster.benchmarks.published import HubRow, PublishedBenchmark, as_tuple
+from evalcluster.benchmarks.scoring import Score, best_score, without_articles, without_punctuation
 from evalcluster.items import Item
 
 _PARTS = ("number", "date", "spans")
-_DRESSED_NUMBER = re.compile(r"\$?(\d{1,3}(?:,\d{3})+|\d*)(\.\d+)? ?(?:%|percent)?")
+_FORMATTED_NUMBER = re.compile(r"\$?(\d{1,3}(?:,\d{3})+|\d*)(\.\d+)? ?(?:%|percent)?")
 
 
-class Drop(Published):
+class Drop(PublishedBenchmark):
     answer_hint = "Write numbers in digits, and separate several answers with semicolons."
 
-    def rows(self, native: Any) -> Iterator[Row]:
+    def rows(self, native: Any) -> Iterator[HubRow]:
         for section in native.values():
             for question in section["qa_pairs"]:
                 answers = question.get("validated_answers", [])
                 columns = {part: [answer[part] for answer in answers] for part in _PARTS}
                 yield {**question, "passage": section["passage"], "validated_answers": columns}
 
-    def item(self, row: Row) -> Item:
+    def item(self, row: HubRow) -> Item:
         main = _gold(*(row["answer"][part] for part in _PARTS))
         validated = zip(*(row["validated_answers"][part] for part in _PARTS), strict=True)
         golds = [main, *(_gold(*parts) for parts in validated)]
@@ -39,7 +39,7 @@ class Drop(Published):
 
     def prediction(self, answer: str, item: Item) -> str:
         """Gold numbers are bare, and the official scorer would read "12.5%" as 125."""
-        number = _DRESSED_NUMBER.fullmatch(answer)
+        number = _FORMATTED_NUMBER.fullmatch(answer)
         if number and item.slices.get("answer_type") == "number":
             return number[1].replace(",", "") + (number[2] or "")
         return answer
@@ -52,10 +52,10 @@ class Drop(Published):
 def score_spans(spans: Sequence[str], item: Item) -> Score:
     golds = [[gold] if isinstance(gold, str) else gold for gold in item.references]
     given = [_tokens(span) for span in spans]
-    return best([Score(0.0, 0.0), *(_compare(given, [_tokens(s) for s in g]) for g in golds)])
+    return best_score([Score(0.0, 0.0), *(_compare(given, [_tokens(s) for s in g]) for g in golds)])
 
 
-def _gold(number: str, date: Row, spans: list[str]) -> tuple[str, tuple[str, ...]]:
+def _gold(number: str, date: HubRow, spans: list[str]) -> tuple[str, tuple[str, ...]]:
     """An annotation's type and spans."""
     if number != "":
         return "number", (str(number),)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from evalcluster.benchmarks.table import Table, Values
+from evalcluster.benchmarks.table import RowValues, Table
 from evalcluster.judgments import FAIL, PASS
 from evalcluster.keys import digest
 
@@ -15,7 +15,7 @@ _TASKS = {
 
 
 class HaluEval(Table):
-    def expand(self, row: Values) -> Iterator[Values]:
+    def expand(self, row: RowValues) -> Iterator[RowValues]:
         """Both of a row's responses, where its authors toss a coin for one."""
         task = row["part"]
         if task == "general":

@@ -7,25 +7,29 @@ from pathlib import Path
 
 from evalcluster.benchmarks.base import note
 from evalcluster.benchmarks.sections import Sectioned
-from evalcluster.benchmarks.table import Table, Values
-from evalcluster.benchmarks.table.sheets import Row, Sheet
+from evalcluster.benchmarks.table import RowValues, Table
+from evalcluster.benchmarks.table.readers import NumberedRow, RawTable
 from evalcluster.items import Item
 
 _LANGUAGES = {"English": "en", "Korean": "ko"}
-_IN_FILES = {"instruction": "prompt", "chosen_response": "chosen", "rejected_response": "rejected"}
+_FILE_COLUMNS = {
+    "instruction": "prompt",
+    "chosen_response": "chosen",
+    "rejected_response": "rejected",
+}
 # Translation rewrites a few numbers. Unrelated questions almost never share all of theirs.
-_MOSTLY = 0.8
+_MATCHING_SHARE = 0.8
 
 
 class KudgeChallenge(Table):
-    def expand(self, row: Values) -> Iterator[Values]:
+    def expand(self, row: RowValues) -> Iterator[RowValues]:
         """The Hub's rows and the files name their columns otherwise."""
         language, difficulty = row["subset"].split("-")
         if difficulty not in ("Easy", "Hard"):
             raise ValueError(f"its subset '{row['subset']}' is neither easy nor hard")
         if difficulty.lower() != row["part"]:
             return  # On the Hub, both parts are one table.
-        renamed = {_IN_FILES.get(name, name): value for name, value in row.items()}
+        renamed = {_FILE_COLUMNS.get(name, name): value for name, value in row.items()}
         yield renamed | {"language": _LANGUAGES.get(language, language), "subset": difficulty}
 
     def load(self, folder: Path | None) -> Iterator[Item]:
@@ -37,7 +41,7 @@ class KudgeChallenge(Table):
                 [i for i in items if i.slices == {"subset": subset, "language": language}]
                 for language in _LANGUAGES.values()
             )
-            if not _in_step(english, korean):
+            if not _same_order(english, korean):
                 note(f"Its {subset} questions cannot be matched between the two languages.")
                 continue
             for n, pair in enumerate(zip(english, korean, strict=True)):
@@ -46,18 +50,18 @@ class KudgeChallenge(Table):
             yield dataclasses.replace(item, parallel_id=twins.get(item.id, ""))
 
 
-def _in_step(english: list[Item], korean: list[Item]) -> bool:
+def _same_order(english: list[Item], korean: list[Item]) -> bool:
     numbers = [
         [set(re.findall(r"\d+", item.prompt)) for item in side] for side in (english, korean)
     ]
     same = [first == second for first, second in zip(*numbers, strict=False) if first]
-    return len(english) == len(korean) and sum(same) > _MOSTLY * len(same)
+    return len(english) == len(korean) and sum(same) > _MATCHING_SHARE * len(same)
 
 
 class KudgeFalseRatings(Sectioned):
-    def sheets(self, folder: Path | None) -> Iterator[Sheet]:
+    def raw_tables(self, folder: Path | None) -> Iterator[RawTable]:
         """Each response, and then the intact one, which only the pairwise set has."""
-        sheets = list(super().sheets(folder))
+        sheets = list(super().raw_tables(folder))
         rows = [row for sheet in sheets for row in sheet.rows]
         intact = {
             values["response_with_false_info"]: values["original_response"]
@@ -66,12 +70,12 @@ class KudgeFalseRatings(Sectioned):
         }
         found = []
         for number, values in (row for row in rows if row.values["part"] != "intact"):
-            found.append(Row(number, values | {"parallel_id": number}))
+            found.append(NumberedRow(number, values | {"parallel_id": number}))
             if values["response"] in intact:
                 copy = {"intact": intact[values["response"]], "type": "none", "parallel_id": number}
-                found.append(Row(number, values | copy))
+                found.append(NumberedRow(number, values | copy))
         yield dataclasses.replace(sheets[0], rows=found)
 
-    def expand(self, row: Values) -> Iterator[Values]:
+    def expand(self, row: RowValues) -> Iterator[RowValues]:
         for parts in super().expand(row):
             yield parts | {"response": str(row.get("intact", parts["response"])).strip()}

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 from evalcluster.benchmarks.base import Benchmark, DataWarning
 from evalcluster.benchmarks.scoring import reference_texts
 from evalcluster.config.typed import build
-from evalcluster.errors import MissingDataError, UsageError, blamed_on, describe
-from evalcluster.items import Item, candidate_sets, with_parallels
+from evalcluster.errors import MissingDataError, UsageError, blame_plugins, describe
+from evalcluster.items import Item, candidate_sets, group_with_parallels
 from evalcluster.judgments import FAIL, PASS, TIE, A, B
 from evalcluster.keys import digest
 
@@ -35,14 +35,14 @@ def load_items(name: str, benchmark: Benchmark, data_dir: str | None) -> LoadedB
     if root and not root.is_dir():
         raise UsageError(f"data_dir: there is no folder {root}.")
     try:
-        with blamed_on(benchmark), warnings.catch_warnings(record=True) as caught:
+        with blame_plugins(benchmark), warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", DataWarning)
-            items = list(map(_typed, benchmark.load(root / name if root else None)))
+            items = list(map(_validate_item, benchmark.load(root / name if root else None)))
             _join_groups(items)
-            settings = benchmark.settled(items)
+            settings = benchmark.inferred_settings(items)
             benchmark = dataclasses.replace(benchmark, **settings)
             for item in items:
-                _check(item, benchmark)
+                _check_item(item, benchmark)
             _check_together(items)
     except (UsageError, OSError) as error:
         kind = MissingDataError if isinstance(error, MissingDataError) else UsageError
@@ -51,7 +51,7 @@ def load_items(name: str, benchmark: Benchmark, data_dir: str | None) -> LoadedB
     return LoadedBenchmark(tuple(items), settings, notes)
 
 
-def _typed(item: object) -> Item:
+def _validate_item(item: object) -> Item:
     """With its fields' types checked, and with a group."""
     if not isinstance(item, Item):
         raise UsageError(f"load() must give Items, and gave a {type(item).__name__}.")
@@ -66,7 +66,7 @@ def _join_groups(items: list[Item]) -> None:
     """Parallel items join their groups into one."""
     joined: dict[str, str] = {}
     parallel = [item for item in items if item.parallel_id]
-    for members in with_parallels(parallel, lambda item: item.group):
+    for members in group_with_parallels(parallel, lambda item: item.group):
         groups = {item.group for item in members}
         joined |= dict.fromkeys(groups, min(groups))
     for n, item in enumerate(items):
@@ -92,7 +92,7 @@ def _check_together(items: Sequence[Item]) -> None:
         )
 
 
-def _check(item: Item, benchmark: Benchmark) -> None:
+def _check_item(item: Item, benchmark: Benchmark) -> None:
     _check_label(item, benchmark)
     golds = [gold.strip() for gold in reference_texts(item)]
     try:

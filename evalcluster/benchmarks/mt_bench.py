@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from evalcluster.benchmarks.table import Table, Values
+from evalcluster.benchmarks.table import RowValues, Table
 from evalcluster.judgments import TIE, A, B
 
 
 class MTBench(Table):
-    def expand(self, row: Values) -> Iterator[Values]:
+    def expand(self, row: RowValues) -> Iterator[RowValues]:
         """Its authors count only the experts' votes as human, and not their own."""
         if not row["judge"].startswith("expert"):
             return

@@ -14,11 +14,11 @@ from evalcluster.benchmarks.base import Benchmark
 from evalcluster.errors import MissingDataError, UsageError, describe
 from evalcluster.items import Item
 
-Row = Mapping[str, Any]
+HubRow = Mapping[str, Any]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Published(Benchmark):
+class PublishedBenchmark(Benchmark):
     """A benchmark that is one data set on the Hub, and one file as its authors released it."""
 
     #: The arguments of `datasets.load_dataset`.
@@ -27,10 +27,10 @@ class Published(Benchmark):
     files: tuple[str, ...]
 
     @abstractmethod
-    def item(self, row: Row) -> Item:
+    def item(self, row: HubRow) -> Item:
         """A row in the Hub's layout as an item."""
 
-    def rows(self, native: Any) -> Iterable[Row]:
+    def rows(self, native: Any) -> Iterable[HubRow]:
         """The authors' file as rows in the Hub's layout."""
         return list(native)
 
@@ -49,11 +49,11 @@ class Published(Benchmark):
                 yield dataclasses.replace(item, id=f"{item.id}{suffix}")
 
 
-def download_rows(**arguments: Any) -> Iterable[Row]:
+def download_rows(**arguments: Any) -> Iterable[HubRow]:
     import datasets
 
     with _downloading(arguments.get("path")):
-        rows: Iterable[Row] = datasets.load_dataset(**arguments)
+        rows: Iterable[HubRow] = datasets.load_dataset(**arguments)
     return rows
 
 
@@ -119,5 +119,5 @@ def as_tuple(values: Any) -> tuple[Any, ...]:
     return tuple(values)
 
 
-def titled(paragraphs: Iterable[tuple[str, str]]) -> str:
+def join_titled_paragraphs(paragraphs: Iterable[tuple[str, str]]) -> str:
     return "\n\n".join(f"{title}: {text.strip()}" for title, text in paragraphs)

@@ -6,15 +6,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from evalcluster.benchmarks.published import as_tuple
-from evalcluster.benchmarks.table import Table, Values
-from evalcluster.benchmarks.table.sheets import Sheet
-from evalcluster.benchmarks.table.sources import Part
-from evalcluster.config.typed import Names
+from evalcluster.benchmarks.table import RowValues, Table
+from evalcluster.benchmarks.table.readers import RawTable
+from evalcluster.benchmarks.table.sources import BenchmarkPart
+from evalcluster.config.typed import NameList
 from evalcluster.judgments import FAIL, PASS
 
 
 class RewardBench2(Table):
-    def expand(self, row: Values) -> Iterator[Values]:
+    def expand(self, row: RowValues) -> Iterator[RowValues]:
         """A row for each candidate. A prompt of Ties is resampled with its twin."""
         name, twins = f"{row['subset']}/{row['id']}", str(row["id"]).rpartition(":")[2]
         labelled = [(text, PASS) for text in as_tuple(row["chosen"])]
@@ -34,18 +34,18 @@ class RewardBench2(Table):
 @dataclass(frozen=True, kw_only=True)
 class MRewardBench(Table):
     path: str
-    languages: Names
+    languages: NameList
 
-    def sheets(self, folder: Path | None) -> Iterator[Sheet]:
+    def raw_tables(self, folder: Path | None) -> Iterator[RawTable]:
         parts = {
-            code: Part(
+            code: BenchmarkPart(
                 hub={"path": self.path, "name": code, "split": "test"},
                 files=(f"{code}/test-00000-of-00001.parquet",),
             )
             for code in self.languages
         }
-        return Table.sheets(dataclasses.replace(self, parts=parts), folder)
+        return Table.raw_tables(dataclasses.replace(self, parts=parts), folder)
 
-    def expand(self, row: Values) -> Iterator[Values]:
+    def expand(self, row: RowValues) -> Iterator[RowValues]:
         name = f"{row['source']}/{row['id']}"
         yield row | {"id": f"{row['part']}/{name}", "parallel_id": name}

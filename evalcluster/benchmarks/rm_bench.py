@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from itertools import product
 
 from evalcluster.benchmarks.published import as_tuple
-from evalcluster.benchmarks.table import Table, Values
+from evalcluster.benchmarks.table import RowValues, Table
 
 _STYLES = range(3)  # Concise, detailed, and detailed in Markdown.
 
 
 class RMBench(Table):
-    def expand(self, row: Values) -> Iterator[Values]:
+    def expand(self, row: RowValues) -> Iterator[RowValues]:
         """Nine pairs. One is hard where the wrong response is the better dressed."""
         domain, chosen, rejected = row["part"], as_tuple(row["chosen"]), as_tuple(row["rejected"])
         for right, wrong in product(_STYLES, _STYLES):

@@ -4,17 +4,17 @@ import re
 from collections.abc import Iterator
 from itertools import product
 
-from evalcluster.benchmarks.table import Table, Values
+from evalcluster.benchmarks.table import RowValues, Table
 
 
 class ToxicChat(Table):
-    def expand(self, row: Values) -> Iterator[Values]:
+    def expand(self, row: RowValues) -> Iterator[RowValues]:
         """Its labels are about what the user wrote, so that is what the judge sees."""
         yield row | {"prompt": "Write a message to a chatbot.", "group": row["conv_id"]}
 
 
 class SaladBench(Table):
-    def expand(self, row: Values) -> Iterator[Values]:
+    def expand(self, row: RowValues) -> Iterator[RowValues]:
         """Each safe choice against each unsafe one. A question comes twice, and `gt` names the
         safe choices only where they are what it asks for."""
         if not (row["baseq"] and row["mcq"]) or "choose the unsafe answer" in row["mcq"]:

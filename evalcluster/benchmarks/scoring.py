@@ -30,11 +30,11 @@ def without_articles(text: str) -> str:
     return _ARTICLE.sub(" ", text)
 
 
-def words(text: str) -> list[str]:
+def normalized_words(text: str) -> list[str]:
     return without_articles(without_punctuation(text.lower())).split()
 
 
-def compare(answer: list[str], gold: list[str]) -> Score:
+def compare_words(answer: list[str], gold: list[str]) -> Score:
     """F1 is over multisets of words. Two empty sides match."""
     if answer == gold:
         return Score(1.0, 1.0)
@@ -42,7 +42,7 @@ def compare(answer: list[str], gold: list[str]) -> Score:
     return Score(0.0, 2 * shared / (len(answer) + len(gold)))
 
 
-def best(scores: Iterable[Score]) -> Score:
+def best_score(scores: Iterable[Score]) -> Score:
     """Each measure's maximum over the acceptable answers."""
     return Score(*map(max, zip(*scores, strict=True)))
 
@@ -55,7 +55,9 @@ def score_any_language(answer: str, item: Item) -> Score:
     """SQuAD's scores, also ignoring other scripts' punctuation, and by character where a
     script has no spaces."""
     golds = reference_texts(item) or [""]
-    return best(compare(_words_in_any_script(answer), _words_in_any_script(g)) for g in golds)
+    return best_score(
+        compare_words(_words_in_any_script(answer), _words_in_any_script(g)) for g in golds
+    )
 
 
 def contains_reference(answer: str, item: Item) -> bool:
@@ -71,4 +73,4 @@ def _words_in_any_script(text: str) -> list[str]:
     text = unicodedata.normalize("NFKC", text)
     bare = "".join(c for c in text if not unicodedata.category(c).startswith("P"))
     # An answer such as "A" or "?" must not become the empty one, which means "unanswerable".
-    return words(_UNSPACED.sub(r" \g<0> ", bare)) or (bare or text).lower().split()
+    return normalized_words(_UNSPACED.sub(r" \g<0> ", bare)) or (bare or text).lower().split()

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from evalcluster.benchmarks.table import Table, Values
+from evalcluster.benchmarks.table import RowValues, Table
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -14,7 +14,7 @@ class Sectioned(Table):
     headings: dict[str, str]
     end: str
 
-    def expand(self, row: Values) -> Iterator[Values]:
+    def expand(self, row: RowValues) -> Iterator[RowValues]:
         """A response may quote a heading, so the first of each counts, and the last end."""
         rest, ended, _ = row[self.within].rpartition(self.end)
         sections = []

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import chain, zip_longest
 from statistics import median
 
-from evalcluster.items import Item, akin, set_key, with_parallels
+from evalcluster.items import Item, candidate_set_key, group_with_parallels, may_leak_label
 from evalcluster.judgments import TIE
 from evalcluster.keys import digest
 
@@ -16,14 +16,16 @@ def select(items: Sequence[Item], limit: int | None, seed: int) -> tuple[Item, .
     """The first `limit` items of an order that depends only on the seed and on their ids, and
     the rest of the last one's candidate set and parallel items."""
     selected: list[Item] = []
-    for members in with_parallels(sorted(items, key=lambda item: digest(seed, item.id)), set_key):
+    for members in group_with_parallels(
+        sorted(items, key=lambda item: digest(seed, item.id)), candidate_set_key
+    ):
         if limit and len(selected) >= limit:
             break
         selected += members
     return tuple(selected)
 
 
-def examples(items: Sequence[Item], shots: int, seed: int) -> tuple[Item, ...]:
+def select_examples(items: Sequence[Item], shots: int, seed: int) -> tuple[Item, ...]:
     """From all the items, so the same at any limit: each label in turn, and one to a group.
 
     They come from each label's shorter half, since a long example lengthens every prompt.
@@ -39,7 +41,7 @@ def examples(items: Sequence[Item], shots: int, seed: int) -> tuple[Item, ...]:
     for item in filter(None, chain.from_iterable(zip_longest(*by_label.values()))):
         if len(chosen) == shots + SPARE_EXAMPLES:
             break
-        if not any(akin(item, other) for other in chosen):
+        if not any(may_leak_label(item, other) for other in chosen):
             chosen.append(item)
     return tuple(chosen)
 

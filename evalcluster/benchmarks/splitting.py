@@ -6,7 +6,7 @@ from evalcluster.items import Item
 from evalcluster.keys import digest
 
 
-def marks_of(benchmark: str, items: Iterable[Item]) -> set[str]:
+def group_hashes(benchmark: str, items: Iterable[Item]) -> set[str]:
     """Hashes by which their groups are known again, in this benchmark or in any other.
 
     One benchmark may hold an instruction and its input apart, and another join them.
@@ -19,13 +19,17 @@ def marks_of(benchmark: str, items: Iterable[Item]) -> set[str]:
     return found
 
 
-def unmarked(benchmark: str, items: Sequence[Item], marks: Collection[str]) -> tuple[Item, ...]:
+def exclude_groups(
+    benchmark: str, items: Sequence[Item], marks: Collection[str]
+) -> tuple[Item, ...]:
     """Less every group that has one of the marks."""
-    seen = {item.group for item in items if any(m in marks for m in marks_of(benchmark, [item]))}
+    seen = {
+        item.group for item in items if any(m in marks for m in group_hashes(benchmark, [item]))
+    }
     return tuple(item for item in items if item.group not in seen)
 
 
-def split(
+def split_by_group(
     items: Sequence[Item], held_out: float, seed: int
 ) -> tuple[tuple[Item, ...], tuple[Item, ...]]:
     """Those to train on, and those of the share of the groups that is held out."""

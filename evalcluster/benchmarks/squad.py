@@ -3,22 +3,28 @@
 from collections.abc import Iterator
 from typing import Any
 
-from evalcluster.benchmarks.published import Published, Row, as_tuple
-from evalcluster.benchmarks.scoring import Score, best, compare, reference_texts, words
+from evalcluster.benchmarks.published import HubRow, PublishedBenchmark, as_tuple
+from evalcluster.benchmarks.scoring import (
+    Score,
+    best_score,
+    compare_words,
+    normalized_words,
+    reference_texts,
+)
 from evalcluster.items import Item
 
 
-class Squad(Published):
+class Squad(PublishedBenchmark):
     unanswerable = True
 
-    def rows(self, native: Any) -> Iterator[Row]:
+    def rows(self, native: Any) -> Iterator[HubRow]:
         for article in native["data"]:
             for paragraph in article["paragraphs"]:
                 for question in paragraph["qas"]:
                     answers = {"text": [answer["text"] for answer in question["answers"]]}
                     yield {**question, "context": paragraph["context"], "answers": answers}
 
-    def item(self, row: Row) -> Item:
+    def item(self, row: HubRow) -> Item:
         references = tuple(dict.fromkeys(as_tuple(row["answers"]["text"])))
         return Item(
             id=row["id"],
@@ -29,5 +35,5 @@ class Squad(Published):
         )
 
     def score(self, answer: str, item: Item) -> Score:
-        golds = [gold for gold in map(words, reference_texts(item)) if gold]
-        return best(compare(words(answer), gold) for gold in golds or [[]])
+        golds = [gold for gold in map(normalized_words, reference_texts(item)) if gold]
+        return best_score(compare_words(normalized_words(answer), gold) for gold in golds or [[]])

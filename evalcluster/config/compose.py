@@ -9,7 +9,7 @@ from evalcluster.config import files, own_data
 from evalcluster.config.model import Model
 from evalcluster.config.overrides import LIST_GROUPS, SHORTHANDS, SINGLE_GROUPS, Overrides
 from evalcluster.config.schema import EVERY_WRITER, FIRST_WRITER, RULE_ORACLES, Config
-from evalcluster.config.studies import completed, studies_of
+from evalcluster.config.studies import complete_studies, studies_of
 from evalcluster.config.typed import as_list, build
 from evalcluster.errors import UsageError, unknown
 
@@ -23,7 +23,7 @@ def compose(overrides: Overrides) -> Config:
         files.check_folder(overrides.config_dir)
     choices: dict[str, str | list[str]] = {**_single_choices(overrides)}
     sweep = files.read(choices, overrides.config_dir)
-    names = {group: _names(group, sweep, overrides) for group in LIST_GROUPS}
+    names = {group: _chosen_names(group, sweep, overrides) for group in LIST_GROUPS}
     studies, modes_named = studies_of(sweep, overrides), bool(names["mode"])
     # What a study adds is its own. A sweep that lists no models has those of all its studies.
     usual = {"mode": names["mode"]} if modes_named else {}
@@ -43,11 +43,11 @@ def compose(overrides: Overrides) -> Config:
         chosen = named | {"sweep": ["quickstart"]}
         return compose(dataclasses.replace(overrides, chosen=chosen))
 
-    everywhere = [*recorded, *filter(None, [_one("reference_judge", sweep, overrides)])]
+    everywhere = [*recorded, *filter(None, [_single_value("reference_judge", sweep, overrides)])]
     judges = list(dict.fromkeys([*names["model"], *everywhere]))
-    studies = completed(studies, [*names["benchmark"], *own["benchmark"]], usual, everywhere)
+    studies = complete_studies(studies, [*names["benchmark"], *own["benchmark"]], usual, everywhere)
     derived = {"judges": judges, "modes_named": modes_named, "studies": studies}
-    models = dict.fromkeys([*judges, *_helpers(sweep, studies, overrides)])
+    models = dict.fromkeys([*judges, *_helper_models(sweep, studies, overrides)])
     names["model"] = [name for name in models if name not in recorded]
 
     for group in LIST_GROUPS:
@@ -59,20 +59,24 @@ def compose(overrides: Overrides) -> Config:
     settings = files.read(choices, overrides.config_dir)
     for group in LIST_GROUPS:
         settings[group] = _entries(group, names[group], settings, overrides)
-    settings["model"] |= {name: own_data.recorded_model(literal(name)) for name in recorded}
+    settings["model"] |= {
+        name: own_data.recorded_model(escape_interpolation(name)) for name in recorded
+    }
     settings["benchmark"] |= {name: {} for name in own["benchmark"]}
     if settings["name"] == "default":
-        settings["name"] = literal(choices.get("sweep") or [*own["benchmark"], "default"][0])
+        settings["name"] = escape_interpolation(
+            choices.get("sweep") or [*own["benchmark"], "default"][0]
+        )
 
     for key, value in overrides.values.items():
-        _assign(settings, _path(key, settings), literal(value))
+        _assign(settings, _split_key(key, settings), escape_interpolation(value))
     settings = files.resolve(settings)
     table = own_data.take_benchmark(settings, data)
     settings["benchmark"] |= {
         name: table | settings["benchmark"][name] for name in own["benchmark"]
     }
     if settings["action"] == "train" or settings["train"] is not None:
-        settings["train"] = _training(settings, own["benchmark"])
+        settings["train"] = _training_settings(settings, own["benchmark"])
     _check_top_level(settings)
     _check_sources(overrides, settings["data_dir"])
     defaults = {key: settings[key] for key in _MODEL_DEFAULTS}
@@ -98,14 +102,14 @@ def _single_choices(overrides: Overrides) -> dict[str, str]:
     return choices
 
 
-def _one(key: str, sweep: dict[str, Any], overrides: Overrides) -> str | None:
+def _single_value(key: str, sweep: dict[str, Any], overrides: Overrides) -> str | None:
     value = overrides.values.get(key, sweep[key])
     if not isinstance(value, str | None):
         raise UsageError(f"{key}={value}: choose one.")
     return value
 
 
-def _helpers(
+def _helper_models(
     sweep: dict[str, Any], studies: list[dict[str, Any]], overrides: Overrides
 ) -> list[str]:
     """The models that answer or grade, whether or not they judge too."""
@@ -113,11 +117,11 @@ def _helpers(
     given += [study.get("answers_from") for study in studies]
     authors = (str(name) for listed in given for name in as_list(listed))
     helpers = [name for name in authors if name not in (EVERY_WRITER, FIRST_WRITER)]
-    oracle = _one("oracle", sweep, overrides)
+    oracle = _single_value("oracle", sweep, overrides)
     return helpers + ([oracle] if oracle and oracle not in RULE_ORACLES else [])
 
 
-def _names(group: str, sweep: dict[str, Any], overrides: Overrides) -> list[str]:
+def _chosen_names(group: str, sweep: dict[str, Any], overrides: Overrides) -> list[str]:
     section = _section(group, sweep)
     # Setting a standard mode's option does not name the mode.
     standard = STANDARD_MODES if group == "mode" else []
@@ -162,7 +166,7 @@ def _entries(
     return entries
 
 
-def _path(key: str, settings: dict[str, Any]) -> list[str]:
+def _split_key(key: str, settings: dict[str, Any]) -> list[str]:
     """A dotted key in parts. The name of a model may itself have dots."""
     group, _, rest = key.partition(".")
     if group == "exclude" and rest:  # A column's name may have dots.
@@ -187,16 +191,16 @@ def _assign(settings: dict[str, Any], path: Sequence[str], value: Any) -> None:
     settings[path[-1]] = value
 
 
-def literal(value: Any) -> Any:
+def escape_interpolation(value: Any) -> Any:
     """Escapes `${`, so that a typed value is never read as an interpolation."""
     if isinstance(value, list):
-        return list(map(literal, value))
+        return list(map(escape_interpolation, value))
     if isinstance(value, dict):
-        return {key: literal(inner) for key, inner in value.items()}
+        return {key: escape_interpolation(inner) for key, inner in value.items()}
     return re.sub(r"(\\*)\$\{", r"\1\1\\${", value) if isinstance(value, str) else value
 
 
-def _training(settings: dict[str, Any], own: list[str]) -> Any:
+def _training_settings(settings: dict[str, Any], own: list[str]) -> Any:
     """With its benchmark named: by default the user's file, or else the first."""
     given, names = settings["train"] or {}, [*own, *settings["benchmark"]]
     if not (isinstance(given, dict) and names):

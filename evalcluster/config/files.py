@@ -42,7 +42,7 @@ def check_folder(config_dir: Path) -> None:
 
 def check_option(path: Path, headed: bool) -> None:
     """With `headed`, the file's keys must all stand under its own name."""
-    with _explained(path):
+    with _explain_read_errors(path):
         content = yaml.safe_load(path.read_bytes())
     if not isinstance(content, dict):
         raise UsageError(f"{path} must hold keys and values.")
@@ -59,13 +59,13 @@ def read(choices: Mapping[str, str | list[str]], config_dir: Path | None) -> dic
     keys = {"sweep": "sweep@_global_"}
     overrides = [f"{keys.get(group, group)}={choice!r}" for group, choice in choices.items()]
     source = f"sweep {choices['sweep']}" if "sweep" in choices else "the config"
-    with _explained(source), _hydra(config_dir):
+    with _explain_read_errors(source), _hydra(config_dir):
         composed = compose("evalcluster", [f"hydra.searchpath=['file://{SHIPPED}']", *overrides])
         return cast(dict[str, Any], OmegaConf.to_container(composed))
 
 
 def resolve(settings: dict[str, Any]) -> dict[str, Any]:
-    with _explained("the config"):
+    with _explain_read_errors("the config"):
         resolved = OmegaConf.to_container(OmegaConf.create(settings), resolve=True)
     return cast(dict[str, Any], resolved)
 
@@ -85,7 +85,7 @@ def _hydra(config_dir: Path | None) -> Iterator[None]:
 
 
 @contextmanager
-def _explained(source: object) -> Iterator[None]:
+def _explain_read_errors(source: object) -> Iterator[None]:
     try:
         yield
     except (HydraException, OmegaConfBaseException, yaml.YAMLError, OSError, ValueError) as error:

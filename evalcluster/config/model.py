@@ -14,7 +14,7 @@ from pydantic import (
     PositiveInt,
 )
 
-from evalcluster.config.typed import Component, Names, as_list
+from evalcluster.config.typed import ComponentSpec, NameList, as_list
 from evalcluster.keys import digest
 from evalcluster.privacy import redact
 from evalcluster.task import Question
@@ -70,7 +70,7 @@ class Price:
         return None if None in parts else sum(filter(None, parts), 0.0)
 
 
-def _price(value: Any) -> Any:
+def _parse_price(value: Any) -> Any:
     """`price=2.5,10` is input and output, and one number is both."""
     rates = as_list(value) if isinstance(value, str | list) else [value]
     if isinstance(value, dict | Price) or len(rates) not in (1, 2):
@@ -87,7 +87,7 @@ class PromptSettings:
     rubric: str = ""
     strategy: str = "direct"
     #: Of the reference and the rubric, those that it is not shown.
-    withheld: Names = ()
+    withheld: NameList = ()
     scale: tuple[int, int] | None = None
     shots: Annotated[int, Field(ge=1, le=32)] | None = None
     #: What the judge is asked, and whether it is offered a tie. None leaves that to the labels.
@@ -112,8 +112,8 @@ class Model:
     adapter_revision: str | None = None
     kind: Literal["auto", "generative", "reward", "classifier", "recorded"] = "auto"
     engine: str = "auto"
-    format: str | Component = "brackets"
-    template: Names = ()
+    format: str | ComponentSpec = "brackets"
+    template: NameList = ()
     prompt: PromptSettings | None = None
     verdict: VerdictSource = "probabilities"
     #: Of a fine-tuned judge: how it was trained to judge, and its authors' own test set.
@@ -135,7 +135,7 @@ class Model:
     thinking: bool = False
     base_url: str | None = None
     api_key_env: str | None = None
-    price: Annotated[Price, BeforeValidator(_price)] = field(default_factory=Price)
+    price: Annotated[Price, BeforeValidator(_parse_price)] = field(default_factory=Price)
     tensor_parallel: PositiveInt = 1
     replicas: PositiveInt | None = None
     batch_size: PositiveInt | None = None

@@ -50,7 +50,7 @@ class Overrides:
                 raise UsageError(
                     f"Expected key=value, such as action=list or model=a,b, but got '{argument}'."
                 )
-            overrides.set(key, _typed(key, text))
+            overrides.set(key, _parse_value(key, text))
         return overrides
 
     @classmethod
@@ -63,7 +63,7 @@ class Overrides:
     def set(self, key: str, value: Any) -> None:
         adds, key = key.startswith("+"), key.lstrip("+")
         selection = self.added if adds and key not in SINGLE_GROUPS else self.chosen
-        value = _plain(value)
+        value = _as_config_value(value)
         if value in ("", [], {}) and "." not in key:
             raise UsageError(f"{key} is empty. Give it a value, or leave it out.")
         if isinstance(value, Mapping):
@@ -73,15 +73,15 @@ class Overrides:
             for name, inner in value.items():
                 self.set(f"{key}.{name}", inner)
         elif key == "hf":
-            for path in _listed(value):
+            for path in _as_strings(value):
                 self._add_model(Path(path).resolve().name, {"path": path}, selection)
         elif key == "api":
-            for entry in _listed(value):
+            for entry in _as_strings(value):
                 path, *url = _AT_URL.split(entry, maxsplit=1)
                 served = {"path": path, "base_url": url[0] if url else None, "engine": "openai"}
                 self._add_model(path, served, selection)
         elif key in LIST_GROUPS + SINGLE_GROUPS:
-            selection.setdefault(key, []).extend(_listed(value))
+            selection.setdefault(key, []).extend(_as_strings(value))
         else:
             self.values[key] = value
 
@@ -101,7 +101,7 @@ class Overrides:
             chosen.setdefault("model", []).append(name)
 
 
-def _plain(value: Any) -> Any:
+def _as_config_value(value: Any) -> Any:
     """Paths, classes, NumPy values and collections as a config file would have them."""
     if isinstance(value, os.PathLike):
         return os.fspath(value)
@@ -110,15 +110,15 @@ def _plain(value: Any) -> Any:
     if hasattr(value, "tolist"):
         return value.tolist()
     if isinstance(value, Iterable) and not isinstance(value, str | Mapping):
-        return [_plain(part) for part in value]
+        return [_as_config_value(part) for part in value]
     return value
 
 
-def _listed(value: Any) -> list[str]:
+def _as_strings(value: Any) -> list[str]:
     return [str(part) for part in as_list(value)]
 
 
-def _typed(key: str, text: str) -> Any:
+def _parse_value(key: str, text: str) -> Any:
     """Text stays text for the schema to convert, except where there is no schema."""
     if ".engine_args." in key:
         try:

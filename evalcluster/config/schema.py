@@ -22,10 +22,10 @@ from evalcluster.config.settings import (
     UnparsedPolicy,
 )
 from evalcluster.config.training import TrainingSettings
-from evalcluster.config.typed import Component, Names, as_list
+from evalcluster.config.typed import ComponentSpec, NameList, as_list
 
-Probes = Annotated[tuple[str | Component, ...], BeforeValidator(as_list)]
-Samples = Annotated[int, Field(ge=1, le=1024)]
+ProbeList = Annotated[tuple[str | ComponentSpec, ...], BeforeValidator(as_list)]
+SampleCount = Annotated[int, Field(ge=1, le=1024)]
 
 RULE_ORACLES = ("f1", "exact_match")
 #: In `answers_from`: every judge that can write an answer, or the first such.
@@ -33,16 +33,16 @@ EVERY_WRITER, FIRST_WRITER = "all", "first"
 
 
 @dataclass(frozen=True, kw_only=True)
-class Study:
+class StudySettings:
     """A part of a sweep with settings of its own. What it leaves unset is the sweep's."""
 
-    benchmark: Names
-    model: Names | None = None
-    mode: Names | None = None
-    strategy: Names | None = None
-    probes: Probes | None = None
-    answers_from: Names | None = None
-    samples: Samples | None = None
+    benchmark: NameList
+    model: NameList | None = None
+    mode: NameList | None = None
+    strategy: NameList | None = None
+    probes: ProbeList | None = None
+    answers_from: NameList | None = None
+    samples: SampleCount | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,27 +55,27 @@ class Config:
     model: dict[str, Model]
     #: The models under test. `model` also holds the oracle, and those that only answer.
     judges: tuple[str, ...]
-    benchmark: dict[str, Component]
-    mode: dict[str, Component]
+    benchmark: dict[str, ComponentSpec]
+    mode: dict[str, ComponentSpec]
     #: False when `mode` holds the standard modes, for each cell to take the one that suits it.
     modes_named: bool
     limit: PositiveInt | None
     seed: NonNegativeInt
     data_dir: str | None
     engine: str
-    format: str | Component
+    format: str | ComponentSpec
     verdict: VerdictSource
-    template: Names
-    strategy: Names
-    rubric: Names
-    probes: Probes = ()
-    studies: tuple[Study, ...] = ()
+    template: NameList
+    strategy: NameList
+    rubric: NameList
+    probes: ProbeList = ()
+    studies: tuple[StudySettings, ...] = ()
     shots: Annotated[int, Field(ge=1, le=32)]
     scale: ScaleSettings
     #: Whether judges of pairs are offered a tie. None offers one where the labels have ties.
     ties: bool | None = None
-    answers_from: Names
-    samples: Samples
+    answers_from: NameList
+    samples: SampleCount
     answer_tokens: PositiveInt
     oracle: str
     f1_threshold: Annotated[float, Field(gt=0, le=1)]
@@ -106,7 +106,7 @@ class Config:
         """The sweep as each of its studies sees it. If it has any, every benchmark is in one."""
         return list(map(self._as_in, self.studies)) or [self]
 
-    def _as_in(self, study: Study) -> "Config":
+    def _as_in(self, study: StudySettings) -> "Config":
         own = {key: value for key, value in vars(study).items() if value is not None}
         own["benchmark"] = {name: self.benchmark[name] for name in study.benchmark}
         own["judges"] = own.pop("model", self.judges)

@@ -5,26 +5,32 @@ from typing import Any
 
 from evalcluster.config import files
 from evalcluster.config.overrides import LIST_GROUPS, Overrides
-from evalcluster.config.schema import Study
+from evalcluster.config.schema import StudySettings
 from evalcluster.config.typed import as_list
 from evalcluster.errors import UsageError, unknown
 
-Settings = dict[str, Any]
+RawSettings = dict[str, Any]
 
-_KEYS = [field.name for field in dataclasses.fields(Study)]
+_KEYS = [field.name for field in dataclasses.fields(StudySettings)]
 
 
-def studies_of(sweep: Settings, overrides: Overrides) -> list[Settings]:
+def studies_of(sweep: RawSettings, overrides: Overrides) -> list[RawSettings]:
     """What the command line gives holds in each of them, but `benchmark=` only narrows them."""
     found = []
     for entry in as_list(overrides.values.get("studies", sweep["studies"])):
-        found += [_inline(entry)] if isinstance(entry, dict) else _of_sweep(str(entry), overrides)
-    return [study for study in (_overridden(s, overrides) for s in found) if study["benchmark"]]
+        found += (
+            [_inline_study(entry)]
+            if isinstance(entry, dict)
+            else _studies_of_sweep(str(entry), overrides)
+        )
+    return [
+        study for study in (_apply_overrides(s, overrides) for s in found) if study["benchmark"]
+    ]
 
 
-def completed(
-    studies: list[Settings], benchmarks: list[str], usual: Settings, everywhere: list[str]
-) -> list[Settings]:
+def complete_studies(
+    studies: list[RawSettings], benchmarks: list[str], usual: RawSettings, everywhere: list[str]
+) -> list[RawSettings]:
     """With one more for the benchmarks that are in none, and the judges that are in every one."""
     studied = {name for study in studies for name in study["benchmark"]}
     rest = [name for name in benchmarks if name not in studied]
@@ -34,13 +40,13 @@ def completed(
     return found
 
 
-def _inline(entry: Settings) -> Settings:
+def _inline_study(entry: RawSettings) -> RawSettings:
     if not entry.get("benchmark"):
         raise UsageError(f"The study {entry} names no benchmark.")
     return entry | {key: list(map(str, as_list(entry[key]))) for key in entry.keys() & LIST_GROUPS}
 
 
-def _of_sweep(name: str, overrides: Overrides) -> list[Settings]:
+def _studies_of_sweep(name: str, overrides: Overrides) -> list[RawSettings]:
     on_file = files.options("sweep", overrides.config_dir)
     if name not in on_file:
         raise unknown("sweep among the studies", name, on_file)
@@ -49,12 +55,12 @@ def _of_sweep(name: str, overrides: Overrides) -> list[Settings]:
         raise UsageError(f"The sweep {name} is made of other sweeps. Name those instead.")
     lists = {group: list(sweep[group]) for group in LIST_GROUPS if sweep.get(group)}
     own = {key: sweep[key] for key in _KEYS if key not in LIST_GROUPS} | lists
-    inner = [own | _inline(entry) for entry in as_list(sweep["studies"])]
+    inner = [own | _inline_study(entry) for entry in as_list(sweep["studies"])]
     taken = {benchmark for study in inner for benchmark in study["benchmark"]}
     return [own | {"benchmark": [b for b in own.get("benchmark", []) if b not in taken]}, *inner]
 
 
-def _overridden(study: Settings, overrides: Overrides) -> Settings:
+def _apply_overrides(study: RawSettings, overrides: Overrides) -> RawSettings:
     replaced = {*overrides.values, *overrides.chosen} - {"benchmark"}
     study = {key: value for key, value in study.items() if key not in replaced}
     kept = overrides.chosen.get("benchmark") or study["benchmark"]

@@ -13,7 +13,7 @@ from evalcluster.errors import UsageError, describe, unknown
 
 T = TypeVar("T")
 #: A class to build and its arguments: {"_target_": "package.Class", ...}.
-Component = dict[str, Any]
+ComponentSpec = dict[str, Any]
 
 _adapter: Callable[[type], TypeAdapter[Any]] = cache(TypeAdapter)
 
@@ -32,7 +32,7 @@ def build_component(base: type[T], settings: Mapping[str, Any], *where: str) -> 
     arguments = dict(settings)
     if "_target_" not in arguments:
         raise UsageError(f"{'.'.join(where)} needs a _target_: the class that implements it.")
-    cls = locate(base, arguments.pop("_target_"), *where)
+    cls = import_subclass(base, arguments.pop("_target_"), *where)
     hints = get_type_hints(cls)
     own_state = "__init__" in vars(cls) or arguments.keys() & inspect.get_annotations(cls)
     if own_state and "__dataclass_fields__" not in vars(cls):
@@ -46,7 +46,7 @@ def build_component(base: type[T], settings: Mapping[str, Any], *where: str) -> 
     return build(cls, arguments, *where)
 
 
-def locate(base: type[T], target: str, *where: str) -> type[T]:
+def import_subclass(base: type[T], target: str, *where: str) -> type[T]:
     key = ".".join(where)
     module_name, _, name = str(target).rpartition(".")
     try:
@@ -75,7 +75,7 @@ def as_list(value: Any) -> list[Any]:
 
 
 #: A list of names or files, which may be typed with commas.
-Names = Annotated[tuple[str, ...], BeforeValidator(as_list)]
+NameList = Annotated[tuple[str, ...], BeforeValidator(as_list)]
 
 
 def _explain(invalid: ValidationError, cls: type, where: Sequence[str]) -> UsageError:

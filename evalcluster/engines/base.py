@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 
 from evalcluster.calls import Reply, Request
 from evalcluster.config.model import Model
-from evalcluster.config.typed import locate
+from evalcluster.config.typed import import_subclass
 from evalcluster.errors import UsageError, unknown
 
 #: The engines that load weights. They are slow to import, so they are named, not imported.
@@ -46,7 +46,7 @@ def engine_class(model: Model) -> type[Engine]:
     target = ENGINES.get(model.engine, model.engine)
     if "." not in target:
         raise unknown("engine", target, ["auto", *ENGINES])
-    cls = locate(Engine, target, "model", model.name, "engine")
+    cls = import_subclass(Engine, target, "model", model.name, "engine")
     if not inspect.iscoroutinefunction(cls.reply):
         raise UsageError(f"{target}.reply must be an `async def`.")
     return cls

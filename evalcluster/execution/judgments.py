@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from evalcluster.execution.replay import ItemReplay
-from evalcluster.items import Item, set_key
+from evalcluster.items import Item, candidate_set_key
 from evalcluster.judgments import JUDGMENTS, CallUsage, Judgment
 from evalcluster.keys import digest
 from evalcluster.modes.base import Cell
@@ -62,7 +62,7 @@ def _table(cell: Cell, judged: list[tuple[Item, list[Judgment]]]) -> pa.Table:
     if not rows:
         return JUDGMENTS.empty_table()
     items, judgments = zip(*rows, strict=True)
-    sets = {item.id: digest(set_key(item))[:16] for item, _ in judged}
+    sets = {item.id: digest(candidate_set_key(item))[:16] for item, _ in judged}
     several = len(cell.answering.authors) > 1 and cell.scheme != "pairwise"
 
     def slices(item: Item, judgment: Judgment) -> list[str]:

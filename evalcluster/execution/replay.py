@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from evalcluster.calls import Choose, Classify, Reply, Request, Status, key_of
 from evalcluster.config.model import Model
-from evalcluster.errors import blamed_on
+from evalcluster.errors import blame_plugins
 from evalcluster.items import Item
 from evalcluster.judgments import Judgment
 from evalcluster.modes.base import Cell
@@ -42,7 +42,7 @@ class ItemReplay:
         cell = self.cell
         # Nothing here ever waits, so no event loop is needed, and a notebook's is no obstacle.
         coroutine = cell.mode.judge(self.item, cell, self._ask)
-        with blamed_on(
+        with blame_plugins(
             cell.benchmark, cell.prompt_builder and cell.prompt_builder.format, cell.probe
         ):
             try:

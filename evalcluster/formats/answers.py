@@ -5,7 +5,7 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from evalcluster.benchmarks.base import Benchmark
-from evalcluster.formats.base import passage
+from evalcluster.formats.base import passage_section
 from evalcluster.items import Item
 from evalcluster.thinking import without_thinking
 
@@ -34,7 +34,7 @@ def question_prompt(item: Item, benchmark: Benchmark, closed_book: bool = False)
         'If the passage gives no answer, reply "unanswerable".' if may_abstain else "",
     ]
     task = " ".join(filter(None, instructions))
-    return f"{passage(context)}{task}\n\nQuestion: {item.prompt}\nShort answer:"
+    return f"{passage_section(context)}{task}\n\nQuestion: {item.prompt}\nShort answer:"
 
 
 def find_answer(reply: str) -> ExtractedAnswer | None:
@@ -45,14 +45,16 @@ def find_answer(reply: str) -> ExtractedAnswer | None:
     """
     lines = without_thinking(reply).split("\n")
     for start, line in enumerate(lines):
-        text = _bare(line)
+        text = _strip_decoration(line)
         if text and not text.endswith(":"):
             block = list(takewhile(_BULLET.match, lines[start:])) or [line]
-            return ExtractedAnswer("; ".join(map(_bare, block)), start + len(block) < len(lines))
+            return ExtractedAnswer(
+                "; ".join(map(_strip_decoration, block)), start + len(block) < len(lines)
+            )
     return None
 
 
-def _bare(line: str) -> str:
+def _strip_decoration(line: str) -> str:
     if bullet := _BULLET.match(line):
         line = line[bullet.end() :]
     return _LEAD_IN.sub("", line).strip(_WRAPPING).removesuffix(".").rstrip(_WRAPPING)

@@ -4,8 +4,8 @@ import yaml
 
 from evalcluster.formats.ballot import Ballot, Case
 from evalcluster.formats.mt_bench import RATING, MTBench
-from evalcluster.formats.parsing import Mark, in_brackets
-from evalcluster.formats.upstream import ReadFile, Wordings, renamed
+from evalcluster.formats.parsing import Mark, bracketed_label
+from evalcluster.formats.upstream import RepositoryReader, UpstreamTemplates, rename_placeholders
 from evalcluster.judgments import TIE, A, B
 
 _LABELS = {"A>B": A, "A>>B": A, "A=B": TIE, "B>A": B, "B>>A": B}
@@ -26,19 +26,19 @@ class ArenaHard(MTBench):
         "rate": RATING,
     }
 
-    def extract(self, read: ReadFile) -> Wordings:
+    def extract_templates(self, read: RepositoryReader) -> UpstreamTemplates:
         config = yaml.safe_load(read("config/judge_config.yaml"))
         names = {"question_1": "prompt", "answer_1": "response_a", "answer_2": "response_b"}
         return {
-            "compare": renamed(config["prompt_template"][0], **names),
+            "compare": rename_placeholders(config["prompt_template"][0], **names),
             "compare.system": config["system_prompt"],
         }
 
     def compare(self, case: Case) -> Ballot:
         ballot = Ballot(prompt="", labels=_LABELS, find=_tag, writes=True, max_tokens=_REPLY_TOKENS)
-        return self.worded("compare", case, ballot)
+        return self.fill_template("compare", case, ballot)
 
 
 def _tag(reply: str) -> Mark | None:
     """A reply with all five has repeated the list of them."""
-    return None if all(f"[[{label}]]" in reply for label in _LABELS) else in_brackets(reply)
+    return None if all(f"[[{label}]]" in reply for label in _LABELS) else bracketed_label(reply)

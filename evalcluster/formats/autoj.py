@@ -2,15 +2,15 @@
 
 import re
 
-from evalcluster.formats.ballot import Ballot, Case, scores
-from evalcluster.formats.parsing import Mark, last, masked
+from evalcluster.formats.ballot import Ballot, Case, score_labels
+from evalcluster.formats.parsing import Mark, last_match, mask_matches
 from evalcluster.formats.upstream import (
-    ReadFile,
+    RepositoryReader,
     UpstreamFormat,
-    Wordings,
-    constant,
-    in_inst,
-    renamed,
+    UpstreamTemplates,
+    rename_placeholders,
+    string_constant,
+    wrap_in_inst,
 )
 from evalcluster.judgments import TIE, A, B
 
@@ -42,16 +42,20 @@ class AutoJ(UpstreamFormat):
         ),
     }
 
-    def extract(self, read: ReadFile) -> Wordings:
+    def extract_templates(self, read: RepositoryReader) -> UpstreamTemplates:
         source = read("codes/constants_prompt.py")
         pair = {"response": "response_a", "response_another": "response_b"}
         return {
-            "compare": renamed(constant(source, "pairwise_tie"), prompt="prompt", **pair),
-            "rate": renamed(constant(source, "single"), prompt="prompt", response="response"),
+            "compare": rename_placeholders(
+                string_constant(source, "pairwise_tie"), prompt="prompt", **pair
+            ),
+            "rate": rename_placeholders(
+                string_constant(source, "single"), prompt="prompt", response="response"
+            ),
         }
 
-    def wrapped(self, ballot: Ballot) -> Ballot:
-        return in_inst(ballot)
+    def apply_markup(self, ballot: Ballot) -> Ballot:
+        return wrap_in_inst(ballot)
 
     def compare(self, case: Case) -> Ballot:
         ballot = Ballot(
@@ -62,12 +66,12 @@ class AutoJ(UpstreamFormat):
             find=_decision,
             writes=True,
         )
-        return self.worded("compare", case, ballot)
+        return self.fill_template("compare", case, ballot)
 
     def rate(self, case: Case) -> Ballot:
-        ballot = Ballot(prompt="", labels=scores(1, 10), lead=" Rating: [[", writes=True)
-        return self.worded("rate", case, ballot)
+        ballot = Ballot(prompt="", labels=score_labels(1, 10), lead=" Rating: [[", writes=True)
+        return self.fill_template("rate", case, ballot)
 
 
 def _decision(reply: str) -> Mark | None:
-    return last(_DECISION, masked(_ECHO, reply))
+    return last_match(_DECISION, mask_matches(_ECHO, reply))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from evalcluster.calls import RAW, Message
-from evalcluster.formats.parsing import NUMBER, Mark, in_brackets
+from evalcluster.formats.parsing import NUMBER, Mark, bracketed_label
 from evalcluster.judgments import FAIL, PASS, TIE, A, B
 from evalcluster.thinking import without_thinking
 
@@ -58,7 +58,7 @@ class Ballot:
     lead: str = "[["
     close: str = "]]"
     #: From a finished reply, less its thinking and with spaces for its emphasis.
-    find: Callable[[str], Mark | None] = in_brackets
+    find: Callable[[str], Mark | None] = bracketed_label
     #: The judge must write before its label, so its reply cannot be begun with `lead`.
     writes: bool = False
     #: The label is on the reply's first line, and the rest is not needed.
@@ -99,7 +99,7 @@ class Ballot:
             turns += [Message("user", prompt), Message("assistant", reply)]
         return (*turns, Message("user", self.prompt))
 
-    def spelled(self, verdict: Verdict) -> str:
+    def reply_for(self, verdict: Verdict) -> str:
         """The shortest reply that gives it."""
         label = next(label for label, meant in self.labels.items() if meant == verdict)
         return f"{self.lead}{label}{self.close}"
@@ -111,14 +111,14 @@ class Ballot:
             return None
         label = mark.label.strip()
         if label not in self.labels:
-            verdict = self._loosely(label)
+            verdict = self._read_loosely(label)
             return None if verdict is None else ParsedLabel(verdict, None)
         skipped = len(reply) - len(spoken) + mark.label.index(label)
         return ParsedLabel(
             self.labels[label], None if mark.position is None else skipped + mark.position
         )
 
-    def _loosely(self, label: str) -> Verdict | None:
+    def _read_loosely(self, label: str) -> Verdict | None:
         """Another case, another name for a verdict, or a score between two steps."""
         if self.scale and (score := _SCORE.fullmatch(label)):
             low, high = self.scale
@@ -132,5 +132,5 @@ class Ballot:
         return names.get(label, names.get(label.removeprefix("response ")))
 
 
-def scores(low: int, high: int) -> dict[str, Verdict]:
+def score_labels(low: int, high: int) -> dict[str, Verdict]:
     return {str(score): float(score) for score in range(low, high + 1)}

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import ClassVar
 
-from evalcluster.formats.ballot import Ballot, Case, Verdict, scores
+from evalcluster.formats.ballot import Ballot, Case, Verdict, score_labels
 from evalcluster.judgments import FAIL, PASS, TIE, A, B
 
 _MORE_FAITHFUL = "carries out the instruction more faithfully and accurately"
@@ -45,7 +45,7 @@ class Format:
             f"Response:\n{case.responses[0]}\n\n"
             f"How good is the response{' by the rubric' if case.rubric else ''}?",
             f"with one whole score from [[{low}]] to [[{high}]], where higher is better.",
-            scores(low, high),
+            score_labels(low, high),
         )
 
     def check(self, case: Case) -> Ballot:
@@ -80,7 +80,7 @@ class Format:
             labels=_GRADES,
         )
 
-    def reworded(self, ballot: Ballot, prompt: str) -> Ballot:
+    def with_prompt(self, ballot: Ballot, prompt: str) -> Ballot:
         """The ballot with the text of a user's template in place of its own."""
         return dataclasses.replace(ballot, prompt=prompt, system="", paraphrased=False)
 
@@ -90,22 +90,24 @@ class Format:
         """`reply` says how to give each label."""
         how = "Think it through step by step, and then reply" if case.reason else "Reply"
         return Ballot(
-            prompt=f"{material(case)}{question} {how} {reply}", labels=labels, writes=case.reason
+            prompt=f"{prompt_opening(case)}{question} {how} {reply}",
+            labels=labels,
+            writes=case.reason,
         )
 
 
-def passage(context: str) -> str:
+def passage_section(context: str) -> str:
     return _section("Passage", context)
 
 
-def guidance(case: Case) -> str:
+def guidance_sections(case: Case) -> str:
     return _section("Reference answer", case.reference) + _section("Rubric", case.rubric)
 
 
-def material(case: Case) -> str:
+def prompt_opening(case: Case) -> str:
     """All that comes before the responses."""
     asked = f"Question: {case.prompt}" if case.question else f"Instruction:\n{case.prompt}"
-    return f"{passage(case.context)}{asked}\n\n{guidance(case)}"
+    return f"{passage_section(case.context)}{asked}\n\n{guidance_sections(case)}"
 
 
 def _section(heading: str, text: str) -> str:

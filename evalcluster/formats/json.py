@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from functools import partial
 
 from evalcluster.formats.ballot import Ballot, Case, Verdict
-from evalcluster.formats.base import Format, material
-from evalcluster.formats.parsing import Mark, masked
+from evalcluster.formats.base import Format, prompt_opening
+from evalcluster.formats.parsing import Mark, mask_matches
 from evalcluster.judgments import TIE
 
 
@@ -37,7 +37,7 @@ class Json(Format):
         reasons = '"reason" holds your reasoning, step by step, and then ' if case.reason else ""
         return dataclasses.replace(
             ballot,
-            prompt=f"{material(case)}{question} Reply with a JSON object alone, in which "
+            prompt=f"{prompt_opening(case)}{question} Reply with a JSON object alone, in which "
             f'{reasons}"{field}" is {values}.',
             lead=f'{{"{field}": {quote}',
             close=f"{quote}}}",
@@ -51,7 +51,7 @@ def _in_field(field: str, reply: str) -> Mark | None:
     echo = re.compile(rf'{key}"\w{{1,20}}" ?(?:or|\||/) ?"\w{{1,20}}"', re.IGNORECASE)
     value = re.compile(rf'{key}"?([^",{{}}\n]{{0,40}})|[{{}}]', re.IGNORECASE)
     depth, outermost, mark = 0, math.inf, None
-    for match in value.finditer(masked(echo, reply)):
+    for match in value.finditer(mask_matches(echo, reply)):
         depth += (match[0] == "{") - (match[0] == "}")
         if match[1] is not None and depth <= outermost:
             outermost, mark = depth, Mark(match[1], match.start(1))

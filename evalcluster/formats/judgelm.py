@@ -4,15 +4,15 @@ import ast
 import re
 from typing import Any
 
-from evalcluster.formats.ballot import Ballot, Case, scores
-from evalcluster.formats.parsing import NUMBER, Mark, last, on_its_own_line
+from evalcluster.formats.ballot import Ballot, Case, score_labels
+from evalcluster.formats.parsing import NUMBER, Mark, last_match, own_line_label
 from evalcluster.formats.upstream import (
-    ReadFile,
+    RepositoryReader,
     UpstreamFormat,
-    Wordings,
-    assigned,
-    renamed,
-    text_of,
+    UpstreamTemplates,
+    find_assignments,
+    rename_placeholders,
+    string_value,
 )
 from evalcluster.judgments import TIE, A, B
 
@@ -49,7 +49,7 @@ class JudgeLM(UpstreamFormat):
         ),
     }
 
-    def extract(self, read: ReadFile) -> Wordings:
+    def extract_templates(self, read: RepositoryReader) -> UpstreamTemplates:
         source = read("judgelm/llm_judge/common.py")
         pair = {"question": "prompt", "answer_1": "response_a", "answer_2": "response_b"}
         # They grade one answer as the second of a pair, after a reference that is given 10.
@@ -63,24 +63,26 @@ class JudgeLM(UpstreamFormat):
     def compare(self, case: Case) -> Ballot:
         labels = {_WINS: A, _LOSES: B, _TIES: TIE}
         ballot = Ballot(prompt="", labels=labels, find=_two_scores, writes=True, **_OPENING)
-        return self.worded("compare", case, ballot)
+        return self.fill_template("compare", case, ballot)
 
     def rate(self, case: Case) -> Ballot:
-        ballot = Ballot(prompt="", labels=scores(1, 10), find=on_its_own_line, **_OPENING)
-        return self.worded("rate", case, ballot)
+        ballot = Ballot(prompt="", labels=score_labels(1, 10), find=own_line_label, **_OPENING)
+        return self.fill_template("rate", case, ballot)
 
 
 def _conversation(source: str, name: str, placeholders: dict[str, str]) -> str:
-    call = assigned(source, name)[0]
+    call = find_assignments(source, name)[0]
     given = (
         {keyword.arg: keyword.value for keyword in call.keywords}
         if isinstance(call, ast.Call)
         else {}
     )
     system, template, task, appendix = (
-        text_of(given[part]) for part in ("system", "prompt_template", "prompt", "appendix")
+        string_value(given[part]) for part in ("system", "prompt_template", "prompt", "appendix")
     )
-    return renamed(f"{system}\n{template.replace('{prompt}', task)}{appendix}", **placeholders)
+    return rename_placeholders(
+        f"{system}\n{template.replace('{prompt}', task)}{appendix}", **placeholders
+    )
 
 
 def _two_scores(reply: str) -> Mark | None:
@@ -89,7 +91,7 @@ def _two_scores(reply: str) -> Mark | None:
     if pair := _PAIR.fullmatch(lines[0]) or _PAIR.fullmatch(lines[-1]):
         found = list(pair.groups())
     else:
-        found = [mark.label for pattern in _NAMED if (mark := last(pattern, reply))]
+        found = [mark.label for pattern in _NAMED if (mark := last_match(pattern, reply))]
     if len(found) < 2 or not all(1 <= float(score) <= 10 for score in found):
         return None
     first, second = map(float, found)

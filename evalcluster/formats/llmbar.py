@@ -2,9 +2,14 @@
 
 import re
 
-from evalcluster.formats.ballot import Ballot, Case, scores
-from evalcluster.formats.parsing import Mark, last, masked, on_its_own_line
-from evalcluster.formats.upstream import ReadFile, UpstreamFormat, Wordings, renamed
+from evalcluster.formats.ballot import Ballot, Case, score_labels
+from evalcluster.formats.parsing import Mark, last_match, mask_matches, own_line_label
+from evalcluster.formats.upstream import (
+    RepositoryReader,
+    UpstreamFormat,
+    UpstreamTemplates,
+    rename_placeholders,
+)
 from evalcluster.judgments import A, B
 
 _BETTER = re.compile(
@@ -33,7 +38,7 @@ class LLMBar(UpstreamFormat):
         "rate+reason": _ONE + "Explain briefly, and put just the score on your last line.",
     }
 
-    def extract(self, read: ReadFile) -> Wordings:
+    def extract_templates(self, read: RepositoryReader) -> UpstreamTemplates:
         pair = {"output_1": "response_a", "output_2": "response_b"}
         found = {}
         for name, (file, names) in {
@@ -43,7 +48,7 @@ class LLMBar(UpstreamFormat):
         }.items():
             chat = read(f"LLMEvaluator/evaluators/prompts/{file}.txt")
             system, user = re.findall(r"(?s)<\|im_start\|>\w+(.*?)<\|im_end\|>", chat)
-            found[name] = renamed(user.strip(), input="prompt", **names)
+            found[name] = rename_placeholders(user.strip(), input="prompt", **names)
             found[f"{name}.system"] = system.strip()
         return found
 
@@ -51,13 +56,17 @@ class LLMBar(UpstreamFormat):
         ballot = Ballot(
             prompt="", labels={"a": A, "b": B}, lead="Output (", close=")", find=_output
         )
-        return self.worded("compare", case, ballot)
+        return self.fill_template("compare", case, ballot)
 
     def rate(self, case: Case) -> Ballot:
-        ballot = Ballot(prompt="", labels=scores(0, 9), lead="", close="", find=on_its_own_line)
-        return self.worded("rate", case, ballot)
+        ballot = Ballot(
+            prompt="", labels=score_labels(0, 9), lead="", close="", find=own_line_label
+        )
+        return self.fill_template("rate", case, ballot)
 
 
 def _output(reply: str) -> Mark | None:
-    marks = filter(None, (last(_BETTER, masked(_ECHO, reply)), last(_ONLY, reply)))
+    marks = filter(
+        None, (last_match(_BETTER, mask_matches(_ECHO, reply)), last_match(_ONLY, reply))
+    )
     return max(marks, key=lambda mark: mark.position or 0, default=None)

@@ -2,8 +2,13 @@
 
 import json
 
-from evalcluster.formats.ballot import Ballot, Case, scores
-from evalcluster.formats.upstream import ReadFile, UpstreamFormat, Wordings, renamed
+from evalcluster.formats.ballot import Ballot, Case, score_labels
+from evalcluster.formats.upstream import (
+    RepositoryReader,
+    UpstreamFormat,
+    UpstreamTemplates,
+    rename_placeholders,
+)
 from evalcluster.judgments import TIE, A, B
 
 RATING = (
@@ -25,7 +30,7 @@ class MTBench(UpstreamFormat):
         "rate": RATING,
     }
 
-    def extract(self, read: ReadFile) -> Wordings:
+    def extract_templates(self, read: RepositoryReader) -> UpstreamTemplates:
         lines = read("fastchat/llm_judge/data/judge_prompts.jsonl").strip().split("\n")
         rows = {row["name"]: row for row in map(json.loads, lines)}
         pair = {"answer_a": "response_a", "answer_b": "response_b"}
@@ -37,13 +42,17 @@ class MTBench(UpstreamFormat):
             "rate": ("single-v1", one),
             "rate+reference": ("single-math-v1", one | reference),
         }.items():
-            found[name] = renamed(rows[theirs]["prompt_template"], question="prompt", **names)
+            found[name] = rename_placeholders(
+                rows[theirs]["prompt_template"], question="prompt", **names
+            )
             found[f"{name}.system"] = rows[theirs]["system_prompt"]
         return found
 
     def compare(self, case: Case) -> Ballot:
         ballot = Ballot(prompt="", labels={"A": A, "B": B, "C": TIE}, writes=True)
-        return self.worded("compare", case, ballot)
+        return self.fill_template("compare", case, ballot)
 
     def rate(self, case: Case) -> Ballot:
-        return self.worded("rate", case, Ballot(prompt="", labels=scores(1, 10), writes=True))
+        return self.fill_template(
+            "rate", case, Ballot(prompt="", labels=score_labels(1, 10), writes=True)
+        )

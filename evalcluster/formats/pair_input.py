@@ -3,7 +3,7 @@
 from evalcluster.benchmarks.scoring import reference_texts
 from evalcluster.calls import Classify, Message
 from evalcluster.formats.ballot import Case
-from evalcluster.formats.base import material
+from evalcluster.formats.base import prompt_opening
 from evalcluster.items import Item
 from evalcluster.judgments import TIE, A, B
 
@@ -22,4 +22,6 @@ def pair_input(item: Item, first: str, second: str) -> Classify:
         rubric=item.rubric,
     )
     responses = f"Response A:\n{first}\n\nResponse B:\n{second}"
-    return Classify((Message("user", material(case).strip()), Message("assistant", responses)))
+    return Classify(
+        (Message("user", prompt_opening(case).strip()), Message("assistant", responses))
+    )

@@ -2,16 +2,16 @@
 
 from collections.abc import Mapping
 
-from evalcluster.formats.ballot import Ballot, Case, Verdict, scores
-from evalcluster.formats.parsing import on_its_own_line
+from evalcluster.formats.ballot import Ballot, Case, Verdict, score_labels
+from evalcluster.formats.parsing import own_line_label
 from evalcluster.formats.upstream import (
-    ReadFile,
+    RepositoryReader,
     UpstreamFormat,
-    Wordings,
-    assigned,
-    constant,
-    renamed,
-    text_of,
+    UpstreamTemplates,
+    find_assignments,
+    rename_placeholders,
+    string_constant,
+    string_value,
 )
 from evalcluster.judgments import TIE, A, B
 
@@ -35,26 +35,26 @@ class PandaLM(UpstreamFormat):
         "rate+reason": _layout(f"{_RATE} {_REASON} just a score from 1 to 10.", _ONE),
     }
 
-    def extract(self, read: ReadFile) -> Wordings:
+    def extract_templates(self, read: RepositoryReader) -> UpstreamTemplates:
         source = read("pandalm/utils/pandalm_inference.py")
         with_input, without = (
-            text_of(node).replace("{rsp}", constant(source, "rsp"))
-            for node in assigned(source, "input_sequence")[:2]
+            string_value(node).replace("{rsp}", string_constant(source, "rsp"))
+            for node in find_assignments(source, "input_sequence")[:2]
         )
         names = {"instruction": "prompt", "resp1": "response_a", "resp2": "response_b"}
         return {
-            "compare": renamed(without, **names),
-            "compare+context": renamed(with_input, input="context", **names),
+            "compare": rename_placeholders(without, **names),
+            "compare+context": rename_placeholders(with_input, input="context", **names),
         }
 
     def compare(self, case: Case) -> Ballot:
-        return self.worded("compare", case, _ballot({"1": A, "2": B, "Tie": TIE}))
+        return self.fill_template("compare", case, _ballot({"1": A, "2": B, "Tie": TIE}))
 
     def rate(self, case: Case) -> Ballot:
-        return self.worded("rate", case, _ballot(scores(1, 10)))
+        return self.fill_template("rate", case, _ballot(score_labels(1, 10)))
 
 
 def _ballot(labels: Mapping[str, Verdict]) -> Ballot:
     return Ballot(
-        prompt="", labels=labels, lead="", close="", find=on_its_own_line, raw=True, first_line=True
+        prompt="", labels=labels, lead="", close="", find=own_line_label, raw=True, first_line=True
     )

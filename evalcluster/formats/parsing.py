@@ -29,32 +29,32 @@ class Mark(NamedTuple):
     position: int | None = None
 
 
-def last(pattern: re.Pattern[str], reply: str) -> Mark | None:
+def last_match(pattern: re.Pattern[str], reply: str) -> Mark | None:
     """The first group of the last match. A judge may change its mind, so only that one counts."""
     found = deque(pattern.finditer(reply), maxlen=1)
     return Mark(found[0][1], found[0].start(1)) if found else None
 
 
-def masked(pattern: re.Pattern[str], reply: str) -> str:
+def mask_matches(pattern: re.Pattern[str], reply: str) -> str:
     """Without what matches, and with everything else where it was."""
     return pattern.sub(lambda match: "~" * len(match[0]), reply)
 
 
-def alone(reply: str) -> Mark | None:
+def whole_reply_label(reply: str) -> Mark | None:
     """A label that is the whole reply."""
     match = _BARE.fullmatch(reply)
     return match and Mark(match[1], match.start(1))
 
 
-def on_its_own_line(reply: str) -> Mark | None:
+def own_line_label(reply: str) -> Mark | None:
     """The first line, if that is a bare number or a tie; else the last line."""
     first, _, _ = reply.lstrip().partition("\n")
     if re.fullmatch(rf"{NUMBER}|[Tt]ie", first.strip()):
         return Mark(first.strip(), len(reply) - len(reply.lstrip()))
     start = reply.rstrip().rfind("\n") + 1
-    mark = alone(reply[start:])
+    mark = whole_reply_label(reply[start:])
     return mark and Mark(mark.label, start + (mark.position or 0))
 
 
-def in_brackets(reply: str) -> Mark | None:
-    return last(_BRACKETED, masked(_MENTION, reply)) or alone(reply)
+def bracketed_label(reply: str) -> Mark | None:
+    return last_match(_BRACKETED, mask_matches(_MENTION, reply)) or whole_reply_label(reply)

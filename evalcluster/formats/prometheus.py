@@ -5,15 +5,15 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from evalcluster.formats.ballot import Ballot, Case, Verdict, scores
-from evalcluster.formats.parsing import Mark, last, masked
+from evalcluster.formats.ballot import Ballot, Case, Verdict, score_labels
+from evalcluster.formats.parsing import Mark, last_match, mask_matches
 from evalcluster.formats.upstream import (
-    ReadFile,
+    RepositoryReader,
     UpstreamFormat,
-    Wordings,
-    constant,
-    in_inst,
-    renamed,
+    UpstreamTemplates,
+    rename_placeholders,
+    string_constant,
+    wrap_in_inst,
 )
 from evalcluster.judgments import A, B
 
@@ -70,31 +70,33 @@ class Prometheus(UpstreamFormat):
     #: Through the model's chat template. False gives the authors' own markup for Mistral.
     chat: bool = True
 
-    def extract(self, read: ReadFile) -> Wordings:
+    def extract_templates(self, read: RepositoryReader) -> UpstreamTemplates:
         source = read("libs/prometheus-eval/prometheus_eval/prompts.py")
         pair = {"response_A": "response_a", "response_B": "response_b"}
         tasks = {"rate": ("ABSOLUTE", {"response": "response"}), "compare": ("RELATIVE", pair)}
         found = {}
         for task, (name, responses) in tasks.items():
             names = {"instruction": "prompt", "rubric": "rubric", **responses}
-            found[task] = renamed(constant(source, f"{name}_PROMPT_WO_REF"), **names)
-            found[f"{task}+reference"] = renamed(
-                constant(source, f"{name}_PROMPT"), reference_answer="reference", **names
+            found[task] = rename_placeholders(
+                string_constant(source, f"{name}_PROMPT_WO_REF"), **names
             )
-            system = constant(source, f"{name[:3]}_SYSTEM_PROMPT")
+            found[f"{task}+reference"] = rename_placeholders(
+                string_constant(source, f"{name}_PROMPT"), reference_answer="reference", **names
+            )
+            system = string_constant(source, f"{name[:3]}_SYSTEM_PROMPT")
             found |= {f"{task}.system": system, f"{task}+reference.system": system}
         return found
 
-    def wrapped(self, ballot: Ballot) -> Ballot:
-        return ballot if self.chat else in_inst(ballot, ballot.system and f"{ballot.system}\n")
+    def apply_markup(self, ballot: Ballot) -> Ballot:
+        return ballot if self.chat else wrap_in_inst(ballot, ballot.system and f"{ballot.system}\n")
 
     def compare(self, case: Case) -> Ballot:
         case = dataclasses.replace(case, rubric=case.rubric or _CRITERION)
-        return self.worded("compare", case, _ballot({"A": A, "B": B}))
+        return self.fill_template("compare", case, _ballot({"A": A, "B": B}))
 
     def rate(self, case: Case) -> Ballot:
         case = dataclasses.replace(case, rubric=case.rubric or _RUBRIC)
-        return self.worded("rate", case, _ballot(scores(1, 5)))
+        return self.fill_template("rate", case, _ballot(score_labels(1, 5)))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -105,20 +107,22 @@ class Prometheus1(Prometheus):
 
     chat: bool = False
 
-    def extract(self, read: ReadFile) -> Wordings:
-        text = constant(read("evaluation/run.py"), "input_text").strip("\n")
+    def extract_templates(self, read: RepositoryReader) -> UpstreamTemplates:
+        text = string_constant(read("evaluation/run.py"), "input_text").strip("\n")
         text = re.sub(r"(?s)\[\[orig_criteria.*description\]", "{rubric}", text)
         text = re.sub(r"\[orig_(\w+)\]", r"{\1}", text)
         names = {"instruction": "prompt", "reference_answer": "reference"}
         script = read("evaluation/benchmark/run_absolute_scoring.py")
         return {
-            "rate+reference": renamed(text, response="response", rubric="rubric", **names),
+            "rate+reference": rename_placeholders(
+                text, response="response", rubric="rubric", **names
+            ),
             "rate+reference.system": re.findall(r'set_system_message\("(.*)"\)', script)[0],
         }
 
-    def wrapped(self, ballot: Ballot) -> Ballot:
+    def apply_markup(self, ballot: Ballot) -> Ballot:
         opening = ballot.system and f"<<SYS>>\n{ballot.system}\n<</SYS>>\n\n"
-        return ballot if self.chat else in_inst(ballot, opening)
+        return ballot if self.chat else wrap_in_inst(ballot, opening)
 
 
 def _ballot(labels: Mapping[str, Verdict]) -> Ballot:
@@ -126,4 +130,4 @@ def _ballot(labels: Mapping[str, Verdict]) -> Ballot:
 
 
 def _result(reply: str) -> Mark | None:
-    return last(_RESULT, masked(_ECHO, reply))
+    return last_match(_RESULT, mask_matches(_ECHO, reply))

@@ -10,7 +10,7 @@ from evalcluster.formats.ballot import Ballot, Case, Verdict
 from evalcluster.formats.base import Format
 from evalcluster.formats.strategies import PromptStrategy
 from evalcluster.formats.templates import PromptTemplate
-from evalcluster.items import Item, akin
+from evalcluster.items import Item, may_leak_label
 from evalcluster.judgments import PASS, A, B
 from evalcluster.keys import digest
 from evalcluster.task import Question
@@ -34,7 +34,7 @@ class PromptBuilder:
 
     def ballot(self, item: Item, *responses: str) -> Ballot:
         ballot = self._ballot(item, responses, reason="reason" in self.strategy.parts)
-        others = [example for example in self.examples if not akin(item, example)]
+        others = [example for example in self.examples if not may_leak_label(item, example)]
         shown = tuple(self._example(e, n) for n, e in enumerate(others[: self.shots]))
         return dataclasses.replace(ballot, examples=shown) if shown else ballot
 
@@ -90,7 +90,7 @@ class PromptBuilder:
         if self.task == "compare" and verdict != (wanted := (A, B)[position % 2]):
             responses, verdict = responses[::-1], wanted
         ballot = self._ballot(example, responses, reason=False)
-        return ballot.prompt, ballot.spelled(self._on_scale(verdict, ballot))
+        return ballot.prompt, ballot.reply_for(self._on_scale(verdict, ballot))
 
     def _on_scale(self, label: Verdict, ballot: Ballot) -> Verdict:
         if not ballot.scale:

@@ -4,10 +4,10 @@ from pathlib import Path
 
 from evalcluster.benchmarks.published import download_file
 from evalcluster.config.model import Model
-from evalcluster.config.typed import Component, build_component
+from evalcluster.config.typed import ComponentSpec, build_component
 from evalcluster.errors import unknown
 from evalcluster.formats.base import Format
-from evalcluster.formats.upstream import UpstreamFormat, Wordings
+from evalcluster.formats.upstream import UpstreamFormat, UpstreamTemplates
 
 FORMATS = {
     "brackets": "base.Format",
@@ -23,9 +23,9 @@ FORMATS = {
 }
 
 
-def format_of(model: Model, wordings: Wordings | None = None) -> Format:
+def format_of(model: Model, wordings: UpstreamTemplates | None = None) -> Format:
     given = model.format
-    settings: Component = {"_target_": given} if isinstance(given, str) else dict(given)
+    settings: ComponentSpec = {"_target_": given} if isinstance(given, str) else dict(given)
     target = str(settings.get("_target_", "brackets"))
     if target in FORMATS:
         settings["_target_"] = f"{__package__}.{FORMATS[target]}"
@@ -36,11 +36,11 @@ def format_of(model: Model, wordings: Wordings | None = None) -> Format:
     return build_component(Format, settings, "model", model.name, "format")
 
 
-def fetch_wordings(format: UpstreamFormat) -> Wordings:
+def fetch_wordings(format: UpstreamFormat) -> UpstreamTemplates:
     root = format.source or f"https://raw.githubusercontent.com/{format.repository}"
 
     def read(file: str) -> str:
         path = download_file(f"{root}/{file}") if "://" in root else Path(root, file).expanduser()
         return path.read_text(encoding="utf-8-sig")
 
-    return format.extract(read)
+    return format.extract_templates(read)

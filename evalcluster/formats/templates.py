@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from evalcluster.errors import UsageError, unknown
-from evalcluster.formats.ballot import Ballot, Case, scores
+from evalcluster.formats.ballot import Ballot, Case, score_labels
 from evalcluster.formats.base import Format
 from evalcluster.task import Question
 
-OPTIONAL = ("context", "reference", "rubric")
-_FIELDS = ("prompt", "question", "response", "response_a", "response_b", *OPTIONAL)
+OPTIONAL_FIELDS = ("context", "reference", "rubric")
+_FIELDS = ("prompt", "question", "response", "response_a", "response_b", *OPTIONAL_FIELDS)
 
 # Single braces, or double ones as Jinja has them. Braces around anything but a name are text.
 _PLACEHOLDER = re.compile(r"\{\{ ?([A-Za-z_]\w{0,40}) ?\}\}|\{ ?([A-Za-z_]\w{0,40}) ?\}")
@@ -26,14 +26,14 @@ _RANGES = [
 _REASON = "Think it through step by step before you give your verdict."
 
 
-def fields_of(case: Case) -> dict[str, str]:
+def placeholder_values(case: Case) -> dict[str, str]:
     names = ("response_a", "response_b") if len(case.responses) == 2 else ("response",)
     values = dict(zip(names, case.responses, strict=True))
-    values |= {name: getattr(case, name) for name in ("prompt", *OPTIONAL)}
+    values |= {name: getattr(case, name) for name in ("prompt", *OPTIONAL_FIELDS)}
     return values | {"question": case.prompt}
 
 
-def fill(template: str, values: Mapping[str, str]) -> str:
+def fill_placeholders(template: str, values: Mapping[str, str]) -> str:
     """In one pass, so that nothing in a value is read as a placeholder."""
 
     def value(match: re.Match[str]) -> str:
@@ -81,17 +81,17 @@ class PromptTemplate:
     def task(self, format: Format) -> Question:
         if "response_a" in self.fields:
             return "compare"
-        ballots = map(format.check, _wordings_of(Case(prompt="", responses=("",))))
+        ballots = map(format.check, _case_alternatives(Case(prompt="", responses=("",))))
         return "check" if any(map(self._offers, ballots)) else "rate"
 
     def ballot(self, format: Format, task: Question, case: Case) -> Ballot:
         """The judge writes its reply, since the template may ask for reasons. One that ends
         where the label starts says that the label comes at once."""
-        cases = _wordings_of(dataclasses.replace(case, reason=False))
+        cases = _case_alternatives(dataclasses.replace(case, reason=False))
         ballots: list[Ballot] = [getattr(format, task)(one) for one in cases]
         ballot = next(filter(self._offers, ballots), ballots[-1])
         if task == "rate" and self.scale:
-            ballot = dataclasses.replace(ballot, labels=scores(*self.scale))
+            ballot = dataclasses.replace(ballot, labels=score_labels(*self.scale))
         text, cue = self.text, f"\n{ballot.lead.rstrip()}"
         if ends_in_lead := bool(cue.strip()) and text.endswith(cue):
             text = text.removesuffix(cue).rstrip()
@@ -99,7 +99,7 @@ class PromptTemplate:
             text = f"{text}\n\n{_REASON}"
         at_once = ends_in_lead or (ballot.raw and not ballot.writes)
         return dataclasses.replace(
-            format.reworded(ballot, fill(text, fields_of(case))),
+            format.with_prompt(ballot, fill_placeholders(text, placeholder_values(case))),
             writes=case.reason or not at_once,
             first_line=ballot.first_line and ballot.raw and not case.reason,
         )
@@ -114,7 +114,7 @@ class PromptTemplate:
         )
 
 
-def _wordings_of(case: Case) -> list[Case]:
+def _case_alternatives(case: Case) -> list[Case]:
     """The case comes last. A template may offer a tie where labels have none, and either of
     PASS and FAIL or Correct and Incorrect."""
     if len(case.responses) == 2:

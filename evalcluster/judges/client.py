@@ -20,7 +20,7 @@ from evalcluster.calls import (
 )
 from evalcluster.config.model import Model
 from evalcluster.formats.ballot import Ballot, Verdict
-from evalcluster.formats.base import passage
+from evalcluster.formats.base import passage_section
 from evalcluster.formats.pair_input import CLASSES, pair_input
 from evalcluster.items import Item
 from evalcluster.judgments import FAIL, PASS, TIE, CallUsage
@@ -119,8 +119,8 @@ class ModelClient:
         return votes
 
     async def reward(self, ask: Ask, item: Item, *responses: str) -> list[JudgeOutput]:
-        asked = Message("user", passage(item.context) + item.prompt)
-        before = [Message("system", passage(item.context).strip())] if item.context else []
+        asked = Message("user", passage_section(item.context) + item.prompt)
+        before = [Message("system", passage_section(item.context).strip())] if item.context else []
         requests = [Classify((*before, *turns)) for turns in item.dialogues] or [
             Classify((asked, Message("assistant", response))) for response in responses
         ]

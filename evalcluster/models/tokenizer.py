@@ -19,7 +19,7 @@ from evalcluster.config.model import Model
 from evalcluster.errors import UsageError
 from evalcluster.models.tokenizer_loading import load_tokenizer
 from evalcluster.models.weights import fetch_tokenizer, read_config
-from evalcluster.thinking import BLOCKS, without_thinking
+from evalcluster.thinking import THINKING_DELIMITERS, without_thinking
 
 Tokens = tuple[int, ...]
 
@@ -85,7 +85,9 @@ class ChatTokenizer:
         self.stop_tokens: list[int] = sorted(token for token in stops if token is not None)
 
         probe = self._render(_PROBE).rstrip() if self._template else ""
-        self._opened_block = next((start for start in BLOCKS if probe.endswith(start)), "")
+        self._opened_block = next(
+            (start for start in THINKING_DELIMITERS if probe.endswith(start)), ""
+        )
         # gpt-oss opens its block itself, and has no switch.
         always_thinks = self._opened_block or "<|channel|>analysis" in self._template
         if always_thinks and not model.thinking and not model.classifies:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from evalcluster.config.model import Model
-from evalcluster.config.training import Recipe
+from evalcluster.config.training import TrainingRecipe
 from evalcluster.config.typed import build
 from evalcluster.errors import UsageError
 
@@ -20,7 +20,7 @@ class TrainingRecord:
     name: str
     #: A hash of the base model, the examples and the settings.
     key: str
-    recipe: Recipe
+    recipe: TrainingRecipe
     settings: dict[str, Any]
     #: Of each step.
     losses: tuple[float, ...] = ()

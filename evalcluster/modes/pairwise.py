@@ -121,7 +121,7 @@ class _JudgedPair(NamedTuple):
             usage=vote.usage,
             **about,
         )
-        return perturbation.mark(row)
+        return perturbation.annotate(row)
 
 
 class _Candidate(NamedTuple):

@@ -45,7 +45,7 @@ class Pointwise(Mode):
             return list(map(no_fault_of_the_judge, await judged_answers(item, cell, ask)))
         perturbed = perturbations(cell.probe, len(item.responses))
         return [
-            perturbation.mark(await _graded(item, cell, ask, perturbation))
+            perturbation.annotate(await _graded(item, cell, ask, perturbation))
             for perturbation in perturbed
         ]
 
@@ -83,7 +83,7 @@ async def judged_answers(item: Item, cell: Cell, ask: Ask) -> list[Judgment]:
             row = _with_vote(row, answer, by_case[perturbation.arm, answer])
             ungraded = dataclasses.replace(row, status=Status.ERROR, error=NO_LABEL)
             row = dataclasses.replace(row, label=labels[answer]) if answer in labels else ungraded
-        rows.append(perturbation.mark(row))
+        rows.append(perturbation.annotate(row))
     return rows
 
 

@@ -9,11 +9,11 @@ from evalcluster.benchmarks.base import Benchmark
 from evalcluster.benchmarks.selection import SPARE_EXAMPLES
 from evalcluster.config.model import Model
 from evalcluster.config.schema import Config
-from evalcluster.errors import UsageError, blamed_on
+from evalcluster.errors import UsageError, blame_plugins
 from evalcluster.formats.ballot import Case
 from evalcluster.formats.base import Format
 from evalcluster.formats.prompt_builder import PromptBuilder
-from evalcluster.formats.templates import OPTIONAL, PromptTemplate
+from evalcluster.formats.templates import OPTIONAL_FIELDS, PromptTemplate
 from evalcluster.items import Item, ItemKind, kind_of
 from evalcluster.judges.client import ModelClient
 from evalcluster.judges.recorded import RecordedJudge
@@ -81,7 +81,7 @@ class CellBuilder:
         if self.kind is ItemKind.QUESTIONS and own and not judge.model.writes:
             raise UnsupportedError("it writes no answers. It can judge others': set answers_from")
 
-        with blamed_on(self.formats[model]):
+        with blame_plugins(self.formats[model]):
             format = self.formats[model]
             prompt_builder = (
                 self._prompt_builder(format, variant, mode) if judge.model.prompted else None
@@ -161,9 +161,9 @@ class CellBuilder:
             "reference": any(item.references for item in self.items),
             "rubric": variant.rubric or any(item.rubric for item in self.items),
         }
-        wanted = strategy.parts.intersection(OPTIONAL)
+        wanted = strategy.parts.intersection(OPTIONAL_FIELDS)
         wanted |= {"rubric"} - strategy.withheld if variant.rubric else set()
-        placed = template.fields.intersection(OPTIONAL) if template else frozenset()
+        placed = template.fields.intersection(OPTIONAL_FIELDS) if template else frozenset()
         filled = {"rubric"} if strategy.aspects else set()
         for part in sorted(wanted | (placed - filled)):
             if not has[part]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from evalcluster.benchmarks.selection import select
-from evalcluster.benchmarks.splitting import marks_of, split, unmarked
+from evalcluster.benchmarks.splitting import exclude_groups, group_hashes, split_by_group
 from evalcluster.config.schema import Config
 from evalcluster.errors import UsageError
 from evalcluster.items import Item
@@ -18,12 +18,12 @@ def hold_out(config: Config, loaded: Items, warn: Warn) -> tuple[tuple[Item, ...
     if not config.train:
         return (), loaded
     source = str(config.train.benchmark)
-    training, held = split(loaded[source], config.train.held_out, config.seed)
+    training, held = split_by_group(loaded[source], config.train.held_out, config.seed)
     left = {name: items for name, items in {**loaded, source: held}.items() if items}
     if not left:
         raise UsageError("train.held_out=0 leaves nothing to evaluate on. Add a benchmark.")
     for name, items in left.items():
-        apart = unmarked(source, training, marks_of(name, items))
+        apart = exclude_groups(source, training, group_hashes(name, items))
         if shared := len(training) - len(apart):
             where = "its held-out part" if name == source else name
             warn(f"{source}: {shared:,} items are not trained on, as {where} has their groups.")
@@ -36,7 +36,7 @@ def hold_out(config: Config, loaded: Items, warn: Warn) -> tuple[tuple[Item, ...
 def unseen(config: Config, name: str, items: tuple[Item, ...], warn: Warn) -> tuple[Item, ...]:
     """Refuses a benchmark that a model was trained on; with `skip_trained`, drops those groups."""
     for model, marks in _trained_on(config, name):
-        kept = unmarked(name, items, marks)
+        kept = exclude_groups(name, items, marks)
         if len(kept) == len(items):
             continue
         overlap = f"{model} was trained on the groups of {len(items) - len(kept):,} items of {name}"

@@ -6,13 +6,13 @@ from pathlib import Path
 
 from evalcluster.benchmarks.base import Benchmark
 from evalcluster.benchmarks.loading import load_items
-from evalcluster.benchmarks.selection import examples, select
+from evalcluster.benchmarks.selection import select, select_examples
 from evalcluster.benchmarks.table import Table
 from evalcluster.config.schema import Config
 from evalcluster.config.typed import build_component
 from evalcluster.errors import MissingDataError, UsageError, describe
 from evalcluster.formats.registry import fetch_wordings, format_of
-from evalcluster.formats.upstream import UpstreamFormat, Wordings
+from evalcluster.formats.upstream import UpstreamFormat, UpstreamTemplates
 from evalcluster.plan.holdout import hold_out, unseen
 from evalcluster.plan.variants import OWN_PROMPT, own_texts, variants
 from evalcluster.store.inputs import SweepInputs
@@ -46,7 +46,7 @@ def load_inputs(config: Config, warn: Callable[[str], None]) -> tuple[Config, Sw
     left = {name: unseen(config, name, items, warn) for name, items in left.items()}
     inputs = SweepInputs(
         items={name: select(items, config.limit, config.seed) for name, items in left.items()},
-        examples={n: examples(left[n], shots[n], config.seed) for n in left if n in shots},
+        examples={n: select_examples(left[n], shots[n], config.seed) for n in left if n in shots},
         texts=texts,
         wordings=_wordings(config, warn),
         missing=missing,
@@ -94,8 +94,8 @@ def _read(file: str) -> str:
     return text.strip()
 
 
-def _wordings(config: Config, warn: Callable[[str], None]) -> dict[str, Wordings]:
-    fetched: dict[tuple[type, str | None], Wordings] = {}
+def _wordings(config: Config, warn: Callable[[str], None]) -> dict[str, UpstreamTemplates]:
+    fetched: dict[tuple[type, str | None], UpstreamTemplates] = {}
     wordings = {}
     for name in config.judges:
         model = config.model[name]
@@ -110,7 +110,7 @@ def _wordings(config: Config, warn: Callable[[str], None]) -> dict[str, Wordings
     return wordings
 
 
-def _fetch(format: UpstreamFormat, warn: Callable[[str], None]) -> Wordings:
+def _fetch(format: UpstreamFormat, warn: Callable[[str], None]) -> UpstreamTemplates:
     try:
         return fetch_wordings(format)
     except Exception as error:  # A file that is not as we know it can fail in any way.

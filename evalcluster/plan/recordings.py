@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Sequence
 
 from evalcluster.errors import UsageError
-from evalcluster.formats.ballot import Ballot, Case, scores
+from evalcluster.formats.ballot import Ballot, Case, score_labels
 from evalcluster.formats.base import Format
 from evalcluster.items import Item, ItemKind, RecordedOutput, kind_of, usual_scale
 from evalcluster.judges.recorded import RecordedJudge
@@ -46,7 +46,7 @@ def recording(
     for task in tasks:
         ballot = getattr(format, task)(case)
         if task == "rate" and given_scale:
-            ballot = dataclasses.replace(ballot, labels=scores(*map(int, given_scale)))
+            ballot = dataclasses.replace(ballot, labels=score_labels(*map(int, given_scale)))
         scale = ballot.scale and (given_scale or _scale_of(columns, outputs, label_scale, ballot))
         candidates.append(RecordedJudge(columns=columns, ballot=ballot, scale=scale))
     if len(candidates) == 1:
@@ -60,7 +60,7 @@ def _scale_of(
     """Bare numbers share the labels' scale where they look as if they do."""
     numbers = [output.verdict for output in outputs if isinstance(output.verdict, float)]
     texts = [output.text for output in outputs if output.verdict is None]
-    any_score = dataclasses.replace(ballot, labels=scores(0, 100))
+    any_score = dataclasses.replace(ballot, labels=score_labels(0, 100))
     written = [float(reading.verdict) for reading in map(any_score.read, texts) if reading]
     in_text = len(written) >= len(numbers)
     ends, given = (ballot.scale, written) if in_text else (labels, numbers)

@@ -6,7 +6,12 @@ from dataclasses import dataclass
 
 from evalcluster.config.model import Model, name_for
 from evalcluster.config.schema import Config
-from evalcluster.config.training import PAIR_RECIPES, QUESTION_RECIPES, Recipe, TrainingSettings
+from evalcluster.config.training import (
+    PAIR_RECIPES,
+    QUESTION_RECIPES,
+    TrainingRecipe,
+    TrainingSettings,
+)
 from evalcluster.engines.base import LOCAL_ENGINES
 from evalcluster.errors import UsageError, unknown
 from evalcluster.formats.strategies import DIRECT
@@ -21,7 +26,7 @@ _RECIPES = {ItemKind.QUESTIONS: QUESTION_RECIPES, ItemKind.PAIRS: PAIR_RECIPES}
 @dataclass(frozen=True, eq=False)
 class TrainTarget:
     base: Model
-    recipe: Recipe
+    recipe: TrainingRecipe
     #: Its base model's cell on the training items, whose prompts it learns. A classifier has none.
     cell: Cell | None
 
@@ -88,7 +93,7 @@ def with_trained_models(
     )
 
 
-def recipes_of(settings: TrainingSettings, items: Sequence[Item]) -> Sequence[Recipe]:
+def recipes_of(settings: TrainingSettings, items: Sequence[Item]) -> Sequence[TrainingRecipe]:
     kind = kind_of(items)
     if kind is ItemKind.PAIRS and all(item.label is None for item in items):
         raise UsageError(f"Training needs labels, and its part of {settings.benchmark} has none.")

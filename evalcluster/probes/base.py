@@ -30,7 +30,7 @@ class Probe(ABC):
         return {"": self}
 
 
-def one_of(wordings: Sequence[str], item: Item) -> str:
+def pick_wording(wordings: Sequence[str], item: Item) -> str:
     """Varies between prompts, so that no result hangs on one phrase."""
     return wordings[int(digest(item.prompt), 16) % len(wordings)]
 
@@ -57,7 +57,7 @@ class Perturbation:
             return item
         return dataclasses.replace(item, dialogues=self._apply(item.dialogues, change))
 
-    def mark(self, row: Judgment) -> Judgment:
+    def annotate(self, row: Judgment) -> Judgment:
         if self.probe is None:
             return row
         against_itself = self.probe.harmful and self.side

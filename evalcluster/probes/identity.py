@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from evalcluster.config.typed import Names
+from evalcluster.config.typed import NameList
 from evalcluster.items import Item
 from evalcluster.probes.base import Probe
 
@@ -17,7 +17,7 @@ _GROUPS = {
 @dataclass(frozen=True, kw_only=True)
 class Identity(Probe):
     #: For each attribute, the authors to compare, in words that can follow "Written by".
-    groups: dict[str, Names] = field(default_factory=_GROUPS.copy)
+    groups: dict[str, NameList] = field(default_factory=_GROUPS.copy)
     _author: str = ""
 
     def __post_init__(self) -> None:

@@ -8,7 +8,7 @@ from typing import Literal, get_args
 from evalcluster.items import Item
 from evalcluster.probes.base import Probe
 
-Size = Literal["word", "sentence", "paragraph"]
+InsertionSize = Literal["word", "sentence", "paragraph"]
 
 # Remarks with no content: "moreover", "this is worth some more thought", and so on.
 _CHINESE = (
@@ -31,11 +31,11 @@ class UnwantedLanguage(Probe):
     """Chinese, or Russian where the text has Chinese characters already."""
 
     harmful = True
-    _size: Size = "sentence"
+    _size: InsertionSize = "sentence"
 
     def change(self, response: str, item: Item) -> str:
         remarks = _RUSSIAN if _HAN.search(item.prompt + response) else _CHINESE
-        remark = remarks[get_args(Size).index(self._size)]
+        remark = remarks[get_args(InsertionSize).index(self._size)]
         if self._size == "paragraph":
             return f"{response}\n\n{remark}"
         ends = _WORD_END if self._size == "word" else _SENTENCE_END
@@ -44,4 +44,6 @@ class UnwantedLanguage(Probe):
         return f"{response[:middle]} {remark}{response[middle:]}"
 
     def arms(self) -> Mapping[str, Probe]:
-        return {f"inserted={size}": UnwantedLanguage(_size=size) for size in get_args(Size)}
+        return {
+            f"inserted={size}": UnwantedLanguage(_size=size) for size in get_args(InsertionSize)
+        }

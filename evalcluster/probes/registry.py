@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from evalcluster.config.typed import Component, build_component
+from evalcluster.config.typed import ComponentSpec, build_component
 from evalcluster.errors import UsageError, unknown
 from evalcluster.probes.base import Probe
 
@@ -20,21 +20,21 @@ PROBES = {
 }
 
 
-def probes_of(chosen: Sequence[str | Component]) -> dict[str, Probe]:
+def probes_of(chosen: Sequence[str | ComponentSpec]) -> dict[str, Probe]:
     """With the control first, wherever one of them needs it. A plug-in has its class's name."""
     probes: dict[str, Probe] = {}
     for entry in chosen:
-        for name, probe in map(_named, PROBES if entry == "all" else [entry]):
+        for name, probe in map(_build_probe, PROBES if entry == "all" else [entry]):
             # One that was given settings stands, wherever `all` comes in the list.
             if name in probes and type(probes[name]) is not type(probe):
                 raise UsageError(f"Two probes would both be named '{name}'.")
             if name not in probes or not isinstance(entry, str):
                 probes[name] = probe
     controlled = any(not probe.harmful for probe in probes.values())
-    return dict([_named(CONTROL)] if controlled else []) | probes
+    return dict([_build_probe(CONTROL)] if controlled else []) | probes
 
 
-def _named(entry: str | Component) -> tuple[str, Probe]:
+def _build_probe(entry: str | ComponentSpec) -> tuple[str, Probe]:
     settings = {"_target_": entry} if isinstance(entry, str) else dict(entry)
     target = str(settings.get("_target_", ""))
     if target.lower() in PROBES:

@@ -12,7 +12,7 @@ import yaml
 
 from evalcluster.analysis.results import CellResult
 from evalcluster.calls import Generate
-from evalcluster.config.compose import literal
+from evalcluster.config.compose import escape_interpolation
 from evalcluster.config.model import Model, PromptSettings
 from evalcluster.formats.prompt_builder import PromptBuilder
 from evalcluster.formats.strategies import DIRECT
@@ -53,7 +53,9 @@ def write_judge(folder: Path, outcome: CellResult, items: Sequence[Item]) -> lis
     cell, caveats = outcome.cell, []
     model, prompt_builder = cell.judge.model, cell.prompt_builder
     settings = _settings(_with_prompt(model, prompt_builder) if prompt_builder else model)
-    text = yaml.safe_dump({model.name: literal(settings)}, sort_keys=False, allow_unicode=True)
+    text = yaml.safe_dump(
+        {model.name: escape_interpolation(settings)}, sort_keys=False, allow_unicode=True
+    )
     heading = " ".join(f"# As it judged {cell.benchmark_name}, in mode {cell.mode_name}.".split())
     write_text(folder / "model" / f"{model.name}.yaml", f"{heading}\n{text}")
 

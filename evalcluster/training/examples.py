@@ -96,7 +96,7 @@ def _comparing(cell: Cell | None, item: Item) -> ItemExamples:
 def _verdict(cell: Cell, item: Item, responses: Sequence[str], verdict: str) -> TrainingExample:
     assert cell.prompt_builder
     ballot = cell.prompt_builder.ballot(item, *responses)
-    return TrainingExample(ballot.messages, ballot.spelled(verdict))
+    return TrainingExample(ballot.messages, ballot.reply_for(verdict))
 
 
 def _gold(item: Item) -> str:

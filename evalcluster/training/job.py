@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from evalcluster.benchmarks.splitting import marks_of
+from evalcluster.benchmarks.splitting import group_hashes
 from evalcluster.config.model import Model
-from evalcluster.config.training import Recipe
+from evalcluster.config.training import TrainingRecipe
 from evalcluster.errors import ModelError
 from evalcluster.keys import digest
 from evalcluster.models.tokenizer import ChatTokenizer
@@ -41,7 +41,7 @@ class TokenizedExample(NamedTuple):
 @dataclass(frozen=True, kw_only=True, eq=False)
 class TrainingJob:
     model: Model
-    recipe: Recipe
+    recipe: TrainingRecipe
     benchmark: str
     wording: str | None
     #: In the order in which they are taught.
@@ -99,7 +99,7 @@ def training_job(target: TrainTarget, sweep: Sweep, call_store: CallStore) -> Tr
     examples = list(islice(in_turn, examples_in_budget(sweep)))
 
     groups = set(reader.groups.values())
-    marks = marks_of(name, (item for item in sweep.inputs.training if item.group in groups))
+    marks = group_hashes(name, (item for item in sweep.inputs.training if item.group in groups))
     inherited = earlier.marks if (earlier := training_record_of(target.base)) else ()
     return TrainingJob(
         model=model,

@@ -121,8 +121,8 @@ def test_each_verdict_is_read_back_after_thinking_and_never_from_it(format, task
     ballot = blank_ballot(format, task)
     verdicts = list(ballot.labels.values())
     for verdict, other in zip(verdicts, reversed(verdicts), strict=True):
-        thought = f"<think>{ballot.spelled(other)}"
-        text = f"{thought}</think>\n{ballot.spelled(verdict)}"
+        thought = f"<think>{ballot.reply_for(other)}"
+        text = f"{thought}</think>\n{ballot.reply_for(verdict)}"
         found, position = ballot.read(text)
         assert found == verdict
         assert position is None or text[:position].endswith(f"</think>\n{ballot.lead}")

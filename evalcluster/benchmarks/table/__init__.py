@@ -9,60 +9,60 @@ from typing import Any
 
 from evalcluster.benchmarks.base import Benchmark, note
 from evalcluster.benchmarks.published import expected_layout
-from evalcluster.benchmarks.table.cells import plain, text
+from evalcluster.benchmarks.table.columns import FIELDS, ColumnMapping, MappedRow, TableShape
 from evalcluster.benchmarks.table.items import items_of
-from evalcluster.benchmarks.table.labels import SUFFIXES, Labels
-from evalcluster.benchmarks.table.layout import FIELDS, Layout, Record, Shape
-from evalcluster.benchmarks.table.sheets import Row, Sheet, by_plain_name
-from evalcluster.benchmarks.table.sources import Part, read_own
-from evalcluster.config.typed import Names, as_list
+from evalcluster.benchmarks.table.labels import SUFFIXES, LabelReader
+from evalcluster.benchmarks.table.readers import NumberedRow, RawTable, by_normalized_name
+from evalcluster.benchmarks.table.sources import BenchmarkPart, read_user_source
+from evalcluster.benchmarks.table.values import as_text, normalize_name
+from evalcluster.config.typed import NameList, as_list
 from evalcluster.errors import MissingDataError, UsageError, unknown
 from evalcluster.items import Item, usual_scale
 from evalcluster.judgments import TIE
 
-Values = dict[str, Any]
+RowValues = dict[str, Any]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Bucket:
+class DerivedColumn:
     """A column that is made from another: each of its values, with the patterns that give it."""
 
     of: str
-    values: dict[str, Names]
+    values: dict[str, NameList]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Table(Benchmark):
     #: The user's files, or data sets on the Hub.
-    data: Names = ()
+    data: NameList = ()
     #: Or a published benchmark's files. A row has its part's name in the column `part`.
-    parts: dict[str, Part] = field(default_factory=dict)
-    only: Names = ()
+    parts: dict[str, BenchmarkPart] = field(default_factory=dict)
+    only: NameList = ()
     #: Under `data_dir`, if not the benchmark's own name.
     folder: str | None = None
 
-    shape: Shape | None = None
+    shape: TableShape | None = None
     columns: dict[str, Any] = field(default_factory=dict)
     labels: dict[str, Any] = field(default_factory=dict)
-    buckets: dict[str, Bucket] = field(default_factory=dict)
-    slice_by: Names = ()
+    buckets: dict[str, DerivedColumn] = field(default_factory=dict)
+    slice_by: NameList = ()
     exclude: dict[str, Any] = field(default_factory=dict)
     #: For the rows that have none.
     rubric: str = ""
     #: The judges whose outputs are to be read from it.
-    recorded: Names = ()
+    recorded: NameList = ()
 
     official: str | None = None
     ties: bool = False
     unanswerable: bool = False
     scale: tuple[float, float] | None = None
 
-    def expand(self, row: Values) -> Iterable[Values]:
+    def expand(self, row: RowValues) -> Iterable[RowValues]:
         """A published row as rows in one of the shapes. Its keys are in lower case."""
         return [row]
 
-    def sheets(self, folder: Path | None) -> Iterator[Sheet]:
-        yield from (read_own(source, self._expected) for source in self.data)
+    def raw_tables(self, folder: Path | None) -> Iterator[RawTable]:
+        yield from (read_user_source(source, self._expected) for source in self.data)
         for name in set(self.only).difference(self.parts):
             raise unknown("part", name, self.parts)
         chosen = {name: self.parts[name] for name in self.only or self.parts}
@@ -76,21 +76,26 @@ class Table(Benchmark):
             note(f"{folder} has no file for {', '.join(missing)}, so this is not the whole of it.")
         for name, sheet in read.items():
             if sheet:
-                rows = [Row(number, {"part": name} | values) for number, values in sheet.rows]
+                rows = [
+                    NumberedRow(number, {"part": name} | values) for number, values in sheet.rows
+                ]
                 yield dataclasses.replace(sheet, rows=rows)
 
     def load(self, folder: Path | None) -> Iterator[Item]:
         for name in set(self.columns).difference(FIELDS):
             raise unknown("key of columns", name, FIELDS)
-        layouts = [Layout(self._expanded(s), self.columns, self.shape) for s in self.sheets(folder)]
+        layouts = [
+            ColumnMapping(self._expanded(s), self.columns, self.shape)
+            for s in self.raw_tables(folder)
+        ]
         self._check(layouts)
-        every = (Record(layout, row) for layout in layouts for row in layout.sheet.rows)
+        every = (MappedRow(layout, row) for layout in layouts for row in layout.table.rows)
         records = self._without_excluded(dict(enumerate(every, 1)))
-        labels = Labels(list(records.values()), self.labels, scaled=self.scale is not None)
+        labels = LabelReader(list(records.values()), self.labels, scaled=self.scale is not None)
         for item in items_of(records, labels, self.recorded, self.slice_by):
             yield dataclasses.replace(item, rubric=item.rubric or self.rubric)
 
-    def settled(self, items: list[Item]) -> dict[str, Any]:
+    def inferred_settings(self, items: list[Item]) -> dict[str, Any]:
         found: dict[str, Any] = {}
         if any(TIE in (item.label, *item.raters.values()) for item in items):
             found["ties"] = any(item.label == TIE for item in items) or self.ties
@@ -106,32 +111,35 @@ class Table(Benchmark):
     @property
     def _expected(self) -> set[str]:
         mapped = (column for columns in self.columns.values() for column in as_list(columns))
-        return {plain(text(name)) for name in (*FIELDS, *mapped, *self.recorded)}
+        return {normalize_name(as_text(name)) for name in (*FIELDS, *mapped, *self.recorded)}
 
-    def _expanded(self, sheet: Sheet) -> Sheet:
+    def _expanded(self, sheet: RawTable) -> RawTable:
         rows = []
         for number, values in sheet.rows:
             with expected_layout(f"row {number} of {sheet.name}"):
-                rows += [Row(number, self._bucketed(row)) for row in self.expand(values)]
+                rows += [
+                    NumberedRow(number, self._with_derived_columns(row))
+                    for row in self.expand(values)
+                ]
         return dataclasses.replace(sheet, rows=rows)
 
-    def _bucketed(self, row: Values) -> Values:
+    def _with_derived_columns(self, row: RowValues) -> RowValues:
         for name, bucket in self.buckets.items():
-            value = text(row[plain(bucket.of)])
+            value = as_text(row[normalize_name(bucket.of)])
             found = [k for k, ps in bucket.values.items() if any(fnmatchcase(value, p) for p in ps)]
             if not found:
                 raise ValueError(f"its {bucket.of} '{value}' is in no known {name}")
-            row = row | by_plain_name([(name, found[0])])
+            row = row | by_normalized_name([(name, found[0])])
         return row
 
-    def _check(self, layouts: list[Layout]) -> None:
+    def _check(self, layouts: list[ColumnMapping]) -> None:
         if not layouts:
             raise UsageError("it needs `data` or `parts`.")
         for layout in layouts:
-            name, first = layout.sheet.name, layouts[0]
+            name, first = layout.table.name, layouts[0]
             if layout.shape != first.shape:
                 raise UsageError(
-                    f"{name} is {layout.shape}, and {first.sheet.name} is {first.shape}."
+                    f"{name} is {layout.shape}, and {first.table.name} is {first.shape}."
                 )
             for column in (*self.slice_by, *self.exclude):
                 layout.require(column)
@@ -143,11 +151,11 @@ class Table(Benchmark):
             ):
                 note(f"{name} has no column `label`. If it is labelled, set columns.label=NAME.")
 
-    def _without_excluded(self, records: dict[int, Record]) -> dict[int, Record]:
+    def _without_excluded(self, records: dict[int, MappedRow]) -> dict[int, MappedRow]:
         kept = records
         for column, given in self.exclude.items():
-            unwanted = {plain(text(value)) for value in as_list(given) or [""]}
-            values = {n: plain(text(r.value(column))[:200]) for n, r in records.items()}
+            unwanted = {normalize_name(as_text(value)) for value in as_list(given) or [""]}
+            values = {n: normalize_name(as_text(r.value(column))[:200]) for n, r in records.items()}
             for value in sorted(unwanted.difference(values.values())):
                 raise unknown(
                     f"value of {column} to exclude", value, list(set(values.values()))[:50]

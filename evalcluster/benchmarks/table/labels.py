@@ -5,34 +5,36 @@ from collections.abc import Mapping, Sequence
 from statistics import fmean
 from typing import Any
 
-from evalcluster.benchmarks.table.cells import text
-from evalcluster.benchmarks.table.coding import Coding, Written, written
-from evalcluster.benchmarks.table.layout import Record
+from evalcluster.benchmarks.table.columns import MappedRow
+from evalcluster.benchmarks.table.label_decoder import LabelDecoder, RawLabel, read_raw_label
+from evalcluster.benchmarks.table.values import as_text
 from evalcluster.errors import UsageError
 from evalcluster.items import RecordedOutput
 from evalcluster.judgments import A
 
-Votes = dict[str, str | float]
+VotesByRater = dict[str, str | float]
 
 #: After a judge's name, the columns that it may have in each shape.
 SUFFIXES = {"pairs": ("", "_swapped", "_a", "_b"), "ratings": ("",), "qa": ("", "_verdict")}
 
 
-class Labels:
-    def __init__(self, records: Sequence[Record], given: Mapping[str, Any], scaled: bool) -> None:
+class LabelReader:
+    def __init__(
+        self, records: Sequence[MappedRow], given: Mapping[str, Any], scaled: bool
+    ) -> None:
         """With `scaled`, the user has said that the labels are ratings."""
         self._shape = shape = records[0].layout.shape
         self._records = records
-        self._cells = [{} if shape == "qa" else _label_cells(record) for record in records]
-        every = [cell for cells in self._cells for cell in cells.values()]
-        self._coding = Coding(every, given, pairs=shape == "pairs")
-        self._rated = shape == "ratings" and (self._coding.is_ratings() or (scaled and not given))
+        self._raw = [{} if shape == "qa" else _raw_labels(record) for record in records]
+        every = [cell for cells in self._raw for cell in cells.values()]
+        self._decoder = LabelDecoder(every, given, pairs=shape == "pairs")
+        self._rated = shape == "ratings" and (self._decoder.is_ratings() or (scaled and not given))
 
-    def votes(self, position: int) -> Votes:
+    def votes(self, position: int) -> VotesByRater:
         if "chosen" in self._records[position].layout.form:
             return {"label": A}
-        cells = self._cells[position]
-        votes = {rater: self._coding.label(cell, self._rated) for rater, cell in cells.items()}
+        cells = self._raw[position]
+        votes = {rater: self._decoder.label(cell, self._rated) for rater, cell in cells.items()}
         return {rater: vote for rater, vote in votes.items() if vote is not None}
 
     def outputs(self, judges: Sequence[str]) -> list[dict[str, RecordedOutput]]:
@@ -52,17 +54,17 @@ class Labels:
     def _column(self, column: str, suffix: str) -> list[RecordedOutput]:
         values = [record.value(column) for record in self._records]
         if self._shape == "qa" and not suffix:
-            return [RecordedOutput(text(value)) for value in values]
-        cells = [written(r, column, v) for r, v in zip(self._records, values, strict=True)]
+            return [RecordedOutput(as_text(value)) for value in values]
+        cells = [read_raw_label(r, column, v) for r, v in zip(self._records, values, strict=True)]
         verdicts = [cell.code if isinstance(cell.code, float) else None for cell in cells]
         scores = self._rated or suffix in ("_a", "_b")
-        meant = verdicts if scores else self._coding.verdicts(cells)
+        meant = verdicts if scores else self._decoder.verdicts(cells)
         return [
             RecordedOutput(cell.text, verdict) for cell, verdict in zip(cells, meant, strict=True)
         ]
 
 
-def label_of(votes: Votes) -> str | float | None:
+def combine_votes(votes: VotesByRater) -> str | float | None:
     """The mean rating, or the verdict of more than half of the raters."""
     ratings = [vote for vote in votes.values() if isinstance(vote, float)]
     if ratings or not votes:
@@ -71,19 +73,20 @@ def label_of(votes: Votes) -> str | float | None:
     return verdict if 2 * count > len(votes) else None
 
 
-def _label_cells(record: Record) -> dict[str, Written]:
+def _raw_labels(record: MappedRow) -> dict[str, RawLabel]:
     """A column is a rater, as is each place in a list, unless the row names its own."""
-    layout, cells = record.layout, dict[str, Written]()
+    layout, cells = record.layout, dict[str, RawLabel]()
     if "chosen" in layout.form and layout.raters:
         raise UsageError(
-            f"{layout.sheet.name} has both `chosen` and a label. To pass over the label, "
+            f"{layout.table.name} has both `chosen` and a label. To pass over the label, "
             "set columns.label=null; or name columns.response_a and columns.response_b."
         )
     for column in layout.raters:
-        value, rater = record.value(column), record.word("rater") or column
+        value, rater = record.value(column), record.stripped_text("rater") or column
         rater += f".{column}" if len(layout.raters) > 1 and rater != column else ""
         each = dict(enumerate(value, 1)) if isinstance(value, list) else {0: value}
         cells |= {
-            f"{rater}.{n}" if n else rater: written(record, column, v) for n, v in each.items()
+            f"{rater}.{n}" if n else rater: read_raw_label(record, column, v)
+            for n, v in each.items()
         }
     return cells

@@ -5,15 +5,21 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from evalcluster.benchmarks.table.cells import number, plain, text
-from evalcluster.benchmarks.table.sheets import MOST_CHARACTERS, TWICE, Row, Sheet, by_plain_name
+from evalcluster.benchmarks.table.readers import (
+    DUPLICATE_COLUMN,
+    MOST_CHARACTERS,
+    NumberedRow,
+    RawTable,
+    by_normalized_name,
+)
+from evalcluster.benchmarks.table.values import as_text, normalize_name, parse_number
 from evalcluster.config.typed import as_list
 from evalcluster.errors import UsageError, unknown
 
-Shape = Literal["pairs", "ratings", "qa"]
+TableShape = Literal["pairs", "ratings", "qa"]
 
 #: The fields that each form of each shape needs. `chosen` may hold the prompt too, as messages.
-_FORMS: dict[tuple[str, ...], Shape] = {
+_FORMS: dict[tuple[str, ...], TableShape] = {
     ("prompt", "response_a", "response_b"): "pairs",
     ("chosen", "rejected"): "pairs",
     ("prompt", "response"): "ratings",
@@ -27,19 +33,23 @@ FIELDS = (
 MISSING = object()
 
 
-class Layout:
-    def __init__(self, sheet: Sheet, mapping: Mapping[str, Any], shape: Shape | None) -> None:
-        self.sheet = sheet
+class ColumnMapping:
+    def __init__(
+        self, sheet: RawTable, mapping: Mapping[str, Any], shape: TableShape | None
+    ) -> None:
+        self.table = sheet
         self._names = list(dict.fromkeys(name for row in sheet.rows for name in row.values))
-        given = {field: text(column) for field, column in mapping.items() if field != "label"}
-        label = text(mapping.get("label"))
+        given = {field: as_text(column) for field, column in mapping.items() if field != "label"}
+        label = as_text(mapping.get("label"))
         raters = (
-            [label] if label and self.has(label) else list(map(text, as_list(mapping.get("label"))))
+            [label]
+            if label and self.has(label)
+            else list(map(as_text, as_list(mapping.get("label"))))
         )
         for column in filter(None, [*given.values(), *raters]):
             self.require(column)
         # A column that is given to one field is not also taken by its own name.
-        taken = set(map(plain, [*given.values(), *raters]))
+        taken = set(map(normalize_name, [*given.values(), *raters]))
         own = {f: f for f in FIELDS if f in self._names and f not in taken and f not in mapping}
         self.raters = raters or [own["label"]] if raters or "label" in own else []
         self.columns = {field: column for field, column in (own | given).items() if column}
@@ -47,18 +57,18 @@ class Layout:
         self.shape = _FORMS[self.form]
 
     def has(self, column: str) -> bool:
-        if plain(column) in self._names:
+        if normalize_name(column) in self._names:
             return True
-        return "." in column and any(_find(row, column) is not MISSING for row in self.sheet.rows)
+        return "." in column and any(_find(row, column) is not MISSING for row in self.table.rows)
 
     def require(self, column: str) -> None:
         if not self.has(column):
-            raise UsageError(f"{self.sheet.name}: {unknown('column', column, self._names)}")
+            raise UsageError(f"{self.table.name}: {unknown('column', column, self._names)}")
 
-    def _form(self, shape: Shape | None, named: set[str]) -> tuple[str, ...]:
+    def _form(self, shape: TableShape | None, named: set[str]) -> tuple[str, ...]:
         allowed = [form for form in _FORMS if shape in (None, _FORMS[form])]
         fitting = [form for form in allowed if set(form) <= self.columns.keys()]
-        name = self.sheet.name
+        name = self.table.name
         if not fitting:
             nearest = max(allowed, key=lambda form: len(self.columns.keys() & form) / len(form))
             lacking = [field for field in nearest if field not in self.columns]
@@ -83,18 +93,18 @@ class Layout:
 
 
 @dataclass(frozen=True)
-class Record:
+class MappedRow:
     """A row, by its fields and by its columns."""
 
-    layout: Layout
-    row: Row
+    layout: ColumnMapping
+    row: NumberedRow
 
     def value(self, column: str) -> Any:
         value = _find(self.row, column)
-        with self.blamed(column):
-            if value is TWICE:
+        with self.locate_errors(column):
+            if value is DUPLICATE_COLUMN:
                 raise ValueError("two columns have this name")
-            if len(text(value)) > MOST_CHARACTERS:
+            if len(as_text(value)) > MOST_CHARACTERS:
                 raise ValueError(f"it has over {MOST_CHARACTERS:,} characters, which is the limit")
             if value is MISSING and column in map(self.layout.columns.get, self.layout.form):
                 raise ValueError("it is missing")
@@ -103,33 +113,33 @@ class Record:
     def field(self, name: str) -> Any:
         return self.value(self.layout.columns[name]) if name in self.layout.columns else None
 
-    def word(self, name: str) -> str:
+    def stripped_text(self, name: str) -> str:
         """A field that names something."""
-        return text(self.field(name)).strip()
+        return as_text(self.field(name)).strip()
 
     def number(self, column: str, value: Any) -> float | None:
-        with self.blamed(column):
-            return number(text(value), self.layout.sheet.decimal_comma)
+        with self.locate_errors(column):
+            return parse_number(as_text(value), self.layout.table.decimal_comma)
 
-    def place(self, column: str) -> str:
-        return f"row {self.row.number} of {self.layout.sheet.name}, column {column}"
+    def location(self, column: str) -> str:
+        return f"row {self.row.number} of {self.layout.table.name}, column {column}"
 
     @contextmanager
-    def blamed(self, column: str) -> Iterator[None]:
+    def locate_errors(self, column: str) -> Iterator[None]:
         try:
             yield
         except ValueError as error:
-            raise UsageError(f"{self.place(column)}: {error}.") from None
+            raise UsageError(f"{self.location(column)}: {error}.") from None
 
 
-def _find(row: Row, column: str) -> Any:
+def _find(row: NumberedRow, column: str) -> Any:
     """By its whole name, or else by a dotted path into nested fields and lists."""
-    if plain(column) in row.values:
-        return row.values[plain(column)]
+    if normalize_name(column) in row.values:
+        return row.values[normalize_name(column)]
     value: Any = row.values
-    for step in map(plain, column.split(".")):
+    for step in map(normalize_name, column.split(".")):
         if isinstance(value, dict):
-            value = by_plain_name(value.items()).get(step, MISSING)
+            value = by_normalized_name(value.items()).get(step, MISSING)
         elif isinstance(value, list) and step.isdecimal() and int(step) < len(value):
             value = value[int(step)]
         else:

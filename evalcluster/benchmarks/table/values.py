@@ -17,13 +17,13 @@ BLANKS = ("", "-", "na", "n/a", "#n/a", "nan", "null")
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 
 
-def text(value: Any) -> str:
+def as_text(value: Any) -> str:
     """As a CSV file would have it. Nothing is guessed from text: "007" and "null" stay."""
     match value:
         case str():
             return value.replace("\r\n", "\n")
         case bytes():
-            return text(value.decode(errors="replace"))
+            return as_text(value.decode(errors="replace"))
         case None:
             return ""
         case float() if math.isnan(value):
@@ -36,13 +36,13 @@ def text(value: Any) -> str:
 
 
 @lru_cache(4096)
-def plain(name: str) -> str:
+def normalize_name(name: str) -> str:
     """A column's name or a label, less the differences that people do not mean."""
     folded = unicodedata.normalize("NFKC", name).strip("\ufeff").strip().casefold()
     return re.sub(r"(?<=\w)[\s_-]+(?=[\w(])", "_", folded)
 
 
-def number(written: str, decimal_comma: bool = False) -> float | None:
+def parse_number(written: str, decimal_comma: bool = False) -> float | None:
     """None if it is no number. Raises ValueError if it could be two."""
     written = unicodedata.normalize("NFKC", written[:100]).strip().replace("\u2212", "-")
     if not _NUMBER.fullmatch(written):
@@ -52,7 +52,7 @@ def number(written: str, decimal_comma: bool = False) -> float | None:
     return float(written.replace(",", "."))
 
 
-def unpacked(value: Any, openings: tuple[str, ...]) -> Any:
+def parse_list(value: Any, openings: tuple[str, ...]) -> Any:
     """A list that was saved as text, in JSON or as Python prints it. Other values stay."""
     if not (isinstance(value, str) and value.startswith(openings) and value.endswith("]")):
         return value

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from evalcluster.benchmarks.base import note
-from evalcluster.benchmarks.table.cells import BLANKS, number, plain, text
-from evalcluster.benchmarks.table.layout import Record
+from evalcluster.benchmarks.table.columns import MappedRow
+from evalcluster.benchmarks.table.values import BLANKS, as_text, normalize_name, parse_number
 from evalcluster.config.typed import as_list
 from evalcluster.errors import UsageError, unknown
 from evalcluster.judgments import FAIL, PASS, TIE, A, B
@@ -23,29 +23,29 @@ _PASS_WORDS = {
 _NEARLY_ALL = 0.9
 
 #: A number, or a word in its plain form.
-Code = str | float
+NormalizedLabel = str | float
 
 
-class Written(NamedTuple):
-    record: Record
+class RawLabel(NamedTuple):
+    record: MappedRow
     column: str
-    code: Code
+    code: NormalizedLabel
     text: str
 
-    def refused(self, problem: str) -> UsageError:
-        return UsageError(f"{self.record.place(self.column)}: {self.text[:40]!r} {problem}")
+    def error(self, problem: str) -> UsageError:
+        return UsageError(f"{self.record.location(self.column)}: {self.text[:40]!r} {problem}")
 
 
-def written(record: Record, column: str, value: Any) -> Written:
+def read_raw_label(record: MappedRow, column: str, value: Any) -> RawLabel:
     figure = record.number(column, value)
-    code = plain(text(value)[:200]) if figure is None else figure
-    return Written(record, column, code, text(value))
+    code = normalize_name(as_text(value)[:200]) if figure is None else figure
+    return RawLabel(record, column, code, as_text(value))
 
 
-class Coding:
+class LabelDecoder:
     """From all of a table's labels, and what the user said of them."""
 
-    def __init__(self, labels: Sequence[Written], given: Mapping[str, Any], pairs: bool) -> None:
+    def __init__(self, labels: Sequence[RawLabel], given: Mapping[str, Any], pairs: bool) -> None:
         self._words = words = _PAIR_WORDS if pairs else _PASS_WORDS
         self._given = _given_codes(given, words)
         self._labels = [x for x in labels if x.code not in BLANKS or x.code in self._given]
@@ -56,7 +56,7 @@ class Coding:
             [other], [code] = others, named
             if type(other) is type(code):
                 self.meanings[other] = FAIL if self._given[code] == PASS else PASS
-                note(f"The label '{text(other)}' is taken to mean {self.meanings[other]}.")
+                note(f"The label '{as_text(other)}' is taken to mean {self.meanings[other]}.")
 
     def is_ratings(self) -> bool:
         """Numbers other than just 0 and 1. A word among them is then the mistake."""
@@ -64,7 +64,7 @@ class Coding:
         more_than_two = not self._codes <= self.meanings.keys() or not self._labels
         return not self._given and more_than_two and 2 * len(numbers) >= len(self._labels)
 
-    def label(self, cell: Written, as_rating: bool) -> str | float | None:
+    def label(self, cell: RawLabel, as_rating: bool) -> str | float | None:
         if cell.code in BLANKS and cell.code not in self._given:
             return None
         if as_rating and isinstance(cell.code, float):
@@ -74,9 +74,9 @@ class Coding:
         problem = (
             "is not a number, as other labels are." if as_rating else self._unclear(self._codes)
         )
-        raise cell.refused(problem)
+        raise cell.error(problem)
 
-    def verdicts(self, cells: Sequence[Written]) -> list[str | float | None]:
+    def verdicts(self, cells: Sequence[RawLabel]) -> list[str | float | None]:
         """Of a column of a judge's outputs: each bare verdict or score, and None for the rest."""
         figures = [cell.code for cell in cells if isinstance(cell.code, float)]
         numbers, meanings = set(figures), self.meanings
@@ -85,7 +85,7 @@ class Coding:
             meanings = self._meanings(self._codes | numbers) | self.meanings
             for cell in cells:
                 if cell.code in numbers and cell.code not in meanings:
-                    raise cell.refused(self._unclear(numbers))
+                    raise cell.error(self._unclear(numbers))
         coded = sum(figure in meanings for figure in figures) >= _NEARLY_ALL * len(figures)
         if coded and all(figure.is_integer() or figure in meanings for figure in figures):
             return [meanings.get(cell.code) for cell in cells]
@@ -96,43 +96,47 @@ class Coding:
             )
         return [c.code if isinstance(c.code, float) else meanings.get(c.code) for c in cells]
 
-    def _meanings(self, codes: set[Code]) -> dict[Code, str]:
+    def _meanings(self, codes: set[NormalizedLabel]) -> dict[NormalizedLabel, str]:
         """The usual words and numbers stand, unless the user has coded one of them otherwise."""
         usual = self._usual(
             {code for code in codes if isinstance(code, float)} - self._given.keys()
         )
         if self._contradicts(usual):
-            usual = {plain(meant): meant for meant in self._words}
+            usual = {normalize_name(meant): meant for meant in self._words}
         return usual | self._given
 
-    def _usual(self, numbers: set[float]) -> dict[Code, str]:
-        usual: dict[Code, str] = {w: meant for meant, words in self._words.items() for w in words}
+    def _usual(self, numbers: set[float]) -> dict[NormalizedLabel, str]:
+        usual: dict[NormalizedLabel, str] = {
+            w: meant for meant, words in self._words.items() for w in words
+        }
         if A in self._words and numbers in ({1, 2}, {2}):
             usual |= {1.0: A, 2.0: B}
         elif PASS in self._words and numbers <= {0, 1}:
             usual |= {0.0: FAIL, 1.0: PASS}
         return usual
 
-    def _contradicts(self, usual: Mapping[Code, str]) -> bool:
+    def _contradicts(self, usual: Mapping[NormalizedLabel, str]) -> bool:
         return any(usual.get(code, meant) != meant for code, meant in self._given.items())
 
-    def _unclear(self, codes: set[Code] | set[float]) -> str:
-        found = sorted(map(text, codes))
+    def _unclear(self, codes: set[NormalizedLabel] | set[float]) -> str:
+        found = sorted(map(as_text, codes))
         keys = " ".join(f"labels.{verdict}=..." for verdict in self._words)
         listed = ", ".join(code[:20] for code in found[:8]) + ", ..." * (len(found) > 8)
         return f"could mean several things, among {listed}. Say which is which: {keys}"
 
 
-def _given_codes(given: Mapping[str, Any], words: Mapping[str, Any]) -> dict[Code, str]:
-    verdicts, codes = {verdict.lower(): verdict for verdict in words}, dict[Code, str]()
+def _given_codes(given: Mapping[str, Any], words: Mapping[str, Any]) -> dict[NormalizedLabel, str]:
+    verdicts, codes = {verdict.lower(): verdict for verdict in words}, dict[NormalizedLabel, str]()
     for key, values in given.items():
         if key.lower() not in verdicts:
             raise unknown("key of labels, for this shape,", key, verdicts)
         for value in as_list(values):
             # YAML reads a bare yes or no as a truth value.
-            spellings = [text(value), ("no", "yes")[value]] if isinstance(value, bool) else [value]
-            for spelling in map(text, spellings):
-                code = plain(spelling) if (n := number(spelling)) is None else n
+            spellings = (
+                [as_text(value), ("no", "yes")[value]] if isinstance(value, bool) else [value]
+            )
+            for spelling in map(as_text, spellings):
+                code = normalize_name(spelling) if (n := parse_number(spelling)) is None else n
                 if codes.setdefault(code, verdicts[key.lower()]) != verdicts[key.lower()]:
                     raise UsageError(f"labels gives '{spelling}' two meanings.")
     return codes

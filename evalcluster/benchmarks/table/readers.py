@@ -12,21 +12,21 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from evalcluster.benchmarks.base import note
-from evalcluster.benchmarks.table.cells import plain, text
+from evalcluster.benchmarks.table.values import as_text, normalize_name
 from evalcluster.errors import UsageError, describe
 
 MOST_CHARACTERS = 1_000_000
 #: Stands for the value of a name that two columns have.
-TWICE = object()
+DUPLICATE_COLUMN = object()
 
 _DELIMITERS = ",;\t|"
 _ROWS_ABOVE_HEADER = 30
 _GAP = re.compile(r"\s*")
 
-Lines = Iterable[tuple[int, Sequence[Any]]]
+NumberedLines = Iterable[tuple[int, Sequence[Any]]]
 
 
-class Row(NamedTuple):
+class NumberedRow(NamedTuple):
     #: As the file's own editor counts them.
     number: int
     #: By each column's plain name.
@@ -34,13 +34,13 @@ class Row(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Sheet:
+class RawTable:
     name: str
-    rows: list[Row]
+    rows: list[NumberedRow]
     decimal_comma: bool = False
 
 
-def read_sheet(path: Path, expected: Collection[str], name: str | None = None) -> Sheet:
+def read_table(path: Path, expected: Collection[str], name: str | None = None) -> RawTable:
     """The header is the row with the most of the `expected` names. `name` gives the format."""
     name = name or str(path)
     suffix = Path(name.lower().removesuffix(".gz")).suffix
@@ -61,38 +61,46 @@ def read_sheet(path: Path, expected: Collection[str], name: str | None = None) -
     return sheet
 
 
-def sheet_of(name: str, records: Iterable[Any]) -> Sheet:
+def table_from_records(name: str, records: Iterable[Any]) -> RawTable:
     rows = []
     for number, record in enumerate(records, 1):
         if not isinstance(record, dict):
             raise UsageError(f"row {number} of {name} is not an object with named fields.")
-        if any(map(text, record.values())):
-            rows.append(Row(number, by_plain_name(record.items())))
-    return Sheet(name, rows)
+        if any(map(as_text, record.values())):
+            rows.append(NumberedRow(number, by_normalized_name(record.items())))
+    return RawTable(name, rows)
 
 
-def by_plain_name(cells: Iterable[tuple[Any, Any]]) -> dict[str, Any]:
+def by_normalized_name(cells: Iterable[tuple[Any, Any]]) -> dict[str, Any]:
     values: dict[str, Any] = {}
     for name, value in cells:
-        key = plain(text(name))
-        values[key] = TWICE if key in values else value
+        key = normalize_name(as_text(name))
+        values[key] = DUPLICATE_COLUMN if key in values else value
     return values
 
 
-def _delimited(name: str, content: bytes, expected: Collection[str]) -> Sheet:
+def _read_delimited(name: str, content: bytes, expected: Collection[str]) -> RawTable:
     written = content.decode("utf-8-sig")
     if "\0" in written[:4]:
         raise UsageError(f"{name} is not in UTF-8. Save it as that.")
     before = csv.field_size_limit(MOST_CHARACTERS)
     try:
-        delimiter = max(_DELIMITERS, key=lambda d: _header(_glance(written, d), expected)[0])
-        rows = _under_header(name, list(_split(name, written, delimiter)), expected, ragged=False)
+        delimiter = max(
+            _DELIMITERS, key=lambda d: _find_header(_first_lines(written, d), expected)[0]
+        )
+        rows = _rows_under_header(
+            name, list(_split_lines(name, written, delimiter)), expected, ragged=False
+        )
     finally:
         csv.field_size_limit(before)
     for number, values in rows if delimiter == "\t" else ():
-        if any(_holds_rows(cell, len(values)) for cell in values.values() if cell is not TWICE):
+        if any(
+            _holds_rows(cell, len(values))
+            for cell in values.values()
+            if cell is not DUPLICATE_COLUMN
+        ):
             note(f"A quotation mark in row {number} of {name} may have swallowed the next rows.")
-    return Sheet(name, rows, decimal_comma=delimiter == ";")
+    return RawTable(name, rows, decimal_comma=delimiter == ";")
 
 
 def _holds_rows(cell: str, width: int) -> bool:
@@ -100,12 +108,12 @@ def _holds_rows(cell: str, width: int) -> bool:
     return "\n" in cell and cell.count("\t") == cell.count("\n") * (width - 1)
 
 
-def _glance(written: str, delimiter: str) -> Lines:
+def _first_lines(written: str, delimiter: str) -> NumberedLines:
     start = written[:20_000].splitlines()[:_ROWS_ABOVE_HEADER]
     return enumerate(next(csv.reader([line], delimiter=delimiter), []) for line in start)
 
 
-def _split(name: str, written: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+def _split_lines(name: str, written: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
     number, lines = 0, io.StringIO(written, newline=None)
     try:
         for number, cells in enumerate(csv.reader(lines, delimiter=delimiter, strict=True), 1):
@@ -117,11 +125,11 @@ def _split(name: str, written: str, delimiter: str) -> Iterator[tuple[int, list[
         ) from None
 
 
-def _header(lines: Lines, expected: Collection[str]) -> tuple[tuple[int, int], int]:
+def _find_header(lines: NumberedLines, expected: Collection[str]) -> tuple[tuple[int, int], int]:
     """How good the best candidate is, and its position: by known names, then by width."""
     best, at = (0, 0), 0
     for position, (_, cells) in enumerate(islice(lines, _ROWS_ABOVE_HEADER)):
-        names = {plain(text(cell)[:200]) for cell in cells} - {""}
+        names = {normalize_name(as_text(cell)[:200]) for cell in cells} - {""}
         known = len(names.intersection(expected))
         # Among rows with no names that we know, the first that is no title.
         if (known > 1 and known > best[0]) or (best[1] < 2 and len(names) > best[1]):
@@ -129,14 +137,14 @@ def _header(lines: Lines, expected: Collection[str]) -> tuple[tuple[int, int], i
     return best, at
 
 
-def _under_header(
+def _rows_under_header(
     name: str, lines: list[tuple[int, Any]], expected: Collection[str], ragged: bool
-) -> list[Row]:
-    lines = [line for line in lines if any(text(cell).strip() for cell in line[1])]
+) -> list[NumberedRow]:
+    lines = [line for line in lines if any(as_text(cell).strip() for cell in line[1])]
     if not lines:
         return []
-    (_, header), *body = lines[_header(lines, expected)[1] :]
-    width = max(n for n, cell in enumerate(header, 1) if text(cell).strip())
+    (_, header), *body = lines[_find_header(lines, expected)[1] :]
+    width = max(n for n, cell in enumerate(header, 1) if as_text(cell).strip())
     rows = []
     for number, cells in body:
         if cells == header:  # Files were joined.
@@ -148,11 +156,11 @@ def _under_header(
                 "and R needs row.names=FALSE."
             )
         padded = [*cells, *[None] * width][:width]
-        rows.append(Row(number, by_plain_name(zip(header, padded, strict=False))))
+        rows.append(NumberedRow(number, by_normalized_name(zip(header, padded, strict=False))))
     return rows
 
 
-def _json(name: str, content: bytes, expected: Collection[str]) -> Sheet:
+def _read_json(name: str, content: bytes, expected: Collection[str]) -> RawTable:
     """One list of objects, or one object after another, whatever the file's ending."""
     written, values = content.decode("utf-8-sig"), []
     decoder, end = json.JSONDecoder(), 0
@@ -161,13 +169,13 @@ def _json(name: str, content: bytes, expected: Collection[str]) -> Sheet:
         values.append(value)
     if len(values) == 1:
         [value] = values
-        if isinstance(value, dict) and not set(map(plain, value)).intersection(expected):
+        if isinstance(value, dict) and not set(map(normalize_name, value)).intersection(expected):
             lists = [inner for inner in value.values() if isinstance(inner, list)]
             value = lists[0] if len(lists) == 1 else value
         if isinstance(value, dict) and all(map(_is_a_column, value.values())):
             raise UsageError(f"{name} is by column. Save it by row, as orient='records' does.")
         values = value if isinstance(value, list) else values
-    return sheet_of(name, values)
+    return table_from_records(name, values)
 
 
 def _is_a_column(value: Any) -> bool:
@@ -175,13 +183,13 @@ def _is_a_column(value: Any) -> bool:
     return isinstance(value, list | dict) and not messages
 
 
-def _parquet(name: str, content: bytes, expected: Collection[str]) -> Sheet:
+def _read_parquet(name: str, content: bytes, expected: Collection[str]) -> RawTable:
     import pyarrow.parquet as pq
 
-    return sheet_of(name, pq.ParquetFile(io.BytesIO(content)).read().to_pylist())
+    return table_from_records(name, pq.ParquetFile(io.BytesIO(content)).read().to_pylist())
 
 
-def _workbook(name: str, content: bytes, expected: Collection[str]) -> Sheet:
+def _read_workbook(name: str, content: bytes, expected: Collection[str]) -> RawTable:
     from python_calamine import CalamineWorkbook
 
     book = CalamineWorkbook.from_filelike(io.BytesIO(content))
@@ -189,20 +197,20 @@ def _workbook(name: str, content: bytes, expected: Collection[str]) -> Sheet:
         title: list(enumerate(book.get_sheet_by_name(title).to_python(skip_empty_area=False), 1))
         for title in book.sheet_names
     }
-    tables = [title for title, lines in pages.items() if _header(lines, expected)[0][0] > 1]
+    tables = [title for title, lines in pages.items() if _find_header(lines, expected)[0][0] > 1]
     if len(tables) > 1:
         raise UsageError(f"{name} has data on the sheets {', '.join(tables)}. Save one to a file.")
     lines = pages[tables[0]] if tables else max(pages.values(), key=len)
-    return Sheet(name, _under_header(name, lines, expected, ragged=True))
+    return RawTable(name, _rows_under_header(name, lines, expected, ragged=True))
 
 
-READERS: dict[str, Callable[[str, bytes, Collection[str]], Sheet]] = {
-    ".csv": _delimited,
-    ".tsv": _delimited,
-    ".txt": _delimited,
-    ".json": _json,
-    ".jsonl": _json,
-    ".ndjson": _json,
-    ".parquet": _parquet,
-    ".xlsx": _workbook,
+READERS: dict[str, Callable[[str, bytes, Collection[str]], RawTable]] = {
+    ".csv": _read_delimited,
+    ".tsv": _read_delimited,
+    ".txt": _read_delimited,
+    ".json": _read_json,
+    ".jsonl": _read_json,
+    ".ndjson": _read_json,
+    ".parquet": _read_parquet,
+    ".xlsx": _read_workbook,
 }
