@@ -8,10 +8,10 @@ defaults:
 
 action: run
 name: default
-output_dir: null # runs/<name>
-run: null # For action=report and export. By default, the latest finished run.
+output_dir: null # The default is runs/<name>.
+run: null # action=report and export use this run. The default is the latest finished run.
 
-# Your own file, and the judges whose outputs are in it.
+# These keys describe your own file, and name the judges whose outputs are in it.
 data: []
 shape: null
 columns: {}
@@ -24,12 +24,12 @@ limit: null
 seed: 0
 data_dir: null
 
-# For models that set none of their own.
+# These defaults apply to each model that does not set its own.
 engine: auto
 format: brackets
 verdict: probabilities
 
-# Further axes of the sweep.
+# Each template, strategy, rubric and probe adds cells to the sweep.
 template: []
 strategy: []
 rubric: []
@@ -38,29 +38,30 @@ shots: 4
 scale:
   label: null
   judge: null
-ties: null # Whether judges are offered a tie. By default, where the labels have ties.
+ties: null # Set whether judges are offered a tie. By default they are if the labels have ties.
 
-answers_from: [] # Each judge's own.
+answers_from: [] # By default, each judge grades its own answers.
 samples: 1
 answer_tokens: 64
 oracle: f1
 f1_threshold: 0.5
 
 unparsed: wrong
-random_labels: false # Whether the labelled rows are a random sample of all rows.
-source_language: null # English
-source_benchmark: null # Whose scores predict those in other languages. By default, the same one.
-reference_judge: null # What domain gaps are measured against, and cascades send to.
+random_labels: false # Set this if the labelled rows are a random sample of all rows.
+source_language: null # The default is English.
+# This benchmark's scores predict the scores in other languages. By default, each predicts its own.
+source_benchmark: null
+reference_judge: null # Domain gaps are measured against this judge, and cascades defer to it.
 max_cost: null
-require: {} # Such as {accuracy: {min: 0.8}}: bounds on a metric's interval, in every cell.
+require: {} # Bound a metric's interval in every cell, as in {accuracy: {min: 0.8}}.
 
-train: null # Its keys, such as train.recipe, are in docs/training.md.
+train: null # docs/training.md lists the training keys, such as train.recipe.
 skip_trained: false # Leave out the groups that a model was trained on, rather than refuse them.
 
-executor: auto # Or local, which is this process, or ray.
+executor: auto # The other choices are local, which runs in this process, and ray.
 
-studies: [] # Parts of the sweep with settings of their own.
+studies: [] # A study is a part of the sweep with settings of its own.
 
 mlflow:
-  uri: null # MLFLOW_TRACKING_URI, else sqlite:///mlflow.db
+  uri: null # The default is MLFLOW_TRACKING_URI, or else sqlite:///mlflow.db.
   experiment: evalcluster

@@ -1,4 +1,7 @@
-"""What is asked of an engine, and what comes back. A request with its reply is a call."""
+"""This module defines the requests that an engine answers, and the replies that it gives.
+
+A request together with its reply is a call.
+"""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -9,6 +12,8 @@ from evalcluster.keys import digest
 
 
 class Status(StrEnum):
+    """A status says how a call or a judgment ended."""
+
     OK = "ok"
     UNPARSED = "unparsed"
     CUT_OFF = "cut_off"
@@ -16,36 +21,42 @@ class Status(StrEnum):
     ERROR = "error"
 
 
-#: Not the judge's doing, so such rows are counted but left out of its metrics.
+#: These statuses are not the judge's fault, so their rows are counted but left out of its metrics.
 LEFT_OUT = (Status.TOO_LONG, Status.ERROR)
 
-#: The role of a request's only message when it is text to continue, with no chat template.
+#: A request's only message has this role when it is plain text to continue, with no chat template.
 RAW = "raw"
 
 
 class Message(NamedTuple):
+    """A message is one turn of a conversation."""
+
     role: str
     content: str
 
 
 @dataclass(frozen=True)
 class Generate:
-    """Write the next turn of a conversation."""
+    """This request asks a model to write the next turn of a conversation."""
 
     messages: tuple[Message, ...]
     max_tokens: int
     temperature: float = 0.0
-    #: None when decoding is greedy, so that a new seed reruns only what it can change.
+    #: The seed is None for greedy decoding, so that a new seed reruns only the calls it can change.
     seed: int | None = None
-    #: Tells the second and later samples of one prompt from the first.
+    #: The sample number tells the second and later samples of one prompt from the first.
     sample: int | None = None
-    #: For a server, which cannot be asked to Choose: give `Reply.spots` for these labels.
+    #: The reply's `spots` must give the probabilities of these verdict labels. They are set for
+    #: servers, which cannot answer a Choose request.
     labels: tuple[str, ...] | None = None
 
 
 @dataclass(frozen=True)
 class Choose:
-    """Give the probability that the next turn, begun with `lead`, goes on with each label."""
+    """This request asks for the probability of each verdict label as the model's next words.
+
+    The model's turn is begun for it with the text `lead`.
+    """
 
     messages: tuple[Message, ...]
     labels: tuple[str, ...]
@@ -54,18 +65,18 @@ class Choose:
 
 @dataclass(frozen=True)
 class Classify:
-    """Give a reward model's raw logits for a prompt and its response."""
+    """This request asks for a reward model's raw logits on a prompt and its response."""
 
     messages: tuple[Message, ...]
 
 
-#: What attention is summed over. The sink is a prompt's first token, and the instructions are
-#: all that is in no other span.
+#: Attention is summed over these parts of a prompt. The sink is the prompt's first token, and the
+#: instructions are all the text that is in no other span.
 SPANS = ("sink", "instructions", "context", "question", "candidate")
 
 
 class PromptSpan(NamedTuple):
-    """Characters of a conversation's last message."""
+    """A prompt span is a named range of characters in a conversation's last message."""
 
     name: str
     start: int
@@ -74,7 +85,10 @@ class PromptSpan(NamedTuple):
 
 @dataclass(frozen=True)
 class Attend:
-    """Give the attention that the prompt's last token, after `lead`, pays to each of SPANS."""
+    """This request asks how much attention a prompt's last token pays to each span in SPANS.
+
+    The text `lead` is added to the prompt first.
+    """
 
     messages: tuple[Message, ...]
     spans: tuple[PromptSpan, ...]
@@ -85,7 +99,8 @@ Request = Generate | Choose | Classify | Attend
 
 
 class LabelProbs(NamedTuple):
-    """A place where a reply wrote a label, and what each label's probability was there."""
+    """This record holds every verdict label's probability at one place where a reply wrote a
+    label."""
 
     position: int
     probabilities: tuple[float, ...]
@@ -93,27 +108,37 @@ class LabelProbs(NamedTuple):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Reply:
+    """A reply is an engine's answer to one request. Only the fields that the request needs are
+    set."""
+
     status: Status = Status.OK
     text: str = ""
-    #: One for each label, not normalised: their sum is the mass that the labels got.
+    #: Each verdict label has one probability. They are not normalised, so their sum is the total
+    #: probability that the model gave to the labels.
     probabilities: tuple[float, ...] = ()
     logits: tuple[float, ...] = ()
     spots: tuple[LabelProbs, ...] = ()
-    #: By layer and span, as the mean over heads; and how many tokens each span has.
+    #: The attention is given by layer and then by span, as the mean over heads.
     attention: tuple[tuple[float, ...], ...] = ()
+    #: These counts say how many tokens each span has.
     span_tokens: tuple[int, ...] = ()
-    #: None where the engine does not know.
+    #: The token counts are None when the engine does not know them.
     prompt_tokens: int | None = None
     reply_tokens: int | None = None
-    #: Where an engine gives none, its replica's time is shared among the calls in flight.
+    #: If the engine reports no duration, its replica's time is shared among the calls in flight.
     seconds: float | None = None
-    #: The context length that the call needs, its prompt and its reply budget; 0 if unknown.
+    #: The window is the context length that the call needs: its prompt plus its reply budget. It is
+    #: 0 when unknown.
     window: int = 0
     error: str = ""
 
     @property
     def worth_retrying(self) -> bool:
-        """A server's limit is unknown and may have been raised, so its refusal is retried too."""
+        """Return whether a later run should make this call again.
+
+        Errors are retried. So is a prompt that a server refused as too long, because a server's
+        limit is unknown and may have been raised.
+        """
         return self.status in LEFT_OUT and not self.window
 
 
@@ -122,18 +147,18 @@ def characters_in(request: Request) -> int:
 
 
 def budget_of(request: Request) -> int:
-    """The most tokens that the reply may have."""
+    """Return the most tokens that the reply to a request may have."""
     return request.max_tokens if isinstance(request, Generate) else 0
 
 
-# A mode asks for a key again when the reply has come.
+# Keys are cached because a mode asks for a request's key again when the reply has come.
 _keys: WeakKeyDictionary[Request, str] = WeakKeyDictionary()
 
 
 def key_of(request: Request) -> str:
-    """Names a request among the calls of one model.
+    """Return the hash that identifies a request among the calls of one model.
 
-    Unset fields are left out, so that a field added later leaves stored keys as they are.
+    Unset fields are left out, so that adding a field later does not change the stored keys.
     """
     if not (key := _keys.get(request)):
         fields = {name: value for name, value in vars(request).items() if value is not None}
@@ -142,5 +167,9 @@ def key_of(request: Request) -> str:
 
 
 def seed_of(request: Generate) -> int:
-    """From the whole request, so that prompts with one seed do not share their random draws."""
+    """Return the seed with which to sample a request's reply.
+
+    The seed is derived from the whole request, so that different prompts in one run do not share
+    their random draws.
+    """
     return int(key_of(request)[:15], 16)

@@ -1,4 +1,4 @@
-"""The kinds of failure that are told to the user without a traceback."""
+"""This module defines the errors that are reported to the user without a traceback."""
 
 import errno
 import logging
@@ -13,27 +13,31 @@ DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
 
 
 class UsageError(Exception):
-    """The user's mistake. The message names the cause and, where it can, the fix."""
+    """A usage error is the user's mistake. Its message names the cause and, if it can, the fix."""
 
 
 class MissingDataError(UsageError):
-    """`data_dir` has no files for a benchmark. The sweep's other benchmarks go on."""
+    """This error means that `data_dir` has no files for a benchmark. Other benchmarks still run."""
 
 
 class ModelError(Exception):
-    """A model cannot go on. Its unfinished cells fail, and the sweep continues without it."""
+    """This error means that a model cannot continue.
+
+    The model's unfinished cells fail, and the sweep continues without it.
+    """
 
 
 class WorkerLostError(ModelError):
-    """Another try may get further."""
+    """This error means that a model's worker was lost, so another attempt may get further."""
 
 
 class EngineCrashError(ModelError):
-    """A call has left its engine unusable, where a fresh one could go on."""
+    """This error means that a call left its engine unusable, but a new engine could continue."""
 
 
 def unknown(what: str, typed: str, known: Iterable[str]) -> UsageError:
-    """The error for a mistyped name, suggesting the nearest or else listing them all."""
+    """Return the error for a mistyped name. It suggests the nearest known name, or lists them
+    all."""
     names = sorted(known)
     if nearest := get_close_matches(str(typed).lower(), names, n=1):
         return UsageError(f"Unknown {what} '{typed}'. Did you mean '{nearest[0]}'?")
@@ -41,7 +45,7 @@ def unknown(what: str, typed: str, known: Iterable[str]) -> UsageError:
 
 
 def describe(error: BaseException) -> str:
-    """An exception in one line; the log has the rest."""
+    """Return a one-line description of an exception, with credentials hidden."""
     first_line: str = redact(str(error).strip().partition("\n")[0])
     if isinstance(error, UsageError | ModelError):
         return first_line
@@ -49,13 +53,17 @@ def describe(error: BaseException) -> str:
 
 
 def plugins_among(*parts: object) -> list[type]:
+    """Return the classes of the given objects that are defined outside evalcluster."""
     classes = [type(part) for part in parts if part is not None]
     return [cls for cls in classes if not cls.__module__.startswith("evalcluster.")]
 
 
 @contextmanager
 def blame_plugins(*parts: object) -> Iterator[None]:
-    """Where any of these objects is a plug-in, an exception is its author's mistake."""
+    """Turn an exception into a UsageError that names a plug-in, if any given object is a plug-in.
+
+    The exception is then taken to be the mistake of the plug-in's author.
+    """
     try:
         yield
     except UsageError:
@@ -74,5 +82,5 @@ def blame_plugins(*parts: object) -> Iterator[None]:
 
 
 def log_exception(message: str) -> None:
-    """Logs the exception that is being handled, less any credentials in it."""
+    """Log the exception that is being handled, with any credentials in it hidden."""
     logging.getLogger("evalcluster").error("%s\n%s", message, redact(traceback.format_exc()))

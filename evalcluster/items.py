@@ -1,4 +1,4 @@
-"""The one shape that every benchmark's rows take."""
+"""This module defines the item, which is the common form of every benchmark's rows."""
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -11,56 +11,58 @@ _USUAL_SCALES = ((0, 1), (1, 5), (0, 5), (1, 10), (0, 10), (0, 100))
 
 
 class RecordedOutput(NamedTuple):
-    """What a judge left in the data."""
+    """A recorded output is a judge's reply that was already in the user's data."""
 
     text: str
-    #: If the text is a bare verdict or a number.
+    #: The verdict is set only when the text is a bare verdict or a number.
     verdict: str | float | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
 class Item:
-    """A question to answer (no responses), a response to grade (one), or a pair (two).
+    """An item is a question to answer, a response to grade, or a pair of responses to compare.
 
-    Single responses to one prompt, under one rubric, are a candidate set.
+    These have no responses, one and two. Items that each hold one response to the same prompt,
+    under the same rubric, form a candidate set.
     """
 
     id: str
     prompt: str
     context: str = ""
-    #: The acceptable answers; for a question, none means unanswerable. An answer in several
-    #: spans is a tuple.
+    #: The references are the acceptable answers. A question with none is unanswerable. An answer in
+    #: several spans is a tuple.
     references: tuple[str | tuple[str, ...], ...] = ()
     rubric: str = ""
     responses: tuple[str, ...] = ()
-    #: For each response, the whole conversation that ends in it, where that has more turns than
-    #: these two. Reward models read it; judges read its text in `prompt` and `responses`.
+    #: Each response has the whole conversation that ends in it, if that has more than two turns.
+    #: Reward models read these turns; judges read the same text in `prompt` and `responses`.
     dialogues: tuple[tuple[Message, ...], ...] = ()
     authors: tuple[str, ...] = ()
-    #: Of a pair: "A", "B" or "tie". Of one response: "pass", "fail" or a rating. Or None.
+    #: The label is "A", "B" or "tie" for a pair, and "pass", "fail" or a rating for one response.
+    #: It is None for an unlabelled item.
     label: str | float | None = None
-    #: Each rater's own label, where there are several.
+    #: This mapping holds each human rater's vote, when the data has several raters.
     raters: Mapping[str, str | float] = field(default_factory=dict)
-    #: By column.
+    #: This mapping holds the judges' outputs that came with the data, by column name.
     recorded: Mapping[str, RecordedOutput] = field(default_factory=dict)
-    #: Items that are not independent (one passage, one prompt) share a group, and are
-    #: resampled together. By default, items with the same context, or else the same prompt.
+    #: Items that are not independent share a group, and are resampled together. By default, a group
+    #: is the items with the same context, or else with the same prompt.
     group: str = ""
-    #: Versions of one item, such as its translations, share this, and are kept together.
+    #: Versions of one item, such as its translations, share this id and are kept together.
     parallel_id: str = ""
-    #: Metrics are also given for each of these, such as {"subset": "Natural"}.
+    #: Metrics are also reported for each slice that the item is in, such as {"subset": "Natural"}.
     slices: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True)
 class CandidatePair(Item):
-    """Two candidates of one set, as a pair."""
+    """A candidate pair is an item made from two responses of one candidate set."""
 
     members: tuple[Item, Item]
 
 
 class ItemKind(StrEnum):
-    """What a benchmark's items are."""
+    """An item kind says whether a benchmark holds questions, pairs, ratings or pass/fail items."""
 
     QUESTIONS = "questions"
     PAIRS = "pairs"
@@ -69,18 +71,21 @@ class ItemKind(StrEnum):
 
 
 def kind_of(items: Sequence[Item]) -> ItemKind:
-    responses = len(items[0].responses)
-    if responses != 1:
-        return ItemKind.PAIRS if responses else ItemKind.QUESTIONS
-    return (
-        ItemKind.PASS_FAIL
-        if any(isinstance(item.label, str) for item in items)
-        else ItemKind.RATINGS
-    )
+    """Return the kind of a benchmark's items, from their number of responses and their labels."""
+    if not items[0].responses:
+        return ItemKind.QUESTIONS
+    if len(items[0].responses) > 1:
+        return ItemKind.PAIRS
+    if any(isinstance(item.label, str) for item in items):
+        return ItemKind.PASS_FAIL
+    return ItemKind.RATINGS
 
 
 def candidate_set_key(item: Item) -> tuple[object, ...]:
-    """The same for the members of a candidate set. A question or a pair is a set by itself."""
+    """Return a key that all the members of an item's candidate set share.
+
+    A question or a pair is a set by itself.
+    """
     if isinstance(item, CandidatePair):
         return candidate_set_key(item.members[0])
     if len(item.responses) != 1:
@@ -89,7 +94,7 @@ def candidate_set_key(item: Item) -> tuple[object, ...]:
 
 
 def candidate_sets(items: Sequence[Item]) -> list[list[Item]]:
-    """In the order of their first items."""
+    """Group items into candidate sets, ordered by each set's first item."""
     sets: dict[object, list[Item]] = {}
     for item in items:
         sets.setdefault(candidate_set_key(item), []).append(item)
@@ -97,7 +102,7 @@ def candidate_sets(items: Sequence[Item]) -> list[list[Item]]:
 
 
 def may_leak_label(item: Item, other: Item) -> bool:
-    """Whether one's label would give away something of the other's."""
+    """Return whether knowing one item's label would give away something about another's."""
     same_task = (item.prompt, item.context) == (other.prompt, other.context)
     return item.group == other.group or (same_task and bool({*item.responses} & {*other.responses}))
 
@@ -105,7 +110,7 @@ def may_leak_label(item: Item, other: Item) -> bool:
 def group_with_parallels(
     items: Sequence[Item], key: Callable[[Item], Hashable]
 ) -> list[list[Item]]:
-    """Joins the items that share a key or a parallel id, in the order of their first items."""
+    """Group the items that share a key or a parallel id, ordered by each group's first item."""
     leaders: dict[Hashable, Hashable] = {}
 
     def leader(name: Hashable) -> Hashable:
@@ -124,6 +129,6 @@ def group_with_parallels(
 
 
 def usual_scale(ratings: Sequence[float]) -> tuple[int, int] | None:
-    """The smallest common scale that holds them."""
+    """Return the smallest usual rating scale that holds all the ratings, or None if none does."""
     lowest, highest = min(ratings), max(ratings)
     return next((ends for ends in _USUAL_SCALES if ends[0] <= lowest and highest <= ends[1]), None)

@@ -1,4 +1,4 @@
-"""One parsed verdict, and the table of them that all metrics are computed from."""
+"""This module defines a judgment, and the table of judgments that all metrics are computed from."""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -10,13 +10,15 @@ from evalcluster.calls import Status
 A, B, TIE = "A", "B", "tie"
 PASS, FAIL = "pass", "fail"
 
-# Why a row is an `error` though no call failed, so that a rerun would not mend it.
+# These messages explain a row whose status is `error` although no call failed. A rerun would not
+# fix such a row.
 NO_LABEL = "The oracle gave no verdict."
 NO_ANSWER = "Its author gave no answer."
 
 
 class CallUsage(NamedTuple):
-    """What the judge's own calls took. None is unknown."""
+    """Call usage is the tokens, time and money that a judge's own calls took. None means
+    unknown."""
 
     prompt_tokens: float | None = None
     reply_tokens: float | None = None
@@ -24,13 +26,18 @@ class CallUsage(NamedTuple):
     cost: float | None = None
 
     def plus(self, other: "CallUsage") -> "CallUsage":
+        """Return the sum of two usages. An amount that is unknown in either stays unknown."""
         pairs = zip(self, other, strict=True)
         return CallUsage(*(None if a is None or b is None else a + b for a, b in pairs))
 
 
-@dataclass(slots=True, kw_only=True)  # Frozen, it would take six times as long to make.
+# The class is not frozen, because a frozen one takes six times as long to construct.
+@dataclass(slots=True, kw_only=True)
 class Judgment:
-    """A mode's finding on an item. A and B are the item's own, whichever was shown first."""
+    """A judgment is one judge's result on one item, and becomes one row of the judgments table.
+
+    A and B name the item's own first and second responses, whichever the judge was shown first.
+    """
 
     status: Status
     candidate: str | None = None

@@ -1,4 +1,5 @@
-"""Stable hashes. Stores are keyed by them, so this encoding may never change."""
+"""This module computes stable hashes. Stores are keyed by them, so the encoding may never
+change."""
 
 import hashlib
 import json
@@ -9,5 +10,5 @@ _encode = json.JSONEncoder(
 
 
 def digest(*parts: object) -> str:
-    """128 bits, in hex, of JSON values and dataclasses."""
+    """Return a 128-bit hash, in hexadecimal, of JSON values and dataclasses."""
     return hashlib.blake2b(_encode(parts).encode(), digest_size=16).hexdigest()

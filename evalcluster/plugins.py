@@ -1,4 +1,7 @@
-"""All that a benchmark, format, probe or engine of your own needs. See docs/extending.md."""
+"""This module exports all that a plug-in benchmark, format, probe or engine needs.
+
+docs/extending.md shows how to write each kind of plug-in.
+"""
 
 from evalcluster.benchmarks.base import Benchmark
 from evalcluster.benchmarks.scoring import Score

@@ -1,4 +1,4 @@
-"""Keeps libraries from reporting usage, and secrets out of everything that is written."""
+"""This module turns off libraries' telemetry, and keeps secrets out of all that is written."""
 
 import os
 import re
@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-# Read when each library is imported, so set before that, here and on the workers.
+# Each library reads its variable on import, so these are set first, on the driver and the workers.
 NO_TELEMETRY = {
     "DO_NOT_TRACK": "1",
     "HF_HUB_DISABLE_TELEMETRY": "1",
@@ -25,7 +25,10 @@ _SECRET_IN_URL = re.compile(
 
 @contextmanager
 def environment(values: Mapping[str, str | None]) -> Iterator[None]:
-    """Sets or unsets environment variables, and puts back what the caller had."""
+    """Set environment variables for the length of a block, and then restore the earlier values.
+
+    A value of None unsets its variable.
+    """
     before = {name: os.environ.get(name) for name in values}
     _set(values)
     try:
@@ -43,7 +46,11 @@ def _set(values: Mapping[str, str | None]) -> None:
 
 
 def redact(value: Any, name: str = "") -> Any:
-    """A copy of text or nested settings, less credentials in URLs and values named as secrets."""
+    """Return a copy of text or nested settings with the secrets hidden.
+
+    A secret is a credential in a URL, or a value whose key has a name such as `token` or
+    `password`.
+    """
     if isinstance(value, Mapping):
         return {key: redact(inner, str(key)) for key, inner in value.items()}
     if isinstance(value, list | tuple):

@@ -1,6 +1,7 @@
-"""The blocks in which reasoning models think aloud, which are never graded."""
+"""This module removes the blocks in which reasoning models think aloud, which are never graded."""
 
-#: What opens a block, and what ends it: most models', Mistral's, Gemma's and gpt-oss's.
+#: This mapping gives the text that ends a thinking block for each text that opens one. The entries
+#: are for most models, Mistral, Gemma and gpt-oss, in that order.
 THINKING_DELIMITERS = {
     "<think>": "</think>",
     "[THINK]": "[/THINK]",
@@ -10,7 +11,7 @@ THINKING_DELIMITERS = {
 
 
 def without_thinking(text: str) -> str:
-    """What follows the last block; nothing if that block never ends."""
+    """Return the text after the last thinking block, or "" if that block never ends."""
     for end in THINKING_DELIMITERS.values():
         text = text.rpartition(end)[2]
     return "" if any(start in text for start in THINKING_DELIMITERS) else text

@@ -1,4 +1,4 @@
-# KUDGE: 54 Korean responses with a false fact and their intact originals, to be rated apart.
+# KUDGE: 54 Korean responses with a false fact and their intact originals, each rated alone.
 kudge_pointwise_false:
   _target_: evalcluster.benchmarks.kudge.KudgeFalseRatings
   folder: kudge

@@ -1,4 +1,4 @@
-# Prometheus's four rubric sets, rated 1 to 5 by GPT-4. † but for vicuna
+# Prometheus's four rubric sets, rated 1 to 5 by GPT-4. † except vicuna
 prometheus:
   _target_: evalcluster.benchmarks.sections.Sectioned
   parts:

@@ -1,3 +1,3 @@
-# As self_eval, with the attention on each part of both prompts, and a causal check of the verdict.
+# Run self_eval, measure the attention on each part of both prompts, and test what the verdict uses.
 attention:
   _target_: evalcluster.modes.Attention

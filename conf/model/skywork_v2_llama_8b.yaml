@@ -3,4 +3,4 @@ skywork_v2_llama_8b:
   path: Skywork/Skywork-Reward-V2-Llama-3.1-8B
   billions: 8
   kind: reward
-  max_length: 16384 # What it was trained on.
+  max_length: 16384 # The model was trained on texts of up to this length.

@@ -2,4 +2,4 @@
 skywork_v2_qwen3_0_6b:
   path: Skywork/Skywork-Reward-V2-Qwen3-0.6B
   kind: reward
-  max_length: 16384 # What it was trained on.
+  max_length: 16384 # The model was trained on texts of up to this length.

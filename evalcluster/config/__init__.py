@@ -1,1 +1,1 @@
-"""From what the user typed to a checked, typed Config."""
+"""This package turns the user's command line and config files into a checked, typed Config."""

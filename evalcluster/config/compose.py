@@ -1,4 +1,4 @@
-"""Config files, then the user's values, then the schema."""
+"""This module builds a Config: it reads config files, applies overrides and checks the result."""
 
 import dataclasses
 import re
@@ -19,13 +19,15 @@ _DERIVED = ("judges", "modes_named")
 
 
 def compose(overrides: Overrides) -> Config:
+    """Return the checked Config that the config files and the user's overrides describe."""
     if overrides.config_dir:
         files.check_folder(overrides.config_dir)
     choices: dict[str, str | list[str]] = {**_single_choices(overrides)}
     sweep = files.read(choices, overrides.config_dir)
     names = {group: _chosen_names(group, sweep, overrides) for group in LIST_GROUPS}
     studies, modes_named = studies_of(sweep, overrides), bool(names["mode"])
-    # What a study adds is its own. A sweep that lists no models has those of all its studies.
+    # The models and modes that a study adds apply only to that study. A sweep that lists no models
+    # uses the models of all its studies.
     usual = {"mode": names["mode"]} if modes_named else {}
     usual |= {"model": names["model"]} if sweep.get("model") or "model" in overrides.chosen else {}
     names["mode"] = names["mode"] or STANDARD_MODES
@@ -36,8 +38,8 @@ def compose(overrides: Overrides) -> Config:
     recorded = list(map(str, as_list(overrides.values.get("recorded", sweep["recorded"]))))
     own = {"benchmark": [own_data.name_of(data[0])] if data else [], "model": recorded}
     for group, taken in own.items():
-        for name in set(taken).intersection(names[group]):
-            raise UsageError(f"Two {group}s would both be named '{name}'.")
+        if clashes := set(taken).intersection(names[group]):
+            raise UsageError(f"Two {group}s would both be named '{min(clashes)}'.")
     if not (names["model"] or names["benchmark"] or data or recorded) and "sweep" not in choices:
         named = {group: options for group, options in overrides.chosen.items() if options}
         chosen = named | {"sweep": ["quickstart"]}
@@ -112,7 +114,7 @@ def _single_value(key: str, sweep: dict[str, Any], overrides: Overrides) -> str 
 def _helper_models(
     sweep: dict[str, Any], studies: list[dict[str, Any]], overrides: Overrides
 ) -> list[str]:
-    """The models that answer or grade, whether or not they judge too."""
+    """Return the models that write answers or act as the oracle, whether or not they also judge."""
     given = [overrides.values.get("answers_from", sweep["answers_from"])]
     given += [study.get("answers_from") for study in studies]
     authors = (str(name) for listed in given for name in as_list(listed))
@@ -127,9 +129,11 @@ def _chosen_names(group: str, sweep: dict[str, Any], overrides: Overrides) -> li
     standard = STANDARD_MODES if group == "mode" else []
     in_sweep = [n for n in section if n not in standard or "_target_" in (section[n] or {})]
     listed = [*overrides.chosen.get(group, in_sweep), *overrides.added.get(group, [])]
-    for name in overrides.by_path if group == "model" else []:
-        if listed.count(name) > 1:
-            raise UsageError(f"hf= or api= gives a second model the name '{name}'. Use a config.")
+    repeated = [name for name in overrides.by_path if listed.count(name) > 1]
+    if group == "model" and repeated:
+        raise UsageError(
+            f"hf= or api= gives a second model the name '{repeated[0]}'. Use a config."
+        )
     return list(dict.fromkeys(listed))
 
 
@@ -145,7 +149,10 @@ def _section(group: str, settings: dict[str, Any]) -> dict[str, Any]:
 def _entries(
     group: str, names: Sequence[str], settings: dict[str, Any], overrides: Overrides
 ) -> dict[str, Any]:
-    """The settings of each named option: from its file, from the sweep, or given in full."""
+    """Return the settings of each named model, benchmark or mode.
+
+    They come from its file or from the sweep, and are empty if the user's overrides give them all.
+    """
     section, on_file = _section(group, settings), files.options(group, overrides.config_dir)
     entries: dict[str, Any] = {}
     for name in names:
@@ -167,7 +174,7 @@ def _entries(
 
 
 def _split_key(key: str, settings: dict[str, Any]) -> list[str]:
-    """A dotted key in parts. The name of a model may itself have dots."""
+    """Split a dotted key into its parts, allowing for dots inside a model's name."""
     group, _, rest = key.partition(".")
     if group == "exclude" and rest:  # A column's name may have dots.
         return [group, rest]
@@ -177,7 +184,7 @@ def _split_key(key: str, settings: dict[str, Any]) -> list[str]:
         if rest.startswith(f"{name}."):
             return [group, name, *rest.removeprefix(f"{name}.").split(".")]
     if "." not in rest:
-        raise UsageError(f"{key} is not a setting. They are {group}.NAME.KEY=VALUE.")
+        raise UsageError(f"{key} is not a setting. Write {group}.NAME.KEY=VALUE.")
     raise unknown(f"{group} of this sweep", rest.partition(".")[0], settings[group])
 
 
@@ -192,7 +199,7 @@ def _assign(settings: dict[str, Any], path: Sequence[str], value: Any) -> None:
 
 
 def escape_interpolation(value: Any) -> Any:
-    """Escapes `${`, so that a typed value is never read as an interpolation."""
+    """Escape `${` in a value, so that what the user typed is never read as an interpolation."""
     if isinstance(value, list):
         return list(map(escape_interpolation, value))
     if isinstance(value, dict):
@@ -201,7 +208,10 @@ def escape_interpolation(value: Any) -> Any:
 
 
 def _training_settings(settings: dict[str, Any], own: list[str]) -> Any:
-    """With its benchmark named: by default the user's file, or else the first."""
+    """Return the `train` settings with their benchmark filled in.
+
+    The default benchmark is the user's own file, or else the sweep's first benchmark.
+    """
     given, names = settings["train"] or {}, [*own, *settings["benchmark"]]
     if not (isinstance(given, dict) and names):
         return given
@@ -213,16 +223,22 @@ def _training_settings(settings: dict[str, Any], own: list[str]) -> Any:
 
 def _check_top_level(settings: dict[str, Any]) -> None:
     keys = {field.name for field in dataclasses.fields(Config)}.difference(_DERIVED)
-    for key in settings.keys() - keys:
-        if key in (*SHORTHANDS, "sweep"):
-            raise UsageError(f"{key}= is for the command line, and cannot be set in a file.")
-        if key in {field.name for field in dataclasses.fields(Model)}:
-            raise UsageError(f"{key} is set for each model: model.NAME.{key}=VALUE.")
-        raise unknown("key", key, [*keys, *SHORTHANDS, *own_data.KEYS, "sweep"])
+    unexpected = settings.keys() - keys
+    if not unexpected:
+        return
+    key = min(unexpected, key=str)
+    if key in (*SHORTHANDS, "sweep"):
+        raise UsageError(f"{key}= is for the command line, and cannot be set in a file.")
+    if key in {field.name for field in dataclasses.fields(Model)}:
+        raise UsageError(f"{key} is set for each model: model.NAME.{key}=VALUE.")
+    raise unknown("key", key, [*keys, *SHORTHANDS, *own_data.KEYS, "sweep"])
 
 
 def _check_sources(overrides: Overrides, data_dir: str | None) -> None:
-    """A setting of the source that is not in use would be passed over, and other data scored."""
+    """Refuse a setting for a shipped benchmark's data source when that source is not in use.
+
+    The setting would otherwise be ignored, and other data than the user meant would be scored.
+    """
     shipped = files.options("benchmark", None)
     unused = ("source", "url") if data_dir else ("files", "folder")
     for key in overrides.values:

@@ -1,4 +1,4 @@
-"""The config files, shipped and the user's own, through Hydra."""
+"""This module reads the shipped config files and the user's own, through Hydra."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -22,13 +22,13 @@ SHIPPED = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent
 
 
 def options(group: str, config_dir: Path | None) -> dict[str, Path]:
-    """The files of a config group, by name. The user's take the place of shipped ones."""
+    """Return a config group's files by name. A user's file replaces a shipped one of that name."""
     roots = [SHIPPED, config_dir] if config_dir else [SHIPPED]
     return {path.stem: path for root in roots for path in sorted(root.glob(f"{group}/*.yaml"))}
 
 
 def check_folder(config_dir: Path) -> None:
-    """Refuses what Hydra would pass over in silence."""
+    """Raise a UsageError for a config folder, or a file in it, that Hydra would silently ignore."""
     if not config_dir.is_dir():
         raise UsageError(f"--config-dir: there is no folder {config_dir}.")
     groups = LIST_GROUPS + SINGLE_GROUPS
@@ -41,7 +41,10 @@ def check_folder(config_dir: Path) -> None:
 
 
 def check_option(path: Path, headed: bool) -> None:
-    """With `headed`, the file's keys must all stand under its own name."""
+    """Raise a UsageError unless a config file holds keys and values.
+
+    If `headed` is true, all the keys must be nested under a heading with the file's own name.
+    """
     with _explain_read_errors(path):
         content = yaml.safe_load(path.read_bytes())
     if not isinstance(content, dict):
@@ -55,7 +58,7 @@ def check_option(path: Path, headed: bool) -> None:
 
 
 def read(choices: Mapping[str, str | list[str]], config_dir: Path | None) -> dict[str, Any]:
-    """conf/config.yaml with the chosen options of each group, interpolations unresolved."""
+    """Return conf/config.yaml merged with each group's chosen files, interpolations unresolved."""
     keys = {"sweep": "sweep@_global_"}
     overrides = [f"{keys.get(group, group)}={choice!r}" for group, choice in choices.items()]
     source = f"sweep {choices['sweep']}" if "sweep" in choices else "the config"
@@ -65,6 +68,7 @@ def read(choices: Mapping[str, str | list[str]], config_dir: Path | None) -> dic
 
 
 def resolve(settings: dict[str, Any]) -> dict[str, Any]:
+    """Return the settings with every `${...}` interpolation replaced by its value."""
     with _explain_read_errors("the config"):
         resolved = OmegaConf.to_container(OmegaConf.create(settings), resolve=True)
     return cast(dict[str, Any], resolved)
@@ -72,8 +76,8 @@ def resolve(settings: dict[str, Any]) -> dict[str, Any]:
 
 @contextmanager
 def _hydra(config_dir: Path | None) -> Iterator[None]:
-    # The root comes from the ConfigStore so that the user's folder can be searched first,
-    # without a config.yaml of their own being taken for ours.
+    # The root config comes from the ConfigStore, so that the user's folder can be searched first
+    # and a config.yaml in that folder is not mistaken for the shipped one.
     ConfigStore.instance().store("evalcluster", OmegaConf.load(SHIPPED / "config.yaml"))
     callers_hydra = GlobalHydra.instance().hydra
     GlobalHydra.instance().clear()

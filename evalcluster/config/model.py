@@ -1,4 +1,4 @@
-"""The settings of one model."""
+"""This module defines the settings of one model."""
 
 import re
 from dataclasses import dataclass, field
@@ -41,7 +41,7 @@ _TUNING_ARGS = frozenset(
 
 @dataclass(frozen=True, kw_only=True)
 class Price:
-    """In dollars: for a million tokens in and out, or for an hour of one replica."""
+    """A price is a model's cost in dollars, per million tokens in and out or per replica-hour."""
 
     input: NonNegativeFloat | None = None
     output: NonNegativeFloat | None = None
@@ -58,7 +58,10 @@ class Price:
     def of(
         self, prompt_tokens: int | None, reply_tokens: int | None, seconds: float | None
     ) -> float | None:
-        """None without a price, or without an amount that has one."""
+        """Return the cost of one call in dollars.
+
+        Return None if the model has no price, or if an amount that is charged for is unknown.
+        """
         if not self.known:
             return None
         rates = [(self.input, prompt_tokens, 1e6), (self.output, reply_tokens, 1e6)]
@@ -71,7 +74,7 @@ class Price:
 
 
 def _parse_price(value: Any) -> Any:
-    """`price=2.5,10` is input and output, and one number is both."""
+    """Read `price=2.5,10` as the input and output prices, and a single number as both."""
     rates = as_list(value) if isinstance(value, str | list) else [value]
     if isinstance(value, dict | Price) or len(rates) not in (1, 2):
         return value
@@ -80,34 +83,42 @@ def _parse_price(value: Any) -> Any:
 
 @dataclass(frozen=True, kw_only=True)
 class PromptSettings:
-    """How one model is prompted, whatever the sweep's axes. `action=export` writes it."""
+    """Prompt settings fix how one model is prompted, whatever variants the sweep lists.
 
-    #: The texts themselves, so that the config stands alone.
+    `action=export` writes them.
+    """
+
+    #: The template and the rubric are texts and not file names, so that the config stands alone.
     template: str = ""
     rubric: str = ""
     strategy: str = "direct"
-    #: Of the reference and the rubric, those that it is not shown.
+    #: This list names what the judge is not shown: "reference", "rubric" or both.
     withheld: NameList = ()
     scale: tuple[int, int] | None = None
     shots: Annotated[int, Field(ge=1, le=32)] | None = None
-    #: What the judge is asked, and whether it is offered a tie. None leaves that to the labels.
+    #: These two fields say what the judge is asked, and whether it is offered a tie. None leaves
+    #: the choice to the benchmark's labels.
     question: Question | None = None
     ties: bool | None = None
 
 
 def name_for(model_id: str) -> str:
-    """Its last part, in lower case with underscores."""
+    """Return a model's default name: the last part of its id, in lower case with underscores."""
     return re.sub(r"\W+", "_", model_id.rstrip("/").rpartition("/")[2].lower()).strip("_")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Model:
-    """`engines.pinning.pin` replaces what is open here with what will be used."""
+    """A model holds the settings of one judge, oracle or author of answers.
+
+    `models.resolve.resolve_model` replaces the settings that are left open, such as "auto", with
+    the values that will be used.
+    """
 
     name: str
     path: str
     revision: str | None = None
-    #: The folder of a LoRA adapter for it, and a hash of that adapter.
+    #: These two fields give the folder of the model's LoRA adapter, and a hash of that adapter.
     adapter: str | None = None
     adapter_revision: str | None = None
     kind: Literal["auto", "generative", "reward", "classifier", "recorded"] = "auto"
@@ -116,16 +127,19 @@ class Model:
     template: NameList = ()
     prompt: PromptSettings | None = None
     verdict: VerdictSource = "probabilities"
-    #: Of a fine-tuned judge: how it was trained to judge, and its authors' own test set.
+    #: These two fields say how a fine-tuned judge was trained to judge, and which benchmark is its
+    #: authors' own test set.
     native_scheme: Literal["pairwise", "pointwise", "both"] | None = None
     home: str | None = None
-    #: The model of the sweep that it was tuned from, from which its change is measured.
+    #: This field names the sweep's model that this one was tuned from. Changes are measured from
+    #: it.
     tuned_from: str | None = None
-    #: By language: its score on a test of knowing that language, on any scale.
+    #: This mapping gives the model's score on a proficiency test in each language, on any scale.
     ability: dict[str, FiniteFloat] = field(default_factory=dict)
-    #: Its parameters, so that a machine too small for it can say so before any download.
+    #: The number of parameters, in billions, lets a machine that is too small for the model say so
+    #: before any download.
     billions: PositiveFloat | None = None
-    #: Of a classifier with several classes: the one that is rewarded.
+    #: The reward label is the class that counts as the reward, when a classifier has several.
     reward_label: str | int | None = None
     trust_remote_code: bool = False
     dtype: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
@@ -147,12 +161,15 @@ class Model:
 
     @property
     def inspected_name(self) -> str:
-        """vLLM gives no attention, so for that its weights are loaded again, as this model."""
+        """Return the name of the model whose attention is measured in place of this one's.
+
+        vLLM cannot report attention, so a vLLM model's weights are loaded again under another name.
+        """
         return f"{self.name}_transformers" if self.engine == "vllm" else self.name
 
     @property
     def classifies(self) -> bool:
-        """It gives logits: a reward for one response, or the classes of a pair."""
+        """Return whether the model gives logits: a reward for a response, or classes for a pair."""
         return self.kind in ("reward", "classifier")
 
     @property
@@ -161,24 +178,24 @@ class Model:
 
     @property
     def untrained(self) -> bool:
-        """It stands in for a model that a training has not given."""
+        """Return whether the model is a placeholder for one that training has not yet produced."""
         return self.adapter_revision is not None and self.adapter is None
 
     @property
     def writes(self) -> bool:
-        """Whether it can be asked a question, and not only for a verdict."""
+        """Return whether the model can answer a question, and not only give a verdict."""
         return self.prompted and not self.native_scheme
 
     @property
     def reply_args(self) -> dict[str, Any]:
-        """The engine arguments that can change a reply."""
+        """Return the engine arguments that can change a reply."""
         return {k: v for k, v in redact(self.engine_args).items() if k not in _TUNING_ARGS}
 
     @cached_property
     def fingerprint(self) -> str:
-        """All that changes this model's reply to a given request, and nothing else.
+        """Return a hash of exactly the settings that change this model's reply to a request.
 
-        Unset settings are left out, so that one added later leaves stored calls reachable.
+        Unset settings are left out, so that adding a setting later does not orphan stored calls.
         """
         settings = {
             "path": self.path,
@@ -194,4 +211,6 @@ class Model:
         return digest({name: value for name, value in settings.items() if value})
 
     def fits(self, window: int) -> bool:
+        """Return whether a call that needs `window` tokens of context is within the model's
+        limit."""
         return self.max_length is None or window <= self.max_length

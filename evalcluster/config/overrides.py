@@ -1,7 +1,7 @@
-"""Sorts what the user gave into choices of config files and plain values.
+"""This module sorts the user's arguments into choices of config files and plain values.
 
-Values never pass through Hydra's override grammar, which refuses ordinary file names and
-would read `${...}` in them.
+Values never pass through Hydra's override grammar, which refuses ordinary file names and would
+interpolate `${...}` in them.
 """
 
 import os
@@ -21,20 +21,24 @@ LIST_GROUPS = ("model", "benchmark", "mode")
 SINGLE_GROUPS = ("sweep", "cluster")
 SHORTHANDS = ("hf", "api")
 
-# An id may itself hold an @, and so may a URL. A host with no scheme is split off too, to be
-# refused: as part of an id, it would have the prompts sent to OpenAI.
+# This pattern finds the @ between a model's id and its server's URL, either of which may hold an @
+# too. A host with no scheme is also split off, so that it can be refused: if it stayed part of the
+# id, the prompts would be sent to OpenAI.
 _AT_URL = re.compile(r"@(?=\w+://|localhost|[\w.-]+[:/]|[\w-]+\.[\w.-]*[a-z]$)")
 
 
 @dataclass
 class Overrides:
-    #: `model=a,b`: replaces a sweep's list.
+    """Overrides are the settings that the user gave on the command line or to `evaluate`."""
+
+    #: These names, given as `model=a,b`, replace the sweep's list for their group.
     chosen: dict[str, list[str]] = field(default_factory=dict)
-    #: `+model=c`: adds to it.
+    #: These names, given as `+model=c`, are added to the sweep's list for their group.
     added: dict[str, list[str]] = field(default_factory=dict)
-    #: The models that `hf=` and `api=` named. They take nothing from a config of that name.
+    #: These models were given by `hf=` or `api=`. They take nothing from a config file of the same
+    #: name.
     by_path: dict[str, dict[str, Any]] = field(default_factory=dict)
-    #: By dotted key.
+    #: This mapping holds every other setting, by its dotted key.
     values: dict[str, Any] = field(default_factory=dict)
     config_dir: Path | None = None
 
@@ -61,13 +65,14 @@ class Overrides:
         return overrides
 
     def set(self, key: str, value: Any) -> None:
+        """Record one setting, as a choice of config files, a model's id or a plain value."""
         adds, key = key.startswith("+"), key.lstrip("+")
         selection = self.added if adds and key not in SINGLE_GROUPS else self.chosen
         value = _as_config_value(value)
         if value in ("", [], {}) and "." not in key:
             raise UsageError(f"{key} is empty. Give it a value, or leave it out.")
         if isinstance(value, Mapping):
-            # Naming a mode would skip the benchmarks that it does not suit.
+            # A mode is not chosen here, since that would skip the benchmarks it does not suit.
             if key in ("model", "benchmark"):
                 selection.setdefault(key, []).extend(value)
             for name, inner in value.items():
@@ -102,7 +107,7 @@ class Overrides:
 
 
 def _as_config_value(value: Any) -> Any:
-    """Paths, classes, NumPy values and collections as a config file would have them."""
+    """Convert paths, classes, NumPy values and collections to what a config file would hold."""
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     if isinstance(value, type):
@@ -119,7 +124,11 @@ def _as_strings(value: Any) -> list[str]:
 
 
 def _parse_value(key: str, text: str) -> Any:
-    """Text stays text for the schema to convert, except where there is no schema."""
+    """Return the value of a command-line argument.
+
+    Text stays text, for the schema to convert. Engine arguments have no schema, so they are read as
+    YAML.
+    """
     if ".engine_args." in key:
         try:
             return yaml.safe_load(text)

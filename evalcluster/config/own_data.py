@@ -1,4 +1,4 @@
-"""`data=` is a benchmark and `recorded=` are models, neither of which has a config file."""
+"""This module turns `data=` into a benchmark and `recorded=` into models, with no config files."""
 
 import glob
 import os
@@ -8,13 +8,16 @@ from typing import Any
 from evalcluster.config.typed import as_list
 from evalcluster.errors import UsageError
 
-#: The top-level keys that say how to read it.
+#: These top-level keys say how to read the user's file.
 _OPTIONS = ("shape", "columns", "labels", "slice_by", "exclude")
 KEYS = ("data", "recorded", *_OPTIONS)
 
 
 def files_of(data: Any) -> list[str]:
-    """Globs expanded. A name that exists is taken as typed, commas and brackets too."""
+    """Return the files that `data=` names, with glob patterns expanded.
+
+    The name of a file that exists is taken as typed, even if it has commas or brackets.
+    """
     files = []
     for name in [data] if isinstance(data, str) and _exists(data) else map(str, as_list(data)):
         pattern = str(Path(name).expanduser())
@@ -24,13 +27,14 @@ def files_of(data: Any) -> list[str]:
 
 
 def name_of(source: str) -> str:
+    """Return the benchmark name for a file or a Hub data set: its last part, with no extension."""
     last = Path(source).name
     on_the_hub = not _exists(source) and ":" in last
     return last.partition(":")[0] if on_the_hub else Path(last.removesuffix(".gz")).stem
 
 
 def take_benchmark(settings: dict[str, Any], files: list[str]) -> dict[str, Any]:
-    """Its settings, which leave the top level."""
+    """Remove the keys about the user's data from the top level, and return its benchmark config."""
     del settings["data"], settings["recorded"]
     given = {key: value for key in _OPTIONS if (value := settings.pop(key))}
     if given and not files:
@@ -44,11 +48,13 @@ def take_benchmark(settings: dict[str, Any], files: list[str]) -> dict[str, Any]
 
 
 def recorded_model(name: str) -> dict[str, Any]:
+    """Return the model config of a judge whose outputs are in the user's data."""
     return {"path": name, "kind": "recorded", "engine": "recorded", "verdict": "text"}
 
 
 def _exists(name: str) -> bool:
     try:
         return Path(name).expanduser().exists()
-    except OSError:  # A long list of names is too long to be one.
+    # A long list of names can exceed the limit on the length of a path.
+    except OSError:
         return False

@@ -1,4 +1,4 @@
-"""The type of every setting. conf/config.yaml has the top-level defaults."""
+"""This module declares the type of every setting. conf/config.yaml has the top-level defaults."""
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -28,13 +28,14 @@ ProbeList = Annotated[tuple[str | ComponentSpec, ...], BeforeValidator(as_list)]
 SampleCount = Annotated[int, Field(ge=1, le=1024)]
 
 RULE_ORACLES = ("f1", "exact_match")
-#: In `answers_from`: every judge that can write an answer, or the first such.
+#: In `answers_from`, these words stand for every judge that can write an answer, and for the first
+#: such judge.
 EVERY_WRITER, FIRST_WRITER = "all", "first"
 
 
 @dataclass(frozen=True, kw_only=True)
 class StudySettings:
-    """A part of a sweep with settings of its own. What it leaves unset is the sweep's."""
+    """A study is a part of a sweep with settings of its own. Unset ones come from the sweep."""
 
     benchmark: NameList
     model: NameList | None = None
@@ -47,17 +48,21 @@ class StudySettings:
 
 @dataclass(frozen=True, kw_only=True)
 class Config:
+    """A config holds every setting of one command, checked and converted to its type."""
+
     action: Literal["run", "plan", "list", "download", "report", "export", "train"]
     name: Annotated[str, Field(min_length=1)]
     output_dir: str | None
-    #: The number of the run to report on or export. None means the latest finished one.
+    #: This number chooses the run to report on or export. None means the latest finished run.
     run: PositiveInt | None = None
     model: dict[str, Model]
-    #: The models under test. `model` also holds the oracle, and those that only answer.
+    #: The judges are the models under test. `model` also holds the oracle, and the models that only
+    #: answer questions.
     judges: tuple[str, ...]
     benchmark: dict[str, ComponentSpec]
     mode: dict[str, ComponentSpec]
-    #: False when `mode` holds the standard modes, for each cell to take the one that suits it.
+    #: This flag is False when the user named no mode. `mode` then holds the standard modes, and
+    #: each cell takes the one that suits it.
     modes_named: bool
     limit: PositiveInt | None
     seed: NonNegativeInt
@@ -72,7 +77,8 @@ class Config:
     studies: tuple[StudySettings, ...] = ()
     shots: Annotated[int, Field(ge=1, le=32)]
     scale: ScaleSettings
-    #: Whether judges of pairs are offered a tie. None offers one where the labels have ties.
+    #: This key says whether judges of pairs are offered a tie. None offers one if the labels have
+    #: ties.
     ties: bool | None = None
     answers_from: NameList
     samples: SampleCount
@@ -98,12 +104,15 @@ class Config:
 
     @property
     def to_tune(self) -> tuple[str, ...]:
-        """The judges that training may start from."""
+        """Return the names of the judges that training may start from."""
         others = tuple(name for name in self.judges if name != self.reference_judge)
         return (self.train.model or others or self.judges) if self.train else ()
 
     def parts(self) -> list["Config"]:
-        """The sweep as each of its studies sees it. If it has any, every benchmark is in one."""
+        """Return one config for each study, or just this config if the sweep has no studies.
+
+        If there are studies, every benchmark is in at least one.
+        """
         return list(map(self._as_in, self.studies)) or [self]
 
     def _as_in(self, study: StudySettings) -> "Config":

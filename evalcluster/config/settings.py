@@ -1,4 +1,4 @@
-"""These are the groups of settings that single parts of a run are given."""
+"""This module defines the groups of settings that are each given to one part of a run."""
 
 from dataclasses import dataclass
 from typing import Annotated, Literal
@@ -21,7 +21,7 @@ _MOST_SCORES = 101
 
 @dataclass(frozen=True, kw_only=True)
 class ScaleSettings:
-    """The lowest and the highest rating."""
+    """Scale settings give the lowest and the highest rating, for the labels and for the judge."""
 
     label: Annotated[tuple[FiniteFloat, ...], BeforeValidator(as_list)] = ()
     judge: Annotated[tuple[int, ...], BeforeValidator(as_list)] = ()
@@ -36,6 +36,8 @@ class ScaleSettings:
 
 @dataclass(frozen=True, kw_only=True)
 class MetricBounds:
+    """Metric bounds are the limits that `require` sets on one metric's confidence interval."""
+
     min: FiniteFloat | None = None
     max: FiniteFloat | None = None
 
@@ -48,10 +50,13 @@ class MetricBounds:
 
 @dataclass(frozen=True, kw_only=True)
 class ClusterSettings:
+    """Cluster settings say which Ray cluster to use, and how large it is."""
+
     address: str | None = None
     cpus: PositiveInt | None = None
     gpus: NonNegativeInt | None = None
-    #: Of a cluster that autoscales, which does not tell. `cpus` and `gpus` are then each one's.
+    #: This field gives the most workers of an autoscaling cluster, which does not report that
+    #: number. `cpus` and `gpus` are then the resources of each worker.
     max_workers: PositiveInt | None = None
     timeout: PositiveFloat = 1800.0
 
@@ -62,5 +67,7 @@ class ClusterSettings:
 
 @dataclass(frozen=True, kw_only=True)
 class MlflowSettings:
+    """MLflow settings name the tracking server and the experiment that runs are logged to."""
+
     uri: str | None
     experiment: str

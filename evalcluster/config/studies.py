@@ -1,4 +1,7 @@
-"""A sweep's `studies`: other sweeps by name, or settings for some of its benchmarks."""
+"""This module expands a sweep's `studies` key.
+
+A study is either another sweep, given by name, or settings for some of this sweep's benchmarks.
+"""
 
 import dataclasses
 from typing import Any
@@ -15,7 +18,10 @@ _KEYS = [field.name for field in dataclasses.fields(StudySettings)]
 
 
 def studies_of(sweep: RawSettings, overrides: Overrides) -> list[RawSettings]:
-    """What the command line gives holds in each of them, but `benchmark=` only narrows them."""
+    """Return the settings of each of a sweep's studies.
+
+    A key on the command line applies to every study, except that `benchmark=` only narrows them.
+    """
     found = []
     for entry in as_list(overrides.values.get("studies", sweep["studies"])):
         found += (
@@ -31,12 +37,18 @@ def studies_of(sweep: RawSettings, overrides: Overrides) -> list[RawSettings]:
 def complete_studies(
     studies: list[RawSettings], benchmarks: list[str], usual: RawSettings, everywhere: list[str]
 ) -> list[RawSettings]:
-    """With one more for the benchmarks that are in none, and the judges that are in every one."""
+    """Return the studies, plus one more for the benchmarks that are in none of them.
+
+    `usual` fills in what a study leaves unset, and the judges in `everywhere` join every study.
+    """
     studied = {name for study in studies for name in study["benchmark"]}
     rest = [name for name in benchmarks if name not in studied]
-    found = [usual | study for study in [{"benchmark": rest}] * bool(studies and rest) + studies]
-    for study in (study for study in found if "model" in study):
-        study["model"] = list(dict.fromkeys([*study["model"], *everywhere]))
+    if studies and rest:
+        studies = [{"benchmark": rest}, *studies]
+    found = [usual | study for study in studies]
+    for study in found:
+        if "model" in study:
+            study["model"] = list(dict.fromkeys([*study["model"], *everywhere]))
     return found
 
 

@@ -1,4 +1,4 @@
-"""The settings under `train`."""
+"""This module defines the settings under the config key `train`."""
 
 from dataclasses import dataclass
 from typing import Annotated, Literal
@@ -12,23 +12,27 @@ TrainingRecipe = Literal[
 ]
 LearningRate = Annotated[float, Field(gt=0, le=1)]
 
-#: Those for questions, and those for labelled pairs.
+#: These recipes train on questions.
 QUESTION_RECIPES: tuple[TrainingRecipe, ...] = ("generate", "evaluate", "both")
+#: These recipes train on labelled pairs.
 PAIR_RECIPES: tuple[TrainingRecipe, ...] = ("generation_head", "classification_head", "encoder")
 
 
 @dataclass(frozen=True, kw_only=True)
 class TrainingSettings:
-    #: By default, all that suit the benchmark.
+    """Training settings say which models to fine-tune, on which benchmark, and how."""
+
+    #: By default, every recipe that suits the benchmark is used.
     recipe: Annotated[tuple[TrainingRecipe, ...], BeforeValidator(as_list)] = ()
-    #: By default, every judge that can be tuned, less the reference judge.
+    #: By default, every judge that can be tuned is trained, except the reference judge.
     model: NameList = ()
     encoder: str = "answerdotai/ModernBERT-base"
-    #: By default, the user's file, or else the first benchmark.
+    #: The default benchmark is the user's own file, or else the sweep's first benchmark.
     benchmark: str | None = None
-    #: The share of its groups that is kept for evaluation.
+    #: This share of the benchmark's groups is kept for evaluation.
     held_out: Annotated[float, Field(ge=0, lt=1)] = 0.5
-    #: Each model's budget. By default, one for each question, or for each order of a pair.
+    #: Each model is trained on this many examples. The default is one example for each question, or
+    #: for each order of a pair.
     examples: Annotated[int, Field(ge=1, le=10_000_000)] | None = None
     batch_size: PositiveInt = 16
     rank: Annotated[int, Field(ge=1, le=512)] = 16

@@ -1,4 +1,4 @@
-"""Builds dataclasses from settings, and explains what does not fit."""
+"""This module builds dataclasses from settings, and explains any setting that does not fit."""
 
 import dataclasses
 import importlib
@@ -12,14 +12,17 @@ from pydantic import BeforeValidator, TypeAdapter, ValidationError
 from evalcluster.errors import UsageError, describe, unknown
 
 T = TypeVar("T")
-#: A class to build and its arguments: {"_target_": "package.Class", ...}.
+#: A component spec names a class to build and its arguments: {"_target_": "package.Class", ...}.
 ComponentSpec = dict[str, Any]
 
 _adapter: Callable[[type], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
 def build(cls: type[T], settings: Mapping[str, Any], *where: str) -> T:
-    """An instance of a dataclass, with text converted to each field's type."""
+    """Return an instance of a dataclass, converting text settings to each field's type.
+
+    `where` is the path of the settings in the config, which error messages show.
+    """
     try:
         built: T = _adapter(cls).validate_python(settings, extra="forbid")
     except ValidationError as invalid:
@@ -28,7 +31,7 @@ def build(cls: type[T], settings: Mapping[str, Any], *where: str) -> T:
 
 
 def build_component(base: type[T], settings: Mapping[str, Any], *where: str) -> T:
-    """An instance of the subclass of `base` that `_target_` names."""
+    """Return an instance of the subclass of `base` that the settings' `_target_` names."""
     arguments = dict(settings)
     if "_target_" not in arguments:
         raise UsageError(f"{'.'.join(where)} needs a _target_: the class that implements it.")
@@ -47,11 +50,13 @@ def build_component(base: type[T], settings: Mapping[str, Any], *where: str) -> 
 
 
 def import_subclass(base: type[T], target: str, *where: str) -> type[T]:
+    """Import the class that `target` names, and check that it is a concrete subclass of `base`."""
     key = ".".join(where)
     module_name, _, name = str(target).rpartition(".")
     try:
         module = importlib.import_module(module_name)
-    except Exception as error:  # Importing runs the user's code.
+    # Importing runs the user's code, which can raise anything.
+    except Exception as error:
         raise UsageError(f"{key}: cannot import '{target}' ({describe(error)}).") from None
     if not hasattr(module, name):
         classes = [found for found, _ in inspect.getmembers(module, inspect.isclass)]
@@ -66,15 +71,17 @@ def import_subclass(base: type[T], target: str, *where: str) -> type[T]:
 
 
 def as_list(value: Any) -> list[Any]:
-    """Commas make a list, with or without brackets."""
+    """Return a setting as a list. Text is split at commas, with or without brackets around it."""
+    if value is None:
+        return []
     if not isinstance(value, str):
-        return list(value) if isinstance(value, list | tuple) else [value] * (value is not None)
+        return list(value) if isinstance(value, list | tuple) else [value]
     if value.startswith("[") and value.endswith("]"):
         value = value[1:-1]
     return [part.strip() for part in value.split(",") if part.strip()]
 
 
-#: A list of names or files, which may be typed with commas.
+#: A name list is a setting that holds names or files, and may be typed with commas between them.
 NameList = Annotated[tuple[str, ...], BeforeValidator(as_list)]
 
 
@@ -82,7 +89,8 @@ def _explain(invalid: ValidationError, cls: type, where: Sequence[str]) -> Usage
     # A mistyped key also leaves the right one missing, and is the better clue.
     error = min(invalid.errors(), key=lambda e: e["type"] != "unexpected_keyword_argument")
     path = [str(part) for part in error["loc"]]
-    if error["type"] == "literal_error" and path[-1].isdecimal():  # Its place in a list.
+    # The last part of the path is then only a position in a list.
+    if error["type"] == "literal_error" and path[-1].isdecimal():
         path.pop()
     key = ".".join([*where, *path])
     if error["type"] == "unexpected_keyword_argument":
