@@ -15,7 +15,7 @@ class JudgeLM(Table):
     def raw_tables(self, folder: Path | None) -> Iterator[RawTable]:
         """Joined by position, as its authors do."""
         pairs, *others = super().raw_tables(folder)
-        if [len(sheet.rows) for sheet in others] != [len(pairs.rows)]:
+        if [len(table.rows) for table in others] != [len(pairs.rows)]:
             raise UsageError("it needs a file of pairs, and one with as many reviews.")
         rows = []
         for (position, pair), (_, review) in zip(pairs.rows, others[0].rows, strict=True):

@@ -61,8 +61,8 @@ def _same_order(english: list[Item], korean: list[Item]) -> bool:
 class KudgeFalseRatings(Sectioned):
     def raw_tables(self, folder: Path | None) -> Iterator[RawTable]:
         """Each response, and then the intact one, which only the pairwise set has."""
-        sheets = list(super().raw_tables(folder))
-        rows = [row for sheet in sheets for row in sheet.rows]
+        tables = list(super().raw_tables(folder))
+        rows = [row for table in tables for row in table.rows]
         intact = {
             values["response_with_false_info"]: values["original_response"]
             for _, values in rows
@@ -74,7 +74,7 @@ class KudgeFalseRatings(Sectioned):
             if values["response"] in intact:
                 copy = {"intact": intact[values["response"]], "type": "none", "parallel_id": number}
                 found.append(NumberedRow(number, values | copy))
-        yield dataclasses.replace(sheets[0], rows=found)
+        yield dataclasses.replace(tables[0], rows=found)
 
     def expand(self, row: RowValues) -> Iterator[RowValues]:
         for parts in super().expand(row):

@@ -68,28 +68,28 @@ class Table(Benchmark):
         chosen = {name: self.parts[name] for name in self.only or self.parts}
         folder = folder.parent / self.folder if folder and self.folder else folder
         read = {name: part.read(folder, self._expected) for name, part in chosen.items()}
-        missing = [name for name, sheet in read.items() if sheet is None]
+        missing = [name for name, table in read.items() if table is None]
         if missing and (len(missing) == len(read) or self.only):
             files = " or ".join(chosen[missing[0]].files)
             raise MissingDataError(f"there is no file {files} in {folder}.")
         if missing:
             note(f"{folder} has no file for {', '.join(missing)}, so this is not the whole of it.")
-        for name, sheet in read.items():
-            if sheet:
+        for name, table in read.items():
+            if table:
                 rows = [
-                    NumberedRow(number, {"part": name} | values) for number, values in sheet.rows
+                    NumberedRow(number, {"part": name} | values) for number, values in table.rows
                 ]
-                yield dataclasses.replace(sheet, rows=rows)
+                yield dataclasses.replace(table, rows=rows)
 
     def load(self, folder: Path | None) -> Iterator[Item]:
         for name in set(self.columns).difference(FIELDS):
             raise unknown("key of columns", name, FIELDS)
-        layouts = [
+        mappings = [
             ColumnMapping(self._expanded(s), self.columns, self.shape)
             for s in self.raw_tables(folder)
         ]
-        self._check(layouts)
-        every = (MappedRow(layout, row) for layout in layouts for row in layout.table.rows)
+        self._check(mappings)
+        every = (MappedRow(mapping, row) for mapping in mappings for row in mapping.table.rows)
         records = self._without_excluded(dict(enumerate(every, 1)))
         labels = LabelReader(list(records.values()), self.labels, scaled=self.scale is not None)
         for item in items_of(records, labels, self.recorded, self.slice_by):
@@ -113,41 +113,43 @@ class Table(Benchmark):
         mapped = (column for columns in self.columns.values() for column in as_list(columns))
         return {normalize_name(as_text(name)) for name in (*FIELDS, *mapped, *self.recorded)}
 
-    def _expanded(self, sheet: RawTable) -> RawTable:
+    def _expanded(self, table: RawTable) -> RawTable:
         rows = []
-        for number, values in sheet.rows:
-            with expected_layout(f"row {number} of {sheet.name}"):
+        for number, values in table.rows:
+            with expected_layout(f"row {number} of {table.name}"):
                 rows += [
                     NumberedRow(number, self._with_derived_columns(row))
                     for row in self.expand(values)
                 ]
-        return dataclasses.replace(sheet, rows=rows)
+        return dataclasses.replace(table, rows=rows)
 
     def _with_derived_columns(self, row: RowValues) -> RowValues:
-        for name, bucket in self.buckets.items():
-            value = as_text(row[normalize_name(bucket.of)])
-            found = [k for k, ps in bucket.values.items() if any(fnmatchcase(value, p) for p in ps)]
+        for name, derived in self.buckets.items():
+            value = as_text(row[normalize_name(derived.of)])
+            found = [
+                k for k, ps in derived.values.items() if any(fnmatchcase(value, p) for p in ps)
+            ]
             if not found:
-                raise ValueError(f"its {bucket.of} '{value}' is in no known {name}")
+                raise ValueError(f"its {derived.of} '{value}' is in no known {name}")
             row = row | by_normalized_name([(name, found[0])])
         return row
 
-    def _check(self, layouts: list[ColumnMapping]) -> None:
-        if not layouts:
+    def _check(self, mappings: list[ColumnMapping]) -> None:
+        if not mappings:
             raise UsageError("it needs `data` or `parts`.")
-        for layout in layouts:
-            name, first = layout.table.name, layouts[0]
-            if layout.shape != first.shape:
+        for mapping in mappings:
+            name, first = mapping.table.name, mappings[0]
+            if mapping.shape != first.shape:
                 raise UsageError(
-                    f"{name} is {layout.shape}, and {first.table.name} is {first.shape}."
+                    f"{name} is {mapping.shape}, and {first.table.name} is {first.shape}."
                 )
             for column in (*self.slice_by, *self.exclude):
-                layout.require(column)
+                mapping.require(column)
             for judge in self.recorded if self.data else ():
-                if not any(layout.has(judge + suffix) for suffix in SUFFIXES[layout.shape]):
-                    layout.require(judge)
+                if not any(mapping.has(judge + suffix) for suffix in SUFFIXES[mapping.shape]):
+                    mapping.require(judge)
             if self.data and not (
-                layout.raters or {"chosen", "question"}.intersection(layout.form)
+                mapping.raters or {"chosen", "question"}.intersection(mapping.form)
             ):
                 note(f"{name} has no column `label`. If it is labelled, set columns.label=NAME.")
 

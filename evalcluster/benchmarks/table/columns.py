@@ -35,22 +35,22 @@ MISSING = object()
 
 class ColumnMapping:
     def __init__(
-        self, sheet: RawTable, mapping: Mapping[str, Any], shape: TableShape | None
+        self, table: RawTable, configured: Mapping[str, Any], shape: TableShape | None
     ) -> None:
-        self.table = sheet
-        self._names = list(dict.fromkeys(name for row in sheet.rows for name in row.values))
-        given = {field: as_text(column) for field, column in mapping.items() if field != "label"}
-        label = as_text(mapping.get("label"))
+        self.table = table
+        self._names = list(dict.fromkeys(name for row in table.rows for name in row.values))
+        given = {field: as_text(column) for field, column in configured.items() if field != "label"}
+        label = as_text(configured.get("label"))
         raters = (
             [label]
             if label and self.has(label)
-            else list(map(as_text, as_list(mapping.get("label"))))
+            else list(map(as_text, as_list(configured.get("label"))))
         )
         for column in filter(None, [*given.values(), *raters]):
             self.require(column)
         # A column that is given to one field is not also taken by its own name.
         taken = set(map(normalize_name, [*given.values(), *raters]))
-        own = {f: f for f in FIELDS if f in self._names and f not in taken and f not in mapping}
+        own = {f: f for f in FIELDS if f in self._names and f not in taken and f not in configured}
         self.raters = raters or [own["label"]] if raters or "label" in own else []
         self.columns = {field: column for field, column in (own | given).items() if column}
         self.form = self._form(shape, named=set(given))
@@ -96,7 +96,7 @@ class ColumnMapping:
 class MappedRow:
     """A row, by its fields and by its columns."""
 
-    layout: ColumnMapping
+    mapping: ColumnMapping
     row: NumberedRow
 
     def value(self, column: str) -> Any:
@@ -106,12 +106,12 @@ class MappedRow:
                 raise ValueError("two columns have this name")
             if len(as_text(value)) > MOST_CHARACTERS:
                 raise ValueError(f"it has over {MOST_CHARACTERS:,} characters, which is the limit")
-            if value is MISSING and column in map(self.layout.columns.get, self.layout.form):
+            if value is MISSING and column in map(self.mapping.columns.get, self.mapping.form):
                 raise ValueError("it is missing")
         return None if value is MISSING else value
 
     def field(self, name: str) -> Any:
-        return self.value(self.layout.columns[name]) if name in self.layout.columns else None
+        return self.value(self.mapping.columns[name]) if name in self.mapping.columns else None
 
     def stripped_text(self, name: str) -> str:
         """A field that names something."""
@@ -119,10 +119,10 @@ class MappedRow:
 
     def number(self, column: str, value: Any) -> float | None:
         with self.locate_errors(column):
-            return parse_number(as_text(value), self.layout.table.decimal_comma)
+            return parse_number(as_text(value), self.mapping.table.decimal_comma)
 
     def location(self, column: str) -> str:
-        return f"row {self.row.number} of {self.layout.table.name}, column {column}"
+        return f"row {self.row.number} of {self.mapping.table.name}, column {column}"
 
     @contextmanager
     def locate_errors(self, column: str) -> Iterator[None]:

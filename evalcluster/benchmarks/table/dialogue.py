@@ -24,21 +24,21 @@ class ItemTexts(NamedTuple):
 def response_texts(record: MappedRow, *fields: str) -> ItemTexts:
     """A response may repeat the prompt's turns, or have the only copy of them."""
     opening = (
-        _read_conversation(record, "prompt", "user") if "prompt" in record.layout.columns else ()
+        _read_conversation(record, "prompt", "user") if "prompt" in record.mapping.columns else ()
     )
     dialogues = []
     for field in fields:
         turns = _read_conversation(record, field, "assistant")
         system = tuple(turn for turn in opening if turn.role == "system" and turn not in turns)
         dialogues.append((opening if turns[0].role == "assistant" else system) + turns)
-        with record.locate_errors(record.layout.columns[field]):
+        with record.locate_errors(record.mapping.columns[field]):
             if len(dialogues[-1]) < 2:
                 raise ValueError("there is no prompt for it. Name one: columns.prompt=NAME")
             if turns[-1].role != "assistant":
                 raise ValueError("its last message is not the assistant's")
     shared = len(commonprefix([turns[:-1] for turns in dialogues]))  # noqa: RUF071 (not paths)
     if not shared:
-        with record.locate_errors(record.layout.columns[fields[-1]]):
+        with record.locate_errors(record.mapping.columns[fields[-1]]):
             raise ValueError("the two conversations do not open with the same message")
     responses = tuple(_transcript(turns[shared:], named=1) for turns in dialogues)
     prompt = _transcript(dialogues[0][:shared], named=int(shared == 1))
@@ -61,7 +61,7 @@ def _transcript(turns: Conversation, named: int) -> str:
 
 
 def _read_conversation(record: MappedRow, field: str, role: str) -> Conversation:
-    with record.locate_errors(record.layout.columns[field]):
+    with record.locate_errors(record.mapping.columns[field]):
         value = parse_list(record.field(field), _OPENINGS)
         if not isinstance(value, list | dict):
             return (Message(role, as_text(value)),)

@@ -28,11 +28,11 @@ def items_of(
     found: dict[str, tuple[Item, VotesByRater]] = {}
     uses: Counter[str] = Counter()
     for position, (place, record) in enumerate(records.items()):
-        if record.layout.shape == "qa" and not as_text(record.field("reference")).strip():
+        if record.mapping.shape == "qa" and not as_text(record.field("reference")).strip():
             uses[""] += 1
             continue
         item = dataclasses.replace(_item(record, place, slice_by), recorded=outputs[position])
-        if "rater" in record.layout.columns and item.id in found:
+        if "rater" in record.mapping.columns and item.id in found:
             found[item.id] = _merge_rater_row(record, item, labels.votes(position), *found[item.id])
             continue
         name = item.id
@@ -67,20 +67,20 @@ def items_of(
 
 
 def _item(record: MappedRow, place: int, slice_by: Sequence[str]) -> Item:
-    layout = record.layout
-    if "rater" in layout.columns and not record.stripped_text("id"):
+    mapping = record.mapping
+    if "rater" in mapping.columns and not record.stripped_text("id"):
         raise UsageError(
             f"{record.location('id')}: rows by several raters need an id to be joined by."
         )
-    if layout.shape == "qa":
+    if mapping.shape == "qa":
         prompt, responses, dialogues = question_texts(record)
     else:
         prompt, responses, dialogues = response_texts(
-            record, *(f for f in layout.form if f != "prompt")
+            record, *(f for f in mapping.form if f != "prompt")
         )
     if not "".join((prompt, *responses)).strip():
         raise UsageError(
-            f"{record.location(layout.columns[layout.form[0]])}: the row has no text to judge. "
+            f"{record.location(mapping.columns[mapping.form[0]])}: the row has no text to judge. "
             "If it is a total or a remark, remove it."
         )
     slices = {name: record.stripped_text(name) for name in ("subset", "language")}
@@ -113,14 +113,14 @@ def _optional_name(record: MappedRow, field: str) -> str:
 
 
 def _references(record: MappedRow) -> tuple[str, ...]:
-    with record.locate_errors(record.layout.columns.get("reference", "")):
+    with record.locate_errors(record.mapping.columns.get("reference", "")):
         value = parse_list(record.field("reference"), ("['", '["', "[]"))
         values = value if isinstance(value, list) else [value]
         for inner in values:
             if isinstance(inner, dict):
                 raise ValueError(f"it has fields. Name one by its path, which ends .{min(inner)}")
     golds = list(filter(str.strip, map(as_text, values)))
-    if record.layout.shape == "qa":
+    if record.mapping.shape == "qa":
         golds = [] if list(map(normalize_name, golds)) == [UNANSWERABLE] else golds
         # pandas writes whole numbers so, once a column has a blank.
         golds += [gold.removesuffix(".0") for gold in golds if re.fullmatch(r"-?\d+\.0", gold)]

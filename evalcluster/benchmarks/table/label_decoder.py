@@ -29,7 +29,7 @@ NormalizedLabel = str | float
 class RawLabel(NamedTuple):
     record: MappedRow
     column: str
-    code: NormalizedLabel
+    normalized: NormalizedLabel
     text: str
 
     def error(self, problem: str) -> UsageError:
@@ -37,9 +37,9 @@ class RawLabel(NamedTuple):
 
 
 def read_raw_label(record: MappedRow, column: str, value: Any) -> RawLabel:
-    figure = record.number(column, value)
-    code = normalize_name(as_text(value)[:200]) if figure is None else figure
-    return RawLabel(record, column, code, as_text(value))
+    number = record.number(column, value)
+    normalized = normalize_name(as_text(value)[:200]) if number is None else number
+    return RawLabel(record, column, normalized, as_text(value))
 
 
 class LabelDecoder:
@@ -47,59 +47,65 @@ class LabelDecoder:
 
     def __init__(self, labels: Sequence[RawLabel], given: Mapping[str, Any], pairs: bool) -> None:
         self._words = words = _PAIR_WORDS if pairs else _PASS_WORDS
-        self._given = _given_codes(given, words)
-        self._labels = [x for x in labels if x.code not in BLANKS or x.code in self._given]
-        self._codes = codes = {label.code for label in self._labels}
-        self.meanings = self._meanings(codes)
-        others, named = codes - self.meanings.keys(), codes & self._given.keys()
-        if not pairs and len(others) == 1 == len(named) == len(codes) - 1:
-            [other], [code] = others, named
-            if type(other) is type(code):
-                self.meanings[other] = FAIL if self._given[code] == PASS else PASS
+        self._given = _given_meanings(given, words)
+        self._labels = [
+            x for x in labels if x.normalized not in BLANKS or x.normalized in self._given
+        ]
+        self._distinct = distinct = {label.normalized for label in self._labels}
+        self.meanings = self._meanings(distinct)
+        others, named = distinct - self.meanings.keys(), distinct & self._given.keys()
+        if not pairs and len(others) == 1 == len(named) == len(distinct) - 1:
+            [other], [normalized] = others, named
+            if type(other) is type(normalized):
+                self.meanings[other] = FAIL if self._given[normalized] == PASS else PASS
                 note(f"The label '{as_text(other)}' is taken to mean {self.meanings[other]}.")
 
     def is_ratings(self) -> bool:
         """Numbers other than just 0 and 1. A word among them is then the mistake."""
-        numbers = [label for label in self._labels if isinstance(label.code, float)]
-        more_than_two = not self._codes <= self.meanings.keys() or not self._labels
+        numbers = [label for label in self._labels if isinstance(label.normalized, float)]
+        more_than_two = not self._distinct <= self.meanings.keys() or not self._labels
         return not self._given and more_than_two and 2 * len(numbers) >= len(self._labels)
 
-    def label(self, cell: RawLabel, as_rating: bool) -> str | float | None:
-        if cell.code in BLANKS and cell.code not in self._given:
+    def label(self, raw: RawLabel, as_rating: bool) -> str | float | None:
+        if raw.normalized in BLANKS and raw.normalized not in self._given:
             return None
-        if as_rating and isinstance(cell.code, float):
-            return cell.code
-        if not as_rating and cell.code in self.meanings:
-            return self.meanings[cell.code]
+        if as_rating and isinstance(raw.normalized, float):
+            return raw.normalized
+        if not as_rating and raw.normalized in self.meanings:
+            return self.meanings[raw.normalized]
         problem = (
-            "is not a number, as other labels are." if as_rating else self._unclear(self._codes)
+            "is not a number, as other labels are." if as_rating else self._unclear(self._distinct)
         )
-        raise cell.error(problem)
+        raise raw.error(problem)
 
-    def verdicts(self, cells: Sequence[RawLabel]) -> list[str | float | None]:
+    def verdicts(self, outputs: Sequence[RawLabel]) -> list[str | float | None]:
         """Of a column of a judge's outputs: each bare verdict or score, and None for the rest."""
-        figures = [cell.code for cell in cells if isinstance(cell.code, float)]
-        numbers, meanings = set(figures), self.meanings
+        values = [raw.normalized for raw in outputs if isinstance(raw.normalized, float)]
+        numbers, meanings = set(values), self.meanings
         if A in self._words:
             # Labels in numbers have settled what those mean.
-            meanings = self._meanings(self._codes | numbers) | self.meanings
-            for cell in cells:
-                if cell.code in numbers and cell.code not in meanings:
-                    raise cell.error(self._unclear(numbers))
-        coded = sum(figure in meanings for figure in figures) >= _NEARLY_ALL * len(figures)
-        if coded and all(figure.is_integer() or figure in meanings for figure in figures):
-            return [meanings.get(cell.code) for cell in cells]
+            meanings = self._meanings(self._distinct | numbers) | self.meanings
+            for raw in outputs:
+                if raw.normalized in numbers and raw.normalized not in meanings:
+                    raise raw.error(self._unclear(numbers))
+        coded = sum(number in meanings for number in values) >= _NEARLY_ALL * len(values)
+        if coded and all(number.is_integer() or number in meanings for number in values):
+            return [meanings.get(raw.normalized) for raw in outputs]
         if self._contradicts(self._usual({0.0, 1.0})):
             note(
-                f"The numbers in {cells[0].column} are taken as scores that are higher for a pass. "
+                f"The numbers in {outputs[0].column} are taken as scores that are higher for a pass. "
                 "If they are higher for a fault, as the labels are, negate them."
             )
-        return [c.code if isinstance(c.code, float) else meanings.get(c.code) for c in cells]
+        return [
+            c.normalized if isinstance(c.normalized, float) else meanings.get(c.normalized)
+            for c in outputs
+        ]
 
-    def _meanings(self, codes: set[NormalizedLabel]) -> dict[NormalizedLabel, str]:
+    def _meanings(self, distinct: set[NormalizedLabel]) -> dict[NormalizedLabel, str]:
         """The usual words and numbers stand, unless the user has coded one of them otherwise."""
         usual = self._usual(
-            {code for code in codes if isinstance(code, float)} - self._given.keys()
+            {normalized for normalized in distinct if isinstance(normalized, float)}
+            - self._given.keys()
         )
         if self._contradicts(usual):
             usual = {normalize_name(meant): meant for meant in self._words}
@@ -116,17 +122,24 @@ class LabelDecoder:
         return usual
 
     def _contradicts(self, usual: Mapping[NormalizedLabel, str]) -> bool:
-        return any(usual.get(code, meant) != meant for code, meant in self._given.items())
+        return any(
+            usual.get(normalized, meant) != meant for normalized, meant in self._given.items()
+        )
 
-    def _unclear(self, codes: set[NormalizedLabel] | set[float]) -> str:
-        found = sorted(map(as_text, codes))
+    def _unclear(self, distinct: set[NormalizedLabel] | set[float]) -> str:
+        found = sorted(map(as_text, distinct))
         keys = " ".join(f"labels.{verdict}=..." for verdict in self._words)
-        listed = ", ".join(code[:20] for code in found[:8]) + ", ..." * (len(found) > 8)
+        listed = ", ".join(normalized[:20] for normalized in found[:8]) + ", ..." * (len(found) > 8)
         return f"could mean several things, among {listed}. Say which is which: {keys}"
 
 
-def _given_codes(given: Mapping[str, Any], words: Mapping[str, Any]) -> dict[NormalizedLabel, str]:
-    verdicts, codes = {verdict.lower(): verdict for verdict in words}, dict[NormalizedLabel, str]()
+def _given_meanings(
+    given: Mapping[str, Any], words: Mapping[str, Any]
+) -> dict[NormalizedLabel, str]:
+    verdicts, distinct = (
+        {verdict.lower(): verdict for verdict in words},
+        dict[NormalizedLabel, str](),
+    )
     for key, values in given.items():
         if key.lower() not in verdicts:
             raise unknown("key of labels, for this shape,", key, verdicts)
@@ -136,7 +149,9 @@ def _given_codes(given: Mapping[str, Any], words: Mapping[str, Any]) -> dict[Nor
                 [as_text(value), ("no", "yes")[value]] if isinstance(value, bool) else [value]
             )
             for spelling in map(as_text, spellings):
-                code = normalize_name(spelling) if (n := parse_number(spelling)) is None else n
-                if codes.setdefault(code, verdicts[key.lower()]) != verdicts[key.lower()]:
+                normalized = (
+                    normalize_name(spelling) if (n := parse_number(spelling)) is None else n
+                )
+                if distinct.setdefault(normalized, verdicts[key.lower()]) != verdicts[key.lower()]:
                     raise UsageError(f"labels gives '{spelling}' two meanings.")
-    return codes
+    return distinct

@@ -23,30 +23,30 @@ class LabelReader:
         self, records: Sequence[MappedRow], given: Mapping[str, Any], scaled: bool
     ) -> None:
         """With `scaled`, the user has said that the labels are ratings."""
-        self._shape = shape = records[0].layout.shape
+        self._shape = shape = records[0].mapping.shape
         self._records = records
         self._raw = [{} if shape == "qa" else _raw_labels(record) for record in records]
-        every = [cell for cells in self._raw for cell in cells.values()]
+        every = [raw for raw_labels in self._raw for raw in raw_labels.values()]
         self._decoder = LabelDecoder(every, given, pairs=shape == "pairs")
         self._rated = shape == "ratings" and (self._decoder.is_ratings() or (scaled and not given))
 
     def votes(self, position: int) -> VotesByRater:
-        if "chosen" in self._records[position].layout.form:
+        if "chosen" in self._records[position].mapping.form:
             return {"label": A}
-        cells = self._raw[position]
-        votes = {rater: self._decoder.label(cell, self._rated) for rater, cell in cells.items()}
+        raw_labels = self._raw[position]
+        votes = {rater: self._decoder.label(raw, self._rated) for rater, raw in raw_labels.items()}
         return {rater: vote for rater, vote in votes.items() if vote is not None}
 
     def outputs(self, judges: Sequence[str]) -> list[dict[str, RecordedOutput]]:
         """For each record, by column."""
         found: list[dict[str, RecordedOutput]] = [{} for _ in self._records]
-        layouts = dict.fromkeys(record.layout for record in self._records)
+        mappings = dict.fromkeys(record.mapping for record in self._records)
         for judge in judges:
             for suffix in SUFFIXES[self._shape]:
                 column = judge + suffix
-                if any(layout.has(column) for layout in layouts):
-                    for layout in layouts:
-                        layout.require(column)
+                if any(mapping.has(column) for mapping in mappings):
+                    for mapping in mappings:
+                        mapping.require(column)
                     for outputs, output in zip(found, self._column(column, suffix), strict=True):
                         outputs[column] = output
         return found
@@ -55,12 +55,17 @@ class LabelReader:
         values = [record.value(column) for record in self._records]
         if self._shape == "qa" and not suffix:
             return [RecordedOutput(as_text(value)) for value in values]
-        cells = [read_raw_label(r, column, v) for r, v in zip(self._records, values, strict=True)]
-        verdicts = [cell.code if isinstance(cell.code, float) else None for cell in cells]
+        raw_labels = [
+            read_raw_label(r, column, v) for r, v in zip(self._records, values, strict=True)
+        ]
+        verdicts = [
+            raw.normalized if isinstance(raw.normalized, float) else None for raw in raw_labels
+        ]
         scores = self._rated or suffix in ("_a", "_b")
-        meant = verdicts if scores else self._decoder.verdicts(cells)
+        meant = verdicts if scores else self._decoder.verdicts(raw_labels)
         return [
-            RecordedOutput(cell.text, verdict) for cell, verdict in zip(cells, meant, strict=True)
+            RecordedOutput(raw.text, verdict)
+            for raw, verdict in zip(raw_labels, meant, strict=True)
         ]
 
 
@@ -75,18 +80,18 @@ def combine_votes(votes: VotesByRater) -> str | float | None:
 
 def _raw_labels(record: MappedRow) -> dict[str, RawLabel]:
     """A column is a rater, as is each place in a list, unless the row names its own."""
-    layout, cells = record.layout, dict[str, RawLabel]()
-    if "chosen" in layout.form and layout.raters:
+    mapping, raw_labels = record.mapping, dict[str, RawLabel]()
+    if "chosen" in mapping.form and mapping.raters:
         raise UsageError(
-            f"{layout.table.name} has both `chosen` and a label. To pass over the label, "
+            f"{mapping.table.name} has both `chosen` and a label. To pass over the label, "
             "set columns.label=null; or name columns.response_a and columns.response_b."
         )
-    for column in layout.raters:
+    for column in mapping.raters:
         value, rater = record.value(column), record.stripped_text("rater") or column
-        rater += f".{column}" if len(layout.raters) > 1 and rater != column else ""
+        rater += f".{column}" if len(mapping.raters) > 1 and rater != column else ""
         each = dict(enumerate(value, 1)) if isinstance(value, list) else {0: value}
-        cells |= {
+        raw_labels |= {
             f"{rater}.{n}" if n else rater: read_raw_label(record, column, v)
             for n, v in each.items()
         }
-    return cells
+    return raw_labels

@@ -49,16 +49,16 @@ def read_table(path: Path, expected: Collection[str], name: str | None = None) -
     try:
         content = path.read_bytes()
         content = gzip.decompress(content) if name.lower().endswith(".gz") else content
-        sheet = READERS[suffix](name, content, expected)
+        table = READERS[suffix](name, content, expected)
     except UnicodeDecodeError as error:
         raise UsageError(f"{name} is not in UTF-8 ({error.reason}). Save it as that.") from None
     except UsageError:
         raise
     except Exception as error:  # Each format's library has its own.
         raise UsageError(f"{name} cannot be read as {suffix} ({describe(error)}).") from error
-    if not sheet.rows:
+    if not table.rows:
         raise UsageError(f"{name} has no rows.")
-    return sheet
+    return table
 
 
 def table_from_records(name: str, records: Iterable[Any]) -> RawTable:
@@ -71,53 +71,51 @@ def table_from_records(name: str, records: Iterable[Any]) -> RawTable:
     return RawTable(name, rows)
 
 
-def by_normalized_name(cells: Iterable[tuple[Any, Any]]) -> dict[str, Any]:
+def by_normalized_name(fields: Iterable[tuple[Any, Any]]) -> dict[str, Any]:
     values: dict[str, Any] = {}
-    for name, value in cells:
+    for name, value in fields:
         key = normalize_name(as_text(name))
         values[key] = DUPLICATE_COLUMN if key in values else value
     return values
 
 
 def _read_delimited(name: str, content: bytes, expected: Collection[str]) -> RawTable:
-    written = content.decode("utf-8-sig")
-    if "\0" in written[:4]:
+    text = content.decode("utf-8-sig")
+    if "\0" in text[:4]:
         raise UsageError(f"{name} is not in UTF-8. Save it as that.")
     before = csv.field_size_limit(MOST_CHARACTERS)
     try:
-        delimiter = max(
-            _DELIMITERS, key=lambda d: _find_header(_first_lines(written, d), expected)[0]
-        )
+        delimiter = max(_DELIMITERS, key=lambda d: _find_header(_first_lines(text, d), expected)[0])
         rows = _rows_under_header(
-            name, list(_split_lines(name, written, delimiter)), expected, ragged=False
+            name, list(_split_lines(name, text, delimiter)), expected, ragged=False
         )
     finally:
         csv.field_size_limit(before)
     for number, values in rows if delimiter == "\t" else ():
         if any(
-            _holds_rows(cell, len(values))
-            for cell in values.values()
-            if cell is not DUPLICATE_COLUMN
+            _holds_rows(field, len(values))
+            for field in values.values()
+            if field is not DUPLICATE_COLUMN
         ):
             note(f"A quotation mark in row {number} of {name} may have swallowed the next rows.")
     return RawTable(name, rows, decimal_comma=delimiter == ";")
 
 
-def _holds_rows(cell: str, width: int) -> bool:
+def _holds_rows(field: str, width: int) -> bool:
     """Many programs write tab-separated text with no quoting, and it reads without an error."""
-    return "\n" in cell and cell.count("\t") == cell.count("\n") * (width - 1)
+    return "\n" in field and field.count("\t") == field.count("\n") * (width - 1)
 
 
-def _first_lines(written: str, delimiter: str) -> NumberedLines:
-    start = written[:20_000].splitlines()[:_ROWS_ABOVE_HEADER]
+def _first_lines(text: str, delimiter: str) -> NumberedLines:
+    start = text[:20_000].splitlines()[:_ROWS_ABOVE_HEADER]
     return enumerate(next(csv.reader([line], delimiter=delimiter), []) for line in start)
 
 
-def _split_lines(name: str, written: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    number, lines = 0, io.StringIO(written, newline=None)
+def _split_lines(name: str, text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    number, lines = 0, io.StringIO(text, newline=None)
     try:
-        for number, cells in enumerate(csv.reader(lines, delimiter=delimiter, strict=True), 1):
-            yield number, cells
+        for number, fields in enumerate(csv.reader(lines, delimiter=delimiter, strict=True), 1):
+            yield number, fields
     except csv.Error as error:
         too_long = f"a field has over {MOST_CHARACTERS:,} characters, or " * ("limit" in str(error))
         raise UsageError(
@@ -128,8 +126,8 @@ def _split_lines(name: str, written: str, delimiter: str) -> Iterator[tuple[int,
 def _find_header(lines: NumberedLines, expected: Collection[str]) -> tuple[tuple[int, int], int]:
     """How good the best candidate is, and its position: by known names, then by width."""
     best, at = (0, 0), 0
-    for position, (_, cells) in enumerate(islice(lines, _ROWS_ABOVE_HEADER)):
-        names = {normalize_name(as_text(cell)[:200]) for cell in cells} - {""}
+    for position, (_, fields) in enumerate(islice(lines, _ROWS_ABOVE_HEADER)):
+        names = {normalize_name(as_text(field)[:200]) for field in fields} - {""}
         known = len(names.intersection(expected))
         # Among rows with no names that we know, the first that is no title.
         if (known > 1 and known > best[0]) or (best[1] < 2 and len(names) > best[1]):
@@ -140,32 +138,32 @@ def _find_header(lines: NumberedLines, expected: Collection[str]) -> tuple[tuple
 def _rows_under_header(
     name: str, lines: list[tuple[int, Any]], expected: Collection[str], ragged: bool
 ) -> list[NumberedRow]:
-    lines = [line for line in lines if any(as_text(cell).strip() for cell in line[1])]
+    lines = [line for line in lines if any(as_text(field).strip() for field in line[1])]
     if not lines:
         return []
     (_, header), *body = lines[_find_header(lines, expected)[1] :]
-    width = max(n for n, cell in enumerate(header, 1) if as_text(cell).strip())
+    width = max(n for n, field in enumerate(header, 1) if as_text(field).strip())
     rows = []
-    for number, cells in body:
-        if cells == header:  # Files were joined.
+    for number, fields in body:
+        if fields == header:  # Files were joined.
             continue
-        if not ragged and (len(cells) < width or any(map(str.strip, cells[len(header) :]))):
+        if not ragged and (len(fields) < width or any(map(str.strip, fields[len(header) :]))):
             raise UsageError(
-                f"row {number} of {name} has {len(cells)} cells, and its header has {len(header)}. "
+                f"row {number} of {name} has {len(fields)} cells, and its header has {len(header)}. "
                 "A value with a separator or a line break in it must be in quotation marks, "
                 "and R needs row.names=FALSE."
             )
-        padded = [*cells, *[None] * width][:width]
+        padded = [*fields, *[None] * width][:width]
         rows.append(NumberedRow(number, by_normalized_name(zip(header, padded, strict=False))))
     return rows
 
 
 def _read_json(name: str, content: bytes, expected: Collection[str]) -> RawTable:
     """One list of objects, or one object after another, whatever the file's ending."""
-    written, values = content.decode("utf-8-sig"), []
+    text, values = content.decode("utf-8-sig"), []
     decoder, end = json.JSONDecoder(), 0
-    while (start := _GAP.match(written, end).end()) < len(written):  # type: ignore[union-attr]
-        value, end = decoder.raw_decode(written, start)
+    while (start := _GAP.match(text, end).end()) < len(text):  # type: ignore[union-attr]
+        value, end = decoder.raw_decode(text, start)
         values.append(value)
     if len(values) == 1:
         [value] = values
