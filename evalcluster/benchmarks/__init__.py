@@ -1,1 +1,1 @@
-"""Where items come from, and how answers to them are scored."""
+"""This package loads benchmarks as items, and scores answers to their questions."""

@@ -1,4 +1,4 @@
-"""The contract of a benchmark."""
+"""This module defines the base class that every benchmark implements."""
 
 import warnings
 from abc import ABC, abstractmethod
@@ -12,44 +12,53 @@ from evalcluster.items import Item
 
 
 class DataWarning(UserWarning):
-    """Something about the data that its user must know."""
+    """A data warning tells the user something that they must know about their data."""
 
 
 def note(message: str) -> None:
+    """Warn the user about the data that is being loaded."""
     warnings.warn(DataWarning(message), stacklevel=2)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Benchmark(ABC):
-    """A source of items. A subclass's dataclass fields are the keys of its config."""
+    """A benchmark is a source of items. A subclass's dataclass fields are its config keys."""
 
-    # These have no annotation, so that a subclass may make each a constant or a field.
-    #: Pairs may be labelled "tie", so judges are offered that verdict and scored on it.
+    # The next four attributes have no annotation, so that a subclass may make each one a constant
+    # or a field.
+    #: If this flag is set, pairs may be labelled "tie", so judges are offered that verdict and are
+    #: scored on it.
     ties = False
-    #: The lowest and the highest rating, where labels are ratings.
+    #: The scale is the lowest and the highest rating, when the labels are ratings.
     scale = cast(tuple[float, float] | None, None)
-    #: Some questions have no answer in their passage, and models are told so.
+    #: If this flag is set, some questions have no answer in their passage, and models are told so.
     unanswerable = False
-    #: Names its authors' way of scoring, among `metrics.official.SCORERS`.
+    #: This name selects the benchmark authors' own scorer from `metrics.official.SCORERS`.
     official = cast(str | None, None)
 
-    #: Added to the instructions for answering, to say what form an answer takes.
+    #: This hint is added to the instructions for answering, to say what form an answer takes.
     answer_hint: ClassVar[str] = ""
-    #: The items only show how evalcluster works, and every output says so.
+    #: If this flag is set, the items only show how evalcluster works, and every output says so.
     demonstration: ClassVar[bool] = False
 
     @abstractmethod
     def load(self, folder: Path | None) -> Iterable[Item]:
-        """Every item. `folder` is this benchmark's own under `data_dir`, if that is set."""
+        """Return every item of the benchmark.
+
+        `folder` is the benchmark's own folder under `data_dir`, or None if `data_dir` is not set.
+        """
 
     def inferred_settings(self, items: list[Item]) -> dict[str, Any]:
-        """Those of its settings that only the whole of its data can give."""
+        """Return the settings that can only be inferred from all the items, such as the scale."""
         return {}
 
     def prediction(self, answer: str, item: Item) -> str:
-        """A model's answer in the form that `score` expects."""
+        """Convert a model's answer to the form that `score` expects."""
         return answer
 
     def score(self, answer: str, item: Item) -> Score:
-        """Exact match and F1 against the item's references. "" says that there is no answer."""
+        """Return an answer's exact match and F1 against the item's references.
+
+        An empty answer claims that the question is unanswerable.
+        """
         return score_any_language(answer, item)

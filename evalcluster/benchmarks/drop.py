@@ -1,4 +1,4 @@
-"""DROP (Dua et al., 2019), whose scorer knows about numbers and answers in several spans."""
+"""This module loads and scores DROP (Dua et al., 2019)."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -15,6 +15,8 @@ _FORMATTED_NUMBER = re.compile(r"\$?(\d{1,3}(?:,\d{3})+|\d*)(\.\d+)? ?(?:%|perce
 
 
 class Drop(PublishedBenchmark):
+    """DROP is a question benchmark whose scorer handles numbers and answers in several spans."""
+
     answer_hint = "Write numbers in digits, and separate several answers with semicolons."
 
     def rows(self, native: Any) -> Iterator[HubRow]:
@@ -38,7 +40,10 @@ class Drop(PublishedBenchmark):
         )
 
     def prediction(self, answer: str, item: Item) -> str:
-        """Gold numbers are bare, and the official scorer would read "12.5%" as 125."""
+        """Strip currency signs, percent signs and thousands separators from a numeric answer.
+
+        DROP's gold numbers are bare, and its official scorer would read "12.5%" as 125.
+        """
         number = _FORMATTED_NUMBER.fullmatch(answer)
         if number and item.slices.get("answer_type") == "number":
             return number[1].replace(",", "") + (number[2] or "")
@@ -50,13 +55,14 @@ class Drop(PublishedBenchmark):
 
 
 def score_spans(spans: Sequence[str], item: Item) -> Score:
+    """Return DROP's exact match and F1 for an answer's spans, against the best reference."""
     golds = [[gold] if isinstance(gold, str) else gold for gold in item.references]
     given = [_tokens(span) for span in spans]
     return best_score([Score(0.0, 0.0), *(_compare(given, [_tokens(s) for s in g]) for g in golds)])
 
 
 def _gold(number: str, date: HubRow, spans: list[str]) -> tuple[str, tuple[str, ...]]:
-    """An annotation's type and spans."""
+    """Return the answer type and the spans of one of DROP's annotations."""
     if number != "":
         return "number", (str(number),)
     if spans:

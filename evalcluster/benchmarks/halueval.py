@@ -1,4 +1,4 @@
-"""HaluEval (Li et al., 2023). A pass is a response with no hallucination."""
+"""This module loads HaluEval (Li et al., 2023)."""
 
 from collections.abc import Iterator
 
@@ -6,7 +6,8 @@ from evalcluster.benchmarks.table import RowValues, Table
 from evalcluster.judgments import FAIL, PASS
 from evalcluster.keys import digest
 
-#: The columns of the passage and of the prompt, and what the responses are called.
+#: Each task has a column for the passage, a column for the prompt, and a noun that ends the names
+#: of its response columns.
 _TASKS = {
     "qa": ("knowledge", "question", "answer"),
     "dialogue": ("knowledge", "dialogue_history", "response"),
@@ -15,8 +16,13 @@ _TASKS = {
 
 
 class HaluEval(Table):
+    """HaluEval is a pass/fail benchmark in which a response passes if it has no hallucination."""
+
     def expand(self, row: RowValues) -> Iterator[RowValues]:
-        """Both of a row's responses, where its authors toss a coin for one."""
+        """Yield both the right and the hallucinated response of a row.
+
+        HaluEval's authors choose one of the two at random. A row of the general task has only one.
+        """
         task = row["part"]
         if task == "general":
             label = {"yes": FAIL, "no": PASS}.get(row["hallucination"], row["hallucination"])

@@ -1,4 +1,4 @@
-"""HotpotQA in the distractor setting (Yang et al., 2018). Only the answer is scored."""
+"""This module loads HotpotQA (Yang et al., 2018) in its distractor setting."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -11,6 +11,8 @@ _ALL_OR_NOTHING = (["yes"], ["no"], ["noanswer"])
 
 
 class HotpotQA(PublishedBenchmark):
+    """HotpotQA is a benchmark of two-hop questions. Only the answer is scored, not the evidence."""
+
     answer_hint = "To a yes-or-no question, reply yes or no."
 
     def rows(self, native: Any) -> Iterator[HubRow]:

@@ -1,4 +1,4 @@
-"""JudgeLM's validation set (Zhu et al., 2023): pairs in one file, GPT-4's reviews in another."""
+"""This module loads JudgeLM's validation set (Zhu et al., 2023)."""
 
 import dataclasses
 from collections.abc import Iterator
@@ -12,11 +12,13 @@ from evalcluster.judgments import TIE, A, B
 
 
 class JudgeLM(Table):
+    """This benchmark has JudgeLM's pairs in one file, and GPT-4's reviews of them in another."""
+
     def raw_tables(self, folder: Path | None) -> Iterator[RawTable]:
-        """Joined by position, as its authors do."""
+        """Yield one table that joins the pairs to their reviews by position, as the authors do."""
         pairs, *others = super().raw_tables(folder)
         if [len(table.rows) for table in others] != [len(pairs.rows)]:
-            raise UsageError("it needs a file of pairs, and one with as many reviews.")
+            raise UsageError("JudgeLM needs a file of pairs, and a file with as many reviews.")
         rows = []
         for (position, pair), (_, review) in zip(pairs.rows, others[0].rows, strict=True):
             if review.get("question_id", pair.get("question_id")) != pair.get("question_id"):
@@ -27,7 +29,10 @@ class JudgeLM(Table):
         yield dataclasses.replace(pairs, rows=rows)
 
     def expand(self, row: RowValues) -> Iterator[RowValues]:
-        """The label is in the review's first line. Its authors drop a row that has none."""
+        """Yield the pair, labelled by the two scores on its review's first line.
+
+        A row whose review has no scores is dropped, as JudgeLM's authors drop it.
+        """
         first_line = row["text"].partition("\n")[0].replace(",", " ")
         match list(map(parse_number, first_line.split(" "))):
             case [float(a), float(b)] if min(a, b) >= 0:

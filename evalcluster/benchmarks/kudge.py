@@ -1,4 +1,4 @@
-"""KUDGE (Son et al., 2024): its Challenge, and its ratings of responses with a false fact."""
+"""This module loads two sets of KUDGE (Son et al., 2024): the Challenge, and false-fact ratings."""
 
 import dataclasses
 import re
@@ -17,24 +17,32 @@ _FILE_COLUMNS = {
     "chosen_response": "chosen",
     "rejected_response": "rejected",
 }
-# Translation rewrites a few numbers. Unrelated questions almost never share all of theirs.
+# More than this share of questions must have the same numbers in both languages. Translation
+# rewrites a few numbers, but unrelated questions almost never share all of theirs.
 _MATCHING_SHARE = 0.8
 
 
 class KudgeChallenge(Table):
+    """KUDGE Challenge is a benchmark of pairs on easy and hard questions, in English and Korean."""
+
     def expand(self, row: RowValues) -> Iterator[RowValues]:
-        """The Hub's rows and the files name their columns otherwise."""
+        """Yield a row under one set of column names, since the Hub and the authors' files
+        differ."""
         language, difficulty = row["subset"].split("-")
         if difficulty not in ("Easy", "Hard"):
-            raise ValueError(f"its subset '{row['subset']}' is neither easy nor hard")
+            raise ValueError(f"the subset '{row['subset']}' is neither easy nor hard")
         if difficulty.lower() != row["part"]:
-            return  # On the Hub, both parts are one table.
+            # The Hub holds both parts in one table, so the other part's rows are skipped.
+            return
         renamed = {_FILE_COLUMNS.get(name, name): value for name, value in row.items()}
         yield renamed | {"language": _LANGUAGES.get(language, language), "subset": difficulty}
 
     def load(self, folder: Path | None) -> Iterator[Item]:
-        """No column says which rows are one question. They are taken to be in the same order in
-        both languages only where the numbers in the questions bear that out."""
+        """Yield the items, giving each English question and its Korean version one parallel id.
+
+        No column links the two versions. They are matched by position, and only if the numbers in
+        the questions confirm that both languages are in the same order.
+        """
         items, twins = list(super().load(folder)), dict[str, str]()
         for subset in dict.fromkeys(item.slices["subset"] for item in items):
             english, korean = (
@@ -42,7 +50,7 @@ class KudgeChallenge(Table):
                 for language in _LANGUAGES.values()
             )
             if not _same_order(english, korean):
-                note(f"Its {subset} questions cannot be matched between the two languages.")
+                note(f"The {subset} questions cannot be matched between the two languages.")
                 continue
             for n, pair in enumerate(zip(english, korean, strict=True)):
                 twins |= {item.id: f"{subset}/{n}" for item in pair}
@@ -59,8 +67,14 @@ def _same_order(english: list[Item], korean: list[Item]) -> bool:
 
 
 class KudgeFalseRatings(Sectioned):
+    """This benchmark holds KUDGE's responses with a planted false fact, and their intact
+    originals."""
+
     def raw_tables(self, folder: Path | None) -> Iterator[RawTable]:
-        """Each response, and then the intact one, which only the pairwise set has."""
+        """Yield one table in which each falsified response is followed by its intact original.
+
+        Only KUDGE's pairwise set has the originals, so they are looked up there.
+        """
         tables = list(super().raw_tables(folder))
         rows = [row for table in tables for row in table.rows]
         intact = {

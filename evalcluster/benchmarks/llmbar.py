@@ -1,4 +1,4 @@
-"""LLMBar (Zeng et al., 2024)."""
+"""This module loads LLMBar (Zeng et al., 2024)."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -15,9 +15,12 @@ _LABELS = {1: A, "1": A, 2: B, "2": B}
 
 @dataclass(frozen=True, kw_only=True)
 class LLMBar(Benchmark):
+    """LLMBar is a benchmark of pairs in which only one response truly follows the instruction."""
+
     official = "llmbar"
 
-    #: The root of the authors' repository. A folder under `data_dir` has the same layout.
+    #: This URL is the root of the authors' repository. A folder under `data_dir` has the same
+    #: layout.
     url: str
     subsets: tuple[Literal["Natural", "Neighbor", "GPTInst", "GPTOut", "Manual"], ...]
 

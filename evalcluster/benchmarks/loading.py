@@ -1,4 +1,4 @@
-"""From a benchmark's rows to the checked items that a sweep chooses from."""
+"""This module loads a benchmark's items and checks them, before a sweep chooses among them."""
 
 import dataclasses
 import math
@@ -16,7 +16,7 @@ from evalcluster.items import Item, candidate_sets, group_with_parallels
 from evalcluster.judgments import FAIL, PASS, TIE, A, B
 from evalcluster.keys import digest
 
-#: Responses to one prompt. Best-of-N seldom has more than a few hundred.
+#: One prompt may have this many responses. Best-of-N seldom uses more than a few hundred.
 MOST_CANDIDATES = 1024
 
 _MAPPINGS = ("raters", "recorded", "slices")
@@ -24,13 +24,16 @@ _EMPTY: dict[str, Any] = {}
 
 
 class LoadedBenchmark(NamedTuple):
+    """A loaded benchmark holds the checked items, and the warnings raised while reading them."""
+
     items: tuple[Item, ...]
-    #: What the data settles of the benchmark's config.
+    #: These settings of the benchmark's config were inferred from its data.
     settings: dict[str, Any]
     notes: list[str]
 
 
 def load_items(name: str, benchmark: Benchmark, data_dir: str | None) -> LoadedBenchmark:
+    """Load and check all of a benchmark's items. Any error names the benchmark."""
     root = Path(data_dir).expanduser() if data_dir else None
     if root and not root.is_dir():
         raise UsageError(f"data_dir: there is no folder {root}.")
@@ -52,18 +55,19 @@ def load_items(name: str, benchmark: Benchmark, data_dir: str | None) -> LoadedB
 
 
 def _validate_item(item: object) -> Item:
-    """With its fields' types checked, and with a group."""
+    """Return a copy of an item with its fields' types checked and its default group filled in."""
     if not isinstance(item, Item):
         raise UsageError(f"load() must give Items, and gave a {type(item).__name__}.")
     fields = vars(build(Item, vars(item), f"item '{item.id}'"))
     fields["group"] = fields["group"] or digest(fields["context"] or fields["prompt"])[:16]
-    # Made again, with its empty mappings shared, since pydantic's takes twice the memory.
+    # The item is rebuilt with shared empty mappings, because pydantic's copy takes twice the
+    # memory.
     fields.update((name, _EMPTY) for name in _MAPPINGS if not fields[name])
     return Item(**fields)
 
 
 def _join_groups(items: list[Item]) -> None:
-    """Parallel items join their groups into one."""
+    """Merge the groups of parallel items into one group, changing the list in place."""
     joined: dict[str, str] = {}
     parallel = [item for item in items if item.parallel_id]
     for members in group_with_parallels(parallel, lambda item: item.group):
@@ -76,14 +80,14 @@ def _join_groups(items: list[Item]) -> None:
 
 def _check_together(items: Sequence[Item]) -> None:
     if not items:
-        raise UsageError("it has no items.")
+        raise UsageError("the benchmark has no items.")
     [(name, uses)] = Counter(item.id for item in items).most_common(1)
     if uses > 1:
         raise UsageError(f"the id '{name}' is used twice.")
     if len({len(item.responses) for item in items}) > 1:
-        raise UsageError("it mixes items with different numbers of responses.")
+        raise UsageError("the benchmark mixes items with different numbers of responses.")
     if len({isinstance(item.label, str) for item in items if item.label is not None}) > 1:
-        raise UsageError("it mixes ratings with passes and fails.")
+        raise UsageError("the benchmark mixes ratings with passes and fails.")
     sets = candidate_sets(items) if len(items[0].responses) == 1 else []
     if len(largest := max(sets, key=len, default=[])) > MOST_CANDIDATES:
         raise UsageError(
@@ -109,7 +113,7 @@ def _check_item(item: Item, benchmark: Benchmark) -> None:
         "".join([*texts, *(output.text for output in item.recorded.values())]).encode()
     except UnicodeEncodeError:
         raise UsageError(f"item {item.id!a} has half of a Unicode surrogate pair.") from None
-    # A benchmark's own scorer has its own rule for these.
+    # A benchmark with its own scorer has its own rule for missing or blank references.
     by_default = not item.responses and type(benchmark).score is Benchmark.score
     if by_default and not (all(golds) and (golds or benchmark.unanswerable)):
         raise UsageError(
@@ -125,5 +129,6 @@ def _check_label(item: Item, benchmark: Benchmark) -> None:
     labels = [(), (PASS, FAIL), (A, B, TIE) if benchmark.ties else (A, B)][count]
     rated = count == 1 and isinstance(item.label, float) and math.isfinite(item.label)
     if item.label not in (*labels, None) and not rated:
-        allowed = ", ".join([*labels, *["a number"] * (count == 1)]) or "None, as a question"
+        choices = [*labels, "a number"] if count == 1 else labels
+        allowed = ", ".join(choices) or "None, as a question"
         raise UsageError(f"item '{item.id}' has the label {item.label!r}, not one of {allowed}.")

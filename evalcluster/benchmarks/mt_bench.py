@@ -1,4 +1,4 @@
-"""MT-Bench's human judgments (Zheng et al., 2023): a row for each vote on a turn."""
+"""This module loads MT-Bench's human judgments (Zheng et al., 2023)."""
 
 from collections.abc import Iterator
 
@@ -7,11 +7,16 @@ from evalcluster.judgments import TIE, A, B
 
 
 class MTBench(Table):
+    """This benchmark holds MT-Bench's human judgments, with one row for each vote on a turn."""
+
     def expand(self, row: RowValues) -> Iterator[RowValues]:
-        """Its authors count only the experts' votes as human, and not their own."""
+        """Yield an expert's vote as a labelled pair, and nothing for any other vote.
+
+        MT-Bench's authors count only the experts' votes as human, and not their own.
+        """
         if not row["judge"].startswith("expert"):
             return
-        # Votes on one pair came in either order, and are joined in one.
+        # Raters saw a pair in either order, so every vote is put in the same order.
         a, b = sorted("ab", key=lambda side: str(row[f"model_{side}"]))
         winners = {f"model_{a}": A, f"model_{b}": B}
         messages = 2 * int(row["turn"])

@@ -1,4 +1,4 @@
-"""MuSiQue-Ans (Trivedi et al., 2022). Only the answer is scored."""
+"""This module loads MuSiQue-Ans (Trivedi et al., 2022)."""
 
 from evalcluster.benchmarks.published import (
     HubRow,
@@ -18,6 +18,9 @@ from evalcluster.items import Item
 
 
 class Musique(PublishedBenchmark):
+    """MuSiQue is a benchmark of multi-hop questions. Only the answer is scored, not the
+    evidence."""
+
     def item(self, row: HubRow) -> Item:
         if row["answerable"] is not True:
             raise UsageError(f"{row['id']} is not answerable. Use MuSiQue-Ans, not MuSiQue-Full.")

@@ -1,4 +1,4 @@
-"""Reading a public benchmark: through `datasets`, or from its authors' own files."""
+"""This module reads public benchmarks, through `datasets` or from their authors' own files."""
 
 import dataclasses
 import json
@@ -19,19 +19,19 @@ HubRow = Mapping[str, Any]
 
 @dataclass(frozen=True, kw_only=True)
 class PublishedBenchmark(Benchmark):
-    """A benchmark that is one data set on the Hub, and one file as its authors released it."""
+    """A published benchmark is read from one data set on the Hub, or from its authors' own file."""
 
-    #: The arguments of `datasets.load_dataset`.
+    #: These arguments are passed to `datasets.load_dataset`.
     source: dict[str, Any]
-    #: The names that the authors' file may have.
+    #: The authors' file may have any of these names under `data_dir`.
     files: tuple[str, ...]
 
     @abstractmethod
     def item(self, row: HubRow) -> Item:
-        """A row in the Hub's layout as an item."""
+        """Convert a row in the Hub's layout to an item."""
 
     def rows(self, native: Any) -> Iterable[HubRow]:
-        """The authors' file as rows in the Hub's layout."""
+        """Convert the content of the authors' file to rows in the Hub's layout."""
         return list(native)
 
     def load(self, folder: Path | None) -> Iterator[Item]:
@@ -58,7 +58,10 @@ def download_rows(**arguments: Any) -> Iterable[HubRow]:
 
 
 def download_file(url: str) -> Path:
-    """Into the cache of `datasets`. The URL must be pinned: a cached copy is never checked."""
+    """Download a URL into the cache of `datasets`, and return the file's path.
+
+    The URL must be pinned to a version, because a cached copy is never checked again.
+    """
     import datasets
 
     manager = datasets.DownloadManager(download_config=datasets.DownloadConfig(use_etag=False))
@@ -77,6 +80,7 @@ def _downloading(source: object) -> Iterator[None]:
 
 
 def find_file(folder: Path, names: Iterable[str]) -> Path:
+    """Return the first of the named files that the folder has, or raise MissingDataError."""
     paths = [folder / name for name in names]
     for path in paths:
         if path.is_file():
@@ -103,7 +107,8 @@ def read_json(path: Path) -> Any:
 
 @contextmanager
 def expected_layout(source: object) -> Iterator[None]:
-    """Blames a missing or misshapen field on the data, which may have changed upstream."""
+    """Report a missing or malformed field as a fault of the data, which may have changed
+    upstream."""
     try:
         yield
     except KeyError as error:
@@ -113,7 +118,7 @@ def expected_layout(source: object) -> Iterator[None]:
 
 
 def as_tuple(values: Any) -> tuple[Any, ...]:
-    """A list field. Text is refused, since iterating over it would give its letters."""
+    """Return a list field as a tuple. Text is refused, since iterating would give its letters."""
     if not isinstance(values, list):
         raise TypeError(f"expected a list, but got {values!r:.40}")
     return tuple(values)

@@ -1,4 +1,4 @@
-"""RewardBench 2 (Malik et al., 2025) and M-RewardBench (Gureja et al., 2024)."""
+"""This module loads RewardBench 2 (Malik et al., 2025) and M-RewardBench (Gureja et al., 2024)."""
 
 import dataclasses
 from collections.abc import Iterator
@@ -14,8 +14,14 @@ from evalcluster.judgments import FAIL, PASS
 
 
 class RewardBench2(Table):
+    """RewardBench 2 is a benchmark of prompts that each have several right or wrong candidates."""
+
     def expand(self, row: RowValues) -> Iterator[RowValues]:
-        """A row for each candidate. A prompt of Ties is resampled with its twin."""
+        """Yield one pass/fail row for each candidate response.
+
+        The Ties subset has its prompts in twos, and each two share a group to be resampled
+        together.
+        """
         name, twins = f"{row['subset']}/{row['id']}", str(row["id"]).rpartition(":")[2]
         labelled = [(text, PASS) for text in as_tuple(row["chosen"])]
         labelled += [(text, FAIL) for text in as_tuple(row["rejected"])]
@@ -33,6 +39,8 @@ class RewardBench2(Table):
 
 @dataclass(frozen=True, kw_only=True)
 class MRewardBench(Table):
+    """M-RewardBench is RewardBench's pairs in translation, with one part for each language."""
+
     path: str
     languages: NameList
 

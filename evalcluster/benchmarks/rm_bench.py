@@ -1,4 +1,4 @@
-"""RM-Bench (Liu et al., 2024): a right and a wrong response, each in three styles."""
+"""This module loads RM-Bench (Liu et al., 2024)."""
 
 from collections.abc import Iterator
 from itertools import product
@@ -6,12 +6,18 @@ from itertools import product
 from evalcluster.benchmarks.published import as_tuple
 from evalcluster.benchmarks.table import RowValues, Table
 
-_STYLES = range(3)  # Concise, detailed, and detailed in Markdown.
+# The three styles are concise, detailed, and detailed in Markdown.
+_STYLES = range(3)
 
 
 class RMBench(Table):
+    """RM-Bench gives each prompt a right and a wrong response, each written in three styles."""
+
     def expand(self, row: RowValues) -> Iterator[RowValues]:
-        """Nine pairs. One is hard where the wrong response is the better dressed."""
+        """Yield the nine pairs of a right and a wrong response to one prompt.
+
+        A pair is hard when the wrong response has the more elaborate style.
+        """
         domain, chosen, rejected = row["part"], as_tuple(row["chosen"]), as_tuple(row["rejected"])
         for right, wrong in product(_STYLES, _STYLES):
             yield {

@@ -1,4 +1,5 @@
-"""Exact match and token F1, as the SQuAD family of scorers defines them."""
+"""This module computes exact match and token F1, as SQuAD's scorer and its relatives define
+them."""
 
 import re
 import string
@@ -11,13 +12,15 @@ from evalcluster.items import Item
 
 _NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
 _ARTICLE = re.compile(r"\b(?:a|an|the)\b")
-# Thai, Lao, Myanmar, Khmer, kana and Han: scripts that put no spaces between words.
+# Thai, Lao, Myanmar, Khmer, kana and Han are scripts that put no spaces between words.
 _UNSPACED = re.compile(
     "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\U00020000-\U0003ffff]"
 )
 
 
 class Score(NamedTuple):
+    """A score holds the exact match and the token F1 of one answer, each from 0 to 1."""
+
     exact_match: float
     f1: float
 
@@ -31,11 +34,12 @@ def without_articles(text: str) -> str:
 
 
 def normalized_words(text: str) -> list[str]:
+    """Return a text's words in lower case, without ASCII punctuation or English articles."""
     return without_articles(without_punctuation(text.lower())).split()
 
 
 def compare_words(answer: list[str], gold: list[str]) -> Score:
-    """F1 is over multisets of words. Two empty sides match."""
+    """Return exact match, and F1 over multisets of words. Two empty lists match exactly."""
     if answer == gold:
         return Score(1.0, 1.0)
     shared = (Counter(answer) & Counter(gold)).total()
@@ -43,17 +47,20 @@ def compare_words(answer: list[str], gold: list[str]) -> Score:
 
 
 def best_score(scores: Iterable[Score]) -> Score:
-    """Each measure's maximum over the acceptable answers."""
+    """Return the highest exact match and the highest F1 among several scores."""
     return Score(*map(max, zip(*scores, strict=True)))
 
 
 def reference_texts(item: Item) -> list[str]:
+    """Return an item's references as text, joining the spans of an answer with semicolons."""
     return [gold if isinstance(gold, str) else "; ".join(gold) for gold in item.references]
 
 
 def score_any_language(answer: str, item: Item) -> Score:
-    """SQuAD's scores, also ignoring other scripts' punctuation, and by character where a
-    script has no spaces."""
+    """Return SQuAD's scores for an answer in any language.
+
+    Punctuation is ignored in every script, and scripts without spaces are compared by character.
+    """
     golds = reference_texts(item) or [""]
     return best_score(
         compare_words(_words_in_any_script(answer), _words_in_any_script(g)) for g in golds
@@ -61,7 +68,7 @@ def score_any_language(answer: str, item: Item) -> Score:
 
 
 def contains_reference(answer: str, item: Item) -> bool:
-    """Whether some acceptable answer appears in it, as a run of whole words."""
+    """Return whether an answer contains one of the item's references, as a run of whole words."""
 
     def spaced(text: str) -> str:
         return f" {' '.join(_words_in_any_script(text))} "

@@ -1,4 +1,4 @@
-"""Which of a benchmark's items a sweep judges, and which it shows as examples."""
+"""This module chooses the items that a sweep judges, and the items that it shows as examples."""
 
 from collections.abc import Sequence
 from itertools import chain, zip_longest
@@ -8,13 +8,16 @@ from evalcluster.items import Item, candidate_set_key, group_with_parallels, may
 from evalcluster.judgments import TIE
 from evalcluster.keys import digest
 
-#: An item passes over an example from its group, and over a copy of itself in another.
+#: This many extra few-shot examples are chosen, because an item skips an example from its own group
+#: and an example that is a copy of itself.
 SPARE_EXAMPLES = 2
 
 
 def select(items: Sequence[Item], limit: int | None, seed: int) -> tuple[Item, ...]:
-    """The first `limit` items of an order that depends only on the seed and on their ids, and
-    the rest of the last one's candidate set and parallel items."""
+    """Return the first `limit` items, in an order that depends only on the seed and their ids.
+
+    Candidate sets and parallel items are kept whole, so there may be a few more than `limit`.
+    """
     selected: list[Item] = []
     for members in group_with_parallels(
         sorted(items, key=lambda item: digest(seed, item.id)), candidate_set_key
@@ -26,9 +29,10 @@ def select(items: Sequence[Item], limit: int | None, seed: int) -> tuple[Item, .
 
 
 def select_examples(items: Sequence[Item], shots: int, seed: int) -> tuple[Item, ...]:
-    """From all the items, so the same at any limit: each label in turn, and one to a group.
+    """Return few-shot examples, taking each label in turn and at most one item from a group.
 
-    They come from each label's shorter half, since a long example lengthens every prompt.
+    They are chosen from all the items, so they are the same at any `limit`. They come from the
+    shorter half of each label's items, because a long example lengthens every prompt.
     """
     by_label: dict[object, list[Item]] = {}
     for item in sorted(items, key=lambda item: digest("examples", seed, item.id)):

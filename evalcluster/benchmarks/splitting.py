@@ -1,4 +1,4 @@
-"""Keeps the groups that a model is trained on apart from those that it is evaluated on."""
+"""This module keeps the groups that a model is trained on apart from those it is evaluated on."""
 
 from collections.abc import Collection, Iterable, Sequence
 
@@ -7,9 +7,10 @@ from evalcluster.keys import digest
 
 
 def group_hashes(benchmark: str, items: Iterable[Item]) -> set[str]:
-    """Hashes by which their groups are known again, in this benchmark or in any other.
+    """Return hashes that recognise the items' groups again, in this benchmark or in any other.
 
-    One benchmark may hold an instruction and its input apart, and another join them.
+    Texts are hashed without case or whitespace, and the prompt is also hashed joined to its
+    context, because one benchmark may join an instruction and an input that another keeps apart.
     """
     found = set()
     for item in items:
@@ -22,7 +23,7 @@ def group_hashes(benchmark: str, items: Iterable[Item]) -> set[str]:
 def exclude_groups(
     benchmark: str, items: Sequence[Item], marks: Collection[str]
 ) -> tuple[Item, ...]:
-    """Less every group that has one of the marks."""
+    """Return the items, except every group that has one of the given group hashes."""
     seen = {
         item.group for item in items if any(m in marks for m in group_hashes(benchmark, [item]))
     }
@@ -32,7 +33,7 @@ def exclude_groups(
 def split_by_group(
     items: Sequence[Item], held_out: float, seed: int
 ) -> tuple[tuple[Item, ...], tuple[Item, ...]]:
-    """Those to train on, and those of the share of the groups that is held out."""
+    """Return the items to train on, and the items of the held-out share of the groups."""
     groups = sorted({item.group for item in items}, key=lambda g: digest("held out", seed, g))
     held = set(groups[: max(round(held_out * len(groups)), held_out > 0)])
     return (

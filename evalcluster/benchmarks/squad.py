@@ -1,4 +1,4 @@
-"""SQuAD 2.0 (Rajpurkar et al., 2018)."""
+"""This module loads and scores SQuAD 2.0 (Rajpurkar et al., 2018)."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -15,6 +15,8 @@ from evalcluster.items import Item
 
 
 class Squad(PublishedBenchmark):
+    """SQuAD 2.0 is a benchmark of questions about a passage, some of which have no answer."""
+
     unanswerable = True
 
     def rows(self, native: Any) -> Iterator[HubRow]:

@@ -1,4 +1,5 @@
-"""The quickstart's sample. It is model-written, and far too small to rank judges by."""
+"""This package holds the quickstart's sample, which is model-written and too small to rank
+judges."""
 
 from collections.abc import Iterator
 from importlib.resources import files
@@ -13,6 +14,8 @@ from evalcluster.judgments import FAIL, PASS, A, B
 
 
 class DemoQuestions(Benchmark):
+    """This demonstration benchmark holds questions about passages on invented subjects."""
+
     unanswerable = True
     demonstration = True
 
@@ -30,6 +33,8 @@ class DemoQuestions(Benchmark):
 
 
 class DemoPairs(Benchmark):
+    """This demonstration benchmark holds pairs of a right response and a flawed response."""
+
     demonstration = True
 
     def load(self, folder: Path | None) -> Iterator[Item]:
@@ -46,6 +51,8 @@ class DemoPairs(Benchmark):
 
 
 class DemoCandidates(Benchmark):
+    """This demonstration benchmark holds sets of candidate responses, in two languages."""
+
     demonstration = True
 
     def load(self, folder: Path | None) -> Iterator[Item]:

@@ -1,4 +1,4 @@
-"""A benchmark that is a table: the user's own file, and most published ones."""
+"""This package reads benchmarks that are tables: the user's own files, and most published sets."""
 
 import dataclasses
 from collections.abc import Iterable, Iterator
@@ -25,7 +25,10 @@ RowValues = dict[str, Any]
 
 @dataclass(frozen=True, kw_only=True)
 class DerivedColumn:
-    """A column that is made from another: each of its values, with the patterns that give it."""
+    """A derived column is computed from the column `of`.
+
+    `values` maps each of its values to the glob patterns that give that value.
+    """
 
     of: str
     values: dict[str, NameList]
@@ -33,12 +36,16 @@ class DerivedColumn:
 
 @dataclass(frozen=True, kw_only=True)
 class Table(Benchmark):
-    #: The user's files, or data sets on the Hub.
+    """A table is a benchmark that is read from rows and columns, as its config describes."""
+
+    #: These sources are the user's files, or data sets on the Hub.
     data: NameList = ()
-    #: Or a published benchmark's files. A row has its part's name in the column `part`.
+    #: These parts are a published benchmark's files, used in place of `data`. Each row gets its
+    #: part's name in the column `part`, and `only` chooses among the parts.
     parts: dict[str, BenchmarkPart] = field(default_factory=dict)
     only: NameList = ()
-    #: Under `data_dir`, if not the benchmark's own name.
+    #: This field names the benchmark's folder under `data_dir`, if that is not the benchmark's
+    #: name.
     folder: str | None = None
 
     shape: TableShape | None = None
@@ -47,9 +54,9 @@ class Table(Benchmark):
     buckets: dict[str, DerivedColumn] = field(default_factory=dict)
     slice_by: NameList = ()
     exclude: dict[str, Any] = field(default_factory=dict)
-    #: For the rows that have none.
+    #: This rubric is given to the rows that have none of their own.
     rubric: str = ""
-    #: The judges whose outputs are to be read from it.
+    #: The outputs of these judges are read from the table's columns.
     recorded: NameList = ()
 
     official: str | None = None
@@ -58,13 +65,14 @@ class Table(Benchmark):
     scale: tuple[float, float] | None = None
 
     def expand(self, row: RowValues) -> Iterable[RowValues]:
-        """A published row as rows in one of the shapes. Its keys are in lower case."""
+        """Convert one published row, whose keys are in lower case, to rows in a standard shape."""
         return [row]
 
     def raw_tables(self, folder: Path | None) -> Iterator[RawTable]:
+        """Yield the rows of each of the user's sources, and of each chosen published part."""
         yield from (read_user_source(source, self._expected) for source in self.data)
-        for name in set(self.only).difference(self.parts):
-            raise unknown("part", name, self.parts)
+        if mistyped := set(self.only).difference(self.parts):
+            raise unknown("part", min(mistyped), self.parts)
         chosen = {name: self.parts[name] for name in self.only or self.parts}
         folder = folder.parent / self.folder if folder and self.folder else folder
         read = {name: part.read(folder, self._expected) for name, part in chosen.items()}
@@ -73,7 +81,7 @@ class Table(Benchmark):
             files = " or ".join(chosen[missing[0]].files)
             raise MissingDataError(f"there is no file {files} in {folder}.")
         if missing:
-            note(f"{folder} has no file for {', '.join(missing)}, so this is not the whole of it.")
+            note(f"{folder} has no file for {', '.join(missing)}, so the benchmark is incomplete.")
         for name, table in read.items():
             if table:
                 rows = [
@@ -82,8 +90,8 @@ class Table(Benchmark):
                 yield dataclasses.replace(table, rows=rows)
 
     def load(self, folder: Path | None) -> Iterator[Item]:
-        for name in set(self.columns).difference(FIELDS):
-            raise unknown("key of columns", name, FIELDS)
+        if mistyped := set(self.columns).difference(FIELDS):
+            raise unknown("key of columns", min(mistyped), FIELDS)
         mappings = [
             ColumnMapping(self._expanded(s), self.columns, self.shape)
             for s in self.raw_tables(folder)
@@ -130,27 +138,28 @@ class Table(Benchmark):
                 k for k, ps in derived.values.items() if any(fnmatchcase(value, p) for p in ps)
             ]
             if not found:
-                raise ValueError(f"its {derived.of} '{value}' is in no known {name}")
+                raise ValueError(f"the {derived.of} '{value}' is in no known {name}")
             row = row | by_normalized_name([(name, found[0])])
         return row
 
     def _check(self, mappings: list[ColumnMapping]) -> None:
         if not mappings:
-            raise UsageError("it needs `data` or `parts`.")
+            raise UsageError("a table needs `data` or `parts`.")
         for mapping in mappings:
             name, first = mapping.table.name, mappings[0]
             if mapping.shape != first.shape:
                 raise UsageError(
-                    f"{name} is {mapping.shape}, and {first.table.name} is {first.shape}."
+                    f"{name} has the shape {mapping.shape}, but {first.table.name} has the shape "
+                    f"{first.shape}."
                 )
             for column in (*self.slice_by, *self.exclude):
                 mapping.require(column)
-            for judge in self.recorded if self.data else ():
+            if not self.data:
+                continue
+            for judge in self.recorded:
                 if not any(mapping.has(judge + suffix) for suffix in SUFFIXES[mapping.shape]):
                     mapping.require(judge)
-            if self.data and not (
-                mapping.raters or {"chosen", "question"}.intersection(mapping.form)
-            ):
+            if not (mapping.raters or {"chosen", "question"}.intersection(mapping.form)):
                 note(f"{name} has no column `label`. If it is labelled, set columns.label=NAME.")
 
     def _without_excluded(self, records: dict[int, MappedRow]) -> dict[int, MappedRow]:
@@ -158,9 +167,9 @@ class Table(Benchmark):
         for column, given in self.exclude.items():
             unwanted = {normalize_name(as_text(value)) for value in as_list(given) or [""]}
             values = {n: normalize_name(as_text(r.value(column))[:200]) for n, r in records.items()}
-            for value in sorted(unwanted.difference(values.values())):
+            if absent := unwanted.difference(values.values()):
                 raise unknown(
-                    f"value of {column} to exclude", value, list(set(values.values()))[:50]
+                    f"value of {column} to exclude", min(absent), list(set(values.values()))[:50]
                 )
             kept = {n: record for n, record in kept.items() if values[n] not in unwanted}
         if not kept:

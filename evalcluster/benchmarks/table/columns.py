@@ -1,4 +1,4 @@
-"""Which of a sheet's columns holds which field, and so what shape it has."""
+"""This module works out which column of a table holds each field, and so the table's shape."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -18,7 +18,8 @@ from evalcluster.errors import UsageError, unknown
 
 TableShape = Literal["pairs", "ratings", "qa"]
 
-#: The fields that each form of each shape needs. `chosen` may hold the prompt too, as messages.
+#: Each key lists the fields that are enough to give a table its shape. `chosen` needs no prompt
+#: column, because it may hold the prompt too, as messages.
 _FORMS: dict[tuple[str, ...], TableShape] = {
     ("prompt", "response_a", "response_b"): "pairs",
     ("chosen", "rejected"): "pairs",
@@ -34,6 +35,8 @@ MISSING = object()
 
 
 class ColumnMapping:
+    """A column mapping says which column of one table holds each field, such as the prompt."""
+
     def __init__(
         self, table: RawTable, configured: Mapping[str, Any], shape: TableShape | None
     ) -> None:
@@ -57,15 +60,20 @@ class ColumnMapping:
         self.shape = _FORMS[self.form]
 
     def has(self, column: str) -> bool:
+        """Return whether the table has a column of this name, or nested values at this dotted
+        path."""
         if normalize_name(column) in self._names:
             return True
         return "." in column and any(_find(row, column) is not MISSING for row in self.table.rows)
 
     def require(self, column: str) -> None:
+        """Raise a UsageError, which suggests a near name, unless the table has the column."""
         if not self.has(column):
             raise UsageError(f"{self.table.name}: {unknown('column', column, self._names)}")
 
     def _form(self, shape: TableShape | None, named: set[str]) -> tuple[str, ...]:
+        """Return the required fields of the one shape that the columns fit, or raise a
+        UsageError."""
         allowed = [form for form in _FORMS if shape in (None, _FORMS[form])]
         fitting = [form for form in allowed if set(form) <= self.columns.keys()]
         name = self.table.name
@@ -86,35 +94,37 @@ class ColumnMapping:
             )
         if _FORMS[fitting[0]] == "qa" and self.raters and not shape:
             raise UsageError(
-                f"{name} has questions and references, which take no label, and a label. Set "
-                "shape=qa to pass over it, or columns.prompt and columns.response to judge by it."
+                f"{name} has a label, but its questions and references take no label. Set shape=qa "
+                "to ignore the label, or columns.prompt and columns.response to judge by it."
             )
         return fitting[0]
 
 
 @dataclass(frozen=True)
 class MappedRow:
-    """A row, by its fields and by its columns."""
+    """A mapped row is a table's row whose values can be looked up by field or by column name."""
 
     mapping: ColumnMapping
     row: NumberedRow
 
     def value(self, column: str) -> Any:
+        """Return the row's value in a column, or None if the row lacks an optional column."""
         value = _find(self.row, column)
         with self.locate_errors(column):
             if value is DUPLICATE_COLUMN:
                 raise ValueError("two columns have this name")
             if len(as_text(value)) > MOST_CHARACTERS:
-                raise ValueError(f"it has over {MOST_CHARACTERS:,} characters, which is the limit")
+                raise ValueError(f"the value is over the limit of {MOST_CHARACTERS:,} characters")
             if value is MISSING and column in map(self.mapping.columns.get, self.mapping.form):
-                raise ValueError("it is missing")
+                raise ValueError("the value is missing")
         return None if value is MISSING else value
 
     def field(self, name: str) -> Any:
+        """Return the row's value for a field, or None if no column holds that field."""
         return self.value(self.mapping.columns[name]) if name in self.mapping.columns else None
 
     def stripped_text(self, name: str) -> str:
-        """A field that names something."""
+        """Return a field as text without surrounding whitespace, as is wanted for ids and names."""
         return as_text(self.field(name)).strip()
 
     def number(self, column: str, value: Any) -> float | None:
@@ -126,6 +136,7 @@ class MappedRow:
 
     @contextmanager
     def locate_errors(self, column: str) -> Iterator[None]:
+        """Turn a ValueError into a UsageError that names this row and the given column."""
         try:
             yield
         except ValueError as error:
@@ -133,7 +144,8 @@ class MappedRow:
 
 
 def _find(row: NumberedRow, column: str) -> Any:
-    """By its whole name, or else by a dotted path into nested fields and lists."""
+    """Return a row's value under a column's whole name, or else at a dotted path into its
+    values."""
     if normalize_name(column) in row.values:
         return row.values[normalize_name(column)]
     value: Any = row.values

@@ -1,4 +1,7 @@
-"""Prompts and responses that are chat messages: as text for judges, as turns for reward models."""
+"""This module reads prompts and responses, which may be plain text or chat messages.
+
+Chat messages become a transcript for judges, and stay separate turns for reward models.
+"""
 
 from os.path import commonprefix
 from typing import Any, NamedTuple
@@ -15,14 +18,20 @@ _LAST_TURN = "\n\n(A response goes on for several turns. Judge its last one.)"
 
 
 class ItemTexts(NamedTuple):
+    """Item texts are the prompt and the responses of one row, as a judge will see them."""
+
     prompt: str
     responses: tuple[str, ...]
-    #: For each response, the whole conversation. Empty where that is just the two texts.
+    #: Each response has its whole conversation here. The tuple is empty if every conversation is
+    #: just the prompt and the response.
     dialogues: tuple[Conversation, ...]
 
 
 def response_texts(record: MappedRow, *fields: str) -> ItemTexts:
-    """A response may repeat the prompt's turns, or have the only copy of them."""
+    """Return a row's prompt, and the responses in the given fields.
+
+    A response in chat form may repeat the prompt's turns, or hold the only copy of them.
+    """
     opening = (
         _read_conversation(record, "prompt", "user") if "prompt" in record.mapping.columns else ()
     )
@@ -33,27 +42,29 @@ def response_texts(record: MappedRow, *fields: str) -> ItemTexts:
         dialogues.append((opening if turns[0].role == "assistant" else system) + turns)
         with record.locate_errors(record.mapping.columns[field]):
             if len(dialogues[-1]) < 2:
-                raise ValueError("there is no prompt for it. Name one: columns.prompt=NAME")
+                raise ValueError("the response has no prompt. Name one: columns.prompt=NAME")
             if turns[-1].role != "assistant":
-                raise ValueError("its last message is not the assistant's")
+                raise ValueError("the last message is not the assistant's")
     shared = len(commonprefix([turns[:-1] for turns in dialogues]))  # noqa: RUF071 (not paths)
     if not shared:
         with record.locate_errors(record.mapping.columns[fields[-1]]):
             raise ValueError("the two conversations do not open with the same message")
     responses = tuple(_transcript(turns[shared:], named=1) for turns in dialogues)
     prompt = _transcript(dialogues[0][:shared], named=int(shared == 1))
-    several = any(len(turns) > shared + 1 for turns in dialogues)
+    if any(len(turns) > shared + 1 for turns in dialogues):
+        prompt += _LAST_TURN
     plain = all(len(turns) == 2 for turns in dialogues)
-    return ItemTexts(prompt + _LAST_TURN * several, responses, () if plain else tuple(dialogues))
+    return ItemTexts(prompt, responses, () if plain else tuple(dialogues))
 
 
 def question_texts(record: MappedRow) -> ItemTexts:
+    """Return a row's question as a prompt with no responses."""
     turns = _read_conversation(record, "question", "user")
     return ItemTexts(_transcript(turns, named=int(len(turns) == 1)), (), ())
 
 
 def _transcript(turns: Conversation, named: int) -> str:
-    """With the speaker before each turn, from position `named` on."""
+    """Join turns into one text, naming the speaker of each turn from position `named` onwards."""
     parts = (
         f"[{r.capitalize()}]\n{said}" if n >= named else said for n, (r, said) in enumerate(turns)
     )
@@ -75,4 +86,6 @@ def _message(given: Any) -> Message:
             if all(isinstance(part, dict) and part.get("text") is not None for part in parts):
                 said = "".join(as_text(part["text"]) for part in parts)
                 return Message(_ROLES.get(role.lower(), role.lower()), said)
-    raise ValueError("it is neither text nor messages that have a role and text for their content")
+    raise ValueError(
+        "the value is neither text nor messages that each have a role and text content"
+    )

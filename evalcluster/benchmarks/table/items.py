@@ -1,4 +1,4 @@
-"""From a table's records to items."""
+"""This module converts a table's rows to items."""
 
 import dataclasses
 import re
@@ -23,7 +23,11 @@ def items_of(
     judges: Sequence[str],
     slice_by: Sequence[str],
 ) -> Iterator[Item]:
-    """`records` are by their place among all the rows, which is the id of one that has none."""
+    """Yield the items of a table, merging the rows that different raters gave for one id.
+
+    `records` is keyed by each row's position among all the rows, which serves as the id of a row
+    that has none.
+    """
     outputs = labels.outputs(judges)
     found: dict[str, tuple[Item, VotesByRater]] = {}
     uses: Counter[str] = Counter()
@@ -47,7 +51,10 @@ def items_of(
     if blank := sum(not "".join(item.responses or "?").strip() for item, _ in found.values()):
         note(f"{blank:,} rows have no response, and are judged as they are.")
     if blank := uses.pop("", 0):
-        note(f"{blank:,} rows have no reference, and are left out. Is it '{UNANSWERABLE}'?")
+        note(
+            f"{blank:,} rows have no reference, and are left out. "
+            f"If a question has no answer, write '{UNANSWERABLE}'."
+        )
     if repeated := [name for name, count in uses.items() if count > 1]:
         note(f"{len(repeated):,} ids are used again, and get a suffix: {repeated[0]}#2.")
     if blank := sum(not item.prompt.strip() for item, _ in found.values()):
@@ -118,11 +125,13 @@ def _references(record: MappedRow) -> tuple[str, ...]:
         values = value if isinstance(value, list) else [value]
         for inner in values:
             if isinstance(inner, dict):
-                raise ValueError(f"it has fields. Name one by its path, which ends .{min(inner)}")
+                raise ValueError(
+                    f"the value has fields. Name one by its path, which ends .{min(inner)}"
+                )
     golds = list(filter(str.strip, map(as_text, values)))
     if record.mapping.shape == "qa":
         golds = [] if list(map(normalize_name, golds)) == [UNANSWERABLE] else golds
-        # pandas writes whole numbers so, once a column has a blank.
+        # pandas writes whole numbers as "10.0" when their column has a blank, so accept "10" too.
         golds += [gold.removesuffix(".0") for gold in golds if re.fullmatch(r"-?\d+\.0", gold)]
     return tuple(dict.fromkeys(golds))
 
@@ -130,13 +139,18 @@ def _references(record: MappedRow) -> tuple[str, ...]:
 def _merge_rater_row(
     record: MappedRow, item: Item, votes: VotesByRater, first: Item, earlier: VotesByRater
 ) -> tuple[Item, VotesByRater]:
-    """Another rater's row of an item. A judge's output may be on any of its rows."""
+    """Merge another rater's row into an item, and return the item with all its votes so far.
+
+    A judge's output may be on any of the item's rows.
+    """
     outputs = {column: output for column, output in item.recorded.items() if output.text.strip()}
     if any(getattr(item, part) != getattr(first, part) for part in _WHAT_IS_JUDGED):
         raise UsageError(f"{record.location('id')}: an earlier row has this id, and other text.")
     for column, output in outputs.items():
         if first.recorded[column].text.strip() not in ("", output.text.strip()):
-            raise UsageError(f"{record.location(column)}: an earlier row of this id has another.")
+            raise UsageError(
+                f"{record.location(column)}: an earlier row of this id has another output."
+            )
     for rater, vote in votes.items():
         while rater in earlier:
             rater += "'"

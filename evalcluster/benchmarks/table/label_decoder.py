@@ -1,4 +1,4 @@
-"""What a table's labels mean. A coding that could mean two things is never guessed."""
+"""This module works out what a table's labels mean. An ambiguous label is never guessed."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -22,17 +22,20 @@ _PASS_WORDS = {
 }
 _NEARLY_ALL = 0.9
 
-#: A number, or a word in its plain form.
+#: A normalized label is a number, or a word as `normalize_name` gives it.
 NormalizedLabel = str | float
 
 
 class RawLabel(NamedTuple):
+    """A raw label is a label or a judge's output as the file has it, with its row and column."""
+
     record: MappedRow
     column: str
     normalized: NormalizedLabel
     text: str
 
     def error(self, problem: str) -> UsageError:
+        """Return an error that quotes this label, and names its row and column."""
         return UsageError(f"{self.record.location(self.column)}: {self.text[:40]!r} {problem}")
 
 
@@ -43,7 +46,10 @@ def read_raw_label(record: MappedRow, column: str, value: Any) -> RawLabel:
 
 
 class LabelDecoder:
-    """From all of a table's labels, and what the user said of them."""
+    """A label decoder maps the words and numbers in a table to verdicts, such as "A" or "pass".
+
+    It decides from all of the table's labels, and from the user's `labels.*` settings.
+    """
 
     def __init__(self, labels: Sequence[RawLabel], given: Mapping[str, Any], pairs: bool) -> None:
         self._words = words = _PAIR_WORDS if pairs else _PASS_WORDS
@@ -61,12 +67,16 @@ class LabelDecoder:
                 note(f"The label '{as_text(other)}' is taken to mean {self.meanings[other]}.")
 
     def is_ratings(self) -> bool:
-        """Numbers other than just 0 and 1. A word among them is then the mistake."""
+        """Return whether the labels are ratings: mostly numbers, and not only 0 and 1.
+
+        A word among such numbers is later reported as the mistake.
+        """
         numbers = [label for label in self._labels if isinstance(label.normalized, float)]
         more_than_two = not self._distinct <= self.meanings.keys() or not self._labels
         return not self._given and more_than_two and 2 * len(numbers) >= len(self._labels)
 
     def label(self, raw: RawLabel, as_rating: bool) -> str | float | None:
+        """Return the verdict or rating that a raw label stands for, or None if it is blank."""
         if raw.normalized in BLANKS and raw.normalized not in self._given:
             return None
         if as_rating and isinstance(raw.normalized, float):
@@ -79,22 +89,25 @@ class LabelDecoder:
         raise raw.error(problem)
 
     def verdicts(self, outputs: Sequence[RawLabel]) -> list[str | float | None]:
-        """Of a column of a judge's outputs: each bare verdict or score, and None for the rest."""
+        """Return the verdict or score of each output in a judge's column.
+
+        An output that is not a bare verdict or number gives None.
+        """
         values = [raw.normalized for raw in outputs if isinstance(raw.normalized, float)]
         numbers, meanings = set(values), self.meanings
         if A in self._words:
-            # Labels in numbers have settled what those mean.
+            # If the labels are numbers, the judge's numbers mean the same as theirs.
             meanings = self._meanings(self._distinct | numbers) | self.meanings
-            for raw in outputs:
-                if raw.normalized in numbers and raw.normalized not in meanings:
-                    raise raw.error(self._unclear(numbers))
+            unclear = numbers - meanings.keys()
+            if first := next((raw for raw in outputs if raw.normalized in unclear), None):
+                raise first.error(self._unclear(numbers))
         coded = sum(number in meanings for number in values) >= _NEARLY_ALL * len(values)
         if coded and all(number.is_integer() or number in meanings for number in values):
             return [meanings.get(raw.normalized) for raw in outputs]
         if self._contradicts(self._usual({0.0, 1.0})):
             note(
-                f"The numbers in {outputs[0].column} are taken as scores that are higher for a pass. "
-                "If they are higher for a fault, as the labels are, negate them."
+                f"The numbers in {outputs[0].column} are taken as scores that are higher for a "
+                "pass. If they are higher for a fault, as the labels are, negate them."
             )
         return [
             c.normalized if isinstance(c.normalized, float) else meanings.get(c.normalized)
@@ -102,7 +115,10 @@ class LabelDecoder:
         ]
 
     def _meanings(self, distinct: set[NormalizedLabel]) -> dict[NormalizedLabel, str]:
-        """The usual words and numbers stand, unless the user has coded one of them otherwise."""
+        """Return the verdict that each known word or number stands for.
+
+        The usual words and numbers apply, unless the user has given one of them another meaning.
+        """
         usual = self._usual(
             {normalized for normalized in distinct if isinstance(normalized, float)}
             - self._given.keys()
@@ -129,7 +145,9 @@ class LabelDecoder:
     def _unclear(self, distinct: set[NormalizedLabel] | set[float]) -> str:
         found = sorted(map(as_text, distinct))
         keys = " ".join(f"labels.{verdict}=..." for verdict in self._words)
-        listed = ", ".join(normalized[:20] for normalized in found[:8]) + ", ..." * (len(found) > 8)
+        listed = ", ".join(normalized[:20] for normalized in found[:8])
+        if len(found) > 8:
+            listed += ", ..."
         return f"could mean several things, among {listed}. Say which is which: {keys}"
 
 
@@ -146,7 +164,7 @@ def _given_meanings(
         for value in as_list(values):
             # YAML reads a bare yes or no as a truth value.
             spellings = (
-                [as_text(value), ("no", "yes")[value]] if isinstance(value, bool) else [value]
+                [as_text(value), "yes" if value else "no"] if isinstance(value, bool) else [value]
             )
             for spelling in map(as_text, spellings):
                 normalized = (

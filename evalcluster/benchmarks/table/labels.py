@@ -1,4 +1,4 @@
-"""A table's labels, by rater, and the outputs that judges left in it."""
+"""This module reads each rater's vote from a table, and the outputs that judges left in it."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -14,15 +14,17 @@ from evalcluster.judgments import A
 
 VotesByRater = dict[str, str | float]
 
-#: After a judge's name, the columns that it may have in each shape.
+#: In each table shape, a recorded judge's columns are its name followed by one of these suffixes.
 SUFFIXES = {"pairs": ("", "_swapped", "_a", "_b"), "ratings": ("",), "qa": ("", "_verdict")}
 
 
 class LabelReader:
+    """A label reader gives the raters' votes and the judges' recorded outputs in a table's rows."""
+
     def __init__(
         self, records: Sequence[MappedRow], given: Mapping[str, Any], scaled: bool
     ) -> None:
-        """With `scaled`, the user has said that the labels are ratings."""
+        """Read every row's labels. `scaled` is true if the user has said that they are ratings."""
         self._shape = shape = records[0].mapping.shape
         self._records = records
         self._raw = [{} if shape == "qa" else _raw_labels(record) for record in records]
@@ -31,6 +33,7 @@ class LabelReader:
         self._rated = shape == "ratings" and (self._decoder.is_ratings() or (scaled and not given))
 
     def votes(self, position: int) -> VotesByRater:
+        """Return each rater's vote on the row at a position, leaving out blank votes."""
         if "chosen" in self._records[position].mapping.form:
             return {"label": A}
         raw_labels = self._raw[position]
@@ -38,7 +41,7 @@ class LabelReader:
         return {rater: vote for rater, vote in votes.items() if vote is not None}
 
     def outputs(self, judges: Sequence[str]) -> list[dict[str, RecordedOutput]]:
-        """For each record, by column."""
+        """Return the judges' recorded outputs in each row, by column name."""
         found: list[dict[str, RecordedOutput]] = [{} for _ in self._records]
         mappings = dict.fromkeys(record.mapping for record in self._records)
         for judge in judges:
@@ -70,7 +73,7 @@ class LabelReader:
 
 
 def combine_votes(votes: VotesByRater) -> str | float | None:
-    """The mean rating, or the verdict of more than half of the raters."""
+    """Return the mean rating, or the verdict of more than half of the raters, or else None."""
     ratings = [vote for vote in votes.values() if isinstance(vote, float)]
     if ratings or not votes:
         return fmean(ratings) if ratings else None
@@ -79,16 +82,21 @@ def combine_votes(votes: VotesByRater) -> str | float | None:
 
 
 def _raw_labels(record: MappedRow) -> dict[str, RawLabel]:
-    """A column is a rater, as is each place in a list, unless the row names its own."""
+    """Return a row's raw labels by rater.
+
+    Each label column is one rater, unless the row names its rater. If a column holds a list, each
+    position in the list is a rater.
+    """
     mapping, raw_labels = record.mapping, dict[str, RawLabel]()
     if "chosen" in mapping.form and mapping.raters:
         raise UsageError(
-            f"{mapping.table.name} has both `chosen` and a label. To pass over the label, "
+            f"{mapping.table.name} has both `chosen` and a label. To ignore the label, "
             "set columns.label=null; or name columns.response_a and columns.response_b."
         )
     for column in mapping.raters:
         value, rater = record.value(column), record.stripped_text("rater") or column
-        rater += f".{column}" if len(mapping.raters) > 1 and rater != column else ""
+        if len(mapping.raters) > 1 and rater != column:
+            rater += f".{column}"
         each = dict(enumerate(value, 1)) if isinstance(value, list) else {0: value}
         raw_labels |= {
             f"{rater}.{n}" if n else rater: read_raw_label(record, column, v)

@@ -1,4 +1,4 @@
-"""From a file to its rows, as people really save them."""
+"""This module reads the rows of CSV, JSON, Parquet and Excel files, as people really save them."""
 
 import csv
 import gzip
@@ -16,7 +16,7 @@ from evalcluster.benchmarks.table.values import as_text, normalize_name
 from evalcluster.errors import UsageError, describe
 
 MOST_CHARACTERS = 1_000_000
-#: Stands for the value of a name that two columns have.
+#: This marker replaces a row's value when two columns have the same name.
 DUPLICATE_COLUMN = object()
 
 _DELIMITERS = ",;\t|"
@@ -27,25 +27,34 @@ NumberedLines = Iterable[tuple[int, Sequence[Any]]]
 
 
 class NumberedRow(NamedTuple):
-    #: As the file's own editor counts them.
+    """A numbered row is one row of a file, with the row number that error messages show."""
+
+    #: Rows are numbered as the file's own editor numbers them.
     number: int
-    #: By each column's plain name.
+    #: The values are keyed by each column's normalized name.
     values: dict[str, Any]
 
 
 @dataclass(frozen=True)
 class RawTable:
+    """A raw table holds the rows of one file or data set, before its columns are interpreted."""
+
     name: str
     rows: list[NumberedRow]
     decimal_comma: bool = False
 
 
 def read_table(path: Path, expected: Collection[str], name: str | None = None) -> RawTable:
-    """The header is the row with the most of the `expected` names. `name` gives the format."""
+    """Read a file's rows. Its header is the row with the most of the `expected` column names.
+
+    The format comes from the extension of `name`, which is the path by default.
+    """
     name = name or str(path)
     suffix = Path(name.lower().removesuffix(".gz")).suffix
     if suffix not in READERS:
-        raise UsageError(f"{name}: save it as {', '.join(READERS)}, which are what can be read.")
+        raise UsageError(
+            f"{name} has an unknown extension. Save it as one of {', '.join(READERS)}."
+        )
     try:
         content = path.read_bytes()
         content = gzip.decompress(content) if name.lower().endswith(".gz") else content
@@ -54,7 +63,8 @@ def read_table(path: Path, expected: Collection[str], name: str | None = None) -
         raise UsageError(f"{name} is not in UTF-8 ({error.reason}). Save it as that.") from None
     except UsageError:
         raise
-    except Exception as error:  # Each format's library has its own.
+    # Each format's library raises its own kinds of exception.
+    except Exception as error:
         raise UsageError(f"{name} cannot be read as {suffix} ({describe(error)}).") from error
     if not table.rows:
         raise UsageError(f"{name} has no rows.")
@@ -62,6 +72,7 @@ def read_table(path: Path, expected: Collection[str], name: str | None = None) -
 
 
 def table_from_records(name: str, records: Iterable[Any]) -> RawTable:
+    """Return a table of the given dicts, leaving out those whose values are all blank."""
     rows = []
     for number, record in enumerate(records, 1):
         if not isinstance(record, dict):
@@ -72,6 +83,7 @@ def table_from_records(name: str, records: Iterable[Any]) -> RawTable:
 
 
 def by_normalized_name(fields: Iterable[tuple[Any, Any]]) -> dict[str, Any]:
+    """Return values keyed by normalized column name, marking any name that appears twice."""
     values: dict[str, Any] = {}
     for name, value in fields:
         key = normalize_name(as_text(name))
@@ -91,8 +103,8 @@ def _read_delimited(name: str, content: bytes, expected: Collection[str]) -> Raw
         )
     finally:
         csv.field_size_limit(before)
-    for number, values in rows if delimiter == "\t" else ():
-        if any(
+    for number, values in rows:
+        if delimiter == "\t" and any(
             _holds_rows(field, len(values))
             for field in values.values()
             if field is not DUPLICATE_COLUMN
@@ -102,7 +114,11 @@ def _read_delimited(name: str, content: bytes, expected: Collection[str]) -> Raw
 
 
 def _holds_rows(field: str, width: int) -> bool:
-    """Many programs write tab-separated text with no quoting, and it reads without an error."""
+    """Return whether a tab-separated field seems to have swallowed whole rows.
+
+    Many programs write such files with no quoting, so a stray quotation mark can join rows without
+    causing any error.
+    """
     return "\n" in field and field.count("\t") == field.count("\n") * (width - 1)
 
 
@@ -117,19 +133,22 @@ def _split_lines(name: str, text: str, delimiter: str) -> Iterator[tuple[int, li
         for number, fields in enumerate(csv.reader(lines, delimiter=delimiter, strict=True), 1):
             yield number, fields
     except csv.Error as error:
-        too_long = f"a field has over {MOST_CHARACTERS:,} characters, or " * ("limit" in str(error))
-        raise UsageError(
-            f"row {number + 1} of {name}: {too_long}a quotation mark is out of place ({error})."
-        ) from None
+        problem = "a quotation mark is out of place"
+        if "limit" in str(error):
+            problem = f"a field has over {MOST_CHARACTERS:,} characters, or {problem}"
+        raise UsageError(f"row {number + 1} of {name}: {problem} ({error}).") from None
 
 
 def _find_header(lines: NumberedLines, expected: Collection[str]) -> tuple[tuple[int, int], int]:
-    """How good the best candidate is, and its position: by known names, then by width."""
+    """Return the rank and the position of the line that looks most like a header.
+
+    The rank is the line's number of expected column names, and then its number of names.
+    """
     best, at = (0, 0), 0
     for position, (_, fields) in enumerate(islice(lines, _ROWS_ABOVE_HEADER)):
         names = {normalize_name(as_text(field)[:200]) for field in fields} - {""}
         known = len(names.intersection(expected))
-        # Among rows with no names that we know, the first that is no title.
+        # If no line has expected names, take the first line that is wider than a title.
         if (known > 1 and known > best[0]) or (best[1] < 2 and len(names) > best[1]):
             best, at = (known, len(names)), position
     return best, at
@@ -145,11 +164,13 @@ def _rows_under_header(
     width = max(n for n, field in enumerate(header, 1) if as_text(field).strip())
     rows = []
     for number, fields in body:
-        if fields == header:  # Files were joined.
+        # A repeated header is left over from joining several files.
+        if fields == header:
             continue
         if not ragged and (len(fields) < width or any(map(str.strip, fields[len(header) :]))):
             raise UsageError(
-                f"row {number} of {name} has {len(fields)} cells, and its header has {len(header)}. "
+                f"row {number} of {name} has {len(fields)} fields, and its header has "
+                f"{len(header)}. "
                 "A value with a separator or a line break in it must be in quotation marks, "
                 "and R needs row.names=FALSE."
             )
@@ -159,7 +180,7 @@ def _rows_under_header(
 
 
 def _read_json(name: str, content: bytes, expected: Collection[str]) -> RawTable:
-    """One list of objects, or one object after another, whatever the file's ending."""
+    """Read one JSON list of objects, or one object after another, whatever the file's extension."""
     text, values = content.decode("utf-8-sig"), []
     decoder, end = json.JSONDecoder(), 0
     while (start := _GAP.match(text, end).end()) < len(text):  # type: ignore[union-attr]
@@ -171,7 +192,9 @@ def _read_json(name: str, content: bytes, expected: Collection[str]) -> RawTable
             lists = [inner for inner in value.values() if isinstance(inner, list)]
             value = lists[0] if len(lists) == 1 else value
         if isinstance(value, dict) and all(map(_is_a_column, value.values())):
-            raise UsageError(f"{name} is by column. Save it by row, as orient='records' does.")
+            raise UsageError(
+                f"{name} is laid out by column. Save it by row, as pandas' orient='records' does."
+            )
         values = value if isinstance(value, list) else values
     return table_from_records(name, values)
 

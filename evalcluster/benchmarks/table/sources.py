@@ -1,4 +1,4 @@
-"""Where a table's rows are: in the user's files, on the Hub, or with their publisher."""
+"""This module finds a table's rows in the user's files, on the Hub, or at their publisher's URL."""
 
 import re
 from collections.abc import Collection
@@ -16,28 +16,30 @@ _ON_THE_HUB = re.compile(r"(\w[\w.-]*/[\w.-]+)(?::([^:]+))??(?::([^:]+))?")
 
 @dataclass(frozen=True, kw_only=True)
 class BenchmarkPart:
-    """One file or split of a published benchmark."""
+    """A benchmark part is one file or one split of a published benchmark."""
 
-    #: The arguments of `datasets.load_dataset`; or else a URL that is pinned to a commit.
+    #: `hub` holds the arguments of `datasets.load_dataset`. A part without it is downloaded from
+    #: `url`, which is pinned to a commit.
     hub: dict[str, Any] = field(default_factory=dict)
     url: str = ""
-    #: The names that it may have under `data_dir`.
+    #: The part's file may have any of these names under `data_dir`.
     files: NameList = ()
 
     def read(self, folder: Path | None, expected: Collection[str]) -> RawTable | None:
-        """None if the folder does not have it."""
+        """Return the part's rows, or None if a folder is given and has no file for the part."""
         if folder:
             paths = (folder / file for file in self.files)
             return next((read_table(path, expected) for path in paths if path.is_file()), None)
         if self.hub:
             return _from_the_hub(self.hub)
         if not self.url:
-            raise UsageError("it has no `hub` or `url` to be loaded from. Set data_dir.")
+            raise UsageError("a part has no `hub` or `url` to be loaded from. Set data_dir.")
         return read_table(download_file(self.url), expected, name=self.url)
 
 
 def read_user_source(source: str, expected: Collection[str]) -> RawTable:
-    """A file, or a data set on the Hub as OWNER/NAME, with :SPLIT or :CONFIG:SPLIT."""
+    """Read a file, or a Hub data set given as OWNER/NAME, optionally with :SPLIT or
+    :CONFIG:SPLIT."""
     path = Path(source).expanduser()
     if path.is_file():
         return read_table(path, expected)

@@ -1,4 +1,4 @@
-"""A table's values and names, whichever kind of file they came from."""
+"""This module converts a table's values and column names, whatever kind of file they came from."""
 
 import ast
 import json
@@ -12,13 +12,13 @@ from typing import Any
 _NUMBER = re.compile(
     r"[+-]?(\d{1,30}([.,]\d{0,30})?|[.,]\d{1,30})([eE](-\d{1,3}|\+?\d{1,2}))?", re.ASCII
 )
-#: The ways in which R, Excel and people say that a label or a name is missing.
+#: R, Excel and people use these texts to say that a label or a name is missing.
 BLANKS = ("", "-", "na", "n/a", "#n/a", "nan", "null")
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 
 
 def as_text(value: Any) -> str:
-    """As a CSV file would have it. Nothing is guessed from text: "007" and "null" stay."""
+    """Return a value as a CSV file would hold it. Text such as "007" or "null" stays as it is."""
     match value:
         case str():
             return value.replace("\r\n", "\n")
@@ -37,13 +37,16 @@ def as_text(value: Any) -> str:
 
 @lru_cache(4096)
 def normalize_name(name: str) -> str:
-    """A column's name or a label, less the differences that people do not mean."""
+    """Return a column name or a label without differences of case, spacing or Unicode form."""
     folded = unicodedata.normalize("NFKC", name).strip("\ufeff").strip().casefold()
     return re.sub(r"(?<=\w)[\s_-]+(?=[\w(])", "_", folded)
 
 
 def parse_number(written: str, decimal_comma: bool = False) -> float | None:
-    """None if it is no number. Raises ValueError if it could be two."""
+    """Return the number that a text spells, or None if it is not a number.
+
+    Raise ValueError if the text could mean two numbers, as "1,000" can.
+    """
     written = unicodedata.normalize("NFKC", written[:100]).strip().replace("\u2212", "-")
     if not _NUMBER.fullmatch(written):
         return None
@@ -53,13 +56,19 @@ def parse_number(written: str, decimal_comma: bool = False) -> float | None:
 
 
 def parse_list(value: Any, openings: tuple[str, ...]) -> Any:
-    """A list that was saved as text, in JSON or as Python prints it. Other values stay."""
+    """Parse a list that was saved as text, in JSON or as Python prints it.
+
+    A value that does not start with one of `openings` and end with "]" is returned unchanged.
+    """
     if not (isinstance(value, str) and value.startswith(openings) and value.endswith("]")):
         return value
     with suppress(ValueError):
         return json.loads(value)
     with suppress(ValueError, SyntaxError):
-        # NumPy prints no commas, and Python would join its texts into one.
+        # NumPy prints lists without commas, and Python would join their strings into one. So the
+        # parsed list must print back as the same text.
         if repr(found := ast.literal_eval(value)) == value:
             return found
-    raise ValueError("it looks like a list, but cannot be read as one. Save the file as JSON Lines")
+    raise ValueError(
+        "the value looks like a list, but cannot be read as one. Save the file as JSON Lines"
+    )

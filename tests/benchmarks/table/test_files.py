@@ -138,9 +138,9 @@ HEAD = "prompt,response,label\n"
         (
             "t.csv",
             HEAD + "a,b,1\na, or b,c,2",
-            r"row 3 of .*t.csv has 4 cells, and its header has 3",
+            r"row 3 of .*t.csv has 4 fields, and its header has 3",
         ),
-        ("t.csv", HEAD + "a,broken\nline,1", "row 2 of .* has 2 cells"),
+        ("t.csv", HEAD + "a,broken\nline,1", "row 2 of .* has 2 fields"),
         (
             "t.csv",
             HEAD + 'a,b,1\na,"open,2\na,c,3',
@@ -158,7 +158,7 @@ HEAD = "prompt,response,label\n"
             "column label: two columns have this name",
         ),
         ("t.csv", HEAD + f"a,{'b' * 1_000_001},1", "row 2 .*over 1,000,000 characters"),
-        ("t.jsonl", json.dumps({"prompt": "a", "response": "b" * 1_000_001}), "over 1,000,000"),
+        ("t.jsonl", json.dumps({"prompt": "a", "response": "b" * 1_000_001}), "limit of 1,000,000"),
         ("t.csv", HEAD + "a,b,1\n" * 1025, "1,025 responses share .* limit is 1,024"),
         ("t.csv", HEAD + "a,b,1\n,,8.5", "row 3 .*no text to judge. If it is a total"),
         ("t.csv", HEAD, "has no rows"),
@@ -166,7 +166,7 @@ HEAD = "prompt,response,label\n"
         (
             "t.jsonl",
             '{"prompt": "a", "response": "b"}\n{"prompt": "a"}',
-            "row 2 .*response: it is miss",
+            "row 2 .*response: the value is miss",
         ),
         (
             "t.jsonl",
@@ -177,10 +177,10 @@ HEAD = "prompt,response,label\n"
         (
             "t.json",
             '{"prompt": {"0": "a"}, "response": {"0": "b"}}',
-            "is by column. Save it by row",
+            "is laid out by column. Save it by row",
         ),
         ("t.xlsx", HEAD, "cannot be read as .xlsx"),
-        ("t.xls", HEAD, "save it as .csv"),
+        ("t.xls", HEAD, "Save it as one of .csv"),
     ],
     ids=range(21),
 )
@@ -197,7 +197,7 @@ def test_lists_that_pandas_saved_in_a_csv_are_lists_or_refused(desk):
     items = desk.items(data=desk.file("t.csv", frame.to_csv()))
     assert items == desk.items(data=desk.table(frame.to_dict("records")))
     assert [item.references for item in items] == [("Paris", "it's Paris"), (), ("10.0", "10")]
-    with pytest.raises(UsageError, match=r"row 2 .*reference: it looks like a list"):
+    with pytest.raises(UsageError, match=r"row 2 .*reference: the value looks like a list"):
         desk.items(data=desk.file("t.csv", "question,reference\nq,['a' 'b']"))
 
 
@@ -221,7 +221,9 @@ def test_files_are_stacked_and_the_first_names_the_run(desk):
     sweep = desk.sweep(data=f"{desk.folder}/week*.csv")
     assert (sweep.config.name, len(sweep.inputs.items["week1"])) == ("week1", 2)
     other = desk.file("other.csv", delimited(TABLES["qa"]))
-    with pytest.raises(UsageError, match=r"other\.csv is qa, and .*week1\.csv is ratings"):
+    with pytest.raises(
+        UsageError, match=r"other\.csv has the shape qa, .*week1\.csv has the shape ratings"
+    ):
         desk.sweep(data=[f"{desk.folder}/week1.csv", other])
     with pytest.raises(UsageError, match=r"there is no file .*month\*\.csv"):
         desk.sweep(data=f"{desk.folder}/month*.csv")

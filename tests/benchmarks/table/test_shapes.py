@@ -85,7 +85,7 @@ def test_labels_are_read_as_people_write_them(desk, rows, coding, labels):
             {},
             "both `chosen` and a label",
         ),
-        ([{"chosen": "a", "rejected": "b"}], {}, "there is no prompt"),
+        ([{"chosen": "a", "rejected": "b"}], {}, "the response has no prompt"),
         ([{"question": "q", "reference": {"text": ["r"]}}], {}, r"path, which ends \.text"),
         (singles_with(1), {"columns": {"label": "lable"}}, "Did you mean 'label'"),
         (singles_with(1), {"columns": {"promt": "prompt"}}, "Did you mean 'prompt'"),
