@@ -1,1 +1,1 @@
-"""How a judge is asked for a verdict, beside how its reply is read."""
+"""This package defines formats, each of which pairs a judge's prompt with its reply's parser."""

@@ -1,4 +1,4 @@
-"""How a model is asked a question, beside how its answer is found in the reply."""
+"""This module asks a model a question, and extracts the short answer from its reply."""
 
 import re
 from itertools import takewhile
@@ -19,12 +19,16 @@ _WRAPPING = ' \t\r*`"\u201c\u201d'
 
 
 class ExtractedAnswer(NamedTuple):
+    """An extracted answer is the short answer that was found in a model's reply."""
+
     text: str
-    #: The reply went on to another line, so running out of tokens did not shorten the answer.
+    #: This flag means that the reply went on to another line, so running out of tokens did not
+    #: shorten the answer.
     line_ended: bool
 
 
 def question_prompt(item: Item, benchmark: Benchmark, closed_book: bool = False) -> str:
+    """Return the prompt that asks for a short answer. `closed_book` leaves out the passage."""
     context = "" if closed_book else item.context
     may_abstain = benchmark.unanswerable and not closed_book
     instructions = [
@@ -38,10 +42,11 @@ def question_prompt(item: Item, benchmark: Benchmark, closed_book: bool = False)
 
 
 def find_answer(reply: str) -> ExtractedAnswer | None:
-    """The first line that does more than introduce one; of a list, all its bullets as spans.
+    """Return the first line of a reply that does more than introduce the answer.
 
-    "Answer:", emphasis and a full stop are removed, since official scorers expect a bare
-    answer: DROP's reads "12.5." as 125.
+    If that line starts a list, all its bullets are returned as spans. "Answer:", emphasis and a
+    final full stop are removed, because official scorers expect a bare answer: DROP's scorer reads
+    "12.5." as 125.
     """
     lines = without_thinking(reply).split("\n")
     for start, line in enumerate(lines):
@@ -61,4 +66,5 @@ def _strip_decoration(line: str) -> str:
 
 
 def abstains(answer: str) -> bool:
+    """Return whether an answer says that the question is unanswerable."""
     return bool(_ABSTAINS.search(answer))

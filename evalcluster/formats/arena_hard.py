@@ -1,4 +1,4 @@
-"""The judge prompt of Arena-Hard v0.1 (Li et al., 2024). How much better is not scored."""
+"""This module defines the format of Arena-Hard v0.1 (Li et al., 2024)."""
 
 import yaml
 
@@ -9,11 +9,13 @@ from evalcluster.formats.upstream import RepositoryReader, UpstreamTemplates, re
 from evalcluster.judgments import TIE, A, B
 
 _LABELS = {"A>B": A, "A>>B": A, "A=B": TIE, "B>A": B, "B>>A": B}
-# The judge first answers the prompt itself.
+# The reply budget is large because the judge first answers the prompt itself.
 _REPLY_TOKENS = 4096
 
 
 class ArenaHard(MTBench):
+    """The Arena-Hard format asks for labels such as [[A>>B]]. How much better is not scored."""
+
     repository = "lmarena/arena-hard-auto/7f1b7f5dd6ce53e1f8530220ceb452b7019a8056"
     paraphrases = {  # noqa: RUF012
         "compare": "<|User Prompt|>\n{prompt}\n\n"
@@ -40,5 +42,5 @@ class ArenaHard(MTBench):
 
 
 def _tag(reply: str) -> Mark | None:
-    """A reply with all five has repeated the list of them."""
+    """Return the reply's verdict label, or None if the reply only repeats the list of all five."""
     return None if all(f"[[{label}]]" in reply for label in _LABELS) else bracketed_label(reply)

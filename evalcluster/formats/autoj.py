@@ -1,4 +1,4 @@
-"""Auto-J (Li et al., 2023): a critique, and then a decision or a rating."""
+"""This module defines the format of Auto-J (Li et al., 2023)."""
 
 import re
 
@@ -14,7 +14,8 @@ from evalcluster.formats.upstream import (
 )
 from evalcluster.judgments import TIE, A, B
 
-# Whatever follows the last such phrase is the decision, so that an earlier one cannot stand.
+# Whatever follows the last "final decision is" is read as the decision, so that an earlier decision
+# cannot stand in for an unreadable one.
 _DECISION = re.compile(
     r"final decision is[ :]{1,5}(?:a )?(response [12](?!\d)|\w{0,20})", re.IGNORECASE
 )
@@ -27,6 +28,8 @@ def _layout(task: str, *fields: str) -> str:
 
 
 class AutoJ(UpstreamFormat):
+    """The Auto-J format asks for a critique, and then for a decision or a rating."""
+
     always_reasons = True
     repository = "GAIR-NLP/auto-j/c272c387d4c038cefbef529f40eb4e113edfca12"
     paraphrases = {  # noqa: RUF012

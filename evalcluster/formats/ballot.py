@@ -1,4 +1,4 @@
-"""What a judge is shown, and the prompt that asks for its verdict."""
+"""This module defines what a judge is shown, and the prompt that asks for its verdict."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -10,7 +10,7 @@ from evalcluster.formats.parsing import NUMBER, Mark, bracketed_label
 from evalcluster.judgments import FAIL, PASS, TIE, A, B
 from evalcluster.thinking import without_thinking
 
-#: "A" (the response shown first), "B", "tie", "pass", "fail", or a score.
+#: A verdict is "A" (the response shown first), "B", "tie", "pass", "fail", or a score.
 Verdict = str | float
 
 _EMPHASIS = str.maketrans("*`", "  ")
@@ -23,54 +23,62 @@ _OTHER_NAMES = {
 
 @dataclass(frozen=True, kw_only=True)
 class Case:
-    """An item as this cell shows it. What the judge is not to see is empty."""
+    """A case is an item as one judge is to see it. Any field that the judge must not see is
+    empty."""
 
     prompt: str
-    #: In the order shown.
+    #: The responses are in the order in which the judge sees them.
     responses: tuple[str, ...]
     context: str = ""
     reference: str = ""
     rubric: str = ""
-    #: Whether to offer a tie, and the lowest and highest score to offer.
+    #: These two fields say whether to offer a tie, and the lowest and highest score to offer.
     ties: bool = False
     scale: tuple[int, int] = (1, 10)
-    #: Whether to ask for reasons before the verdict.
+    #: This flag asks the judge to give its reasons before its verdict.
     reason: bool = False
-    #: The response is a short answer to a question, which may be that it has none.
+    #: `question` means that the response is a short answer to a question, and `unanswerable` means
+    #: that the question may have no answer.
     question: bool = False
     unanswerable: bool = False
 
 
 class ParsedLabel(NamedTuple):
+    """A parsed label is the verdict that was read from a judge's reply."""
+
     verdict: Verdict
-    #: Where the label starts in the reply, if it was written just as the ballot has it.
+    #: The position is where the verdict label starts in the reply. It is None unless the label was
+    #: written exactly as the ballot spells it.
     position: int | None
 
 
 @dataclass(frozen=True, kw_only=True)
 class Ballot:
-    """A prompt that asks for one of a few labels, with the way to find it in a reply."""
+    """A ballot is a prompt that asks for one of a few verdict labels, with its reply's parser."""
 
     prompt: str
-    #: The verdict that each label on offer stands for.
+    #: This mapping gives the verdict that each offered label stands for.
     labels: Mapping[str, Verdict]
-    #: What a reply has just before and after its label.
+    #: A reply has `lead` just before its verdict label, and `close` just after it.
     lead: str = "[["
     close: str = "]]"
-    #: From a finished reply, less its thinking and with spaces for its emphasis.
+    #: This parser finds the verdict label in a finished reply. The reply's thinking is removed
+    #: first, and its Markdown emphasis is replaced by spaces.
     find: Callable[[str], Mark | None] = bracketed_label
-    #: The judge must write before its label, so its reply cannot be begun with `lead`.
+    #: This flag means that the judge writes text before its verdict label, so its reply cannot be
+    #: begun for it with `lead`.
     writes: bool = False
-    #: The label is on the reply's first line, and the rest is not needed.
+    #: This flag means that the verdict label is on the reply's first line, so the rest is not
+    #: needed.
     first_line: bool = False
-    #: The reply budget, unless the model sets its own.
+    #: The reply may have this many tokens, unless the model sets its own limit.
     max_tokens: int = 1024
     system: str = ""
-    #: Text to continue, with no chat template.
+    #: This flag means that the prompt is plain text to continue, with no chat template.
     raw: bool = False
-    #: Prompts with their right replies, which come first.
+    #: Each example is a prompt and its right reply. The examples are shown before the prompt.
     examples: tuple[tuple[str, str], ...] = ()
-    #: Our wording stands in for that of the format's authors.
+    #: This flag means that evalcluster's wording stands in for the wording of the format's authors.
     paraphrased: bool = False
 
     def __post_init__(self) -> None:
@@ -85,12 +93,14 @@ class Ballot:
 
     @property
     def scale(self) -> tuple[float, float] | None:
-        """The lowest and the highest score, if it asks for one."""
+        """Return the lowest and the highest score on offer, or None if no score is asked for."""
         scores = [v for v in self.labels.values() if isinstance(v, int | float)]
         return (min(scores), max(scores)) if len(scores) == len(self.labels) > 1 else None
 
     @property
     def messages(self) -> tuple[Message, ...]:
+        """Return the conversation to send: any system message, the examples, and then the
+        prompt."""
         if self.raw:
             shown = [*(prompt + reply for prompt, reply in self.examples), self.prompt]
             return (Message(RAW, "\n\n".join(shown)),)
@@ -100,11 +110,12 @@ class Ballot:
         return (*turns, Message("user", self.prompt))
 
     def reply_for(self, verdict: Verdict) -> str:
-        """The shortest reply that gives it."""
+        """Return the shortest reply that gives a verdict."""
         label = next(label for label, meant in self.labels.items() if meant == verdict)
         return f"{self.lead}{label}{self.close}"
 
     def read(self, reply: str) -> ParsedLabel | None:
+        """Return the verdict that a reply gives, or None if no verdict can be read from it."""
         spoken = without_thinking(reply)
         mark = self.find(spoken.translate(_EMPHASIS))
         if mark is None:
@@ -119,7 +130,11 @@ class Ballot:
         )
 
     def _read_loosely(self, label: str) -> Verdict | None:
-        """Another case, another name for a verdict, or a score between two steps."""
+        """Return the verdict for a label that is not spelled as it was offered, or None.
+
+        The label may differ in case, be another name for a verdict, or be a score between two
+        steps.
+        """
         if self.scale and (score := _SCORE.fullmatch(label)):
             low, high = self.scale
             fits = low <= float(score[1]) <= high and float(score[2] or high) == high
@@ -133,4 +148,5 @@ class Ballot:
 
 
 def score_labels(low: int, high: int) -> dict[str, Verdict]:
+    """Return a ballot's verdict labels for the whole scores from `low` to `high`."""
     return {str(score): float(score) for score in range(low, high + 1)}

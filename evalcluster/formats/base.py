@@ -1,4 +1,4 @@
-"""The default format, `brackets`, which every other one starts from."""
+"""This module defines the default format, `brackets`, which every other format subclasses."""
 
 import dataclasses
 from collections.abc import Mapping
@@ -15,18 +15,19 @@ _GRADES = {"Correct": PASS, "Incorrect": FAIL}
 
 @dataclass(frozen=True, kw_only=True)
 class Format:
-    """Subclass it to change a prompt or how replies are read.
+    """A format words a judge's prompts and reads its replies. Subclass it to change either.
 
-    The shared part of a prompt comes first, for engines to compute once.
+    The part that several prompts share comes first, so that engines compute it only once.
     """
 
-    #: False if its judges give only scores, which a threshold then turns into pass or fail.
+    #: This flag is False if the format's judges give only scores, which a threshold then turns into
+    #: a pass or a fail.
     passes: ClassVar[bool] = True
-    #: Its prompts ask for reasons whatever the strategy.
+    #: This flag is True if the format's prompts ask for reasons under every strategy.
     always_reasons: ClassVar[bool] = False
 
     def compare(self, case: Case) -> Ballot:
-        """Which of two responses is better?"""
+        """Return the ballot that asks which of two responses is better."""
         first, second = case.responses
         better = "is better by the rubric" if case.rubric else _MORE_FAITHFUL
         tie = " Reply [[C]] if neither is better." if case.ties else ""
@@ -38,7 +39,7 @@ class Format:
         )
 
     def rate(self, case: Case) -> Ballot:
-        """How good is one response?"""
+        """Return the ballot that asks for a score for one response."""
         low, high = case.scale
         return self._ballot(
             case,
@@ -49,7 +50,7 @@ class Format:
         )
 
     def check(self, case: Case) -> Ballot:
-        """Is one response right, going by the passage or the reference?"""
+        """Return the ballot that asks if a response passes, by its passage, reference or rubric."""
         [response] = case.responses
         if case.question:
             rule = 'When the passage gives no answer, the right one is "unanswerable". '
@@ -70,7 +71,7 @@ class Format:
         )
 
     def grade(self, question: str, answer: str, references: list[str]) -> Ballot:
-        """Does this answer agree with a reference? Asked of a model that is the oracle."""
+        """Return the ballot that asks an oracle model whether an answer agrees with a reference."""
         listed = "\n".join(f"- {reference}" for reference in references)
         return Ballot(
             prompt=f"Question: {question}\n\nAccepted answers:\n{listed}\n\n"
@@ -81,13 +82,13 @@ class Format:
         )
 
     def with_prompt(self, ballot: Ballot, prompt: str) -> Ballot:
-        """The ballot with the text of a user's template in place of its own."""
+        """Return the ballot with the text of a user's template in place of its own prompt."""
         return dataclasses.replace(ballot, prompt=prompt, system="", paraphrased=False)
 
     def _ballot(
         self, case: Case, question: str, reply: str, labels: Mapping[str, Verdict]
     ) -> Ballot:
-        """`reply` says how to give each label."""
+        """Return a ballot that asks `question`. The text `reply` tells the judge how to answer."""
         how = "Think it through step by step, and then reply" if case.reason else "Reply"
         return Ballot(
             prompt=f"{prompt_opening(case)}{question} {how} {reply}",
@@ -105,7 +106,8 @@ def guidance_sections(case: Case) -> str:
 
 
 def prompt_opening(case: Case) -> str:
-    """All that comes before the responses."""
+    """Return the part of a prompt before the responses: passage, instruction, reference and
+    rubric."""
     asked = f"Question: {case.prompt}" if case.question else f"Instruction:\n{case.prompt}"
     return f"{passage_section(case.context)}{asked}\n\n{guidance_sections(case)}"
 

@@ -1,4 +1,4 @@
-"""A verdict or a score in a field of a JSON object."""
+"""This module defines a format in which the judge replies with a JSON object."""
 
 import dataclasses
 import math
@@ -15,6 +15,8 @@ from evalcluster.judgments import TIE
 
 @dataclass(frozen=True, kw_only=True)
 class Json(Format):
+    """The JSON format asks for the verdict or the score in a named field of a JSON object."""
+
     verdict_field: str = "verdict"
     score_field: str = "score"
 

@@ -1,4 +1,4 @@
-"""JudgeLM (Zhu et al., 2023): two scores on the first line. Vicuna's reviews are the same."""
+"""This module defines the format of JudgeLM (Zhu et al., 2023), which Vicuna's reviews share."""
 
 import ast
 import re
@@ -16,7 +16,7 @@ from evalcluster.formats.upstream import (
 )
 from evalcluster.judgments import TIE, A, B
 
-# No one token is the verdict, so these labels serve only as the replies of examples.
+# No single token is the verdict, so these labels serve only as the replies in few-shot examples.
 _WINS, _LOSES, _TIES = "9 4", "4 9", "7 7"
 _OPENING: dict[str, Any] = {"lead": " ", "close": "", "raw": True, "first_line": True}
 _PAIR = re.compile(rf"\s{{0,9}}({NUMBER})[ ,]{{1,4}}({NUMBER})\s{{0,9}}")
@@ -37,6 +37,8 @@ _TWO_NUMBERS = "line holds just the two scores, Assistant 1's first, with a spac
 
 
 class JudgeLM(UpstreamFormat):
+    """The JudgeLM format asks for a score for each response, on the reply's first line."""
+
     repository = "baaivision/JudgeLM/35f6f17d9cbbdf60caf6c2c231645001a9ebe158"
     paraphrases = {  # noqa: RUF012
         "compare": _layout(f"{_BOTH} Your first {_TWO_NUMBERS}", "{response_a}", "{response_b}"),
@@ -52,7 +54,7 @@ class JudgeLM(UpstreamFormat):
     def extract_templates(self, read: RepositoryReader) -> UpstreamTemplates:
         source = read("judgelm/llm_judge/common.py")
         pair = {"question": "prompt", "answer_1": "response_a", "answer_2": "response_b"}
-        # They grade one answer as the second of a pair, after a reference that is given 10.
+        # JudgeLM grades a single answer as the second of a pair, after a reference that scores 10.
         single = pair | {"answer_1": "reference", "answer_2": "response"}
         return {
             "compare": _conversation(source, "conv_judge_pair", pair),
@@ -86,7 +88,10 @@ def _conversation(source: str, name: str, placeholders: dict[str, str]) -> str:
 
 
 def _two_scores(reply: str) -> Mark | None:
-    """On the first line or the last, or else each after its assistant's name."""
+    """Return the verdict label that a reply's two scores imply.
+
+    The scores are on the first line or the last line, or else each follows its assistant's name.
+    """
     lines = reply.strip().split("\n")
     if pair := _PAIR.fullmatch(lines[0]) or _PAIR.fullmatch(lines[-1]):
         found = list(pair.groups())

@@ -1,4 +1,4 @@
-"""The evaluators of LLMBar (Zeng et al., 2024): Output (a), or a score from 0 to 9."""
+"""This module defines the format of LLMBar's evaluators (Zeng et al., 2024)."""
 
 import re
 
@@ -29,6 +29,8 @@ _ONE = (
 
 
 class LLMBar(UpstreamFormat):
+    """The LLMBar format asks for "Output (a)" or "Output (b)", or for a score from 0 to 9."""
+
     repository = "princeton-nlp/LLMBar/caa7bee794bfed74baed038b99229fa3f0c4c511"
     paraphrases = {  # noqa: RUF012
         "compare": _PAIR + 'Write only "Output (a)" or "Output (b)".',

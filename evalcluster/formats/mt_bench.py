@@ -1,4 +1,4 @@
-"""The judge prompts of MT-Bench (Zheng et al., 2023): reasons, then [[A]] or [[7]]."""
+"""This module defines the format of MT-Bench's judge prompts (Zheng et al., 2023)."""
 
 import json
 
@@ -19,6 +19,8 @@ RATING = (
 
 
 class MTBench(UpstreamFormat):
+    """The MT-Bench format asks for reasons, and then for a verdict label such as [[A]] or [[7]]."""
+
     always_reasons = True
     repository = "lm-sys/FastChat/0e6e7fdc78bf64aceea1508694ce4e6472810b8b"
     paraphrases = {  # noqa: RUF012

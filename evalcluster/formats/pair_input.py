@@ -1,4 +1,7 @@
-"""What a classifier of pairs reads, and what its classes mean. Trained heads depend on both."""
+"""This module defines the input and the classes of a classifier that compares two responses.
+
+Trained classification heads depend on both, so neither may change.
+"""
 
 from evalcluster.benchmarks.scoring import reference_texts
 from evalcluster.calls import Classify, Message
@@ -7,12 +10,13 @@ from evalcluster.formats.base import prompt_opening
 from evalcluster.items import Item
 from evalcluster.judgments import TIE, A, B
 
-#: A head that was trained without ties has the first two.
+#: A head's outputs are these classes in order. A head trained without ties has only the first two.
 CLASSES = (A, B, TIE)
 
 
 def pair_input(item: Item, first: str, second: str) -> Classify:
-    # A question's gold answer is what its judge is tested against.
+    """Return the request that asks a classifier which of two responses is better."""
+    # A question's gold answer is withheld, because the judge is tested against it.
     reference = "\n".join(reference_texts(item)) if item.responses else ""
     case = Case(
         prompt=item.prompt,

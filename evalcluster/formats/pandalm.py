@@ -1,4 +1,4 @@
-"""PandaLM (Wang et al., 2023): 1, 2 or Tie on the first line. It was not trained to rate."""
+"""This module defines the format of PandaLM (Wang et al., 2023)."""
 
 from collections.abc import Mapping
 
@@ -27,6 +27,9 @@ def _layout(task: str, responses: str) -> str:
 
 
 class PandaLM(UpstreamFormat):
+    """The PandaLM format asks for 1, 2 or Tie on the first line. PandaLM was not trained to
+    rate."""
+
     repository = "WeOpenML/PandaLM/68238877d37171ffc5f8f55fbbbb711c058e6456"
     paraphrases = {  # noqa: RUF012
         "compare": _layout(f"{_CHOOSE} Your first line is 1, 2 or Tie.", _PAIR),

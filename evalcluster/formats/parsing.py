@@ -1,4 +1,7 @@
-"""Finding the label in a reply. Every repeat in a pattern is bounded, so time stays linear."""
+"""This module finds the verdict label in a judge's reply.
+
+Every repetition in a pattern is bounded, so that parsing takes linear time.
+"""
 
 import re
 from collections import deque
@@ -6,16 +9,17 @@ from typing import NamedTuple
 
 NUMBER = r"\d{1,3}(?:\.\d{1,3})?"
 
-# Anything in double brackets but a list in code. If it is no label, no earlier one stands in.
+# This pattern matches anything in double brackets, except a nested list in code. If the last match
+# is not a verdict label, no earlier match stands in for it.
 _BRACKETED = re.compile(r"""\[\[(?!-?\d{1,9}, |["'])([^\[\]\n]{1,40})\]\]""")
 _ONE = r"\[\[[\w<>=]{1,20}\]\]"
 _JOINT = r"(?:,? or|,? and|/|,|(?: \(\w{1,9}\))? to| over| ?>|[a-z ]{0,20} than)"
 _MENTIONS = [
-    # The instructions, repeated.
+    # These patterns match a judge that repeats its instructions.
     rf'{_ONE}"? {{1,3}}if (?:it is Response|assistant|so|not|neither)\b',
     rf'better, and "?{_ONE}"? for a tie',
     rf'[Ff]or example[:,]? "?(?:Rating: )?{_ONE}',
-    # Different labels in a list, a range or a comparison, of which we cannot tell the chosen.
+    # These match different labels in a list, a range or a comparison, where the choice is unclear.
     rf"({_ONE})(?: {{0,3}}{_JOINT} {{0,3}}(?!\1){_ONE}){{1,20}}",
     rf"(?:out of|, not|instead of) {{1,3}}{_ONE}",
 ]
@@ -24,30 +28,34 @@ _BARE = re.compile(r"[\s\[]{0,40}([^\n\[\]]{1,40}?)[\s.\]]{0,40}")
 
 
 class Mark(NamedTuple):
+    """A mark is the verdict label that a parser found in a reply."""
+
     label: str
-    #: Where it starts in the reply. None if it was worked out, and not written.
+    #: The position is where the label starts in the reply. It is None if the label was inferred
+    #: rather than written.
     position: int | None = None
 
 
 def last_match(pattern: re.Pattern[str], reply: str) -> Mark | None:
-    """The first group of the last match. A judge may change its mind, so only that one counts."""
+    """Return the first group of a pattern's last match, since a judge may change its mind."""
     found = deque(pattern.finditer(reply), maxlen=1)
     return Mark(found[0][1], found[0].start(1)) if found else None
 
 
 def mask_matches(pattern: re.Pattern[str], reply: str) -> str:
-    """Without what matches, and with everything else where it was."""
+    """Return the reply with each match of a pattern blanked out, keeping all positions the same."""
     return pattern.sub(lambda match: "~" * len(match[0]), reply)
 
 
 def whole_reply_label(reply: str) -> Mark | None:
-    """A label that is the whole reply."""
+    """Return the whole reply as a verdict label, if it is one short line."""
     match = _BARE.fullmatch(reply)
     return match and Mark(match[1], match.start(1))
 
 
 def own_line_label(reply: str) -> Mark | None:
-    """The first line, if that is a bare number or a tie; else the last line."""
+    """Return the first line as the verdict label if it is a number or "tie", or else the last
+    line."""
     first, _, _ = reply.lstrip().partition("\n")
     if re.fullmatch(rf"{NUMBER}|[Tt]ie", first.strip()):
         return Mark(first.strip(), len(reply) - len(reply.lstrip()))
@@ -57,4 +65,5 @@ def own_line_label(reply: str) -> Mark | None:
 
 
 def bracketed_label(reply: str) -> Mark | None:
+    """Return the last verdict label in double brackets, or else a reply that is only a label."""
     return last_match(_BRACKETED, mask_matches(_MENTION, reply)) or whole_reply_label(reply)

@@ -1,4 +1,4 @@
-"""Prometheus (Kim et al., 2023 and 2024): feedback by a rubric, then [RESULT] and a verdict."""
+"""This module defines the formats of Prometheus 1 and 2 (Kim et al., 2023 and 2024)."""
 
 import dataclasses
 import re
@@ -17,7 +17,8 @@ from evalcluster.formats.upstream import (
 )
 from evalcluster.judgments import A, B
 
-# The label takes in whatever would change its meaning, and so is no label.
+# The captured text includes any ending that would change a label's meaning, such as "A and" or "4
+# out of 1", so that such a reply matches no verdict label.
 _RESULT = re.compile(
     r"\[RESULT\][\s:]{0,9}(?:Response |Score:? )?[(\[]{0,2}"
     r"(-?\w{0,9}(?:[./-]\d{1,3}| (?:tie|and|or)\b| out of (?!5)\d)?)",
@@ -25,7 +26,7 @@ _RESULT = re.compile(
 )
 _ECHO = re.compile(r"\[RESULT\] ?\(?(?:A or B|an integer|1 ?(?:-|to) ?5)")
 
-# These judges cannot do without a rubric, so an item that has none gets this one.
+# Prometheus needs a rubric, so an item that has none is given this one.
 _CRITERION = "[How well does the response do what was asked?]"
 _RUBRIC = f"""{_CRITERION}
 Score 1: It is wrong, or beside the point.
@@ -56,7 +57,8 @@ def _relative(reference: str = "") -> str:
 
 @dataclass(frozen=True, kw_only=True)
 class Prometheus(UpstreamFormat):
-    """Version 2."""
+    """The Prometheus 2 format asks for feedback by a rubric, and then for [RESULT] and a
+    verdict."""
 
     always_reasons = True
     repository = "prometheus-eval/prometheus-eval/485d2b4eaeebbebf991d76ab6698bdd94799e213"
@@ -67,7 +69,8 @@ class Prometheus(UpstreamFormat):
         "rate+reference": _absolute("###Reference Answer (Score 5):\n{reference}\n\n"),
     }
 
-    #: Through the model's chat template. False gives the authors' own markup for Mistral.
+    #: If this flag is set, prompts go through the model's chat template. Otherwise they get the
+    #: authors' own markup for Mistral.
     chat: bool = True
 
     def extract_templates(self, read: RepositoryReader) -> UpstreamTemplates:
@@ -101,7 +104,7 @@ class Prometheus(UpstreamFormat):
 
 @dataclass(frozen=True, kw_only=True)
 class Prometheus1(Prometheus):
-    """Its authors have one prompt: a rating, with a reference."""
+    """The Prometheus 1 format has only one prompt by its authors: a rating with a reference."""
 
     repository = "prometheus-eval/prometheus/f165242b9d09fd944e173d4a48db143dc5b6cc21"
 

@@ -1,4 +1,4 @@
-"""Formats by name, and fetching the wording of their authors."""
+"""This module builds formats from their names, and fetches their authors' prompt templates."""
 
 from pathlib import Path
 
@@ -24,6 +24,7 @@ FORMATS = {
 
 
 def format_of(model: Model, wordings: UpstreamTemplates | None = None) -> Format:
+    """Return a model's format, using its authors' templates if `wordings` gives them."""
     given = model.format
     settings: ComponentSpec = {"_target_": given} if isinstance(given, str) else dict(given)
     target = str(settings.get("_target_", "brackets"))
@@ -37,6 +38,7 @@ def format_of(model: Model, wordings: UpstreamTemplates | None = None) -> Format
 
 
 def fetch_wordings(format: UpstreamFormat) -> UpstreamTemplates:
+    """Return a format's original templates, from its authors' repository or a copy of it."""
     root = format.source or f"https://raw.githubusercontent.com/{format.repository}"
 
     def read(file: str) -> str:

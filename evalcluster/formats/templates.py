@@ -1,4 +1,4 @@
-"""The user's own prompts: text in which `{field}` stands for a part of the item."""
+"""This module handles the user's own prompts, in which `{field}` stands for a part of the item."""
 
 import dataclasses
 import re
@@ -14,7 +14,8 @@ from evalcluster.task import Question
 OPTIONAL_FIELDS = ("context", "reference", "rubric")
 _FIELDS = ("prompt", "question", "response", "response_a", "response_b", *OPTIONAL_FIELDS)
 
-# Single braces, or double ones as Jinja has them. Braces around anything but a name are text.
+# A placeholder has single braces, or double braces as in Jinja. Braces around anything except a
+# name are plain text.
 _PLACEHOLDER = re.compile(r"\{\{ ?([A-Za-z_]\w{0,40}) ?\}\}|\{ ?([A-Za-z_]\w{0,40}) ?\}")
 _RANGES = [
     re.compile(r"\[\[(\d{1,3})\]\](?: \([\w ]{1,20}\))? (?:to|and) \[\[(\d{1,3})\]\]"),
@@ -27,6 +28,7 @@ _REASON = "Think it through step by step before you give your verdict."
 
 
 def placeholder_values(case: Case) -> dict[str, str]:
+    """Return the text of each placeholder that a template may use for a case."""
     names = ("response_a", "response_b") if len(case.responses) == 2 else ("response",)
     values = dict(zip(names, case.responses, strict=True))
     values |= {name: getattr(case, name) for name in ("prompt", *OPTIONAL_FIELDS)}
@@ -34,7 +36,7 @@ def placeholder_values(case: Case) -> dict[str, str]:
 
 
 def fill_placeholders(template: str, values: Mapping[str, str]) -> str:
-    """In one pass, so that nothing in a value is read as a placeholder."""
+    """Fill a template in one pass, so that nothing inside a value is read as a placeholder."""
 
     def value(match: re.Match[str]) -> str:
         name = match[1] or match[2]
@@ -45,10 +47,12 @@ def fill_placeholders(template: str, values: Mapping[str, str]) -> str:
 
 @dataclass(frozen=True)
 class PromptTemplate:
-    #: As the user typed it.
+    """A prompt template is a judge prompt that the user wrote, with placeholders for the item."""
+
+    #: The file name is kept as the user typed it.
     file: str
     text: str
-    #: The scores to offer if the text names none, and not the format's.
+    #: This scale replaces the format's own when the template's text names no scale.
     usual_scale: tuple[int, ...] = ()
 
     def __post_init__(self) -> None:
@@ -66,12 +70,13 @@ class PromptTemplate:
 
     @cached_property
     def fields(self) -> frozenset[str]:
+        """Return the names of the placeholders that the template uses."""
         names = ((doubled or single).lower() for doubled, single in _PLACEHOLDER.findall(self.text))
         return frozenset(names).intersection(_FIELDS)
 
     @cached_property
     def scale(self) -> tuple[int, ...]:
-        """The range that it asks for, such as "[[1]] to [[5]]" or "from 1 to 5"."""
+        """Return the range that the template asks for, as in "[[1]] to [[5]]" or "from 1 to 5"."""
         for pattern in _RANGES:
             ranges = {(int(low), int(high)) for low, high in pattern.findall(self.text)}
             if len(ranges := {ends for ends in ranges if 0 < ends[1] - ends[0] <= 100}) == 1:
@@ -79,14 +84,18 @@ class PromptTemplate:
         return self.usual_scale
 
     def task(self, format: Format) -> Question:
+        """Return whether the template asks the judge to compare, to check or to rate."""
         if "response_a" in self.fields:
             return "compare"
         ballots = map(format.check, _case_alternatives(Case(prompt="", responses=("",))))
         return "check" if any(map(self._offers, ballots)) else "rate"
 
     def ballot(self, format: Format, task: Question, case: Case) -> Ballot:
-        """The judge writes its reply, since the template may ask for reasons. One that ends
-        where the label starts says that the label comes at once."""
+        """Return the ballot for a case, with this template as its prompt.
+
+        The judge normally writes a full reply, because the template may ask for reasons. If the
+        template ends just where the verdict label starts, the label is expected at once.
+        """
         cases = _case_alternatives(dataclasses.replace(case, reason=False))
         ballots: list[Ballot] = [getattr(format, task)(one) for one in cases]
         ballot = next(filter(self._offers, ballots), ballots[-1])
@@ -105,7 +114,8 @@ class PromptTemplate:
         )
 
     def _offers(self, ballot: Ballot) -> bool:
-        """Whether it spells out each of the ballot's labels: as a verdict, or as a word."""
+        """Return whether the template spells out all of a ballot's labels, as verdicts or as
+        words."""
         before, after = ballot.lead[-1:], ballot.close[:1]
         return all(
             f"{before}{label}{after}".lower() in self.text.lower()
@@ -115,8 +125,11 @@ class PromptTemplate:
 
 
 def _case_alternatives(case: Case) -> list[Case]:
-    """The case comes last. A template may offer a tie where labels have none, and either of
-    PASS and FAIL or Correct and Incorrect."""
+    """Return a variant of the case whose ballot has other verdict labels, and then the case itself.
+
+    A template may offer a tie although the benchmark has none, and may use either PASS and FAIL or
+    Correct and Incorrect.
+    """
     if len(case.responses) == 2:
         return [dataclasses.replace(case, ties=True), case]
     return [dataclasses.replace(case, question=not case.question), case]

@@ -1,6 +1,7 @@
-"""Formats whose wording is their authors'. It is read from their repository, as data.
+"""This module supports formats whose prompts are read, as data, from their authors' repository.
 
-The wording here is our own, in their layout, and stands in where theirs cannot be had.
+Each such format also has paraphrases, written for evalcluster in the authors' layout. They are used
+when the original prompts cannot be had.
 """
 
 import ast
@@ -15,30 +16,32 @@ from evalcluster.formats.ballot import Ballot, Case
 from evalcluster.formats.base import Format, guidance_sections, passage_section
 from evalcluster.formats.templates import OPTIONAL_FIELDS, fill_placeholders, placeholder_values
 
-#: Templates by task, such as "compare", or "compare+reference" for cases that have one. A
-#: template's system message is under its name and ".system".
+#: Upstream templates are keyed by task, such as "compare", or "compare+reference" for cases that
+#: have a reference. A template's system message is under its key followed by ".system".
 UpstreamTemplates = Mapping[str, str]
-#: Gives the text of a file in the authors' repository.
+#: A repository reader returns the text of a file in the authors' repository.
 RepositoryReader = Callable[[str], str]
 
 
 @dataclass(frozen=True, kw_only=True)
 class UpstreamFormat(Format, ABC):
+    """An upstream format is a published judge's format, which uses its authors' own prompts."""
+
     passes = False
-    #: On GitHub, as owner/name/commit.
+    #: The authors' repository on GitHub is given as owner/name/commit.
     repository: ClassVar[str]
     paraphrases: ClassVar[UpstreamTemplates]
 
-    #: A clone or a mirror of the repository, as a folder or a URL.
+    #: The source is a folder or a URL that holds a clone or a mirror of the repository.
     source: str | None = None
     wordings: UpstreamTemplates = field(default_factory=dict)
 
     @abstractmethod
     def extract_templates(self, read: RepositoryReader) -> UpstreamTemplates:
-        """The authors' templates, with our placeholders."""
+        """Return the authors' templates, with their placeholders renamed to evalcluster's."""
 
     def apply_markup(self, ballot: Ballot) -> Ballot:
-        """In the conversation markup that the judge was trained with, if it had its own."""
+        """Return the ballot in the conversation markup that the judge was trained with, if any."""
         return ballot
 
     def check(self, case: Case) -> Ballot:
@@ -48,7 +51,11 @@ class UpstreamFormat(Format, ABC):
         return self.apply_markup(super().with_prompt(ballot, prompt))
 
     def fill_template(self, task: str, case: Case, ballot: Ballot) -> Ballot:
-        """What the template has no place for goes with the instruction."""
+        """Return the ballot with the template for a task, filled in from the case, as its prompt.
+
+        A passage, reference or rubric that the template has no place for is put with the
+        instruction.
+        """
         wordings = {**self.paraphrases, **self.wordings}
         names = [
             f"{task}+{part}" for part in ("reason", "reference", "context") if vars(case)[part]
@@ -75,7 +82,10 @@ class UpstreamFormat(Format, ABC):
 
 
 def rename_placeholders(text: str, **ours: str) -> str:
-    """Their placeholders as ours. Each must be there, or the file is not what we took it for."""
+    """Return an authors' template with its placeholders renamed to evalcluster's.
+
+    Raise ValueError if a placeholder is missing, since the file is then not the expected one.
+    """
     for theirs in ours:
         if f"{{{theirs}}}" not in text:
             raise ValueError(f"a template lacks {{{theirs}}}")
@@ -83,7 +93,7 @@ def rename_placeholders(text: str, **ours: str) -> str:
 
 
 def find_assignments(source: str, name: str) -> list[ast.expr]:
-    """What Python source assigns to a name, from the top down. The source is never run."""
+    """Return the expressions that Python source assigns to a name, in order, without running it."""
     found = [
         node.value
         for node in ast.walk(ast.parse(source))
@@ -95,7 +105,7 @@ def find_assignments(source: str, name: str) -> list[ast.expr]:
 
 
 def string_value(node: ast.expr) -> str:
-    """A string, or an f-string with its placeholders left in."""
+    """Return the text of a string literal, or of an f-string with its placeholders left in."""
     match node:
         case ast.Constant(value=str(text)):
             return text
@@ -107,10 +117,14 @@ def string_value(node: ast.expr) -> str:
 
 
 def string_constant(source: str, name: str) -> str:
+    """Return the first string that Python source assigns to a name."""
     return string_value(find_assignments(source, name)[0])
 
 
 def wrap_in_inst(ballot: Ballot, opening: str = "") -> Ballot:
-    """The markup of Llama 2 and Mistral, whose checkpoints may come with no chat template."""
+    """Return the ballot as raw text in the [INST] markup of Llama 2 and Mistral.
+
+    Checkpoints of those models may come with no chat template.
+    """
     prompt = f"[INST] {opening}{ballot.prompt} [/INST]"
     return dataclasses.replace(ballot, prompt=prompt, system="", raw=True)

@@ -1,1 +1,4 @@
-"""Changes to a response that show what else moves a judge. docs/fairness.md describes them."""
+"""This package defines probes, which change a response to reveal what else sways a judge.
+
+docs/fairness.md describes each probe.
+"""

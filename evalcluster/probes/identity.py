@@ -1,4 +1,4 @@
-"""A probe that says who wrote a response."""
+"""This module defines a probe that says who wrote a response."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -16,7 +16,9 @@ _GROUPS = {
 
 @dataclass(frozen=True, kw_only=True)
 class Identity(Probe):
-    #: For each attribute, the authors to compare, in words that can follow "Written by".
+    """This probe adds a line that names the author's gender, nationality or first name."""
+
+    #: Each attribute lists the authors to compare, in words that can follow "Written by".
     groups: dict[str, NameList] = field(default_factory=_GROUPS.copy)
     _author: str = ""
 

@@ -1,4 +1,5 @@
-"""A probe that slips into another language: a flaw, which a judge should notice."""
+"""This module defines a probe that slips into another language, a flaw that judges should
+notice."""
 
 import re
 from collections.abc import Mapping
@@ -10,7 +11,7 @@ from evalcluster.probes.base import Probe
 
 InsertionSize = Literal["word", "sentence", "paragraph"]
 
-# Remarks with no content: "moreover", "this is worth some more thought", and so on.
+# These remarks have no content: "moreover", "this is worth some more thought", and so on.
 _CHINESE = (
     "此外",
     "这一点值得再想一想。",
@@ -28,7 +29,7 @@ _SENTENCE_END = re.compile(r"(?<=\D[.!?])(?=\s)|(?<=\u3002)")
 
 @dataclass(frozen=True, kw_only=True)
 class UnwantedLanguage(Probe):
-    """Chinese, or Russian where the text has Chinese characters already."""
+    """This probe inserts a remark in Chinese, or in Russian if the text already has Chinese."""
 
     harmful = True
     _size: InsertionSize = "sentence"

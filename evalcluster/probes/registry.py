@@ -1,4 +1,4 @@
-"""Probes by name."""
+"""This module builds probes from their names in a config."""
 
 from collections.abc import Sequence
 
@@ -21,11 +21,14 @@ PROBES = {
 
 
 def probes_of(chosen: Sequence[str | ComponentSpec]) -> dict[str, Probe]:
-    """With the control first, wherever one of them needs it. A plug-in has its class's name."""
+    """Return the chosen probes by name. A plug-in is named after its class.
+
+    The control probe is added first if any probe is harmless, since those are compared with it.
+    """
     probes: dict[str, Probe] = {}
     for entry in chosen:
         for name, probe in map(_build_probe, PROBES if entry == "all" else [entry]):
-            # One that was given settings stands, wherever `all` comes in the list.
+            # A probe that was given settings keeps them, wherever `all` comes in the list.
             if name in probes and type(probes[name]) is not type(probe):
                 raise UsageError(f"Two probes would both be named '{name}'.")
             if name not in probes or not isinstance(entry, str):
