@@ -1,4 +1,4 @@
-"""The memory that attention by span takes on a long MuSiQue item, beside a plain forward pass."""
+"""This script compares the memory of attention by span with that of a plain forward pass."""
 
 import argparse
 import asyncio
@@ -21,6 +21,7 @@ from evalcluster.plan.inputs import benchmarks_of
 
 
 def prompt_near(tokens: int, model: Model, data_dir: str | None) -> tuple[Message, ...]:
+    """Return the prompt of the MuSiQue question whose length is nearest to so many tokens."""
     [benchmark] = benchmarks_of(compose(Overrides(chosen={"benchmark": ["musique"]}))).values()
     items, tokenizer = load_items("musique", benchmark, data_dir).items, ChatTokenizer(model)
     prompts = ((Message("user", question_prompt(item, benchmark)),) for item in items)
@@ -28,7 +29,7 @@ def prompt_near(tokens: int, model: Model, data_dir: str | None) -> tuple[Messag
 
 
 def peak(model: Model, request: Attend | Choose) -> tuple[int | None, float]:
-    """The prompt's tokens, and gigabytes with the weights."""
+    """Make one call, and return its prompt's tokens and the peak gigabytes, weights included."""
     reply = asyncio.run(TransformersEngine(model).reply(request))
     if torch.cuda.is_available():
         return reply.prompt_tokens, torch.cuda.max_memory_allocated() / 1e9
@@ -44,7 +45,7 @@ def main() -> None:
     uncached = Model(name="model", path=given.model, engine_args={"attn_implementation": "sdpa"})
     model = resolve_model(uncached, torch.cuda.is_available, has_vllm=False)
     prompt, peaks = prompt_near(given.tokens, model, given.data_dir), []
-    # The plain pass is as lean as one can be: no cache, and the last token's logits alone.
+    # The plain pass is as lean as possible: it has no cache, and only the last token's logits.
     for way, request in {"plain": Choose(prompt, ("A",)), "attention": Attend(prompt, ())}.items():
         with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
             tokens, gigabytes = fresh.submit(peak, model, request).result()

@@ -1,5 +1,7 @@
-"""What evalcluster itself costs: an engine that answers at once, beside rows that only pass
-through Ray Data."""
+"""This script measures what evalcluster itself costs for each call on Ray.
+
+It times an engine that answers at once, beside rows that only pass through Ray Data.
+"""
 
 import argparse
 import pickle
@@ -15,28 +17,30 @@ import pyarrow.dataset
 from evalcluster.execution.placement import PoolShape
 from evalcluster.execution.ray.embedded import embedded_ray
 from evalcluster.execution.ray.pool import BatchFileDatasource, pipeline
-from perf import standins
-from perf.command import run
+from perf.command import run_evalcluster
+from perf.workloads import InstantEngine, SyntheticPairs, synthetic_sweep
 
 BATCH_PAIRS, REPLICAS = 500, 2
 
 
-class PassThrough:
+class PassThroughWorker:
+    """This worker returns two texts for each pair, and makes no prompts, keys or files."""
+
     async def __call__(self, batch: pa.Table) -> AsyncIterator[pa.Table]:
         prompts = [
             item.prompt + "".join(item.responses) for item in pickle.loads(batch[0][0].as_py())
         ]
-        yield pa.table({"requests": [prompts * 2]})  # One row is one block.
+        yield pa.table({"requests": [prompts * 2]})  # Ray Data makes a block of this row.
 
 
 def pass_through(pairs: int, folder: Path) -> float:
-    """Seconds, from its first block. It makes no prompts, keys or files."""
-    items = standins.Pairs(size=pairs).load(None)
+    """Return the seconds from the first block to the last, when Ray Data only moves the pairs."""
+    items = SyntheticPairs(size=pairs).load(None)
     batches = iter(lambda: list(islice(items, BATCH_PAIRS)), [])
     shape = PoolShape(REPLICAS, gpus=0, threads=1, cpus=1, batch_size=BATCH_PAIRS, overlap=4)
     with embedded_ray(cpus=None, gpus=0):
         dataset = pipeline(
-            BatchFileDatasource(folder / "rows.arrow", batches), PassThrough, (), shape
+            BatchFileDatasource(folder / "rows.arrow", batches), PassThroughWorker, (), shape
         )
         blocks = dataset.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0)
         arrivals = [(time.perf_counter(), len(block[0][0])) for block in blocks]
@@ -49,10 +53,10 @@ def main() -> None:
     parser.add_argument("--calls", type=int, nargs="+", default=[100_000, 1_000_000])
     ends = []
     for calls in parser.parse_args().calls:
-        arguments = standins.arguments(standins.Instant, size=calls // 2)
+        arguments = synthetic_sweep(InstantEngine, size=calls // 2)
         arguments += [f"model.judge.batch_size={BATCH_PAIRS}", f"model.judge.replicas={REPLICAS}"]
         with tempfile.TemporaryDirectory() as scratch:
-            first, again = (run(Path(scratch), *arguments) for _ in range(2))
+            first, again = (run_evalcluster(Path(scratch), *arguments) for _ in range(2))
             stored = pa.dataset.dataset(Path(scratch, "out/store/calls")).count_rows()
             assert stored == calls, stored
             peer = pass_through(calls // 2, Path(scratch))

@@ -1,7 +1,9 @@
-"""evalcluster and then its peer, on the same prompts, model and precision. Loading is left out."""
+"""This script times a loaded engine beside lm-eval or bare vLLM, on the same prompts and weights.
+
+Loading is left out. The peer runs in this process, so it must be installed beside evalcluster.
+"""
 
 import argparse
-import json
 import os
 import tempfile
 import time
@@ -11,26 +13,21 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow.dataset
 
 from evalcluster.privacy import NO_TELEMETRY
-from perf.command import run
+from perf.command import run_evalcluster, stored_calls
 from perf.peers import BareVllm, LmEval
+from perf.workloads import LARGEST_DIFFERENCE, SMALL_MODEL, first_of_llmbar, local_judge, prompt_of
 
+#: Each workload is a function from a number of items to the arguments that choose them.
 WORKLOADS = {
-    "pairs": (
-        "benchmark=llmbar",
-        "benchmark.llmbar._target_=perf.standins.FirstOfLLMBar",
-        "benchmark.llmbar.subsets=Natural",
-        "benchmark.llmbar.size={limit}",
-    ),
-    "answers": ("benchmark=squad_v2,drop", "limit={limit}"),
+    "pairs": first_of_llmbar,
+    "answers": lambda limit: ["benchmark=squad_v2,drop", f"limit={limit}"],
 }
-# In float32. In half precision, each way of batching rounds differently.
-MOST_DIFFERENCE = 1e-3
 
 
 def best(name: str, work: Callable[[Any], list[Any]], settings: Any) -> tuple[float, list[Any]]:
+    """Do the work at each batch size, and return the fastest try's seconds and results."""
     tries = []
     for setting in settings:
         started = time.perf_counter()
@@ -40,13 +37,8 @@ def best(name: str, work: Callable[[Any], list[Any]], settings: Any) -> tuple[fl
     return min(tries)
 
 
-def prompt_of(call: dict[str, Any], tokenizer: Any) -> str:
-    turns = [{"role": role, "content": text} for role, text in call["messages"]]
-    text = tokenizer.apply_chat_template(turns, add_generation_prompt=True, tokenize=False)
-    return text + call.get("lead", "")
-
-
 def peer_seconds(peer: LmEval | BareVllm, calls: list[dict[str, Any]], exact: bool) -> float:
+    """Return the seconds that the peer takes for the calls. If `exact`, its replies must agree."""
     written, scored = ([c for c in calls if c["kind"] == kind] for kind in ("generate", "choose"))
     peer.score([("A warm-up: [[", "A")], peer.settings[0])
     writing = 0.0
@@ -59,12 +51,12 @@ def peer_seconds(peer: LmEval | BareVllm, calls: list[dict[str, Any]], exact: bo
         assert same == len(texts) or not exact
     cases = [(prompt_of(call, peer.tokenizer), x) for call in scored for x in call["labels"]]
     scoring, bare = best("scoring", partial(peer.score, cases), peer.settings)
-    # evalcluster's include each label after a space. That is not timed for the peer.
+    # evalcluster also counts each label after a space. The peer is timed without that work.
     spaced = peer.score([(prompt, f" {label}") for prompt, label in cases], peer.settings[0])
     ours = np.concatenate([call["probabilities"] for call in scored])
     difference = np.abs(np.add(bare, spaced) - ours).max()
     print(f"{len(ours)} probabilities differ by at most {difference:.1e}")
-    assert difference < MOST_DIFFERENCE or not exact
+    assert difference < LARGEST_DIFFERENCE or not exact
     return writing + scoring
 
 
@@ -73,23 +65,18 @@ def main() -> None:
     parser.add_argument("workload", choices=WORKLOADS)
     parser.add_argument("overrides", nargs="*", help="for evalcluster, such as data_dir=DIR")
     parser.add_argument("--engine", choices=["transformers", "vllm"], default="transformers")
-    parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
+    parser.add_argument("--model", default=SMALL_MODEL)
     parser.add_argument("--dtype", default="float32")
     parser.add_argument("--limit", type=int, default=30, help="items of each benchmark")
     parser.add_argument("--batch-sizes", type=int, nargs="+", default=[1, 4, 16, 64])
     parser.add_argument("--alone", action="store_true", help="without the peer, to tune settings")
     given = parser.parse_intermixed_args()
     os.environ.update(NO_TELEMETRY)
-    model = {"path": given.model, "engine": given.engine, "dtype": given.dtype, "replicas": 1}
+    judge = [*local_judge(given.model, given.engine, given.dtype), "model.judge.replicas=1"]
     with tempfile.TemporaryDirectory() as scratch:
-        ours = run(
-            Path(scratch),
-            *("model=judge", *(f"model.judge.{key}={value}" for key, value in model.items())),
-            *(argument.format(limit=given.limit) for argument in WORKLOADS[given.workload]),
-            *given.overrides,
-        )
-        rows = pyarrow.dataset.dataset(Path(scratch, "out/store/calls")).to_table().to_pylist()
-    calls = sorted((row | json.loads(row["request"]) for row in rows), key=lambda c: c["request"])
+        benchmarks = WORKLOADS[given.workload](given.limit)
+        ours = run_evalcluster(Path(scratch), *judge, *benchmarks, *given.overrides)
+        calls = stored_calls(Path(scratch))
     tokens = sum(call["prompt_tokens"] for call in calls)
     print(f"evalcluster: {len(calls)} calls of {tokens:,} tokens in {ours.working:.1f} s")
     print(f"  of which the engine worked for {sum(call['seconds'] for call in calls):.1f} s")

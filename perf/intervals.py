@@ -1,4 +1,4 @@
-"""Every pairwise metric with its interval, beside scipy.stats.bootstrap on the same groups."""
+"""This script times the pairwise metrics and their intervals beside `scipy.stats.bootstrap`."""
 
 import argparse
 import time
@@ -16,7 +16,7 @@ PAIRS, PEER_CELLS = 1000, 20
 
 
 def simulated(seed: int) -> dict[str, np.ndarray]:
-    """By pair and order. Each pair is a group."""
+    """Return a simulated cell's columns, indexed by pair and by order. Each pair is a group."""
     random = np.random.default_rng(seed)
     is_a = random.random((PAIRS, 1)) < 0.5
     odds = (
@@ -47,7 +47,7 @@ def as_judgments(cell: dict[str, np.ndarray]) -> pa.Table:
 
 
 def by_definition(cell: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """Of many resamples at once, whose last two axes are the pair and the order."""
+    """Compute the metrics of many resamples at once. The last two axes are pair and order."""
 
     def mean(values: np.ndarray) -> np.ndarray:
         return values.mean(axis=(-2, -1))
@@ -76,7 +76,10 @@ def by_definition(cell: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
 
 
 def with_scipy(cell: dict[str, np.ndarray]) -> dict[str, tuple[float, float, float]]:
-    """Vectorised, with one set of resamples for all metrics: SciPy at its fastest."""
+    """Return each metric with its interval, from SciPy at its fastest.
+
+    The statistic is vectorised, and all of the metrics share one set of resamples.
+    """
 
     def statistics(groups: np.ndarray, axis: int) -> np.ndarray:
         return np.stack(list(by_definition({k: v[groups] for k, v in cell.items()}).values()))

@@ -1,6 +1,6 @@
-"""Kills an actor, a node or the driver at seeded random moments, and checks that nothing is lost.
+"""This script kills actors, nodes and drivers at random, and checks that no call is lost.
 
-It makes the tests' cluster of network namespaces, and so needs root.
+The moments are seeded. The cluster is made of network namespaces, so the script needs root.
 """
 
 import argparse
@@ -21,12 +21,14 @@ import evalcluster
 from tests.hosts import ADDRESS, Hosts
 from tests.support import Lab, pairs, start_cli
 
-# Most kills wait for calls to be flowing again. The others land in the recovery from the last.
+# Most kills wait for calls to be flowing again. The rest land in the previous kill's recovery.
 SHARE_IN_RECOVERY, MOST_SECONDS_OF_DELAY = 0.4, 8
 PAIRS_FOR_EACH_KILL = 150
 
 
-class Trial:
+class SweepUnderKills:
+    """This class runs one sweep on the tests' cluster, and replaces each part that it kills."""
+
     def __init__(self, lab: Lab, hosts: Hosts, size: int) -> None:
         self.lab, self.hosts, self.size = lab, hosts, size
         self.driver = self.start()
@@ -82,7 +84,7 @@ def main() -> None:
         lab.plant(seconds=2)
         hosts.add_worker()
         hosts.add_worker()
-        trial, saved = Trial(lab, hosts, size), set()
+        trial, saved = SweepUnderKills(lab, hosts, size), set()
         for number, victim in enumerate(victims, 1):
             if chance.random() > SHARE_IN_RECOVERY:
                 trial.wait_for(lambda before=saved: len(lab.committed()) > len(before))

@@ -1,4 +1,4 @@
-"""Do the parsers take linear time? Gives each ten times as much of the texts that suit it worst."""
+"""This script checks that the parsers take linear time, on the texts that suit them worst."""
 
 from itertools import product
 from timeit import repeat

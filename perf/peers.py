@@ -1,5 +1,4 @@
-"""What users would run instead. Each is asked only for one spelling of a label, which is less
-work than evalcluster does."""
+"""This module drives lm-eval and vLLM from Python, as the peers that `perf.engines` times."""
 
 import math
 import os
@@ -10,6 +9,8 @@ import torch
 
 
 class LmEval:
+    """This peer is lm-eval's `hf` model, which is tried at each of several batch sizes."""
+
     def __init__(self, model: str, dtype: str, batch_sizes: Sequence[int]) -> None:
         from lm_eval.models.huggingface import HFLM
 
@@ -33,6 +34,8 @@ class LmEval:
 
 
 class BareVllm:
+    """This peer is vLLM's own `LLM.generate`, which chooses its batches itself."""
+
     settings = (None,)
 
     def __init__(self, model: str, dtype: str) -> None:
@@ -51,7 +54,7 @@ class BareVllm:
         return [output.text for output in outputs]
 
     def score(self, cases: list[tuple[str, str]], _: None) -> list[float]:
-        """One request for a prompt, and one more for each later token of a label."""
+        """Return each label's probability, from one request for each prefix of its tokens."""
         paths, wanted = [], {}
         for prompt, label in cases:
             start, tokens = len(self._encode(prompt)), self._encode(prompt + label)

@@ -1,24 +1,20 @@
-"""How well replicas scale, with an engine of fixed speed and prompts of very uneven lengths."""
+"""This script measures how well replicas scale, on prompts of very uneven lengths."""
 
 import argparse
-import json
 import tempfile
 from pathlib import Path
 
-import pyarrow.dataset
-
-from perf import standins
-from perf.command import run
+from perf.command import run_evalcluster, stored_calls
+from perf.workloads import FixedSpeedEngine, synthetic_sweep
 
 
 def characters_a_second(replicas: int, pairs: int) -> float:
-    """From when the first replica is ready. The GPUs are logical."""
-    arguments = standins.arguments(standins.Steady, size=pairs, spread=1.0)
+    """Return how fast replicas on logical GPUs read prompts, once the first replica is ready."""
+    arguments = synthetic_sweep(FixedSpeedEngine, size=pairs, spread=1.0)
     with tempfile.TemporaryDirectory() as scratch:
-        timings = run(Path(scratch), *arguments, f"cluster.gpus={replicas}")
-        calls = pyarrow.dataset.dataset(Path(scratch, "out/store/calls")).to_table(["request"])
-    requests = map(json.loads, calls["request"].to_pylist())
-    rate = sum(len(request["messages"][-1][1]) for request in requests) / timings.working
+        timings = run_evalcluster(Path(scratch), *arguments, f"cluster.gpus={replicas}")
+        calls = stored_calls(Path(scratch))
+    rate = sum(len(call["messages"][-1][1]) for call in calls) / timings.working
     print(f"{replicas} on {len(calls):,} calls: {timings.working:.1f} s, {rate:,.0f} characters/s")
     return rate
 

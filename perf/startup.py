@@ -1,4 +1,4 @@
-"""How long the commands take that only print."""
+"""This script times the commands that only print."""
 
 import statistics
 import subprocess
