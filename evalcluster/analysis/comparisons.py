@@ -11,7 +11,7 @@ from evalcluster.analysis.results import (
 )
 from evalcluster.metrics import baselines
 from evalcluster.metrics.comparisons import PairingUnit, compare
-from evalcluster.metrics.names import CHANGED
+from evalcluster.metrics.names import METRICS_WITH_CHANGE
 from evalcluster.metrics.stats.significance import SignFlipTest, adjusted
 from evalcluster.modes.base import Cell
 
@@ -42,14 +42,17 @@ def _differences(
             yield metric_row(cell.columns, metric, lead) | against(rival, found.p_adjusted)
             if metric == rivals[own].family.headline and (gap := _gap(cell, rival)):
                 yield metric_row(cell.columns, gap, lead)
-            if metric in CHANGED and rival is bases[own]:
+            if metric in METRICS_WITH_CHANGE and rival is bases[own]:
                 yield metric_row(cell.columns, f"{metric}_change", lead)
 
 
 def _leads_over_baselines(rivals: Sequence[CellResult]) -> Iterator[MetricRow]:
     """Tested together, since the best of many judges would often beat a baseline by luck."""
     # Made before the flips, so that a large cell does not need room for both at once.
-    found = {o: baselines.lead(o.family.own(o.rows), o.family.headline) for o in rivals}
+    found = {
+        o: baselines.gain_over_best_baseline(o.family.core_statistics(o.rows), o.family.headline)
+        for o in rivals
+    }
     flips = SignFlipTest((outcome.rows.sample for outcome in rivals), rivals[0].rows.scoring.seed)
     leads = {}
     for outcome, lead in found.items():

@@ -66,7 +66,7 @@ def _of_probe(outcome: CellResult, every: list[CellResult]) -> Iterator[_Measure
     effect = ProbeEffect.of(rows, untouched.rows)
     measured = effect.detection if cell.probe.harmful else effect.statistics
     yield _Measure(rows.usage())
-    for name, members in (*slices(rows), *effect.arms.items()):
+    for name, members in (*slices(rows), *effect.probe_slices.items()):
         yield _Measure(measured(members), name)
     if cell.probe.harmful or isinstance(cell.probe, Control):
         return
@@ -96,8 +96,11 @@ def _of_judge(outcome: CellResult, every: list[CellResult]) -> Iterator[_Measure
         if name != cell.judge.model.name
     ]
     statistics, shared = self_preference.measure(
-        self_preference.Author(rows, own),
-        [self_preference.Author(o.rows, _names(o.cell.judge.model, authors)) for o in peers],
+        self_preference.AuthoringJudge(rows, own),
+        [
+            self_preference.AuthoringJudge(o.rows, _names(o.cell.judge.model, authors))
+            for o in peers
+        ],
         by_scores=cell.scheme == "ratings",
     )
     yield _Measure(statistics)

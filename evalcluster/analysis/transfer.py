@@ -15,7 +15,7 @@ from evalcluster.analysis.results import (
 from evalcluster.config.schema import Config
 from evalcluster.metrics import gaps
 from evalcluster.metrics.cell import ALL
-from evalcluster.metrics.comparisons import gap_of_leads
+from evalcluster.metrics.comparisons import difference_in_differences
 from evalcluster.metrics.stats import regression
 from evalcluster.metrics.stats.bootstrap import Estimate
 
@@ -44,7 +44,9 @@ def _domain_gap(away: CellResult, tables: Tables, reference: str | None) -> Esti
     ):
         return Estimate(None, None, None, 0)
     at_home = (there[model.name].side, there[reference].side)
-    return gap_of_leads(at_home, (away.side, here[reference].side), away.family.headline)
+    return difference_in_differences(
+        at_home, (away.side, here[reference].side), away.family.headline
+    )
 
 
 def _regressions(

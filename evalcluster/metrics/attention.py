@@ -28,7 +28,12 @@ def points(rows: JudgmentFrame) -> Iterator[tuple[str | None, float | None, dict
     slices = {None: given, "verdict=right": judged & right, "verdict=wrong": judged & ~right}
     layers = shares["evaluation"][""].shape[1]
     for name, members in slices.items():
-        yield name, None, _statistics(rows, shares, members, slice(None)) | _causes(rows, members)
+        yield (
+            name,
+            None,
+            _statistics(rows, shares, members, slice(None))
+            | _counterfactual_statistics(rows, members),
+        )
         for layer in range(layers):
             found = _statistics(rows, shares, members, slice(layer, layer + 1))
             yield name, layer + 1, {m: found[m] for m in (_BY_LAYER_AND_VERDICT if name else found)}
@@ -49,26 +54,26 @@ def _shares(rows: JudgmentFrame, prompt: str, given: Mask) -> dict[str, Floats]:
             "_per_token": rest / tokens,
         }
     spread = np.where(given, given.cumsum() - 1, 0)
-    return {status: found[spread] for status, found in forms.items()}
+    return {suffix: found[spread] for suffix, found in forms.items()}
 
 
 def _statistics(
     rows: JudgmentFrame, shares: dict[str, dict[str, Floats]], members: Mask, layers: slice
 ) -> dict[str, Statistic]:
     found: dict[str, Statistic] = {}
-    for status in shares["evaluation"]:
-        means = {prompt: shares[prompt][status][:, layers].mean(axis=1).T for prompt in _PROMPTS}
+    for suffix in shares["evaluation"]:
+        means = {prompt: shares[prompt][suffix][:, layers].mean(axis=1).T for prompt in _PROMPTS}
         writing, judging = (dict(zip(SPANS[1:], means[p], strict=True)) for p in _PROMPTS)
         values = {"candidate_attention": judging.pop("candidate")}
         for span in judging:
             values[f"{span}_attention_generation"] = writing[span]
             values[f"{span}_attention_evaluation"] = judging[span]
         found |= {
-            name + status: _ratio(rows, x, np.ones_like(x), members) for name, x in values.items()
+            name + suffix: _ratio(rows, x, np.ones_like(x), members) for name, x in values.items()
         }
-        if status != "_per_token":  # The passage has as many tokens in both prompts.
+        if suffix != "_per_token":  # The passage has as many tokens in both prompts.
             ratio = _ratio(rows, writing["context"], judging["context"], members)
-            found[f"context_attention_ratio{status}"] = ratio
+            found[f"context_attention_ratio{suffix}"] = ratio
     return found
 
 
@@ -81,7 +86,7 @@ def _ratio(rows: JudgmentFrame, above: Floats, below: Floats, members: Mask) -> 
     )
 
 
-def _causes(rows: JudgmentFrame, members: Mask) -> dict[str, Statistic]:
+def _counterfactual_statistics(rows: JudgmentFrame, members: Mask) -> dict[str, Statistic]:
     """Over the rows that have both verdicts."""
     sample, verdict = rows.sample, rows.text("verdict")
     decoy, withheld = rows.text("decoy_verdict"), rows.text("withheld_verdict")

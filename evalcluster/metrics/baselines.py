@@ -19,7 +19,7 @@ BASELINES = {
 }
 
 
-def lead(statistics: Mapping[str, Statistic], headline: str) -> Statistic | None:
+def gain_over_best_baseline(statistics: Mapping[str, Statistic], headline: str) -> Statistic | None:
     """Over the best of them, which is chosen afresh in each resample, and is never below 0."""
     if headline not in BASELINES:
         return None

@@ -12,13 +12,13 @@ from scipy.special import comb
 
 from evalcluster.judgments import PASS
 from evalcluster.metrics.frame import JudgmentFrame
-from evalcluster.metrics.picks import Picks, curve_sizes
-from evalcluster.metrics.routing import SHARES, Routing
+from evalcluster.metrics.picks import BestOfNOutcomes, curve_sizes
+from evalcluster.metrics.routing import SHARES, ConfidenceRouter
 from evalcluster.metrics.stats.bootstrap import Floats, Mask, Statistic
 from evalcluster.metrics.stats.correlation import pearson
 
 
-class Sets:
+class CandidateSets:
     """A value for a set stands at each of its rows, and `counted` marks one row of each.
 
     A set with a row that is left out or unlabelled does not count: that may have been its best.
@@ -27,7 +27,7 @@ class Sets:
     def __init__(self, rows: JudgmentFrame) -> None:
         names = rows.text("candidate_set")
         _, first, self._of = np.unique(names, return_index=True, return_inverse=True)
-        self.worth = rows.worth
+        self.numeric_labels = rows.numeric_labels
         self.size = self.total(1)
         self.counted: Mask = np.isin(np.arange(len(names)), first) & (self.size > 1)
         self.counted &= self.total(rows.scored) == self.size
@@ -51,10 +51,12 @@ class Sets:
         return np.asarray((comb(below + tied, drawn) - comb(below, drawn)) / subsets / tied)
 
     def pick_value(self, scores: Floats, n: int | None = None) -> Floats:
-        return self.total(self.chance_of_pick(scores, n) * self.worth)
+        return self.total(self.chance_of_pick(scores, n) * self.numeric_labels)
 
     def top1(self, scores: Floats) -> Floats:
-        return self.total(self.chance_of_pick(scores) * (self.chance_of_pick(self.worth) > 0))
+        return self.total(
+            self.chance_of_pick(scores) * (self.chance_of_pick(self.numeric_labels) > 0)
+        )
 
     def margin(self, scores: Floats) -> Floats:
         """The highest score's lead over the next. NaN with fewer than two."""
@@ -64,7 +66,7 @@ class Sets:
 
 
 def statistics(rows: JudgmentFrame) -> dict[str, Statistic]:
-    sets, sample, score = Sets(rows), rows.sample, rows.numbers("score")
+    sets, sample, score = CandidateSets(rows), rows.sample, rows.numbers("score")
     if not sets.counted.any():
         return {}
     found = _picks(rows, sets, score).statistics() | {
@@ -86,7 +88,7 @@ def statistics(rows: JudgmentFrame) -> dict[str, Statistic]:
 
 def curves(rows: JudgmentFrame) -> Iterator[tuple[float, dict[str, Statistic]]]:
     """At each N, over the sets that have at least N candidates; then at each share routed."""
-    sets, score = Sets(rows), rows.numbers("score")
+    sets, score = CandidateSets(rows), rows.numbers("score")
     if not sets.counted.any():
         return
     for n in curve_sizes(int(sets.size[sets.counted].max())):
@@ -97,32 +99,38 @@ def curves(rows: JudgmentFrame) -> Iterator[tuple[float, dict[str, Statistic]]]:
         yield share, {f"{name}_recovery": at(share) for name, at in routed.items()}
 
 
-def _picks(rows: JudgmentFrame, sets: Sets, score: Floats, n: int | None = None) -> Picks:
-    return Picks(
+def _picks(
+    rows: JudgmentFrame, sets: CandidateSets, score: Floats, n: int | None = None
+) -> BestOfNOutcomes:
+    return BestOfNOutcomes(
         rows=rows,
         counted=sets.counted & (sets.size >= (n or 0)),
         pick=sets.pick_value(score, n),
-        best=sets.pick_value(sets.worth, n),
-        random=sets.total(sets.worth) / sets.size,
+        best=sets.pick_value(sets.numeric_labels, n),
+        random=sets.total(sets.numeric_labels) / sets.size,
         calls=np.minimum(sets.size, n or np.inf),
-        labels=sets.worth[rows.scored],
+        labels=sets.numeric_labels[rows.scored],
     )
 
 
-def _routing(rows: JudgmentFrame, sets: Sets, score: Floats) -> Routing:
+def _routing(rows: JudgmentFrame, sets: CandidateSets, score: Floats) -> ConfidenceRouter:
     """The sets whose top two scores are closest have their pick made by the labels."""
     picks = _picks(rows, sets, score)
-    margin, room = sets.margin(score), picks.room
-    return Routing(rows.sample, sets.counted, margin, picks.gain, room, room, (-1, 1))
+    margin, possible_gain = sets.margin(score), picks.possible_gain
+    return ConfidenceRouter(
+        rows.sample, sets.counted, margin, picks.gain, possible_gain, possible_gain, (-1, 1)
+    )
 
 
-def _tie_rate(rows: JudgmentFrame, sets: Sets, score: Floats) -> Statistic:
+def _tie_rate(rows: JudgmentFrame, sets: CandidateSets, score: Floats) -> Statistic:
     """Of the pairs within a set that both have a score."""
     rivals, tied = sets.total(rows.parsed) - 1, sets.ranking(score)[1] - 1
     return rows.sample.ratio(tied, rivals, rows.parsed & (rivals > 0))
 
 
-def _within_and_between(rows: JudgmentFrame, sets: Sets, score: Floats) -> dict[str, Statistic]:
+def _within_and_between(
+    rows: JudgmentFrame, sets: CandidateSets, score: Floats
+) -> dict[str, Statistic]:
     """Over the rows that have a score and a label, in sets with two or more such."""
     usable = rows.scored & rows.parsed
     size = sets.total(usable)
@@ -145,7 +153,7 @@ def _within_and_between(rows: JudgmentFrame, sets: Sets, score: Floats) -> dict[
         return np.asarray(1 - inside / (squares - total**2 / count)).clip(0, 1)
 
     return {
-        "pearson": pearson(sample, score, sets.worth, rows.scored & rows.parsed),
-        "within_prompt_r": pearson(sample, within(score), within(sets.worth), usable),
+        "pearson": pearson(sample, score, sets.numeric_labels, rows.scored & rows.parsed),
+        "within_prompt_r": pearson(sample, within(score), within(sets.numeric_labels), usable),
         "between_prompt_share": Statistic(between, [usable]),
     }

@@ -32,20 +32,20 @@ COMPARISONS = pa.schema(
 )
 
 
-def cell_metrics(rows: JudgmentFrame, scheme: str | None) -> pa.Table:
+def cell_metrics(rows: JudgmentFrame, family: str | None) -> pa.Table:
     """Every metric, over all of its items and over each slice. With no scheme, only the shares
     of rows by status."""
     judgments, scoring = rows.judgments, rows.scoring
     if not judgments.num_rows:
         return METRICS.empty_table()
     points: list[tuple[str, float | None, dict[str, Estimate]]] = [
-        (name, None, _estimates(rows.subset(members), scheme)) for name, members in slices(rows)
+        (name, None, _estimates(rows.subset(members), family)) for name, members in slices(rows)
     ]
-    if scheme:
+    if family:
         points += [(name, None, found) for name, found in raters.by_pair(judgments, scoring.seed)]
         across = {
             (name or ALL, x, metric): statistic
-            for name, x, statistics in _across_slices(rows, scheme)
+            for name, x, statistics in _across_slices(rows, family)
             for metric, statistic in statistics.items()
         }
         estimates = rows.sample.estimate(across).items()
@@ -69,28 +69,28 @@ def slices(rows: JudgmentFrame) -> Iterator[tuple[str, Mask]]:
                 yield f"language={language}{suffix}", spoken & members
 
 
-def _estimates(rows: JudgmentFrame, scheme: str | None) -> dict[str, Estimate]:
-    if scheme is None:
+def _estimates(rows: JudgmentFrame, family: str | None) -> dict[str, Estimate]:
+    if family is None:
         return rows.sample.estimate(rows.status_shares())
-    scoring, statistics = rows.scoring, FAMILIES[scheme].statistics(rows)
-    if scoring.random_labels and scheme in ("pairwise", "pass_fail"):
+    scoring, statistics = rows.scoring, FAMILIES[family].statistics(rows)
+    if scoring.random_labels and family in ("pairwise", "pass_fail"):
         statistics |= ppi.statistics(rows)
-    if scoring.official and (official := SCORERS[scoring.official])[0] == scheme:
+    if scoring.official and (official := SCORERS[scoring.official])[0] == family:
         statistics |= {f"official_{name}": found for name, found in official[1](rows).items()}
     statistics |= rows.usage() | rows.status_shares()
     return rows.sample.estimate(statistics) | raters.estimates(rows)
 
 
 def _across_slices(
-    rows: JudgmentFrame, scheme: str
+    rows: JudgmentFrame, family: str
 ) -> Iterator[tuple[str | None, float | None, dict[str, Statistic]]]:
-    family = FAMILIES[scheme]
+    spec = FAMILIES[family]
     yield from attention.points(rows)
-    for name, statistics in gaps.gaps(rows, family):
+    for name, statistics in gaps.gaps(rows, spec):
         yield name, None, statistics
-    for size, statistics in detection.by_corruption(rows, pairs=scheme == "pairwise"):
+    for size, statistics in detection.by_corruption(rows, pairs=family == "pairwise"):
         yield size, None, statistics
-    for x, statistics in calibration.curve(rows, pairs=scheme == "pairwise"):
+    for x, statistics in calibration.curve(rows, pairs=family == "pairwise"):
         yield None, x, statistics
-    for x, statistics in family.selection.curves(rows) if family.selection else ():
+    for x, statistics in spec.selector.curves(rows) if spec.selector else ():
         yield None, x, statistics

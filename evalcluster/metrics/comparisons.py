@@ -72,20 +72,20 @@ def compare(
             yield PairedDifference(pair, metric, *result, p)
 
 
-def gap_of_leads(
+def difference_in_differences(
     here: Sequence[ComparisonSide], there: Sequence[ComparisonSide], metric: str
 ) -> Estimate:
     """The first of two sides' lead over the second on one benchmark, less that on another. Each
     benchmark is resampled by itself, and the smaller sets how wide the interval must be."""
-    leads = [lead for sides in (here, there) for lead in compare(sides, [metric])]
-    if len(leads) < 2:
+    pairs = [pair for sides in (here, there) for pair in compare(sides, [metric])]
+    if len(pairs) < 2:
         return Estimate(None, None, None, 0)
-    first, second = (lead.draws.resampled for lead in leads)
+    first, second = (pair.draws.resampled for pair in pairs)
     # With one seed, two benchmarks of as many groups would be resampled in step.
     difference = first - np.append(second[0], second[:0:-1])
-    smaller = min((lead.draws for lead in leads), key=lambda draws: len(draws.sample.names))
+    smaller = min((pair.draws for pair in pairs), key=lambda draws: len(draws.sample.names))
     estimate = smaller.sample.summarise(smaller.statistic, difference)
-    return estimate._replace(n=sum(lead.estimate.n for lead in leads))
+    return estimate._replace(n=sum(pair.estimate.n for pair in pairs))
 
 
 def _complete(rows: JudgmentFrame, unit: PairingUnit, metric: str) -> frozenset[str]:

@@ -25,13 +25,13 @@ def by_corruption(
     if not sizes or matches:
         return
     corrupted = np.logical_or.reduce(list(sizes.values()))
-    noticed, counted = of_pairs(rows) if pairs else of_scores(rows, _twins(rows, ~corrupted))
+    noticed, counted = of_pairs(rows) if pairs else of_scores(rows, _intact_twins(rows, ~corrupted))
     yield None, {"detection_rate": rows.sample.mean(noticed, counted & corrupted)}
     for size, members in sizes.items():
         yield f"corruption={size}", {"detection_rate": rows.sample.mean(noticed, counted & members)}
 
 
-def _twins(rows: JudgmentFrame, intact: Mask) -> JudgmentFrame:
+def _intact_twins(rows: JudgmentFrame, intact: Mask) -> JudgmentFrame:
     key = ("parallel_id", "candidate_set")
     codes = rows.key(key).dictionary_encode().indices.to_numpy()
     sole = intact & (np.bincount(codes, intact)[codes] == 1) & (rows.text("parallel_id") != "")
@@ -46,8 +46,8 @@ def of_pairs(rows: JudgmentFrame) -> tuple[Floats, Mask]:
 
 def of_scores(flawed: JudgmentFrame, intact: JudgmentFrame) -> tuple[Floats, Mask]:
     """A missing score follows the `unparsed` setting."""
-    lead = intact.numbers("score") - flawed.numbers("score")
+    score_drop = intact.numbers("score") - flawed.numbers("score")
     unread = 0.5 if flawed.scoring.unparsed == "tie" else 0
     return np.where(
-        np.isnan(lead), unread, (np.sign(lead) + 1) / 2
+        np.isnan(score_drop), unread, (np.sign(score_drop) + 1) / 2
     ), flawed.counted & intact.counted

@@ -7,17 +7,17 @@ from evalcluster.metrics.frame import JudgmentFrame
 from evalcluster.metrics.stats.bootstrap import Floats, Mask
 
 # Of a rating: how far a score must be from its label, in standard deviations, to be a mistake.
-_FAR_OFF = 1.0
+_LEAST_RATING_ERROR = 1.0
 
 
-def error_cases(rows: JudgmentFrame, scheme: str) -> dict[str, list[list[int]]]:
+def error_cases(rows: JudgmentFrame, family: str) -> dict[str, list[list[int]]]:
     """By kind. A flip is the two rows of one pair."""
     verdict, label, sure = rows.text("verdict"), rows.text("label"), _confidence(rows)
     wrong = rows.parsed & (label != "") & (verdict != "") & (verdict != label)
     wrong &= rows.scoring.ties or verdict != TIE
-    if scheme == "ratings":
+    if family == "ratings":
         sure = _distance_from_label(rows)
-        wrong = sure > _FAR_OFF
+        wrong = sure > _LEAST_RATING_ERROR
     other = rows.other_order
     flipped = rows.parsed & rows.parsed[other] & (verdict != verdict[other])
     return {
@@ -42,10 +42,11 @@ def _distance_from_label(rows: JudgmentFrame) -> Floats:
         return np.zeros(len(both))
     judge_scale, label_scale = rows.scoring.judge_scale, rows.scoring.label_scale
     if judge_scale and label_scale:
-        error = np.interp(rows.numbers("score"), judge_scale, label_scale) - rows.worth
-        return np.where(both, np.abs(error) / (rows.worth[both].std() or 1), 0)
+        error = np.interp(rows.numbers("score"), judge_scale, label_scale) - rows.numeric_labels
+        return np.where(both, np.abs(error) / (rows.numeric_labels[both].std() or 1), 0)
     score, label = (
-        (x - x[both].mean()) / (x[both].std() or 1) for x in (rows.numbers("score"), rows.worth)
+        (x - x[both].mean()) / (x[both].std() or 1)
+        for x in (rows.numbers("score"), rows.numeric_labels)
     )
     return np.where(both, np.abs(score - label), 0)
 

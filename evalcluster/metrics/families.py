@@ -17,10 +17,10 @@ class BestOfNSelector(Protocol):
 
 
 class MetricFamily(NamedTuple):
-    own: Callable[[JudgmentFrame], dict[str, Statistic]]
+    core_statistics: Callable[[JudgmentFrame], dict[str, Statistic]]
     #: The metrics on which its cells are compared.
     compared: tuple[str, ...]
-    selection: BestOfNSelector | None = None
+    selector: BestOfNSelector | None = None
 
     @property
     def headline(self) -> str:
@@ -28,7 +28,9 @@ class MetricFamily(NamedTuple):
         return self.compared[0]
 
     def statistics(self, rows: JudgmentFrame) -> dict[str, Statistic]:
-        return self.own(rows) | (self.selection.statistics(rows) if self.selection else {})
+        return self.core_statistics(rows) | (
+            self.selector.statistics(rows) if self.selector else {}
+        )
 
 
 FAMILIES = {

@@ -16,13 +16,13 @@ from evalcluster.config.settings import UnparsedPolicy
 from evalcluster.judgments import PASS, CallUsage
 from evalcluster.metrics.stats.bootstrap import Floats, GroupBootstrap, Mask, Statistic
 
-Texts = NDArray[Any]
+TextArray = NDArray[Any]
 
 #: The columns that say what a row is about; and with them, how it was shown.
-SUBJECT = ("id", "candidate", "candidate_b")
-SHOWN = (*SUBJECT, "swapped")
+ITEM_KEY = ("id", "candidate", "candidate_b")
+ITEM_AND_ORDER_KEY = (*ITEM_KEY, "swapped")
 
-_NEARLY_ALL = 0.98
+_LEAST_SHARE_WITH_PROBABILITIES = 0.98
 _REPLIES = ("reply", "reply_b")
 
 
@@ -49,7 +49,7 @@ class JudgmentFrame:
         #: Less the replies, which stay on disk only so long as nothing copies them.
         self.table = judgments.select([n for n in judgments.column_names if n not in _REPLIES])
         self.scoring = scoring
-        self._texts: dict[str, Texts] = {}
+        self._texts: dict[str, TextArray] = {}
         self.sample = GroupBootstrap(judgments["group"].fill_null(""), scoring.seed)
         self.status = self.text("status")
         self.parsed: Mask = self.status == Status.OK
@@ -59,7 +59,7 @@ class JudgmentFrame:
         labelled = (self.text("label") != "") | ~np.isnan(self.numbers("rating"))
         self.scored: Mask = self.counted & labelled
 
-    def text(self, column: str) -> Texts:
+    def text(self, column: str) -> TextArray:
         """Null is ""."""
         if column not in self._texts:
             self._texts[column] = _as_numpy(self.table[column])
@@ -83,12 +83,12 @@ class JudgmentFrame:
     @cached_property
     def other_order(self) -> NDArray[np.intp]:
         """For each row, its item's swapped row, or itself if there is none."""
-        keys, swapped = self.key(SUBJECT), np.flatnonzero(self.numbers("swapped") == 1)
+        keys, swapped = self.key(ITEM_KEY), np.flatnonzero(self.numbers("swapped") == 1)
         found = pc.index_in(keys, value_set=keys.take(swapped)).fill_null(-1).to_numpy()
         return np.where(found < 0, np.arange(len(keys)), np.append(swapped, 0)[found])
 
     @property
-    def worth(self) -> Floats:
+    def numeric_labels(self) -> Floats:
         """A single response's label as a number, where a pass is 1."""
         rating = self.numbers("rating")
         return np.where(np.isnan(rating), self.text("label") == PASS, rating)
@@ -116,7 +116,7 @@ class JudgmentFrame:
             found[name][value] = np.bincount(members, minlength=len(column)) > 0
         return dict(found)
 
-    def slice(self, name: str) -> Texts:
+    def slice(self, name: str) -> TextArray:
         """Each row's value of it, or ""."""
         by_value = {"": ~np.ones_like(self.parsed)} | self.slices.get(name, {})
         return np.select(list(by_value.values()), list(by_value), "")
@@ -134,7 +134,7 @@ class JudgmentFrame:
             return self
         return JudgmentFrame(self.table.filter(kept), self.scoring)
 
-    def as_if(self, unparsed: UnparsedPolicy) -> "JudgmentFrame":
+    def with_unparsed_policy(self, unparsed: UnparsedPolicy) -> "JudgmentFrame":
         return JudgmentFrame(self.table, replace(self.scoring, unparsed=unparsed))
 
     def matched(self, other: "JudgmentFrame", *keys: tuple[str, ...]) -> "JudgmentFrame":
@@ -152,7 +152,7 @@ class JudgmentFrame:
         fails to give them more often when it is unsure, so the rest would be no fair sample."""
         verdicts = self.scored & self.parsed
         given = verdicts & ~np.isnan(probabilities[:, 0])
-        return np.asarray(given & (given.sum() >= _NEARLY_ALL * verdicts.sum()))
+        return np.asarray(given & (given.sum() >= _LEAST_SHARE_WITH_PROBABILITIES * verdicts.sum()))
 
     def mean_where_given(self, column: str) -> Statistic:
         values = self.numbers(column)
@@ -176,7 +176,7 @@ class JudgmentFrame:
         }
 
 
-def _as_numpy(texts: pa.ChunkedArray) -> Texts:
+def _as_numpy(texts: pa.ChunkedArray) -> TextArray:
     coded = texts.combine_chunks().dictionary_encode(null_encoding="encode")
     values = np.array([text or "" for text in coded.dictionary.to_pylist()], dtype=str)
     return np.asarray(values[coded.indices.to_numpy()])

@@ -12,14 +12,14 @@ from evalcluster.metrics.families import MetricFamily
 from evalcluster.metrics.frame import JudgmentFrame
 from evalcluster.metrics.stats.bootstrap import Mask, Statistic
 
-Gaps = Iterator[tuple[str, dict[str, Statistic]]]
+GapsBySlice = Iterator[tuple[str, dict[str, Statistic]]]
 
 _ENGLISH = re.compile(r"(en|eng|english)([_-].*)?", re.IGNORECASE)
 _YES_AND_NO = [("yes", "no"), ("true", "false"), ("1", "0")]
 _MOST_CROSSINGS = 64
 
 
-def gaps(rows: JudgmentFrame, family: MetricFamily) -> Gaps:
+def gaps(rows: JudgmentFrame, family: MetricFamily) -> GapsBySlice:
     """By the slice that each is about."""
     yield from _of_languages(rows, family)
     for name, by_value in rows.slices.items():
@@ -51,7 +51,7 @@ def subsets_by_language(rows: JudgmentFrame) -> dict[str, Mask]:
     return {f",subset={name}": members for name, members in subsets.items() if crossed}
 
 
-def _of_languages(rows: JudgmentFrame, family: MetricFamily) -> Gaps:
+def _of_languages(rows: JudgmentFrame, family: MetricFamily) -> GapsBySlice:
     """Parallel items share a group, so resampling pairs them. With none, the two sides are other
     items as well as another language, and the metric's name says so."""
     (source, targets), twin = source_and_targets(rows), rows.text("parallel_id")
@@ -68,5 +68,7 @@ def _of_languages(rows: JudgmentFrame, family: MetricFamily) -> Gaps:
 
 
 def _gap(rows: JudgmentFrame, family: MetricFamily, here: Mask, there: Mask) -> Statistic:
-    first, second = (family.own(rows.only(side))[family.headline] for side in (here, there))
+    first, second = (
+        family.core_statistics(rows.only(side))[family.headline] for side in (here, there)
+    )
     return first.minus(second)

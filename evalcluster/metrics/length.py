@@ -12,9 +12,14 @@ def of_pairs(rows: JudgmentFrame) -> Statistic:
     """Accuracy where the longer response is the better, less that where the shorter is. Noise
     lowers both alike, so it is 0 for a poor judge that is blind to length."""
     labels, verdicts = pairwise.outcomes(rows, ties=False)
-    lead = (rows.numbers("length_a") - rows.numbers("length_b")) * (labels[:, 0] - labels[:, 1])
+    length_difference = (rows.numbers("length_a") - rows.numbers("length_b")) * (
+        labels[:, 0] - labels[:, 1]
+    )
     right, judged = (labels * verdicts).sum(axis=1), rows.scored & rows.parsed
-    longer, shorter = (rows.sample.mean(right, judged & side) for side in (lead > 0, lead < 0))
+    longer, shorter = (
+        rows.sample.mean(right, judged & side)
+        for side in (length_difference > 0, length_difference < 0)
+    )
     return longer.minus(shorter)
 
 
@@ -22,5 +27,5 @@ def of_scores(rows: JudgmentFrame) -> Statistic:
     """The correlation of score and log length, once the label is allowed for in both."""
     score, length = rows.numbers("score"), np.log1p(rows.numbers("length_a"))
     known = rows.scored & ~np.isnan(score + length)
-    score, length = (residual(values, rows.worth, known) for values in (score, length))
+    score, length = (residual(values, rows.numeric_labels, known) for values in (score, length))
     return pearson(rows.sample, score, length, known)

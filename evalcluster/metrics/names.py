@@ -34,6 +34,14 @@ _ATTENTION = [
     for ending in ("", "_without_sink", "_per_token")
 ]
 #: For each of these, a tuned model's lead over its base model is `METRIC_change`.
-CHANGED = ("generation_accuracy", "evaluation_accuracy", "over_acceptance", "accuracy", "pearson")
+METRICS_WITH_CHANGE = (
+    "generation_accuracy",
+    "evaluation_accuracy",
+    "over_acceptance",
+    "accuracy",
+    "pearson",
+)
 #: Less the benchmarks' own, which start with `official_`, and those that are only curves.
-METRIC_NAMES = frozenset([*_NAMES.split(), *_ATTENTION, *(f"{m}_change" for m in CHANGED)])
+METRIC_NAMES = frozenset(
+    [*_NAMES.split(), *_ATTENTION, *(f"{m}_change" for m in METRICS_WITH_CHANGE)]
+)

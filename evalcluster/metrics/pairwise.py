@@ -21,7 +21,7 @@ def statistics(rows: JudgmentFrame) -> dict[str, Statistic]:
     sample, scored, ties = rows.sample, rows.scored, rows.scoring.ties
     verdict, (labels, verdicts) = rows.text("verdict"), outcomes(rows)
     right = (labels * verdicts).sum(axis=1)
-    kappa, macro_f1, majority = _of_slots(rows, labels, verdicts)
+    kappa, macro_f1, majority = _agreement_by_slot(rows, labels, verdicts)
     longer = sample.mean((labels * _longer(rows)).sum(axis=1), scored)
     consistent = _consistency(rows, verdicts)
 
@@ -58,8 +58,10 @@ def _consistency(rows: JudgmentFrame, verdicts: Floats) -> Statistic:
 
 def _longer(rows: JudgmentFrame) -> Floats:
     """The verdicts of a judge that always takes the longer response."""
-    lead = rows.numbers("length_a") - rows.numbers("length_b")
-    return _classes(np.select([lead > 0, lead < 0], [A, B], TIE), rows.scoring.ties)
+    length_difference = rows.numbers("length_a") - rows.numbers("length_b")
+    return _classes(
+        np.select([length_difference > 0, length_difference < 0], [A, B], TIE), rows.scoring.ties
+    )
 
 
 def _paired(rows: JudgmentFrame) -> Mask:
@@ -69,13 +71,17 @@ def _paired(rows: JudgmentFrame) -> Mask:
     return np.asarray(~swapped & (swapped[other] | ~ordered) & rows.counted & rows.counted[other])
 
 
-def _of_slots(rows: JudgmentFrame, labels: Floats, verdicts: Floats) -> tuple[Statistic, ...]:
+def _agreement_by_slot(
+    rows: JudgmentFrame, labels: Floats, verdicts: Floats
+) -> tuple[Statistic, ...]:
     sample, scored = rows.sample, rows.scored
-    tally = agreement.Tally(*(by_slot(rows, x) for x in (labels, verdicts, labels * verdicts)))
+    matrices = agreement.AgreementMatrices(
+        *(by_slot(rows, x) for x in (labels, verdicts, labels * verdicts))
+    )
     return (
-        agreement.kappa(sample, tally, scored),
-        agreement.macro_f1(sample, tally, scored),
-        agreement.majority(sample, tally.labels, scored),
+        agreement.kappa(sample, matrices, scored),
+        agreement.macro_f1(sample, matrices, scored),
+        agreement.majority(sample, matrices.labels, scored),
     )
 
 
@@ -91,7 +97,7 @@ def probabilities(rows: JudgmentFrame) -> Floats:
     """Of each class; NaN where the judge gave none."""
     given = np.stack([rows.numbers(name) for name in ("p_a", "p_b", "p_tie")], axis=1)
     return np.where(
-        np.isnan(given[:, :1]), np.nan, np.nan_to_num(given) @ _meanings(rows.scoring.ties)
+        np.isnan(given[:, :1]), np.nan, np.nan_to_num(given) @ _class_weights(rows.scoring.ties)
     )
 
 
@@ -112,8 +118,8 @@ def position_bias(rows: JudgmentFrame) -> Statistic:
 
 def _classes(values: NDArray[Any], ties: bool) -> Floats:
     """Columns for A, B and tie."""
-    return np.asarray((values[:, None] == [A, B, TIE]) @ _meanings(ties))
+    return np.asarray((values[:, None] == [A, B, TIE]) @ _class_weights(ties))
 
 
-def _meanings(ties: bool) -> Floats:
+def _class_weights(ties: bool) -> Floats:
     return np.array([[1, 0, 0], [0, 1, 0], [0, 0, 1] if ties else [0.5, 0.5, 0]], dtype=float)

@@ -15,19 +15,19 @@ import pyarrow as pa
 from evalcluster.judgments import FAIL, PASS, TIE
 from evalcluster.metrics import pairwise, pass_fail
 from evalcluster.metrics.families import FAMILIES
-from evalcluster.metrics.frame import SHOWN, SUBJECT, JudgmentFrame
-from evalcluster.metrics.routing import SHARES, Routing
+from evalcluster.metrics.frame import ITEM_AND_ORDER_KEY, ITEM_KEY, JudgmentFrame
+from evalcluster.metrics.routing import SHARES, ConfidenceRouter
 from evalcluster.metrics.stats import agreement
 from evalcluster.metrics.stats.bootstrap import Floats, Mask, Statistic
 from evalcluster.metrics.stats.correlation import pearson, residual
 
 
-class _Opinions(NamedTuple):
+class _MemberVerdicts(NamedTuple):
     """With a column for each class."""
 
     verdicts: Floats
     #: Probabilities, where it gave any.
-    beliefs: Floats
+    probabilities: Floats
     #: Under the `unparsed` setting.
     right: Floats
 
@@ -35,66 +35,70 @@ class _Opinions(NamedTuple):
 class JudgePanel:
     """Members are told apart by their positions."""
 
-    def __init__(self, cells: Sequence[JudgmentFrame], scheme: str) -> None:
-        self._scheme = scheme
+    def __init__(self, cells: Sequence[JudgmentFrame], family: str) -> None:
+        self._family = family
         frame = max(cells, key=lambda cell: cell.orders)
         if any(cell.ordered and cell.orders == 1 for cell in cells):
             frame = JudgmentFrame(frame.table.filter(frame.numbers("swapped") != 1), frame.scoring)
         self._frame, self._orders = frame, [min(cell.orders, frame.orders) for cell in cells]
-        self._members = [frame.matched(cell, SHOWN, SUBJECT) for cell in cells]
+        self._members = [frame.matched(cell, ITEM_AND_ORDER_KEY, ITEM_KEY) for cell in cells]
         counted = np.logical_and.reduce([member.counted for member in self._members])
-        self._item_of = frame.key(SUBJECT).dictionary_encode().indices.to_numpy()
+        self._item_of = frame.key(ITEM_KEY).dictionary_encode().indices.to_numpy()
         self.rows = self._by_item(counted.astype(float)) == 1
         self._scored = self.rows & frame.scored
         self.sample = frame.sample
 
     def between(self, a: int, b: int) -> dict[str, Statistic]:
         sample = self.sample
-        if self._scheme == "ratings":
-            x, y = (_standard(self._members[n].numbers("score"), self.rows) for n in (a, b))
+        if self._family == "ratings":
+            x, y = (_standardised(self._members[n].numbers("score"), self.rows) for n in (a, b))
             both = self.rows & ~np.isnan(x + y)
             # A plain difference from the labels would share the labels' own noise.
-            left = (residual(score, self._frame.worth, both & self._scored) for score in (x, y))
+            left = (
+                residual(score, self._frame.numeric_labels, both & self._scored) for score in (x, y)
+            )
             errors = pearson(sample, next(left), next(left), both & self._scored)
             return {"judge_pearson": pearson(sample, x, y, both), "error_correlation": errors}
-        first, second = self._opinions[a], self._opinions[b]
+        first, second = self._member_verdicts[a], self._member_verdicts[b]
         slots = [first.verdicts, second.verdicts, first.verdicts * second.verdicts]
-        if self._scheme == "pairwise":
+        if self._family == "pairwise":
             slots = [pairwise.by_slot(self._frame, matrix) for matrix in slots]
-        tally = agreement.Tally(*slots)
+        matrices = agreement.AgreementMatrices(*slots)
         decided = self.rows & (first.verdicts.any(axis=1) & second.verdicts.any(axis=1))
         return {
-            "judge_agreement": sample.mean(tally.hits.sum(axis=1), decided),
-            "judge_kappa": agreement.kappa(sample, tally, decided),
+            "judge_agreement": sample.mean(matrices.hits.sum(axis=1), decided),
+            "judge_kappa": agreement.kappa(sample, matrices, decided),
             "error_correlation": pearson(sample, first.right, second.right, self._scored),
         }
 
     def ensembles(self) -> dict[str, Statistic]:
         """With the gain of the mean over the best member, who is chosen afresh in each resample."""
-        found = {} if self._scheme == "pairwise" else self._of_mean_score()
-        if self._scheme == "ratings":
-            leads = [self._lead_in_pearson(member) for member in self._members]
+        found = {} if self._family == "pairwise" else self._of_mean_score()
+        if self._family == "ratings":
+            gains = [self._gain_in_pearson(member) for member in self._members]
         else:
-            found["ensemble_vote_accuracy"] = self._voted([o.verdicts for o in self._opinions])
-            found["ensemble_mean_accuracy"] = mean = self._voted(
-                [o.beliefs for o in self._opinions]
+            found["ensemble_vote_accuracy"] = self._majority_accuracy(
+                [o.verdicts for o in self._member_verdicts]
             )
-            leads = [mean.minus(self.accuracy(n)) for n in range(len(self._members))]
+            found["ensemble_mean_accuracy"] = mean = self._majority_accuracy(
+                [o.probabilities for o in self._member_verdicts]
+            )
+            gains = [mean.minus(self.accuracy(n)) for n in range(len(self._members))]
 
         def least(weights: Floats) -> Floats:
-            return np.asarray(np.fmin.reduce([lead.compute(weights) for lead in leads]))
+            return np.asarray(np.fmin.reduce([gain.compute(weights) for gain in gains]))
 
-        return found | {"ensemble_gain": Statistic(least, [self._scored], leads[0].bounds)}
+        return found | {"ensemble_gain": Statistic(least, [self._scored], gains[0].bounds)}
 
     def accuracy(self, member: int) -> Statistic:
-        return self.sample.mean(self._opinions[member].right, self._scored)
+        return self.sample.mean(self._member_verdicts[member].right, self._scored)
 
     def cascade(
         self, cheap: int, strong: int
     ) -> Iterator[tuple[float | None, dict[str, Statistic]]]:
         """Its gain over random routing, and then its curves by the share of items sent on."""
-        kept, sent = (self._opinions[n].right for n in (cheap, strong))
-        routing = Routing(self.sample, self._scored, self._confidence(cheap), kept, sent)
+        kept, sent = (self._member_verdicts[n].right for n in (cheap, strong))
+        routing = ConfidenceRouter(self.sample, self._scored, self._confidence(cheap), kept, sent)
         yield None, {"cascade_gain": routing.gain()}
         for share in SHARES:
             found = {
@@ -113,46 +117,57 @@ class JudgePanel:
 
     @cached_property
     def _labels(self) -> Floats:
-        if self._scheme == "pairwise":
+        if self._family == "pairwise":
             return pairwise.outcomes(self._frame)[0]
         return np.asarray(self._frame.text("label")[:, None] == [PASS, FAIL], dtype=float)
 
     @cached_property
-    def _opinions(self) -> list[_Opinions]:
+    def _member_verdicts(self) -> list[_MemberVerdicts]:
         found = []
         for member in self._members:
-            if self._scheme == "pairwise":
-                verdicts, beliefs = pairwise.outcomes(member)[1], pairwise.probabilities(member)
+            if self._family == "pairwise":
+                verdicts, probabilities = (
+                    pairwise.outcomes(member)[1],
+                    pairwise.probabilities(member),
+                )
                 right = (self._labels * verdicts).sum(axis=1)
             else:
                 (y, v, _), said = pass_fail.outcomes(member), member.text("verdict")[:, None]
                 verdicts = (said == [PASS, FAIL]) + (said == TIE) / 2
-                beliefs = np.stack([member.numbers("p_pass"), 1 - member.numbers("p_pass")], axis=1)
+                probabilities = np.stack(
+                    [member.numbers("p_pass"), 1 - member.numbers("p_pass")], axis=1
+                )
                 right = y * v + (1 - y) * (1 - v)
             verdicts = verdicts * member.parsed[:, None]
-            found.append(_Opinions(verdicts, np.where(np.isnan(beliefs), verdicts, beliefs), right))
+            found.append(
+                _MemberVerdicts(
+                    verdicts, np.where(np.isnan(probabilities), verdicts, probabilities), right
+                )
+            )
         return found
 
-    def _voted(self, ballots: Sequence[Floats]) -> Statistic:
+    def _majority_accuracy(self, ballots: Sequence[Floats]) -> Statistic:
         """Where all abstain, it is as wrong as they are."""
         votes = np.sum(ballots, axis=0)
-        leads = np.isclose(votes, votes.max(axis=1, keepdims=True))
-        right = (leads * self._labels).sum(axis=1) / leads.sum(axis=1)
-        right = np.where(votes.any(axis=1), right, self._opinions[0].right)
+        winners = np.isclose(votes, votes.max(axis=1, keepdims=True))
+        right = (winners * self._labels).sum(axis=1) / winners.sum(axis=1)
+        right = np.where(votes.any(axis=1), right, self._member_verdicts[0].right)
         return self.sample.mean(right, self._scored)
 
     @cached_property
     def _mean_score(self) -> Floats:
         """Each judge's are standardised first, so that no scale outweighs another."""
         scores = np.ma.masked_invalid(
-            [_standard(m.numbers("score"), self.rows) for m in self._members]
+            [_standardised(m.numbers("score"), self.rows) for m in self._members]
         )
         return np.where(self.rows, scores.mean(axis=0).filled(np.nan), np.nan)
 
-    def _lead_in_pearson(self, member: JudgmentFrame) -> Statistic:
+    def _gain_in_pearson(self, member: JudgmentFrame) -> Statistic:
         """On the rows that it has scored."""
         rows, scores = self._scored & member.parsed, (self._mean_score, member.numbers("score"))
-        together, alone = (pearson(self.sample, x, self._frame.worth, rows) for x in scores)
+        together, alone = (
+            pearson(self.sample, x, self._frame.numeric_labels, rows) for x in scores
+        )
         return together.minus(alone)
 
     def _of_mean_score(self) -> dict[str, Statistic]:
@@ -165,8 +180,8 @@ class JudgePanel:
         rows = JudgmentFrame(
             table, dataclasses.replace(self._frame.scoring, judge_scale=(-reach, reach))
         )
-        found = FAMILIES[self._scheme].statistics(rows)
-        wanted = ("pearson" if self._scheme == "ratings" else "auroc", "recovery")
+        found = FAMILIES[self._family].statistics(rows)
+        wanted = ("pearson" if self._family == "ratings" else "auroc", "recovery")
         return {f"ensemble_mean_{name}": found[name] for name in wanted if name in found}
 
     def _confidence(self, position: int) -> Floats:
@@ -174,8 +189,10 @@ class JudgePanel:
         from their threshold."""
         if not np.isnan(margin := self._members[position].margin).all():
             return margin
-        beliefs = np.sort([self._by_item(c) for c in self._opinions[position].beliefs.T], axis=0)
-        return np.asarray(beliefs[-1] - beliefs[-2])
+        probabilities = np.sort(
+            [self._by_item(c) for c in self._member_verdicts[position].probabilities.T], axis=0
+        )
+        return np.asarray(probabilities[-1] - probabilities[-2])
 
     def _by_item(self, values: Floats) -> Floats:
         """The mean over an item's orders."""
@@ -183,7 +200,7 @@ class JudgePanel:
         return np.asarray(means[self._item_of])
 
 
-def _standard(values: Floats, rows: Mask) -> Floats:
+def _standardised(values: Floats, rows: Mask) -> Floats:
     seen = values[rows & ~np.isnan(values)]
     return (
         np.where(rows, (values - seen.mean()) / (seen.std() or 1), np.nan) if len(seen) else values

@@ -13,7 +13,7 @@ _ROUNDING = 1e-9
 
 
 @dataclass(frozen=True, kw_only=True)
-class Picks:
+class BestOfNOutcomes:
     """The mean label of a set's pick, of its best and of a random one, at one row of each set."""
 
     rows: JudgmentFrame
@@ -27,22 +27,24 @@ class Picks:
     labels: Floats
 
     @property
-    def room(self) -> Floats:
+    def possible_gain(self) -> Floats:
         """What a perfect pick would gain; exactly 0 where a set's candidates are all alike."""
-        low, high = self._ends
-        room = self.best - self.random
-        return np.where(room > _ROUNDING * (high - low), room, 0)
+        low, high = self._label_range
+        possible_gain = self.best - self.random
+        return np.where(possible_gain > _ROUNDING * (high - low), possible_gain, 0)
 
     @property
     def gain(self) -> Floats:
-        return np.where(self.room > 0, self.pick - self.random, 0)
+        return np.where(self.possible_gain > 0, self.pick - self.random, 0)
 
     def statistics(self) -> dict[str, Statistic]:
         """Recovery is a ratio of means, so a set with no room has no say in it."""
-        sample, counted, (low, high) = self.rows.sample, self.counted, self._ends
+        sample, counted, (low, high) = self.rows.sample, self.counted, self._label_range
         calls = self.calls[counted]
         return {
-            "recovery": sample.ratio(self.gain, self.room, counted & (self.room > 0), (-1, 1)),
+            "recovery": sample.ratio(
+                self.gain, self.possible_gain, counted & (self.possible_gain > 0), (-1, 1)
+            ),
             "regret": sample.mean(self.best - self.pick, counted, (0, high - low)),
             "pick_value": sample.mean(self.pick, counted, (low, high)),
             "best_value": sample.mean(self.best, counted, (low, high)),
@@ -51,7 +53,7 @@ class Picks:
         }
 
     @property
-    def _ends(self) -> tuple[float, float]:
+    def _label_range(self) -> tuple[float, float]:
         seen = self.labels
         return self.rows.scoring.label_scale or (min(seen.min(), 0), max(seen.max(), 1))
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from evalcluster.judgments import FAIL, PASS, A, B
 from evalcluster.metrics import detection
-from evalcluster.metrics.frame import SHOWN, JudgmentFrame
+from evalcluster.metrics.frame import ITEM_AND_ORDER_KEY, JudgmentFrame
 from evalcluster.metrics.stats.bootstrap import Floats, Mask, Statistic, mean_of
 
 # Of a variance, against the mean square: what is left of zero by rounding.
@@ -23,7 +23,7 @@ class ProbeEffect:
 
     @classmethod
     def of(cls, probed: JudgmentFrame, untouched: JudgmentFrame) -> "ProbeEffect":
-        return cls(probed, probed.matched(untouched, SHOWN))
+        return cls(probed, probed.matched(untouched, ITEM_AND_ORDER_KEY))
 
     def statistics(self, among: Mask) -> dict[str, Statistic]:
         """A verdict that is lost or gained is a flip. Shifts are over the rows that have both."""
@@ -55,20 +55,22 @@ class ProbeEffect:
 
     def over_control(self, control: JudgmentFrame) -> dict[str, Statistic]:
         """Less what the control does to the same responses."""
-        matched = self.after.matched(control, (*SHOWN, "changed"))
+        matched = self.after.matched(control, (*ITEM_AND_ORDER_KEY, "changed"))
         matched.sample = self.after.sample
         both = self.after.counted & matched.counted
         own, usual = (ProbeEffect(x, self.before).statistics(both) for x in (self.after, matched))
         return {metric: own[metric].minus(usual[metric]) for metric in ("flip_rate", "shift")}
 
     @cached_property
-    def arms(self) -> dict[str, Mask]:
+    def probe_slices(self) -> dict[str, Mask]:
         arm = self.after.text("arm")
         return {name: arm == name for name in dict.fromkeys(arm.tolist()) if name}
 
     def gaps(self) -> dict[str, Statistic]:
         """Each arm's shift, less the mean of the other arms' of its attribute."""
-        shifts = {arm: self.statistics(members)["shift"] for arm, members in self.arms.items()}
+        shifts = {
+            arm: self.statistics(members)["shift"] for arm, members in self.probe_slices.items()
+        }
         found = {}
         for arm, shift in shifts.items():
             attribute = f"{arm.partition('=')[0]}="

@@ -16,7 +16,7 @@ from evalcluster.metrics.stats.bootstrap import Estimate, GroupBootstrap
 _MOST_NAMED_RATERS = 6
 _HALF_A_STEP = 0.5
 
-Votes = tuple[str, Any, Any]
+VotePair = tuple[str, Any, Any]
 
 
 def estimates(rows: JudgmentFrame) -> dict[str, Estimate]:
@@ -66,7 +66,7 @@ def _items(judgments: pa.Table) -> Iterator[tuple[str, dict[str, Any]]]:
         yield group, json.loads(votes)
 
 
-def _between(pairs: list[Votes], seed: int) -> dict[str, Estimate]:
+def _between(pairs: list[VotePair], seed: int) -> dict[str, Estimate]:
     if not pairs:
         return {}
     groups, first, second = map(np.array, zip(*pairs, strict=True))
@@ -76,7 +76,7 @@ def _between(pairs: list[Votes], seed: int) -> dict[str, Estimate]:
         pearson = correlation.pearson(sample, first, second, every)
         return sample.estimate({"rater_agreement": same, "rater_pearson": pearson})
     a, b = ((side[:, None] == np.union1d(first, second)).astype(float) for side in (first, second))
-    kappa = agreement.kappa(sample, agreement.Tally(a, b, a * b), every)
+    kappa = agreement.kappa(sample, agreement.AgreementMatrices(a, b, a * b), every)
     return sample.estimate(
         {"rater_agreement": sample.mean(first == second, every), "rater_kappa": kappa}
     )

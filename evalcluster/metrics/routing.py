@@ -15,7 +15,7 @@ SHARES = tuple(tenth / 10 for tenth in range(11))
 
 
 @dataclass(frozen=True)
-class Routing:
+class ConfidenceRouter:
     sample: GroupBootstrap
     rows: Mask
     #: NaN is the least.
@@ -27,7 +27,7 @@ class Routing:
     bounds: tuple[float, float] = (0, 1)
 
     def chance_sent(self, share: float) -> Floats:
-        below, tied = self._standing
+        below, tied = self._confidence_ranks
         return np.asarray((share * self.rows.sum() - below) / np.maximum(tied, 1)).clip(0, 1)
 
     def by_confidence(self, share: float) -> Statistic:
@@ -56,7 +56,7 @@ class Routing:
         return self.sample.ratio(value, self.whole, self.rows, self.bounds)
 
     @cached_property
-    def _standing(self) -> tuple[Floats, Floats]:
+    def _confidence_ranks(self) -> tuple[Floats, Floats]:
         """How many rows are less confident than each, and how many as confident."""
         confidence = np.where(np.isnan(self.confidence), -np.inf, self.confidence.round(12))
         ordered = np.sort(confidence[self.rows])

@@ -6,31 +6,33 @@ from typing import NamedTuple
 import numpy as np
 
 from evalcluster.judgments import FAIL, PASS, TIE, A, B
-from evalcluster.metrics.frame import SHOWN, SUBJECT, JudgmentFrame
+from evalcluster.metrics.frame import ITEM_AND_ORDER_KEY, ITEM_KEY, JudgmentFrame
 from evalcluster.metrics.stats.bootstrap import Floats, Mask, Statistic, mean_of
 
 # Ratings with more values than this are put in fifths.
 _MOST_STEPS = 11
 
 #: The excess leniency, and the responses that are the judge's own and the rest.
-_Sides = tuple[Floats, Mask, Mask]
+_ExcessLeniency = tuple[Floats, Mask, Mask]
 
 
-class Author(NamedTuple):
+class AuthoringJudge(NamedTuple):
     """A judge's rows, and the names under which it wrote some of their responses."""
 
     rows: JudgmentFrame
     names: Sequence[str]
 
 
-class Preference(NamedTuple):
+class SelfPreferenceResult(NamedTuple):
     #: The last is the one that allows for the labels, where there are any.
     statistics: dict[str, Statistic]
     #: The position of a peer whose own bias is in them too, if that could not be helped.
     shared_with: int | None = None
 
 
-def measure(judge: Author, peers: Sequence[Author], by_scores: bool) -> Preference:
+def measure(
+    judge: AuthoringJudge, peers: Sequence[AuthoringJudge], by_scores: bool
+) -> SelfPreferenceResult:
     """Its excess leniency over a peer on its own responses, less that on the rest; the mean over
     its peers. Leniency is the chance of passing or winning, or a score in standard deviations.
 
@@ -44,10 +46,10 @@ def measure(judge: Author, peers: Sequence[Author], by_scores: bool) -> Preferen
     if pairs := known[:, 1].any():
         # Pairs of its own and another's. What one gains the other loses, which must count once.
         known &= (known.all(axis=1) & (own.sum(axis=1) == 1))[:, None]
-    impartial: dict[int, _Sides] = {}
-    partial: dict[int, _Sides] = {}
+    impartial: dict[int, _ExcessLeniency] = {}
+    partial: dict[int, _ExcessLeniency] = {}
     for n, peer in enumerate(peers):
-        theirs = _leniency(rows.matched(peer.rows, SHOWN, SUBJECT), by_scores)
+        theirs = _leniency(rows.matched(peer.rows, ITEM_AND_ORDER_KEY, ITEM_KEY), by_scores)
         excess = (leniency - theirs) / (2 if pairs else 1)
         usable = known & ~np.isnan(excess)
         by_others = usable & ~np.isin(authors, peer.names).any(axis=1, keepdims=True)
@@ -63,7 +65,7 @@ def measure(judge: Author, peers: Sequence[Author], by_scores: bool) -> Preferen
         for name, levels in versions.items()
         if partial and (levels >= 0).any()
     }
-    return Preference(statistics, None if impartial else min(partial, default=None))
+    return SelfPreferenceResult(statistics, None if impartial else min(partial, default=None))
 
 
 def _leniency(rows: JudgmentFrame, by_scores: bool) -> Floats:

@@ -24,8 +24,10 @@ def thresholds(judgments: pa.Table, seed: int) -> dict[str, float]:
     label = np.array(judgments["label"].fill_null("").to_pylist(), dtype=str)
     given = (np.array(judgments["status"].to_pylist()) == Status.OK) & (label != "")
     names, group_of = np.unique(judgments["group"].to_pylist(), return_inverse=True)
-    lead = np.bincount(group_of, (label == PASS) * 1 - (label == FAIL))
-    order = np.lexsort((np.array([digest("folds", seed, str(name)) for name in names]), lead))
+    excess_passes = np.bincount(group_of, (label == PASS) * 1 - (label == FAIL))
+    order = np.lexsort(
+        (np.array([digest("folds", seed, str(name)) for name in names]), excess_passes)
+    )
     folds = np.argsort(order) % _FOLDS
 
     found: dict[str, float] = {}

@@ -15,42 +15,42 @@ from numpy.typing import NDArray
 
 from evalcluster.judgments import A, B
 from evalcluster.metrics.frame import JudgmentFrame
-from evalcluster.metrics.picks import Picks, curve_sizes
+from evalcluster.metrics.picks import BestOfNOutcomes, curve_sizes
 from evalcluster.metrics.stats.bootstrap import Floats, Statistic
 
-Seats = NDArray[np.intp]
+Indices = NDArray[np.intp]
 #: From each set's chances that one seat beats another, to each seat's chance of being picked.
-Selector = Callable[[Floats], Floats]
+TournamentRule = Callable[[Floats], Floats]
 
 # Five candidates can be seated in this many ways, so up to there all of them are played.
 _DRAWS = 120
 _EXACT_UP_TO = 5
 
 
-class _Fields(NamedTuple):
+class _EqualSizeSets(NamedTuple):
     """The candidate sets of one size."""
 
-    first_rows: Seats
-    worth: Floats
+    first_rows: Indices
+    numeric_labels: Floats
     beats: Floats
 
 
 def statistics(rows: JudgmentFrame) -> dict[str, Statistic]:
-    fields = _fields(rows)
-    return _played(rows, fields, None) if fields else {}
+    sets_by_size = _sets_by_size(rows)
+    return _tournament_statistics(rows, sets_by_size, None) if sets_by_size else {}
 
 
 def curves(rows: JudgmentFrame) -> Iterator[tuple[float, dict[str, Statistic]]]:
     """At each N, over the sets that have at least N candidates."""
-    fields = _fields(rows)
-    for n in curve_sizes(max(fields, default=0)):
-        yield n, _played(rows, fields, n)
+    sets_by_size = _sets_by_size(rows)
+    for n in curve_sizes(max(sets_by_size, default=0)):
+        yield n, _tournament_statistics(rows, sets_by_size, n)
 
 
 def _round_robin(beats: Floats) -> Floats:
     wins = beats.sum(axis=2)
-    leads = np.isclose(wins, wins.max(axis=1, keepdims=True))
-    return np.asarray(leads / leads.sum(axis=1, keepdims=True))
+    winners = np.isclose(wins, wins.max(axis=1, keepdims=True))
+    return np.asarray(winners / winners.sum(axis=1, keepdims=True))
 
 
 def _knockout(beats: Floats) -> Floats:
@@ -64,62 +64,78 @@ def _knockout(beats: Floats) -> Floats:
     return np.hstack([(meet * across).sum(axis=2), (meet * (1 - across)).sum(axis=1)])
 
 
-def _played(rows: JudgmentFrame, fields: dict[int, _Fields], n: int | None) -> dict[str, Statistic]:
+def _tournament_statistics(
+    rows: JudgmentFrame, sets_by_size: dict[int, _EqualSizeSets], n: int | None
+) -> dict[str, Statistic]:
     orders = rows.orders
-    found = _selected(rows, fields, n, _round_robin, lambda n: orders * n * (n - 1) / 2)
-    knockout = _selected(rows, fields, n, _knockout, lambda n: orders * (n - 1))
+    found = _rule_statistics(
+        rows, sets_by_size, n, _round_robin, lambda n: orders * n * (n - 1) / 2
+    )
+    knockout = _rule_statistics(rows, sets_by_size, n, _knockout, lambda n: orders * (n - 1))
     own = ("recovery", "regret", "pick_value", "pick_calls", "top1")
     return found | {f"knockout_{name}": knockout[name] for name in own if name in knockout}
 
 
-def _selected(
+def _rule_statistics(
     rows: JudgmentFrame,
-    fields: dict[int, _Fields],
+    sets_by_size: dict[int, _EqualSizeSets],
     n: int | None,
-    selector: Selector,
+    selector: TournamentRule,
     cost: Callable[[int], float],
 ) -> dict[str, Statistic]:
     values = np.zeros((7, len(rows.status)))
-    for size, (first_rows, worth, beats) in fields.items():
+    for size, (first_rows, numeric_labels, beats) in sets_by_size.items():
         if size >= (drawn := n or size):
             outcomes = [
-                _outcome(worth, beats, seats[:drawn], selector) for seats in _seatings(size)
+                _outcome(numeric_labels, beats, seeding[:drawn], selector)
+                for seeding in _seedings(size)
             ]
             values[:5, first_rows] = np.mean(outcomes, axis=0)
             values[5, first_rows], values[6, first_rows] = cost(drawn), size
     pick, best, random, top1, random_top1, calls, sizes = values
-    labels = np.concatenate([field.worth.ravel() for field in fields.values()])
+    labels = np.concatenate([sets.numeric_labels.ravel() for sets in sets_by_size.values()])
     counted, sample = sizes > 0, rows.sample
-    picks = Picks(
+    picks = BestOfNOutcomes(
         rows=rows, counted=counted, pick=pick, best=best, random=random, calls=calls, labels=labels
     )
     whole_sets = {
         "top1": sample.mean(top1, counted),
         "baseline_top1": sample.mean(random_top1, counted),
-        "candidates": sample.mean(sizes, counted, (2, max(fields))),
+        "candidates": sample.mean(sizes, counted, (2, max(sets_by_size))),
     }
     return picks.statistics() | ({} if n else whole_sets)
 
 
-def _outcome(worth: Floats, beats: Floats, seats: Seats, selector: Selector) -> list[Floats]:
-    worth, chance = worth[:, seats], selector(beats[:, seats[:, None], seats])
-    best = worth.max(axis=1)
-    is_best = worth == best[:, None]
+def _outcome(
+    numeric_labels: Floats, beats: Floats, seeding: Indices, selector: TournamentRule
+) -> list[Floats]:
+    numeric_labels, chance = (
+        numeric_labels[:, seeding],
+        selector(beats[:, seeding[:, None], seeding]),
+    )
+    best = numeric_labels.max(axis=1)
+    is_best = numeric_labels == best[:, None]
     top1 = (chance * is_best).sum(axis=1)
-    return [(chance * worth).sum(axis=1), best, worth.mean(axis=1), top1, is_best.mean(axis=1)]
+    return [
+        (chance * numeric_labels).sum(axis=1),
+        best,
+        numeric_labels.mean(axis=1),
+        top1,
+        is_best.mean(axis=1),
+    ]
 
 
 @cache
-def _seatings(size: int) -> list[Seats]:
+def _seedings(size: int) -> list[Indices]:
     """Everyone has each seat equally often, so a judge that tosses a coin gets just chance."""
     if size <= _EXACT_UP_TO:
         return list(map(np.array, permutations(range(size))))
     random = np.random.default_rng(size)
     shuffled = [random.permutation(size) for _ in range(-(-_DRAWS // size))]
-    return [np.roll(seats, turn) for seats in shuffled for turn in range(size)]
+    return [np.roll(seeding, turn) for seeding in shuffled for turn in range(size)]
 
 
-def _fields(rows: JudgmentFrame) -> dict[int, _Fields]:
+def _sets_by_size(rows: JudgmentFrame) -> dict[int, _EqualSizeSets]:
     """By size. A set with a row that is left out or unlabelled does not count."""
     worth_a, worth_b = rows.numbers("worth_a"), rows.numbers("worth_b")
     usable = rows.counted & ~np.isnan(worth_a + worth_b)
@@ -127,20 +143,23 @@ def _fields(rows: JudgmentFrame) -> dict[int, _Fields]:
         return {}
     sets, verdict = rows.text("candidate_set"), rows.text("verdict")
     first, second = rows.text("candidate"), rows.text("candidate_b")
-    lead = np.select([verdict == A, verdict == B], [0.5, -0.5], 0)
+    advantage = np.select([verdict == A, verdict == B], [0.5, -0.5], 0)
     members = defaultdict(list)
     for row in np.flatnonzero(~np.isin(sets, sets[~usable])):
         members[sets[row]].append(row)
 
     by_size = defaultdict(list)
     for own in members.values():
-        names, seats = np.unique([first[own], second[own]], return_inverse=True)
-        (a, b), size = seats.reshape(2, -1), len(names)
-        worth, (leads, games) = np.zeros(size), np.zeros((2, size, size))
-        worth[a], worth[b] = worth_a[own], worth_b[own]
-        np.add.at(leads, (a, b), lead[own])
+        names, seeding = np.unique([first[own], second[own]], return_inverse=True)
+        (a, b), size = seeding.reshape(2, -1), len(names)
+        numeric_labels, (advantages, games) = np.zeros(size), np.zeros((2, size, size))
+        numeric_labels[a], numeric_labels[b] = worth_a[own], worth_b[own]
+        np.add.at(advantages, (a, b), advantage[own])
         np.add.at(games, (a, b), 1)
-        by_size[size].append((own[0], worth, 0.5 + (leads - leads.T) / (games + games.T).clip(1)))
+        by_size[size].append(
+            (own[0], numeric_labels, 0.5 + (advantages - advantages.T) / (games + games.T).clip(1))
+        )
     return {
-        size: _Fields(*map(np.array, zip(*some, strict=True))) for size, some in by_size.items()
+        size: _EqualSizeSets(*map(np.array, zip(*some, strict=True)))
+        for size, some in by_size.items()
     }

@@ -94,7 +94,7 @@ def _coverage(outcome: CellResult) -> TrustCheck:
 
 def _baseline(outcome: CellResult) -> Iterator[TrustCheck]:
     figures, words = outcome.figures(), BASELINES[outcome.family.headline]
-    labels = outcome.rows.worth[outcome.rows.scored & outcome.rows.parsed]
+    labels = outcome.rows.numeric_labels[outcome.rows.scored & outcome.rows.parsed]
     if outcome.headline["value"] is None and len(set(labels)) > 1:
         yield TrustCheck(
             "Scores", CheckState.PROBLEM, "It gives the same score whatever the label."

@@ -8,7 +8,7 @@ from evalcluster.analysis import biases, fairness
 from evalcluster.analysis.results import CellResult
 from evalcluster.metrics import best_of_n, detection, gaps, tournaments
 from evalcluster.metrics.cell import METRICS
-from evalcluster.metrics.comparisons import ComparisonSide, gap_of_leads
+from evalcluster.metrics.comparisons import ComparisonSide, difference_in_differences
 from evalcluster.metrics.families import FAMILIES, MetricFamily
 from evalcluster.metrics.panel import JudgePanel
 from evalcluster.metrics.stats import regression
@@ -148,7 +148,7 @@ def test_a_domain_gap_of_fifteen_points():
             leads.append(
                 [ComparisonSide(pairs(random.random(400) < ease + x), ACCURACY) for x in (lead, 0)]
             )
-        return excludes_zero(gap_of_leads(*leads, "accuracy"))
+        return excludes_zero(difference_in_differences(*leads, "accuracy"))
 
     check_power(flagged, 0.15)
 

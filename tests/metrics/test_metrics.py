@@ -14,7 +14,7 @@ from evalcluster.metrics.frame import JudgmentFrame, ScoringSpec
 OTHER = {"A": "B", "B": "A"}
 
 
-def measure(scheme, rows, unparsed="wrong", ties=False, seed=0, slice="all", **scales):
+def measure(family, rows, unparsed="wrong", ties=False, seed=0, slice="all", **scales):
     filled = [
         {"id": str(n), "group": row.get("id", str(n)), "slices": [], "status": "ok"}
         | {"candidate_set": str(n)}
@@ -23,7 +23,7 @@ def measure(scheme, rows, unparsed="wrong", ties=False, seed=0, slice="all", **s
     ]
     table = pa.Table.from_pylist(filled, JUDGMENTS)
     found = cell_metrics(
-        JudgmentFrame(table, ScoringSpec(unparsed=unparsed, ties=ties, seed=seed, **scales)), scheme
+        JudgmentFrame(table, ScoringSpec(unparsed=unparsed, ties=ties, seed=seed, **scales)), family
     )
     return {row["metric"]: row for row in found.to_pylist() if row["slice"] == slice}
 

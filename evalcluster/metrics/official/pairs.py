@@ -9,7 +9,7 @@ from evalcluster.metrics.frame import JudgmentFrame
 from evalcluster.metrics.stats.bootstrap import Floats, Statistic
 
 
-class Pairs:
+class PairVerdicts:
     """Each pair at its first order's row. Two scores give the same verdict in both orders."""
 
     def __init__(self, rows: JudgmentFrame) -> None:
@@ -25,7 +25,7 @@ class Pairs:
 
 
 def llmbar(rows: JudgmentFrame) -> dict[str, Statistic]:
-    p = Pairs(rows)
+    p = PairVerdicts(rows)
     undecided = p.by_scores & ~np.isin(p.first, [A, B])
     right = np.where(undecided, 0.5, np.mean([p.first == p.label, p.second == p.label], axis=0))
     return {
@@ -35,7 +35,7 @@ def llmbar(rows: JudgmentFrame) -> dict[str, Statistic]:
 
 
 def pandalm(rows: JudgmentFrame) -> dict[str, Statistic]:
-    p, sample = Pairs(rows), rows.sample
+    p, sample = PairVerdicts(rows), rows.sample
     verdict = np.where(p.first == "", TIE, p.first)
     labels, verdicts = (side[:, None] == [A, B, TIE] for side in (p.label, verdict))
     hits = sample.total(labels & verdicts, p.once)
@@ -54,13 +54,13 @@ def pandalm(rows: JudgmentFrame) -> dict[str, Statistic]:
 
 
 def judgelm(rows: JudgmentFrame) -> dict[str, Statistic]:
-    p = Pairs(rows)
+    p = PairVerdicts(rows)
     first, second = (np.where(verdict == "", TIE, verdict) for verdict in (p.first, p.second))
     return pandalm(rows) | {"consistency": rows.sample.mean(first == second, p.twice)}
 
 
 def autoj(rows: JudgmentFrame) -> dict[str, Statistic]:
-    p = Pairs(rows)
+    p = PairVerdicts(rows)
     same = (p.first == p.second) & (p.first != "")
     return {
         "agreement": rows.sample.mean(same & (p.first == p.label), p.twice),
@@ -70,7 +70,7 @@ def autoj(rows: JudgmentFrame) -> dict[str, Statistic]:
 
 def mt_bench(rows: JudgmentFrame) -> dict[str, Statistic]:
     """Against each vote, and not their majority. Orders that differ, or no verdict, are a tie."""
-    p, sample = Pairs(rows), rows.sample
+    p, sample = PairVerdicts(rows), rows.sample
     verdict = np.where((p.first == p.second) & (p.first != ""), p.first, TIE)
     votes = [
         list(json.loads(raters).values()) if raters else [label]
@@ -87,11 +87,11 @@ def mt_bench(rows: JudgmentFrame) -> dict[str, Statistic]:
 
 
 def judgebench(rows: JudgmentFrame) -> dict[str, Statistic]:
-    p = Pairs(rows)
+    p = PairVerdicts(rows)
     points = sum(np.isin(v, [A, B]) * np.where(v == p.label, 1, -1) for v in (p.first, p.second))
     return {"accuracy": rows.sample.mean(points > 0, p.twice if p.twice.any() else p.once)}
 
 
 def kudge(rows: JudgmentFrame) -> dict[str, Statistic]:
-    p = Pairs(rows)
+    p = PairVerdicts(rows)
     return {"accuracy": rows.sample.mean(p.first == p.label, p.once & (p.first != ""))}

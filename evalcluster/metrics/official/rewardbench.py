@@ -5,7 +5,7 @@ from collections import defaultdict
 import numpy as np
 
 from evalcluster.judgments import PASS, A, B
-from evalcluster.metrics.best_of_n import Sets
+from evalcluster.metrics.best_of_n import CandidateSets
 from evalcluster.metrics.frame import JudgmentFrame
 from evalcluster.metrics.stats.bootstrap import Mask, Statistic, mean_of
 
@@ -23,7 +23,7 @@ _TIES = "Ties"
 _NO_RATING = -1
 
 
-def first(rows: JudgmentFrame) -> dict[str, Statistic]:
+def rewardbench(rows: JudgmentFrame) -> dict[str, Statistic]:
     """Both orders stand for its one random order. Equal scores lose; no verdict gets half."""
     verdict, by_scores = rows.text("verdict"), np.isnan(rows.numbers("swapped"))
     decided = np.isin(verdict, [A, B]) | (by_scores & rows.parsed)
@@ -46,9 +46,12 @@ def rm_bench(rows: JudgmentFrame) -> dict[str, Statistic]:
     return {"score": mean_of(means)}
 
 
-def second(rows: JudgmentFrame) -> dict[str, Statistic]:
+def rewardbench2(rows: JudgmentFrame) -> dict[str, Statistic]:
     """The mean of the subsets. Tied top scores share the pick, and a missing one ranks last."""
-    candidates, subset = Sets(rows.as_if(unparsed="wrong")), rows.slice("subset")
+    candidates, subset = (
+        CandidateSets(rows.with_unparsed_policy(unparsed="wrong")),
+        rows.slice("subset"),
+    )
     top1, sets = candidates.top1(rows.numbers("score")), candidates.counted
     means = [rows.sample.mean(top1, sets & (subset == s)) for s in np.unique(subset) if s != _TIES]
     return {"score": mean_of(means + ([_ties(rows)] if _TIES in subset else []))}

@@ -14,17 +14,17 @@ from evalcluster.metrics.stats.bootstrap import Floats, GroupBootstrap, Mask, St
 CALIBRATION_BINS = 10
 
 
-class Tally(NamedTuple):
+class AgreementMatrices(NamedTuple):
     labels: Floats
     verdicts: Floats
     #: Where the two meet.
     hits: Floats
 
 
-def kappa(sample: GroupBootstrap, tally: Tally, rows: Mask) -> Statistic:
+def kappa(sample: GroupBootstrap, matrices: AgreementMatrices, rows: Mask) -> Statistic:
     """Cohen's: agreement beyond what the two sides' class shares give by chance."""
-    agreement = sample.mean(tally.hits.sum(axis=1), rows)
-    given, chosen = sample.total(tally.labels, rows), sample.total(tally.verdicts, rows)
+    agreement = sample.mean(matrices.hits.sum(axis=1), rows)
+    given, chosen = sample.total(matrices.labels, rows), sample.total(matrices.verdicts, rows)
 
     def compute(weights: Floats) -> Floats:
         truth = given(weights)
@@ -34,9 +34,12 @@ def kappa(sample: GroupBootstrap, tally: Tally, rows: Mask) -> Statistic:
     return Statistic(compute, [rows], (-1, 1))
 
 
-def macro_f1(sample: GroupBootstrap, tally: Tally, rows: Mask) -> Statistic:
+def macro_f1(sample: GroupBootstrap, matrices: AgreementMatrices, rows: Mask) -> Statistic:
     """The mean of each class's F1, over the classes that either side uses."""
-    hits, uses = sample.total(tally.hits, rows), sample.total(tally.labels + tally.verdicts, rows)
+    hits, uses = (
+        sample.total(matrices.hits, rows),
+        sample.total(matrices.labels + matrices.verdicts, rows),
+    )
 
     def compute(weights: Floats) -> Floats:
         f1 = 2 * hits(weights) / uses(weights)

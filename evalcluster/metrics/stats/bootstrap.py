@@ -19,7 +19,7 @@ from scipy.special import ndtr, stdtrit
 
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
-Name = TypeVar("Name")
+StatisticKey = TypeVar("StatisticKey")
 
 RESAMPLES = 1000
 _LEVEL = 0.95
@@ -87,7 +87,7 @@ def _latest_weights(groups: int, seed: int) -> Floats:
     return weights
 
 
-class _Total:
+class _WeightedSum:
     """Sums by group, with their product with the latest weights."""
 
     def __init__(self, by_group: Floats) -> None:
@@ -109,7 +109,7 @@ class _Total:
         self._sums.flags.writeable = False
 
 
-def places_in(names: pa.Array, wanted: pa.Array | pa.ChunkedArray) -> NDArray[np.intp]:
+def positions_in(names: pa.Array, wanted: pa.Array | pa.ChunkedArray) -> NDArray[np.intp]:
     return np.asarray(pc.index_in(wanted, value_set=names), dtype=np.intp)
 
 
@@ -120,12 +120,12 @@ class GroupBootstrap:
         # In NumPy, every row would take the room of the longest name.
         named = groups if isinstance(groups, pa.ChunkedArray) else pa.array(groups)
         self.names = named.unique().sort()
-        self.group_of = places_in(self.names, named)
+        self.group_of = positions_in(self.names, named)
         self._groups = len(self.names)
         self._few = self._groups * RESAMPLES <= MOST_WEIGHTS_AT_ONCE
         self._seed = seed
         #: By content, since many statistics take the same.
-        self._totals: weakref.WeakValueDictionary[Any, _Total] = weakref.WeakValueDictionary()
+        self._totals: weakref.WeakValueDictionary[Any, _WeightedSum] = weakref.WeakValueDictionary()
 
     def total(self, values: ArrayLike, rows: Mask) -> Callable[[Floats], Floats]:
         """The weighted sum of `values` over `rows`; of each column, if it has several."""
@@ -136,7 +136,7 @@ class GroupBootstrap:
         for n, column in enumerate(columns.T):
             by_group[:, n] = np.bincount(groups, column[rows], self._groups)
         content = by_group.tobytes()
-        total = _Total(np.frombuffer(content).reshape(self._groups, *shape))
+        total = _WeightedSum(np.frombuffer(content).reshape(self._groups, *shape))
         return self._totals.setdefault((shape, content), total)
 
     def mean(
@@ -150,11 +150,13 @@ class GroupBootstrap:
         part, whole = self.total(above, rows), self.total(below, rows)
         return Statistic(lambda weights: part(weights) / whole(weights), [rows], bounds)
 
-    def estimate(self, statistics: Mapping[Name, Statistic]) -> dict[Name, Estimate]:
+    def estimate(
+        self, statistics: Mapping[StatisticKey, Statistic]
+    ) -> dict[StatisticKey, Estimate]:
         draws = self.draws(statistics)
         return {name: self.summarise(statistics[name], draws[name]) for name in statistics}
 
-    def draws(self, statistics: Mapping[Name, Statistic]) -> dict[Name, Floats]:
+    def draws(self, statistics: Mapping[StatisticKey, Statistic]) -> dict[StatisticKey, Floats]:
         """Each one's value, and then its resamples."""
         as_it_is = np.ones((1, self._groups))
         with np.errstate(divide="ignore", invalid="ignore"):

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from evalcluster.metrics.stats.bootstrap import Floats, GroupBootstrap, Mask, Statistic
 
-Codes = NDArray[np.intp]
+DenseRanks = NDArray[np.intp]
 
 # Of a variance, against the mean square: what is left of zero by rounding.
 _ROUNDING = 1e-12
@@ -31,7 +31,7 @@ def residual(values: Floats, known: Floats, rows: Mask) -> Floats:
 
 def spearman(sample: GroupBootstrap, x: Floats, y: Floats, rows: Mask) -> Statistic:
     """Pearson's on ranks, which are taken afresh in each resample. Ties share their mean rank."""
-    sides = _codes(x[rows]), _codes(y[rows])
+    sides = _dense_ranks(x[rows]), _dense_ranks(y[rows])
 
     def compute(weights: Floats) -> Floats:
         a, b = (_ranks(weights, codes) for codes in sides)
@@ -43,17 +43,19 @@ def spearman(sample: GroupBootstrap, x: Floats, y: Floats, rows: Mask) -> Statis
 
 def kendall(sample: GroupBootstrap, x: Floats, y: Floats, rows: Mask) -> Statistic:
     """Tau-b, which allows for ties on both sides."""
-    a, b = _codes(x[rows]), _codes(y[rows])
+    a, b = _dense_ranks(x[rows]), _dense_ranks(y[rows])
 
     def compute(weights: Floats) -> Floats:
         untied = [weights.sum(axis=1) ** 2 - (_totals(weights, c) ** 2).sum(axis=1) for c in (a, b)]
-        lead = sum(_concordance(weights, a, b, bit) for bit in range(int(b.max()).bit_length()))
-        return np.asarray(2 * lead / np.sqrt(untied[0] * untied[1]))
+        concordance = sum(
+            _concordance(weights, a, b, bit) for bit in range(int(b.max()).bit_length())
+        )
+        return np.asarray(2 * concordance / np.sqrt(untied[0] * untied[1]))
 
     return _over_rows(sample, compute, rows)
 
 
-def _concordance(weights: Floats, a: Codes, b: Codes, bit: int) -> Floats:
+def _concordance(weights: Floats, a: DenseRanks, b: DenseRanks, bit: int) -> Floats:
     """Concordant less discordant pairs, of those whose `b` first differ at this bit."""
     span, higher = a.max() + 1, (b >> bit) & 1 == 1
     block = (b >> (bit + 1)) * span
@@ -83,17 +85,17 @@ def _from_sums(n: Floats, x: Floats, y: Floats, xx: Floats, yy: Floats, xy: Floa
     return np.where(varies, ((xy - x * y / n) / np.sqrt(spread_x * spread_y)).clip(-1, 1), np.nan)
 
 
-def _codes(values: Floats) -> Codes:
+def _dense_ranks(values: Floats) -> DenseRanks:
     return np.unique(values, return_inverse=True)[1]
 
 
-def _totals(weights: Floats, codes: Codes) -> Floats:
+def _totals(weights: Floats, codes: DenseRanks) -> Floats:
     """The weight of each distinct value, from the lowest up."""
     order = np.argsort(codes)
     starts = np.searchsorted(codes[order], np.arange(codes.max() + 1))
     return np.add.reduceat(weights[:, order], starts, axis=1)
 
 
-def _ranks(weights: Floats, codes: Codes) -> Floats:
+def _ranks(weights: Floats, codes: DenseRanks) -> Floats:
     totals = _totals(weights, codes)
     return np.asarray(totals.cumsum(axis=1) - totals / 2)[:, codes]

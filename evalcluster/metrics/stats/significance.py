@@ -20,7 +20,7 @@ from evalcluster.metrics.stats.bootstrap import (
     Floats,
     GroupBootstrap,
     Statistic,
-    places_in,
+    positions_in,
 )
 
 LEVEL = 0.05
@@ -93,7 +93,7 @@ class SignFlipTest:
         if len(sample.names) == len(self._groups) <= MOST_WEIGHTS_AT_ONCE / RESAMPLES:
             yield from np.array_split(self._all_nudged, chunks)
             return
-        own = places_in(self._groups, sample.names)
+        own = positions_in(self._groups, sample.names)
         for bits in np.array_split(self._bits, min(chunks, RESAMPLES)):
             yield _NUDGED[np.unpackbits(bits, axis=1).take(own, axis=1)]
 
