@@ -14,8 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evalcluster.judgments import A, B
+from evalcluster.metrics.best_of_n import BestOfNOutcomes, curve_sizes
 from evalcluster.metrics.frame import JudgmentFrame
-from evalcluster.metrics.picks import BestOfNOutcomes, curve_sizes
 from evalcluster.metrics.stats.bootstrap import Floats, Statistic
 
 Indices = NDArray[np.intp]
