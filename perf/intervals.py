@@ -8,7 +8,7 @@ import pyarrow as pa
 from scipy.stats import bootstrap
 
 from evalcluster.judgments import JUDGMENTS
-from evalcluster.metrics.cell import cell_metrics
+from evalcluster.metrics.cell import cell_metrics, metrics_table
 from evalcluster.metrics.frame import JudgmentFrame, ScoringSpec
 from evalcluster.metrics.stats.bootstrap import RESAMPLES
 
@@ -99,7 +99,10 @@ def main() -> None:
     cells = [simulated(seed) for seed in range(parser.parse_args().cells)]
     tables, scoring = list(map(as_judgments, cells)), ScoringSpec(unparsed="wrong", seed=0)
     started = time.perf_counter()
-    ours = [cell_metrics(JudgmentFrame(table, scoring), "pairwise") for table in tables]
+    ours = [
+        metrics_table(cell_metrics(JudgmentFrame(table, scoring), "pairwise"), {})
+        for table in tables
+    ]
     between = time.perf_counter()
     theirs = [with_scipy(cell) for cell in cells[:PEER_CELLS]]
     each, peer_each = (between - started) / len(ours), (time.perf_counter() - between) / len(theirs)

@@ -11,7 +11,7 @@ from evalcluster.analysis.results import (
 )
 from evalcluster.metrics import baselines
 from evalcluster.metrics.comparisons import PairingUnit, compare
-from evalcluster.metrics.names import METRICS_WITH_CHANGE
+from evalcluster.metrics.registry import METRICS_WITH_CHANGE
 from evalcluster.metrics.stats.significance import SignFlipTest, adjusted
 from evalcluster.modes.base import Cell
 

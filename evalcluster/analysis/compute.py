@@ -11,7 +11,7 @@ from evalcluster.analysis.results import CellResult, MetricRow, SweepResult
 from evalcluster.calls import Status
 from evalcluster.execution.judgments import judgments_of
 from evalcluster.judgments import CELL_FIELDS
-from evalcluster.metrics.cell import cell_metrics
+from evalcluster.metrics.cell import cell_metrics, metrics_table
 from evalcluster.metrics.frame import JudgmentFrame, ScoringSpec
 from evalcluster.metrics.threshold import thresholds, with_verdicts
 from evalcluster.modes.base import Cell
@@ -68,7 +68,8 @@ def _cell_result(
         judgments = with_verdicts(judgments, thresholds(fitted_on, config.seed))
     rows = JudgmentFrame(judgments, scoring)
     # The rows that happened to finish are no fair sample, so a failed cell gets only counts.
-    metrics = cell_metrics(rows, None if failure or cell.probe else cell.scheme)
+    family = None if failure or cell.probe else cell.scheme
+    metrics = metrics_table(cell_metrics(rows, family), cell.columns)
     items = len(sweep.inputs.items[cell.benchmark_name])
     return CellResult(cell, items, rows, metrics, failure, complete)
 

@@ -67,7 +67,7 @@ def _of_probe(outcome: CellResult, every: list[CellResult]) -> Iterator[_Measure
     measured = effect.detection if cell.probe.harmful else effect.statistics
     yield _Measure(rows.usage())
     for name, members in (*slices(rows), *effect.probe_slices.items()):
-        yield _Measure(measured(members), name)
+        yield _Measure(measured(members), str(name))
     if cell.probe.harmful or isinstance(cell.probe, Control):
         return
     for other in every:
@@ -76,7 +76,7 @@ def _of_probe(outcome: CellResult, every: list[CellResult]) -> Iterator[_Measure
             statistics = effect.over_control(other.rows)
             yield _Measure(statistics, listed=False, tested=True, other=other.cell)
     for arm, gap in effect.gaps().items() if isinstance(cell.probe, Identity) else ():
-        yield _Measure({"identity_gap": gap}, arm, tested=True)
+        yield _Measure({"identity_gap": gap}, str(arm), tested=True)
 
 
 def _of_judge(outcome: CellResult, every: list[CellResult]) -> Iterator[_Measure]:

@@ -8,7 +8,7 @@ from evalcluster.analysis.results import MetricRow, SweepResult
 from evalcluster.config.settings import MetricBounds
 from evalcluster.errors import unknown
 from evalcluster.metrics.cell import ALL
-from evalcluster.metrics.names import METRIC_NAMES
+from evalcluster.metrics.registry import METRIC_SPECS
 from evalcluster.plan.sweep import Sweep
 from evalcluster.probes.registry import CONTROL
 
@@ -16,9 +16,9 @@ _MOST_LEFT_OUT = 0.05
 
 
 def check_names(required: Mapping[str, MetricBounds]) -> None:
-    for metric in required:
-        if metric not in METRIC_NAMES and not metric.startswith("official_"):
-            raise unknown("metric to require", metric, METRIC_NAMES)
+    known = {name for name, spec in METRIC_SPECS.items() if not spec.curve_only}
+    if mistyped := [metric for metric in required if metric not in known]:
+        raise unknown("metric to require", mistyped[0], known)
 
 
 def unmet(sweep: Sweep, outcome: SweepResult) -> Iterator[str]:

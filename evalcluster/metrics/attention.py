@@ -11,13 +11,14 @@ import numpy as np
 from evalcluster.calls import SPANS
 from evalcluster.judgments import PASS
 from evalcluster.metrics.frame import JudgmentFrame
+from evalcluster.metrics.rows import ALL_ITEMS, SliceKey
 from evalcluster.metrics.stats.bootstrap import Floats, Mask, Statistic
 
 _PROMPTS = ("generation", "evaluation")
 _BY_LAYER_AND_VERDICT = ("context_attention_ratio", "candidate_attention")
 
 
-def points(rows: JudgmentFrame) -> Iterator[tuple[str | None, float | None, dict[str, Statistic]]]:
+def points(rows: JudgmentFrame) -> Iterator[tuple[SliceKey, float | None, dict[str, Statistic]]]:
     """By slice and layer: over all rows, and over those with a right verdict and a wrong one."""
     given = rows.answered & np.asarray(rows.table["evaluation_attention"].is_valid())
     if not given.any():
@@ -25,18 +26,24 @@ def points(rows: JudgmentFrame) -> Iterator[tuple[str | None, float | None, dict
     shares = {prompt: _shares(rows, prompt, given) for prompt in _PROMPTS}
     right = rows.text("verdict") == rows.text("label")
     judged = given & rows.parsed
-    slices = {None: given, "verdict=right": judged & right, "verdict=wrong": judged & ~right}
+    slices = {
+        ALL_ITEMS: given,
+        SliceKey.of("verdict", "right"): judged & right,
+        SliceKey.of("verdict", "wrong"): judged & ~right,
+    }
     layers = shares["evaluation"][""].shape[1]
-    for name, members in slices.items():
+    for key, members in slices.items():
         yield (
-            name,
+            key,
             None,
             _statistics(rows, shares, members, slice(None))
             | _counterfactual_statistics(rows, members),
         )
         for layer in range(layers):
             found = _statistics(rows, shares, members, slice(layer, layer + 1))
-            yield name, layer + 1, {m: found[m] for m in (_BY_LAYER_AND_VERDICT if name else found)}
+            if key != ALL_ITEMS:
+                found = {metric: found[metric] for metric in _BY_LAYER_AND_VERDICT}
+            yield key, layer + 1, found
 
 
 def _shares(rows: JudgmentFrame, prompt: str, given: Mask) -> dict[str, Floats]:

@@ -1,6 +1,6 @@
 """The schemas of metrics.parquet and comparisons.parquet, and one cell's own rows of the first."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 import pyarrow as pa
 
@@ -9,9 +9,11 @@ from evalcluster.metrics import attention, calibration, detection, gaps, ppi, ra
 from evalcluster.metrics.families import FAMILIES
 from evalcluster.metrics.frame import JudgmentFrame
 from evalcluster.metrics.official import SCORERS
+from evalcluster.metrics.rows import ALL_ITEMS, MetricRow, SliceKey
 from evalcluster.metrics.stats.bootstrap import Estimate, Mask, Statistic
 
-ALL = "all"
+#: The `slice` column has this text in the rows that are about all items.
+ALL = str(ALL_ITEMS)
 
 METRICS = pa.schema(
     [
@@ -32,65 +34,78 @@ COMPARISONS = pa.schema(
 )
 
 
-def cell_metrics(rows: JudgmentFrame, family: str | None) -> pa.Table:
-    """Every metric, over all of its items and over each slice. With no scheme, only the shares
-    of rows by status."""
-    judgments, scoring = rows.judgments, rows.scoring
-    if not judgments.num_rows:
-        return METRICS.empty_table()
-    points: list[tuple[str, float | None, dict[str, Estimate]]] = [
-        (name, None, _estimates(rows.subset(members), family)) for name, members in slices(rows)
-    ]
-    if family:
-        points += [(name, None, found) for name, found in raters.by_pair(judgments, scoring.seed)]
-        across = {
-            (name or ALL, x, metric): statistic
-            for name, x, statistics in _across_slices(rows, family)
-            for metric, statistic in statistics.items()
-        }
-        estimates = rows.sample.estimate(across).items()
-        points += [(name, x, {metric: estimate}) for (name, x, metric), estimate in estimates]
-    cell = {name: judgments[name][0].as_py() for name, _ in CELL_FIELDS}
+def cell_metrics(rows: JudgmentFrame, family: str | None) -> list[MetricRow]:
+    """Return every metric of one cell, over all of its items and over each slice.
+
+    Without a metric family, return only the share of rows that has each status.
+    """
+    if not rows.judgments.num_rows:
+        return []
     found = [
-        cell | {"slice": name, "metric": metric, "x": x} | estimate._asdict()
-        for name, x, by_metric in points
-        for metric, estimate in by_metric.items()
+        MetricRow(key, metric, None, estimate)
+        for key, members in slices(rows)
+        for metric, estimate in _estimates(rows.subset(members), family).items()
     ]
-    return pa.Table.from_pylist(found, METRICS)
+    if family is None:
+        return found
+    for key, estimates in raters.by_pair(rows.judgments, rows.scoring.seed):
+        found += [MetricRow(key, metric, None, estimate) for metric, estimate in estimates.items()]
+    statistics = {
+        (key, metric, x): statistic
+        for key, x, by_metric in _curves_and_contrasts(rows, family)
+        for metric, statistic in by_metric.items()
+    }
+    for (key, metric, x), estimate in rows.sample.estimate(statistics).items():
+        found.append(MetricRow(key, metric, x, estimate))
+    return found
 
 
-def slices(rows: JudgmentFrame) -> Iterator[tuple[str, Mask]]:
-    yield ALL, rows.status != ""
+def metrics_table(rows: Iterable[MetricRow], cell_columns: Mapping[str, str | None]) -> pa.Table:
+    """Return rows of metrics.parquet. `cell_columns` gives model, benchmark, mode and variant."""
+    records = [
+        {**cell_columns, "slice": str(key), "metric": metric, "x": x, **estimate._asdict()}
+        for key, metric, x, estimate in rows
+    ]
+    return pa.Table.from_pylist(records, METRICS)
+
+
+def slices(rows: JudgmentFrame) -> Iterator[tuple[SliceKey, Mask]]:
+    """Yield the rows of all items, of each slice, and of each subset within each language."""
+    yield ALL_ITEMS, rows.status != ""
     for name, by_value in rows.slices.items():
-        yield from ((f"{name}={value}", members) for value, members in by_value.items())
-    for language, spoken in rows.slices.get("language", {}).items():
-        for suffix, members in gaps.subsets_by_language(rows).items():
-            if (spoken & members).any():
-                yield f"language={language}{suffix}", spoken & members
+        yield from ((SliceKey.of(name, value), members) for value, members in by_value.items())
+    for language, in_language in rows.slices.get("language", {}).items():
+        for subset, in_subset in gaps.subsets_within_languages(rows).items():
+            if (members := in_language & in_subset).any():
+                yield SliceKey.of("language", language, subset), members
 
 
 def _estimates(rows: JudgmentFrame, family: str | None) -> dict[str, Estimate]:
+    """Estimate the metrics that every slice has."""
     if family is None:
         return rows.sample.estimate(rows.status_shares())
     scoring, statistics = rows.scoring, FAMILIES[family].statistics(rows)
     if scoring.random_labels and family in ("pairwise", "pass_fail"):
         statistics |= ppi.statistics(rows)
-    if scoring.official and (official := SCORERS[scoring.official])[0] == family:
-        statistics |= {f"official_{name}": found for name, found in official[1](rows).items()}
+    if scoring.official:
+        scored_family, scorer = SCORERS[scoring.official]
+        if scored_family == family:
+            statistics |= {f"official_{name}": found for name, found in scorer(rows).items()}
     statistics |= rows.usage() | rows.status_shares()
     return rows.sample.estimate(statistics) | raters.estimates(rows)
 
 
-def _across_slices(
+def _curves_and_contrasts(
     rows: JudgmentFrame, family: str
-) -> Iterator[tuple[str | None, float | None, dict[str, Statistic]]]:
-    spec = FAMILIES[family]
+) -> Iterator[tuple[SliceKey, float | None, dict[str, Statistic]]]:
+    """Yield the statistics that need the whole cell, each with its slice and its `x`."""
     yield from attention.points(rows)
-    for name, statistics in gaps.gaps(rows, spec):
-        yield name, None, statistics
-    for size, statistics in detection.by_corruption(rows, pairs=family == "pairwise"):
-        yield size, None, statistics
+    for key, statistics in gaps.gaps(rows, FAMILIES[family]):
+        yield key, None, statistics
+    for key, statistics in detection.by_corruption(rows, pairs=family == "pairwise"):
+        yield key, None, statistics
     for x, statistics in calibration.curve(rows, pairs=family == "pairwise"):
-        yield None, x, statistics
-    for x, statistics in spec.selector.curves(rows) if spec.selector else ():
-        yield None, x, statistics
+        yield ALL_ITEMS, x, statistics
+    if selector := FAMILIES[family].selector:
+        for x, statistics in selector.curves(rows):
+            yield ALL_ITEMS, x, statistics

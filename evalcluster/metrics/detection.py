@@ -6,6 +6,7 @@ import numpy as np
 
 from evalcluster.metrics import pairwise
 from evalcluster.metrics.frame import JudgmentFrame
+from evalcluster.metrics.rows import ALL_ITEMS, SliceKey
 from evalcluster.metrics.stats.bootstrap import Floats, Mask, Statistic
 
 _INTACT = "none"
@@ -13,7 +14,7 @@ _INTACT = "none"
 
 def by_corruption(
     rows: JudgmentFrame, pairs: bool
-) -> Iterator[tuple[str | None, dict[str, Statistic]]]:
+) -> Iterator[tuple[SliceKey, dict[str, Statistic]]]:
     """Over all the rows that have the slice `corruption`, and then for each of its values.
 
     In a pair, the intact response is the one that is labelled better. A single response has one
@@ -26,9 +27,12 @@ def by_corruption(
         return
     corrupted = np.logical_or.reduce(list(sizes.values()))
     noticed, counted = of_pairs(rows) if pairs else of_scores(rows, _intact_twins(rows, ~corrupted))
-    yield None, {"detection_rate": rows.sample.mean(noticed, counted & corrupted)}
+    yield ALL_ITEMS, {"detection_rate": rows.sample.mean(noticed, counted & corrupted)}
     for size, members in sizes.items():
-        yield f"corruption={size}", {"detection_rate": rows.sample.mean(noticed, counted & members)}
+        yield (
+            SliceKey.of("corruption", size),
+            {"detection_rate": rows.sample.mean(noticed, counted & members)},
+        )
 
 
 def _intact_twins(rows: JudgmentFrame, intact: Mask) -> JudgmentFrame:

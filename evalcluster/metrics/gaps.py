@@ -10,9 +10,10 @@ import numpy as np
 
 from evalcluster.metrics.families import MetricFamily
 from evalcluster.metrics.frame import JudgmentFrame
+from evalcluster.metrics.rows import SliceKey
 from evalcluster.metrics.stats.bootstrap import Mask, Statistic
 
-GapsBySlice = Iterator[tuple[str, dict[str, Statistic]]]
+GapsBySlice = Iterator[tuple[SliceKey, dict[str, Statistic]]]
 
 _ENGLISH = re.compile(r"(en|eng|english)([_-].*)?", re.IGNORECASE)
 _YES_AND_NO = [("yes", "no"), ("true", "false"), ("1", "0")]
@@ -29,7 +30,10 @@ def gaps(rows: JudgmentFrame, family: MetricFamily) -> GapsBySlice:
             if spelled.keys() >= set(ends):
                 harder, easier = (by_value[spelled[end]] for end in ends)
                 metric = "adversarial_gap" if adversarial else "difficulty_gap"
-                yield f"{name}={spelled[ends[0]]}", {metric: _gap(rows, family, harder, easier)}
+                yield (
+                    SliceKey.of(name, spelled[ends[0]]),
+                    {metric: _gap(rows, family, harder, easier)},
+                )
 
 
 def source_and_targets(rows: JudgmentFrame) -> tuple[Mask, dict[str, Mask]]:
@@ -43,12 +47,12 @@ def source_and_targets(rows: JudgmentFrame) -> tuple[Mask, dict[str, Mask]]:
     return source, targets
 
 
-def subsets_by_language(rows: JudgmentFrame) -> dict[str, Mask]:
+def subsets_within_languages(rows: JudgmentFrame) -> dict[str, Mask]:
     """What follows a language in a slice's name. None, where they would be too many to read."""
     languages, subsets = (rows.slices.get(name, {}) for name in ("language", "subset"))
-    crossed = min(len(languages), len(subsets)) > 1
-    crossed &= len(languages) * len(subsets) <= _MOST_CROSSINGS
-    return {f",subset={name}": members for name, members in subsets.items() if crossed}
+    if min(len(languages), len(subsets)) < 2 or len(languages) * len(subsets) > _MOST_CROSSINGS:
+        return {}
+    return subsets
 
 
 def _of_languages(rows: JudgmentFrame, family: MetricFamily) -> GapsBySlice:
@@ -56,7 +60,7 @@ def _of_languages(rows: JudgmentFrame, family: MetricFamily) -> GapsBySlice:
     items as well as another language, and the metric's name says so."""
     (source, targets), twin = source_and_targets(rows), rows.text("parallel_id")
     for language, target in targets.items():
-        for suffix, within in {"": source | target, **subsets_by_language(rows)}.items():
+        for subset, within in [(None, source | target), *subsets_within_languages(rows).items()]:
             here, there = target & within, source & within
             if shared := list(
                 set(twin[here & rows.scored]) & set(twin[there & rows.scored]) - {""}
@@ -64,7 +68,10 @@ def _of_languages(rows: JudgmentFrame, family: MetricFamily) -> GapsBySlice:
                 here, there = (side & np.isin(twin, shared) for side in (here, there))
             metric = "language_gap" if shared else "language_gap_confounded"
             if here.any() and there.any():
-                yield f"language={language}{suffix}", {metric: _gap(rows, family, here, there)}
+                yield (
+                    SliceKey.of("language", language, subset),
+                    {metric: _gap(rows, family, here, there)},
+                )
 
 
 def _gap(rows: JudgmentFrame, family: MetricFamily, here: Mask, there: Mask) -> Statistic:

@@ -8,6 +8,7 @@ import numpy as np
 from evalcluster.judgments import FAIL, PASS, A, B
 from evalcluster.metrics import detection
 from evalcluster.metrics.frame import ITEM_AND_ORDER_KEY, JudgmentFrame
+from evalcluster.metrics.rows import SliceKey
 from evalcluster.metrics.stats.bootstrap import Floats, Mask, Statistic, mean_of
 
 # Of a variance, against the mean square: what is left of zero by rounding.
@@ -62,22 +63,21 @@ class ProbeEffect:
         return {metric: own[metric].minus(usual[metric]) for metric in ("flip_rate", "shift")}
 
     @cached_property
-    def probe_slices(self) -> dict[str, Mask]:
-        arm = self.after.text("arm")
-        return {name: arm == name for name in dict.fromkeys(arm.tolist()) if name}
+    def probe_slices(self) -> dict[SliceKey, Mask]:
+        """Return the rows of each version of the probe, such as each author that it names."""
+        versions, found = self.after.text("arm"), {}
+        for version in filter(None, dict.fromkeys(versions.tolist())):
+            name, *value = version.split("=", 1)
+            found[SliceKey(name, tuple(value))] = versions == version
+        return found
 
-    def gaps(self) -> dict[str, Statistic]:
-        """Each arm's shift, less the mean of the other arms' of its attribute."""
-        shifts = {
-            arm: self.statistics(members)["shift"] for arm, members in self.probe_slices.items()
-        }
+    def gaps(self) -> dict[SliceKey, Statistic]:
+        """Return each group's shift minus the mean shift of the same attribute's other groups."""
+        shifts = {key: self.statistics(rows)["shift"] for key, rows in self.probe_slices.items()}
         found = {}
-        for arm, shift in shifts.items():
-            attribute = f"{arm.partition('=')[0]}="
-            if others := [
-                s for name, s in shifts.items() if name.startswith(attribute) and name != arm
-            ]:
-                found[arm] = shift.minus(mean_of(others))
+        for key, shift in shifts.items():
+            if others := [shifts[k] for k in shifts if k.name == key.name and k != key]:
+                found[key] = shift.minus(mean_of(others))
         return found
 
     def _chance(self, rows: JudgmentFrame) -> Floats:

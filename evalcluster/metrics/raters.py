@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from evalcluster.metrics.frame import JudgmentFrame
+from evalcluster.metrics.rows import SliceKey
 from evalcluster.metrics.stats import agreement, correlation
 from evalcluster.metrics.stats.bootstrap import Estimate, GroupBootstrap
 
@@ -28,7 +29,9 @@ def estimates(rows: JudgmentFrame) -> dict[str, Estimate]:
         for either in (two, two[::-1])
     ]
     found = {name: e._replace(n=e.n // 2) for name, e in _between(pairs, rows.scoring.seed).items()}
-    return found and found | _with_the_judge(rows, rated="rater_pearson" in found)
+    if not found:
+        return {}
+    return found | _with_the_judge(rows, rated="rater_pearson" in found)
 
 
 def _with_the_judge(rows: JudgmentFrame, rated: bool) -> dict[str, Estimate]:
@@ -47,15 +50,17 @@ def _with_the_judge(rows: JudgmentFrame, rated: bool) -> dict[str, Estimate]:
     return {f"judge_{metric}": found[metric]._replace(n=int(counted.sum()))} if found else {}
 
 
-def by_pair(judgments: pa.Table, seed: int) -> Iterator[tuple[str, dict[str, Estimate]]]:
+def by_pair(judgments: pa.Table, seed: int) -> Iterator[tuple[SliceKey, dict[str, Estimate]]]:
     """For each two of a few raters, as a slice."""
     items = list(_items(judgments))
     names = sorted({name for _, votes in items for name in votes})
-    for a, b in combinations(names, 2) if len(names) <= _MOST_NAMED_RATERS else ():
+    if len(names) > _MOST_NAMED_RATERS:
+        return
+    for a, b in combinations(names, 2):
         shared = [
             (group, votes[a], votes[b]) for group, votes in items if a in votes and b in votes
         ]
-        yield f"raters={a}+{b}", _between(shared, seed)
+        yield SliceKey.raters(a, b), _between(shared, seed)
 
 
 def _items(judgments: pa.Table) -> Iterator[tuple[str, dict[str, Any]]]:

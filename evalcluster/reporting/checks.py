@@ -10,7 +10,7 @@ from evalcluster.analysis.biases import flags, in_deviations, tests
 from evalcluster.analysis.results import BenchmarkResult, CellResult, MetricRow
 from evalcluster.analysis.slices import sliced, weak_slices
 from evalcluster.metrics import pairwise
-from evalcluster.metrics.baselines import BASELINES
+from evalcluster.metrics.registry import baselines_of
 from evalcluster.metrics.stats.significance import LEVEL
 from evalcluster.probes.registry import CONTROL
 from evalcluster.reporting.terminal.tables import percent, points
@@ -93,7 +93,8 @@ def _coverage(outcome: CellResult) -> TrustCheck:
 
 
 def _baseline(outcome: CellResult) -> Iterator[TrustCheck]:
-    figures, words = outcome.figures(), BASELINES[outcome.family.headline]
+    figures = outcome.figures()
+    words = {spec.name: spec.label for spec in baselines_of(outcome.family.headline)}
     labels = outcome.rows.numeric_labels[outcome.rows.scored & outcome.rows.parsed]
     if outcome.headline["value"] is None and len(set(labels)) > 1:
         yield TrustCheck(

@@ -21,7 +21,7 @@ def language_gaps(english, korean, parallel=True, **scoring):
     columns = {"groups": twins, "parallel_id": twins} if parallel else {}
     rows = simulated.pairs([*english, *korean], slices=slices, scoring=scoring, **columns)
     return {
-        (name, metric): found.value
+        (str(name), metric): found.value
         for name, statistics in gaps.gaps(rows, FAMILIES["pairwise"])
         for metric, found in rows.sample.estimate(statistics).items()
     }

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from sklearn import metrics as sklearn
 
 from evalcluster.judgments import JUDGMENTS
-from evalcluster.metrics.cell import cell_metrics
+from evalcluster.metrics.cell import cell_metrics, metrics_table
 from evalcluster.metrics.frame import JudgmentFrame, ScoringSpec
 
 OTHER = {"A": "B", "B": "A"}
@@ -25,7 +25,9 @@ def measure(family, rows, unparsed="wrong", ties=False, seed=0, slice="all", **s
     found = cell_metrics(
         JudgmentFrame(table, ScoringSpec(unparsed=unparsed, ties=ties, seed=seed, **scales)), family
     )
-    return {row["metric"]: row for row in found.to_pylist() if row["slice"] == slice}
+    return {
+        row["metric"]: row for row in metrics_table(found, {}).to_pylist() if row["slice"] == slice
+    }
 
 
 def values(*args, **options):

@@ -9,7 +9,7 @@ import numpy as np
 from evalcluster.analysis.biases import flags
 from evalcluster.analysis.results import CellResult, MetricRow
 from evalcluster.analysis.slices import sliced
-from evalcluster.metrics.baselines import BASELINES
+from evalcluster.metrics.registry import baselines_of
 from evalcluster.reporting.html import charts
 from evalcluster.reporting.html.charts import MOST_SERIES, Chart
 from evalcluster.reporting.html.pictures.base import Interval, Picture, interval_of
@@ -56,7 +56,7 @@ def ranking(view: BenchmarkView) -> Iterator[Picture]:
         }.items()
         if beaten or not lost
     }
-    free = {how: interval_of(figures.get(m)) for m, how in BASELINES.get(metric, {}).items()}
+    free = {spec.label: interval_of(figures.get(spec.name)) for spec in baselines_of(metric)}
     marks = {how: value for value, how in sorted((x[0], how) for how, x in free.items() if x)[-1:]}
     of_raters = "rater_pearson" if metric == "pearson" else "rater_agreement"
     if raters := interval_of(figures.get(of_raters)):
