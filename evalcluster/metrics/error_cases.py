@@ -14,18 +14,22 @@ def error_cases(rows: JudgmentFrame, family: str) -> dict[str, list[list[int]]]:
     """By kind. A flip is the two rows of one pair."""
     verdict, label, sure = rows.text("verdict"), rows.text("label"), _confidence(rows)
     wrong = rows.parsed & (label != "") & (verdict != "") & (verdict != label)
-    wrong &= rows.scoring.ties or verdict != TIE
+    if not rows.scoring.ties:
+        wrong &= verdict != TIE
     if family == "ratings":
         sure = _distance_from_label(rows)
         wrong = sure > _LEAST_RATING_ERROR
     other = rows.other_order
     flipped = rows.parsed & rows.parsed[other] & (verdict != verdict[other])
+    wrong, flipped, unread = (
+        found & ~rows.left_out_ties for found in (wrong, flipped, rows.answered & ~rows.parsed)
+    )
     return {
         "Mistake": [[row] for row in _worst_first(sure, wrong)],
         "Order flip": [
             [row, other[row]] for row in _worst_first(np.minimum(sure, sure[other]), flipped)
         ],
-        "No verdict": [[row] for row in _worst_first(sure, rows.answered & ~rows.parsed)],
+        "No verdict": [[row] for row in _worst_first(sure, unread)],
     }
 
 

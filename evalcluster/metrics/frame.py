@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from evalcluster.calls import Status
 from evalcluster.config.settings import UnparsedPolicy
-from evalcluster.judgments import PASS, CallUsage
+from evalcluster.judgments import PASS, TIE, CallUsage
 from evalcluster.metrics.stats.bootstrap import Floats, GroupBootstrap, Mask, Statistic
 
 TextArray = NDArray[Any]
@@ -54,8 +54,13 @@ class JudgmentFrame:
         self.status = self.text("status")
         self.parsed: Mask = self.status == Status.OK
         self.answered: Mask = np.isin(self.status, (Status.OK, Status.UNPARSED, Status.CUT_OFF))
-        #: The rows that the judge answers for, under the `unparsed` setting.
-        self.counted: Mask = self.parsed if scoring.unparsed == "drop" else self.answered
+        #: The `unparsed` setting keeps these rows: the answered rows, or only the parsed rows.
+        self.kept: Mask = self.parsed if scoring.unparsed == "drop" else self.answered
+        #: These rows are labelled as ties, though the judge was not offered a tie, so no verdict
+        #: could be right. A pair that was judged in both orders has two such rows.
+        self.left_out_ties: Mask = (self.text("label") == TIE) & (not scoring.ties)
+        #: The judge is held to account for these rows, whether or not they have a label.
+        self.counted: Mask = self.kept & ~self.left_out_ties
         labelled = (self.text("label") != "") | ~np.isnan(self.numbers("rating"))
         self.scored: Mask = self.counted & labelled
 
@@ -124,7 +129,7 @@ class JudgmentFrame:
     def only(self, kept: Mask) -> "JudgmentFrame":
         """The others count for nothing, but stay in the sample, so that resamples are shared."""
         rows = copy(self)
-        for name in ("parsed", "answered", "counted", "scored"):
+        for name in ("parsed", "answered", "kept", "left_out_ties", "counted", "scored"):
             setattr(rows, name, getattr(self, name) & kept)
         return rows
 

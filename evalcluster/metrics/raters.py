@@ -38,7 +38,7 @@ def _with_the_judge(rows: JudgmentFrame, rated: bool) -> dict[str, Estimate]:
     """The judge in one rater's place, since matching a majority is easier. An item weighs as it
     does among the raters. A missing verdict agrees with no one."""
     said = rows.numbers("score") if rated else rows.text("verdict")
-    counted = (rows.parsed if rated else rows.counted) & (rows.text("raters") != "")
+    counted = (rows.parsed if rated else rows.kept) & (rows.text("raters") != "")
     pairs = [
         (rows.text("group")[row], said[row], vote)
         for row in np.flatnonzero(counted)

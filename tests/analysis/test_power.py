@@ -18,7 +18,7 @@ from tests.support import graded
 
 pytestmark = pytest.mark.simulation
 
-ACCURACY = MetricFamily(FAMILIES["pairwise"].own, ("accuracy",))
+ACCURACY = MetricFamily(FAMILIES["pairwise"].core_statistics, ("accuracy",))
 PROBES = probes_of(["verbosity", "authority", {"_target_": "identity", "groups": {"x": "a,b,c"}}])
 
 

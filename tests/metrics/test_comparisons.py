@@ -11,7 +11,7 @@ from evalcluster.metrics.families import FAMILIES, MetricFamily
 from tests.simulated import pairs
 from tests.support import graded, metric
 
-ACCURACY = MetricFamily(FAMILIES["pairwise"].own, ("accuracy",))
+ACCURACY = MetricFamily(FAMILIES["pairwise"].core_statistics, ("accuracy",))
 
 
 def compared(groups, **judges):
