@@ -1,4 +1,4 @@
-"""Any OpenAI-compatible server, through the official client, which retries and backs off."""
+"""This module calls OpenAI-compatible servers, with the official client and its retries."""
 
 import asyncio
 import math
@@ -21,7 +21,16 @@ from evalcluster.models.servers import client_variables, home_url
 from evalcluster.privacy import HIDDEN, environment
 
 _MOST_FAILURES_IN_A_ROW = 16
-_OURS = ("max_tokens", "max_completion_tokens", "temperature", "seed", "n", "stream", "logprobs")
+# The engine sets these fields of a request, so `engine_args` may not.
+_RESERVED = (
+    "max_tokens",
+    "max_completion_tokens",
+    "temperature",
+    "seed",
+    "n",
+    "stream",
+    "logprobs",
+)
 
 _TOO_LONG = re.compile(
     r"context.(length|size|window)|maximum model length|prompt is too long|number of tokens allowed"
@@ -36,7 +45,7 @@ _CONTROL_TOKEN = re.compile(
 
 @dataclass(frozen=True)
 class ClientArguments:
-    """Other engine arguments go to the server, in the body of each request."""
+    """The client takes these engine arguments. The rest go in the body of each request."""
 
     concurrency: PositiveInt = 8
     timeout: PositiveFloat = 300.0
@@ -44,8 +53,9 @@ class ClientArguments:
 
     @classmethod
     def of(cls, model: Model) -> tuple["ClientArguments", dict[str, Any]]:
+        """Split a model's engine arguments into the client's and the server's."""
         body = dict(model.engine_args)
-        if taken := [name for name in _OURS if name in body]:
+        if taken := [name for name in _RESERVED if name in body]:
             raise UsageError(f"model.{model.name}.engine_args.{taken[0]} is evalcluster's to set.")
         own = {field.name: body.pop(field.name) for field in fields(cls) if field.name in body}
         return build(cls, own, "model", model.name, "engine_args"), body
@@ -53,15 +63,17 @@ class ClientArguments:
 
 @dataclass(frozen=True)
 class _ServerOptions:
-    """The options that the server is taken to accept."""
+    """Server options say which optional fields of a request a server is believed to accept."""
 
-    #: Not max_completion_tokens at first: servers that do not know it ignore it.
+    #: The reply's budget is first sent as max_tokens, since a server that does not know
+    #: max_completion_tokens ignores it.
     budget_name: str = "max_tokens"
-    #: OpenAI documents 20, and its newer models allow 5.
+    #: OpenAI documents 20 alternatives for each token, but its newer models allow only 5.
     top_logprobs: int = 20
     takes_seed: bool = True
 
     def options(self, request: Generate) -> dict[str, Any]:
+        """Return the fields that set a request's budget, sampling and log probabilities."""
         options = {self.budget_name: request.max_tokens, "temperature": request.temperature}
         if request.temperature and self.takes_seed:
             options["seed"] = seed_of(request) % 2**31
@@ -70,7 +82,7 @@ class _ServerOptions:
         return options
 
     def after(self, error: openai.APIError, sent: dict[str, Any]) -> "_ServerOptions | None":
-        """What to try next, if the server refused an option that we can do without."""
+        """Return the options to try next, if the error refuses a field that can be given up."""
         said = _complaint(error) if _status(error) in (400, 403, 422) else ""
         if "max_tokens" in sent and re.search(r"use '?max_completion_tokens", said):
             return replace(self, budget_name="max_completion_tokens")
@@ -82,8 +94,9 @@ class _ServerOptions:
 
 
 class _HttpClient(openai.DefaultAsyncHttpxClient):
+    """This HTTP client does not let a request that timed out be retried, as tries are billed."""
+
     async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
-        """The client would retry a request that timed out, though each try may be billed."""
         try:
             return await super().send(request, **options)
         except httpx2.ReadTimeout:
@@ -91,21 +104,29 @@ class _HttpClient(openai.DefaultAsyncHttpxClient):
 
 
 class OpenAIEngine(Engine):
+    """This engine sends each request to an OpenAI-compatible server, several at once."""
+
     def __init__(self, model: Model) -> None:
         super().__init__(model)
         arguments, self._extra_body = ClientArguments.of(model)
         self._key = os.environ.get(model.api_key_env or "", "").strip()
+        # Each call in flight has a client, and so a connection, to itself. A shared client would
+        # check every one of its connections twice for each call.
         with environment(dict.fromkeys(() if model.base_url == home_url() else client_variables())):
-            self._client = openai.AsyncOpenAI(
-                base_url=model.base_url,
-                api_key=self._key or "none",
-                timeout=arguments.timeout,
-                max_retries=arguments.max_retries,
-                http_client=_HttpClient(follow_redirects=False),
-            )
-        # A call keeps its slot while it waits to retry, so a rate limit slows all of them.
+            tls = httpx2.create_ssl_context()
+            self._idle_clients = [
+                openai.AsyncOpenAI(
+                    base_url=model.base_url,
+                    api_key=self._key or "none",
+                    timeout=arguments.timeout,
+                    max_retries=arguments.max_retries,
+                    http_client=_HttpClient(follow_redirects=False, verify=tls),
+                )
+                for _ in range(arguments.concurrency)
+            ]
+        # A call keeps its slot while it waits to retry, so a rate limit slows every call.
         self._slots = asyncio.Semaphore(arguments.concurrency)
-        self._dialect = _ServerOptions()
+        self._accepted = _ServerOptions()
         self._answered = False
         self._failures_in_a_row = 0
         self._fatal: str | None = None
@@ -113,59 +134,77 @@ class OpenAIEngine(Engine):
     async def reply(self, request: Request) -> Reply:
         assert isinstance(request, Generate)
         async with self._slots:
-            first = dialect = self._dialect
-            while not self._fatal:
-                options = dialect.options(request)
-                try:
-                    reply = await self._send(request, options)
-                except openai.APIError as error:
-                    if not (plainer := dialect.after(error, options)):
-                        return self._failed(error)
-                    dialect = plainer
-                    continue
-                # Only now is it known that the option was the trouble, and not the prompt.
-                self._dialect = self._dialect if dialect is first else dialect
-                self._answered, self._failures_in_a_row = True, 0
-                return reply
+            client = self._idle_clients.pop()
+            try:
+                return await self._negotiate(client, request)
+            finally:
+                self._idle_clients.append(client)
+
+    async def _negotiate(self, client: openai.AsyncOpenAI, request: Generate) -> Reply:
+        """Send a request, and send it again without each option that the server refuses."""
+        first = trying = self._accepted
+        while not self._fatal:
+            options = trying.options(request)
+            try:
+                reply = await self._send(client, request, options)
+            except openai.APIError as error:
+                if not (plainer := trying.after(error, options)):
+                    return self._failed(error)
+                trying = plainer
+                continue
+            # Only a success shows that the server refused the option, and not the prompt.
+            if trying is not first:
+                self._accepted = trying
+            self._answered, self._failures_in_a_row = True, 0
+            return reply
         raise ModelError(self._fatal)
 
-    async def _send(self, request: Generate, options: dict[str, Any]) -> Reply:
+    async def _send(
+        self, client: openai.AsyncOpenAI, request: Generate, options: dict[str, Any]
+    ) -> Reply:
+        """Post a request as plain JSON, since the client's typed methods cost far more time."""
         turns = [
             {"role": role, "content": _CONTROL_TOKEN.sub("<\u200b", text)}
             for role, text in request.messages
         ]
-        body = options | {"model": self.model.path, "extra_body": self._extra_body}
-        response: Any
+        body = options | {"model": self.model.path}
         if turns[0]["role"] == RAW:
-            body |= {"logprobs": body.pop("top_logprobs")} if "top_logprobs" in body else {}
-            create: Any = self._client.completions.with_raw_response.create
-            response = await create(prompt=turns[0]["content"], **body)
+            path, body["prompt"] = "/completions", turns[0]["content"]
+            if "top_logprobs" in body:
+                body["logprobs"] = body.pop("top_logprobs")
         else:
-            body |= {"logprobs": True} if "top_logprobs" in body else {}
-            create = self._client.chat.completions.with_raw_response.create
-            response = await create(messages=turns, **body)
+            path, body["messages"] = "/chat/completions", turns
+            if "top_logprobs" in body:
+                body["logprobs"] = True
+        response = await client.post(
+            path,
+            cast_to=httpx2.Response,
+            body=body | self._extra_body,
+            options={"security": {"bearer_auth": True}},  # An administrator's key is never sent.
+        )
         try:
-            return _reply(request, response.http_response.json(), response.elapsed.total_seconds())
+            return _reply(request, response.json(), response.elapsed.total_seconds())
         except (ValueError, LookupError, TypeError, AttributeError):
-            message = f"not a completion: {response.http_response.text[:200]}"
-            raise openai.APIError(message, response.http_request, body=None) from None
+            message = f"The reply is not a completion: {response.text[:200]}"
+            raise openai.APIError(message, response.request, body=None) from None
 
     def _failed(self, error: openai.APIError) -> Reply:
+        """Return the reply of a failed call, or raise ModelError if no later call can succeed."""
         status, said = _status(error), _complaint(error)
         told = " ".join(error.message.replace(self._key or HIDDEN, HIDDEN).split())[:400]
         if status in (400, 413, 422) and _TOO_LONG.search(said):
             return Reply(status=Status.TOO_LONG, error=told)
         # A server may refuse any number of prompts without being at fault.
         self._failures_in_a_row += status != 400
-        if advice := self._hopeless(error, status, said):
+        if advice := self._fatal_reason(error, status, said):
             self._fatal = f"{advice} {told}"
-            raise ModelError(self._fatal) from None  # The original may quote the key.
-        # A request that the server refused is free. One that it worked on may not be.
+            raise ModelError(self._fatal) from None  # The original error may quote the key.
+        # A request that the server refused is free. A request that it worked on may be billed.
         tokens = 0 if status or type(error) is openai.APIConnectionError else None
         return Reply(status=Status.ERROR, error=told, prompt_tokens=tokens, reply_tokens=tokens)
 
-    def _hopeless(self, error: openai.APIError, status: int | None, said: str) -> str | None:
-        """Why no later call can succeed, if that is so."""
+    def _fatal_reason(self, error: openai.APIError, status: int | None, said: str) -> str | None:
+        """Return why no later call can succeed, or None if a later call may."""
         model, where = self.model, f"model.{self.model.name}"
         if status == 401 or (status == 403 and "moderation" not in said):
             if model.api_key_env:
@@ -189,11 +228,12 @@ def _status(error: openai.APIError) -> int | None:
 
 
 def _complaint(error: openai.APIError) -> str:
-    """As one text, since servers put it in bodies of many shapes."""
+    """Return an error's message and body as one text, since servers shape errors in many ways."""
     return f"{error.message} {error.body}".lower()
 
 
 def _reply(request: Generate, completion: dict[str, Any], seconds: float) -> Reply:
+    """Read a reply from the JSON of a chat completion or a raw completion."""
     choice, usage = completion["choices"][0], completion.get("usage") or {}
     if choice.get("finish_reason") in ("error", "abort"):
         raise ValueError
@@ -221,7 +261,7 @@ def _reply(request: Generate, completion: dict[str, Any], seconds: float) -> Rep
 
 
 def _tokens(choice: dict[str, Any]) -> list[TokenProbs]:
-    """From either layout: a chat's, or a raw completion's."""
+    """Return the probabilities at each written token, from a chat or a raw completion."""
     given = choice.get("logprobs") or {}
     if "tokens" in given:
         columns = zip(given["tokens"], given["token_logprobs"], given["top_logprobs"], strict=True)
@@ -239,7 +279,10 @@ def _listed(token: dict[str, Any]) -> list[dict[str, Any]]:
 
 
 def _token(text: str, log: float, options: list[tuple[str, float]]) -> TokenProbs:
-    """Two tokens may be shown as the same text, and the written one may not be listed."""
+    """Return the probabilities of a written token and of its alternatives, by their text.
+
+    Two tokens may be shown as the same text, and the written token may not be listed.
+    """
     probabilities: dict[str, float] = {}
     for option, option_log in options:
         probabilities[option] = probabilities.get(option, 0.0) + math.exp(option_log)

@@ -1,4 +1,4 @@
-"""The official client against a scripted server. test_served.py has a real one."""
+"""These tests run the engine against a scripted server. test_served.py uses a real server."""
 
 import asyncio
 import threading

@@ -1,10 +1,11 @@
-"""A few kinds of chart, as SVG whose text stays text, so that the reader's own fonts draw it.
+"""This module draws the report's charts as SVG, whose text the reader's own fonts display.
 
 Sizes are in points. A chart is laid out for a phone, and is scaled up on anything wider. Series
 differ in shape as well as in colour, and the colours are Okabe and Ito's.
 """
 
 import io
+import math
 import re
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
@@ -57,6 +58,8 @@ _SETTINGS: Any = {
 
 
 class Point(NamedTuple):
+    """A point of a line chart has a position, and may have an interval around its y value."""
+
     x: float
     y: float
     low: float | None = None
@@ -65,6 +68,8 @@ class Point(NamedTuple):
 
 @dataclass
 class Chart:
+    """A chart is an SVG picture, with the width in points that it was laid out for."""
+
     width: float
     svg: str = ""
 
@@ -75,7 +80,10 @@ def dots(
     axis: str,
     marks: Mapping[str, float],
 ) -> Chart:
-    """For each label, each series' value and interval. `marks` are lines to read them against."""
+    """Draw a row for each label, with each series' value and interval.
+
+    `marks` are named vertical lines to read the values against.
+    """
     labels = _distinct(labels, _LONGEST_LABEL)
     side_by_side = max(sum(v[n] is not None for v in series.values()) for n in range(len(labels)))
     lines = max(label.count("\n") + 1 for label in labels)
@@ -105,8 +113,10 @@ def lines(
     others: Sequence[Point] = (),
     x_scale: Literal["linear", "from zero", "log", "count"] = "linear",
 ) -> Chart:
-    """`guides` are grey lines, and `others` are grey dots."""
-    keys = [*series, *guides, *["other judges"] * bool(others)]
+    """Draw each series as a line, with `guides` as grey lines and `others` as grey dots."""
+    keys = [*series, *guides]
+    if others:
+        keys.append("other judges")
     with _drawn(46, 200, keys) as (axes, chart):
         for (name, points), (colour, marker) in zip(series.items(), cycle(_STYLES)):
             x, y, low, high = np.array(points, dtype=float).T
@@ -144,7 +154,10 @@ def heatmap(
     texts: Sequence[Sequence[str]],
     diverging: bool,
 ) -> Chart:
-    """Shades run from 0, or from -1 if it diverges, to 1. NaN is blank."""
+    """Draw a grid of shaded boxes, with a text in each box.
+
+    Shades run from 0 to 1, or from -1 to 1 if `diverging`. A box whose shade is NaN is blank.
+    """
     labels = _distinct(labels, _LONGEST_LABEL)
     columns = _distinct(columns, _LONGEST_LABEL)
     left, above = _room_for(labels), 0.72 * _room_for(columns) + 6
@@ -152,8 +165,8 @@ def heatmap(
     across = max(28, min(56, (_WIDTH - left - 30) / len(columns)))
     beyond = max(8, 0.72 * _room_for(columns[-1:]) - across / 2)
     colours = mpl.colormaps["PuOr_r" if diverging else "Blues"].with_extremes(bad="#ffffff")
-    frame = _Frame(left + across * len(columns) + beyond, above, below=6, right=beyond)
-    with _drawn(left, step * len(labels), [], frame) as (axes, chart):
+    margins = _Margins(left + across * len(columns) + beyond, above, below=6, right=beyond)
+    with _drawn(left, step * len(labels), [], margins) as (axes, chart):
         scale = Normalize(-1.25, 1.25) if diverging else Normalize(0, 1.8)
         axes.pcolormesh(shades, cmap=colours, norm=scale, edgecolors="white", linewidth=1)
         for (row, column), shade in np.ndenumerate(shades):
@@ -170,7 +183,9 @@ def heatmap(
     return chart
 
 
-class _Frame(NamedTuple):
+class _Margins(NamedTuple):
+    """Margins give a chart's whole width, and the room above, below and right of its axes."""
+
     width: float = _WIDTH
     above: float = 6
     below: float = 38
@@ -179,13 +194,17 @@ class _Frame(NamedTuple):
 
 @contextmanager
 def _drawn(
-    left: float, height: float, keys: Sequence[str], frame: _Frame | None = None
+    left: float, height: float, keys: Sequence[str], margins: _Margins | None = None
 ) -> Iterator[tuple[Axes, Chart]]:
-    """Margins are reckoned and not measured, since the reader's fonts are not ours."""
-    width, above, below, right = frame or _Frame()
+    """Yield axes to draw on, and a chart that gets their SVG and a legend of `keys` afterwards.
+
+    Margins are estimated and not measured, since the reader's fonts may differ from ours.
+    """
+    width, above, below, right = margins or _Margins()
     columns = 2 if all(cell_len(key) <= _LONGEST_KEY // 2 - 3 for key in keys) else 1
     wrapped = sum(key.count("\n") for key in _distinct(keys, _LONGEST_KEY))
-    below += (-(-len(keys) // columns) + wrapped) * (_LINE + 1) + 6 * bool(keys)
+    if keys:
+        below += (math.ceil(len(keys) / columns) + wrapped) * (_LINE + 1) + 6
     whole, chart = above + height + below, Chart(width)
     with mpl.rc_context(mpl.rcParamsDefault), mpl.rc_context(_SETTINGS), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
@@ -202,7 +221,7 @@ def _drawn(
 
 
 def _compact(svg: str) -> str:
-    """Far smaller, which a page with a hundred charts needs. Text is left as it is."""
+    """Remove needless markup from an SVG, since a page may hold a hundred. Text is unchanged."""
 
     def tag(found: re.Match[str]) -> str:
         return " ".join(_REDUNDANT.sub("", found[0]).split())
@@ -216,11 +235,12 @@ def _compact(svg: str) -> str:
 
 
 def _room_for(labels: Sequence[str]) -> float:
+    """Return the width in points that the longest line of the labels needs."""
     return 12 + _LETTER * max(cell_len(line) for label in labels for line in label.split("\n"))
 
 
 def _distinct(labels: Sequence[str], longest: int) -> list[str]:
-    """Shortened; or wrapped, where two would then read alike."""
+    """Shorten long labels, but wrap any labels that would read alike once shortened."""
     short = [_fitted(label, longest) for label in labels]
     wrapped = ("\n".join(chop_cells(label.replace("\n", " "), longest)) for label in labels)
     return [
@@ -230,7 +250,7 @@ def _distinct(labels: Sequence[str], longest: int) -> list[str]:
 
 
 def _fitted(label: str, longest: int) -> str:
-    """A long line loses its middle, since names tend to differ at their ends."""
+    """Cut the middle out of each long line of a label, since names tend to differ at their ends."""
     lines = []
     for line in label.split("\n"):
         line = "".join(c if c.isprintable() else " " for c in line)
