@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Literal
 
 from evalcluster.benchmarks.base import Benchmark
-from evalcluster.benchmarks.published import download_file, expected_layout, find_file, read_json
+from evalcluster.benchmarks.json_reader import read_json
+from evalcluster.benchmarks.published import download_file, expected_layout, find_file
 from evalcluster.items import Item
 from evalcluster.judgments import A, B
 

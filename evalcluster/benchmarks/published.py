@@ -1,7 +1,6 @@
 """This module reads public benchmarks, through `datasets` or from their authors' own files."""
 
 import dataclasses
-import json
 from abc import abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
@@ -11,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from evalcluster.benchmarks.base import Benchmark
+from evalcluster.benchmarks.json_reader import read_json
 from evalcluster.errors import MissingDataError, UsageError, describe
 from evalcluster.items import Item
 
@@ -86,23 +86,6 @@ def find_file(folder: Path, names: Iterable[str]) -> Path:
         if path.is_file():
             return path
     raise MissingDataError(f"there is no file {' or '.join(map(str, paths))}.")
-
-
-def read_json(path: Path) -> Any:
-    """A JSON file, or a JSON Lines file as a list."""
-    where = str(path)
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-        if path.suffix != ".jsonl":
-            return json.loads(text)
-        rows = []
-        for number, line in enumerate(text.split("\n"), 1):
-            where = f"line {number} of {path}"
-            if line.strip():
-                rows.append(json.loads(line))
-    except ValueError as error:
-        raise UsageError(f"{where} is not JSON in UTF-8 ({error}).") from error
-    return rows
 
 
 @contextmanager

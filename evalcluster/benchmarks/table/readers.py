@@ -3,8 +3,6 @@
 import csv
 import gzip
 import io
-import json
-import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -12,6 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from evalcluster.benchmarks.base import note
+from evalcluster.benchmarks.json_reader import parse_json_values
 from evalcluster.benchmarks.table.values import as_text, normalize_name
 from evalcluster.errors import UsageError, describe
 
@@ -21,7 +20,6 @@ DUPLICATE_COLUMN = object()
 
 _DELIMITERS = ",;\t|"
 _ROWS_ABOVE_HEADER = 30
-_GAP = re.compile(r"\s*")
 
 NumberedLines = Iterable[tuple[int, Sequence[Any]]]
 
@@ -181,11 +179,7 @@ def _rows_under_header(
 
 def _read_json(name: str, content: bytes, expected: Collection[str]) -> RawTable:
     """Read one JSON list of objects, or one object after another, whatever the file's extension."""
-    text, values = content.decode("utf-8-sig"), []
-    decoder, end = json.JSONDecoder(), 0
-    while (start := _GAP.match(text, end).end()) < len(text):  # type: ignore[union-attr]
-        value, end = decoder.raw_decode(text, start)
-        values.append(value)
+    values = parse_json_values(name, content)
     if len(values) == 1:
         [value] = values
         if isinstance(value, dict) and not set(map(normalize_name, value)).intersection(expected):

@@ -171,7 +171,7 @@ HEAD = "prompt,response,label\n"
         (
             "t.jsonl",
             '{"prompt": "a", "response": "b"}\n{"prompt": ',
-            "cannot be read as .jsonl.*line 2",
+            r"line 2 of .*t\.jsonl is not JSON",
         ),
         ("t.json", '[["prompt", "response"]]', "row 1 of .* is not an object"),
         (
