@@ -75,9 +75,14 @@ def table_from_records(name: str, records: Iterable[Any]) -> RawTable:
     for number, record in enumerate(records, 1):
         if not isinstance(record, dict):
             raise UsageError(f"row {number} of {name} is not an object with named fields.")
-        if any(map(as_text, record.values())):
+        if not all(map(_is_blank, record.values())):
             rows.append(NumberedRow(number, by_normalized_name(record.items())))
     return RawTable(name, rows)
+
+
+def _is_blank(value: Any) -> bool:
+    """Return whether a value is empty, without decoding bytes, which may be an unused image."""
+    return value == b"" if isinstance(value, bytes | list | dict) else not as_text(value)
 
 
 def by_normalized_name(fields: Iterable[tuple[Any, Any]]) -> dict[str, Any]:

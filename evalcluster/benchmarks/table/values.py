@@ -18,12 +18,18 @@ _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 
 
 def as_text(value: Any) -> str:
-    """Return a value as a CSV file would hold it. Text such as "007" or "null" stays as it is."""
+    """Return a value as a CSV file would hold it. Text such as "007" or "null" stays as it is.
+
+    Raise ValueError for bytes that are not UTF-8.
+    """
     match value:
         case str():
             return value.replace("\r\n", "\n")
         case bytes():
-            return as_text(value.decode(errors="replace"))
+            try:
+                return as_text(value.decode())
+            except UnicodeDecodeError as error:
+                raise ValueError(f"the value is not text in UTF-8 ({error.reason})") from None
         case None:
             return ""
         case float() if math.isnan(value):
@@ -31,7 +37,7 @@ def as_text(value: Any) -> str:
         case float() if value.is_integer():
             return str(int(value))
         case bool() | list() | dict():
-            return json.dumps(value, ensure_ascii=False, default=str)
+            return json.dumps(value, ensure_ascii=False, default=as_text)
     return str(value)
 
 

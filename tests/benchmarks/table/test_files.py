@@ -242,3 +242,14 @@ def test_a_data_set_on_the_hub_is_named_by_its_id(desk, monkeypatch):
     assert asked == [("org/set-v1.5", "ko", "test"), ("org/set", None, "train")]
     with pytest.raises(UsageError, match=r"has the splits train, test\. Choose one: org/set:SPLIT"):
         desk.items(data="org/set")
+
+
+def test_bytes_are_read_as_utf_8_and_matter_only_in_a_column_that_is_used(desk):
+    rows = [
+        {"image": {"bytes": b"\x89PNG"}, "raw": b"\xff", "prompt": "p", "response": "é".encode()}
+    ]
+    pd.DataFrame(rows).to_parquet(desk.folder / "t.parquet")
+    [item] = desk.items(data=desk.folder / "t.parquet")
+    assert item.responses == ("é",)
+    with pytest.raises(UsageError, match=r"row 1 .*column raw: the value is not text in UTF-8"):
+        desk.items(data=desk.folder / "t.parquet", columns={"response": "raw"})
