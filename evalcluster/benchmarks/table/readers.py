@@ -58,7 +58,7 @@ def read_table(path: Path, expected: Collection[str], name: str | None = None) -
         content = gzip.decompress(content) if name.lower().endswith(".gz") else content
         table = READERS[suffix](name, content, expected)
     except UnicodeDecodeError as error:
-        raise UsageError(f"{name} is not in UTF-8 ({error.reason}). Save it as that.") from None
+        raise UsageError(f"{name} is not in UTF-8 ({error.reason}). Save it as UTF-8.") from None
     except UsageError:
         raise
     # Each format's library raises its own kinds of exception.
@@ -96,11 +96,9 @@ def by_normalized_name(fields: Iterable[tuple[Any, Any]]) -> dict[str, Any]:
 
 def _read_delimited(name: str, content: bytes, expected: Collection[str]) -> RawTable:
     text = content.decode("utf-8-sig")
-    if "\0" in text[:4]:
-        raise UsageError(f"{name} is not in UTF-8. Save it as that.")
     before = csv.field_size_limit(MOST_CHARACTERS)
     try:
-        delimiter = max(_DELIMITERS, key=lambda d: _find_header(_first_lines(text, d), expected)[0])
+        delimiter = _find_delimiter(name, text, expected)
         rows = _rows_under_header(
             name, list(_split_lines(name, text, delimiter)), expected, ragged=False
         )
@@ -114,6 +112,18 @@ def _read_delimited(name: str, content: bytes, expected: Collection[str]) -> Raw
         ):
             note(f"A quotation mark in row {number} of {name} may have swallowed the next rows.")
     return RawTable(name, rows, decimal_comma=delimiter == ";")
+
+
+def _find_delimiter(name: str, text: str, expected: Collection[str]) -> str:
+    """Return the delimiter that gives the best header. Refuse column names that are not text."""
+    lines = {delimiter: list(_first_lines(text, delimiter)) for delimiter in _DELIMITERS}
+    best = max(lines, key=lambda delimiter: _find_header(lines[delimiter], expected)[0])
+    _, position = _find_header(lines[best], expected)
+    if lines[best] and any("\0" in column for column in lines[best][position][1]):
+        raise UsageError(
+            f"{name} has NUL characters in its header, so it is not in UTF-8. Save it as UTF-8."
+        )
+    return best
 
 
 def _holds_rows(field: str, width: int) -> bool:

@@ -135,6 +135,8 @@ HEAD = "prompt,response,label\n"
         ("t.csv", (HEAD + "서울,b,1").encode("cp949"), "not in UTF-8"),
         ("t.csv", (HEAD + "a,b,1").encode("utf-16"), "not in UTF-8"),
         ("t.csv", (HEAD + "a,b,1").encode("utf-16-le"), "not in UTF-8"),
+        ("t.csv", (HEAD + '"a","b",1').encode("utf-16-be"), "not in UTF-8"),
+        ("t.jsonl", '{"prompt": "서울"}'.encode("cp949"), "not in UTF-8"),
         (
             "t.csv",
             HEAD + "a,b,1\na, or b,c,2",
@@ -182,7 +184,7 @@ HEAD = "prompt,response,label\n"
         ("t.xlsx", HEAD, "cannot be read as .xlsx"),
         ("t.xls", HEAD, "Save it as one of .csv"),
     ],
-    ids=range(21),
+    ids=range(23),
 )
 def test_a_file_that_cannot_be_read_for_sure_is_refused(desk, name, content, message):
     (desk.folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
