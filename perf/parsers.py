@@ -10,6 +10,7 @@ from evalcluster.formats.registry import FORMATS, format_of
 PIECES = [
     *("[", "[[", "[[A", "[[A]], ", "[[A]] ", "1", "1 ", "1.", " ", "\n", "*", '"', "a", "<think>"),
     *("[RESULT]", "[RESULT] ", "final decision is ", "Output (a) ", "Assistant 1: ", '"score": '),
+    *("{", '{"', '{"score": [', '{"score": "', '{"score": 1}', '"score": 1, '),
 ]
 SHORT, LONG = 50_000, 500_000
 

@@ -1,7 +1,7 @@
 """This module defines a format in which the judge replies with a JSON object."""
 
 import dataclasses
-import math
+import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -9,8 +9,18 @@ from functools import partial
 
 from evalcluster.formats.ballot import Ballot, Case, Verdict
 from evalcluster.formats.base import Format, prompt_opening
-from evalcluster.formats.parsing import Mark, mask_matches
+from evalcluster.formats.parsing import Mark
 from evalcluster.judgments import TIE
+
+# Judges put line breaks in strings. Integers stay text, since Python refuses very long ones.
+_DECODER = json.JSONDecoder(strict=False, parse_int=str)
+# This pattern finds a field's name up to its value, or a brace. `object` opens a JSON object.
+_TOKEN = re.compile(r'"(?P<name>[^"\n]{0,100})"\s*:\s*|(?P<object>\{(?=\s*"))|[{}]')
+_END_OF_FIELD = re.compile(r"[ \t\r]*(?:[,}\n]|$)")
+# A judge that repeats its instructions writes a choice of values, such as "A" or "B".
+_ANOTHER_CHOICE = re.compile(r' ?(?:or|\||/) ?"')
+# The parser's errors each take time in proportion to the reply's length, so their number is capped.
+_MOST_BROKEN_VALUES = 100
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,18 +53,47 @@ class Json(Format):
             f'{reasons}"{field}" is {values}.',
             lead=f'{{"{field}": {quote}',
             close=f"{quote}}}",
-            find=partial(_in_field, field),
+            find=partial(_top_level_field, field),
         )
 
 
-def _in_field(field: str, reply: str) -> Mark | None:
-    """The last of the outermost. By pattern, since judges wrap JSON in prose, and break it."""
-    key = rf'"{re.escape(field)}"\s{{0,20}}:\s{{0,20}}'
-    echo = re.compile(rf'{key}"\w{{1,20}}" ?(?:or|\||/) ?"\w{{1,20}}"', re.IGNORECASE)
-    value = re.compile(rf'{key}"?([^",{{}}\n]{{0,40}})|[{{}}]', re.IGNORECASE)
-    depth, outermost, mark = 0, math.inf, None
-    for match in value.finditer(mask_matches(echo, reply)):
-        depth += (match[0] == "{") - (match[0] == "}")
-        if match[1] is not None and depth <= outermost:
-            outermost, mark = depth, Mark(match[1], match.start(1))
+def _top_level_field(field: str, reply: str) -> Mark | None:
+    """Return a field's last value at the top level of any JSON object in a reply.
+
+    The JSON parser reads one field's value at a time, because judges wrap objects in prose and
+    often break them, as with an unescaped quotation mark in the reasons. If the last value of the
+    wanted field is itself broken, no earlier value stands in for it.
+    """
+    mark, position, broken = None, 0, 0
+    depths = [0]  # For each open brace, this stack holds how many JSON objects are open there.
+    while token := _TOKEN.search(reply, position):
+        start = position = token.end()
+        if token["name"] is None:
+            if token[0] == "{":
+                depths.append(depths[-1] + 1 if token["object"] else depths[-1])
+            elif len(depths) > 1:
+                depths.pop()
+            continue
+        wanted = depths[-1] <= 1 and token["name"].casefold() == field.casefold()
+        if not (wanted or depths[-1]):
+            continue  # A quoted word and a colon in prose may introduce the object.
+        try:
+            value, position = _DECODER.raw_decode(reply, start)
+        except (json.JSONDecodeError, RecursionError):
+            broken += 1
+            if broken > _MOST_BROKEN_VALUES:
+                return None
+            if wanted:
+                mark = None
+            continue
+        if wanted and not _ANOTHER_CHOICE.match(reply, position):
+            whole = _END_OF_FIELD.match(reply, position)
+            mark = _as_mark(value, reply[start:position], start) if whole else None
     return mark
+
+
+def _as_mark(value: object, source: str, start: int) -> Mark:
+    """Return a JSON value as a verdict label. `source` is its text, found at `start`."""
+    if not source.startswith('"'):
+        return Mark(source, start)
+    return Mark(str(value), start + 1 if source[1:-1] == value else None)

@@ -70,6 +70,20 @@ RUBRIC = "Score 1: poor.\nScore 5: superb.\n"
         ("json", "rate", '{"score": NaN}', None),
         ("json", "rate", '{"score": 1e3}', None),
         ("json", "check", '{"verdict": "pass"}', "pass"),
+        ("json", "rate", '{"parts": {"score": 9}}', None),
+        ("json", "rate", 'My "answer": {"score": 9}', 9),
+        ("json", "rate", '{"parts": [{"score": 9}, {"sco', None),
+        ("json", "rate", '{"why": "no }} closes", "parts": {"score": 9}, "score": 3}', 3),
+        ("json", "rate", '{"score": 3, "why": "no }} closes", "parts": {"score": 9}}', 3),
+        ("json", "rate", r'{"why": "\(x^{2}\)", "score": 3, "parts": [{"score": 9,}]}', 3),
+        ("json", "rate", '{"score": 3} No: {"score": 7-8}', None),
+        ("json", "compare", '{"reason": "It says "no".\nSo:", "verdict": "B"}', "B"),
+        ("json", "compare", 'A lacks a {, so: {{"verdict": "**B**"}}', "B"),
+        ("json", "compare", '{"verdict": "B"} is of the form {"verdict": "A" or "B"}', "B"),
+        ("json", "compare", '{"verdict": "A, but only just"}', None),
+        ("json", "compare", '{"verdict": "A"} No: {"verdict": B}', None),
+        ("json", "compare", r'{"verdict": "\u0042"}', "B"),
+        pytest.param("json", "rate", '{"a": ' * 5000 + '{"score": 3}', None, id="json-deep"),
         ("arena_hard", "compare", "[[A>B]]? No, [[B>>A]].", "B"),
         ("arena_hard", "compare", "[[A=B]]", "tie"),
         ("arena_hard", "compare", "One of [[A>>B]], [[A>B]], [[A=B]], [[B>A]] or [[B>>A]]", None),
@@ -132,6 +146,8 @@ def test_each_verdict_is_read_back_after_thinking_and_never_from_it(format, task
 def test_the_label_is_found_where_it_is_the_verdict():
     text = "It names 4 facts. Score: **[[4]]**"
     assert blank_ballot("brackets", "rate").read(text).position == text.rindex("4")
+    for text in ('So: {"why": "4 facts", "score": 4}', '{"parts": {"score": 4}, "score": "4"}'):
+        assert blank_ballot("json", "rate").read(text).position == text.rindex("4")
 
 
 @given(st.lists(st.sampled_from(PIECES) | st.text(max_size=4)).map("".join))
