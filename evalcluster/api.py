@@ -1,7 +1,6 @@
 """The Python API. Its imports wait for a call, so that importing the package is quick."""
 
 import json
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from os import PathLike
@@ -43,7 +42,7 @@ def evaluate(*, action: str = "run", config_dir: Folder | None = None, **keys: A
     folder = Path(config_dir) if config_dir else None
     shown = keys | {"data": ...} if _is_table(keys.get("data")) else keys
     typed = ", ".join(f"{key}={value!r}" for key, value in redact(shown).items())
-    with _as_a_file(keys.get("data")) as data:
+    with _table_override(keys.get("data")) as data:
         overrides = Overrides.from_keywords({"action": action, **keys, **data}, folder)
         status = run_action(overrides, f"evalcluster.evaluate({typed})")
     return status and load(status.output_dir)
@@ -62,12 +61,14 @@ def _is_table(data: Any) -> bool:
 
 
 @contextmanager
-def _as_a_file(data: Any) -> Iterator[dict[str, Path]]:
-    """So that a table is read just as a file is."""
+def _table_override(data: Any) -> Iterator[dict[str, str]]:
+    """Yield the `data` setting that stands for a table in memory, or no setting for files."""
     if not _is_table(data):
         yield {}
         return
     import pandas as pd
+
+    from evalcluster.benchmarks.table.sources import in_memory_source
 
     try:
         frame = None if hasattr(data, "to_pylist") else pd.DataFrame(data, dtype=object)
@@ -76,8 +77,7 @@ def _as_a_file(data: Any) -> Iterator[dict[str, Path]]:
     rows = (
         data.to_pylist() if frame is None else frame.where(frame.notna(), None).to_dict("records")
     )
+    # NumPy values, tuples and dates become what a JSON file would hold, and so give the same items.
     text = json.dumps(rows, default=lambda v: v.tolist() if hasattr(v, "tolist") else str(v))
-    with tempfile.TemporaryDirectory() as folder:
-        file = Path(folder, "data.json")
-        file.write_text(text)
-        yield {"data": file}
+    with in_memory_source(json.loads(text)) as source:
+        yield {"data": source}

@@ -1,7 +1,9 @@
 """This module finds a table's rows in the user's files, on the Hub, or at their publisher's URL."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -10,6 +12,10 @@ from evalcluster.benchmarks.published import download_file, download_rows
 from evalcluster.benchmarks.table.readers import READERS, RawTable, read_table, table_from_records
 from evalcluster.config.typed import NameList
 from evalcluster.errors import UsageError
+
+# A config names a table in memory by this source, whose last part becomes the benchmark's name.
+_IN_MEMORY = "<memory>/data"
+_rows_in_memory: ContextVar[list[Any] | None] = ContextVar("rows_in_memory", default=None)
 
 _ON_THE_HUB = re.compile(r"(\w[\w.-]*/[\w.-]+)(?::([^:]+))??(?::([^:]+))?")
 
@@ -37,9 +43,27 @@ class BenchmarkPart:
         return read_table(download_file(self.url), expected, name=self.url)
 
 
+@contextmanager
+def in_memory_source(rows: list[Any]) -> Iterator[str]:
+    """Yield a name for `data=` that stands for the given rows until the block ends.
+
+    The rows stay out of the config, which is saved with the run and logged to MLflow.
+    """
+    token = _rows_in_memory.set(rows)
+    try:
+        yield _IN_MEMORY
+    finally:
+        _rows_in_memory.reset(token)
+
+
 def read_user_source(source: str, expected: Collection[str]) -> RawTable:
     """Read a file, or a Hub data set given as OWNER/NAME, optionally with :SPLIT or
     :CONFIG:SPLIT."""
+    if source == _IN_MEMORY and (rows := _rows_in_memory.get()) is not None:
+        table = table_from_records("the table", rows)
+        if not table.rows:
+            raise UsageError("the table has no rows.")
+        return table
     path = Path(source).expanduser()
     if path.is_file():
         return read_table(path, expected)

@@ -12,7 +12,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from evalcluster import UsageError
+from evalcluster import UsageError, evaluate
+from evalcluster.benchmarks.table.sources import in_memory_source
 
 TABLES = {
     "pairs": [
@@ -255,3 +256,18 @@ def test_bytes_are_read_as_utf_8_and_matter_only_in_a_column_that_is_used(desk):
     assert item.responses == ("é",)
     with pytest.raises(UsageError, match=r"row 1 .*column raw: the value is not text in UTF-8"):
         desk.items(data=desk.folder / "t.parquet", columns={"response": "raw"})
+
+
+def test_a_table_in_memory_gives_the_items_of_its_file_and_names_its_bad_row(desk):
+    rows = objects(TABLES["pairs"])
+    with in_memory_source(rows) as source:
+        items = desk.sweep(data=source).inputs.items["data"]
+    assert items == desk.sweep(data=desk.file("data.json", json.dumps(rows))).inputs.items["data"]
+    with pytest.raises(UsageError, match="row 2 of the table, column prompt: the row has no text"):
+        evaluate(
+            action="plan",
+            data={"prompt": ["a", ""], "response": ["b", ""], "j": [1, 2]},
+            recorded="j",
+        )
+    with pytest.raises(UsageError, match="the table has no rows"):
+        evaluate(action="plan", data=pd.DataFrame({"prompt": []}), recorded="j")
