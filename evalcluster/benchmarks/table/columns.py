@@ -81,8 +81,8 @@ class ColumnMapping:
             nearest = max(allowed, key=lambda form: len(self.columns.keys() & form) / len(form))
             lacking = [field for field in nearest if field not in self.columns]
             raise UsageError(
-                f"{name} has the columns {', '.join(filter(None, self._names))}. To be "
-                f"{_FORMS[nearest]}, it lacks {' and '.join(lacking)}. "
+                f"{name} has the columns {', '.join(filter(None, self._names))}. "
+                f"For the shape {_FORMS[nearest]}, it lacks {' and '.join(lacking)}. "
                 f"Say which column that is, such as columns.{lacking[0]}=NAME."
             )
         if len(fitting) > 1:

@@ -76,7 +76,7 @@ def test_labels_are_read_as_people_write_them(desk, rows, coding, labels):
         (
             [{"input": "p", "response": "r"}],
             {},
-            r"To be ratings, it lacks prompt.*columns\.prompt=",
+            r"For the shape ratings, it lacks prompt.*columns\.prompt=",
         ),
         ([pairs_with("A")[0] | {"response": "r"}], {}, "could be pairs .* or ratings"),
         ([{"question": "q", "reference": "r", "label": 1}], {}, "take no label"),
