@@ -37,5 +37,5 @@ class HotpotQA(PublishedBenchmark):
         given, gold = normalized_words(answer), normalized_words(reference_texts(item)[0])
         if given != gold and (given in _ALL_OR_NOTHING or gold in _ALL_OR_NOTHING):
             return Score(0.0, 0.0)
-        # Unlike SQuAD's scorer, this one gives two empty sides no F1.
+        # Unlike SQuAD's scorer, HotpotQA's gives an F1 of 0 when both sides are empty.
         return compare_words(given, gold) if given or gold else Score(1.0, 0.0)

@@ -25,8 +25,7 @@ def parse_json_values(name: str, content: bytes) -> list[Any]:
         raise UsageError(f"{name} is not in UTF-8 ({error.reason}). Save it as UTF-8.") from None
     except json.JSONDecodeError as error:
         raise UsageError(
-            f"line {error.lineno} of {name} is not JSON "
-            f"({error.msg}: column {error.colno})."
+            f"line {error.lineno} of {name} is not JSON ({error.msg}: column {error.colno})."
         ) from None
     return values
 

@@ -43,7 +43,7 @@ class PublishedBenchmark(Benchmark):
             for number, row in enumerate(rows, 1):
                 with expected_layout(f"row {number} of {source}"):
                     item = self.item(row)
-                # Official totals count every row, so one with a repeated id is kept.
+                # Official totals count every row, so a row with a repeated id is kept.
                 seen[item.id] += 1
                 suffix = f"#{seen[item.id]}" if seen[item.id] > 1 else ""
                 yield dataclasses.replace(item, id=f"{item.id}{suffix}")

@@ -19,8 +19,7 @@ class RewardBench2(Table):
     def expand(self, row: RowValues) -> Iterator[RowValues]:
         """Yield one pass/fail row for each candidate response.
 
-        The Ties subset has its prompts in twos, and each two share a group to be resampled
-        together.
+        Each prompt in the Ties subset has a twin, and the two share a group for resampling.
         """
         name, twins = f"{row['subset']}/{row['id']}", str(row["id"]).rpartition(":")[2]
         labelled = [(text, PASS) for text in as_tuple(row["chosen"])]

@@ -125,7 +125,7 @@ def _helper_models(
 
 def _chosen_names(group: str, sweep: dict[str, Any], overrides: Overrides) -> list[str]:
     section = _section(group, sweep)
-    # Setting a standard mode's option does not name the mode.
+    # Setting an option of a standard mode does not count as choosing that mode.
     standard = STANDARD_MODES if group == "mode" else []
     in_sweep = [n for n in section if n not in standard or "_target_" in (section[n] or {})]
     listed = [*overrides.chosen.get(group, in_sweep), *overrides.added.get(group, [])]
@@ -192,7 +192,7 @@ def _assign(settings: dict[str, Any], path: Sequence[str], value: Any) -> None:
     for part in path[:-1]:
         inner = settings.get(part)
         if not isinstance(inner, dict):
-            # `format=my.Class format.field=1` configures that class.
+            # The arguments `format=my.Class format.field=1` set a field of that format class.
             settings[part] = {"_target_": inner} if part == "format" and inner else {}
         settings = settings[part]
     settings[path[-1]] = value

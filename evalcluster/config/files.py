@@ -17,7 +17,7 @@ from evalcluster.config.overrides import LIST_GROUPS, SINGLE_GROUPS
 from evalcluster.errors import UsageError
 
 _PACKAGE = Path(__file__).resolve().parents[1]
-# A wheel has conf/ inside the package; a checkout has it beside.
+# A wheel has conf/ inside the package, and a checkout has conf/ beside the package.
 SHIPPED = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
 
 

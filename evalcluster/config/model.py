@@ -21,7 +21,8 @@ from evalcluster.task import Question
 
 VerdictSource = Literal["probabilities", "text"]
 
-# These engine arguments trade speed for memory or patience, so tuning them keeps stored replies.
+# These engine arguments affect only speed, memory or retries, so changing them does not invalidate
+# stored replies.
 _TUNING_ARGS = frozenset(
     {
         "batch_tokens",

@@ -86,7 +86,8 @@ NameList = Annotated[tuple[str, ...], BeforeValidator(as_list)]
 
 
 def _explain(invalid: ValidationError, cls: type, where: Sequence[str]) -> UsageError:
-    # A mistyped key also leaves the right one missing, and is the better clue.
+    # A mistyped key also makes the right key count as missing. The mistyped key is the better clue,
+    # so its error is preferred.
     error = min(invalid.errors(), key=lambda e: e["type"] != "unexpected_keyword_argument")
     path = [str(part) for part in error["loc"]]
     # The last part of the path is then only a position in a list.

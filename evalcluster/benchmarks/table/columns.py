@@ -51,7 +51,7 @@ class ColumnMapping:
         )
         for column in filter(None, [*given.values(), *raters]):
             self.require(column)
-        # A column that is given to one field is not also taken by its own name.
+        # A column that the user mapped to one field does not also fill the field of its own name.
         taken = set(map(normalize_name, [*given.values(), *raters]))
         own = {f: f for f in FIELDS if f in self._names and f not in taken and f not in configured}
         self.raters = raters or [own["label"]] if raters or "label" in own else []
