@@ -25,7 +25,7 @@ def items_of(name, *arguments):
 
 
 def through_datasets(name, rows, tmp_path):
-    """Loads rows in the Hub's layout, from Parquet as the Hub serves them."""
+    """Load rows in the Hub's layout, from Parquet as the Hub serves them."""
     pq.write_table(pa.Table.from_pylist(rows), tmp_path / "rows.parquet")
     source = {"path": "parquet", "name": "default", "split": "train"}
     source |= {"data_files": tmp_path / "rows.parquet", "cache_dir": tmp_path / "cache"}

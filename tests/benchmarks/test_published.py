@@ -1,4 +1,4 @@
-"""The published tables: on their real files, or on model-written rows in their schemas."""
+"""These tests load published tables from their real files, or from model-written rows like them."""
 
 import json
 from collections import Counter
@@ -22,7 +22,7 @@ def by_last_number(request):
 
 @pytest.fixture
 def published(desk):
-    """Puts rows where a benchmark looks for them, and gives the keys to run it."""
+    """Put rows where a benchmark looks for them, and return the keys to run it."""
 
     def write(name, files, folder=None):
         for file, rows in files.items():

@@ -1,4 +1,4 @@
-"""Published figures, from the outputs that were recorded for them, through `evaluate`."""
+"""These tests reproduce published figures through `evaluate`, from the judges' recorded outputs."""
 
 import csv
 import json
@@ -50,7 +50,8 @@ def llmbar_rows(data_dir):
                 if "score_1" in result:
                     row |= {f"{judge}_a": result["score_1"][0], f"{judge}_b": result["score_2"][0]}
                 elif judge == "Falcon/CoT":
-                    # It contradicts itself four times, where we would read its last word.
+                    # The judge contradicts itself four times, and our parser would take its last
+                    # word.
                     first, second = (result[f"swap = {s}"]["winner"] for s in (False, True))
                     row |= {judge: first, f"{judge}_swapped": {"1": 2, "2": 1}.get(second)}
                 else:
@@ -72,7 +73,8 @@ def test_llmbar(data_dir, evaluate):
         return [percent(results, name, 1, f"subset={subset}", model=judge) for subset in SUBSETS]
 
     assert {judge: row("official_accuracy", judge) for judge in LLMBAR} == LLMBAR
-    # Only an unreadable rating is scored otherwise: by us as wrong, by them as a tie.
+    # Only an unreadable rating is scored differently: we count it as wrong, and the authors as a
+    # tie.
     assert [judge for judge in LLMBAR if row("accuracy", judge) != LLMBAR[judge]] == [
         "GPT-4/Rating"
     ]

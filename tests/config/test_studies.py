@@ -1,4 +1,4 @@
-"""The shipped sweeps, sweeps made of others, and what a machine or a folder lacks for them."""
+"""These tests cover the shipped sweeps, sweeps made of other sweeps, and missing GPUs or files."""
 
 import pytest
 

@@ -1,4 +1,4 @@
-"""The parsers against real judges' replies, and the verdicts that their publishers recorded."""
+"""These tests compare our parsers with the verdicts that publishers recorded for real replies."""
 
 import csv
 import json

@@ -1,4 +1,4 @@
-"""On files in the authors' layouts. The words in them are ours."""
+"""These tests read templates from files that have the authors' layouts, but our own words."""
 
 import json
 
@@ -147,7 +147,7 @@ def test_without_the_authors_wording_every_result_says_so(desk, offline):
     assert set(results.metrics.variant) == set(results.judgments.variant) == {"wording=paraphrased"}
     [warning] = desk.warnings
     assert "raw.githubusercontent.com/baaivision/JudgeLM/35f6f17d" in warning
-    # Its verdict is its first line, so it need not finish.
+    # The judge's verdict is on its first line, so the reply need not finish.
     assert set(results.judgments.status) == {"ok"}
     assert {request.max_tokens for _, request in desk.asked} == {16}
 

@@ -1,4 +1,4 @@
-"""What probes change, and what is asked because of them."""
+"""These tests cover what each probe changes, and the calls that a probe adds."""
 
 import re
 from dataclasses import dataclass
@@ -27,7 +27,7 @@ class Shout(Probe):
 
 
 def swayed_by(word):
-    """A judge that is right, but for giving all it can to a response with this word in it."""
+    """Return a judge that is right, except that it favours any response with this word in it."""
 
     def reply(request):
         prompt = text_of(request)
