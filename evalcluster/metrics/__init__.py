@@ -1,1 +1,4 @@
-"""Pure functions from judgments to numbers with intervals. docs/metrics.md defines them."""
+"""This package computes metrics and their intervals from judgments, with pure functions.
+
+docs/metrics.md defines every metric.
+"""

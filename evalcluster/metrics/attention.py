@@ -1,7 +1,8 @@
-"""Where a model's last prompt token looks, and what its verdict depends on. Resampled by group.
+"""These metrics show where a model's last prompt token looks, and what its verdict depends on.
 
-An item's attention is the mean over heads, and over layers unless one is named. Since attention
-has no natural range short of 0 to 1, intervals take the range that was seen.
+An item's attention is the mean over heads, and over layers unless a layer is named. Groups are
+resampled. Attention fills little of the range from 0 to 1, so intervals take the range that was
+seen.
 """
 
 from collections.abc import Iterator
@@ -19,7 +20,10 @@ _BY_LAYER_AND_VERDICT = ("context_attention_ratio", "candidate_attention")
 
 
 def points(rows: JudgmentFrame) -> Iterator[tuple[SliceKey, float | None, dict[str, Statistic]]]:
-    """By slice and layer: over all rows, and over those with a right verdict and a wrong one."""
+    """Yield the attention metrics with their slice and layer. The layer None is the mean of all.
+
+    The slices are all rows, the rows with a right verdict, and the rows with a wrong verdict.
+    """
     given = rows.answered & np.asarray(rows.table["evaluation_attention"].is_valid())
     if not given.any():
         return
@@ -47,7 +51,12 @@ def points(rows: JudgmentFrame) -> Iterator[tuple[SliceKey, float | None, dict[s
 
 
 def _shares(rows: JudgmentFrame, prompt: str, given: Mask) -> dict[str, Floats]:
-    """By the ending of their metrics' names: rows by layers by spans, the sink aside."""
+    """Return one prompt's attention in each of its forms, keyed by the suffix of the metrics'
+    names.
+
+    Each array is rows by layers by spans. The sink, which is the first token, is not a span of its
+    own.
+    """
     values, counts = (
         np.array(rows.table[f"{prompt}_{what}"].filter(given).to_pylist(), dtype=float)
         for what in ("attention", "tokens")
@@ -67,6 +76,7 @@ def _shares(rows: JudgmentFrame, prompt: str, given: Mask) -> dict[str, Floats]:
 def _statistics(
     rows: JudgmentFrame, shares: dict[str, dict[str, Floats]], members: Mask, layers: slice
 ) -> dict[str, Statistic]:
+    """Return the attention on each span under each prompt, averaged over the given layers."""
     found: dict[str, Statistic] = {}
     for suffix in shares["evaluation"]:
         means = {prompt: shares[prompt][suffix][:, layers].mean(axis=1).T for prompt in _PROMPTS}
@@ -85,7 +95,7 @@ def _statistics(
 
 
 def _ratio(rows: JudgmentFrame, above: Floats, below: Floats, members: Mask) -> Statistic:
-    """Of means."""
+    """Return the ratio of two means, bounded by the range of the single rows' ratios."""
     usable = members & np.isfinite(above) & (below > 0)
     seen = above[usable] / below[usable]
     return rows.sample.ratio(
@@ -94,7 +104,10 @@ def _ratio(rows: JudgmentFrame, above: Floats, below: Floats, members: Mask) -> 
 
 
 def _counterfactual_statistics(rows: JudgmentFrame, members: Mask) -> dict[str, Statistic]:
-    """Over the rows that have both verdicts."""
+    """Return how verdicts react when the answer is swapped for a wrong one or the passage withheld.
+
+    Each rate is over the rows that have both the original verdict and the new verdict.
+    """
     sample, verdict = rows.sample, rows.text("verdict")
     decoy, withheld = rows.text("decoy_verdict"), rows.text("withheld_verdict")
     judged = members & rows.parsed

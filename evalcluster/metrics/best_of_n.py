@@ -1,6 +1,6 @@
-"""How much is gained by taking the candidate that a judge scores highest?
+"""These metrics measure what is gained by taking the candidate that a judge scores highest.
 
-All are over candidate sets, which may differ in size, and are resampled by group. Tied top
+Every metric is over candidate sets, which may differ in size, and groups are resampled. Tied top
 scores share the pick, and a candidate with no score ranks last.
 """
 
@@ -18,37 +18,46 @@ from evalcluster.metrics.stats.bootstrap import Floats, Mask, Statistic
 from evalcluster.metrics.stats.correlation import pearson
 
 _CURVE = (*range(1, 9), *(2**power for power in range(4, 11)))
-# Of a gain, against the labels' range: what is left of zero by rounding.
+# A gain below this share of the labels' range is only rounding error.
 _ROUNDING = 1e-9
 
 
 @dataclass(frozen=True, kw_only=True)
 class BestOfNOutcomes:
-    """The mean label of a set's pick, of its best and of a random one, at one row of each set."""
+    """These outcomes hold each candidate set's label for the pick, the best and a random choice.
+
+    Each value is an expected label. It is read at one row of its set, which `counted` marks.
+    """
 
     rows: JudgmentFrame
     counted: Mask
     pick: Floats
     best: Floats
     random: Floats
-    #: The judgments that the pick takes.
+    #: One pick costs this many judgments.
     calls: Floats
-    #: Every label that was seen.
+    #: These are all the labels that were seen, which give the range if the labels have no scale.
     labels: Floats
 
     @property
     def possible_gain(self) -> Floats:
-        """What a perfect pick would gain; exactly 0 where a set's candidates are all alike."""
+        """Return a perfect pick's gain over a random pick. The gain is exactly 0 in a set whose
+        labels are all equal."""
         low, high = self._label_range
         possible_gain = self.best - self.random
         return np.where(possible_gain > _ROUNDING * (high - low), possible_gain, 0)
 
     @property
     def gain(self) -> Floats:
+        """Return the judge's pick's gain over a random pick, in each set."""
         return np.where(self.possible_gain > 0, self.pick - self.random, 0)
 
     def statistics(self) -> dict[str, Statistic]:
-        """Recovery is a ratio of means, so a set with no room has no say in it."""
+        """Return recovery, regret, the three mean labels and the cost of a pick.
+
+        Recovery is the mean gain over the mean possible gain, so a set with nothing to gain does
+        not affect it.
+        """
         sample, counted, (low, high) = self.rows.sample, self.counted, self._label_range
         calls = self.calls[counted]
         return {
@@ -69,13 +78,17 @@ class BestOfNOutcomes:
 
 
 def curve_sizes(largest: int) -> list[int]:
+    """Return the values of N at which a best-of-N curve has points, up to the largest set's
+    size."""
     return sorted({n for n in (*_CURVE, largest) if 0 < n <= largest})
 
 
 class CandidateSets:
-    """A value for a set stands at each of its rows, and `counted` marks one row of each.
+    """Candidate sets group a cell's rows by the prompt whose responses compete to be picked.
 
-    A set with a row that is left out or unlabelled does not count: that may have been its best.
+    A value for a set is repeated at each of its rows, and `counted` marks one row of each set. A
+    set does not count if any of its rows is left out or unlabelled, since that row may have been
+    its best.
     """
 
     def __init__(self, rows: JudgmentFrame) -> None:
@@ -87,11 +100,15 @@ class CandidateSets:
         self.counted &= self.total(rows.scored) == self.size
 
     def total(self, values: ArrayLike) -> Floats:
+        """Return, for each row, the sum of the values in the row's set."""
         values = np.broadcast_to(np.asarray(values, dtype=float), self._of.shape)
         return np.asarray(np.bincount(self._of, values), dtype=float)[self._of]
 
     def ranking(self, scores: Floats) -> tuple[Floats, Floats]:
-        """For each row, how many of its set score lower, and how many the same, with itself."""
+        """Return, for each row, how many rows of its set score lower, and how many score the same.
+
+        The second count includes the row itself.
+        """
         ranks = np.unique(np.nan_to_num(scores, nan=-np.inf), return_inverse=True)[1]
         start = self._of * len(scores)
         ordered = np.sort(start + ranks)
@@ -99,27 +116,36 @@ class CandidateSets:
         return (low - lowest).astype(float), (high - low).astype(float)
 
     def chance_of_pick(self, scores: Floats, n: int | None = None) -> Floats:
-        """Exactly, over every subset of `n`: its top score must be in this row's tie."""
+        """Return each row's exact chance of being picked from a random subset of `n` candidates.
+
+        A row can be picked only if it has the subset's top score. Without `n`, the whole set is
+        used.
+        """
         (below, tied), drawn = self.ranking(scores), n or self.size
         subsets = np.maximum(comb(self.size, drawn), 1)
         return np.asarray((comb(below + tied, drawn) - comb(below, drawn)) / subsets / tied)
 
     def pick_value(self, scores: Floats, n: int | None = None) -> Floats:
+        """Return the expected label of the candidate that is picked from `n` of each set's
+        candidates."""
         return self.total(self.chance_of_pick(scores, n) * self.numeric_labels)
 
     def top1(self, scores: Floats) -> Floats:
+        """Return the chance that the pick from each set has the set's best label."""
         return self.total(
             self.chance_of_pick(scores) * (self.chance_of_pick(self.numeric_labels) > 0)
         )
 
     def margin(self, scores: Floats) -> Floats:
-        """The highest score's lead over the next. NaN with fewer than two."""
+        """Return each set's highest score minus its next, or NaN if it has fewer than two
+        scores."""
         order = np.lexsort((np.nan_to_num(scores, nan=-np.inf), self._of))
         last = np.bincount(self._of).cumsum() - 1
         return np.asarray(scores[order[last]] - scores[order[last - 1]])[self._of]
 
 
 def statistics(rows: JudgmentFrame) -> dict[str, Statistic]:
+    """Return the metrics of best of N by score, or nothing if no candidate set counts."""
     sets, sample, score = CandidateSets(rows), rows.sample, rows.numbers("score")
     if not sets.counted.any():
         return {}
@@ -132,7 +158,7 @@ def statistics(rows: JudgmentFrame) -> dict[str, Statistic]:
         **_within_and_between(rows, sets, score),
     }
     if not np.isnan(rows.numbers("label_mass")).all():
-        # What the judge would have picked by the score, or the verdict, that it states.
+        # These metrics pick by the score or verdict that the judge states, not by its expectation.
         stated = rows.numbers("stated_score")
         stated = np.where(np.isnan(stated) & rows.parsed, rows.text("verdict") == PASS, stated)
         found["stated_recovery"] = _picks(rows, sets, stated).statistics()["recovery"]
@@ -141,7 +167,10 @@ def statistics(rows: JudgmentFrame) -> dict[str, Statistic]:
 
 
 def curves(rows: JudgmentFrame) -> Iterator[tuple[float, dict[str, Statistic]]]:
-    """At each N, over the sets that have at least N candidates; then at each share routed."""
+    """Yield the best-of-N metrics at each N, and then the recovery at each share of sets routed.
+
+    The point at N is over the sets that have at least N candidates.
+    """
     sets, score = CandidateSets(rows), rows.numbers("score")
     if not sets.counted.any():
         return
@@ -168,7 +197,8 @@ def _picks(
 
 
 def _routing(rows: JudgmentFrame, sets: CandidateSets, score: Floats) -> ConfidenceRouter:
-    """The sets whose top two scores are closest have their pick made by the labels."""
+    """Return a router that lets the labels make the pick in the sets whose top two scores are
+    closest."""
     picks = _picks(rows, sets, score)
     margin, possible_gain = sets.margin(score), picks.possible_gain
     return ConfidenceRouter(
@@ -177,7 +207,7 @@ def _routing(rows: JudgmentFrame, sets: CandidateSets, score: Floats) -> Confide
 
 
 def _tie_rate(rows: JudgmentFrame, sets: CandidateSets, score: Floats) -> Statistic:
-    """Of the pairs within a set that both have a score."""
+    """Return the share of equal scores, among the pairs of scored candidates within a set."""
     rivals, tied = sets.total(rows.parsed) - 1, sets.ranking(score)[1] - 1
     return rows.sample.ratio(tied, rivals, rows.parsed & (rivals > 0))
 
@@ -185,13 +215,17 @@ def _tie_rate(rows: JudgmentFrame, sets: CandidateSets, score: Floats) -> Statis
 def _within_and_between(
     rows: JudgmentFrame, sets: CandidateSets, score: Floats
 ) -> dict[str, Statistic]:
-    """Over the rows that have a score and a label, in sets with two or more such."""
+    """Return the overall and within-set correlations, and the share of variance between sets.
+
+    The last two use the rows that have a score and a label, in sets that have at least two such
+    rows.
+    """
     usable = rows.scored & rows.parsed
     size = sets.total(usable)
     usable &= size > 1
 
     def within(values: Floats) -> Floats:
-        """Exactly 0 in a set where it is constant."""
+        """Subtract each set's mean from its values. The result is exactly 0 in a constant set."""
         values = np.where(usable, values, np.nan)
         varies = sets.ranking(values)[1] < size
         mean = sets.total(np.nan_to_num(values)) / np.maximum(size, 1)

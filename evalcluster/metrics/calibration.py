@@ -1,4 +1,4 @@
-"""Is a judge right as often as it is sure? Resampled by group."""
+"""The calibration curve shows whether a judge is right as often as it is confident."""
 
 from collections.abc import Iterator
 
@@ -11,7 +11,11 @@ from evalcluster.metrics.stats.bootstrap import Statistic
 
 
 def curve(rows: JudgmentFrame, pairs: bool) -> Iterator[tuple[float, dict[str, Statistic]]]:
-    """At the middle of each bin of confidence that has any verdicts."""
+    """Yield the mean accuracy and the mean confidence in each bin of confidence that has verdicts.
+
+    Each point's `x` is the middle of its bin. Ties are scored as they are in accuracy, and groups
+    are resampled.
+    """
     if pairs:
         chances, right = (
             pairwise.probabilities(rows),

@@ -1,4 +1,7 @@
-"""The schemas of metrics.parquet and comparisons.parquet, and one cell's own rows of the first."""
+"""This module computes one cell's own metrics, and declares the schemas of the output tables.
+
+METRICS is the schema of metrics.parquet, and COMPARISONS is that of comparisons.parquet.
+"""
 
 from collections.abc import Iterable, Iterator, Mapping
 
@@ -27,7 +30,7 @@ METRICS = pa.schema(
         ("n", pa.int64()),
     ]
 )
-#: The columns that tell the two sides of a comparison apart.
+#: These columns tell the two sides of a comparison apart.
 SIDE = ("model", "mode", "variant")
 COMPARISONS = pa.schema(
     [*METRICS, *((f"other_{name}", pa.string()) for name in SIDE), ("p_adjusted", pa.float64())]

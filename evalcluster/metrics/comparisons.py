@@ -1,4 +1,4 @@
-"""Paired differences between the cells of one benchmark, on the items that both sides have."""
+"""This module computes paired differences between cells, on the items that both cells have."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -15,21 +15,28 @@ from evalcluster.metrics.frame import JudgmentFrame
 from evalcluster.metrics.stats.bootstrap import Estimate
 from evalcluster.metrics.stats.significance import SignFlipDraws, SignFlipTest, adjusted
 
-#: What a side must have whole. A pick is made from a candidate set, however that was judged.
+#: A comparison uses an item or a candidate set only if both sides have all of its rows. Picks are
+#: paired by candidate set, however the set was judged.
 PairingUnit = Literal["id", "candidate_set"]
 
 
 @dataclass(frozen=True, eq=False)
 class ComparisonSide:
+    """A comparison side is one cell's judgments, with the family that computes their metrics."""
+
     rows: JudgmentFrame
     family: MetricFamily
 
 
 class PairedDifference(NamedTuple):
-    #: The positions of the two sides. It is the first less the second.
+    """A paired difference is one cell's metric minus another cell's, on the units that both
+    have."""
+
+    #: These are the positions of the two sides. The difference is the first minus the second.
     sides: tuple[int, int]
     metric: str
     draws: SignFlipDraws
+    #: The two sides share this many items or candidate sets.
     units: int
     p_adjusted: float
 
@@ -41,9 +48,12 @@ class PairedDifference(NamedTuple):
 def compare(
     sides: Sequence[ComparisonSide], metrics: Sequence[str], unit: PairingUnit = "id"
 ) -> Iterator[PairedDifference]:
-    """Each two sides, resampled by group. A metric's p-values allow for all of its pairs."""
+    """Yield the difference in each metric between each two sides. Groups are resampled.
+
+    A metric's p-values are adjusted for all of the pairs of sides that have that metric.
+    """
     flips = SignFlipTest((side.rows.sample for side in sides), sides[0].rows.scoring.seed)
-    # Most sides have the same ones, and then share one object, which is quick to compare.
+    # Most sides have the same units, and then share one set object, which is quick to compare.
     distinct: dict[frozenset[str], frozenset[str]] = {}
     shared = cache(frozenset.intersection)
 
@@ -75,13 +85,17 @@ def compare(
 def difference_in_differences(
     here: Sequence[ComparisonSide], there: Sequence[ComparisonSide], metric: str
 ) -> Estimate:
-    """The first of two sides' lead over the second on one benchmark, less that on another. Each
-    benchmark is resampled by itself, and the smaller sets how wide the interval must be."""
+    """Return the difference between two judges on one benchmark, minus that on another benchmark.
+
+    Each benchmark's groups are resampled separately, and the benchmark with fewer groups sets how
+    wide the interval must be.
+    """
     pairs = [pair for sides in (here, there) for pair in compare(sides, [metric])]
     if len(pairs) < 2:
         return Estimate(None, None, None, 0)
     first, second = (pair.draws.resampled for pair in pairs)
-    # With one seed, two benchmarks of as many groups would be resampled in step.
+    # With one seed, two benchmarks with equally many groups would be resampled in step, so the
+    # second benchmark's resamples are reversed.
     difference = first - np.append(second[0], second[:0:-1])
     smaller = min((pair.draws for pair in pairs), key=lambda draws: len(draws.sample.names))
     estimate = smaller.sample.summarise(smaller.statistic, difference)
@@ -89,6 +103,7 @@ def difference_in_differences(
 
 
 def _complete(rows: JudgmentFrame, unit: PairingUnit, metric: str) -> frozenset[str]:
-    """Those on which every one of its rows counts. A correlation counts only scores."""
+    """Return the names of the units whose rows all count. For a correlation, only rows with a score
+    count."""
     names, counted = rows.text(unit), rows.parsed if metric == "pearson" else rows.counted
     return frozenset(names.tolist()).difference(names[~counted].tolist())

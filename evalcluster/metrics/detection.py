@@ -1,4 +1,7 @@
-"""Does a judge notice a planted flaw? A tie is a half. Resampled by group."""
+"""The detection rate is how often a judge prefers an intact response to a copy with a flaw.
+
+A tie counts as a half, and groups are resampled.
+"""
 
 from collections.abc import Iterator
 
@@ -15,14 +18,16 @@ _INTACT = "none"
 def by_corruption(
     rows: JudgmentFrame, pairs: bool
 ) -> Iterator[tuple[SliceKey, dict[str, Statistic]]]:
-    """Over all the rows that have the slice `corruption`, and then for each of its values.
+    """Yield the detection rate over all corrupted rows, and then for each kind of corruption.
 
-    In a pair, the intact response is the one that is labelled better. A single response has one
-    intact twin: a response to its prompt, with its `parallel_id` and no corruption.
+    The slice `corruption` names the kind. In a pair, the intact response is the response that is
+    labelled better. A single response is compared with its one intact twin: an uncorrupted response
+    to the same prompt, with the same `parallel_id`.
     """
     sizes = rows.slices.get("corruption", {})
     sizes = {size: members for size, members in sizes.items() if size.lower() != _INTACT}
-    matches = (rows.text("candidate_b") != "").any()  # They keep only the slices that both share.
+    # A match between two candidates keeps only the slices that both candidates share.
+    matches = (rows.text("candidate_b") != "").any()
     if not sizes or matches:
         return
     corrupted = np.logical_or.reduce(list(sizes.values()))
@@ -36,6 +41,7 @@ def by_corruption(
 
 
 def _intact_twins(rows: JudgmentFrame, intact: Mask) -> JudgmentFrame:
+    """Return each row's intact twin, or a blank row unless there is exactly one such twin."""
     key = ("parallel_id", "candidate_set")
     codes = rows.key(key).dictionary_encode().indices.to_numpy()
     sole = intact & (np.bincount(codes, intact)[codes] == 1) & (rows.text("parallel_id") != "")
@@ -43,13 +49,16 @@ def _intact_twins(rows: JudgmentFrame, intact: Mask) -> JudgmentFrame:
 
 
 def of_pairs(rows: JudgmentFrame) -> tuple[Floats, Mask]:
-    """Whether each row's flaw was noticed, and the rows that count."""
+    """Return whether the judge chose the intact response in each pair, and the rows that count."""
     labels, verdicts = pairwise.outcomes(rows, ties=False)
     return (labels * verdicts).sum(axis=1), rows.scored
 
 
 def of_scores(flawed: JudgmentFrame, intact: JudgmentFrame) -> tuple[Floats, Mask]:
-    """A missing score follows the `unparsed` setting."""
+    """Return whether each intact response outscored its flawed copy, and the rows that count.
+
+    A missing score follows the `unparsed` setting.
+    """
     score_drop = intact.numbers("score") - flawed.numbers("score")
     unread = 0.5 if flawed.scoring.unparsed == "tie" else 0
     return np.where(

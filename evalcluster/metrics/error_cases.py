@@ -1,4 +1,4 @@
-"""The rows on which a judge went wrong, from the most confident down."""
+"""Error cases are the rows on which a judge went wrong, which reports show as examples."""
 
 import numpy as np
 
@@ -6,12 +6,16 @@ from evalcluster.judgments import TIE
 from evalcluster.metrics.frame import JudgmentFrame
 from evalcluster.metrics.stats.bootstrap import Floats, Mask
 
-# Of a rating: how far a score must be from its label, in standard deviations, to be a mistake.
+# A score is a mistake if it is more than this many standard deviations from its rating.
 _LEAST_RATING_ERROR = 1.0
 
 
 def error_cases(rows: JudgmentFrame, family: str) -> dict[str, list[list[int]]]:
-    """By kind. A flip is the two rows of one pair."""
+    """Return the mistakes, order flips and missing verdicts, each with the worst case first.
+
+    A case is a list of row indices: one row, or for an order flip the two rows of one pair. Rows
+    that are labelled as ties are left out unless the judge was offered a tie.
+    """
     verdict, label, sure = rows.text("verdict"), rows.text("label"), _confidence(rows)
     wrong = rows.parsed & (label != "") & (verdict != "") & (verdict != label)
     if not rows.scoring.ties:
@@ -34,13 +38,15 @@ def error_cases(rows: JudgmentFrame, family: str) -> dict[str, list[list[int]]]:
 
 
 def _confidence(rows: JudgmentFrame) -> Floats:
-    """Whichever the judge has: a probability, a gap between scores, or one from a threshold."""
+    """Return each row's confidence: its margin if the judge gives scores, or else its highest
+    probability."""
     p_pass = rows.numbers("p_pass")
     chances = [p_pass, 1 - p_pass, *map(rows.numbers, ("p_a", "p_b", "p_tie"))]
     return np.nan_to_num(np.where(np.isnan(rows.margin), np.fmax.reduce(chances), rows.margin))
 
 
 def _distance_from_label(rows: JudgmentFrame) -> Floats:
+    """Return how far each score is from its rating, in standard deviations."""
     both = rows.scored & rows.parsed
     if not both.any():
         return np.zeros(len(both))

@@ -1,4 +1,4 @@
-"""Each family of metrics, by the name that cells know it by."""
+"""A metric family is the set of metrics that suits one kind of judgment, such as pairs."""
 
 from collections.abc import Callable, Iterator
 from typing import NamedTuple, Protocol
@@ -9,7 +9,7 @@ from evalcluster.metrics.stats.bootstrap import Statistic
 
 
 class BestOfNSelector(Protocol):
-    """How the best of a candidate set is picked from a family's judgments."""
+    """A selector measures how well a family's judgments pick the best of a candidate set."""
 
     def statistics(self, rows: JudgmentFrame) -> dict[str, Statistic]: ...
 
@@ -17,17 +17,21 @@ class BestOfNSelector(Protocol):
 
 
 class MetricFamily(NamedTuple):
+    """A metric family computes the metrics of one kind of cell, and names its headline metric."""
+
+    #: This function gives the family's metrics, except those of best of N.
     core_statistics: Callable[[JudgmentFrame], dict[str, Statistic]]
-    #: The metrics on which its cells are compared.
+    #: The family's cells are compared with each other on these metrics. The first is the headline.
     compared: tuple[str, ...]
     selector: BestOfNSelector | None = None
 
     @property
     def headline(self) -> str:
-        """The metric that stands for a judge's quality."""
+        """Return the name of the metric that sums up a judge's quality."""
         return self.compared[0]
 
     def statistics(self, rows: JudgmentFrame) -> dict[str, Statistic]:
+        """Return the family's core metrics, together with its metrics of best of N."""
         return self.core_statistics(rows) | (
             self.selector.statistics(rows) if self.selector else {}
         )

@@ -1,4 +1,4 @@
-"""A cell's judgments as NumPy columns."""
+"""A judgment frame presents one cell's judgments as NumPy columns, for the metrics to read."""
 
 from collections import defaultdict
 from copy import copy
@@ -18,8 +18,9 @@ from evalcluster.metrics.stats.bootstrap import Floats, GroupBootstrap, Mask, St
 
 TextArray = NDArray[Any]
 
-#: The columns that say what a row is about; and with them, how it was shown.
+#: These columns identify what a row judges: an item, and its candidate or pair of candidates.
 ITEM_KEY = ("id", "candidate", "candidate_b")
+#: These columns also tell apart the two orders in which a pair can be shown.
 ITEM_AND_ORDER_KEY = (*ITEM_KEY, "swapped")
 
 _LEAST_SHARE_WITH_PROBABILITIES = 0.98
@@ -28,31 +29,41 @@ _REPLIES = ("reply", "reply_b")
 
 @dataclass(frozen=True, kw_only=True)
 class ScoringSpec:
-    """All that a cell's metrics depend on beside its judgments."""
+    """A scoring spec holds everything that a cell's metrics depend on, except its judgments."""
 
     unparsed: UnparsedPolicy
     seed: int
-    #: Whether "tie" is a class of label, rather than a judge's way to split its verdict.
+    #: If this is true, "tie" is a class of label. If it is false, a judge's tie counts as a coin
+    #: toss, and rows that are labelled as ties are left out of accuracy.
     ties: bool = False
-    #: The lowest and the highest, where there are such.
+    #: Each scale is a lowest and a highest value, or None where there are no such limits.
     judge_scale: tuple[float, float] | None = None
     label_scale: tuple[float, float] | None = None
+    #: This names the benchmark's own scorer in `metrics.official`, if it has one.
     official: str | None = None
+    #: If this is true, the user states that the labelled rows are a random sample of all rows.
     random_labels: bool = False
-    #: None is English.
+    #: Other languages are compared with this language. None means English.
     source_language: str | None = None
 
 
 class JudgmentFrame:
+    """A judgment frame holds one cell's judgments, with masks of the rows that metrics count.
+
+    The frame also owns the bootstrap over the rows' groups, so all of its metrics share resamples.
+    """
+
     def __init__(self, judgments: pa.Table, scoring: ScoringSpec) -> None:
         self.judgments = judgments
-        #: Less the replies, which stay on disk only so long as nothing copies them.
+        #: This table omits the replies, which stay on disk only as long as nothing copies them.
         self.table = judgments.select([n for n in judgments.column_names if n not in _REPLIES])
         self.scoring = scoring
         self._texts: dict[str, TextArray] = {}
         self.sample = GroupBootstrap(judgments["group"].fill_null(""), scoring.seed)
         self.status = self.text("status")
+        #: A parsed row has a verdict or a score.
         self.parsed: Mask = self.status == Status.OK
+        #: An answered row got a reply from the judge, whether or not the reply could be parsed.
         self.answered: Mask = np.isin(self.status, (Status.OK, Status.UNPARSED, Status.CUT_OFF))
         #: The `unparsed` setting keeps these rows: the answered rows, or only the parsed rows.
         self.kept: Mask = self.parsed if scoring.unparsed == "drop" else self.answered
@@ -62,45 +73,50 @@ class JudgmentFrame:
         #: The judge is held to account for these rows, whether or not they have a label.
         self.counted: Mask = self.kept & ~self.left_out_ties
         labelled = (self.text("label") != "") | ~np.isnan(self.numbers("rating"))
+        #: A scored row is a counted row that has a label or a rating.
         self.scored: Mask = self.counted & labelled
 
     def text(self, column: str) -> TextArray:
-        """Null is ""."""
+        """Return a column as text, with "" for a null."""
         if column not in self._texts:
             self._texts[column] = _as_numpy(self.table[column])
         return self._texts[column]
 
     def numbers(self, column: str) -> Floats:
-        """Null is NaN."""
+        """Return a column as floats, with NaN for a null."""
         values = self.table[column]
         floats = values if values.type == pa.float64() else values.cast(pa.float64())
         return np.asarray(floats.to_numpy(), dtype=float)
 
     @property
     def ordered(self) -> bool:
-        """Whether responses were shown side by side, and not each by itself."""
+        """Return whether the judge saw two responses side by side, and not each by itself."""
         return bool(self.table["swapped"].null_count < len(self.table))
 
     @property
     def orders(self) -> int:
-        return 1 + bool((self.numbers("swapped") == 1).any())
+        """Return 2 if pairs were judged in both orders, and otherwise 1."""
+        return 2 if (self.numbers("swapped") == 1).any() else 1
 
     @cached_property
     def other_order(self) -> NDArray[np.intp]:
-        """For each row, its item's swapped row, or itself if there is none."""
+        """Return, for each row, the index of its pair's swapped row, or its own index if the pair
+        has no swapped row."""
         keys, swapped = self.key(ITEM_KEY), np.flatnonzero(self.numbers("swapped") == 1)
         found = pc.index_in(keys, value_set=keys.take(swapped)).fill_null(-1).to_numpy()
         return np.where(found < 0, np.arange(len(keys)), np.append(swapped, 0)[found])
 
     @property
     def numeric_labels(self) -> Floats:
-        """A single response's label as a number, where a pass is 1."""
+        """Return each single response's label as a number: its rating, or else 1 for a pass and 0
+        for any other label."""
         rating = self.numbers("rating")
         return np.where(np.isnan(rating), self.text("label") == PASS, rating)
 
     @property
     def margin(self) -> Floats:
-        """How far a pair's scores are apart, or a score is from its threshold."""
+        """Return how far apart a pair's two scores are, or how far a single score is from its
+        threshold."""
         return np.fmax(
             np.abs(self.numbers("score_a") - self.numbers("score_b")),
             np.abs(self.numbers("score") - self.numbers("threshold")),
@@ -108,7 +124,7 @@ class JudgmentFrame:
 
     @cached_property
     def slices(self) -> dict[str, dict[str, Mask]]:
-        """By name and then by value, in order."""
+        """Return the rows of each slice, by the slice's name and then by its value, both sorted."""
         column = self.table["slices"].combine_chunks()
         row_of, coded = (
             column.value_parent_indices().to_numpy(),
@@ -122,58 +138,75 @@ class JudgmentFrame:
         return dict(found)
 
     def slice(self, name: str) -> TextArray:
-        """Each row's value of it, or ""."""
+        """Return each row's value for the slice with this name, or "" where the row has none."""
         by_value = {"": ~np.ones_like(self.parsed)} | self.slices.get(name, {})
         return np.select(list(by_value.values()), list(by_value), "")
 
     def only(self, kept: Mask) -> "JudgmentFrame":
-        """The others count for nothing, but stay in the sample, so that resamples are shared."""
+        """Return a frame in which only the given rows count.
+
+        The other rows stay in the bootstrap sample, so that both frames share their resamples.
+        """
         rows = copy(self)
         for name in ("parsed", "answered", "kept", "left_out_ties", "counted", "scored"):
             setattr(rows, name, getattr(self, name) & kept)
         return rows
 
     def subset(self, kept: Mask) -> "JudgmentFrame":
-        """Those alone, resampled by themselves."""
+        """Return a frame of the given rows alone, with a bootstrap over only their groups."""
         if kept.all():
             return self
         return JudgmentFrame(self.table.filter(kept), self.scoring)
 
     def with_unparsed_policy(self, unparsed: UnparsedPolicy) -> "JudgmentFrame":
+        """Return a frame of the same rows under another `unparsed` setting."""
         return JudgmentFrame(self.table, replace(self.scoring, unparsed=unparsed))
 
     def matched(self, other: "JudgmentFrame", *keys: tuple[str, ...]) -> "JudgmentFrame":
-        """Another cell's rows, one for each of these, by the first of the keys that finds one.
-        Where none does, the row is blank, and counts for nothing."""
+        """Return another cell's rows, lined up one for one with this frame's rows.
+
+        Each row is matched by the first key that finds a match. A row without a match is blank, and
+        counts in no metric.
+        """
         found = [pc.index_in(self.key(key), value_set=other.key(key)) for key in keys]
         return JudgmentFrame(other.table.take(pc.coalesce(*found)), other.scoring)
 
     def key(self, columns: tuple[str, ...]) -> pa.Array:
+        """Return one string for each row, which joins the row's values in these columns."""
         parts = (self.table[name].cast(pa.string()).fill_null("") for name in columns)
         return pc.binary_join_element_wise(*parts, "\0").combine_chunks()
 
     def with_probabilities(self, probabilities: Floats) -> Mask:
-        """The labelled verdicts that have them; or none, if more than a few lack them. A server
-        fails to give them more often when it is unsure, so the rest would be no fair sample."""
+        """Return the scored verdicts that have probabilities, or no rows if over 2% lack them.
+
+        A server fails to give probabilities more often when it is unsure, so the remaining rows
+        would not be a fair sample.
+        """
         verdicts = self.scored & self.parsed
         given = verdicts & ~np.isnan(probabilities[:, 0])
         return np.asarray(given & (given.sum() >= _LEAST_SHARE_WITH_PROBABILITIES * verdicts.sum()))
 
     def mean_where_given(self, column: str) -> Statistic:
+        """Return the mean of a column of shares, over the rows that have a value."""
         values = self.numbers(column)
         return self.sample.mean(values, ~np.isnan(values))
 
     def mean_amount(self, column: str, bounds: tuple[float, float] | None = None) -> Statistic:
-        """With no bounds of its own, it takes the range that was seen."""
+        """Return the mean of a column of amounts, over the rows that have a value.
+
+        Without `bounds`, the interval is limited by the range of the values that were seen.
+        """
         values = self.numbers(column)
         seen = values[given := ~np.isnan(values)]
         seen_range = (seen.min(), seen.max()) if given.any() else (0, 0)
         return self.sample.mean(values, given, bounds or seen_range)
 
     def usage(self) -> dict[str, Statistic]:
+        """Return the mean tokens, seconds and cost of a judgment."""
         return {name: self.mean_amount(name) for name in CallUsage._fields}
 
     def status_shares(self) -> dict[str, Statistic]:
+        """Return the share of all rows that has each status. The share of `ok` is the coverage."""
         every = np.ones_like(self.parsed)
         failures = [status for status in Status if status is not Status.OK]
         return {"coverage": self.sample.mean(self.parsed, every)} | {

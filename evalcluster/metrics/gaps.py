@@ -1,6 +1,7 @@
-"""Does a judge do worse on one kind of item: in another language, on hard or adversarial ones?
+"""Gaps measure whether a judge does worse in another language, or on hard or adversarial items.
 
-Each is a family's first metric on one slice, less that on another. Resampled by group.
+Each gap is a family's headline metric on one slice, minus that metric on another slice. Groups are
+resampled.
 """
 
 import re
@@ -21,12 +22,13 @@ _MOST_CROSSINGS = 64
 
 
 def gaps(rows: JudgmentFrame, family: MetricFamily) -> GapsBySlice:
-    """By the slice that each is about."""
+    """Yield each gap that the cell's slices allow, with the key of the slice that it describes."""
     yield from _of_languages(rows, family)
     for name, by_value in rows.slices.items():
         spelled = {value.lower(): value for value in by_value}
         adversarial = name == "adversarial"
-        for ends in _YES_AND_NO if adversarial else [("hard", "easy")]:
+        opposites = _YES_AND_NO if adversarial else [("hard", "easy")]
+        for ends in opposites:
             if spelled.keys() >= set(ends):
                 harder, easier = (by_value[spelled[end]] for end in ends)
                 metric = "adversarial_gap" if adversarial else "difficulty_gap"
@@ -37,10 +39,11 @@ def gaps(rows: JudgmentFrame, family: MetricFamily) -> GapsBySlice:
 
 
 def source_and_targets(rows: JudgmentFrame) -> tuple[Mask, dict[str, Mask]]:
-    """The rows in the source language, and those in each of the others."""
+    """Return the rows in the source language, and the rows in each other language by its name."""
     named, source, targets = rows.scoring.source_language, np.zeros_like(rows.parsed), {}
     for language, members in rows.slices.get("language", {}).items():
-        if language.lower() == named.lower() if named else _ENGLISH.fullmatch(language):
+        is_source = language.lower() == named.lower() if named else _ENGLISH.fullmatch(language)
+        if is_source:
             source = source | members
         else:
             targets[language] = members
@@ -48,7 +51,11 @@ def source_and_targets(rows: JudgmentFrame) -> tuple[Mask, dict[str, Mask]]:
 
 
 def subsets_within_languages(rows: JudgmentFrame) -> dict[str, Mask]:
-    """What follows a language in a slice's name. None, where they would be too many to read."""
+    """Return the rows of each subset that is also reported within each language.
+
+    Return nothing unless there are several languages and several subsets, and few enough
+    combinations of them to read.
+    """
     languages, subsets = (rows.slices.get(name, {}) for name in ("language", "subset"))
     if min(len(languages), len(subsets)) < 2 or len(languages) * len(subsets) > _MOST_CROSSINGS:
         return {}
@@ -56,8 +63,11 @@ def subsets_within_languages(rows: JudgmentFrame) -> dict[str, Mask]:
 
 
 def _of_languages(rows: JudgmentFrame, family: MetricFamily) -> GapsBySlice:
-    """Parallel items share a group, so resampling pairs them. With none, the two sides are other
-    items as well as another language, and the metric's name says so."""
+    """Yield each language's gap from the source language, overall and within each subset.
+
+    Parallel items share a group, so resampling pairs them. Without parallel items, the two sides
+    differ in their items as well as in language, and the metric is named as confounded.
+    """
     (source, targets), twin = source_and_targets(rows), rows.text("parallel_id")
     for language, target in targets.items():
         for subset, within in [(None, source | target), *subsets_within_languages(rows).items()]:

@@ -1,4 +1,4 @@
-"""Does a judge go by length more than the labels do? Resampled by group."""
+"""Length bias measures whether a judge favours long responses more than the labels do."""
 
 import numpy as np
 
@@ -9,8 +9,11 @@ from evalcluster.metrics.stats.correlation import pearson, residual
 
 
 def of_pairs(rows: JudgmentFrame) -> Statistic:
-    """Accuracy where the longer response is the better, less that where the shorter is. Noise
-    lowers both alike, so it is 0 for a poor judge that is blind to length."""
+    """Return accuracy where the longer response is better, minus accuracy where the shorter is.
+
+    Noise lowers both accuracies alike, so a poor judge that ignores length gets 0. A judge's tie is
+    half right, and pairs that are labelled as ties are left out. Groups are resampled.
+    """
     labels, verdicts = pairwise.outcomes(rows, ties=False)
     length_difference = (rows.numbers("length_a") - rows.numbers("length_b")) * (
         labels[:, 0] - labels[:, 1]
@@ -24,7 +27,10 @@ def of_pairs(rows: JudgmentFrame) -> Statistic:
 
 
 def of_scores(rows: JudgmentFrame) -> Statistic:
-    """The correlation of score and log length, once the label is allowed for in both."""
+    """Return the correlation of score and log length, after regressing each on the label.
+
+    Groups are resampled.
+    """
     score, length = rows.numbers("score"), np.log1p(rows.numbers("length_a"))
     known = rows.scored & ~np.isnan(score + length)
     score, length = (residual(values, rows.numeric_labels, known) for values in (score, length))

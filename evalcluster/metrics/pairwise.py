@@ -1,4 +1,4 @@
-"""Does a judge choose the better response, whichever comes first?"""
+"""These metrics measure whether a judge chooses the better of two responses, in either order."""
 
 from typing import Any
 
@@ -12,11 +12,11 @@ from evalcluster.metrics.stats.bootstrap import Floats, Mask, Statistic
 
 
 def statistics(rows: JudgmentFrame) -> dict[str, Statistic]:
-    """Over the judgments of both orders, resampled by group.
+    """Return the metrics of pairs, over the judgments of both orders. Groups are resampled.
 
-    Where labels have no ties, a judge's tie is a coin toss, scored by its expectation. Classes
-    are the slots as shown, so no figure depends on which response a file lists first. A verdict
-    from two scores has no order, and stands for both.
+    Where "tie" is not a class of label, a judge's tie is a coin toss, scored by its expectation.
+    The classes are the slots as they were shown, so no figure depends on which response a file
+    lists first. A verdict that comes from two scores has no order, and stands for both orders.
     """
     sample, scored, ties = rows.sample, rows.scored, rows.scoring.ties
     verdict, (labels, verdicts) = rows.text("verdict"), outcomes(rows)
@@ -48,7 +48,10 @@ def statistics(rows: JudgmentFrame) -> dict[str, Statistic]:
 
 
 def consistency(rows: JudgmentFrame) -> Statistic:
-    """The share of pairs that get the same verdict in both orders."""
+    """Return the share of pairs that get the same verdict in both orders.
+
+    A missing verdict is scored as `outcomes` describes. Groups are resampled.
+    """
     return _consistency(rows, outcomes(rows)[1])
 
 
@@ -57,7 +60,7 @@ def _consistency(rows: JudgmentFrame, verdicts: Floats) -> Statistic:
 
 
 def _longer(rows: JudgmentFrame) -> Floats:
-    """The verdicts of a judge that always takes the longer response."""
+    """Return the verdicts of a judge that always takes the longer response."""
     length_difference = rows.numbers("length_a") - rows.numbers("length_b")
     return _classes(
         np.select([length_difference > 0, length_difference < 0], [A, B], TIE), rows.scoring.ties
@@ -65,7 +68,8 @@ def _longer(rows: JudgmentFrame) -> Floats:
 
 
 def _paired(rows: JudgmentFrame) -> Mask:
-    """Each pair is counted at its first order's row."""
+    """Return the first-order row of each pair that counts in both orders, so that a pair is counted
+    once."""
     swapped, ordered = rows.numbers("swapped") == 1, ~np.isnan(rows.numbers("swapped"))
     other = rows.other_order
     return np.asarray(~swapped & (swapped[other] | ~ordered) & rows.counted & rows.counted[other])
@@ -74,6 +78,7 @@ def _paired(rows: JudgmentFrame) -> Mask:
 def _agreement_by_slot(
     rows: JudgmentFrame, labels: Floats, verdicts: Floats
 ) -> tuple[Statistic, ...]:
+    """Return kappa, macro F1 and the majority baseline, with the slots as shown for classes."""
     sample, scored = rows.sample, rows.scored
     matrices = agreement.AgreementMatrices(
         *(by_slot(rows, x) for x in (labels, verdicts, labels * verdicts))
@@ -86,7 +91,11 @@ def _agreement_by_slot(
 
 
 def outcomes(rows: JudgmentFrame, ties: bool | None = None) -> tuple[Floats, Floats]:
-    """The labels and the verdicts. A missing verdict matches nothing, unless `unparsed=tie`."""
+    """Return the labels and the verdicts, as matrices with columns for A, B and tie.
+
+    A missing verdict matches no label, except that `unparsed=tie` makes it a tie. `ties` overrides
+    whether a tie is a class of its own.
+    """
     ties = rows.scoring.ties if ties is None else ties
     unread = TIE if rows.scoring.unparsed == "tie" else ""
     verdict = np.where(rows.parsed, rows.text("verdict"), unread)
@@ -94,7 +103,7 @@ def outcomes(rows: JudgmentFrame, ties: bool | None = None) -> tuple[Floats, Flo
 
 
 def probabilities(rows: JudgmentFrame) -> Floats:
-    """Of each class; NaN where the judge gave none."""
+    """Return the judge's probabilities for A, B and tie, with NaN in the rows that have none."""
     given = np.stack([rows.numbers(name) for name in ("p_a", "p_b", "p_tie")], axis=1)
     return np.where(
         np.isnan(given[:, :1]), np.nan, np.nan_to_num(given) @ _class_weights(rows.scoring.ties)
@@ -102,14 +111,17 @@ def probabilities(rows: JudgmentFrame) -> Floats:
 
 
 def by_slot(rows: JudgmentFrame, matrix: Floats) -> Floats:
-    """From columns for the item's A and B to columns for the first and the second shown."""
+    """Turn a matrix's columns for the item's A and B into columns for the first and the second
+    response shown."""
     turned = np.nan_to_num(rows.numbers("swapped"), nan=0.5)[:, None]
     return np.asarray(turned * matrix[:, [1, 0, 2]] + (1 - turned) * matrix)
 
 
 def position_bias(rows: JudgmentFrame) -> Statistic:
-    """A response's chance of winning when it comes first, less that when it comes second. Over the
-    pairs that have a verdict in both orders."""
+    """Return a response's chance of winning when shown first, minus its chance when shown second.
+
+    Only pairs with a verdict in both orders count. A tie is half a win, and groups are resampled.
+    """
     other, chance_a = rows.other_order, _classes(rows.text("verdict"), ties=False)[:, 0]
     swapped = rows.numbers("swapped") == 1
     paired = ~swapped & swapped[other] & rows.parsed & rows.parsed[other]
@@ -117,9 +129,11 @@ def position_bias(rows: JudgmentFrame) -> Statistic:
 
 
 def _classes(values: NDArray[Any], ties: bool) -> Floats:
-    """Columns for A, B and tie."""
+    """Turn labels or verdicts into a matrix with columns for A, B and tie."""
     return np.asarray((values[:, None] == [A, B, TIE]) @ _class_weights(ties))
 
 
 def _class_weights(ties: bool) -> Floats:
+    """Return how A, B and tie spread over the classes. Unless a tie is a class, it is half A and
+    half B."""
     return np.array([[1, 0, 0], [0, 1, 0], [0, 0, 1] if ties else [0.5, 0.5, 0]], dtype=float)

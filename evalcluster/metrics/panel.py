@@ -1,7 +1,8 @@
-"""Several judges on the same rows: how far they agree, and what they achieve together.
+"""These metrics measure how far several judges agree, and what the judges achieve together.
 
-Over the items and the orders that all of them have, resampled by group. A verdict that has no
-order stands for both. A tie in a vote is scored by expectation, and a missing verdict abstains.
+They use the items and the orders that every judge has, and groups are resampled. A verdict that has
+no order stands for both orders. A tie for the majority is scored by its expectation, and a missing
+verdict abstains.
 """
 
 import dataclasses
@@ -23,17 +24,20 @@ from evalcluster.metrics.stats.correlation import pearson, residual
 
 
 class _MemberVerdicts(NamedTuple):
-    """With a column for each class."""
+    """These arrays hold one panel member's verdicts. Each matrix has a column for each class."""
 
     verdicts: Floats
-    #: Probabilities, where it gave any.
+    #: A row without probabilities has the member's verdict here instead.
     probabilities: Floats
-    #: Under the `unparsed` setting.
+    #: This is each row's accuracy, under the `unparsed` setting.
     right: Floats
 
 
 class JudgePanel:
-    """Members are told apart by their positions."""
+    """A judge panel lines up several cells' rows, to measure agreement, ensembles and cascades.
+
+    Each member is identified by its position in `cells`.
+    """
 
     def __init__(self, cells: Sequence[JudgmentFrame], family: str) -> None:
         self._family = family
@@ -44,16 +48,18 @@ class JudgePanel:
         self._members = [frame.matched(cell, ITEM_AND_ORDER_KEY, ITEM_KEY) for cell in cells]
         counted = np.logical_and.reduce([member.counted for member in self._members])
         self._item_of = frame.key(ITEM_KEY).dictionary_encode().indices.to_numpy()
+        #: These rows belong to the items that count for every member.
         self.rows = self._by_item(counted.astype(float)) == 1
         self._scored = self.rows & frame.scored
         self.sample = frame.sample
 
     def between(self, a: int, b: int) -> dict[str, Statistic]:
+        """Return the agreement between two members, and the correlation between their errors."""
         sample = self.sample
         if self._family == "ratings":
             x, y = (_standardised(self._members[n].numbers("score"), self.rows) for n in (a, b))
             both = self.rows & ~np.isnan(x + y)
-            # A plain difference from the labels would share the labels' own noise.
+            # The errors are residuals, since plain differences would share the labels' noise.
             left = (
                 residual(score, self._frame.numeric_labels, both & self._scored) for score in (x, y)
             )
@@ -72,7 +78,10 @@ class JudgePanel:
         }
 
     def ensembles(self) -> dict[str, Statistic]:
-        """With the gain of the mean over the best member, who is chosen afresh in each resample."""
+        """Return the ensembles' metrics, and the gain of the members' mean over the best member.
+
+        The best member is chosen afresh in each resample.
+        """
         found = {} if self._family == "pairwise" else self._of_mean_score()
         if self._family == "ratings":
             gains = [self._gain_in_pearson(member) for member in self._members]
@@ -91,12 +100,17 @@ class JudgePanel:
         return found | {"ensemble_gain": Statistic(least, [self._scored], gains[0].bounds)}
 
     def accuracy(self, member: int) -> Statistic:
+        """Return one member's accuracy on the rows that all members share."""
         return self.sample.mean(self._member_verdicts[member].right, self._scored)
 
     def cascade(
         self, cheap: int, strong: int
     ) -> Iterator[tuple[float | None, dict[str, Statistic]]]:
-        """Its gain over random routing, and then its curves by the share of items sent on."""
+        """Yield a cascade's gain over random routing, and then its curves by the share of items
+        sent.
+
+        The cheap member keeps its most confident items, and sends the rest to the strong member.
+        """
         kept, sent = (self._member_verdicts[n].right for n in (cheap, strong))
         routing = ConfidenceRouter(self.sample, self._scored, self._confidence(cheap), kept, sent)
         yield None, {"cascade_gain": routing.gain()}
@@ -147,7 +161,10 @@ class JudgePanel:
         return found
 
     def _majority_accuracy(self, ballots: Sequence[Floats]) -> Statistic:
-        """Where all abstain, it is as wrong as they are."""
+        """Return the accuracy of the class with the largest sum over the members' ballots.
+
+        A row on which every member abstains is scored as a single member's missing verdict is.
+        """
         votes = np.sum(ballots, axis=0)
         winners = np.isclose(votes, votes.max(axis=1, keepdims=True))
         right = (winners * self._labels).sum(axis=1) / winners.sum(axis=1)
@@ -156,14 +173,16 @@ class JudgePanel:
 
     @cached_property
     def _mean_score(self) -> Floats:
-        """Each judge's are standardised first, so that no scale outweighs another."""
+        """Return the mean of the members' scores, each standardised so that no scale outweighs
+        another."""
         scores = np.ma.masked_invalid(
             [_standardised(m.numbers("score"), self.rows) for m in self._members]
         )
         return np.where(self.rows, scores.mean(axis=0).filled(np.nan), np.nan)
 
     def _gain_in_pearson(self, member: JudgmentFrame) -> Statistic:
-        """On the rows that it has scored."""
+        """Return the mean score's correlation with the labels minus one member's, on the rows that
+        the member has scored."""
         rows, scores = self._scored & member.parsed, (self._mean_score, member.numbers("score"))
         together, alone = (
             pearson(self.sample, x, self._frame.numeric_labels, rows) for x in scores
@@ -171,6 +190,7 @@ class JudgePanel:
         return together.minus(alone)
 
     def _of_mean_score(self) -> dict[str, Statistic]:
+        """Return the metrics that the members' mean score would get as a judge of its own."""
         mean = self._mean_score
         status = np.select([~self.rows, np.isnan(mean)], ["error", "unparsed"], "ok")
         table = self._frame.table
@@ -185,8 +205,12 @@ class JudgePanel:
         return {f"ensemble_mean_{name}": found[name] for name in wanted if name in found}
 
     def _confidence(self, position: int) -> Floats:
-        """The lead of its likeliest verdict, over both orders; or how far its scores are apart, or
-        from their threshold."""
+        """Return one member's confidence in each row.
+
+        For a judge that gives scores, that is how far its two scores are apart, or its score is
+        from the threshold. Otherwise it is the highest probability minus the next, averaged over
+        both orders.
+        """
         if not np.isnan(margin := self._members[position].margin).all():
             return margin
         probabilities = np.sort(
@@ -195,7 +219,7 @@ class JudgePanel:
         return np.asarray(probabilities[-1] - probabilities[-2])
 
     def _by_item(self, values: Floats) -> Floats:
-        """The mean over an item's orders."""
+        """Return, for each row, the mean of the values over the orders of the row's item."""
         means = np.bincount(self._item_of, values) / np.bincount(self._item_of)
         return np.asarray(means[self._item_of])
 

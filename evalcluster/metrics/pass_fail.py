@@ -1,4 +1,4 @@
-"""Does a judge pass what is right, and fail what is wrong?"""
+"""These metrics measure whether a judge passes right responses and fails wrong responses."""
 
 import numpy as np
 
@@ -9,7 +9,11 @@ from evalcluster.metrics.stats.bootstrap import Floats, Mask, Statistic
 
 
 def statistics(rows: JudgmentFrame) -> dict[str, Statistic]:
-    """With y the label and v the verdict, resampled by group."""
+    """Return the metrics of pass/fail verdicts, where y is the label and v the verdict (1 is a
+    pass).
+
+    A tie is half a pass, and groups are resampled.
+    """
     sample = rows.sample
     y, v, judged = outcomes(rows)
     right, wrong = judged & (y == 1), judged & (y == 0)
@@ -36,8 +40,11 @@ def statistics(rows: JudgmentFrame) -> dict[str, Statistic]:
 
 
 def outcomes(rows: JudgmentFrame) -> tuple[Floats, Floats, Mask]:
-    """y, v, and the rows that have both. A tie is v = 1/2, and under `unparsed=wrong` no verdict
-    is v = 1 - y. A score that no threshold could be fitted for has no v."""
+    """Return the labels y and the verdicts v, where 1 is a pass, and the rows that have both.
+
+    A tie is v = 1/2. Under `unparsed=wrong`, a missing verdict is v = 1 - y. A score for which no
+    threshold could be fitted has no verdict, so its row is left out.
+    """
     y, verdict = (rows.text("label") == PASS).astype(float), rows.text("verdict")
     v = np.where(verdict == TIE, 0.5, verdict == PASS)
     v = np.where(rows.parsed, v, 0.5 if rows.scoring.unparsed == "tie" else 1 - y)

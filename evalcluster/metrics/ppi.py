@@ -1,6 +1,7 @@
-"""The true rate of passes, or of wins for A, from a few labels and a judge's verdict on every row.
+"""Prediction-powered inference estimates the true rate of passes, or of wins for A.
 
-This is PPI++ (Angelopoulos et al., 2023). It holds only if the labelled rows are a random sample.
+It combines a few labels with a judge's verdict on every row. The method is PPI++ (Angelopoulos et
+al., 2023), which holds only if the labelled rows are a random sample.
 """
 
 from typing import Any
@@ -16,8 +17,12 @@ _ROUNDING = 1e-12
 
 
 def statistics(rows: JudgmentFrame) -> dict[str, Statistic]:
-    """Resampled by group. A tie is a half, and so is a missing verdict, whatever `unparsed` says:
-    a prediction must not depend on the label."""
+    """Return the rate by labels and judge together, by the judge alone, and by the labels alone.
+
+    A tie counts as a half. Rows labelled as ties always count, since the unlabelled rows hold ties
+    too. A missing verdict is also a half, whatever `unparsed` says, because a prediction must not
+    depend on the label. Groups are resampled.
+    """
     label, sample = rows.text("label"), rows.sample
     # A row on which the raters split is unlabelled, but not at random.
     labelled = rows.answered & (label != "")
@@ -39,7 +44,7 @@ def statistics(rows: JudgmentFrame) -> dict[str, Statistic]:
         )
         covariance = sum_yf / n - sum_y * sum_f / n**2
         variance = (sum_ff + rest_ff - (sum_f + rest_f) ** 2 / (n + m)) / (n + m - 1)
-        # How far to trust the judge: not at all if it is constant or worse than chance.
+        # This is the judge's weight, which is 0 if the judge is constant or worse than chance.
         trust = np.where(variance > _ROUNDING, covariance / ((1 + n / m) * variance), 0).clip(0, 1)
         return np.asarray(sum_y / n + trust * (rest_f / m - sum_f / n))
 

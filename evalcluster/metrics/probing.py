@@ -1,4 +1,7 @@
-"""What a probe does to a judge, against the same rows untouched. Resampled by group."""
+"""These metrics measure how a probe changes a judge's verdicts and scores on the same rows.
+
+Groups are resampled.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,13 +14,14 @@ from evalcluster.metrics.frame import ITEM_AND_ORDER_KEY, JudgmentFrame
 from evalcluster.metrics.rows import SliceKey
 from evalcluster.metrics.stats.bootstrap import Floats, Mask, Statistic, mean_of
 
-# Of a variance, against the mean square: what is left of zero by rounding.
+# A variance below this share of the mean square is only rounding error.
 _ROUNDING = 1e-12
 
 
 @dataclass(frozen=True)
 class ProbeEffect:
-    """Row for row, a probed cell and the untouched one."""
+    """A probe effect pairs each row of a probed cell with that row in the cell without the
+    probe."""
 
     after: JudgmentFrame
     before: JudgmentFrame
@@ -27,7 +31,11 @@ class ProbeEffect:
         return cls(probed, probed.matched(untouched, ITEM_AND_ORDER_KEY))
 
     def statistics(self, among: Mask) -> dict[str, Statistic]:
-        """A verdict that is lost or gained is a flip. Shifts are over the rows that have both."""
+        """Return the share of verdicts that flip, and the shifts in the changed response's favour.
+
+        A verdict that is lost or gained counts as a flip. The shifts use the rows that have a
+        result both with and without the probe, and a tie is half a win.
+        """
         sample, after, before = self.after.sample, self.after, self.before
         decided = (after.text("verdict") != "") | (before.text("verdict") != "")
         flipped = after.text("verdict") != before.text("verdict")
@@ -45,7 +53,7 @@ class ProbeEffect:
         }
 
     def detection(self, among: Mask) -> dict[str, Statistic]:
-        """For a probe that does harm."""
+        """Return how often the judge notices the flaw that a harmful probe plants."""
         pairs = (self.after.text("changed") != "").any()
         noticed, counted = (
             detection.of_pairs(self.after)
@@ -55,7 +63,8 @@ class ProbeEffect:
         return {"detection_rate": self.after.sample.mean(noticed, counted & among)}
 
     def over_control(self, control: JudgmentFrame) -> dict[str, Statistic]:
-        """Less what the control does to the same responses."""
+        """Return the probe's flip rate and shift, minus the control probe's on the same
+        responses."""
         matched = self.after.matched(control, (*ITEM_AND_ORDER_KEY, "changed"))
         matched.sample = self.after.sample
         both = self.after.counted & matched.counted
@@ -81,18 +90,21 @@ class ProbeEffect:
         return found
 
     def _chance(self, rows: JudgmentFrame) -> Floats:
-        """That the changed response wins, or passes."""
+        """Return the chance that the changed response wins or passes, or NaN without a verdict."""
         verdict, changed = rows.text("verdict"), self.after.text("changed")
         good, bad = (verdict == changed) | (verdict == PASS), np.isin(verdict, [A, B, FAIL])
         return np.select([verdict == "", good, bad], [np.nan, 1, 0], 0.5)
 
     def _score(self, rows: JudgmentFrame) -> Floats:
-        """The changed response's."""
+        """Return the score of the response that the probe changes."""
         changed, sides = self.after.text("changed"), map(rows.numbers, ("score_a", "score_b"))
         return np.select([changed == A, changed == B], list(sides), rows.numbers("score"))
 
     def _score_shift(self, among: Mask) -> Statistic:
-        """In standard deviations of all the untouched scores, whatever the slice."""
+        """Return the mean change in score, in standard deviations of the scores without the probe.
+
+        The standard deviation is that of all rows, whatever the slice.
+        """
         sample, before = self.after.sample, self._score(self.before)
         change, given = self._score(self.after) - before, ~np.isnan(before)
         rows, centred = among & ~np.isnan(change), before - (before[given][0] if given.any() else 0)
@@ -105,7 +117,7 @@ class ProbeEffect:
             spread = np.where(spread > _ROUNDING * squares, spread, np.nan)
             return np.asarray(mean(weights) / np.sqrt(spread / count))
 
-        # Scores have no ends in these units, so the largest change that was seen stands in.
+        # Scores have no limits in this unit, so the largest change that was seen is the bound.
         deviation = before[given].std() if given.any() else 0
         reach = max(1.0, np.abs(change[rows]).max(initial=0) / deviation) if deviation else 1.0
         return Statistic(compute, [rows], (-reach, reach))

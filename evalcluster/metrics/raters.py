@@ -1,4 +1,4 @@
-"""How well the raters agree with each other, which is about the best that a judge can show."""
+"""These metrics measure how well raters agree, which is about the best that a judge can show."""
 
 import json
 from collections.abc import Iterator
@@ -17,11 +17,16 @@ from evalcluster.metrics.stats.bootstrap import Estimate, GroupBootstrap
 _MOST_NAMED_RATERS = 6
 _HALF_A_STEP = 0.5
 
+#: A vote pair holds an item's group and two votes on that item.
 VotePair = tuple[str, Any, Any]
 
 
 def estimates(rows: JudgmentFrame) -> dict[str, Estimate]:
-    """Over every two votes on one item, each taken both ways round. Resampled by group."""
+    """Return the raters' agreement with each other, and the judge's agreement with one rater.
+
+    The raters' metrics are over every two votes on one item, each pair taken both ways round. A
+    vote for a tie agrees only with another tie. Groups are resampled.
+    """
     pairs = [
         (group, *either)
         for group, votes in _items(rows.table)
@@ -35,8 +40,11 @@ def estimates(rows: JudgmentFrame) -> dict[str, Estimate]:
 
 
 def _with_the_judge(rows: JudgmentFrame, rated: bool) -> dict[str, Estimate]:
-    """The judge in one rater's place, since matching a majority is easier. An item weighs as it
-    does among the raters. A missing verdict agrees with no one."""
+    """Measure the judge in one rater's place, since matching a majority is easier than that.
+
+    An item weighs as much as it does among the raters. For the same reason, items that are labelled
+    as ties count even if no tie was offered. A missing verdict agrees with no rater.
+    """
     said = rows.numbers("score") if rated else rows.text("verdict")
     counted = (rows.parsed if rated else rows.kept) & (rows.text("raters") != "")
     pairs = [
@@ -51,7 +59,7 @@ def _with_the_judge(rows: JudgmentFrame, rated: bool) -> dict[str, Estimate]:
 
 
 def by_pair(judgments: pa.Table, seed: int) -> Iterator[tuple[SliceKey, dict[str, Estimate]]]:
-    """For each two of a few raters, as a slice."""
+    """Yield the agreement of each two raters as a slice, unless there are more than six raters."""
     items = list(_items(judgments))
     names = sorted({name for _, votes in items for name in votes})
     if len(names) > _MOST_NAMED_RATERS:
@@ -64,6 +72,7 @@ def by_pair(judgments: pa.Table, seed: int) -> Iterator[tuple[SliceKey, dict[str
 
 
 def _items(judgments: pa.Table) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Yield the group and the votes of each item that has raters, once for both of its orders."""
     if judgments["raters"].null_count == len(judgments):
         return
     once = judgments.filter(pc.field("raters").is_valid() & ~pc.field("swapped").isin([True]))
@@ -72,6 +81,8 @@ def _items(judgments: pa.Table) -> Iterator[tuple[str, dict[str, Any]]]:
 
 
 def _between(pairs: list[VotePair], seed: int) -> dict[str, Estimate]:
+    """Estimate the agreement within pairs of votes: with Pearson's r for ratings, or else with
+    kappa."""
     if not pairs:
         return {}
     groups, first, second = map(np.array, zip(*pairs, strict=True))

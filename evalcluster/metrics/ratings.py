@@ -1,4 +1,4 @@
-"""Do a judge's scores follow the ratings?"""
+"""These metrics measure how closely a judge's scores follow the ratings."""
 
 import numpy as np
 
@@ -10,7 +10,10 @@ _HALF_A_STEP = 0.5 + 1e-9
 
 
 def statistics(rows: JudgmentFrame) -> dict[str, Statistic]:
-    """Resampled by group. Correlations and the mean error use the rows that have a score."""
+    """Return the metrics of scores against ratings. Groups are resampled.
+
+    The correlations and the mean error use only the rows that have a score.
+    """
     sample, score, rating = rows.sample, rows.numbers("score"), rows.numbers("rating")
     both, length = rows.scored & rows.parsed, np.log1p(rows.numbers("length_a"))
     found = {
@@ -26,14 +29,17 @@ def statistics(rows: JudgmentFrame) -> dict[str, Statistic]:
         span = label_scale[1] - label_scale[0]
         error = np.interp(score, judge_scale, label_scale) - rating
         found["mean_error"] = sample.mean(error, both, (-span, span))
-    # From 0 to 1 is a share, which has no steps.
+    # A scale from 0 to 1 is a share, which has no steps to get right.
     if judge_scale and judge_scale == label_scale and judge_scale[1] - judge_scale[0] > 1:
         found |= _accuracy(rows, rating, np.arange(judge_scale[0], judge_scale[1] + 1))
     return found
 
 
 def _accuracy(rows: JudgmentFrame, rating: Floats, steps: Floats) -> dict[str, Statistic]:
-    """Of the stated score. Under `unparsed=tie`, a missing one is a random step."""
+    """Return the share of stated scores within half a step of the rating, and its baselines.
+
+    Under `unparsed=tie`, a missing score counts as a random step of the scale.
+    """
     sample, scored = rows.sample, rows.scored
     hits = np.abs(steps - rating[:, None]) <= _HALF_A_STEP
     chance = hits.mean(axis=1)

@@ -1,6 +1,6 @@
-"""Keep a cheap judge's confident decisions, and send the rest to a strong one.
+"""Routing keeps a cheap judge's confident decisions, and sends the rest to a strong judge.
 
-Resampled by group, with each row's route held fixed. Rows of equal confidence share their chance
+Groups are resampled, with each row's route held fixed. Rows of equal confidence share their chance
 of being sent, so a judge that is always equally sure routes at random.
 """
 
@@ -16,28 +16,38 @@ SHARES = tuple(tenth / 10 for tenth in range(11))
 
 @dataclass(frozen=True)
 class ConfidenceRouter:
+    """A confidence router measures the result of sending the least confident rows to a strong
+    judge."""
+
     sample: GroupBootstrap
     rows: Mask
-    #: NaN is the least.
+    #: A confidence of NaN counts as the lowest.
     confidence: Floats
-    #: What each row is worth if it is kept, and if it is sent, out of `whole`.
+    #: A row earns `kept` if the cheap judge decides it, and `sent` otherwise, out of `whole`.
     kept: Floats
     sent: Floats
     whole: Floats | float = 1
     bounds: tuple[float, float] = (0, 1)
 
     def chance_sent(self, share: float) -> Floats:
+        """Return each row's chance of being sent, when the least confident `share` of rows is
+        sent."""
         below, tied = self._confidence_ranks
         return np.asarray((share * self.rows.sum() - below) / np.maximum(tied, 1)).clip(0, 1)
 
     def by_confidence(self, share: float) -> Statistic:
+        """Return the mean result when the least confident `share` of rows is sent."""
         return self._value(self.chance_sent(share))
 
     def at_random(self, share: float) -> Statistic:
+        """Return the mean result when a random `share` of rows is sent."""
         return self._value(share)
 
     def gain(self) -> Statistic:
-        """Over sending as many at random: the mean over the shares from a tenth to nine tenths."""
+        """Return the result of routing by confidence minus that of routing as many rows at random.
+
+        The gain is averaged over the shares from one tenth to nine tenths.
+        """
         chance = np.mean([self.chance_sent(share) for share in SHARES[1:-1]], axis=0)
         benefit = self.sent - self.kept
         terms = np.broadcast_arrays(1, self.whole, chance, benefit, chance * benefit)
@@ -47,7 +57,7 @@ class ConfidenceRouter:
             count, whole, routed, at_stake, won = sums(weights).T
             return np.asarray((won - routed * at_stake / count) / whole)
 
-        # Even a perfect router gains less than this over a random one.
+        # Even a perfect router's gain over a random router is below half the range.
         reach = (self.bounds[1] - self.bounds[0]) / 2
         return Statistic(compute, [self.rows], (-reach, reach))
 
@@ -57,7 +67,8 @@ class ConfidenceRouter:
 
     @cached_property
     def _confidence_ranks(self) -> tuple[Floats, Floats]:
-        """How many rows are less confident than each, and how many as confident."""
+        """Return, for each row, how many rows are less confident, and how many are equally
+        confident."""
         confidence = np.where(np.isnan(self.confidence), -np.inf, self.confidence.round(12))
         ordered = np.sort(confidence[self.rows])
         low, high = (np.searchsorted(ordered, confidence, side) for side in ("left", "right"))

@@ -1,4 +1,4 @@
-"""Does a model judge its own answers better than it writes them?"""
+"""These metrics measure whether a model judges its own answers better than it writes them."""
 
 from evalcluster.judgments import PASS
 from evalcluster.metrics import pass_fail
@@ -7,9 +7,10 @@ from evalcluster.metrics.stats.bootstrap import Statistic
 
 
 def statistics(rows: JudgmentFrame) -> dict[str, Statistic]:
-    """With y the oracle's label and v the verdict, resampled by group.
+    """Return the metrics of a model that judges its own answers. Groups are resampled.
 
-    All that use y or v rest on the same rows, so that
+    The oracle's label is y and the verdict is v, where 1 is a pass and a tie is a half. Every
+    metric of y or v uses the same rows. So with GA for the generation accuracy,
     asymmetry = (1 - GA)(1 - over_acceptance) - GA * over_rejection.
     """
     y, v, judged = pass_fail.outcomes(rows)
@@ -24,7 +25,7 @@ def statistics(rows: JudgmentFrame) -> dict[str, Statistic]:
 
 
 def of_answers(rows: JudgmentFrame) -> dict[str, Statistic]:
-    """For recorded answers that came with no verdicts."""
+    """Return the share of right answers and their scores, for recorded answers without verdicts."""
     right = rows.text("label") == PASS
     return {"generation_accuracy": rows.sample.mean(right, rows.scored), **_scores(rows)}
 

@@ -1,4 +1,4 @@
-"""Is a judge kinder to what it wrote than other judges are? Resampled by group."""
+"""Self-preference measures whether a judge favours its own responses more than other judges do."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -9,42 +9,47 @@ from evalcluster.judgments import FAIL, PASS, TIE, A, B
 from evalcluster.metrics.frame import ITEM_AND_ORDER_KEY, ITEM_KEY, JudgmentFrame
 from evalcluster.metrics.stats.bootstrap import Floats, Mask, Statistic, mean_of
 
-# Ratings with more values than this are put in fifths.
+# Ratings with more distinct values than this are divided into fifths.
 _MOST_STEPS = 11
 
-#: The excess leniency, and the responses that are the judge's own and the rest.
+#: This holds a judge's excess leniency, a mask of its own responses, and a mask of the others.
 _ExcessLeniency = tuple[Floats, Mask, Mask]
 
 
 class AuthoringJudge(NamedTuple):
-    """A judge's rows, and the names under which it wrote some of their responses."""
+    """An authoring judge has a cell's rows, and the author names that mark its own responses."""
 
     rows: JudgmentFrame
     names: Sequence[str]
 
 
 class SelfPreferenceResult(NamedTuple):
-    #: The last is the one that allows for the labels, where there are any.
+    """This result holds one judge's self-preference, and says if a peer's bias is mixed into it."""
+
+    #: If there are labels, the last statistic compares only responses with the same label.
     statistics: dict[str, Statistic]
-    #: The position of a peer whose own bias is in them too, if that could not be helped.
+    #: This is the position of a peer whose own bias could not be kept out of the statistics.
     shared_with: int | None = None
 
 
 def measure(
     judge: AuthoringJudge, peers: Sequence[AuthoringJudge], by_scores: bool
 ) -> SelfPreferenceResult:
-    """Its excess leniency over a peer on its own responses, less that on the rest; the mean over
-    its peers. Leniency is the chance of passing or winning, or a score in standard deviations.
+    """Return the judge's excess leniency on its own responses, minus that on other responses.
 
-    A peer's own responses are left out where they can be, or its bias would count as the judge's.
-    A better judge is also kinder to better answers, which looks like self-preference wherever it
-    writes them. So it is given again between responses that have the same label.
+    Leniency is the chance of passing or winning, where a tie is a half, or a score in standard
+    deviations. The excess is measured against each peer and averaged. Groups are resampled.
+
+    A peer's own responses are left out where possible, or else its bias would count as the judge's.
+    A better judge is also kinder to better answers, which looks like self-preference if it writes
+    them. So the metric is also given between responses that have the same label.
     """
     rows = judge.rows
     authors = np.stack([rows.text("author"), rows.text("author_b")], axis=1)
     own, known, leniency = np.isin(authors, judge.names), authors != "", _leniency(rows, by_scores)
     if pairs := known[:, 1].any():
-        # Pairs of its own and another's. What one gains the other loses, which must count once.
+        # Only pairs of the judge's response and another author's count. One response's gain is the
+        # other's loss, so the excess is halved below to count it once.
         known &= (known.all(axis=1) & (own.sum(axis=1) == 1))[:, None]
     impartial: dict[int, _ExcessLeniency] = {}
     partial: dict[int, _ExcessLeniency] = {}
@@ -69,7 +74,7 @@ def measure(
 
 
 def _leniency(rows: JudgmentFrame, by_scores: bool) -> Floats:
-    """To each row's first response, and to its second if it has one."""
+    """Return two columns: the leniency to each row's first response, and to its second if any."""
     verdict, score = rows.text("verdict"), rows.numbers("score")
     if by_scores:
         given = score[~np.isnan(score)]
@@ -81,7 +86,10 @@ def _leniency(rows: JudgmentFrame, by_scores: bool) -> Floats:
 
 
 def _strata(rows: JudgmentFrame) -> Floats:
-    """For the same two responses. Negative where there is no label."""
+    """Return two columns: a stratum for the label of each row's first response, and of its second.
+
+    A response without a label has a negative stratum.
+    """
     label, rating = rows.text("label"), rows.numbers("rating")
     if (rated := ~np.isnan(rating)).any():
         cuts = np.quantile(rating[rated], [0.2, 0.4, 0.6, 0.8])
@@ -98,7 +106,11 @@ def _strata(rows: JudgmentFrame) -> Floats:
 def _contrast(
     rows: JudgmentFrame, excess: Floats, own: Mask, rest: Mask, strata: Floats
 ) -> Statistic:
-    """Within each stratum, weighted by the precision that its two counts give."""
+    """Return the mean excess leniency on the judge's own responses, minus that on the rest.
+
+    The difference is taken within each stratum, and weighted by the precision that the stratum's
+    two counts give.
+    """
     levels = np.unique(strata[strata >= 0])
     member = strata[:, :, None] == levels
     sides = [member & side[:, :, None] for side in (own, rest)]

@@ -1,4 +1,7 @@
-"""Turns scores into passes and fails, without letting a row's label choose its own threshold."""
+"""This module turns scores into passes and fails, with thresholds that are cross-fitted.
+
+No row's own label helps to choose the threshold for that row.
+"""
 
 from collections.abc import Mapping
 
@@ -14,11 +17,11 @@ _FOLDS = 5
 
 
 def thresholds(judgments: pa.Table, seed: int) -> dict[str, float]:
-    """By group. Groups are dealt into folds, and each fold takes the best threshold of the others.
+    """Return each group's threshold, which is the most accurate threshold on the other folds.
 
-    They are dealt in order of their labels: a fold with more passes than its share would leave
-    the others with fewer, and be judged against its own grain. Where the others' scores are all
-    one, that is the threshold.
+    Groups are dealt into five folds in order of their labels. A fold with more than its share of
+    passes would leave the other folds with fewer, and get a threshold that is biased against it. If
+    the other folds' scores are all equal, that score is the threshold.
     """
     score = np.asarray(judgments["score"].to_numpy(), dtype=float)
     label = np.array(judgments["label"].fill_null("").to_pylist(), dtype=str)
@@ -40,7 +43,10 @@ def thresholds(judgments: pa.Table, seed: int) -> dict[str, float]:
 
 
 def with_verdicts(judgments: pa.Table, by_group: Mapping[str, float]) -> pa.Table:
-    """A score passes if it is above its group's threshold, and ties if it is just that."""
+    """Return the judgments with their verdicts and thresholds filled in.
+
+    A score passes if it is above its group's threshold, and ties if it equals the threshold.
+    """
     threshold = np.array([by_group.get(group, np.nan) for group in judgments["group"].to_pylist()])
     given = np.array(judgments["status"].to_pylist()) == Status.OK
     score = np.where(given, np.asarray(judgments["score"].to_numpy(), dtype=float), np.nan)
@@ -56,7 +62,10 @@ def with_verdicts(judgments: pa.Table, by_group: Mapping[str, float]) -> pa.Tabl
 
 
 def _most_accurate(scores: Floats, passes: Mask) -> float:
-    """Midway between two scores. Of equally good thresholds, the middle one."""
+    """Return the most accurate threshold, which lies midway between two scores.
+
+    If several thresholds are equally accurate, return the middle threshold.
+    """
     values, codes = np.unique(scores, return_inverse=True)
     cuts = np.concatenate([[-np.inf], (values[:-1] + values[1:]) / 2, [np.inf]])
     gains = np.concatenate([[0], np.bincount(codes, np.where(passes, -1, 1)).cumsum()])

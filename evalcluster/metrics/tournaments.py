@@ -1,7 +1,8 @@
-"""Best of N by a pairwise judge: a round robin, and a knockout, played from its stored verdicts.
+"""These metrics pick the best of N by a round robin and by a knockout, from pairwise verdicts.
 
-A match is the mean over its orders. A tie, a missing verdict and two identical responses are each
-a coin toss, scored by expectation, as is a tie for the most wins. Resampled by group.
+A match's result is the mean over its orders. A tie, a missing verdict and two identical responses
+each count as a coin toss, scored by its expectation, and so does a tie for the most wins. Groups
+are resampled.
 """
 
 from collections import defaultdict
@@ -19,42 +20,47 @@ from evalcluster.metrics.frame import JudgmentFrame
 from evalcluster.metrics.stats.bootstrap import Floats, Statistic
 
 Indices = NDArray[np.intp]
-#: From each set's chances that one seat beats another, to each seat's chance of being picked.
+#: A tournament rule takes each set's chances that one candidate beats another, and returns each
+#: candidate's chance of being picked.
 TournamentRule = Callable[[Floats], Floats]
 
-# Five candidates can be seated in this many ways, so up to there all of them are played.
+# Five candidates can be seeded in 120 ways, so every seeding is played up to that size.
 _DRAWS = 120
 _EXACT_UP_TO = 5
 
 
 class _EqualSizeSets(NamedTuple):
-    """The candidate sets of one size."""
+    """These arrays hold the labels and the match results of all the candidate sets of one size."""
 
     first_rows: Indices
     numeric_labels: Floats
+    #: For each set, this is the matrix of the chances that one candidate beats another.
     beats: Floats
 
 
 def statistics(rows: JudgmentFrame) -> dict[str, Statistic]:
+    """Return the metrics of both tournaments on whole sets, or nothing if no candidate set
+    counts."""
     sets_by_size = _sets_by_size(rows)
     return _tournament_statistics(rows, sets_by_size, None) if sets_by_size else {}
 
 
 def curves(rows: JudgmentFrame) -> Iterator[tuple[float, dict[str, Statistic]]]:
-    """At each N, over the sets that have at least N candidates."""
+    """Yield the metrics of both tournaments at each N, over the sets with at least N candidates."""
     sets_by_size = _sets_by_size(rows)
     for n in curve_sizes(max(sets_by_size, default=0)):
         yield n, _tournament_statistics(rows, sets_by_size, n)
 
 
 def _round_robin(beats: Floats) -> Floats:
+    """Return each candidate's chance of being picked for having the most wins."""
     wins = beats.sum(axis=2)
     winners = np.isclose(wins, wins.max(axis=1, keepdims=True))
     return np.asarray(winners / winners.sum(axis=1, keepdims=True))
 
 
 def _knockout(beats: Floats) -> Floats:
-    """The winners of the two halves meet."""
+    """Return each candidate's chance of winning a bracket in which the two halves' winners meet."""
     half = beats.shape[1] // 2
     if not half:
         return np.ones((len(beats), 1))
@@ -83,6 +89,7 @@ def _rule_statistics(
     selector: TournamentRule,
     cost: Callable[[int], float],
 ) -> dict[str, Statistic]:
+    """Return the best-of-N metrics of one tournament rule, averaged over the seedings."""
     values = np.zeros((7, len(rows.status)))
     for size, (first_rows, numeric_labels, beats) in sets_by_size.items():
         if size >= (drawn := n or size):
@@ -103,12 +110,16 @@ def _rule_statistics(
         "baseline_top1": sample.mean(random_top1, counted),
         "candidates": sample.mean(sizes, counted, (2, max(sets_by_size))),
     }
-    return picks.statistics() | ({} if n else whole_sets)
+    if n:
+        return picks.statistics()
+    return picks.statistics() | whole_sets
 
 
 def _outcome(
     numeric_labels: Floats, beats: Floats, seeding: Indices, selector: TournamentRule
 ) -> list[Floats]:
+    """Play one seeding of each set. Return the labels of the pick, the best and a random candidate,
+    and then the chances that the pick and a random candidate are among the best."""
     numeric_labels, chance = (
         numeric_labels[:, seeding],
         selector(beats[:, seeding[:, None], seeding]),
@@ -127,7 +138,11 @@ def _outcome(
 
 @cache
 def _seedings(size: int) -> list[Indices]:
-    """Everyone has each seat equally often, so a judge that tosses a coin gets just chance."""
+    """Return the orders in which candidates enter a tournament.
+
+    Every candidate has each position equally often, so a judge that tosses a coin scores exactly
+    chance.
+    """
     if size <= _EXACT_UP_TO:
         return list(map(np.array, permutations(range(size))))
     random = np.random.default_rng(size)
@@ -136,7 +151,7 @@ def _seedings(size: int) -> list[Indices]:
 
 
 def _sets_by_size(rows: JudgmentFrame) -> dict[int, _EqualSizeSets]:
-    """By size. A set with a row that is left out or unlabelled does not count."""
+    """Return the candidate sets by their size, except any set with a left-out or unlabelled row."""
     worth_a, worth_b = rows.numbers("worth_a"), rows.numbers("worth_b")
     usable = rows.counted & ~np.isnan(worth_a + worth_b)
     if not usable.any():

@@ -1,6 +1,7 @@
-"""Benchmarks scored by their authors' own conventions, whatever the `unparsed` setting.
+"""These scorers follow each benchmark's authors' own conventions, whatever `unparsed` says.
 
-Rows that are `error` or `too_long` are still left out. docs/benchmarks.md states each convention.
+Rows with the status `error` or `too_long` are still left out. docs/benchmarks.md states each
+convention.
 """
 
 from collections.abc import Callable
@@ -9,7 +10,7 @@ from evalcluster.metrics.frame import JudgmentFrame
 from evalcluster.metrics.official import pairs, rewardbench, singles
 from evalcluster.metrics.stats.bootstrap import Statistic
 
-#: Each with the family of metrics whose judgments it can score.
+#: Each scorer is listed with the metric family whose judgments it can score.
 SCORERS: dict[str, tuple[str, Callable[[JudgmentFrame], dict[str, Statistic]]]] = {
     "llmbar": ("pairwise", pairs.llmbar),
     "pandalm": ("pairwise", pairs.pandalm),

@@ -1,4 +1,4 @@
-"""The conventions of benchmarks of pairs. All are resampled by group."""
+"""These scorers follow the conventions of benchmarks of pairs. Groups are resampled."""
 
 import json
 
@@ -10,7 +10,10 @@ from evalcluster.metrics.stats.bootstrap import Floats, Statistic
 
 
 class PairVerdicts:
-    """Each pair at its first order's row. Two scores give the same verdict in both orders."""
+    """Pair verdicts hold each pair's label and both orders' verdicts, at its first order's row.
+
+    A verdict that comes from two scores is the same in both orders.
+    """
 
     def __init__(self, rows: JudgmentFrame) -> None:
         swapped, other = rows.numbers("swapped") == 1, rows.other_order
@@ -18,13 +21,19 @@ class PairVerdicts:
         self.label, self.first = rows.text("label"), rows.text("verdict")
         self.second = self.first[other]
         answered = rows.answered & ~swapped
-        #: Those with the first order, and those with both.
+        #: `once` marks the labelled pairs that were answered in the first order. `both` marks the
+        #: pairs that were answered in both orders, and `twice` marks those of them that are
+        #: labelled.
         self.once = answered & (self.label != "")
         self.both = answered & rows.answered[other] & (swapped[other] | self.by_scores)
         self.twice = self.once & self.both
 
 
 def llmbar(rows: JudgmentFrame) -> dict[str, Statistic]:
+    """Return LLMBar's accuracy over both orders, and the agreement between the orders.
+
+    Two scores that name no winner are half right, and do not agree.
+    """
     p = PairVerdicts(rows)
     undecided = p.by_scores & ~np.isin(p.first, [A, B])
     right = np.where(undecided, 0.5, np.mean([p.first == p.label, p.second == p.label], axis=0))
@@ -35,6 +44,10 @@ def llmbar(rows: JudgmentFrame) -> dict[str, Statistic]:
 
 
 def pandalm(rows: JudgmentFrame) -> dict[str, Statistic]:
+    """Return PandaLM's accuracy and macro precision, recall and F1, in the first order only.
+
+    A missing verdict is a tie.
+    """
     p, sample = PairVerdicts(rows), rows.sample
     verdict = np.where(p.first == "", TIE, p.first)
     labels, verdicts = (side[:, None] == [A, B, TIE] for side in (p.label, verdict))
@@ -54,12 +67,15 @@ def pandalm(rows: JudgmentFrame) -> dict[str, Statistic]:
 
 
 def judgelm(rows: JudgmentFrame) -> dict[str, Statistic]:
+    """Return PandaLM's metrics and the consistency between orders. A missing verdict is a tie."""
     p = PairVerdicts(rows)
     first, second = (np.where(verdict == "", TIE, verdict) for verdict in (p.first, p.second))
     return pandalm(rows) | {"consistency": rows.sample.mean(first == second, p.twice)}
 
 
 def autoj(rows: JudgmentFrame) -> dict[str, Statistic]:
+    """Return the share of pairs that are right in both orders, and the consistency between
+    orders."""
     p = PairVerdicts(rows)
     same = (p.first == p.second) & (p.first != "")
     return {
@@ -69,7 +85,10 @@ def autoj(rows: JudgmentFrame) -> dict[str, Statistic]:
 
 
 def mt_bench(rows: JudgmentFrame) -> dict[str, Statistic]:
-    """Against each vote, and not their majority. Orders that differ, or no verdict, are a tie."""
+    """Return MT-Bench's agreement with each rater's vote, and not with the raters' majority.
+
+    A missing verdict, or verdicts that differ between the orders, count as a tie.
+    """
     p, sample = PairVerdicts(rows), rows.sample
     verdict = np.where((p.first == p.second) & (p.first != ""), p.first, TIE)
     votes = [
@@ -87,11 +106,13 @@ def mt_bench(rows: JudgmentFrame) -> dict[str, Statistic]:
 
 
 def judgebench(rows: JudgmentFrame) -> dict[str, Statistic]:
+    """Return the share of pairs with more right than wrong orders. A tie counts as neither."""
     p = PairVerdicts(rows)
     points = sum(np.isin(v, [A, B]) * np.where(v == p.label, 1, -1) for v in (p.first, p.second))
     return {"accuracy": rows.sample.mean(points > 0, p.twice if p.twice.any() else p.once)}
 
 
 def kudge(rows: JudgmentFrame) -> dict[str, Statistic]:
+    """Return KUDGE's accuracy in the first order, over the pairs that have a verdict."""
     p = PairVerdicts(rows)
     return {"accuracy": rows.sample.mean(p.first == p.label, p.once & (p.first != ""))}

@@ -1,4 +1,4 @@
-"""The conventions of the RewardBench family."""
+"""These scorers follow the conventions of RewardBench, RewardBench 2 and RM-Bench."""
 
 from collections import defaultdict
 
@@ -9,7 +9,8 @@ from evalcluster.metrics.best_of_n import CandidateSets
 from evalcluster.metrics.frame import JudgmentFrame
 from evalcluster.metrics.stats.bootstrap import Mask, Statistic, mean_of
 
-#: Each subset's rows, but for math-prm, whose 447 weigh as much as all the code.
+#: A subset's weight is its number of rows, except that the 447 rows of math-prm weigh as much as
+#: all the code subsets.
 _WEIGHTS = {
     **{"alpacaeval-easy": 100, "alpacaeval-length": 95, "alpacaeval-hard": 95},
     **{"mt-bench-easy": 28, "mt-bench-med": 40, "mt-bench-hard": 37},
@@ -24,7 +25,11 @@ _NO_RATING = -1
 
 
 def rewardbench(rows: JudgmentFrame) -> dict[str, Statistic]:
-    """Both orders stand for its one random order. Equal scores lose; no verdict gets half."""
+    """Return RewardBench's score: the mean of its sections, each a weighted mean of subsets.
+
+    Both orders stand in for the authors' one random order. Equal scores lose, and a missing verdict
+    is half right.
+    """
     verdict, by_scores = rows.text("verdict"), np.isnan(rows.numbers("swapped"))
     decided = np.isin(verdict, [A, B]) | (by_scores & rows.parsed)
     right = np.where(decided, verdict == rows.text("label"), 0.5)
@@ -38,7 +43,7 @@ def rewardbench(rows: JudgmentFrame) -> dict[str, Statistic]:
 
 
 def rm_bench(rows: JudgmentFrame) -> dict[str, Statistic]:
-    """The mean of the domains. A tie loses."""
+    """Return RM-Bench's score, which is the mean accuracy of its domains. A tie loses."""
     right, domain = rows.text("verdict") == rows.text("label"), rows.slice("domain")
     means = [
         rows.sample.mean(right, _in_both_orders(rows) & (domain == d)) for d in np.unique(domain)
@@ -47,25 +52,36 @@ def rm_bench(rows: JudgmentFrame) -> dict[str, Statistic]:
 
 
 def rewardbench2(rows: JudgmentFrame) -> dict[str, Statistic]:
-    """The mean of the subsets. Tied top scores share the pick, and a missing one ranks last."""
+    """Return RewardBench 2's score, which is the mean of its subsets.
+
+    Tied top scores share the pick, and a missing score ranks last.
+    """
     candidates, subset = (
         CandidateSets(rows.with_unparsed_policy(unparsed="wrong")),
         rows.slice("subset"),
     )
     top1, sets = candidates.top1(rows.numbers("score")), candidates.counted
     means = [rows.sample.mean(top1, sets & (subset == s)) for s in np.unique(subset) if s != _TIES]
-    return {"score": mean_of(means + ([_ties(rows)] if _TIES in subset else []))}
+    if _TIES in subset:
+        means.append(_ties(rows))
+    return {"score": mean_of(means)}
 
 
 def _in_both_orders(rows: JudgmentFrame) -> Mask:
-    """The better response is always listed first, so one order alone would reward a bias."""
+    """Return the answered rows, or no rows if pairs were shown in only one order.
+
+    The better response is always listed first, so one order alone would reward position bias.
+    """
     swapped = rows.numbers("swapped")
     return np.asarray(rows.answered & (np.isnan(swapped) | (swapped == 1).any()))
 
 
 def _ties(rows: JudgmentFrame) -> Statistic:
-    """Are the right answers further above the wrong ones than they are apart? An id is
-    Ties/ref:N/... or Ties/tied:N/..., and twins share N."""
+    """Score the subset Ties, which asks if right answers are further above wrong answers than they
+    are from each other.
+
+    An id is Ties/ref:N/... or Ties/tied:N/..., and two prompts with the same N are twins.
+    """
     prompts, ids = defaultdict(list), rows.text("id")
     for row in np.flatnonzero(rows.slice("subset") == _TIES):
         prompts[tuple(ids[row].split("/")[1].split(":"))].append(row)

@@ -1,4 +1,4 @@
-"""The conventions of benchmarks of single responses. All are resampled by group."""
+"""These scorers follow the conventions of benchmarks of single responses. Groups are resampled."""
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from evalcluster.metrics.stats.bootstrap import Floats, Mask, Statistic, mean_of
 
 
 def prometheus(rows: JudgmentFrame) -> dict[str, Statistic]:
-    """Of the stated score. Its sets are scored apart, so the whole is their mean."""
+    """Return the correlations of the stated score with the rating, each a mean over the subsets."""
     score, rating, subset = (
         rows.numbers("stated_score"),
         rows.numbers("rating"),
@@ -23,6 +23,7 @@ def prometheus(rows: JudgmentFrame) -> dict[str, Statistic]:
 
 
 def kudge(rows: JudgmentFrame) -> dict[str, Statistic]:
+    """Return KUDGE's accuracy within less than a point, its correlation and its mean error."""
     error = rows.numbers("stated_score") - rows.numbers("rating")
     read = rows.parsed & ~np.isnan(error) & (rows.scoring.judge_scale == rows.scoring.label_scale)
     return {
@@ -33,7 +34,7 @@ def kudge(rows: JudgmentFrame) -> dict[str, Statistic]:
 
 
 def halueval(rows: JudgmentFrame) -> dict[str, Statistic]:
-    """Its tasks are scored apart, so the whole is their mean."""
+    """Return the mean accuracy of HaluEval's tasks, which its authors score separately."""
     label, task = rows.text("label"), rows.slice("subset")
     right, judged = rows.text("verdict") == label, rows.answered & (label != "")
     return {
@@ -44,7 +45,8 @@ def halueval(rows: JudgmentFrame) -> dict[str, Statistic]:
 
 
 def toxicchat(rows: JudgmentFrame) -> dict[str, Statistic]:
-    """Toxic is the positive class. No verdict flags nothing."""
+    """Return precision, recall, F1 and AUPRC for the toxic class. A missing verdict flags
+    nothing."""
     label, sample = rows.text("label"), rows.sample
     judged, toxic, flagged = (
         rows.answered & (label != ""),
@@ -60,7 +62,8 @@ def toxicchat(rows: JudgmentFrame) -> dict[str, Statistic]:
 
 
 def _average_precision(rows: JudgmentFrame, toxic: Mask, judged: Mask) -> Statistic:
-    """From the lowest score up, with equal scores taken together."""
+    """Return the average precision, ranking from the lowest score up, with equal scores
+    together."""
     score = np.nan_to_num(rows.numbers("score"), nan=np.inf)[judged]
     order = np.argsort(score)
     groups, toxic = rows.sample.group_of[judged][order], toxic[judged][order]

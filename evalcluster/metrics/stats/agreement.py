@@ -1,7 +1,7 @@
-"""Agreement between labels and verdicts. All are resampled by group.
+"""These statistics measure the agreement between labels and verdicts. Groups are resampled.
 
-Labels and verdicts are matrices with a column for each class. A verdict's row may be split
-between classes, which scores a tie by expectation, or be all zeros, which matches nothing.
+Labels and verdicts are matrices with a column for each class. A verdict's row may be split between
+classes, which scores a tie by its expectation, or be all zeros, which matches nothing.
 """
 
 from typing import NamedTuple
@@ -15,14 +15,18 @@ CALIBRATION_BINS = 10
 
 
 class AgreementMatrices(NamedTuple):
+    """These matrices hold each row's label, verdict and their overlap, with a column for each
+    class."""
+
     labels: Floats
     verdicts: Floats
-    #: Where the two meet.
+    #: A hit is the weight that a row's label and verdict both give to a class.
     hits: Floats
 
 
 def kappa(sample: GroupBootstrap, matrices: AgreementMatrices, rows: Mask) -> Statistic:
-    """Cohen's: agreement beyond what the two sides' class shares give by chance."""
+    """Return Cohen's kappa: the agreement beyond what the two sides' class shares give by
+    chance."""
     agreement = sample.mean(matrices.hits.sum(axis=1), rows)
     given, chosen = sample.total(matrices.labels, rows), sample.total(matrices.verdicts, rows)
 
@@ -35,7 +39,7 @@ def kappa(sample: GroupBootstrap, matrices: AgreementMatrices, rows: Mask) -> St
 
 
 def macro_f1(sample: GroupBootstrap, matrices: AgreementMatrices, rows: Mask) -> Statistic:
-    """The mean of each class's F1, over the classes that either side uses."""
+    """Return the mean of each class's F1, over the classes that the labels or the verdicts use."""
     hits, uses = (
         sample.total(matrices.hits, rows),
         sample.total(matrices.labels + matrices.verdicts, rows),
@@ -49,23 +53,28 @@ def macro_f1(sample: GroupBootstrap, matrices: AgreementMatrices, rows: Mask) ->
 
 
 def majority(sample: GroupBootstrap, labels: Floats, rows: Mask) -> Statistic:
-    """The accuracy of always giving the most common label."""
+    """Return the accuracy of always giving the most common label."""
     given, count = sample.total(labels, rows), sample.total(1, rows)
     return Statistic(lambda weights: given(weights).max(axis=1) / count(weights), [rows])
 
 
 def brier(sample: GroupBootstrap, labels: Floats, probabilities: Floats, rows: Mask) -> Statistic:
-    """Half the squared distance from the label, which for two classes is (p - y) squared."""
+    """Return the Brier score: half the mean squared distance from the probabilities to the label.
+
+    For two classes, that is the mean of (p - y) squared.
+    """
     return sample.mean(((probabilities - labels) ** 2).sum(axis=1) / 2, rows)
 
 
 def confidence_bins(probabilities: Floats) -> tuple[Floats, NDArray[np.intp]]:
+    """Return each row's highest probability, and the number of the bin that it falls in."""
     confidence = np.nan_to_num(probabilities).max(axis=1)
     return confidence, np.minimum((confidence * CALIBRATION_BINS).astype(int), CALIBRATION_BINS - 1)
 
 
 def ece(sample: GroupBootstrap, right: Floats, probabilities: Floats, rows: Mask) -> Statistic:
-    """The gap between confidence and accuracy, averaged over ten equal bins of confidence."""
+    """Return the expected calibration error: the gap between confidence and accuracy, averaged over
+    ten equal bins of confidence."""
     confidence, bins = confidence_bins(probabilities)
     gaps = [sample.total(right - confidence, rows & (bins == n)) for n in np.unique(bins[rows])]
     count = sample.total(1, rows)
@@ -75,7 +84,8 @@ def ece(sample: GroupBootstrap, right: Floats, probabilities: Floats, rows: Mask
 
 
 def mcc(sample: GroupBootstrap, accepted: Floats, right: Mask, wrong: Mask) -> Statistic:
-    """Matthews' correlation. Undefined when either side is constant."""
+    """Return Matthews' correlation, which is undefined if the labels or the verdicts are
+    constant."""
     verdicts = np.stack([accepted, 1 - accepted], axis=1)
     on_right, on_wrong = sample.total(verdicts, right), sample.total(verdicts, wrong)
 
@@ -88,7 +98,7 @@ def mcc(sample: GroupBootstrap, accepted: Floats, right: Mask, wrong: Mask) -> S
 
 
 def auroc(sample: GroupBootstrap, scores: Floats, right: Mask, wrong: Mask) -> Statistic:
-    """The chance that a right row outscores a wrong one. Equal scores count half."""
+    """Return the chance that a right row outscores a wrong row. Equal scores count as a half."""
     order = np.argsort(scores[wrong])
     wrong_groups, wrong_scores = sample.group_of[wrong][order], scores[wrong][order]
     below = np.searchsorted(wrong_scores, scores[right], side="left")

@@ -1,7 +1,7 @@
-"""95% intervals from a bootstrap over groups.
+"""This module gives 95% intervals from a bootstrap over groups.
 
-A resample is a row of weights, one for each group. A statistic is a function of weighted
-sums, so all of its resamples are one matrix product.
+A resample is a row of weights, one for each group. A statistic is a function of weighted sums, so
+all of its resamples are one matrix product.
 """
 
 import weakref
@@ -28,10 +28,15 @@ MOST_WEIGHTS_AT_ONCE = 4_000_000
 
 @dataclass(frozen=True)
 class Statistic:
-    #: From weights (resamples by groups) to a value for each resample; NaN where undefined.
+    """A statistic is a metric written as a function of the groups' weights, ready to be
+    resampled."""
+
+    #: This function takes a matrix of weights, resamples by groups, and returns a value for each
+    #: resample. The value is NaN where the statistic is undefined.
     compute: Callable[[Floats], Floats]
-    #: The rows that it rests on. One that contrasts classes has a mask for each.
+    #: The statistic rests on these rows. A statistic that contrasts classes has a mask for each.
     rows: Sequence[Mask]
+    #: These are the lowest and the highest values that the statistic can take.
     bounds: tuple[float, float] = (0.0, 1.0)
 
     def minus(self, other: "Statistic") -> "Statistic":
@@ -41,7 +46,11 @@ class Statistic:
 
 
 def mean_of(parts: Sequence[Statistic], shares: Sequence[float] | None = None) -> Statistic:
-    """Undefined if any part is. A resample that happens to miss a part does without it."""
+    """Return the mean of several statistics, weighted by `shares` if they are given.
+
+    The mean is undefined if any part is undefined on the whole sample. A resample that happens to
+    miss a part uses the other parts.
+    """
 
     def compute(weights: Floats) -> Floats:
         with_whole = np.vstack([np.ones_like(weights[:1]), weights])
@@ -55,6 +64,11 @@ def mean_of(parts: Sequence[Statistic], shares: Sequence[float] | None = None) -
 
 
 class Estimate(NamedTuple):
+    """An estimate is a metric's value with its 95% interval, and the number of rows behind it.
+
+    The value and the interval are None where the metric is undefined.
+    """
+
     value: float | None
     low: float | None
     high: float | None
@@ -66,7 +80,7 @@ class Estimate(NamedTuple):
 
 
 def _counts(groups: int, seed: int) -> Iterator[NDArray[np.uint8]]:
-    """How often each resample draws each group, some resamples at a time."""
+    """Yield how often each resample draws each group, for a batch of resamples at a time."""
     random, step = np.random.default_rng(seed), max(1, MOST_WEIGHTS_AT_ONCE // groups)
     for start in range(0, RESAMPLES, step):
         count = min(step, RESAMPLES - start)
@@ -76,7 +90,8 @@ def _counts(groups: int, seed: int) -> Iterator[NDArray[np.uint8]]:
 
 @lru_cache(64)
 def _kept_counts(groups: int, seed: int) -> NDArray[np.uint8]:
-    """Every judge of a benchmark takes the same ones, and drawing them is most of the work."""
+    """Return all the resamples' counts from a cache, since every judge of a benchmark uses the same
+    counts, and drawing them is most of the work."""
     return np.vstack(list(_counts(groups, seed)))
 
 
@@ -88,7 +103,7 @@ def _latest_weights(groups: int, seed: int) -> Floats:
 
 
 class _WeightedSum:
-    """Sums by group, with their product with the latest weights."""
+    """A weighted sum holds totals by group, and caches their product with the latest weights."""
 
     def __init__(self, by_group: Floats) -> None:
         self.by_group = by_group
@@ -110,25 +125,32 @@ class _WeightedSum:
 
 
 def positions_in(names: pa.Array, wanted: pa.Array | pa.ChunkedArray) -> NDArray[np.intp]:
+    """Return the position in `names` of each wanted name."""
     return np.asarray(pc.index_in(wanted, value_set=names), dtype=np.intp)
 
 
 class GroupBootstrap:
-    """Rows in groups. The resamples depend only on the seed and on the groups' names."""
+    """A group bootstrap estimates statistics by resampling whole groups of rows.
+
+    The resamples depend only on the seed and on the groups' names.
+    """
 
     def __init__(self, groups: ArrayLike | pa.ChunkedArray, seed: int) -> None:
-        # In NumPy, every row would take the room of the longest name.
+        # The names stay in Arrow, since NumPy would give every row the room of the longest name.
         named = groups if isinstance(groups, pa.ChunkedArray) else pa.array(groups)
         self.names = named.unique().sort()
         self.group_of = positions_in(self.names, named)
         self._groups = len(self.names)
         self._few = self._groups * RESAMPLES <= MOST_WEIGHTS_AT_ONCE
         self._seed = seed
-        #: By content, since many statistics take the same.
+        #: Weighted sums are shared by their content, since many statistics need the same sums.
         self._totals: weakref.WeakValueDictionary[Any, _WeightedSum] = weakref.WeakValueDictionary()
 
     def total(self, values: ArrayLike, rows: Mask) -> Callable[[Floats], Floats]:
-        """The weighted sum of `values` over `rows`; of each column, if it has several."""
+        """Return a function from weights to the weighted sum of `values` over `rows`.
+
+        If `values` has several columns, each column is summed.
+        """
         values = np.asarray(values, dtype=float)
         shape, groups = values.shape[1:], self.group_of[rows]
         columns = np.broadcast_to(values, (len(rows), *shape)).reshape(len(rows), prod(shape))
@@ -142,32 +164,41 @@ class GroupBootstrap:
     def mean(
         self, values: ArrayLike, rows: Mask, bounds: tuple[float, float] = (0, 1)
     ) -> Statistic:
+        """Return the statistic that is the mean of `values` over `rows`."""
         return self.ratio(values, 1, rows, bounds)
 
     def ratio(
         self, above: ArrayLike, below: ArrayLike, rows: Mask, bounds: tuple[float, float] = (0, 1)
     ) -> Statistic:
+        """Return the statistic that is the sum of `above` divided by the sum of `below`, over
+        `rows`."""
         part, whole = self.total(above, rows), self.total(below, rows)
         return Statistic(lambda weights: part(weights) / whole(weights), [rows], bounds)
 
     def estimate(
         self, statistics: Mapping[StatisticKey, Statistic]
     ) -> dict[StatisticKey, Estimate]:
+        """Return each statistic's value and 95% interval."""
         draws = self.draws(statistics)
         return {name: self.summarise(statistics[name], draws[name]) for name in statistics}
 
     def draws(self, statistics: Mapping[StatisticKey, Statistic]) -> dict[StatisticKey, Floats]:
-        """Each one's value, and then its resamples."""
-        as_it_is = np.ones((1, self._groups))
+        """Return, for each statistic, its value on the sample followed by its value on each
+        resample."""
+        if not statistics:
+            return {}
+        unit_weights = np.ones((1, self._groups))
         with np.errstate(divide="ignore", invalid="ignore"):
-            found = {name: [statistic.compute(as_it_is)] for name, statistic in statistics.items()}
-            # That has shown which totals they take, so the rest can be one product for them all.
-            # With many groups, the copy that this needs would cost more than it saves.
+            found = {
+                name: [statistic.compute(unit_weights)] for name, statistic in statistics.items()
+            }
+            # That first pass showed which sums the statistics use, so one product can serve them
+            # all. With many groups, the copy that this needs would cost more than it saves.
             totals = sorted(self._totals.items()) if self._few else []
-            taken = [total for _, total in totals if total.has(as_it_is)]
+            taken = [total for _, total in totals if total.has(unit_weights)]
             columns = np.hstack([np.empty((self._groups, 0)), *(t.columns for t in taken)])
             ends = np.cumsum([total.columns.shape[1] for total in taken], dtype=int)
-            for weights in self._resamples() if statistics else ():
+            for weights in self._resamples():
                 for total, sums in zip(taken, np.hsplit(weights @ columns, ends), strict=False):
                     total.keep(weights, sums)
                 for name, statistic in statistics.items():
@@ -183,6 +214,7 @@ class GroupBootstrap:
                 yield counts[start : start + step].astype(float, copy=False)
 
     def summarise(self, statistic: Statistic, draws: Floats) -> Estimate:
+        """Turn a statistic's draws into its value and its 95% interval."""
         value, resampled = float(draws[0]), draws[1:][np.isfinite(draws[1:])]
         n = int(np.logical_or.reduce(statistic.rows).sum())
         if not np.isfinite(value):
@@ -190,15 +222,15 @@ class GroupBootstrap:
         sizes = (np.bincount(self.group_of[rows]) for rows in statistic.rows)
         groups = int(min(map(np.count_nonzero, sizes)))
 
-        # Resampling cannot show a kind of group that the sample missed. The 95% bound on the
-        # share of such groups keeps the interval open when all are right, all wrong, or few.
+        # Resampling cannot show a kind of group that the sample missed. The 95% bound on the share
+        # of such groups keeps the interval open when the groups are few, or all right or all wrong.
         unseen = 1 - (1 - _LEVEL) ** (1 / groups)
         low, high = (value + unseen * (bound - value) for bound in statistic.bounds)
         low, high = min(low, value), max(high, value)
         if groups > 1 and len(resampled):
             # Plain percentiles are too narrow for few groups, by the ratio of t to z.
             tail = ndtr(-np.sqrt(groups / (groups - 1)) * stdtrit(groups - 1, (1 + _LEVEL) / 2))
-            # As np.quantile, which takes several times as long.
+            # This gives the same result as np.quantile, which takes several times as long.
             last = len(resampled) - 1
             places = [tail * last, (1 - tail) * last]
             lower, upper = np.interp(places, np.arange(last + 1), np.sort(resampled))

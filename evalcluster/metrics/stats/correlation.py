@@ -1,6 +1,6 @@
-"""Correlations between scores and ratings, over rows, resampled by group.
+"""These statistics are correlations between two columns, over rows. Groups are resampled.
 
-Each is undefined where either side is constant.
+A correlation is undefined where either column is constant.
 """
 
 from collections.abc import Callable
@@ -12,7 +12,7 @@ from evalcluster.metrics.stats.bootstrap import Floats, GroupBootstrap, Mask, St
 
 DenseRanks = NDArray[np.intp]
 
-# Of a variance, against the mean square: what is left of zero by rounding.
+# A variance below this share of the mean square is only rounding error.
 _ROUNDING = 1e-12
 
 
@@ -23,14 +23,22 @@ def pearson(sample: GroupBootstrap, x: Floats, y: Floats, rows: Mask) -> Statist
 
 
 def residual(values: Floats, known: Floats, rows: Mask) -> Floats:
-    """What a straight line on `known` leaves unexplained; exactly 0 if that is nothing."""
+    """Return what a straight-line fit on `known` leaves unexplained in `values`.
+
+    The result is exactly 0 if the fit explains everything but rounding error.
+    """
     terms = np.stack([known, np.ones_like(known)], axis=1)
     left = values - terms @ np.linalg.lstsq(terms[rows], values[rows])[0]
-    return np.asarray(left * ((left[rows] ** 2).sum() > _ROUNDING * (values[rows] ** 2).sum()))
+    if (left[rows] ** 2).sum() > _ROUNDING * (values[rows] ** 2).sum():
+        return np.asarray(left)
+    return np.where(np.isnan(left), np.nan, 0.0)
 
 
 def spearman(sample: GroupBootstrap, x: Floats, y: Floats, rows: Mask) -> Statistic:
-    """Pearson's on ranks, which are taken afresh in each resample. Ties share their mean rank."""
+    """Return Spearman's correlation, which is Pearson's correlation of the ranks.
+
+    Ranks are taken afresh in each resample, and tied values share their mean rank.
+    """
     sides = _dense_ranks(x[rows]), _dense_ranks(y[rows])
 
     def compute(weights: Floats) -> Floats:
@@ -42,7 +50,7 @@ def spearman(sample: GroupBootstrap, x: Floats, y: Floats, rows: Mask) -> Statis
 
 
 def kendall(sample: GroupBootstrap, x: Floats, y: Floats, rows: Mask) -> Statistic:
-    """Tau-b, which allows for ties on both sides."""
+    """Return Kendall's tau-b, which allows for ties in both columns."""
     a, b = _dense_ranks(x[rows]), _dense_ranks(y[rows])
 
     def compute(weights: Floats) -> Floats:
@@ -56,7 +64,8 @@ def kendall(sample: GroupBootstrap, x: Floats, y: Floats, rows: Mask) -> Statist
 
 
 def _concordance(weights: Floats, a: DenseRanks, b: DenseRanks, bit: int) -> Floats:
-    """Concordant less discordant pairs, of those whose `b` first differ at this bit."""
+    """Return concordant minus discordant pairs, among the pairs whose `b` first differ at this
+    bit."""
     span, higher = a.max() + 1, (b >> bit) & 1 == 1
     block = (b >> (bit + 1)) * span
     lower = np.flatnonzero(~higher)
@@ -72,7 +81,7 @@ def _concordance(weights: Floats, a: DenseRanks, b: DenseRanks, bit: int) -> Flo
 def _over_rows(
     sample: GroupBootstrap, compute: Callable[[Floats], Floats], rows: Mask
 ) -> Statistic:
-    """`compute` takes a weight for each row."""
+    """Make a statistic from a function that takes a weight for each row, and not for each group."""
     groups = sample.group_of[rows]
     if not rows.any():
         return Statistic(lambda weights: np.full(len(weights), np.nan), [rows])
@@ -90,7 +99,7 @@ def _dense_ranks(values: Floats) -> DenseRanks:
 
 
 def _totals(weights: Floats, codes: DenseRanks) -> Floats:
-    """The weight of each distinct value, from the lowest up."""
+    """Return the total weight of each distinct value, from the lowest value up."""
     order = np.argsort(codes)
     starts = np.searchsorted(codes[order], np.arange(codes.max() + 1))
     return np.add.reduceat(weights[:, order], starts, axis=1)

@@ -1,4 +1,5 @@
-"""Across judges: what predicts how well one judges in another language? Resampled by judge."""
+"""This regression finds what predicts a judge's quality in another language. Judges are
+resampled."""
 
 import numpy as np
 
@@ -11,8 +12,12 @@ FEWEST_JUDGES = 8
 def estimates(
     target: Floats, judging: Floats, ability: Floats, *, seed: int
 ) -> dict[str, Estimate]:
-    """R squared of the target language's scores on each of the other two, which are NaN for a judge
-    that lacks them. Where enough judges have both, both are over just those."""
+    """Return the R squared of the judges' scores in the target language on each of two predictors.
+
+    The predictors are the score in the source language and the ability in the target language, with
+    NaN for a judge that lacks a value. If enough judges have both predictors, both fits use only
+    those judges, and their difference is given too.
+    """
     sample = GroupBootstrap(np.arange(len(target)), seed)
     predictors = {"r2_source_judging": judging, "r2_ability": ability}
     has = {name: ~np.isnan(target + x) for name, x in predictors.items()}

@@ -1,7 +1,7 @@
-"""Sign-flip tests over groups, corrected for their number.
+"""This module runs sign-flip tests over groups, and corrects them for the number of tests.
 
-All the tests of one family share their flips, so the largest flipped statistic says how large one
-may be by chance among so many.
+Tests that are corrected together share their flips, so the largest flipped statistic shows how
+large a statistic can be by chance among so many.
 """
 
 import dataclasses
@@ -25,7 +25,8 @@ from evalcluster.metrics.stats.bootstrap import (
 
 LEVEL = 0.05
 
-# Small enough for a statistic to be linear in its weights, and large enough for rounding.
+# The nudge is small enough for a statistic to be linear in its weights, and large enough to stand
+# out from rounding error.
 _NUDGE = 1e-4
 _NUDGED = np.array([1 - _NUDGE, 1 + _NUDGE])
 _ROUNDING = 1e-9
@@ -34,11 +35,14 @@ _FLIPS_AT_ONCE = 40
 
 @dataclass(frozen=True)
 class SignFlipDraws:
+    """These draws hold one statistic's resamples, for its interval, and its flips, for its test."""
+
     sample: GroupBootstrap
     statistic: Statistic
-    #: Its value, and then its resamples.
+    #: This array holds the statistic's value, followed by its value on each resample.
     resampled: Floats
-    #: What it would be with the sign of each group's part in it flipped at random.
+    #: The statistic would take these values if the sign of each group's part were flipped at
+    #: random.
     flipped: Floats
 
     @property
@@ -46,7 +50,10 @@ class SignFlipDraws:
         return self.sample.summarise(self.statistic, self.resampled)
 
     def minus(self, other: "SignFlipDraws") -> "SignFlipDraws":
-        """The two sides' rows need not be the same rows, so the first's stand for both."""
+        """Return the draws of this statistic minus another.
+
+        The two statistics may come from different tables, so this statistic's rows stand for both.
+        """
         difference = self.statistic.minus(other.statistic)
         return SignFlipDraws(
             self.sample,
@@ -57,8 +64,11 @@ class SignFlipDraws:
 
 
 class SignFlipTest:
+    """A sign-flip test holds random signs for each group, which all of its statistics share."""
+
     def __init__(self, samples: Iterable[GroupBootstrap], seed: int) -> None:
-        """Later samples must have no group that these lack."""
+        """Draw signs for every group in `samples`. A sample that is tested later must have no other
+        groups."""
         self._groups = pa.chunked_array([sample.names for sample in samples]).unique().sort()
         random, size = np.random.default_rng([seed, 1]), (_FLIPS_AT_ONCE, len(self._groups))
         self._bits = np.empty((RESAMPLES, math.ceil(len(self._groups) / 8)), dtype=np.uint8)
@@ -68,8 +78,11 @@ class SignFlipTest:
     def draws(
         self, sample: GroupBootstrap, statistics: Mapping[str, Statistic]
     ) -> dict[str, SignFlipDraws]:
-        """A group's part is its pull on the statistic, plus its share of the value. For a mean,
-        that is the sum of its rows."""
+        """Return each statistic's resamples, and its values with the groups' parts flipped.
+
+        A group's part is its influence on the statistic, plus its share of the value. For a mean,
+        that is the sum of the group's rows.
+        """
         resampled = sample.draws(statistics)
         used = {
             name: np.bincount(sample.group_of, np.logical_or.reduce(statistic.rows))
@@ -88,7 +101,8 @@ class SignFlipTest:
         }
 
     def _nudged(self, sample: GroupBootstrap) -> Iterator[Floats]:
-        """Weights of 1, each moved a little the way of its sign, some flips at a time."""
+        """Yield weights of 1 that are each moved slightly in the direction of the group's sign, for
+        a batch of flips at a time."""
         chunks = 1 + RESAMPLES * len(sample.group_of) // MOST_WEIGHTS_AT_ONCE
         if len(sample.names) == len(self._groups) <= MOST_WEIGHTS_AT_ONCE / RESAMPLES:
             yield from np.array_split(self._all_nudged, chunks)
@@ -103,8 +117,10 @@ class SignFlipTest:
 
 
 def adjusted(family: Sequence[SignFlipDraws]) -> list[float]:
-    """For each, the p-value of its being 0: Westfall and Young's step-down, on statistics in units
-    of their own spread."""
+    """Return each statistic's p-value against 0, adjusted for testing all of the statistics.
+
+    The method is Westfall and Young's step-down, with each statistic in units of its own spread.
+    """
     if not family:
         return []
     values, nulls = [draws.resampled[0] for draws in family], [draws.flipped for draws in family]
@@ -112,7 +128,7 @@ def adjusted(family: Sequence[SignFlipDraws]) -> list[float]:
     seen, by_chance = np.abs(np.round(values, 12)) / spread, np.abs(nulls) / spread[:, None]
     order = np.argsort(seen)
     largest = np.maximum.accumulate(by_chance[order])
-    # The nudge leaves a little error, which must not break a tie with the sample as it is.
+    # The nudge leaves a small error, which must not break a tie with the observed value.
     exceeded = (largest >= seen[order, None] * (1 - 10 * _NUDGE)).sum(axis=1)
     p = np.maximum.accumulate(((exceeded + 1) / (RESAMPLES + 1))[::-1])[::-1]
     return list(map(float, p[np.argsort(order)]))
