@@ -131,7 +131,7 @@ def _token_counter(model: Model) -> Callable[[Request], int]:
 
     tokenizer = ChatTokenizer(model)
     if model.classifies:
-        return lambda request: len(tokenizer.exchange(request.messages).tokens)
+        return lambda request: len(tokenizer.encode_for_classifier(request.messages).tokens)
     return lambda request: len(tokenizer.encode(request.messages, _lead(request)))
 
 

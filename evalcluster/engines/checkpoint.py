@@ -107,7 +107,7 @@ class CheckpointEngine(Engine):
         )
 
     async def _classify(self, request: Classify) -> Reply:
-        exchange = self.tokenizer.exchange(request.messages)
+        exchange = self.tokenizer.encode_for_classifier(request.messages)
         window = len(exchange.tokens)
         if not self.model.fits(window):
             return _too_long(exchange.tokens, window)
@@ -122,7 +122,7 @@ class CheckpointEngine(Engine):
         )
 
     async def _attend(self, request: Attend) -> Reply:
-        prompt, places = self.tokenizer.located(request.messages, request.lead)
+        prompt, places = self.tokenizer.encode_with_offsets(request.messages, request.lead)
         window = len(prompt) + 1
         if not self.model.fits(window):
             return _too_long(prompt, window)

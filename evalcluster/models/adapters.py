@@ -46,7 +46,7 @@ class LoraAdapter:
     def rank(self) -> int:
         return int(self.config["r"])
 
-    def beyond_vllm(self) -> str | None:
+    def vllm_unsupported_reason(self) -> str | None:
         """Why vLLM would refuse it, or apply only some of it in silence."""
         whole = set(self.config.get("modules_to_save") or ()) - {"score", "classifier"}
         if whole or self.config.get("use_dora"):
@@ -54,7 +54,7 @@ class LoraAdapter:
         uneven = self.config.get("rank_pattern") or self.config.get("alpha_pattern")
         return "its layers differ in rank or scale" if uneven else None
 
-    def content(self) -> str:
+    def content_hash(self) -> str:
         """A hash, so that it is the same adapter wherever it is moved."""
         hashes = []
         for name in (_CONFIG, _WEIGHTS):
@@ -63,7 +63,7 @@ class LoraAdapter:
         return digest(hashes)
 
 
-def on_its_base(model: Model) -> Model:
+def with_base_model(model: Model) -> Model:
     """A model whose path is an adapter's folder is that adapter on the model that it names."""
     folder = Path(model.path).expanduser()
     if model.adapter or not (folder / _CONFIG).is_file() or (folder / "config.json").exists():

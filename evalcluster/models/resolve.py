@@ -7,7 +7,7 @@ from typing import Any, Literal
 from evalcluster.config.model import Model
 from evalcluster.engines.base import LOCAL_ENGINES, engine_class
 from evalcluster.errors import UsageError, unknown
-from evalcluster.models.adapters import LoraAdapter, on_its_base
+from evalcluster.models.adapters import LoraAdapter, with_base_model
 from evalcluster.models.servers import resolve_server
 from evalcluster.models.training_record import training_record_of
 from evalcluster.models.weights import find_checkpoint
@@ -38,13 +38,13 @@ def resolve_model(
     if model.base_url:
         raise UsageError(f"Model {model.name} has a base_url, so its engine must be openai.")
 
-    model = on_its_base(model)
+    model = with_base_model(model)
     path, revision, config = find_checkpoint(model)
     if adapter := LoraAdapter.of(model):
         model, config = _adapted(model, adapter), config | _head_of(adapter)
     kind = _kind(model, config) if model.kind == "auto" else model.kind
     engine, dtype = model.engine, model.dtype
-    beyond_vllm = adapter.beyond_vllm() if adapter else None
+    beyond_vllm = adapter.vllm_unsupported_reason() if adapter else None
     if (adapter or (to_tune and kind == "generative")) and "text_config" in config:
         beyond_vllm = "it names the layers of a multimodal model otherwise"
     if engine == "auto":
@@ -76,7 +76,7 @@ def resolve_model(
 
 def _adapted(model: Model, adapter: LoraAdapter) -> Model:
     folder = str(adapter.folder)
-    return dataclasses.replace(model, adapter=folder, adapter_revision=adapter.content())
+    return dataclasses.replace(model, adapter=folder, adapter_revision=adapter.content_hash())
 
 
 def _head_of(adapter: LoraAdapter) -> dict[str, Any]:

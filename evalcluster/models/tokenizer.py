@@ -23,12 +23,12 @@ from evalcluster.thinking import THINKING_DELIMITERS, without_thinking
 
 Tokens = tuple[int, ...]
 
-_PROBE = (Message("user", "?"),)
+_DUMMY_CHAT = (Message("user", "?"),)
 # Some templates write today's date, which would make one request a new prompt every day.
 _TODAY = re.compile(r"""strftime_now\(\s*["']([^"']*)["']\s*\)""")
 _FIXED_DATE = date(2025, 1, 1)
 # The characters before a label that can bear on how it is split into tokens.
-_REACH = 64
+_LABEL_CONTEXT_CHARACTERS = 64
 
 
 class ClassifierInput(NamedTuple):
@@ -47,7 +47,7 @@ class LabelSpellings:
     overlap: int
     paths: tuple[Tokens, ...]
     #: The position of each path's label.
-    owners: tuple[int, ...]
+    label_indices: tuple[int, ...]
 
     def merge(self, probabilities: Sequence[float]) -> tuple[float, ...]:
         """From each path's probability to each label's."""
@@ -57,9 +57,9 @@ class LabelSpellings:
             for length in range(1, len(path)):
                 if path[:length] in own:
                     own[path[:length]] -= own[path]
-        merged = [0.0] * (max(self.owners) + 1)
-        for path, owner in zip(self.paths, self.owners, strict=True):
-            merged[owner] += max(own[path], 0.0)
+        merged = [0.0] * (max(self.label_indices) + 1)
+        for path, index in zip(self.paths, self.label_indices, strict=True):
+            merged[index] += max(own[path], 0.0)
         return tuple(merged)
 
 
@@ -71,7 +71,7 @@ class ChatTokenizer:
         template = self._tokenizer.chat_template and self._tokenizer.get_chat_template()
         self._template = _TODAY.sub(lambda m: repr(_FIXED_DATE.strftime(m[1])), template or "")
         self._thinking = model.thinking
-        self._seam = uuid.uuid4().hex
+        self._split_marker = uuid.uuid4().hex
         self._control_token = self._control_token_pattern()
         self._spellings_after = lru_cache(1024)(self._spellings)
         added = self._tokenizer.num_special_tokens_to_add
@@ -84,9 +84,9 @@ class ChatTokenizer:
         stops = {self._tokenizer.eos_token_id, *_declared_stop_tokens(folder)}
         self.stop_tokens: list[int] = sorted(token for token in stops if token is not None)
 
-        probe = self._render(_PROBE).rstrip() if self._template else ""
+        chat = self._render(_DUMMY_CHAT).rstrip() if self._template else ""
         self._opened_block = next(
-            (start for start in THINKING_DELIMITERS if probe.endswith(start)), ""
+            (start for start in THINKING_DELIMITERS if chat.endswith(start)), ""
         )
         # gpt-oss opens its block itself, and has no switch.
         always_thinks = self._opened_block or "<|channel|>analysis" in self._template
@@ -96,12 +96,12 @@ class ChatTokenizer:
                 f"verdict. Set model.{model.name}.thinking=true to let it finish."
             )
 
-    def encode(self, messages: Sequence[Message], lead: str = "") -> Tokens:
+    def encode(self, messages: Sequence[Message], prefill: str = "") -> Tokens:
         """The prompt for the next turn, which begins with `lead`."""
-        opening, text = self._prompt(messages, lead)
+        opening, text = self._prompt(messages, prefill)
         return opening + self._tokens(text)
 
-    def turn(self, messages: Sequence[Message], reply: str) -> tuple[Tokens, Tokens]:
+    def encode_for_training(self, messages: Sequence[Message], reply: str) -> tuple[Tokens, Tokens]:
         """To train on: the prompt, and a reply with the token that ends it. A token that has some
         of both is the reply's."""
         whole = self.encode(messages, reply)
@@ -110,18 +110,18 @@ class ChatTokenizer:
 
     @cached_property
     def _end_of_turn(self) -> Tokens:
-        finished = (*_PROBE, Message("assistant", "!"))
+        finished = (*_DUMMY_CHAT, Message("assistant", "!"))
         text = self._render(finished, next_turn=False).rpartition("!")[2] if self._template else ""
         ends = [token for token in self._tokens(text) if token in self.stop_tokens]
         return tuple([*ends, *self.stop_tokens][:1])
 
-    def located(
-        self, messages: Sequence[Message], lead: str
+    def encode_with_offsets(
+        self, messages: Sequence[Message], prefill: str
     ) -> tuple[Tokens, list[tuple[int, int]]]:
         """The same tokens, and the characters that each covers, counted from the last message's
         start."""
-        opening, text = self._prompt(messages, lead)
-        pieces, content = text.split(self._seam), messages[-1].content
+        opening, text = self._prompt(messages, prefill)
+        pieces, content = text.split(self._split_marker), messages[-1].content
         # A template may trim a message, but must otherwise keep it.
         at = content.index(content.strip()) - "".join(pieces).rindex(content.strip())
         encoded = self._tokenizer(pieces, add_special_tokens=False, return_offsets_mapping=True)
@@ -131,25 +131,25 @@ class ChatTokenizer:
             at += len(piece)
         return opening + tuple(chain.from_iterable(encoded["input_ids"])), places
 
-    def _prompt(self, messages: Sequence[Message], lead: str) -> tuple[Tokens, str]:
+    def _prompt(self, messages: Sequence[Message], prefill: str) -> tuple[Tokens, str]:
         """A BOS, if the text lacks the one that it needs, and the text."""
-        safe = self._defused(messages)
+        safe = self._escaped(messages)
         # A judge may quote a control token in its reasons. Those around its thinking are real.
-        spoken = without_thinking(lead)
-        lead = lead.removesuffix(spoken) + self._defuse(spoken)
+        spoken = without_thinking(prefill)
+        prefill = prefill.removesuffix(spoken) + self._escape_control_tokens(spoken)
         if messages[0].role == RAW:
-            return self._bos, safe[0].content + lead
+            return self._bos, safe[0].content + prefill
         if not self._template:
-            return self._bos, "\n\n".join(m.content for m in safe) + f"\n{lead}"
+            return self._bos, "\n\n".join(m.content for m in safe) + f"\n{prefill}"
         # A chat template writes its own BOS, if the model takes one.
-        return (), self._render(safe) + lead.removeprefix(self._opened_block)
+        return (), self._render(safe) + prefill.removeprefix(self._opened_block)
 
-    def exchange(self, messages: Sequence[Message]) -> ClassifierInput:
+    def encode_for_classifier(self, messages: Sequence[Message]) -> ClassifierInput:
         """Through the chat template; else as a pair of texts, or with a blank line between."""
         *earlier, response = texts = [message.content for message in messages]
         segments: list[int] = []
         if self._template:
-            tokens = self._tokens(self._render(self._defused(messages), next_turn=False))
+            tokens = self._tokens(self._render(self._escaped(messages), next_turn=False))
         elif self._separates_pairs:
             # In lists, since an empty second text by itself is taken for none.
             pair = self._tokenizer(["\n\n".join(earlier)], [response], split_special_tokens=True)
@@ -161,7 +161,7 @@ class ChatTokenizer:
             tokens = tokens[:-1]
         return ClassifierInput(tuple(tokens), segments.index(1) if 1 in segments else None)
 
-    def decode(self, tokens: Sequence[int], messages: Sequence[Message] = _PROBE) -> str:
+    def decode(self, tokens: Sequence[int], messages: Sequence[Message] = _DUMMY_CHAT) -> str:
         """A reply, with its thinking block whole even if the prompt opened it."""
         # After another token, or sentencepiece would drop a space at the start.
         text: str = self._tokenizer.decode(
@@ -170,35 +170,37 @@ class ChatTokenizer:
         return text if messages[0].role == RAW else self._opened_block + text
 
     def spellings(
-        self, messages: Sequence[Message], lead: str, labels: tuple[str, ...]
+        self, messages: Sequence[Message], prefill: str, labels: tuple[str, ...]
     ) -> LabelSpellings:
         role, text = messages[0]
-        probe = (Message(RAW, text[-_REACH:]),) if role == RAW else _PROBE
-        return self._spellings_after(probe, lead[-_REACH:], labels)
+        chat = (Message(RAW, text[-_LABEL_CONTEXT_CHARACTERS:]),) if role == RAW else _DUMMY_CHAT
+        return self._spellings_after(chat, prefill[-_LABEL_CONTEXT_CHARACTERS:], labels)
 
     def _spellings(
-        self, probe: tuple[Message, ...], lead: str, labels: tuple[str, ...]
+        self, chat: tuple[Message, ...], prefill: str, labels: tuple[str, ...]
     ) -> LabelSpellings:
-        prompt = self.encode(probe, lead)
-        owners = {
-            self.encode(probe, lead + space + label): position
+        prompt = self.encode(chat, prefill)
+        label_indices = {
+            self.encode(chat, prefill + space + label): position
             for position, label in enumerate(labels)
             for space in ("", " ")
         }
-        shared = len(commonprefix([prompt, *owners]))  # noqa: RUF071 (tokens, not paths)
-        paths = tuple(tokens[shared:] for tokens in owners)
-        return LabelSpellings(len(prompt) - shared, paths, tuple(owners.values()))
+        shared = len(commonprefix([prompt, *label_indices]))  # noqa: RUF071 (tokens, not paths)
+        paths = tuple(tokens[shared:] for tokens in label_indices)
+        return LabelSpellings(len(prompt) - shared, paths, tuple(label_indices.values()))
 
-    def _defused(self, messages: Sequence[Message]) -> list[Message]:
-        return [Message(role, self._defuse(text)) for role, text in messages]
+    def _escaped(self, messages: Sequence[Message]) -> list[Message]:
+        return [Message(role, self._escape_control_tokens(text)) for role, text in messages]
 
-    def _defuse(self, text: str) -> str:
+    def _escape_control_tokens(self, text: str) -> str:
         """A control token in the data gets a seam after its first character. The two parts are
         encoded apart, so it stays text."""
-        return self._control_token.sub(lambda m: m[0][0] + self._seam + m[0][1:], text)
+        return self._control_token.sub(lambda m: m[0][0] + self._split_marker + m[0][1:], text)
 
     def _tokens(self, text: str) -> Tokens:
-        encoded = self._tokenizer(text.split(self._seam), add_special_tokens=False)["input_ids"]
+        encoded = self._tokenizer(text.split(self._split_marker), add_special_tokens=False)[
+            "input_ids"
+        ]
         return tuple(token for piece in encoded for token in piece)
 
     def _render(self, messages: Sequence[Message], next_turn: bool = True) -> str:

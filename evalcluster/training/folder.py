@@ -15,7 +15,7 @@ from evalcluster.store.files import atomically, numbered
 MODELS_FOLDER = "models"
 
 #: By name.
-Files = dict[str, bytes]
+FileContents = dict[str, bytes]
 
 
 class TrainStep(NamedTuple):
@@ -24,12 +24,12 @@ class TrainStep(NamedTuple):
 
 
 class TrainCheckpoint(NamedTuple):
-    files: Files
+    files: FileContents
     step: int
 
 
 class TrainFinished(NamedTuple):
-    files: Files
+    files: FileContents
     losses: tuple[float, ...]
 
 
@@ -51,7 +51,7 @@ class ModelFolder:
     def steps_saved(self) -> int:
         return max((int(folder.name) for folder in numbered(self._drafts, "")), default=0)
 
-    def latest_checkpoint(self) -> Files:
+    def latest_checkpoint(self) -> FileContents:
         return files_in(self._drafts / str(self.steps_saved)) if self.steps_saved else {}
 
     def keep(self, event: TrainCheckpoint | TrainFinished) -> None:
@@ -69,11 +69,11 @@ class ModelFolder:
             shutil.rmtree(folder)
 
 
-def files_in(folder: Path) -> Files:
+def files_in(folder: Path) -> FileContents:
     return {path.name: path.read_bytes() for path in folder.iterdir() if path.is_file()}
 
 
-def unpack(files: Files, folder: Path) -> Path:
+def unpack(files: FileContents, folder: Path) -> Path:
     for name, content in files.items():
         with atomically(folder / name) as file:
             file.write(content)

@@ -150,7 +150,7 @@ class _ExampleTokenizer:
 
     def _example(self, example: TrainingExample) -> TokenizedExample:
         if isinstance(example.target, int):
-            tokens, second = self._tokenizer.exchange(example.messages)
+            tokens, second = self._tokenizer.encode_for_classifier(example.messages)
             return TokenizedExample(np.array(tokens, np.int32), example.target, second)
-        prompt, reply = self._tokenizer.turn(example.messages, example.target)
+        prompt, reply = self._tokenizer.encode_for_training(example.messages, example.target)
         return TokenizedExample(np.array(prompt + reply, np.int32), len(reply))

@@ -14,7 +14,7 @@ from torch.nn import functional
 from transformers import Trainer, TrainerCallback, TrainingArguments
 
 from evalcluster.engines.hf.networks import (
-    Inputs,
+    NetworkInputs,
     classifier_inputs,
     left_padded,
     load_network,
@@ -26,7 +26,7 @@ from evalcluster.models.tokenizer import ClassifierInput
 from evalcluster.models.tokenizer_loading import load_tokenizer
 from evalcluster.models.weights import fetch_tokenizer, read_config
 from evalcluster.training.folder import (
-    Files,
+    FileContents,
     TrainCheckpoint,
     TrainEvent,
     TrainFinished,
@@ -45,7 +45,7 @@ _NO_LOSS = -100
 def fit(
     job: TrainingJob,
     processes: int,
-    start: Files,
+    start: FileContents,
     scratch: Path,
     post: Callable[[TrainEvent], None],
 ) -> None:
@@ -115,7 +115,7 @@ def _arguments(job: TrainingJob, processes: int, scratch: Path, config: Any) -> 
     )
 
 
-def _batch(config: Any, examples: Sequence[TokenizedExample], classifies: bool) -> Inputs:
+def _batch(config: Any, examples: Sequence[TokenizedExample], classifies: bool) -> NetworkInputs:
     rows = [tuple(example.tokens.tolist()) for example in examples]
     targets = torch.tensor([example.target for example in examples])
     if classifies:
@@ -133,7 +133,7 @@ def _batch(config: Any, examples: Sequence[TokenizedExample], classifies: bool) 
 
 
 class _Trainer(Trainer):
-    def compute_loss(self, model: Any, inputs: Inputs, *_: Any, **__: Any) -> torch.Tensor:
+    def compute_loss(self, model: Any, inputs: NetworkInputs, *_: Any, **__: Any) -> torch.Tensor:
         """The mean over examples, so that a long reply counts for no more than a verdict."""
         if (classes := inputs.pop("classes", None)) is not None:
             return functional.cross_entropy(model(**inputs).logits.float(), classes)

@@ -74,10 +74,10 @@ def test_in_a_batch_each_reward_is_what_the_model_gives_its_text_alone(
 
 def test_a_text_is_too_long_just_past_the_encoders_limit_and_control_tokens_stay_text():
     engine = TransformersEngine(local_model(MINILM))
-    room = 512 - len(engine.tokenizer.exchange(exchange("")).tokens)
+    room = 512 - len(engine.tokenizer.encode_for_classifier(exchange("")).tokens)
     replies = ask(engine, [Classify(exchange("a " * (room + more))) for more in (-1, 0, 1)])
     assert [reply.status for reply in replies] == ["ok", "ok", "too_long"]
-    *_, separator = tokens = engine.tokenizer.exchange(exchange("a [SEP] b")).tokens
+    *_, separator = tokens = engine.tokenizer.encode_for_classifier(exchange("a [SEP] b")).tokens
     assert tokens.count(separator) == 2
 
 

@@ -99,7 +99,7 @@ def test_each_label_is_read_after_the_lead_with_and_without_a_space(smol, lead):
     kept = prompt[: len(prompt) - spellings.overlap]
     written = [chat.decode(kept + path) for path in spellings.paths]
     assert written == [chat.decode(prompt) + label for label in ("A", " A", "10", " 10")]
-    assert spellings.owners == (0, 0, 1, 1)
+    assert spellings.label_indices == (0, 0, 1, 1)
 
 
 def test_spellings_merge_and_a_longer_label_is_taken_from_its_prefix():

@@ -34,10 +34,10 @@ class Batcher:
         self._waiting: dict[BatchRequest, asyncio.Future[TimedResult[Any]]] = {}
         self._draining: asyncio.Task[None] | None = None
 
-    async def submit(self, job: BatchRequest) -> TimedResult[Any]:
+    async def submit(self, request: BatchRequest) -> TimedResult[Any]:
         """Its result, and an equal part of its batch's time, since all are padded alike."""
         future: asyncio.Future[TimedResult[Any]] = asyncio.get_running_loop().create_future()
-        self._waiting[job] = future
+        self._waiting[request] = future
         if self._draining is None or self._draining.done():
             self._draining = asyncio.create_task(self._drain())
         return await asyncio.shield(future)  # One that is cancelled still runs, in its batch.
@@ -50,16 +50,16 @@ class Batcher:
         """The oldest job, and others near enough to it in length."""
         oldest = next(iter(self._waiting))
         alike = [j for j in self._waiting if (j.run, j.setting) == (oldest.run, oldest.setting)]
-        alike.sort(key=lambda job: abs(len(job.prompt) - len(oldest.prompt)))
+        alike.sort(key=lambda request: abs(len(request.prompt) - len(oldest.prompt)))
         batch = [oldest]
-        for job in alike[1:]:
-            lengths = [len(member.prompt) for member in (*batch, job)]
+        for request in alike[1:]:
+            lengths = [len(member.prompt) for member in (*batch, request)]
             padded = len(lengths) * max(lengths)
             allowed = max(_MOST_PADDING * padded, _FREE_PADDING * len(lengths))
-            too_big = padded + len(lengths) * job.budget > self._batch_tokens
+            too_big = padded + len(lengths) * request.budget > self._batch_tokens
             if too_big or padded - sum(lengths) > allowed:
                 break
-            batch.append(job)
+            batch.append(request)
         return batch
 
     async def _run(self, batch: list[BatchRequest]) -> None:
@@ -75,9 +75,9 @@ class Batcher:
             log_exception(f"A batch failed, so its {len(batch)} jobs run one at a time.")
         else:
             seconds = (time.perf_counter() - started) / len(batch)
-            for job, result in zip(batch, results, strict=True):
-                self._waiting.pop(job).set_result(TimedResult(result, seconds))
+            for request, result in zip(batch, results, strict=True):
+                self._waiting.pop(request).set_result(TimedResult(result, seconds))
             return
         # Outside the handler, whose traceback holds the failed batch's memory.
-        for job in batch:
-            await self._run([job])
+        for request in batch:
+            await self._run([request])

@@ -13,7 +13,7 @@ from evalcluster.models.adapters import LoraAdapter
 from evalcluster.models.tokenizer import ClassifierInput, Tokens
 from evalcluster.models.weights import fetch_weights
 
-Inputs = dict[str, torch.Tensor]
+NetworkInputs = dict[str, torch.Tensor]
 
 
 def load_network(
@@ -64,7 +64,7 @@ def positions_of(mask: torch.Tensor) -> torch.Tensor:
     return (mask.cumsum(dim=1) - 1).clamp(min=0)
 
 
-def classifier_inputs(config: Any, exchanges: Sequence[ClassifierInput]) -> Inputs:
+def classifier_inputs(config: Any, exchanges: Sequence[ClassifierInput]) -> NetworkInputs:
     """Padded on the right. A decoder is read at the last token that is not its pad token, so a
     model without one is lent a token that ends none of these rows."""
     ends = {exchange.tokens[-1] for exchange in exchanges}

@@ -31,8 +31,8 @@ class PaddedNetwork:
     async def complete(
         self, prompt: Tokens, budget: int, temperature: float, seed: int
     ) -> TimedResult[Tokens]:
-        job = BatchRequest(prompt, self._complete, (budget, temperature), budget, seed)
-        return await self._batcher.submit(job)
+        request = BatchRequest(prompt, self._complete, (budget, temperature), budget, seed)
+        return await self._batcher.submit(request)
 
     async def log_probabilities(
         self, prompt: Tokens, paths: tuple[Tokens, ...]
@@ -41,17 +41,17 @@ class PaddedNetwork:
 
     async def logits(self, exchange: ClassifierInput) -> TimedResult[Sequence[float]]:
         tokens, second = exchange
-        job = BatchRequest(tokens, self._logits, second is not None, second=second)
-        return await self._batcher.submit(job)
+        request = BatchRequest(tokens, self._logits, second is not None, second=second)
+        return await self._batcher.submit(request)
 
     async def attention(self, prompt: Tokens) -> TimedResult[NDArray[np.float64]]:
         return await self._batcher.submit(BatchRequest(prompt, self._attention, None))
 
     @torch.inference_mode()
-    def _attention(self, jobs: Sequence[BatchRequest], _: None) -> list[NDArray[np.float64]]:
+    def _attention(self, requests: Sequence[BatchRequest], _: None) -> list[NDArray[np.float64]]:
         """Only eager attention gives its weights, and its memory grows with the square of what it
         reads at once. So it reads the last token alone, from a cache of the rest."""
-        tokens, mask = self._padded(jobs)
+        tokens, mask = self._padded(requests)
         cache = self._forward(tokens[:, :-1], mask[:, :-1], keep=1, use_cache=True)[1]
         usual = self._network.config._attn_implementation
         self._network.set_attn_implementation("eager")
@@ -75,34 +75,42 @@ class PaddedNetwork:
             [functional.pad(row, (mask.shape[1] - row.shape[1], 0)) for row in rows], dim=1
         )
         return [
-            found[:, -len(job.prompt) :].numpy() for job, found in zip(jobs, whole, strict=True)
+            found[:, -len(request.prompt) :].numpy()
+            for request, found in zip(requests, whole, strict=True)
         ]
 
     @torch.inference_mode()
-    def _complete(self, jobs: Sequence[BatchRequest], setting: tuple[int, float]) -> list[Tokens]:
+    def _complete(
+        self, requests: Sequence[BatchRequest], setting: tuple[int, float]
+    ) -> list[Tokens]:
         budget, temperature = setting
-        tokens, mask = self._padded(jobs)
+        tokens, mask = self._padded(requests)
         stops = self._stops
-        sampler = Sampler([job.seed for job in jobs], temperature)
+        sampler = GumbelSampler([request.seed for request in requests], temperature)
         replies = self._network.generate(
             input_ids=tokens,
             attention_mask=mask,
             generation_config=GenerationConfig(
                 max_new_tokens=budget, do_sample=False, eos_token_id=stops or None, pad_token_id=0
             ),
-            logits_processor=[lambda _, logits: checked(logits), *[sampler] * bool(temperature)],
+            logits_processor=[
+                lambda _, logits: checked_logits(logits),
+                *[sampler] * bool(temperature),
+            ],
         )
         return [_until_stop(reply, stops) for reply in replies[:, tokens.shape[1] :].tolist()]
 
     @torch.inference_mode()
-    def _score(self, jobs: Sequence[BatchRequest], paths: tuple[Tokens, ...]) -> list[list[float]]:
+    def _score(
+        self, requests: Sequence[BatchRequest], paths: tuple[Tokens, ...]
+    ) -> list[list[float]]:
         """Reads the prompts once. A path of several tokens goes on from a copy of their cache."""
-        tokens, mask = self._padded(jobs)
+        tokens, mask = self._padded(requests)
         stems = {path[:-1] for path in paths if len(path) > 1}
         first, cache = self._forward(tokens, mask, keep=1, use_cache=bool(stems))
         logs: dict[Tokens, torch.Tensor] = {(): first}
         for stem in stems:
-            more = tokens.new_tensor([stem] * len(jobs))
+            more = tokens.new_tensor([stem] * len(requests))
             longer = torch.cat([mask, torch.ones_like(more)], dim=1)
             later, _ = self._forward(more, longer, len(stem), past_key_values=copy.deepcopy(cache))
             logs[stem] = torch.cat([first, later], dim=1)
@@ -110,8 +118,8 @@ class PaddedNetwork:
         return torch.stack(totals, dim=1).tolist()
 
     @torch.inference_mode()
-    def _logits(self, jobs: Sequence[BatchRequest], _: bool) -> list[list[float]]:
-        exchanges = [ClassifierInput(job.prompt, job.second) for job in jobs]
+    def _logits(self, requests: Sequence[BatchRequest], _: bool) -> list[list[float]]:
+        exchanges = [ClassifierInput(request.prompt, request.second) for request in requests]
         inputs = classifier_inputs(self._network.config, exchanges)
         moved = {name: tensor.to(self._network.device) for name, tensor in inputs.items()}
         logits: list[list[float]] = self._network(**moved).logits.float().tolist()
@@ -127,12 +135,12 @@ class PaddedNetwork:
         )
         return output.logits[:, -keep:].float().log_softmax(dim=-1), output.past_key_values
 
-    def _padded(self, jobs: Sequence[BatchRequest]) -> tuple[torch.Tensor, torch.Tensor]:
-        tokens, mask = left_padded([job.prompt for job in jobs])
+    def _padded(self, requests: Sequence[BatchRequest]) -> tuple[torch.Tensor, torch.Tensor]:
+        tokens, mask = left_padded([request.prompt for request in requests])
         return tokens.to(self._network.device), mask.to(self._network.device)
 
 
-class Sampler:
+class GumbelSampler:
     """Makes greedy decoding sample, by Gumbel noise. Each row has its own random stream, so
     that a reply does not depend on its batch."""
 
@@ -146,7 +154,7 @@ class Sampler:
         return scores / self._temperature - noise.log().to(scores.device)
 
 
-def checked(logits: torch.Tensor) -> torch.Tensor:
+def checked_logits(logits: torch.Tensor) -> torch.Tensor:
     """Greedy decoding would go on from NaN, with the first token of the vocabulary."""
     if logits.isnan().any():
         raise ArithmeticError("The logits are not numbers. In float16, try bfloat16.")

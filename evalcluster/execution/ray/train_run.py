@@ -21,7 +21,7 @@ from evalcluster.engines.base import ON_LOOPBACK
 from evalcluster.errors import ModelError, WorkerLostError, describe, log_exception
 from evalcluster.execution.placement import PoolShape
 from evalcluster.execution.ray.cluster import this_node
-from evalcluster.training.folder import Files, TrainEvent, TrainFinished
+from evalcluster.training.folder import FileContents, TrainEvent, TrainFinished
 from evalcluster.training.job import TrainingJob
 
 _TICK_SECONDS = 1.0
@@ -31,7 +31,7 @@ _SECONDS_TO_STOP = 90
 
 
 def stream_training(
-    job: TrainingJob, shape: PoolShape, start: Files, timeout: float
+    job: TrainingJob, shape: PoolShape, start: FileContents, timeout: float
 ) -> Generator[TrainEvent, None, None]:
     with (
         tempfile.TemporaryDirectory(prefix="evalcluster") as scratch,
@@ -56,7 +56,9 @@ def stream_training(
 class _TrainingThread(threading.Thread):
     """On a thread of its own, since `fit` blocks, and on the main one would take over Ctrl-C."""
 
-    def __init__(self, job: TrainingJob, shape: PoolShape, start: Files, scratch: str) -> None:
+    def __init__(
+        self, job: TrainingJob, shape: PoolShape, start: FileContents, scratch: str
+    ) -> None:
         super().__init__(daemon=True)
         mailbox = Queue(_MOST_WAITING, actor_options={"num_cpus": 0, "label_selector": this_node()})
         self._controller: Any = None
@@ -123,7 +125,7 @@ class _SharedGpuBackendConfig(BackendConfig):
     backend_cls = _SharedGpuBackend
 
 
-def _work(job: TrainingJob, start: Files, mailbox: Queue) -> None:
+def _work(job: TrainingJob, start: FileContents, mailbox: Queue) -> None:
     """Failures travel as data, since Ray would bury their message in its own."""
     from torch.distributed import DistError
 

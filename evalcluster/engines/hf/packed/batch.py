@@ -40,17 +40,17 @@ class _ChunkGroup(NamedTuple):
 
 
 class PackedBatch:
-    def __init__(self, pieces: Sequence[Chunk], cache: KeyValueCache, fewest_slots: int) -> None:
-        self._pieces, self._cache, self._fewest_slots = pieces, cache, fewest_slots
+    def __init__(self, chunks: Sequence[Chunk], cache: KeyValueCache, fewest_slots: int) -> None:
+        self._chunks, self._cache, self._fewest_slots = chunks, cache, fewest_slots
         #: Where each piece's last token is in the row.
-        self.ends = [end - 1 for end in accumulate(len(piece.tokens) for piece in pieces)]
-        self._positions = np.concatenate([np.arange(len(s) - len(t), len(s)) for t, s in pieces])
-        self._written = np.concatenate([slots[-len(tokens) :] for tokens, slots in pieces])
+        self.ends = [end - 1 for end in accumulate(len(chunk.tokens) for chunk in chunks)]
+        self._positions = np.concatenate([np.arange(len(s) - len(t), len(s)) for t, s in chunks])
+        self._written = np.concatenate([slots[-len(tokens) :] for tokens, slots in chunks])
         self._slots_needed = int(self._written.max()) + 1
         self._groups: dict[tuple[torch.device, int | None], list[_ChunkGroup]] = {}
 
     def inputs(self, device: torch.device) -> dict[str, Any]:
-        tokens = list(chain.from_iterable(piece.tokens for piece in self._pieces))
+        tokens = list(chain.from_iterable(chunk.tokens for chunk in self._chunks))
         return {
             "input_ids": torch.tensor([tokens], device=device),
             "position_ids": torch.tensor(self._positions[None], device=device),
@@ -74,9 +74,9 @@ class PackedBatch:
         queries = query[0].transpose(0, 1)
         output = queries.new_empty(queries.shape)
         for slots, runs in self._grouped(query, sliding_window):
-            keys, values = _taken(kept, slots).permute(2, 0, 3, 1, 4)
+            keys, values = _select_rows(kept, slots).permute(2, 0, 3, 1, 4)
             for rows, mask in runs:
-                asking, seen = _taken(queries, rows).transpose(1, 2), mask.shape[3]
+                asking, seen = _select_rows(queries, rows).transpose(1, 2), mask.shape[3]
                 found = _sdpa(layer, asking, keys[:, :, :seen], values[:, :, :seen], mask, options)
                 output.index_copy_(0, rows.flatten(), found.flatten(0, 1))
         return output[None]
@@ -93,7 +93,7 @@ class PackedBatch:
     def _grouped(self, query: torch.Tensor, window: int | None) -> list[_ChunkGroup]:
         if (device := query.device, window) not in self._groups:
             alike: dict[tuple[int, int], list[int]] = defaultdict(list)
-            for n, (tokens, slots) in enumerate(self._pieces):
+            for n, (tokens, slots) in enumerate(self._chunks):
                 alike[len(tokens), len(slots).bit_length()].append(n)
             self._groups[device, window] = [
                 self._group(members, query, window) for members in alike.values()
@@ -101,12 +101,12 @@ class PackedBatch:
         return self._groups[device, window]
 
     def _group(self, members: list[int], query: torch.Tensor, window: int | None) -> _ChunkGroup:
-        pieces, device = [self._pieces[n] for n in members], query.device
+        chunks, device = [self._chunks[n] for n in members], query.device
         rows = np.array([self.ends[n] for n in members])[:, None]
-        rows = rows + np.arange(1 - len(pieces[0].tokens), 1)
-        width = max(len(piece.slots) for piece in pieces)
+        rows = rows + np.arange(1 - len(chunks[0].tokens), 1)
+        width = max(len(chunk.slots) for chunk in chunks)
         # Filled out with its own slots, since the mask would not hide a NaN in an unwritten one.
-        slots = np.stack([np.resize(piece.slots, width) for piece in pieces])
+        slots = np.stack([np.resize(chunk.slots, width) for chunk in chunks])
         step, runs = QUERIES_AT_ONCE_ON_CPU if query.is_cpu else width, []
         for run in np.hsplit(rows, range(step, rows.shape[1], step)):
             positions = self._positions[run]
@@ -118,7 +118,7 @@ class PackedBatch:
         return _ChunkGroup(torch.tensor(slots, device=device), runs)
 
 
-def _taken(rows: torch.Tensor, which: torch.Tensor) -> torch.Tensor:
+def _select_rows(rows: torch.Tensor, which: torch.Tensor) -> torch.Tensor:
     """As `rows[which]`, which on a CPU copies them a number at a time."""
     taken: torch.Tensor = rows.index_select(0, which.flatten()).unflatten(0, which.shape)
     return taken

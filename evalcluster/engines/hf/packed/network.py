@@ -10,7 +10,12 @@ import torch
 from evalcluster.engines.checkpoint import TimedResult, along_paths
 from evalcluster.engines.hf.packed.batch import PACKED, Chunk, KeyValueCache, PackedBatch
 from evalcluster.engines.hf.packed.scheduler import ActiveSequence, Scheduler
-from evalcluster.engines.hf.padded import NETWORK_THREAD, PaddedNetwork, Sampler, checked
+from evalcluster.engines.hf.padded import (
+    NETWORK_THREAD,
+    GumbelSampler,
+    PaddedNetwork,
+    checked_logits,
+)
 from evalcluster.models.tokenizer import ClassifierInput, Tokens
 
 #: Their tokens meet only in attention, which is causal and perhaps in a window. Each is tested
@@ -57,7 +62,7 @@ class PackedNetwork(PaddedNetwork):
     async def complete(
         self, prompt: Tokens, budget: int, temperature: float, seed: int
     ) -> TimedResult[Tokens]:
-        sampler = Sampler([seed], temperature)
+        sampler = GumbelSampler([seed], temperature)
 
         def pick(logits: torch.Tensor) -> int:
             return int((sampler(None, logits[None]) if temperature else logits).argmax())
@@ -71,10 +76,10 @@ class PackedNetwork(PaddedNetwork):
         self, prompt: Tokens, paths: tuple[Tokens, ...]
     ) -> TimedResult[Sequence[float]]:
         async def after(stem: Tokens, tokens: list[int]) -> TimedResult[Sequence[float]]:
-            run = ActiveSequence(
+            sequence = ActiveSequence(
                 prompt + stem, lambda logits: logits.log_softmax(dim=0)[tokens].tolist()
             )
-            [logs], seconds = await self._scheduler.submit(run)
+            [logs], seconds = await self._scheduler.submit(sequence)
             return TimedResult(logs, seconds)
 
         return await along_paths(paths, after)
@@ -86,16 +91,16 @@ class PackedNetwork(PaddedNetwork):
         return TimedResult(logits, seconds)
 
     @torch.inference_mode()
-    def _read(self, pieces: Sequence[Chunk], fewest_slots: int = 0) -> torch.Tensor:
+    def _read(self, chunks: Sequence[Chunk], fewest_slots: int = 0) -> torch.Tensor:
         """The logits at each piece's last token."""
-        network, pack = self._network, PackedBatch(pieces, self._cache, fewest_slots)
+        network, pack = self._network, PackedBatch(chunks, self._cache, fewest_slots)
         inputs = pack.inputs(network.device)
         logits: torch.Tensor
         if network.can_generate():  # A tensor of ends would be moved to the first of several GPUs.
             logits = network(**inputs, logits_to_keep=pack.ends).logits[0]
         else:
             logits = network.score(network.base_model(**inputs).last_hidden_state[0, pack.ends])
-        return checked(logits)
+        return checked_logits(logits)
 
     def _affordable_tokens(self) -> int:
         """On CUDA, what fits in a third of the free memory."""

@@ -29,18 +29,18 @@ class ActiveSequence:
     budget: int = 1
     stops: Collection[int] = ()
 
-    readings: list[Any] = field(init=False, default_factory=list)
+    outputs: list[Any] = field(init=False, default_factory=list)
     slots: Slots = field(init=False, default_factory=lambda: np.empty(0, dtype=np.intp))
     #: How many of its tokens the network has read.
     filled: int = field(init=False, default=0)
     seconds: float = field(init=False, default=0.0)
     #: It was in a step that failed, and may be the cause.
-    alone: bool = field(init=False, default=False)
+    runs_alone: bool = field(init=False, default=False)
 
     @property
     def length(self) -> int:
         """The most tokens that it will have the network read."""
-        return len(self.tokens) + self.budget - len(self.readings) - 1
+        return len(self.tokens) + self.budget - len(self.outputs) - 1
 
 
 class Scheduler:
@@ -60,86 +60,90 @@ class Scheduler:
         self._futures: dict[ActiveSequence, asyncio.Future[None]] = {}
         self._stepping: asyncio.Task[None] | None = None
 
-    async def submit(self, run: ActiveSequence) -> TimedResult[list[Any]]:
+    async def submit(self, sequence: ActiveSequence) -> TimedResult[list[Any]]:
         """Its readings, and its part of each step's time, by the tokens that it added."""
-        future = self._futures[run] = asyncio.get_running_loop().create_future()
-        self._waiting.append(run)
+        future = self._futures[sequence] = asyncio.get_running_loop().create_future()
+        self._waiting.append(sequence)
         if self._stepping is None or self._stepping.done():
             self._stepping = asyncio.create_task(self._drain())
         await asyncio.shield(future)  # One that is cancelled still runs, for the others' sake.
-        return TimedResult(run.readings, run.seconds)
+        return TimedResult(sequence.outputs, sequence.seconds)
 
     async def _drain(self) -> None:
         loop = asyncio.get_running_loop()
         while self._futures:
-            pieces, started = self._next_step(), time.perf_counter()
+            chunks, started = self._next_step(), time.perf_counter()
             try:
-                readings = await loop.run_in_executor(self._thread, self._step, pieces)
+                outputs = await loop.run_in_executor(self._thread, self._step, chunks)
             except Exception as error:
-                self._start_over(error)
+                self._recover(error)
                 continue
-            each = (time.perf_counter() - started) / sum(len(p.tokens) for p in pieces.values())
-            for run, piece in pieces.items():
-                run.filled += len(piece.tokens)
-                run.seconds += each * len(piece.tokens)
-                if run in readings:
-                    self._take(run, readings[run])
+            each = (time.perf_counter() - started) / sum(len(p.tokens) for p in chunks.values())
+            for sequence, chunk in chunks.items():
+                sequence.filled += len(chunk.tokens)
+                sequence.seconds += each * len(chunk.tokens)
+                if sequence in outputs:
+                    self._record(sequence, outputs[sequence])
 
     def _next_step(self) -> dict[ActiveSequence, Chunk]:
         """A long prompt takes several. Nothing joins until it is read, as it may be a prefix."""
         # A verdict goes while its answer's passage is still kept.
-        self._waiting.sort(key=lambda run: -len(self._prefixes.longest(run.tokens)))
-        pieces, room = dict[ActiveSequence, Chunk](), self._step_tokens
-        while room and (len(pieces) < len(self._running) or self._admit()):
-            run = self._running[len(pieces)]
-            tokens = run.tokens[run.filled : run.filled + room]
-            pieces[run] = Chunk(tokens, run.slots[: run.filled + len(tokens)])
+        self._waiting.sort(key=lambda sequence: -len(self._prefixes.longest(sequence.tokens)))
+        chunks, room = dict[ActiveSequence, Chunk](), self._step_tokens
+        while room and (len(chunks) < len(self._running) or self._admit()):
+            sequence = self._running[len(chunks)]
+            tokens = sequence.tokens[sequence.filled : sequence.filled + room]
+            chunks[sequence] = Chunk(tokens, sequence.slots[: sequence.filled + len(tokens)])
             room -= len(tokens)
-        return pieces
+        return chunks
 
     def _admit(self) -> bool:
         """Half of the cache is for the runs, and half for what they leave to later ones."""
         if not self._waiting:
             return False
-        together = [*self._running, run := self._waiting[0]]
+        together = [*self._running, sequence := self._waiting[0]]
         if self._running and (
             len(together) > _MOST_RUNNING
-            or any(one.alone for one in together)
-            or 2 * sum(one.length for one in together) > self._cache_tokens
+            or any(other.runs_alone for other in together)
+            or 2 * sum(other.length for other in together) > self._cache_tokens
         ):
             return False
-        run.slots, run.filled = self._prefixes.lease(run.tokens, run.length)
-        self._prefixes.keep(run.tokens, run.slots)
+        sequence.slots, sequence.filled = self._prefixes.lease(sequence.tokens, sequence.length)
+        self._prefixes.keep(sequence.tokens, sequence.slots)
         self._running.append(self._waiting.pop(0))
         return True
 
     @torch.inference_mode()
-    def _step(self, pieces: dict[ActiveSequence, Chunk]) -> dict[ActiveSequence, Any]:
-        logits = self._forward(list(pieces.values()))
+    def _step(self, chunks: dict[ActiveSequence, Chunk]) -> dict[ActiveSequence, Any]:
+        logits = self._forward(list(chunks.values()))
         return {
-            run: run.read(row.float())
-            for (run, piece), row in zip(pieces.items(), logits, strict=True)
-            if len(piece.slots) == len(run.tokens)
+            sequence: sequence.read(row.float())
+            for (sequence, chunk), row in zip(chunks.items(), logits, strict=True)
+            if len(chunk.slots) == len(sequence.tokens)
         }
 
-    def _take(self, run: ActiveSequence, reading: Any) -> None:
-        run.readings.append(reading)
-        if len(run.readings) < run.budget and reading not in run.stops:
-            run.tokens += (reading,)
+    def _record(self, sequence: ActiveSequence, output: Any) -> None:
+        sequence.outputs.append(output)
+        if len(sequence.outputs) < sequence.budget and output not in sequence.stops:
+            sequence.tokens += (output,)
             return
-        self._prefixes.keep(run.tokens, run.slots)
-        self._prefixes.release(run.slots)
-        self._running.remove(run)
-        self._futures.pop(run).set_result(None)
+        self._prefixes.keep(sequence.tokens, sequence.slots)
+        self._prefixes.release(sequence.slots)
+        self._running.remove(sequence)
+        self._futures.pop(sequence).set_result(None)
 
-    def _start_over(self, error: Exception) -> None:
+    def _recover(self, error: Exception) -> None:
         """The step may have left slots half written or not numbers, or have filled the memory."""
         self._empty_cache()
-        runs, self._running, self._prefixes = self._running, [], PrefixCache(self._cache_tokens)
-        if len(runs) == 1:
-            self._futures.pop(runs[0]).set_exception(error)
+        sequences, self._running, self._prefixes = (
+            self._running,
+            [],
+            PrefixCache(self._cache_tokens),
+        )
+        if len(sequences) == 1:
+            self._futures.pop(sequences[0]).set_exception(error)
             return
-        log_exception(f"A step failed, so its {len(runs)} prompts run one at a time.")
-        for run in runs:
-            run.alone = True
-        self._waiting[:0] = runs
+        log_exception(f"A step failed, so its {len(sequences)} prompts run one at a time.")
+        for sequence in sequences:
+            sequence.runs_alone = True
+        self._waiting[:0] = sequences
