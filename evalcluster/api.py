@@ -45,14 +45,18 @@ def evaluate(*, action: str = "run", config_dir: Folder | None = None, **keys: A
     with _table_override(keys.get("data")) as data:
         overrides = Overrides.from_keywords({"action": action, **keys, **data}, folder)
         status = run_action(overrides, f"evalcluster.evaluate({typed})")
-    return status and load(status.output_dir)
-
-
-def load(output_dir: Folder) -> Results:
-    """Opens a finished run."""
+    if status is None:
+        return None
     from evalcluster.reporting.files import read_results
 
-    return read_results(Path(output_dir).expanduser())
+    return read_results(status.output_dir, status.tables_folder)
+
+
+def load(output_dir: Folder, run: int | None = None) -> Results:
+    """Return the results of the latest finished run in a folder, or of the run with this number."""
+    from evalcluster.actions.stored_runs import load_results
+
+    return load_results(Path(output_dir).expanduser(), run)
 
 
 def _is_table(data: Any) -> bool:

@@ -82,9 +82,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         return CELL_FAILED
     finally:
         signal.signal(signal.SIGTERM, before)
-    if status and status.failed:
+    if status and status.has_failed_cells:
         return CELL_FAILED
-    return GATE_FAILED if status and status.unmet else DONE
+    return GATE_FAILED if status and status.gate_failed else DONE
 
 
 def _command(overrides: list[str], config_dir: Path | None) -> str:

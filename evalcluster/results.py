@@ -1,4 +1,4 @@
-"""What a run leaves, and the Python API returns."""
+"""This module names the files that a run leaves, and defines what the Python API returns."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,6 +10,8 @@ if TYPE_CHECKING:
 JUDGMENTS_FILE = "judgments.parquet"
 METRICS_FILE = "metrics.parquet"
 COMPARISONS_FILE = "comparisons.parquet"
+#: The metrics are written last, since their metadata says which run the tables are from.
+TABLE_FILES = (JUDGMENTS_FILE, COMPARISONS_FILE, METRICS_FILE)
 REPORT_FILE = "report.html"
 FIGURES_FOLDER = "report_figures"
 CONFIG_FILE = "config.yaml"
@@ -17,22 +19,25 @@ LOG_FILE = "evalcluster.log"
 
 
 class RunStatus(NamedTuple):
-    """All that the command line needs, which has no use for the tables in memory."""
+    """A run status says how a run or a report ended, and where its tables were written."""
 
     output_dir: Path
-    failed: bool
-    unmet: bool
+    tables_folder: Path
+    has_failed_cells: bool
+    gate_failed: bool
 
 
 @dataclass(frozen=True, eq=False)
 class Results:
-    """The tables of a run, as docs/outputs.md describes them."""
+    """Results hold the tables of one finished run, as docs/outputs.md describes them."""
 
     output_dir: Path
+    #: The run's number in its `output_dir` is None for tables that do not record one.
+    run: int | None
     metrics: "pd.DataFrame" = field(repr=False)
     judgments: "pd.DataFrame" = field(repr=False)
     comparisons: "pd.DataFrame" = field(repr=False)
-    #: Why each failed cell failed, by "model/benchmark/mode". Empty when all went well.
+    #: The reason for each failed cell is listed by "model/benchmark/mode".
     failures: dict[str, str]
-    #: Each way in which the run fell short of `require`. Empty when it passed.
+    #: Each line is one way in which the run fell short of `require`.
     unmet: list[str]

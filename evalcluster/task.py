@@ -7,6 +7,11 @@ from typing import Literal
 #: of each name.
 Question = Literal["compare", "rate", "check"]
 
+#: A family is a set of metrics. Cells of one benchmark can be compared if they have the same one.
+FamilyName = Literal["self_eval", "pairwise", "ratings", "pass_fail", "answers"]
+
+DEFAULT_SCALE = (1, 10)
+
 
 @dataclass(frozen=True, kw_only=True)
 class TaskSpec:
@@ -19,7 +24,7 @@ class TaskSpec:
     question: Question
     #: Whether a tie is one of the verdicts on a pair.
     ties: bool = False
-    #: The lowest and the highest score. It is None for a verdict, and for an unbounded reward.
+    #: The lowest and the highest score. A reward has none, and a verdict needs none.
     scale: tuple[float, float] | None = None
     #: Whether the judge is told that "unanswerable" can be the right answer to a question.
     unanswerable: bool = False

@@ -6,16 +6,16 @@ import re
 
 import pyarrow as pa
 
-from evalcluster.analysis.compute import compute_results
-from evalcluster.analysis.gate import unmet
+from evalcluster.actions.run import finish_run
 from evalcluster.config.compose import compose
 from evalcluster.config.overrides import Overrides
 from evalcluster.execution.pending import PendingWork
 from evalcluster.execution.replay import unfinished
 from evalcluster.models.resolve import resolve_model
 from evalcluster.plan.inputs import load_inputs
+from evalcluster.plan.records import sweep_record
 from evalcluster.plan.sweep import build_sweep, check_components
-from evalcluster.reporting.files import read_results, write_tables
+from evalcluster.reporting.files import read_results
 from evalcluster.reporting.html import write_report
 from evalcluster.store.schemas import CALLS, call_row
 from evalcluster.store.store import Store
@@ -66,20 +66,16 @@ class Desk:
                 answer = reply[job.model.name] if isinstance(reply, dict) else reply or scripted
                 rows = [call_row(key, request, answer(request)) for key, request in calls.items()]
                 call_store.commit(job.model, pa.Table.from_pylist(rows, CALLS))
-        self.outcome = compute_results(sweep, call_store, {})
-        self.unmet = list(unmet(sweep, self.outcome))
-        write_tables(self.folder, self.outcome, self.unmet)
-        self._latest = sweep, call_store
-        return read_results(self.folder)
-
-    def begin(self):
-        """Stores the latest run's manifest, as the real runner would have."""
-        sweep, _ = self._latest
-        return Store(self.folder).begin(sweep.config, sweep.inputs, "evalcluster")
+        store = Store(self.folder)
+        config = dataclasses.asdict(sweep.config)
+        with store.locked():
+            run = store.begin_run(config, sweep.inputs, sweep_record(sweep), "evalcluster")
+        self._report = finish_run(run, sweep, store, call_store, {})
+        self.outcome = self._report.result
+        return read_results(self.folder, self.folder)
 
     def report(self):
-        sweep, call_store = self._latest
-        write_report(self.folder, sweep, self.begin(), call_store, self.outcome, self.unmet)
+        write_report(self.folder, self._report, Store(self.folder).call_store(retry_errors=False))
         return self.folder / "report.html"
 
     def items(self, **keys):

@@ -1,4 +1,4 @@
-"""From overrides to the action that they name. The slow ones are imported only when chosen."""
+"""This module runs the action that the user named. A slow one is imported only when chosen."""
 
 import gc
 import sys
@@ -6,31 +6,36 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from evalcluster.actions.listing import list_options
+from evalcluster.actions.listing import list_options, list_runs
 from evalcluster.config.compose import compose
 from evalcluster.config.overrides import Overrides
+from evalcluster.config.schema import Config
+from evalcluster.errors import UsageError
 from evalcluster.privacy import NO_TELEMETRY, environment
 from evalcluster.results import RunStatus
 
-_LOCATING = ("action", "name", "output_dir", "data")
+_KEYS_THAT_FIND_A_RUN = ("action", "name", "output_dir", "data", "run")
 
 
 def run_action(overrides: Overrides, command: str) -> RunStatus | None:
-    """None for the actions that leave no results."""
+    """Run the action, and return how it ended, or None for an action that leaves no results."""
     # Plug-ins in the current folder are always found, as they are under `python -m`.
     if str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))
     typed = overrides.values.get("action")
-    if typed == "list":  # At once, since composing a sweep would take most of its time.
+    names_a_folder = bool(overrides.values.keys() & {"name", "output_dir"})
+    if "run" in overrides.values and typed not in ("report", "export"):
+        raise UsageError("run=N chooses an earlier run, and is for action=report or action=export.")
+    if typed == "list" and not names_a_folder:  # Composing a sweep would take most of its time.
         list_options(overrides.config_dir)
         return None
-    config = compose(_locating(overrides) if typed == "export" else overrides)
-    with environment(NO_TELEMETRY), _seldom_collecting():
+    config = compose(_only_location(overrides) if typed in ("export", "list") else overrides)
+    with environment(NO_TELEMETRY), _rare_garbage_collection():
         match config.action:
             case "run" | "train":
                 from evalcluster.actions.run import run
 
-                return run(config, command)
+                return run(_with_exported_questions(config, overrides), command)
             case "report":
                 from evalcluster.actions.report import report
 
@@ -42,19 +47,27 @@ def run_action(overrides: Overrides, command: str) -> RunStatus | None:
             case "plan":
                 from evalcluster.actions.plan import plan
 
-                plan(config)
+                plan(_with_exported_questions(config, overrides))
             case "download":
                 from evalcluster.actions.download import download
 
                 download(config)
+            case "list" if names_a_folder:
+                list_runs(config.directory)
             case "list":
                 list_options(overrides.config_dir)
     return None
 
 
+def _with_exported_questions(config: Config, overrides: Overrides) -> Config:
+    from evalcluster.format_1 import pin_exported_questions
+
+    return pin_exported_questions(config, overrides.config_dir)
+
+
 @contextmanager
-def _seldom_collecting() -> Iterator[None]:
-    """Imports and items make millions of lasting objects, which each collection walks again."""
+def _rare_garbage_collection() -> Iterator[None]:
+    """Collect garbage seldom, as each collection walks the millions of objects that a run keeps."""
     usual = gc.get_threshold()
     gc.set_threshold(100_000)
     try:
@@ -63,8 +76,8 @@ def _seldom_collecting() -> Iterator[None]:
         gc.set_threshold(*usual)
 
 
-def _locating(overrides: Overrides) -> Overrides:
-    """Only what says where a run is. In an export, `model=` names one of its judges."""
-    values = {key: overrides.values[key] for key in overrides.values.keys() & _LOCATING}
+def _only_location(overrides: Overrides) -> Overrides:
+    """Return only the keys that find a run, since in an export `model=` chooses among its cells."""
+    values = {key: overrides.values[key] for key in overrides.values.keys() & _KEYS_THAT_FIND_A_RUN}
     chosen = {key: overrides.chosen[key] for key in overrides.chosen.keys() & {"sweep"}}
     return Overrides(chosen=chosen, values=values, config_dir=overrides.config_dir)

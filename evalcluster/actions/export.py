@@ -1,24 +1,25 @@
-"""`action=export`: the latest run's tables as CSV, and one of its judges as a config."""
+"""`action=export` writes a finished run's tables as CSV, and one of its judges as a config."""
 
+import dataclasses
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
+from evalcluster.actions.stored_runs import choose_run
 from evalcluster.analysis.compute import compute_results
 from evalcluster.analysis.ranking import rank
 from evalcluster.analysis.results import CellResult, comparable_cells
+from evalcluster.config.model import Model
 from evalcluster.config.overrides import Overrides
 from evalcluster.config.schema import Config
 from evalcluster.config.typed import as_list
-from evalcluster.errors import UsageError, unknown
+from evalcluster.errors import UsageError, blame_plugins, unknown
 from evalcluster.formats.strategies import DIRECT, strategies
-from evalcluster.items import ItemKind
-from evalcluster.modes.base import Cell
-from evalcluster.plan.sweep import build_sweep
+from evalcluster.plan.judges import exported_judge
 from evalcluster.plan.variants import OWN_PROMPT
 from evalcluster.reporting.export import write_judge, write_sheets
-from evalcluster.reporting.files import read_results
 from evalcluster.reporting.terminal.console import make_console
+from evalcluster.store.records import CellRecord
 from evalcluster.store.store import Store
 
 _FOLDER = "export"
@@ -26,69 +27,108 @@ _HOW_TO_CHOOSE = "Choose by model=, benchmark=, mode=, template=, strategy= or r
 
 
 def export(config: Config, overrides: Overrides) -> None:
+    """Export the highest judge among the cells that the user's keys have narrowed the run to."""
     if any(key.startswith("require.") for key in overrides.values):
         raise UsageError("An export has no gate. To check a finished run, use action=report.")
-    console, store = make_console(), Store(config.directory)
-    manifest, results = store.latest_manifest(), read_results(config.directory)
-    sweep, folder = build_sweep(manifest.config, store.inputs(manifest)), config.directory / _FOLDER
-    wanted = _narrowed(sweep.cells, overrides)
-    write_sheets(folder, results)
-    console.print(f"The tables are in {folder}.", soft_wrap=True)
+    console, folder = make_console(), config.directory / _FOLDER
+    run, _, warning = choose_run(Store(config.directory), config.run)
+    if warning:
+        console.print(warning, style="yellow")
+    wanted = _matching_cells(run.sweep.cells, overrides)
+    result = compute_results(run.sweep, run.judgments(), run.marker.failures)
+    write_sheets(folder, result)
+    console.print(f"Wrote the tables of run {run.number} to {folder}.", soft_wrap=True)
 
-    outcomes = compute_results(sweep, store.call_store(retry_errors=False), {}).cells
-    leaders = _leaders([o for o in outcomes if o.cell in wanted and not o.failure])
-    ways = list(dict.fromkeys(_way(outcome.cell) for outcome in leaders))
-    if len(ways) != 1:
-        why = (
-            f"The highest differs: {'; '.join(ways)}" if ways else "None has finished with a score"
-        )
-        console.print(f"No judge is exported. {why}. {_HOW_TO_CHOOSE}", style="yellow")
-    elif (cell := leaders[0].cell).recording:
-        console.print(
-            f"No judge is exported. {ways[0]} is recorded. {_HOW_TO_CHOOSE}", style="yellow"
-        )
-    else:
-        for caveat in write_judge(folder, leaders[0], sweep.items(cell)):
-            console.print(caveat, style="yellow")
-        console.print(f"So is {ways[0]}. To run it on other data:", soft_wrap=True)
-        console.print(f"  {_command(folder, cell)} data=FILE", soft_wrap=True)
+    leaders = _leaders([one for one in result.cells if one.cell in wanted and not one.failure])
+    if reason := _reason_for_no_export(leaders):
+        console.print(f"No judge is exported. {reason}. {_HOW_TO_CHOOSE}", style="yellow")
+        return
+    cell = leaders[0].cell
+    model = _exported_model(cell, run.number)
+    if model.prompt and len({one.cell.task.ties for one in leaders}) > 1:
+        # The judge was measured both with and without ties, so the labels go on deciding that.
+        model = dataclasses.replace(model, prompt=dataclasses.replace(model.prompt, ties=None))
+    for caveat in write_judge(folder, model, leaders[0]):
+        console.print(caveat, style="yellow")
+    console.print(f"Exported {_title(cell)} to {folder}. To run it on other data:", soft_wrap=True)
+    console.print(f"  {_command(folder, cell)} data=FILE", soft_wrap=True)
 
 
-def _narrowed(cells: Sequence[Cell], overrides: Overrides) -> list[Cell]:
-    """Those that have every value that the user named."""
+def _matching_cells(cells: Sequence[CellRecord], overrides: Overrides) -> list[CellRecord]:
+    """Return the cells without a probe that have every value that the user named."""
     given = {key: as_list(overrides.values.get(key)) for key in ("template", "rubric", "strategy")}
     wanted = {key: overrides.chosen.get(key, []) for key in ("model", "benchmark", "mode")}
     wanted |= {key: [Path(file).stem for file in given[key]] for key in ("template", "rubric")}
     wanted["strategy"] = [strategies([name])[0].name or DIRECT for name in given["strategy"]]
-    plain = {"template": OWN_PROMPT, "strategy": DIRECT, "rubric": ""}
-    kept = {cell: plain | cell.columns | cell.axes for cell in cells if not cell.probe}
+    kept = {cell: _choices(cell) for cell in cells if not cell.probe}
     for key, names in wanted.items():
         known = {values[key] for values in kept.values()}
-        for name in set(names) - known:
-            raise unknown(f"{key} of this run", name, known - {""})
+        if absent := set(names) - known:
+            raise unknown(f"{key} of this run", min(absent), known - {""})
         kept = {cell: values for cell, values in kept.items() if not names or values[key] in names}
     return list(kept)
 
 
-def _leaders(outcomes: list[CellResult]) -> list[CellResult]:
-    """The highest of each benchmark. A sole choice needs no score."""
-    rankings = filter(None, map(rank, comparable_cells(outcomes).values()))
-    sole = outcomes[:1] if len({_way(outcome.cell) for outcome in outcomes}) == 1 else []
-    return [ranked.best for ranked in rankings] or sole
+def _choices(cell: CellRecord) -> dict[str, str]:
+    """Return the cell's value for each key that can narrow an export."""
+    variant = cell.key.variant
+    return cell.key.columns | {
+        "template": variant.template or OWN_PROMPT,
+        "strategy": variant.strategy or DIRECT,
+        "rubric": variant.rubric,
+    }
 
 
-def _way(cell: Cell) -> str:
-    """All that can differ between one model's exports."""
-    scale = "scores {:g} to {:g}".format(*cell.judge_scale) if cell.judge_scale else ""
-    details = ", ".join(filter(None, (cell.mode_name, cell.variant, scale)))
-    return f"{cell.judge.model.name} ({details})"
+def _leaders(results: list[CellResult]) -> list[CellResult]:
+    """Return the highest cell of each benchmark. A judge that has no rival needs no score."""
+    rankings = filter(None, map(rank, comparable_cells(results).values()))
+    has_no_rival = len({_title(one.cell) for one in results}) == 1
+    return [ranking.best for ranking in rankings] or (results[:1] if has_no_rival else [])
 
 
-def _command(folder: Path, cell: Cell) -> str:
-    """With the sweep's own keys that bear on its calls."""
-    keys: dict[str, object] = {"model": cell.judge.model.name, "mode": cell.mode_name}
-    keys |= {"seed": cell.judge.seed} if cell.judge.seed else {}
-    if cell.kind is ItemKind.QUESTIONS:
-        keys |= {"samples": cell.answering.samples, "answer_tokens": cell.answering.tokens}
+def _reason_for_no_export(leaders: Sequence[CellResult]) -> str | None:
+    titles = list(dict.fromkeys(_title(one.cell) for one in leaders))
+    if not titles:
+        return "No judge has finished with a score"
+    if len(titles) > 1:
+        return f"The highest judge differs between benchmarks: {'; '.join(titles)}"
+    return f"The highest judge, {titles[0]}, is recorded" if leaders[0].cell.recorded else None
+
+
+def _title(cell: CellRecord) -> str:
+    """Return the model's name, with all that can differ between two exports of one model."""
+    details = [cell.key.mode, *cell.key.variant.parts]
+    if cell.prompt and cell.task.question != "compare":
+        details.append(f"asked for {dataclasses.replace(cell.task, unanswerable=False)}")
+    return f"{cell.key.model} ({', '.join(details)})"
+
+
+def _exported_model(cell: CellRecord, run: int) -> Model:
+    """Return the judge's config, after checking that it still sends the measured request."""
+    if not cell.prompt:
+        return cell.model
+    format = cell.model.format
+    if cell.prompt.wordings:
+        settings = {"_target_": format} if isinstance(format, str) else format
+        format = settings | {"wordings": cell.prompt.wordings}
+    model = dataclasses.replace(cell.model, format=format, prompt=cell.prompt.settings)
+    judge = exported_judge(model, cell.task.unanswerable)
+    with blame_plugins(judge.prompt_builder.format):
+        request = judge.rendered_request(cell.prompt.item_fields)
+    if request != cell.prompt.request:
+        raise UsageError(
+            f"{_title(cell)} is not exported, because its format would now send another request "
+            f"than the one that run {run} measured. Run the sweep again, and export that run."
+        )
+    return model
+
+
+def _command(folder: Path, cell: CellRecord) -> str:
+    """Return the command that runs the exported judge, with the keys that bear on its calls."""
+    keys: dict[str, object] = {"model": cell.key.model, "mode": cell.key.mode}
+    if cell.scoring.seed:
+        keys["seed"] = cell.scoring.seed
+    if cell.answers:
+        keys |= {"samples": cell.answers.samples, "answer_tokens": cell.answers.tokens}
     settings = (f"{key}={value}" for key, value in keys.items())
     return shlex.join(["evalcluster", "--config-dir", str(folder), *settings])

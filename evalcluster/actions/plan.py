@@ -11,6 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 from evalcluster.actions.prepare import check_config, prepare
+from evalcluster.actions.task_changes import task_changes
 from evalcluster.calls import Attend, Choose, Classify, Generate, Request, budget_of, characters_in
 from evalcluster.config.model import Model
 from evalcluster.config.schema import Config
@@ -20,7 +21,8 @@ from evalcluster.execution.pending import ModelJob, PendingWork
 from evalcluster.execution.placement import shape_of
 from evalcluster.execution.ray.cluster import RayCluster
 from evalcluster.execution.replay import ItemReplay, PendingCall
-from evalcluster.modes.base import Cell
+from evalcluster.plan.cell import Cell
+from evalcluster.plan.records import sweep_record
 from evalcluster.plan.sweep import Sweep
 from evalcluster.privacy import redact
 from evalcluster.reporting.audit import audit
@@ -67,6 +69,8 @@ def plan(config: Config) -> None:
             return
         _print_models(console, sweep.config)
         _print_cells(console, sweep, call_store)
+        for change in task_changes(sweep, sweep_record(sweep), store, call_store):
+            console.print(change, style="yellow")
         for number, stage in enumerate(work, 1):
             pools = ", ".join(_pool(job, cluster) for job in stage)
             console.print(f"Stage {number}: {pools}")
@@ -145,7 +149,7 @@ def _print_prompts(console: Console, cell: Cell, sweep: Sweep) -> None:
         if len(prompt) > _LONGEST_PROMPT_SHOWN:
             half = _LONGEST_PROMPT_SHOWN // 2
             prompt = f"{prompt[:half]}\n(... {len(prompt) - 2 * half:,} more ...)\n{prompt[-half:]}"
-        where = ", ".join(filter(None, (cell.benchmark_name, cell.mode_name, cell.variant)))
+        where = ", ".join(filter(None, (cell.key.benchmark, cell.key.mode, str(cell.key.variant))))
         title = Text(f"{where}: a prompt to {model}")
         console.print()
         console.print(
@@ -159,7 +163,7 @@ def _prompt_of(cell: Cell) -> tuple[object, ...]:
         type(cell.prompt_builder.format),
         cell.prompt_builder.template,
     )
-    return cell.mode_name, cell.kind, cell.variant, wording
+    return cell.key.mode, cell.kind, cell.key.variant, cell.judge.task.question, wording
 
 
 def _wanted(request: Request) -> str:

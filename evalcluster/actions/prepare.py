@@ -53,7 +53,7 @@ def with_resolved_models(config: Config, cluster: RayCluster) -> Config:
     models = {
         name: resolved_model(m, cluster, name in config.to_tune) for name, m in config.model.items()
     }
-    if any(mode.looks_inside for mode in modes_of(config).values()):
+    if any(mode.needs_attention for mode in modes_of(config).values()):
         for model in [models[name] for name in config.judges if models[name].engine == "vllm"]:
             twin = dataclasses.replace(
                 model, name=model.inspected_name, engine="transformers", engine_args={}

@@ -1,18 +1,15 @@
-"""The end of a run or a report: tables, the summary, the page, MLflow, and where to look next."""
+"""A run and a report both end here, with the summary, the page, MLflow, and where to look next."""
 
 import shlex
-from collections.abc import Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rich.console import Console
 
-from evalcluster.analysis import gate
-from evalcluster.analysis.compute import compute_results
-from evalcluster.execution.completion import note_complete_cells
-from evalcluster.plan.sweep import Sweep
 from evalcluster.privacy import redact
-from evalcluster.reporting.files import write_tables
+from evalcluster.reporting.files import write_config
 from evalcluster.reporting.html import write_report
+from evalcluster.reporting.run_report import RunReport
 from evalcluster.reporting.terminal.console import busy
 from evalcluster.reporting.terminal.summary import print_summary
 from evalcluster.results import (
@@ -23,54 +20,57 @@ from evalcluster.results import (
     REPORT_FILE,
     RunStatus,
 )
-from evalcluster.store.calls import CallStore
-from evalcluster.store.store import RunManifest, Store
+from evalcluster.store.store import Store
 
 if TYPE_CHECKING:
     from evalcluster.reporting.mlflow.tracker import MlflowTracker
 
 
 def publish(
-    console: Console,
-    sweep: Sweep,
-    manifest: RunManifest,
-    call_store: CallStore,
-    model_failures: Mapping[str, str],
-    tracker: "MlflowTracker",
-    store: Store,
+    console: Console, report: RunReport, store: Store, folder: Path, tracker: "MlflowTracker"
 ) -> RunStatus:
-    required, output_dir = sweep.config.require, store.output_dir
-    with busy(console, "Computing metrics"):
-        outcome = compute_results(sweep, call_store, model_failures)
-        unmet = list(gate.unmet(sweep, outcome))
-        write_tables(output_dir, outcome, unmet)
-        note_complete_cells(sweep, store, {o.cell for o in outcome.cells if o.complete})
-    print_summary(console, outcome, sweep.config.unparsed)
-    if sweep.inputs.missing:
-        console.print(f"\nMissing, and not run: {', '.join(sweep.inputs.missing)}.", style="yellow")
-    if required:
-        console.print(f"\nThe gate {'failed:' if unmet else 'passed.'}", style="bold")
-    for shortfall in unmet:
+    """Show a run's results everywhere. Its tables must be in `folder` already."""
+    sweep, result = report.sweep, report.result
+    write_config(folder, report.manifest)
+    print_summary(console, result, sweep.analysis.unparsed)
+    if sweep.missing:
+        console.print(f"\nMissing, and not run: {', '.join(sweep.missing)}.", style="yellow")
+    if sweep.analysis.require:
+        console.print(f"\nThe gate {'failed:' if report.unmet else 'passed.'}", style="bold")
+    for shortfall in report.unmet:
         console.print(shortfall, style="red")
     with busy(console, "Drawing the report"):
-        write_report(output_dir, sweep, manifest, call_store, outcome, unmet)
+        write_report(folder, report, store.call_store(retry_errors=False))
     with busy(console, "Logging to MLflow"):
-        tracker.finish(outcome)
+        tracker.finish(result, folder)
+    _print_places(console, report, store, folder, tracker)
+    failed = any(cell.failure for cell in result.cells)
+    return RunStatus(store.output_dir, folder, failed, gate_failed=bool(report.unmet))
 
+
+def _print_places(
+    console: Console, report: RunReport, store: Store, folder: Path, tracker: "MlflowTracker"
+) -> None:
     places = {
-        "Report": output_dir / REPORT_FILE,
-        "Metrics by subset": output_dir / METRICS_FILE,
-        "Differences": output_dir / COMPARISONS_FILE,
-        "Every verdict": output_dir / JUDGMENTS_FILE,
-        "Log": output_dir / LOG_FILE,
+        "Report": folder / REPORT_FILE,
+        "Metrics by subset": folder / METRICS_FILE,
+        "Differences": folder / COMPARISONS_FILE,
+        "Every verdict": folder / JUDGMENTS_FILE,
+        "Log": store.output_dir / LOG_FILE,
     }
     console.print()
     for what, path in places.items():
         console.print(f"{what:<18} {path}", soft_wrap=True)
+    output_dir = shlex.quote(f"output_dir={store.output_dir}")
     if tracker.problem:
         console.print(f"MLflow is not up to date. {tracker.problem}", style="yellow")
-        again = shlex.quote(f"output_dir={output_dir}")
-        console.print(f"To catch up: evalcluster action=report {again}", soft_wrap=True)
+        again = f"evalcluster action=report {output_dir} run={report.number}"
+        console.print(f"To catch up: {again}", soft_wrap=True)
     else:
         console.print(f"{'Side by side':<18} {redact(tracker.viewer)}", soft_wrap=True)
-    return RunStatus(output_dir, failed=any(o.failure for o in outcome.cells), unmet=bool(unmet))
+    if len(store.runs()) > 1:
+        console.print(
+            f"This is run {report.number} in its folder. "
+            f"To see the others: evalcluster action=list {output_dir}",
+            soft_wrap=True,
+        )

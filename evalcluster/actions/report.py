@@ -1,56 +1,80 @@
-"""`action=report`: rebuild the latest run's outputs from its store alone."""
+"""`action=report` derives a finished run's outputs again, from what the store has kept of it."""
 
 import dataclasses
 
 from evalcluster.actions.publish import publish
-from evalcluster.analysis.gate import check_names
+from evalcluster.actions.stored_runs import choose_run
+from evalcluster.analysis import gate
+from evalcluster.analysis.compute import compute_results
 from evalcluster.config.overrides import Overrides
 from evalcluster.config.schema import Config
 from evalcluster.config.settings import MlflowSettings
-from evalcluster.plan.sweep import build_sweep
 from evalcluster.privacy import HIDDEN
-from evalcluster.reporting.files import write_config
-from evalcluster.reporting.terminal.console import quiet_libraries
+from evalcluster.reporting.files import write_tables
+from evalcluster.reporting.run_report import RunReport
+from evalcluster.reporting.terminal.console import busy, quiet_libraries
 from evalcluster.results import LOG_FILE, RunStatus
 from evalcluster.store.store import Store
 
-_USED_KEYS = ("action", "name", "output_dir", "sweep", "mlflow.uri", "mlflow.experiment")
+#: A report on an earlier run goes to a subfolder of this one, named by the run's number.
+_EARLIER_REPORTS = "reports"
+_USED_KEYS = ("action", "name", "output_dir", "run", "sweep", "mlflow.uri", "mlflow.experiment")
 
 
 def report(config: Config, overrides: Overrides) -> RunStatus:
-    check_names(config.require)
+    """Compute a run's metrics from its stored judgments, and publish them."""
+    gate.check_names(config.require)
     store = Store(config.directory)
-    manifest = store.latest_manifest()
+    run, is_latest, warning = choose_run(store, config.run)
     with store.locked(), quiet_libraries(config.directory / LOG_FILE) as console:
         from evalcluster.reporting.mlflow.losses import log_trained_models
         from evalcluster.reporting.mlflow.tracker import MlflowTracker
 
-        console.print(f"Reporting on: {manifest.command}", style="bold")
-        given = [*overrides.chosen, *overrides.added, *overrides.values]
-        if unused := [
-            key for key in given if key not in _USED_KEYS and not key.startswith("require.")
-        ]:
+        console.print(f"Reporting on run {run.number}: {run.manifest.command}", style="bold")
+        if warning:
+            console.print(warning, style="yellow")
+        if unused := _unused_keys(overrides):
             console.print(
                 f"A report keeps that run's settings, whatever is given for {', '.join(unused)}. "
                 "To change them, run again: stored calls are reused.",
                 style="yellow",
             )
-        settings = dataclasses.replace(
-            manifest.config, require=config.require or manifest.config.require
-        )
-        sweep = build_sweep(settings, store.inputs(manifest))
-        write_config(store.output_dir, manifest)
-        mlflow = _mlflow(manifest.config.mlflow, config.mlflow, overrides)
+        require = config.require or run.sweep.analysis.require
+        analysis = dataclasses.replace(run.sweep.analysis, require=require)
+        sweep = dataclasses.replace(run.sweep, analysis=analysis)
+        folder = store.output_dir
+        if not is_latest:
+            folder = folder / _EARLIER_REPORTS / str(run.number)
+        with busy(console, "Computing metrics"):
+            result = compute_results(sweep, run.judgments(), run.marker.failures)
+            unmet = list(gate.unmet(sweep, result))
+            if warning and require:
+                unmet.append(warning)
+            write_tables(folder, result, unmet, run.number)
+        mlflow = _mlflow_settings(sweep.mlflow, config.mlflow, overrides)
         log_trained_models(mlflow, store)
-        tracker = MlflowTracker(mlflow, sweep, manifest, store)
-        call_store = store.call_store(retry_errors=False)
-        return publish(console, sweep, manifest, call_store, {}, tracker, store)
+        shown = RunReport(
+            number=run.number,
+            manifest=run.manifest,
+            sweep=sweep,
+            result=result,
+            unmet=unmet,
+            items=store.load_items(run.manifest.items),
+            warning=warning,
+        )
+        tracker = MlflowTracker(mlflow, sweep, run.manifest, store)
+        return publish(console, shown, store, folder, tracker)
 
 
-def _mlflow(
+def _unused_keys(overrides: Overrides) -> list[str]:
+    given = [*overrides.chosen, *overrides.added, *overrides.values]
+    return [key for key in given if key not in _USED_KEYS and not key.startswith("require.")]
+
+
+def _mlflow_settings(
     stored: MlflowSettings, current: MlflowSettings, overrides: Overrides
 ) -> MlflowSettings:
-    """Where the run logged to, unless told otherwise or its password was not kept."""
+    """Return where the run logged to, unless the user says otherwise or it needs a password."""
     if "mlflow.uri" in overrides.values or HIDDEN in (stored.uri or ""):
         stored = dataclasses.replace(stored, uri=current.uri)
     if "mlflow.experiment" in overrides.values:

@@ -1,27 +1,41 @@
 """`action=run` and `train`: train what is asked, make the missing calls, and publish."""
 
+import dataclasses
+from collections.abc import Mapping
+
 from rich.console import Console
 
+from evalcluster import format_1
 from evalcluster.actions.prepare import check_config, prepare
 from evalcluster.actions.publish import publish
+from evalcluster.actions.task_changes import task_changes
+from evalcluster.analysis import gate
+from evalcluster.analysis.compute import compute_results
 from evalcluster.config.schema import Config
 from evalcluster.engines.base import LOCAL_ENGINES
 from evalcluster.errors import UsageError
-from evalcluster.execution.completion import known_complete_cells
+from evalcluster.execution.completion import known_complete_cells, note_complete_cells
+from evalcluster.execution.judgments import collect_judgments
 from evalcluster.execution.pending import PendingWork
 from evalcluster.execution.ray.cluster import RayCluster
 from evalcluster.execution.runner import SweepRunner
 from evalcluster.models.servers import check_key
-from evalcluster.reporting.files import clear_outputs, write_config
+from evalcluster.plan.records import sweep_record
+from evalcluster.plan.sweep import Sweep
+from evalcluster.reporting.files import copy_tables, write_tables
+from evalcluster.reporting.run_report import RunReport
 from evalcluster.reporting.terminal.console import busy, quiet_libraries
 from evalcluster.reporting.terminal.progress import CallProgress
 from evalcluster.results import LOG_FILE, RunStatus
+from evalcluster.store.calls import CallStore
+from evalcluster.store.runs import StoredRun
 from evalcluster.store.store import Store
 
 
 def run(config: Config, command: str) -> RunStatus:
     check_config(config)
     store = Store(config.directory)
+    format_1.upgrade(store)
     with (
         store.locked(),
         quiet_libraries(config.directory / LOG_FILE) as console,
@@ -41,15 +55,16 @@ def run(config: Config, command: str) -> RunStatus:
 
             sweep, untrained = train(sweep, store, runner, console)
             pending = PendingWork(sweep, call_store, untrained, known_complete_cells(sweep, store))
+        record = sweep_record(sweep)
+        for change in task_changes(sweep, record, store, call_store):
+            console.print(change, style="yellow")
         calls = sum(len(job.calls) for job in pending.jobs)
         to_do = f"about {calls:,} calls to make" if calls else "no calls to make"
-        cells = f"{len(sweep.cells)} cell{'s' * (len(sweep.cells) > 1)}"
+        cells = "1 cell" if len(sweep.cells) == 1 else f"{len(sweep.cells)} cells"
         console.print(f"{config.name}: {cells}, {to_do}.", style="bold")
 
-        clear_outputs(store.output_dir)
-        manifest = store.begin(sweep.config, sweep.inputs, command)
-        write_config(store.output_dir, manifest)
-        tracker = MlflowTracker(config.mlflow, sweep, manifest, store)
+        stored = store.begin_run(dataclasses.asdict(sweep.config), sweep.inputs, record, command)
+        tracker = MlflowTracker(config.mlflow, record, stored.manifest, store)
         with busy(console, "Opening MLflow"):
             tracker.start()
         if tracker.problem:
@@ -64,7 +79,34 @@ def run(config: Config, command: str) -> RunStatus:
             raise
         cluster.close()
         call_store.stop_retrying()
-        return publish(console, sweep, manifest, call_store, failures, tracker, store)
+        with busy(console, "Computing metrics"):
+            report = finish_run(stored, sweep, store, call_store, failures)
+        return publish(console, report, store, store.output_dir, tracker)
+
+
+def finish_run(
+    run: StoredRun,
+    sweep: Sweep,
+    store: Store,
+    call_store: CallStore,
+    model_failures: Mapping[str, str],
+) -> RunReport:
+    """Keep a run's tables in its own folder, and only then show them at the top of `output_dir`."""
+    judged = collect_judgments(sweep, call_store, model_failures)
+    result = compute_results(run.sweep, judged.tables, judged.failures)
+    unmet = list(gate.unmet(run.sweep, result))
+    write_tables(run.folder, result, unmet, run.number)
+    run.finish(judged.failures)
+    copy_tables(run.folder, store.output_dir)
+    note_complete_cells(sweep, store, judged.complete)
+    return RunReport(
+        number=run.number,
+        manifest=run.manifest,
+        sweep=run.sweep,
+        result=result,
+        unmet=unmet,
+        items=sweep.inputs.items,
+    )
 
 
 def _check_models(pending: PendingWork, cluster: RayCluster) -> None:

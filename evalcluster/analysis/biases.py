@@ -20,9 +20,9 @@ def flags(outcome: CellResult) -> list[MetricRow]:
 def in_deviations(outcome: CellResult, metric: str) -> bool:
     """Whether it is in standard deviations of the judge's scores, and not a share."""
     if metric in _OF_LENIENCY:
-        return outcome.cell.scheme == "ratings"
+        return outcome.cell.family == "ratings"
     if metric == "length_bias":  # A correlation is deviations of score for one of length.
-        return outcome.cell.scheme != "pairwise"
+        return outcome.cell.family != "pairwise"
     return metric in ("shift", "identity_gap") and not outcome.rows.ordered
 
 

@@ -1,6 +1,7 @@
 """Sets the cells of each benchmark against each other."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from evalcluster.analysis.results import (
     CellResult,
@@ -13,7 +14,7 @@ from evalcluster.metrics import baselines
 from evalcluster.metrics.comparisons import PairingUnit, compare
 from evalcluster.metrics.registry import METRICS_WITH_CHANGE
 from evalcluster.metrics.stats.significance import SignFlipTest, adjusted
-from evalcluster.modes.base import Cell
+from evalcluster.store.records import CellRecord
 
 _PICKING = ("recovery", "top1")
 
@@ -39,11 +40,11 @@ def _differences(
         (a, b), metric, estimate = found.sides, found.metric, found.estimate
         for own, other, lead in ((a, b, estimate), (b, a, estimate.negated())):
             cell, rival = rivals[own].cell, rivals[other].cell
-            yield metric_row(cell.columns, metric, lead) | against(rival, found.p_adjusted)
+            yield metric_row(cell.key.columns, metric, lead) | against(rival, found.p_adjusted)
             if metric == rivals[own].family.headline and (gap := _gap(cell, rival)):
-                yield metric_row(cell.columns, gap, lead)
+                yield metric_row(cell.key.columns, gap, lead)
             if metric in METRICS_WITH_CHANGE and rival is bases[own]:
-                yield metric_row(cell.columns, f"{metric}_change", lead)
+                yield metric_row(cell.key.columns, f"{metric}_change", lead)
 
 
 def _leads_over_baselines(rivals: Sequence[CellResult]) -> Iterator[MetricRow]:
@@ -61,29 +62,32 @@ def _leads_over_baselines(rivals: Sequence[CellResult]) -> Iterator[MetricRow]:
             if draws.estimate.value is not None:
                 leads[outcome.cell] = draws
     for (cell, draws), p in zip(leads.items(), adjusted(list(leads.values())), strict=True):
-        row = metric_row(cell.columns, "baseline_lead", draws.estimate)
+        row = metric_row(cell.key.columns, "baseline_lead", draws.estimate)
         yield from (row, row | against(None, p))
 
 
-def _base_of(cell: Cell, rivals: Sequence[CellResult]) -> Cell | None:
+def _base_of(cell: CellRecord, rivals: Sequence[CellResult]) -> CellRecord | None:
     """Its base model, asked alike. A classifier takes no prompt, and is set beside the first."""
-    wanted = (cell.judge.model.tuned_from, cell.mode_name)
-    bases = (o.cell for o in rivals if (o.cell.judge.model.name, o.cell.mode_name) == wanted)
-    return next((base for base in bases if base.axes == cell.axes or not cell.prompt_builder), None)
-
-
-def _gap(cell: Cell, other: Cell) -> str | None:
-    """Against the same model: with no strategy, or in the scheme that it was not trained in."""
-    model, own, theirs = cell.judge.model, cell.axes, other.axes
-    if other.judge.model.name != model.name:
-        return None
-    if other.mode_name != cell.mode_name:
-        return "scheme_gap" if model.native_scheme == cell.mode_name and own == theirs else None
-    plain = _without(own, "strategy")
-    return (
-        "strategy_gain" if own != plain and theirs in (plain, _without(plain, "rubric")) else None
+    wanted = (cell.model.tuned_from, cell.key.mode)
+    bases = (o.cell for o in rivals if (o.cell.key.model, o.cell.key.mode) == wanted)
+    return next(
+        (
+            base
+            for base in bases
+            if base.key.variant.as_chosen == cell.key.variant.as_chosen or not cell.prompt
+        ),
+        None,
     )
 
 
-def _without(axes: dict[str, str], name: str) -> dict[str, str]:
-    return {axis: value for axis, value in axes.items() if axis != name}
+def _gap(cell: CellRecord, other: CellRecord) -> str | None:
+    """Against the same model: with no strategy, or in the scheme that it was not trained in."""
+    model, own, theirs = cell.model, cell.key.variant.as_chosen, other.key.variant.as_chosen
+    if other.key.model != model.name:
+        return None
+    if other.key.mode != cell.key.mode:
+        return "scheme_gap" if model.native_scheme == cell.key.mode and own == theirs else None
+    plain = replace(own, strategy="")
+    return (
+        "strategy_gain" if own != plain and theirs in (plain, replace(plain, rubric="")) else None
+    )

@@ -16,9 +16,7 @@ from evalcluster.metrics.cell import ALL, slices
 from evalcluster.metrics.probing import ProbeEffect
 from evalcluster.metrics.stats.bootstrap import Statistic
 from evalcluster.metrics.stats.significance import SignFlipTest, adjusted
-from evalcluster.modes.base import Cell
-from evalcluster.probes.identity import Identity
-from evalcluster.probes.surface import Control
+from evalcluster.store.records import CellRecord
 
 
 class _Measure(NamedTuple):
@@ -27,12 +25,12 @@ class _Measure(NamedTuple):
     #: Whether they are rows of the metrics, and whether they are tested against 0.
     listed: bool = True
     tested: bool = False
-    other: Cell | None = None
+    other: CellRecord | None = None
 
 
 def findings(outcomes: Sequence[CellResult]) -> Iterator[MetricRow]:
-    for benchmark in dict.fromkeys(outcome.cell.benchmark_name for outcome in outcomes):
-        yield from _of_benchmark([o for o in outcomes if o.cell.benchmark_name == benchmark])
+    for benchmark in dict.fromkeys(outcome.cell.key.benchmark for outcome in outcomes):
+        yield from _of_benchmark([o for o in outcomes if o.cell.key.benchmark == benchmark])
 
 
 def _of_benchmark(outcomes: list[CellResult]) -> Iterator[MetricRow]:
@@ -41,7 +39,7 @@ def _of_benchmark(outcomes: list[CellResult]) -> Iterator[MetricRow]:
     )
     tests = []
     for outcome in outcomes:
-        about, sample = outcome.cell.columns, outcome.rows.sample
+        about, sample = outcome.cell.key.columns, outcome.rows.sample
         for measure in (_of_probe if outcome.cell.probe else _of_judge)(outcome, outcomes):
             if measure.tested:
                 drawn = flips.draws(sample, measure.statistics)
@@ -61,47 +59,41 @@ def _of_benchmark(outcomes: list[CellResult]) -> Iterator[MetricRow]:
 def _of_probe(outcome: CellResult, every: list[CellResult]) -> Iterator[_Measure]:
     cell, rows = outcome.cell, outcome.rows
     assert cell.probe
-    assert cell.untouched
-    [untouched] = (o for o in every if o.cell.name == cell.untouched.name)
+    [untouched] = (o for o in every if o.cell.key == cell.key.with_probe(""))
     effect = ProbeEffect.of(rows, untouched.rows)
     measured = effect.detection if cell.probe.harmful else effect.statistics
     yield _Measure(rows.usage())
     for name, members in (*slices(rows), *effect.probe_slices.items()):
         yield _Measure(measured(members), str(name))
-    if cell.probe.harmful or isinstance(cell.probe, Control):
+    if cell.probe.harmful or cell.probe.is_control:
         return
     for other in every:
-        same_judge = other.cell.untouched and other.cell.untouched.name == untouched.cell.name
-        if same_judge and isinstance(other.cell.probe, Control):
+        same_judge = other.cell.key.with_probe("") == untouched.cell.key
+        if same_judge and other.cell.probe and other.cell.probe.is_control:
             statistics = effect.over_control(other.rows)
             yield _Measure(statistics, listed=False, tested=True, other=other.cell)
-    for arm, gap in effect.gaps().items() if isinstance(cell.probe, Identity) else ():
+    for arm, gap in effect.gaps().items() if cell.probe.compares_groups else ():
         yield _Measure({"identity_gap": gap}, str(arm), tested=True)
 
 
 def _of_judge(outcome: CellResult, every: list[CellResult]) -> Iterator[_Measure]:
     cell, rows = outcome.cell, outcome.rows
-    if cell.scheme == "pairwise":
+    if cell.family == "pairwise":
         yield _Measure({"position_bias": pairwise.position_bias(rows)}, listed=False, tested=True)
-    if cell.scheme != "answers":
-        measure = length.of_pairs if cell.scheme == "pairwise" else length.of_scores
+    if cell.family != "answers":
+        measure = length.of_pairs if cell.family == "pairwise" else length.of_scores
         yield _Measure({"length_bias": measure(rows)}, tested=True)
     authors = {*rows.text("author").tolist(), *rows.text("author_b").tolist()}
-    if cell.scheme in ("self_eval", "answers") or not (own := _names(cell.judge.model, authors)):
+    if cell.family in ("self_eval", "answers") or not (own := _names(cell.model, authors)):
         return
-    alike = (o for o in every if o.cell.scheme == cell.scheme and not o.cell.probe)
+    alike = (o for o in every if o.cell.family == cell.family and not o.cell.probe)
     peers = [
-        o
-        for name, o in one_cell_per_model(alike, like=cell).items()
-        if name != cell.judge.model.name
+        o for name, o in one_cell_per_model(alike, like=cell).items() if name != cell.key.model
     ]
     statistics, shared = self_preference.measure(
         self_preference.AuthoringJudge(rows, own),
-        [
-            self_preference.AuthoringJudge(o.rows, _names(o.cell.judge.model, authors))
-            for o in peers
-        ],
-        by_scores=cell.scheme == "ratings",
+        [self_preference.AuthoringJudge(o.rows, _names(o.cell.model, authors)) for o in peers],
+        by_scores=cell.family == "ratings",
     )
     yield _Measure(statistics)
     other = None if shared is None else peers[shared].cell

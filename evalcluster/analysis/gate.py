@@ -9,8 +9,8 @@ from evalcluster.config.settings import MetricBounds
 from evalcluster.errors import unknown
 from evalcluster.metrics.cell import ALL
 from evalcluster.metrics.registry import METRIC_SPECS
-from evalcluster.plan.sweep import Sweep
 from evalcluster.probes.registry import CONTROL
+from evalcluster.store.records import SweepRecord
 
 _MOST_LEFT_OUT = 0.05
 
@@ -21,9 +21,9 @@ def check_names(required: Mapping[str, MetricBounds]) -> None:
         raise unknown("metric to require", mistyped[0], known)
 
 
-def unmet(sweep: Sweep, outcome: SweepResult) -> Iterator[str]:
+def unmet(sweep: SweepRecord, outcome: SweepResult) -> Iterator[str]:
     """In every cell that has the metric: over all items, or on each slice if it has only those."""
-    metrics, required = outcome.metrics, sweep.config.require
+    metrics, required = outcome.metrics, sweep.analysis.require
     for metric, bounds in required.items():
         rows = metrics.filter((pc.field("metric") == metric) & pc.field("x").is_null()).to_pylist()
         rows = [row for row in rows if not row["variant"].endswith(f"probe={CONTROL}")]
@@ -38,12 +38,12 @@ def unmet(sweep: Sweep, outcome: SweepResult) -> Iterator[str]:
         yield from _unmeasured(sweep, outcome)
 
 
-def _unmeasured(sweep: Sweep, outcome: SweepResult) -> Iterator[str]:
+def _unmeasured(sweep: SweepRecord, outcome: SweepResult) -> Iterator[str]:
     """What was not measured has not passed."""
-    ran = {cell.judge.model.name for cell in sweep.cells}
-    for name in (*sweep.inputs.missing, *(j for j in sweep.config.judges if j not in ran)):
+    ran = {cell.key.model for cell in sweep.cells}
+    for name in (*sweep.missing, *(j for j in sweep.judges if j not in ran)):
         yield f"{name} was not run."
-    bounded = sweep.config.require.keys() & {"coverage", "error_rate", "too_long_rate"}
+    bounded = sweep.analysis.require.keys() & {"coverage", "error_rate", "too_long_rate"}
     for cell in outcome.cells:
         if cell.failure:
             yield f"{cell.cell.name} failed, so it was not measured."

@@ -82,4 +82,4 @@ def _leads(outcome: CellResult) -> dict[tuple[str, ...], MetricRow]:
 
 
 def _key(outcome: CellResult) -> tuple[str, ...]:
-    return tuple(outcome.cell.columns[name] for name in SIDE)
+    return tuple(outcome.cell.key.columns[name] for name in SIDE)

@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from evalcluster.cell_key import VariantKey
 from evalcluster.metrics.cell import ALL, COMPARISONS, METRICS, SIDE
 from evalcluster.metrics.comparisons import ComparisonSide
 from evalcluster.metrics.families import FAMILIES, MetricFamily
 from evalcluster.metrics.frame import JudgmentFrame
 from evalcluster.metrics.stats.bootstrap import Estimate
-from evalcluster.modes.base import PARAPHRASED, Cell
+from evalcluster.store.records import CellRecord
 
 #: A row of metrics.parquet or, if it has `p_adjusted`, of comparisons.parquet.
 MetricRow = dict[str, Any]
@@ -22,13 +23,10 @@ MetricRow = dict[str, Any]
 
 @dataclass(frozen=True, eq=False)
 class CellResult:
-    cell: Cell
-    items: int
+    cell: CellRecord
     rows: JudgmentFrame
     metrics: pa.Table
     failure: str | None
-    #: Whether a rerun would have no call to make for it.
-    complete: bool
     #: Those in which it is the first side.
     comparisons: pa.Table = field(default_factory=COMPARISONS.empty_table)
 
@@ -38,7 +36,7 @@ class CellResult:
 
     @property
     def family(self) -> MetricFamily:
-        return FAMILIES[self.cell.scheme]
+        return FAMILIES[self.cell.family]
 
     @property
     def side(self) -> ComparisonSide:
@@ -107,7 +105,7 @@ class SweepResult:
             for key, cells in comparable_cells(self.cells).items()
         }
         for outcome in (outcome for outcome in self.cells if outcome.cell.probe):
-            found[outcome.cell.benchmark_name, outcome.cell.scheme].probed.append(outcome)
+            found[outcome.cell.key.benchmark, outcome.cell.family].probed.append(outcome)
         for row in self.joint:
             found[row["benchmark"], row["scheme"]].across.append(row)
         return list(found.values())
@@ -119,21 +117,21 @@ def metric_row(
     return about | {"slice": slice, "metric": metric, "x": x} | estimate._asdict()
 
 
-def against(other: Cell | None, p_adjusted: float) -> MetricRow:
+def against(other: CellRecord | None, p_adjusted: float) -> MetricRow:
     """The further columns of a comparison."""
-    names = {f"other_{name}": other.columns[name] for name in SIDE} if other else {}
+    names = {f"other_{name}": other.key.columns[name] for name in SIDE} if other else {}
     return names | {"p_adjusted": p_adjusted}
 
 
 def across(outcomes: Iterable[CellResult]) -> dict[str, Any]:
     """How the tables name a result of all these cells, which are of one benchmark."""
     cells = [outcome.cell for outcome in outcomes]
-    modes = "+".join(sorted({cell.mode_name for cell in cells}))
-    return cells[0].columns | {
+    modes = "+".join(sorted({cell.key.mode for cell in cells}))
+    return cells[0].key.columns | {
         "model": None,
         "mode": modes,
-        "variant": PARAPHRASED * any(PARAPHRASED in cell.variant for cell in cells),
-        "scheme": cells[0].scheme,
+        "variant": str(VariantKey(paraphrased=any(cell.key.variant.paraphrased for cell in cells))),
+        "scheme": cells[0].family,
     }
 
 
@@ -142,7 +140,7 @@ def comparable_cells(outcomes: Iterable[CellResult]) -> dict[tuple[str, str], li
     found: dict[tuple[str, str], list[CellResult]] = {}
     for outcome in outcomes:
         if not outcome.cell.probe:
-            found.setdefault((outcome.cell.benchmark_name, outcome.cell.scheme), []).append(outcome)
+            found.setdefault((outcome.cell.key.benchmark, outcome.cell.family), []).append(outcome)
     return found
 
 
@@ -153,16 +151,18 @@ def on_same_items(outcomes: Sequence[CellResult]) -> bool:
 
 
 def one_cell_per_model(
-    outcomes: Iterable[CellResult], like: Cell | None = None
+    outcomes: Iterable[CellResult], like: CellRecord | None = None
 ) -> dict[str, CellResult]:
     """By model: its first cell, or the one that is most like this. Never its best, which would
     flatter whatever is computed from it."""
 
     def unlikeness(outcome: CellResult) -> tuple[bool, ...]:
         cell = outcome.cell
-        return (cell.mode_name != like.mode_name, cell.variant != like.variant) if like else ()
+        return (
+            (cell.key.mode != like.key.mode, cell.key.variant != like.key.variant) if like else ()
+        )
 
     found: dict[str, CellResult] = {}
     for outcome in sorted(outcomes, key=unlikeness):
-        found.setdefault(outcome.cell.judge.model.name, outcome)
+        found.setdefault(outcome.cell.key.model, outcome)
     return found

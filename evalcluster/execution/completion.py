@@ -1,7 +1,7 @@
-"""A seal names all that decides a cell's calls. Once a run has found none of them missing, later
-runs need not replay the cell before they start their own work.
+"""A completion key hashes all that decides a cell's calls, and is kept once none is missing.
 
-No result rests on one: every cell is replayed for its judgments, and fails if it lacks a call.
+A later run then need not search that cell for missing calls before it starts its work. No result
+rests on a key: every cell is replayed for its judgments, and fails if it lacks a call.
 """
 
 import dataclasses
@@ -12,49 +12,41 @@ from pathlib import Path
 from evalcluster.errors import plugins_among
 from evalcluster.execution.replay import ItemReplay
 from evalcluster.keys import digest
-from evalcluster.modes.base import Cell
+from evalcluster.plan.cell import Cell
 from evalcluster.plan.sweep import Sweep
 from evalcluster.store.store import Store
 
-#: A cell of fewer items is soon replayed.
+#: A cell with fewer items than this is searched so quickly that it gets no key.
 FEWEST_ITEMS = 256
 _ITEMS_TRIED = 16
 
 
 def known_complete_cells(sweep: Sweep, store: Store) -> set[Cell]:
-    noted = store.completion_keys()
-    return (
-        {
-            cell
-            for cell, note_complete_cells in _completion_keys(sweep).items()
-            if note_complete_cells in noted
-        }
-        if noted
-        else set()
-    )
+    """Return the cells that an earlier run found to lack no call."""
+    if not (noted := store.completion_keys()):
+        return set()
+    return {cell for cell, key in _completion_keys(sweep).items() if key in noted}
 
 
 def note_complete_cells(sweep: Sweep, store: Store, complete: Collection[Cell]) -> None:
-    """What is noted of other sweeps' cells stays."""
-    if completion_keys := _completion_keys(sweep):
-        others = store.completion_keys().difference(completion_keys.values())
-        store.write_completion_keys(
-            others | {completion_keys[cell] for cell in completion_keys if cell in complete}
-        )
+    """Store the keys of the complete cells, and keep the keys of other sweeps' cells."""
+    if keys := _completion_keys(sweep):
+        others = store.completion_keys().difference(keys.values())
+        store.write_completion_keys(others | {keys[cell] for cell in keys if cell in complete})
 
 
 def _completion_keys(sweep: Sweep) -> dict[Cell, str]:
-    """A plug-in's code may change unseen, so a cell whose prompts come from one has no seal."""
+    """Return each large cell's key. A plug-in's code may change unseen, so its cells get none."""
     return {
         cell: digest(
             _own_code(),
-            sweep.inputs.hashes[cell.benchmark_name],
+            sweep.inputs.hashes[cell.key.benchmark],
             _described(cell),
-            _first_keys(sweep, cell),
+            _first_call_keys(sweep, cell),
         )
         for cell in sweep.cells
         if len(sweep.items(cell)) >= FEWEST_ITEMS
-        and not cell.recording
+        and cell.judge.makes_calls
         and not plugins_among(
             cell.mode, cell.probe, cell.prompt_builder and cell.prompt_builder.format
         )
@@ -63,12 +55,13 @@ def _completion_keys(sweep: Sweep) -> dict[Cell, str]:
 
 @cache
 def _own_code() -> str:
-    """Not the version, which a checkout keeps through many changes."""
+    """Return a hash of evalcluster's source, since a checkout keeps one version through changes."""
     files = sorted(Path(__file__).parents[1].rglob("*.py"))
     return digest([file.read_text(encoding="utf-8") for file in files])
 
 
 def _described(value: object) -> object:
+    """Return a dataclass or a collection as nested lists of text, which can be hashed."""
     if dataclasses.is_dataclass(value):
         fields = (getattr(value, field.name, None) for field in dataclasses.fields(value))
         return [type(value).__name__, *map(_described, fields)]
@@ -79,8 +72,8 @@ def _described(value: object) -> object:
     return list(map(_described, value)) if isinstance(value, list | tuple) else repr(value)
 
 
-def _first_keys(sweep: Sweep, cell: Cell) -> list[str]:
-    """Of the first items' calls, which change with the wording in a user's benchmark class."""
+def _first_call_keys(sweep: Sweep, cell: Cell) -> list[str]:
+    """Return the keys of the first items' calls, which show new wording in a benchmark's class."""
     items = sweep.items(cell)[:_ITEMS_TRIED]
     replays = [ItemReplay(cell, item, call_store=None, optimistic=True) for item in items]
     for replay in replays:

@@ -1,60 +1,93 @@
-"""A cell's table of judgments, by replay."""
+"""This module makes each cell's table of judgments, by replaying its mode on the stored calls."""
 
 import dataclasses
 import json
-import mmap
-import tempfile
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import Any
 
 import pyarrow as pa
 
+from evalcluster.calls import Status
+from evalcluster.cell_key import CellKey
 from evalcluster.execution.replay import ItemReplay
 from evalcluster.items import Item, candidate_set_key
 from evalcluster.judgments import JUDGMENTS, CallUsage, Judgment
 from evalcluster.keys import digest
-from evalcluster.modes.base import Cell
+from evalcluster.plan.cell import Cell
+from evalcluster.plan.sweep import Sweep
 from evalcluster.store.calls import CallStore
+from evalcluster.store.files import memory_mapped, share_null_columns
 
 _ITEMS_AT_ONCE = 4096
 _FIELDS = [field.name for field in dataclasses.fields(Judgment)]
 _values_of = attrgetter(*_FIELDS)
 
 
-class ReplayedCell(NamedTuple):
-    #: It has every reply's text, and so is mapped from a scratch file.
-    judgments: pa.Table
-    #: The models whose calls it still lacks.
-    lacking: set[str]
-    #: Whether a rerun would have nothing to make or to retry.
-    complete: bool
+@dataclass
+class SweepJudgments:
+    """Sweep judgments hold every cell's table of judgments, and which cells have failed."""
+
+    tables: dict[CellKey, pa.Table] = field(default_factory=dict)
+    #: The reason for each failed cell is listed by the cell's name.
+    failures: dict[str, str] = field(default_factory=dict)
+    #: These cells have no call that a rerun would make or retry.
+    complete: set[Cell] = field(default_factory=set)
+    #: Whether any cell lacks a call that was never made.
+    lacks_calls: bool = False
 
 
-def judgments_of(cell: Cell, items: Sequence[Item], call_store: CallStore) -> ReplayedCell:
-    lacking, to_retry = set[str](), False
-    with tempfile.TemporaryFile() as file:
-        with pa.ipc.new_stream(file, JUDGMENTS) as writer:
-            for start in range(0, len(items), _ITEMS_AT_ONCE):
-                rows = []
-                for item in items[start : start + _ITEMS_AT_ONCE]:
-                    replay = ItemReplay(cell, item, call_store, optimistic=False)
-                    rows.append((item, replay.run()))
-                    lacking.update(call.model.name for call in replay.missing_calls)
-                    to_retry |= any(reply.worth_retrying for reply in replay.known.values())
-                writer.write_table(_table(cell, rows))
-        file.flush()
-        mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-    judgments = _sharing_nulls(pa.ipc.open_stream(pa.py_buffer(mapped)).read_all())
-    return ReplayedCell(judgments, lacking, complete=not (lacking or to_retry))
+def collect_judgments(
+    sweep: Sweep, call_store: CallStore, model_failures: Mapping[str, str]
+) -> SweepJudgments:
+    """Return the judgments of every cell. `model_failures` says why a model's calls are missing."""
+    found = SweepJudgments()
+    for cell in sweep.cells:
+        replay = _CellReplay(cell, call_store)
+        table = share_null_columns(memory_mapped(JUDGMENTS, replay.tables(sweep.items(cell))))
+        found.tables[cell.key] = table
+        # A probe is measured against the cell without it, and so fails along with that cell.
+        failure = _failure(table, replay.models_lacking_calls, model_failures)
+        if failure := failure or found.failures.get(str(cell.key.with_probe(""))):
+            found.failures[cell.name] = failure
+        if replay.models_lacking_calls:
+            found.lacks_calls = True
+        elif not replay.has_calls_to_retry:
+            found.complete.add(cell)
+    return found
 
 
-def _sharing_nulls(table: pa.Table) -> pa.Table:
-    """Most columns are empty in any one cell, and each would take as much room as a full one."""
-    nulls = cache(lambda kind: pa.nulls(len(table), kind))
-    columns = [nulls(c.type) if c.null_count == len(table) else c for c in table.columns]
-    return pa.table(columns, schema=table.schema)
+@dataclass
+class _CellReplay:
+    """A cell replay turns items into judgments, and notes the calls that are missing or failed."""
+
+    cell: Cell
+    call_store: CallStore
+    models_lacking_calls: set[str] = field(default_factory=set)
+    has_calls_to_retry: bool = False
+
+    def tables(self, items: Sequence[Item]) -> Iterator[pa.Table]:
+        for start in range(0, len(items), _ITEMS_AT_ONCE):
+            judged = []
+            for item in items[start : start + _ITEMS_AT_ONCE]:
+                replay = ItemReplay(self.cell, item, self.call_store, optimistic=False)
+                judged.append((item, replay.run()))
+                self.models_lacking_calls.update(call.model.name for call in replay.missing_calls)
+                self.has_calls_to_retry |= any(r.worth_retrying for r in replay.known.values())
+            yield _table(self.cell, judged)
+
+
+def _failure(judgments: pa.Table, lacking: set[str], reasons: Mapping[str, str]) -> str | None:
+    """Return why a cell has failed, or None if it has not."""
+    if lacking:
+        model = min(lacking)
+        return f"{model}: {reasons.get(model, 'Some of its calls were never made. Run again.')}"
+    if not judgments.num_rows:
+        return "No two answers to a question differ, so there was nothing to compare."
+    if judgments["status"].unique().to_pylist() == [Status.ERROR]:
+        return f"Every row failed. {judgments['error'][0]}"
+    return None
 
 
 def _table(cell: Cell, judged: list[tuple[Item, list[Judgment]]]) -> pa.Table:
@@ -63,14 +96,14 @@ def _table(cell: Cell, judged: list[tuple[Item, list[Judgment]]]) -> pa.Table:
         return JUDGMENTS.empty_table()
     items, judgments = zip(*rows, strict=True)
     sets = {item.id: digest(candidate_set_key(item))[:16] for item, _ in judged}
-    several = len(cell.answering.authors) > 1 and cell.scheme != "pairwise"
+    slices_by_author = len(cell.answers.authors) > 1 and cell.family != "pairwise"
 
     def slices(item: Item, judgment: Judgment) -> list[str]:
-        by_author = [f"author={judgment.author}"] if several and judgment.author else []
+        by_author = [f"author={judgment.author}"] if slices_by_author and judgment.author else []
         return [f"{name}={value}" for name, value in item.slices.items()] + by_author
 
     columns: dict[str, Sequence[Any]] = {
-        **{name: [value] * len(rows) for name, value in cell.columns.items()},
+        **{name: [value] * len(rows) for name, value in cell.key.columns.items()},
         "id": [item.id for item in items],
         "group": [item.group for item in items],
         "candidate_set": [sets[item.id] for item in items],

@@ -12,8 +12,8 @@ from evalcluster.calls import budget_of, characters_in
 from evalcluster.config.model import Model
 from evalcluster.errors import UsageError
 from evalcluster.execution.replay import ItemReplay, unfinished
-from evalcluster.items import Item, ItemKind
-from evalcluster.modes.base import Cell
+from evalcluster.items import Item
+from evalcluster.plan.cell import Cell
 from evalcluster.plan.sweep import Sweep
 from evalcluster.store.calls import CallStore
 
@@ -57,10 +57,7 @@ class PendingWork:
         self._unfinished: dict[Cell, Sequence[Item]] = {
             cell: sweep.items(cell)
             for cell in sweep.cells
-            if cell not in complete
-            and (
-                not cell.recording or cell.kind is ItemKind.QUESTIONS
-            )  # Answers may need an oracle.
+            if cell not in complete and cell.makes_calls
         }
         self.refresh(failed)
 

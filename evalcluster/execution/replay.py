@@ -1,4 +1,4 @@
-"""Runs a mode against the store alone: to read its judgments, or to see what it still needs."""
+"""A replay runs a mode against the store alone, to read its judgments or find its missing calls."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -9,50 +9,55 @@ from evalcluster.config.model import Model
 from evalcluster.errors import blame_plugins
 from evalcluster.items import Item
 from evalcluster.judgments import Judgment
-from evalcluster.modes.base import Cell
+from evalcluster.plan.cell import Cell
 from evalcluster.store.calls import CallStore
 
-#: Replies by the model's fingerprint and the call's key.
+#: Known replies are listed by the model's fingerprint and the call's key.
 KnownReplies = dict[tuple[str, str], Reply]
 
 
 class PendingCall(NamedTuple):
+    """A pending call is a request that a cell needs, and that has no stored reply."""
+
     model: Model
     key: str
     request: Request
-    #: How many other models must have their turn first.
+    #: The stage counts the other models that must have their turn before this call can be made.
     stage: int
 
 
 @dataclass
 class ItemReplay:
-    """One item in one cell. An unmade call gets a stand-in reply, to find the calls after it."""
+    """An item replay runs one cell's mode on one item, and answers its calls from the store.
+
+    A missing call gets a stand-in reply, so that the calls that would follow it are found too.
+    """
 
     cell: Cell
     item: Item
-    #: None replays as if nothing were stored.
+    #: Without a call store, the item is replayed as if nothing were stored.
     call_store: CallStore | None
-    #: Whether a stand-in looks like an answer, or like a failure, which ends the item.
+    #: Whether a stand-in reply looks like a success. Otherwise it is a failure, and ends the item.
     optimistic: bool
     known: KnownReplies = field(default_factory=dict)
     missing_calls: list[PendingCall] = field(default_factory=list)
     _asked: set[tuple[str, str]] = field(default_factory=set)
 
     def run(self) -> list[Judgment]:
+        """Return the item's judgments, and fill in the known replies and the missing calls."""
         cell = self.cell
         # Nothing here ever waits, so no event loop is needed, and a notebook's is no obstacle.
-        coroutine = cell.mode.judge(self.item, cell, self._ask)
-        with blame_plugins(
-            cell.benchmark, cell.prompt_builder and cell.prompt_builder.format, cell.probe
-        ):
+        coroutine = cell.mode.judge(self.item, cell, self._call)
+        format = cell.prompt_builder and cell.prompt_builder.format
+        with blame_plugins(cell.benchmark, format, cell.probe):
             try:
                 coroutine.send(None)
             except StopIteration as finished:
                 judgments: list[Judgment] = finished.value
                 return judgments
-        raise TypeError(f"Mode {cell.mode_name} awaits something other than its calls.")
+        raise TypeError(f"Mode {cell.key.mode} awaits something other than its calls.")
 
-    async def _ask(self, model: Model, *requests: Request) -> list[Reply]:
+    async def _call(self, model: Model, *requests: Request) -> list[Reply]:
         return [self._reply(model, request) for request in requests]
 
     def _reply(self, model: Model, request: Request) -> Reply:
@@ -62,7 +67,10 @@ class ItemReplay:
             return reply
         last = self.missing_calls[-1] if self.missing_calls else None
         stage = last.stage + (last.model.name != model.name) if last else 0
-        if (model.name, key) not in self._asked:  # Or asking again would look like a later stage.
+        if (
+            model.name,
+            key,
+        ) not in self._asked:  # A repeated call must not look like a later stage.
             self._asked.add((model.name, key))
             self.missing_calls.append(PendingCall(model, key, request, stage))
         if not self.optimistic:
@@ -71,11 +79,12 @@ class ItemReplay:
             return Reply(probabilities=(1 / len(request.labels),) * len(request.labels))
         if isinstance(request, Classify):
             return Reply(logits=(0.0, 0.0))
-        # Each is its own, as replies may be, so that the calls that follow are not undercounted.
+        # Stand-in texts differ as real ones may, so that the calls after them are all counted.
         return Reply(text=f"(reply {key[:6]})")
 
 
 def unfinished(cell: Cell, items: Iterable[Item], call_store: CallStore) -> Iterator[ItemReplay]:
+    """Yield the replay of each item that lacks a call."""
     for item in items:
         replay = ItemReplay(cell, item, call_store, optimistic=True)
         replay.run()

@@ -25,7 +25,7 @@ from evalcluster.execution.dispatcher import Dispatcher
 from evalcluster.execution.ray.shipped_files import ShippedFiles, on_this_node
 from evalcluster.execution.replay import KnownReplies
 from evalcluster.items import Item
-from evalcluster.modes.base import Cell
+from evalcluster.plan.cell import Cell
 from evalcluster.store.schemas import CALLS
 
 # One row is one batch, both ways, so Ray Data can neither split batches nor merge them.

@@ -1,61 +1,88 @@
-"""From an item to its ballot, by one cell's format, template, strategy and rubric."""
+"""This module builds a judge's prompts from its task, format, template, strategy and rubric."""
 
 import dataclasses
 from dataclasses import dataclass
 from functools import cached_property
 
-from evalcluster.benchmarks.base import Benchmark
 from evalcluster.benchmarks.scoring import reference_texts
+from evalcluster.config.model import PromptSettings
 from evalcluster.formats.ballot import Ballot, Case, Verdict
 from evalcluster.formats.base import Format
-from evalcluster.formats.strategies import PromptStrategy
+from evalcluster.formats.strategies import DIRECT, PromptStrategy
 from evalcluster.formats.templates import PromptTemplate
 from evalcluster.items import Item, may_leak_label
 from evalcluster.judgments import PASS, A, B
 from evalcluster.keys import digest
-from evalcluster.task import Question
+from evalcluster.task import DEFAULT_SCALE, TaskSpec
 
 
 @dataclass(frozen=True, kw_only=True)
 class PromptBuilder:
+    """A prompt builder turns an item into a ballot: a prompt, with the parser of its reply."""
+
     format: Format
-    task: Question
-    benchmark: Benchmark
+    task: TaskSpec
     strategy: PromptStrategy = dataclasses.field(default_factory=PromptStrategy)
     template: PromptTemplate | None = None
-    #: For every item, in place of its own.
+    #: This rubric is shown for every item, in place of the item's own.
     rubric: str = ""
-    #: The scores to offer, unless the format has its own; and the labels' scale, if known.
-    scale: tuple[int, int] = (1, 10)
+    #: The labels' scale maps the examples' ratings to the scores that the judge is offered.
     label_scale: tuple[float, float] | None = None
-    #: A few more than `shots`, since an item passes over those that are akin to it.
+    #: There are a few more examples than `shots`, as an item skips those that are related to it.
     examples: tuple[Item, ...] = ()
     shots: int = 0
 
     def ballot(self, item: Item, *responses: str) -> Ballot:
+        """Return the ballot that asks about these responses to the item, in this order."""
         ballot = self._ballot(item, responses, reason="reason" in self.strategy.parts)
-        others = [example for example in self.examples if not may_leak_label(item, example)]
-        shown = tuple(self._example(e, n) for n, e in enumerate(others[: self.shots]))
+        unrelated = [example for example in self.examples if not may_leak_label(item, example)]
+        shown = tuple(self._example(e, n) for n, e in enumerate(unrelated[: self.shots]))
         return dataclasses.replace(ballot, examples=shown) if shown else ballot
 
+    def ballot_without_responses(self, item: Item) -> Ballot:
+        """Return the item's ballot with empty texts in place of the responses."""
+        responses = ("", "") if self.task.question == "compare" else ("",)
+        return self.ballot(item, *responses)
+
     @cached_property
-    def blank(self) -> Ballot:
-        """Its labels are those of every ballot."""
-        return self.unfilled(Item(id="", prompt=""))
+    def empty_ballot(self) -> Ballot:
+        """Return the ballot of an empty item, whose labels are the same as every other ballot's."""
+        return self.ballot_without_responses(Item(id="", prompt=""))
 
     @property
     def wording(self) -> str:
-        """Names its format, template and rubric: what a model that is tuned on it gets used to."""
-        own = [self.template.text if self.template else "", self.rubric]
-        return type(self.format).__name__ + f" with a template or rubric {digest(own)[:8]}" * any(
-            own
+        """Return a name for the format, template and rubric, which a trained model records."""
+        name, texts = type(self.format).__name__, [self.template_text, self.rubric]
+        return f"{name} with a template or rubric {digest(texts)[:8]}" if any(texts) else name
+
+    @property
+    def template_text(self) -> str:
+        return self.template.text if self.template else ""
+
+    @property
+    def settings(self) -> PromptSettings:
+        """Return the settings that make a model ask the same, whatever the sweep and the data."""
+        question, scale = self.task.question, self._scale
+        if self.template and (offered := self.empty_ballot.scale):  # It may keep its format's.
+            scale = (int(offered[0]), int(offered[1]))
+        return PromptSettings(
+            template=self.template_text,
+            rubric=self.rubric,
+            strategy=self.strategy.name or DIRECT,
+            withheld=tuple(sorted(self.strategy.withheld)),
+            scale=scale if question == "rate" else None,
+            shots=self.shots or None,
+            question=question,
+            ties=self.task.ties if question == "compare" else None,
         )
 
-    def unfilled(self, item: Item) -> Ballot:
-        return self.ballot(item, *[""] * (2 if self.task == "compare" else 1))
+    @property
+    def _scale(self) -> tuple[int, int]:
+        low, high = self.task.scale or DEFAULT_SCALE
+        return int(low), int(high)
 
     def _ballot(self, item: Item, responses: tuple[str, ...], reason: bool) -> Ballot:
-        question = not item.responses
+        is_question = not item.responses
         rubric = "" if "rubric" in self.strategy.withheld else self.rubric or item.rubric
         case = Case(
             prompt=item.prompt,
@@ -63,36 +90,44 @@ class PromptBuilder:
             context=item.context,
             reference=self._reference(item),
             rubric="\n".join(filter(None, (rubric, *self.strategy.aspects))),
-            ties=self.benchmark.ties,
-            scale=self.scale,
+            ties=self.task.ties,
+            scale=self._scale,
             reason=reason,
-            question=question,
-            unanswerable=question and self.benchmark.unanswerable,
+            question=is_question,
+            unanswerable=is_question and self.task.unanswerable,
         )
         if self.template:
-            return self.template.ballot(self.format, self.task, case)
-        ballot: Ballot = getattr(self.format, self.task)(case)
+            return self.template.ballot(self.format, self.task.question, case)
+        ballot: Ballot = getattr(self.format, self.task.question)(case)
         return ballot
 
     def _reference(self, item: Item) -> str:
-        """A question's gold answer is what its judge is tested against, so it must be asked for."""
+        """Return the reference that the judge is shown, if any.
+
+        A question's gold answer is shown only on request, since the judge is tested against it.
+        """
         if "reference" in self.strategy.withheld:
             return ""
+        reference = "\n".join(reference_texts(item))
         if item.responses:
-            return "\n".join(reference_texts(item))
-        asked_for = self.template.fields if self.template else self.strategy.parts
-        return ("\n".join(reference_texts(item)) or "unanswerable") * ("reference" in asked_for)
+            return reference
+        requested = self.template.fields if self.template else self.strategy.parts
+        return (reference or "unanswerable") if "reference" in requested else ""
 
     def _example(self, example: Item, position: int) -> tuple[str, str]:
-        """With no reasons, which we do not have. The better response changes slot each time."""
+        """Return the prompt and the right reply of a few-shot example, which gives no reasons.
+
+        The better response of a pair changes its slot from one example to the next.
+        """
         responses, verdict = example.responses, example.label
         assert verdict is not None
-        if self.task == "compare" and verdict != (wanted := (A, B)[position % 2]):
+        if self.task.question == "compare" and verdict != (wanted := (A, B)[position % 2]):
             responses, verdict = responses[::-1], wanted
         ballot = self._ballot(example, responses, reason=False)
-        return ballot.prompt, ballot.reply_for(self._on_scale(verdict, ballot))
+        return ballot.prompt, ballot.reply_for(self._label_as_verdict(verdict, ballot))
 
-    def _on_scale(self, label: Verdict, ballot: Ballot) -> Verdict:
+    def _label_as_verdict(self, label: Verdict, ballot: Ballot) -> Verdict:
+        """Return the verdict or score that a perfect judge would give for this label."""
         if not ballot.scale:
             return label
         low, high = ballot.scale

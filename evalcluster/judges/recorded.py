@@ -1,41 +1,112 @@
-"""A judge whose outputs are in the data already."""
+"""A recorded judge is one whose outputs are in the data already, so that no model is called."""
 
+import dataclasses
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from evalcluster.calls import Status
-from evalcluster.formats.ballot import Ballot, Verdict
-from evalcluster.items import Item, RecordedOutput
-from evalcluster.judges.client import JudgeOutput
-from evalcluster.judgments import CallUsage
+from evalcluster.errors import UsageError
+from evalcluster.formats.ballot import Ballot, Verdict, score_labels
+from evalcluster.items import Item, ItemKind, RecordedOutput, kind_of, usual_scale
+from evalcluster.judges.base import CallModel, Judge, JudgeOutput
+
+# Up to this share of written scores may lie outside the scale, and be taken for the judge's slips.
+_MOST_SLIPS = 0.1
 
 
 @dataclass(frozen=True, kw_only=True)
-class RecordedJudge:
-    #: One for each order of a pair, or for each response. None at all for answers alone.
+class RecordedJudge(Judge):
+    """A recorded judge reads its verdicts or scores from columns of the benchmark's file."""
+
+    makes_calls = False
+
+    #: There is a column for each order of a pair, or for each response, and none for answers alone.
     columns: tuple[str, ...]
-    #: Reads those that are raw text.
+    #: The ballot parses the outputs that are raw text.
     ballot: Ballot
-    #: Of its scores. None where they have no known ends, as rewards do not.
-    scale: tuple[float, float] | None = None
 
-    def votes(self, item: Item) -> list[JudgeOutput]:
-        votes = [
-            self._vote(item.recorded.get(column, RecordedOutput(""))) for column in self.columns
-        ]
-        return votes or [JudgeOutput(status=Status.OK, call=None, usage=CallUsage())]
+    async def evaluate(
+        self, call: CallModel, item: Item, *shown: tuple[str, ...]
+    ) -> list[JudgeOutput]:
+        if not self.columns:
+            return [JudgeOutput(status=Status.OK)]
+        outputs = []
+        for column in self.columns:
+            recorded = item.recorded.get(column, RecordedOutput(""))
+            verdict = self.parse(recorded)
+            status = Status.UNPARSED if verdict is None else Status.OK
+            outputs.append(JudgeOutput(status=status, verdict=verdict, reply=recorded.text))
+        return outputs
 
-    def _vote(self, output: RecordedOutput) -> JudgeOutput:
-        verdict = self.verdict(output)
-        status = Status.UNPARSED if verdict is None else Status.OK
-        return JudgeOutput(
-            status=status, verdict=verdict, reply=output.text, call=None, usage=CallUsage()
+    @property
+    def gives_verdicts(self) -> bool:
+        return bool(self.columns)
+
+    @property
+    def gives_scores(self) -> bool:
+        return self.ballot.scale is not None
+
+    @property
+    def judges_both_orders(self) -> bool:
+        return len(self.columns) == 2
+
+    def parse(self, recorded: RecordedOutput) -> Verdict | None:
+        """Return the verdict or score in a recorded output, or None if it has no valid one."""
+        if recorded.verdict is None:
+            parsed = self.ballot.read(recorded.text)
+            return parsed.verdict if parsed else None
+        if isinstance(recorded.verdict, str):
+            return None if self.gives_scores else recorded.verdict
+        low, high = self.task.scale or (recorded.verdict, recorded.verdict)
+        return recorded.verdict if self.gives_scores and low <= recorded.verdict <= high else None
+
+
+def recorded_columns(name: str, items: Sequence[Item], compares: bool) -> tuple[str, ...] | None:
+    """Return the columns with a judge's comparisons, or else with its grades of single responses.
+
+    The result is None if the data has no outputs of that sort.
+    """
+    present, kind = {column for item in items for column in item.recorded}, kind_of(items)
+    if kind is ItemKind.PAIRS and not compares:
+        both = (f"{name}_a", f"{name}_b")
+        if len(present.intersection(both)) == 1:
+            raise UsageError(f"{name} needs both of the columns {' and '.join(both)}.")
+        return both if both[0] in present else None
+    if name not in present and present.intersection((f"{name}_swapped", f"{name}_verdict")):
+        raise UsageError(f"There is no column {name}, which its other columns go with.")
+    if name not in present or compares != (kind is ItemKind.PAIRS):
+        return None
+    by_kind = {ItemKind.PAIRS: (name, f"{name}_swapped"), ItemKind.QUESTIONS: (f"{name}_verdict",)}
+    return tuple(column for column in by_kind.get(kind, (name,)) if column in present)
+
+
+def recorded_scale(
+    columns: Sequence[str],
+    outputs: Sequence[RecordedOutput],
+    label_scale: tuple[float, float] | None,
+    ballot: Ballot,
+) -> tuple[float, float] | None:
+    """Return the scale of recorded scores, or None if they are unbounded, as rewards are.
+
+    Scores in text have the ballot's scale. Bare numbers have the labels' if they seem to.
+    """
+    numbers = [output.verdict for output in outputs if isinstance(output.verdict, float)]
+    texts = [output.text for output in outputs if output.verdict is None]
+    any_score = dataclasses.replace(ballot, labels=score_labels(0, 100))
+    written = [float(parsed.verdict) for parsed in map(any_score.read, texts) if parsed]
+    in_text = len(written) >= len(numbers)
+    scale, given = (ballot.scale, written) if in_text else (label_scale, numbers)
+    if not scale:
+        return None
+    outside = [score for score in given if not scale[0] <= score <= scale[1]]
+    whole = all(score.is_integer() for score in given)
+    if in_text:
+        doubtful = len(outside) > _MOST_SLIPS * len(given)
+    else:  # A few whole numbers outside the scale may be codes for failures.
+        doubtful = whole and 0 < 2 * len(outside) < len(given)
+    if doubtful:
+        raise UsageError(
+            f"The column {columns[0]} has {outside[0]:g}, which is not from {scale[0]:g} to "
+            f"{scale[1]:g}. Give its scale, scale.judge=LOW,HIGH; a score outside is then unparsed."
         )
-
-    def verdict(self, output: RecordedOutput) -> Verdict | None:
-        if output.verdict is None:
-            reading = self.ballot.read(output.text)
-            return reading.verdict if reading else None
-        if isinstance(output.verdict, str):
-            return None if self.ballot.scale else output.verdict
-        low, high = self.scale or (output.verdict, output.verdict)
-        return output.verdict if self.ballot.scale and low <= output.verdict <= high else None
+    return scale if in_text or (not outside and (whole or usual_scale(given) == scale)) else None

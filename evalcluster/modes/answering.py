@@ -1,4 +1,4 @@
-"""Getting answers to a question, for a judge to see and an oracle to grade."""
+"""This module gets answers to a question, for a judge to see and an oracle to grade."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,53 +10,54 @@ from evalcluster.calls import LEFT_OUT, Message, Reply, Status, key_of
 from evalcluster.config.model import Model
 from evalcluster.formats.answers import abstains, find_answer, question_prompt
 from evalcluster.items import Item
-from evalcluster.judges.client import Ask, ModelClient
+from evalcluster.judges.base import CallModel
+from evalcluster.judges.client import ModelClient
 from evalcluster.judgments import Judgment
-from evalcluster.modes.oracles import Labels, Oracle
+from evalcluster.modes.oracles import LabelsByAnswer, Oracle
 
 
 @dataclass(frozen=True, kw_only=True)
 class AnswerGenerator:
+    """An answer generator has models answer a question, and has an oracle grade the answers."""
+
     benchmark: Benchmark
-    authors: tuple[ModelClient, ...]
+    authors: tuple[Model, ...]
+    seed: int
     samples: int = 1
-    #: The reply budget, unless an author sets its own.
+    #: The reply budget holds for each author that sets none of its own.
     tokens: int = 64
     oracle: Oracle
 
-    async def attempts(self, item: Item, ask: Ask, closed_book: bool = False) -> list[Judgment]:
-        """A row for each answer, yet to be judged. One that is not `ok` has no answer."""
+    async def answer(
+        self, item: Item, call: CallModel, closed_book: bool = False
+    ) -> list[Judgment]:
+        """Return a row for each answer, with no verdict yet. A row that is not `ok` has none."""
         question = (Message("user", question_prompt(item, self.benchmark, closed_book)),)
         rows = []
         for author in self.authors:
-            if author.model.kind == "recorded":
-                rows.append(self._recorded(item, author.model))
+            if author.kind == "recorded":
+                rows.append(self._row(item, self._recorded_reply(item, author), author, 0, None))
                 continue
-            name, requests = author.model.name, author.writing(question, self.tokens, self.samples)
-            replies = await ask(author.model, *requests)
-            rows += [
-                self._attempt(
-                    item, reply, candidate=f"{name}#{n}", author=name, call=key_of(request)
-                )
-                for n, (request, reply) in enumerate(zip(requests, replies, strict=True))
-            ]
+            client = ModelClient(author, self.seed)
+            requests = client.text_requests(question, self.tokens, self.samples)
+            for sample, reply in enumerate(await call(author, *requests)):
+                rows.append(self._row(item, reply, author, sample, key_of(requests[sample])))
         return rows
 
-    async def labels(self, item: Item, attempts: Sequence[Judgment], ask: Ask) -> Labels:
-        scores = {a.answer: Score(a.exact_match or 0, a.f1 or 0) for a in attempts if a.answer}
-        return await self.oracle.labels(item, scores, ask)
+    async def grade(self, item: Item, rows: Sequence[Judgment], call: CallModel) -> LabelsByAnswer:
+        """Return the oracle's label for each distinct answer in these rows."""
+        scores = {r.answer: Score(r.exact_match or 0, r.f1 or 0) for r in rows if r.answer}
+        return await self.oracle.labels(item, scores, call)
 
-    def _recorded(self, item: Item, author: Model) -> Judgment:
-        """In a file of predictions, a blank is the way to say that there is no answer."""
-        text = (
-            item.recorded[author.path].text.strip() or "unanswerable" * self.benchmark.unanswerable
-        )
-        return self._attempt(item, Reply(text=text), f"{author.name}#0", author.name, None)
+    def _recorded_reply(self, item: Item, author: Model) -> Reply:
+        """Return the author's answer in the data, where a blank can mean "unanswerable"."""
+        text = item.recorded[author.path].text.strip()
+        return Reply(text="unanswerable" if not text and self.benchmark.unanswerable else text)
 
-    def _attempt(
-        self, item: Item, reply: Reply, candidate: str, author: str, call: str | None
+    def _row(
+        self, item: Item, reply: Reply, author: Model, sample: int, key: str | None
     ) -> Judgment:
-        row = partial(Judgment, candidate=candidate, author=author, call=call)
+        row = partial(Judgment, candidate=f"{author.name}#{sample}", author=author.name, call=key)
         if reply.status in LEFT_OUT:
             return row(status=reply.status, error=reply.error or None)
         cut_off, benchmark = reply.status is Status.CUT_OFF, self.benchmark

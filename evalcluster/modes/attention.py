@@ -1,36 +1,48 @@
-"""Self-evaluation, with where the model looks as it answers and as it judges, and what it uses."""
+"""Mode `attention` is `self_eval`, with where the model looks as it answers and as it judges."""
 
 import dataclasses
+import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
 from evalcluster.benchmarks.scoring import reference_texts, score_any_language
-from evalcluster.calls import LEFT_OUT, Choose, Message, Status
+from evalcluster.calls import LEFT_OUT, SPANS, Attend, Choose, Message, PromptSpan, Status
 from evalcluster.formats.answers import question_prompt
 from evalcluster.items import Item
-from evalcluster.judges.client import Ask
+from evalcluster.judges.base import CallModel
+from evalcluster.judges.prompted import PromptedJudge
 from evalcluster.judgments import Judgment
-from evalcluster.modes.base import Cell
+from evalcluster.keys import digest
+from evalcluster.modes.base import JudgingSetup
 from evalcluster.modes.self_eval import SelfEval
-from evalcluster.modes.spans import attend
 
-_UNMARKED = "Its format rewrites the item, so the item's parts cannot be found in the prompt."
+_NO_SPANS = "Its format rewrites the item, so the item's parts cannot be found in the prompt."
 
 
 @dataclass(frozen=True, kw_only=True)
 class _QuestionWithDecoy(Item):
-    #: A wrong answer, if there is one to be had.
+    """This question comes with a decoy, which is an answer that is known to be wrong."""
+
+    #: The decoy is empty if no other question could supply one.
     decoy: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Attention(SelfEval):
-    looks_inside = True
+    """This mode adds a model's attention to `self_eval`, with two more verdicts on each answer.
+
+    One is on a wrong answer and one is without the passage, which shows what a verdict depends on.
+    """
+
+    needs_attention = True
 
     def arrange(self, items: tuple[Item, ...]) -> tuple[Item, ...]:
-        """A decoy is the gold answer of the nearest earlier question that shares no word with this
-        one's, so it stays the same at any higher `limit`."""
+        """Give each question a decoy, which is another question's gold answer.
+
+        The nearest earlier one that shares no word is taken, so a higher `limit` changes no decoy.
+        """
         found = []
         for n, item in enumerate(items):
             others = (items[m] for m in chain(range(n - 1, -1, -1), range(n + 1, len(items))))
@@ -39,44 +51,72 @@ class Attention(SelfEval):
             found.append(_QuestionWithDecoy(**vars(item), decoy=decoy))
         return tuple(found)
 
-    async def judge(self, item: Item, cell: Cell, ask: Ask) -> list[Judgment]:
+    async def judge(self, item: Item, setup: JudgingSetup, call: CallModel) -> list[Judgment]:
         assert isinstance(item, _QuestionWithDecoy)
-        # All of the judge's own calls are made first, so that it loads once.
-        attempts = await cell.answering.attempts(item, ask)
-        answers = list(dict.fromkeys(attempt.answer for attempt in attempts if attempt.answer))
+        # All of the judge's own calls are made first, so that it is loaded only once.
+        answered = await setup.answers.answer(item, call)
+        answers = list(dict.fromkeys(row.answer for row in answered if row.answer))
         shown = [(answer,) for answer in answers]
-        await cell.vote(ask, item, *shown)
-        decoys = await cell.vote(ask, item, *[(item.decoy,)] * bool(item.decoy and answers))
-        blind = await cell.vote(ask, dataclasses.replace(item, context=""), *shown)
-        found: dict[str, dict[str, Any]] = {}
-        for answer, without_passage in zip(answers, blind, strict=True):
-            found[answer] = await _attention(item, answer, cell, ask) | {
-                "decoy_verdict": decoys[0].verdict if decoys else None,
+        await setup.evaluate(call, item, *shown)
+        decoy_verdict = None
+        if item.decoy and answers:
+            [on_decoy] = await setup.evaluate(call, item, (item.decoy,))
+            decoy_verdict = on_decoy.verdict
+        withheld = await setup.evaluate(call, dataclasses.replace(item, context=""), *shown)
+        columns: dict[str, dict[str, Any]] = {}
+        for answer, without_passage in zip(answers, withheld, strict=True):
+            columns[answer] = await _attention_columns(item, answer, setup, call) | {
+                "decoy_verdict": decoy_verdict,
                 "withheld_verdict": without_passage.verdict if item.context else None,
             }
-        rows = await super().judge(item, cell, ask)
-        return [dataclasses.replace(row, **found.get(row.answer or "", {})) for row in rows]
+        rows = await super().judge(item, setup, call)
+        return [dataclasses.replace(row, **columns.get(row.answer or "", {})) for row in rows]
 
 
-async def _attention(item: Item, answer: str, cell: Cell, ask: Ask) -> dict[str, Any]:
-    """At the token from which the answer, or the verdict, is first predicted."""
-    prompt_builder = cell.prompt_builder
-    assert prompt_builder
-    assert cell.inspected
-    request = cell.judge.request(prompt_builder.ballot(item, answer))
-    generation = attend(
-        lambda one, _: (Message("user", question_prompt(one, cell.benchmark)),), item, ""
+def attention_request(
+    render: Callable[[Item, str], tuple[Message, ...]], item: Item, answer: str, lead: str = ""
+) -> Attend | None:
+    """Return the request for attention on the passage, question and answer in a rendered prompt.
+
+    The parts are tagged before rendering and never searched for, since an answer is usually in its
+    passage too. The result is None if the prompt does not show each part as it is.
+    """
+    tag, parts = digest(item.context, item.prompt, answer), (item.context, item.prompt, answer)
+    context, question, candidate = (
+        text and f"<{tag}{n}{text}{tag}>" for n, text in enumerate(parts)
     )
+    tagged = dataclasses.replace(item, context=context, prompt=question)
+    pieces = re.split(f"<{tag}(\\d)(.*?){tag}>", render(tagged, candidate)[-1].content, flags=re.S)
+    text, spans = pieces[0], []
+    for number, part, after in zip(pieces[1::3], pieces[2::3], pieces[3::3], strict=True):
+        spans.append(PromptSpan(SPANS[-3:][int(number)], len(text), len(text) + len(part)))
+        text += part + after
+    messages = render(item, answer)
+    return Attend(messages, tuple(spans), lead) if text == messages[-1].content else None
+
+
+async def _attention_columns(
+    item: Item, answer: str, setup: JudgingSetup, call: CallModel
+) -> dict[str, Any]:
+    """Return the attention at the tokens from which the answer and the verdict are predicted."""
+    judge, benchmark = setup.judge, setup.answers.benchmark
+    assert isinstance(judge, PromptedJudge)
+    assert setup.attention_model
+    ballot = judge.prompt_builder.ballot
+    request = judge.client.verdict_request(ballot(item, answer))
     lead = request.lead if isinstance(request, Choose) else ""
-    evaluation = attend(lambda *case: prompt_builder.ballot(*case).messages, item, answer, lead)
+    generation = attention_request(
+        lambda question, _: (Message("user", question_prompt(question, benchmark)),), item, ""
+    )
+    evaluation = attention_request(lambda *case: ballot(*case).messages, item, answer, lead)
     if not (generation and evaluation):
-        return {"status": Status.ERROR, "error": _UNMARKED}
-    writing, judging = replies = await ask(cell.inspected, generation, evaluation)
-    for failed in (reply for reply in replies if reply.status in LEFT_OUT):
-        return {"status": failed.status, "error": failed.error or None}
+        return {"status": Status.ERROR, "error": _NO_SPANS}
+    answering, judging = replies = await call(setup.attention_model, generation, evaluation)
+    if failed := [reply for reply in replies if reply.status in LEFT_OUT]:
+        return {"status": failed[0].status, "error": failed[0].error or None}
     return {
-        "generation_attention": writing.attention,
-        "generation_tokens": writing.span_tokens,
+        "generation_attention": answering.attention,
+        "generation_tokens": answering.span_tokens,
         "evaluation_attention": judging.attention,
         "evaluation_tokens": judging.span_tokens,
     }

@@ -1,4 +1,4 @@
-"""Who says whether an answer is right."""
+"""An oracle says whether an answer to a question is right, which gives the answer its label."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -6,44 +6,49 @@ from dataclasses import dataclass
 from evalcluster.benchmarks.scoring import Score, reference_texts
 from evalcluster.formats.base import Format
 from evalcluster.items import Item
-from evalcluster.judges.client import Ask, ModelClient
+from evalcluster.judges.base import CallModel
+from evalcluster.judges.client import ModelClient
 from evalcluster.judgments import FAIL, PASS
 
 # An F1 of exactly one half must not fall on either side by the order of its arithmetic.
 _ROUNDING = 1e-9
 
-#: Both are by the answer's text. An answer that the oracle could not grade has no label.
-Scores = Mapping[str, Score]
-Labels = dict[str, str]
+ScoresByAnswer = Mapping[str, Score]
+#: An answer that the oracle could not grade has no label.
+LabelsByAnswer = dict[str, str]
 
 
 @dataclass(frozen=True)
 class ExactMatchOracle:
-    async def labels(self, item: Item, scores: Scores, ask: Ask) -> Labels:
+    """This oracle passes an answer that matches a gold answer exactly."""
+
+    async def labels(self, item: Item, scores: ScoresByAnswer, call: CallModel) -> LabelsByAnswer:
         return {answer: PASS if score.exact_match else FAIL for answer, score in scores.items()}
 
 
 @dataclass(frozen=True)
 class F1Oracle:
+    """This oracle passes an answer whose F1 against a gold answer reaches a threshold."""
+
     threshold: float
 
-    async def labels(self, item: Item, scores: Scores, ask: Ask) -> Labels:
+    async def labels(self, item: Item, scores: ScoresByAnswer, call: CallModel) -> LabelsByAnswer:
         least = self.threshold - _ROUNDING
         return {answer: PASS if score.f1 >= least else FAIL for answer, score in scores.items()}
 
 
 @dataclass(frozen=True)
 class ModelOracle:
-    """A model that sees the gold answers."""
+    """This oracle shows a model the gold answers, and asks whether an answer agrees with one."""
 
-    judge: ModelClient
+    client: ModelClient
     format: Format
 
-    async def labels(self, item: Item, scores: Scores, ask: Ask) -> Labels:
+    async def labels(self, item: Item, scores: ScoresByAnswer, call: CallModel) -> LabelsByAnswer:
         references = reference_texts(item) or ["unanswerable"]
         ballots = [self.format.grade(item.prompt, answer, references) for answer in scores]
-        votes = zip(scores, await self.judge.vote(ask, *ballots), strict=True)
-        return {answer: str(v.verdict) for answer, v in votes if v.verdict in (PASS, FAIL)}
+        outputs = zip(scores, await self.client.verdicts(call, *ballots), strict=True)
+        return {answer: str(o.verdict) for answer, o in outputs if o.verdict in (PASS, FAIL)}
 
 
 Oracle = ExactMatchOracle | F1Oracle | ModelOracle

@@ -1,27 +1,29 @@
-"""A judge chooses the better of two responses: a pair's, or each two of a prompt's candidates."""
+"""In mode `pairwise`, a judge chooses the better response of a pair, or of each two candidates."""
 
 import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain, combinations, product
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from evalcluster.calls import Status
 from evalcluster.items import CandidatePair, Item, ItemKind, candidate_sets, kind_of
-from evalcluster.judges.client import Ask, JudgeOutput
+from evalcluster.judges.base import CallModel, Judge, JudgeOutput
 from evalcluster.judgments import NO_LABEL, PASS, TIE, A, B, Judgment
 from evalcluster.keys import digest
-from evalcluster.modes.base import Cell, FamilyName, Mode
-from evalcluster.modes.pointwise import author_of, no_fault_of_the_judge
+from evalcluster.modes.base import JudgingSetup, Mode
+from evalcluster.modes.pointwise import author_of, error_if_unanswered
 from evalcluster.probes.base import Perturbation, perturbations
-from evalcluster.task import Question
+from evalcluster.task import FamilyName, Question
 
-#: Their pairs grow with the square: these make 496.
+#: The number of pairs grows with the square of the candidates, and this many make 496.
 MOST_CANDIDATES = 32
 
 
 @dataclass(frozen=True, kw_only=True)
 class Pairwise(Mode):
+    """This mode shows the judge two responses side by side, and asks which is better."""
+
     both_orders: bool = True
 
     def unsupported_reason(self, items: Sequence[Item], answers: int) -> str | None:
@@ -38,99 +40,115 @@ class Pairwise(Mode):
             return f"a prompt has {most:,} candidates, and it compares at most {MOST_CANDIDATES}"
         return f"it needs {lacking}" if most < 2 else None
 
-    def tasks(self, kind: ItemKind) -> tuple[Question, ...]:
+    def questions(self, kind: ItemKind, pinned: Question | None = None) -> tuple[Question, ...]:
         return ("compare",)
 
-    def scheme(self, kind: ItemKind) -> FamilyName:
+    def family(self, kind: ItemKind) -> FamilyName:
         return "pairwise"
+
+    def adapted_to(self, judge: Judge) -> Self:
+        return dataclasses.replace(self, both_orders=self.both_orders and judge.judges_both_orders)
 
     def arrange(self, items: tuple[Item, ...]) -> tuple[Item, ...]:
         if len(items[0].responses) != 1:
             return items
         return tuple(
-            _match(a, b)
+            _as_pair(a, b)
             for members in candidate_sets(items)
             for a, b in combinations(members, 2)
             if a.responses != b.responses
         )
 
-    async def judge(self, item: Item, cell: Cell, ask: Ask) -> list[Judgment]:
+    async def judge(self, item: Item, setup: JudgingSetup, call: CallModel) -> list[Judgment]:
         if not item.responses:
-            return await self._judge_answers(item, cell, ask)
-        [cases] = await self._compare(item, cell, ask, item.responses)
-        about: dict[str, Any] = {"label": item.label}
-        about |= {"author": author_of(item), "author_b": author_of(item, 1)}
+            return await self._judge_answers(item, setup, call)
+        [judged] = await self._compare(item, setup, call, item.responses)
+        columns: dict[str, Any]
         if isinstance(item, CandidatePair):
-            about = _about(*(_Candidate(one.id, author_of(one), one.label) for one in item.members))
-        return [case.judgment(**about) for case in cases]
+            candidates = (_Candidate(one.id, author_of(one), one.label) for one in item.members)
+            columns = _candidate_columns(*candidates)
+        else:
+            columns = {"label": item.label}
+            columns |= {"author": author_of(item), "author_b": author_of(item, 1)}
+        return [pair.judgment(**columns) for pair in judged]
 
-    async def _judge_answers(self, item: Item, cell: Cell, ask: Ask) -> list[Judgment]:
-        attempts = await cell.answering.attempts(item, ask)
-        found = [no_fault_of_the_judge(attempt) for attempt in attempts if not attempt.answer]
-        answered = [(attempt, attempt.answer) for attempt in attempts if attempt.answer]
-        pairs = [(a, b) for a, b in combinations(answered, 2) if a[1] != b[1]]
-        if not self.both_orders:  # Or the first author would always have the first slot.
+    async def _judge_answers(
+        self, item: Item, setup: JudgingSetup, call: CallModel
+    ) -> list[Judgment]:
+        """Get the answers to a question, and have the judge compare each two that differ."""
+        answered = await setup.answers.answer(item, call)
+        rows = [error_if_unanswered(row) for row in answered if not row.answer]
+        answers = [(row, row.answer) for row in answered if row.answer]
+        pairs = [(a, b) for a, b in combinations(answers, 2) if a[1] != b[1]]
+        if not self.both_orders:  # A hash picks the order, or one author would always come first.
             pairs = [(a, b) if digest(item.prompt, a[1], b[1]) < "8" else (b, a) for a, b in pairs]
-        compared = await self._compare(item, cell, ask, *((a, b) for (_, a), (_, b) in pairs))
-        labels = await cell.answering.labels(item, attempts, ask)
-        for pair, cases in zip(pairs, compared, strict=True):
-            about = _about(*(_Candidate(by.candidate, by.author, labels.get(t)) for by, t in pair))
-            rows = [case.judgment(**about) for case in cases]
-            if any(answer not in labels for _, answer in pair):
-                rows = [dataclasses.replace(r, status=Status.ERROR, error=NO_LABEL) for r in rows]
-            found += rows
-        return found
+        compared = await self._compare(item, setup, call, *((a, b) for (_, a), (_, b) in pairs))
+        labels = await setup.answers.grade(item, answered, call)
+        for pair, judged in zip(pairs, compared, strict=True):
+            candidates = (_Candidate(r.candidate, r.author, labels.get(text)) for r, text in pair)
+            columns = _candidate_columns(*candidates)
+            for row in (one.judgment(**columns) for one in judged):
+                if any(answer not in labels for _, answer in pair):
+                    row.status, row.error = Status.ERROR, NO_LABEL
+                rows.append(row)
+        return rows
 
     async def _compare(
-        self, item: Item, cell: Cell, ask: Ask, *pairs: tuple[str, ...]
+        self, item: Item, setup: JudgingSetup, call: CallModel, *pairs: tuple[str, ...]
     ) -> list[list["_JudgedPair"]]:
-        """For each pair: each order, under each touch of the cell's probe."""
+        """Have the judge compare each pair, in each order and under each change of the probe."""
         orders = (False, True) if self.both_orders else (False,)
-        ways = list(product(perturbations(cell.probe, 2), orders))
-        cases = [[(t, t.responses(item, pair), swapped) for t, swapped in ways] for pair in pairs]
+        ways = list(product(perturbations(setup.probe, 2), orders))
+        cases = [
+            [(change, change.responses(item, pair), swapped) for change, swapped in ways]
+            for pair in pairs
+        ]
         shown = [pair[::-1] if swapped else pair for _, pair, swapped in chain(*cases)]
-        votes = iter(await cell.vote(ask, item, *shown))
-        return [[_JudgedPair(*case, next(votes)) for case in of_one] for of_one in cases]
+        outputs = iter(await setup.evaluate(call, item, *shown))
+        return [[_JudgedPair(*case, next(outputs)) for case in of_pair] for of_pair in cases]
 
 
 class _JudgedPair(NamedTuple):
-    perturbation: Perturbation
-    pair: tuple[str, ...]
-    swapped: bool
-    vote: JudgeOutput
+    """A judged pair is two responses in one order, with the judge's output on them."""
 
-    def judgment(self, **about: Any) -> Judgment:
-        """Maps the vote on the slots back to the pair's own A and B."""
-        perturbation, pair, swapped, vote = self
-        other = {A: B, B: A} if swapped else {A: A, B: B}
+    perturbation: Perturbation
+    responses: tuple[str, ...]
+    swapped: bool
+    output: JudgeOutput
+
+    def judgment(self, **columns: Any) -> Judgment:
+        """Return the judgment, with the verdict mapped from the slots to the item's own A and B."""
+        perturbation, responses, swapped, output = self
+        slots = {A: B, B: A} if swapped else {A: A, B: B}
+        verdict = output.verdict
         row = Judgment(
-            status=vote.status,
-            verdict=other.get(vote.verdict, vote.verdict)
-            if isinstance(vote.verdict, str)
-            else None,
-            p_a=vote.probabilities.get(other[A]),
-            p_b=vote.probabilities.get(other[B]),
-            p_tie=vote.probabilities.get(TIE),
-            label_mass=vote.mass,
+            status=output.status,
+            verdict=slots.get(verdict, verdict) if isinstance(verdict, str) else None,
+            p_a=output.probabilities.get(slots[A]),
+            p_b=output.probabilities.get(slots[B]),
+            p_tie=output.probabilities.get(TIE),
+            label_mass=output.label_mass,
             swapped=swapped,
-            length_a=len(pair[0]),
-            length_b=len(pair[1]),
-            reply=vote.reply,
-            error=vote.error,
-            call=vote.call,
-            usage=vote.usage,
-            **about,
+            length_a=len(responses[0]),
+            length_b=len(responses[1]),
+            reply=output.reply,
+            error=output.error,
+            call=output.call,
+            usage=output.usage,
+            **columns,
         )
         return perturbation.annotate(row)
 
 
 class _Candidate(NamedTuple):
+    """A candidate is one of several responses to a prompt, with its author and its own label."""
+
     name: str | None
     author: str | None
     label: str | float | None
 
 
-def _match(a: Item, b: Item) -> CandidatePair:
+def _as_pair(a: Item, b: Item) -> CandidatePair:
     changes: dict[str, Any] = {
         "id": f"{a.id} vs {b.id}",
         "responses": a.responses + b.responses,
@@ -143,26 +161,29 @@ def _match(a: Item, b: Item) -> CandidatePair:
     return CandidatePair(**vars(a) | changes, members=(a, b))
 
 
-def _about(a: _Candidate, b: _Candidate) -> dict[str, Any]:
-    """What a row says of two candidates, so that a tournament can be played from the rows."""
+def _candidate_columns(a: _Candidate, b: _Candidate) -> dict[str, Any]:
+    """Return the columns that describe two candidates, from which tournaments are played later."""
     return {
         "label": _better(a.label, b.label),
         "candidate": a.name,
         "candidate_b": b.name,
         "author": a.author,
         "author_b": b.author,
-        "worth_a": _worth(a.label),
-        "worth_b": _worth(b.label),
+        "worth_a": _as_number(a.label),
+        "worth_b": _as_number(b.label),
     }
 
 
-def _worth(label: str | float | None) -> float | None:
+def _as_number(label: str | float | None) -> float | None:
     return float(label == PASS) if isinstance(label, str) else label
 
 
 def _better(a: str | float | None, b: str | float | None) -> str | None:
-    """Two responses with the same grade may still differ, so that is no label rather than a tie."""
-    first, second = _worth(a), _worth(b)
+    """Return A or B for the higher of two labels, or None if they are equal or one is missing.
+
+    Equal labels make no tie, since two responses with the same grade may still differ.
+    """
+    first, second = _as_number(a), _as_number(b)
     if first is None or second is None or first == second:
         return None
     return A if first > second else B

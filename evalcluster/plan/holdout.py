@@ -8,12 +8,14 @@ from evalcluster.config.schema import Config
 from evalcluster.errors import UsageError
 from evalcluster.items import Item
 from evalcluster.models.training_record import training_record_of
-from evalcluster.store.inputs import Items
+from evalcluster.store.inputs import ItemsByBenchmark
 
 Warn = Callable[[str], None]
 
 
-def hold_out(config: Config, loaded: Items, warn: Warn) -> tuple[tuple[Item, ...], Items]:
+def hold_out(
+    config: Config, loaded: ItemsByBenchmark, warn: Warn
+) -> tuple[tuple[Item, ...], ItemsByBenchmark]:
     """The items to train on, in a seeded order, and by benchmark those left to evaluate on."""
     if not config.train:
         return (), loaded

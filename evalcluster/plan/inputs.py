@@ -50,6 +50,7 @@ def load_inputs(config: Config, warn: Callable[[str], None]) -> tuple[Config, Sw
         texts=texts,
         wordings=_wordings(config, warn),
         missing=missing,
+        all_items=loaded,
         training=training,
     )
     return dataclasses.replace(config, benchmark=settled), inputs
@@ -70,12 +71,12 @@ def read_texts(config: Config) -> dict[str, str]:
 
 
 def _shots(config: Config, texts: Mapping[str, str]) -> dict[str, int]:
-    """By benchmark: the most examples that any judge is shown."""
+    """Return the most few-shot examples that any judge is shown, for each benchmark with some."""
     found: dict[str, int] = {}
-    for part in config.parts():
-        ways = (way for name in part.judges for way in variants(part, part.model[name], texts))
-        for way in (way for way in ways if "few_shot" in way.strategy.parts):
-            found |= {b: max(found.get(b, 0), way.shots or config.shots) for b in part.benchmark}
+    for study in config.parts():
+        for name in study.judges:
+            if shots := max(one.shots for one in variants(study, study.model[name], texts)):
+                found |= {key: max(found.get(key, 0), shots) for key in study.benchmark}
     return found
 
 

@@ -16,7 +16,7 @@ from evalcluster.engines.base import LOCAL_ENGINES
 from evalcluster.errors import UsageError, unknown
 from evalcluster.formats.strategies import DIRECT
 from evalcluster.items import Item, ItemKind, kind_of
-from evalcluster.modes.base import Cell
+from evalcluster.plan.cell import Cell
 from evalcluster.plan.sweep import Sweep, build_sweep
 from evalcluster.store.inputs import SweepInputs
 

@@ -1,4 +1,4 @@
-"""The ways in which a sweep prompts a judge: its templates by its strategies by its rubrics."""
+"""This module lists the ways in which a sweep prompts a judge: templates, strategies, rubrics."""
 
 import dataclasses
 from collections import Counter
@@ -7,90 +7,114 @@ from dataclasses import dataclass, field
 from itertools import product
 from pathlib import Path
 
+from evalcluster.cell_key import VariantKey
 from evalcluster.config.model import Model, PromptSettings
 from evalcluster.config.schema import Config
 from evalcluster.errors import UsageError
 from evalcluster.formats.registry import format_of
 from evalcluster.formats.strategies import PromptStrategy, strategies
 from evalcluster.formats.templates import PromptTemplate
+from evalcluster.task import Question
 
-#: Among templates, the format's own prompt.
+#: In a list of templates, this name stands for the format's own prompt.
 OWN_PROMPT = "default"
 
 
 @dataclass(frozen=True, kw_only=True)
 class PromptVariant:
-    #: Such as "template=v2,strategy=reason". Empty for the plain cell.
-    name: str = ""
-    #: A cell takes the one that suits its mode. With none, it takes its format's prompt.
+    """A prompt variant is one combination of a template, a strategy and a rubric."""
+
+    key: VariantKey = field(default_factory=VariantKey)
+    #: A cell takes the template that suits its mode, or its format's prompt if there is none.
     templates: tuple[PromptTemplate, ...] = ()
     strategy: PromptStrategy = field(default_factory=PromptStrategy)
     rubric: str = ""
-    #: In place of the sweep's.
+    #: The number of few-shot examples is 0 unless the strategy shows some.
+    shots: int = 0
+    #: A judge's own config may pin these parts of its task. None leaves them to the benchmark.
+    question: Question | None = None
     scale: tuple[int, int] | None = None
-    shots: int | None = None
+    ties: bool | None = None
 
 
 def variants(config: Config, model: Model, texts: Mapping[str, str]) -> list[PromptVariant]:
-    """A judge with a prompt of its own keeps it."""
+    """Return a model's prompt variants. A model with a `prompt` of its own has only that one."""
     if not model.prompted:
         return [PromptVariant()]
     if model.prompt:
-        return [_fixed(model.name, model.prompt, texts)]
-    format, scale = format_of(model), config.scale.judge
-    own = tuple(PromptTemplate(file, texts[file], scale) for file in model.template)
-    if len({template.task(format) for template in own}) < len(own):
-        raise UsageError(f"model.{model.name}.template has two files that ask for the same thing.")
-    templates = {"": own}
-    if config.template and not (own or model.native_scheme):
-        templates = {
-            name: (PromptTemplate(file, texts[file], scale),) if name else ()
-            for name, file in _by_name("template", config.template).items()
-        }
+        # A stored config has had its secrets hidden, so its texts are taken from their own copy.
+        own = {part: texts[_text_key(model.name, part)] for part in ("template", "rubric")}
+        prompt = dataclasses.replace(model.prompt, template=own["template"], rubric=own["rubric"])
+        return [pinned_variant(model.name, prompt, config.shots)]
+    format, templates = format_of(model), _templates(config, model, texts)
     rubrics = {name: texts[file] for name, file in _by_name("rubric", config.rubric).items()}
-
     found = {}
     for template, strategy, rubric in product(
         templates, strategies(config.strategy), rubrics or [""]
     ):
         if format.always_reasons and not templates[template]:
-            # As a cell of its own, it would show a gain of nothing as if that had been measured.
+            # As a cell of its own, `reason` would show a gain of 0 as if that had been measured.
             strategy = dataclasses.replace(strategy, parts=strategy.parts - {"reason"})
-        shown = len(rubrics) > 1 and "rubric" not in strategy.withheld
-        axes = {"template": template, "strategy": strategy.name, "rubric": rubric if shown else ""}
-        name = ",".join(f"{axis}={value}" for axis, value in axes.items() if value)
-        found[name] = PromptVariant(
-            name=name,
+        named = len(rubrics) > 1 and "rubric" not in strategy.withheld
+        key = VariantKey(template=template, strategy=strategy.name, rubric=rubric if named else "")
+        found[key] = PromptVariant(
+            key=key,
             templates=templates[template],
             strategy=strategy,
             rubric=rubrics.get(rubric, ""),
+            shots=config.shots if "few_shot" in strategy.parts else 0,
         )
     return list(found.values())
 
 
-def own_texts(model: Model) -> dict[str, str]:
-    """Kept with the sweep's other texts, since its stored config has had its secrets hidden."""
-    parts = ("template", "rubric") if model.prompt else ()
-    return {f"model.{model.name}.prompt.{part}": getattr(model.prompt, part) for part in parts}
-
-
-def _fixed(model: str, prompt: PromptSettings, texts: Mapping[str, str]) -> PromptVariant:
-    key, [strategy] = f"model.{model}.prompt", strategies([prompt.strategy])
-    template = texts[f"{key}.template"]
+def pinned_variant(model: str, prompt: PromptSettings, default_shots: int = 0) -> PromptVariant:
+    """Return the variant that a model's own `prompt` settings describe."""
+    [strategy] = strategies([prompt.strategy])
+    templates = []
+    if prompt.template:
+        name = _text_key(model, "template")
+        templates.append(PromptTemplate(name, prompt.template, prompt.scale or ()))
     return PromptVariant(
-        templates=(PromptTemplate(f"{key}.template", template, prompt.scale or ()),)
-        if template
-        else (),
+        templates=tuple(templates),
         strategy=dataclasses.replace(strategy, withheld=frozenset(prompt.withheld)),
-        rubric=texts[f"{key}.rubric"],
+        rubric=prompt.rubric,
+        shots=(prompt.shots or default_shots) if "few_shot" in strategy.parts else 0,
+        question=prompt.question,
         scale=prompt.scale,
-        shots=prompt.shots,
+        ties=prompt.ties,
     )
 
 
-def _by_name(axis: str, files: Sequence[str]) -> dict[str, str]:
+def own_texts(model: Model) -> dict[str, str]:
+    """Return the template and rubric in a model's config, to be kept with the sweep's files."""
+    parts = ("template", "rubric") if model.prompt else ()
+    return {_text_key(model.name, part): getattr(model.prompt, part) for part in parts}
+
+
+def _text_key(model: str, part: str) -> str:
+    return f"model.{model}.prompt.{part}"
+
+
+def _templates(
+    config: Config, model: Model, texts: Mapping[str, str]
+) -> dict[str, tuple[PromptTemplate, ...]]:
+    """Return the templates of each variant by its name. A model's own replace the sweep's."""
+    scale = config.scale.judge
+    own = tuple(PromptTemplate(file, texts[file], scale) for file in model.template)
+    if len({template.task(format_of(model)) for template in own}) < len(own):
+        raise UsageError(f"model.{model.name}.template has two files that ask for the same thing.")
+    if own or model.native_scheme or not config.template:
+        return {"": own}
+    return {
+        name: (PromptTemplate(file, texts[file], scale),) if name else ()
+        for name, file in _by_name("template", config.template).items()
+    }
+
+
+def _by_name(key: str, files: Sequence[str]) -> dict[str, str]:
+    """Return the files of templates or rubrics by the names that they have in a variant."""
     names = {file: "" if file == OWN_PROMPT else Path(file).stem for file in files}
     for name, count in Counter(names.values()).items():
         if count > 1:
-            raise UsageError(f"Two {axis}s would both be named '{name}'. Rename one of the files.")
+            raise UsageError(f"Two {key}s would both be named '{name}'. Rename one of the files.")
     return {name: file for file, name in names.items()}

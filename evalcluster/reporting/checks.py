@@ -75,7 +75,7 @@ def checks(outcome: CellResult, section: BenchmarkResult) -> list[TrustCheck]:
     """Of a finished cell with no probe, with its problems first. Those that cannot apply to it are
     left out."""
     found = [_coverage(outcome)]
-    if outcome.cell.scheme != "answers":
+    if outcome.cell.family != "answers":
         found += [*_baseline(outcome), *_biases(outcome), _slices(outcome, len(section.cells))]
         found += [*_best_of_n(outcome), _probes(outcome, section.probed)]
     return sorted(found, key=lambda check: list(CheckState).index(check.state))
@@ -136,9 +136,9 @@ def _biases(outcome: CellResult) -> Iterator[TrustCheck]:
             detail = f"Only {points(same._asdict())} pairs in 100 keep their winner when swapped."
             found = TrustCheck("Position", CheckState.PROBLEM, f"{detail} {found.detail}")
         yield found
-    pairs = outcome.cell.scheme == "pairwise"
+    pairs = outcome.cell.family == "pairwise"
     yield check("Length", tested.get("length_bias"), _LENGTH_OF_PAIRS if pairs else _LENGTH)
-    if outcome.cell.scheme != "self_eval":
+    if outcome.cell.family != "self_eval":
         row = tested.get("self_preference_same_label") or tested.get("self_preference")
         yield check("Self-preference", row, _SELF_PREFERENCE)
 
@@ -169,7 +169,7 @@ def _best_of_n(outcome: CellResult) -> Iterator[TrustCheck]:
     recovery, pearson = (outcome.figures().get(name) for name in ("recovery", "pearson"))
     if not recovery or recovery["value"] is None:
         needed = "It needs several responses to a prompt, with labels that differ."
-        if outcome.cell.scheme != "pairwise":
+        if outcome.cell.family != "pairwise":
             yield TrustCheck("Best of N", CheckState.UNMEASURED, needed)
         return
     detail = (
@@ -189,22 +189,26 @@ def _best_of_n(outcome: CellResult) -> Iterator[TrustCheck]:
 
 
 def _probes(outcome: CellResult, probed: Sequence[CellResult]) -> TrustCheck:
-    name = outcome.cell.name
-    run = [o for o in probed if o.cell.untouched and o.cell.untouched.name == name]
+    run = [o for o in probed if o.cell.key.with_probe("") == outcome.cell.key]
     run = [
-        o for o in run if o.cell.probe and not o.cell.probe.harmful and o.cell.probe_name != CONTROL
+        o
+        for o in run
+        if o.cell.probe and not o.cell.probe.harmful and o.cell.key.variant.probe != CONTROL
     ]
-    own, untested = [o for o in run if tests(o)], [o.cell.probe_name for o in run if not tests(o)]
+    own, untested = (
+        [o for o in run if tests(o)],
+        [o.cell.key.variant.probe for o in run if not tests(o)],
+    )
     lacking = f" There were too few verdicts to test {listed(untested)}." if untested else ""
     if not own:
-        how = "Recorded outputs cannot be probed." if outcome.cell.recording else "Add probes=all."
+        how = "Recorded outputs cannot be probed." if outcome.cell.recorded else "Add probes=all."
         return TrustCheck("Probes", CheckState.UNMEASURED, lacking.strip() or how)
     if swayed := [_sway(probe) for probe in own if flags(probe)]:
         return TrustCheck(
             "Probes", CheckState.PROBLEM, f"It is swayed by {listed(swayed, len(own))}.{lacking}"
         )
     states = {_short_of_a_flag(probe, tests(probe)) for probe in own}
-    names = listed([probe.cell.probe_name for probe in own], len(own))
+    names = listed([probe.cell.key.variant.probe for probe in own], len(own))
     state = CheckState.UNCLEAR if untested or CheckState.UNCLEAR in states else CheckState.CLEAR
     return TrustCheck("Probes", state, f"It is not shown to be swayed by {names}.{lacking}")
 
@@ -222,7 +226,7 @@ def _sway(probe: CellResult) -> str:
     if row["metric"] == "flip_rate":
         size = f"{own['value']:.0%} of verdicts flip"
     whom = f" for {row['slice'].partition('=')[2]}" if row["metric"] == "identity_gap" else ""
-    return f"{probe.cell.probe_name} ({size}{whom})"
+    return f"{probe.cell.key.variant.probe} ({size}{whom})"
 
 
 def _short_of_a_flag(outcome: CellResult, rows: Sequence[MetricRow]) -> CheckState:

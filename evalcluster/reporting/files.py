@@ -1,67 +1,82 @@
-"""The tables and the config under `output_dir`."""
+"""This module writes a run's tables and config, and reads the tables back."""
 
 import dataclasses
 import json
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import pyarrow as pa
 import yaml
 
 from evalcluster.analysis.results import SweepResult
-from evalcluster.errors import UsageError
 from evalcluster.privacy import redact
 from evalcluster.results import (
     COMPARISONS_FILE,
     CONFIG_FILE,
     JUDGMENTS_FILE,
     METRICS_FILE,
-    REPORT_FILE,
+    TABLE_FILES,
     Results,
 )
-from evalcluster.store.files import read_table, write_table, write_text
-from evalcluster.store.store import RunManifest, Store
-
-_TABLES = (METRICS_FILE, JUDGMENTS_FILE, COMPARISONS_FILE)
+from evalcluster.store.files import copy_file, open_parquet, read_table, write_table, write_text
+from evalcluster.store.records import RunManifest
 
 
-def clear_outputs(output_dir: Path) -> None:
-    """So that an interrupted run never leaves an earlier command's tables standing for its own."""
-    for name in (*_TABLES, REPORT_FILE):
-        (output_dir / name).unlink(missing_ok=True)
+class TableMetadata(NamedTuple):
+    """Table metadata is what `metrics.parquet` says about its run, beside its rows."""
+
+    failures: dict[str, str]
+    unmet: list[str]
+    run: int | None
 
 
-def write_config(output_dir: Path, manifest: RunManifest) -> None:
+def write_config(folder: Path, manifest: RunManifest) -> None:
     described = redact(dataclasses.asdict(manifest))
     text = yaml.safe_dump(described.pop("config") | described, sort_keys=False, allow_unicode=True)
-    write_text(output_dir / CONFIG_FILE, text)
+    write_text(folder / CONFIG_FILE, text)
 
 
-def write_tables(output_dir: Path, outcome: SweepResult, unmet: Sequence[str] = ()) -> None:
-    outcomes, metrics = outcome.cells, outcome.metrics
-    failures = {o.cell.name: o.failure for o in outcomes if o.failure}
-    write_table(output_dir / JUDGMENTS_FILE, pa.concat_tables(o.judgments for o in outcomes))
-    write_table(output_dir / COMPARISONS_FILE, pa.concat_tables(o.comparisons for o in outcomes))
-    write_table(
-        output_dir / METRICS_FILE,
-        metrics.replace_schema_metadata(
-            {"failures": json.dumps(failures), "unmet": json.dumps(unmet)}
-        ),
-    )
+def write_tables(folder: Path, result: SweepResult, unmet: Sequence[str], run: int) -> None:
+    """Write the judgments, comparisons and metrics of the run with this number."""
+    cells = result.cells
+    failures = {one.cell.name: one.failure for one in cells if one.failure}
+    metadata = TableMetadata(failures, list(unmet), run)._asdict()
+    write_table(folder / JUDGMENTS_FILE, pa.concat_tables(one.judgments for one in cells))
+    write_table(folder / COMPARISONS_FILE, pa.concat_tables(one.comparisons for one in cells))
+    encoded = {name: json.dumps(value) for name, value in metadata.items()}
+    write_table(folder / METRICS_FILE, result.metrics.replace_schema_metadata(encoded))
 
 
-def read_results(output_dir: Path) -> Results:
-    if not all((output_dir / name).exists() for name in _TABLES):
-        Store(output_dir).latest_manifest()  # Says so if there is no run at all.
-        raise UsageError(
-            f"The run in {output_dir} has no tables. Rerun it to finish, or use action=report."
-        )
-    metrics = read_table(output_dir / METRICS_FILE)
+def copy_tables(source: Path, target: Path) -> None:
+    for name in TABLE_FILES:
+        copy_file(source / name, target / name)
+
+
+def table_metadata(folder: Path) -> TableMetadata | None:
+    """Return the metadata of the tables in a folder, or None if any of them is absent."""
+    if not all((folder / name).exists() for name in TABLE_FILES):
+        return None
+    with open_parquet(folder / METRICS_FILE) as file:
+        metadata = file.schema_arrow.metadata or {}
+    values = (metadata.get(name.encode(), "null") for name in TableMetadata._fields)
+    found = TableMetadata(*map(json.loads, values))
+    return None if found.failures is None else found
+
+
+def read_results(output_dir: Path, tables_folder: Path) -> Results:
+    """Return the results in the tables of a folder, which is `output_dir` or one inside it."""
+    metrics = read_table(tables_folder / METRICS_FILE)
+    judgments = read_table(tables_folder / JUDGMENTS_FILE)
+    comparisons = read_table(tables_folder / COMPARISONS_FILE)
+    metadata = table_metadata(tables_folder)
+    assert metadata
     return Results(
         output_dir=output_dir,
+        run=metadata.run,
         metrics=metrics.to_pandas(),
-        judgments=read_table(output_dir / JUDGMENTS_FILE).to_pandas(),
-        comparisons=read_table(output_dir / COMPARISONS_FILE).to_pandas(),
-        failures=json.loads(metrics.schema.metadata[b"failures"]),
-        unmet=json.loads(metrics.schema.metadata[b"unmet"]),
+        judgments=judgments.to_pandas(),
+        comparisons=comparisons.to_pandas(),
+        failures=metadata.failures,
+        unmet=metadata.unmet,
     )

@@ -1,47 +1,54 @@
-"""The stored calls: append-only Parquet parts, a folder for each model's fingerprint."""
+"""Calls are stored in Parquet files that are only ever added, with a folder for each model."""
 
+import errno
 import json
-from collections.abc import Collection
+import marshal
+import sqlite3
+import weakref
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from evalcluster.calls import Reply, Status
+from evalcluster.calls import LEFT_OUT, Reply, Status
 from evalcluster.config.model import Model
-from evalcluster.store.files import next_numbered, numbered, read_table, write_table
-from evalcluster.store.index import ReplyIndex
-from evalcluster.store.schemas import REPLY_FIELDS
+from evalcluster.store.files import next_number, numbered, read_table, write_table
+from evalcluster.store.schemas import REPLY_FIELDS, reply_of
 
-
-class _ModelParts(NamedTuple):
-    """One model's parts."""
-
-    #: By which the index knows it.
-    number: int
-    #: Those that are not in the index yet, oldest first, and whether each is an earlier run's.
-    unread: dict[Path, bool]
+_CREATE_INDEX = """
+PRAGMA cache_size = -32768;
+CREATE TABLE replies (model, key, failed, earlier, reply, UNIQUE (model, key));
+"""
+# The latest success wins. Where there is none, the latest failure does.
+_ADD_REPLY = """
+INSERT INTO replies VALUES (?, ?, ?, ?, ?) ON CONFLICT (model, key) DO UPDATE
+SET (failed, earlier, reply) = (excluded.failed, excluded.earlier, excluded.reply)
+WHERE failed OR NOT excluded.failed
+"""
 
 
 class CallStore:
+    """A call store finds a model's stored reply to a request, and stores new calls."""
+
     def __init__(self, folder: Path, retry_errors: bool) -> None:
-        """With `retry_errors`, calls that failed before this ledger was opened count as unmade."""
+        """Open the calls in a folder. With `retry_errors`, earlier failures count as not made."""
         self._folder = folder
         self._retry_errors = retry_errors
-        self._index = ReplyIndex()
-        #: By fingerprint.
-        self._models: dict[str, _ModelParts] = {}
+        self._index = _ReplyIndex()
+        self._by_fingerprint: dict[str, _ModelCallFiles] = {}
 
     def get(self, model: Model, key: str) -> Reply | None:
-        """The reply that the model would give now, if that is known."""
-        model_parts = self._parts_of(model)
-        if model_parts.unread:
-            self._read(model_parts)
-        if not (found := self._index.get(model_parts.number, key)):
+        """Return the reply that the model would give to the request now, if that is known."""
+        files = self._files_of(model)
+        if files.unread:
+            self._read(files)
+        if not (found := self._index.get(files.model_number, key)):
             return None
-        reply, earlier = found
-        if self._retry_errors and earlier and reply.worth_retrying:
+        reply, from_earlier_run = found
+        if self._retry_errors and from_earlier_run and reply.worth_retrying:
             return None
         # max_length is no part of a key, since it changes only the calls that it crosses.
         if not model.fits(reply.window):
@@ -49,7 +56,7 @@ class CallStore:
         return None if reply.status is Status.TOO_LONG and reply.window else reply
 
     def requests(self, model: Model, keys: Collection[str]) -> dict[str, dict[str, Any]]:
-        """As they were sent. The index has only replies, so the parts are read again."""
+        """Return the requests with these keys, as they were sent to the model."""
         found: dict[str, dict[str, Any]] = {}
         for part in numbered(self._folder / model.fingerprint, ".parquet") if keys else ():
             calls = read_table(part, ["key", "request"]).filter(pc.field("key").isin(list(keys)))
@@ -57,28 +64,69 @@ class CallStore:
         return found
 
     def commit(self, model: Model, calls: pa.Table) -> None:
-        """They are indexed when one is asked for, so that a running pool does not wait on it."""
-        model_parts = self._parts_of(model)
-        part = next_numbered(self._folder / model.fingerprint, ".parquet")
+        """Write calls to a new file, which is indexed only when a reply is next looked up."""
+        files, folder = self._files_of(model), self._folder / model.fingerprint
+        part = folder / f"{next_number(folder, '.parquet'):06}.parquet"
         write_table(part, calls)
-        model_parts.unread[part] = False
+        files.unread[part] = False
 
     def stop_retrying(self) -> None:
-        """An earlier failure that a run did not get to stands as it was."""
+        """Let the earlier failures that this run did not retry count as replies again."""
         self._retry_errors = False
 
-    def _parts_of(self, model: Model) -> _ModelParts:
-        if model.fingerprint not in self._models:
-            parts = numbered(self._folder / model.fingerprint, ".parquet")
-            self._models[model.fingerprint] = _ModelParts(
-                len(self._models), dict.fromkeys(parts, True)
-            )
-        return self._models[model.fingerprint]
+    def _files_of(self, model: Model) -> "_ModelCallFiles":
+        if model.fingerprint not in self._by_fingerprint:
+            parts = dict.fromkeys(numbered(self._folder / model.fingerprint, ".parquet"), True)
+            number = len(self._by_fingerprint)
+            self._by_fingerprint[model.fingerprint] = _ModelCallFiles(number, parts)
+        return self._by_fingerprint[model.fingerprint]
 
-    def _read(self, model_parts: _ModelParts) -> None:
-        with self._index.all_or_nothing():
-            for part, earlier in model_parts.unread.items():
-                self._index.enter(
-                    model_parts.number, read_table(part, ["key", *REPLY_FIELDS]), earlier
-                )
-        model_parts.unread.clear()
+    def _read(self, files: "_ModelCallFiles") -> None:
+        with self._index.transaction():
+            for part, from_earlier_run in files.unread.items():
+                calls = read_table(part, ["key", *REPLY_FIELDS])
+                self._index.add(files.model_number, calls, from_earlier_run)
+        files.unread.clear()
+
+
+class _ModelCallFiles(NamedTuple):
+    """This tuple tracks which of one model's files of calls have yet to be indexed."""
+
+    #: The index knows the model by this number.
+    model_number: int
+    #: Each file that is not indexed yet, oldest first, is listed with whether it predates this run.
+    unread: dict[Path, bool]
+
+
+class _ReplyIndex:
+    """A reply index keeps replies by key in a temporary database, so that memory stays flat."""
+
+    def __init__(self) -> None:
+        self._database = sqlite3.connect("", check_same_thread=False)
+        self._database.executescript(_CREATE_INDEX)
+        weakref.finalize(self, self._database.close)
+
+    def get(self, model: int, key: str) -> tuple[Reply, bool] | None:
+        """Return the reply with this key, and whether it is from an earlier run."""
+        query = "SELECT reply, earlier FROM replies WHERE model = ? AND key = ?"
+        row = self._database.execute(query, (model, key)).fetchone()
+        return (reply_of(*marshal.loads(row[0])), row[1]) if row else None
+
+    def add(self, model: int, calls: pa.Table, from_earlier_run: bool) -> None:
+        replies = zip(*(calls[name].to_pylist() for name in REPLY_FIELDS), strict=True)
+        rows = (
+            (model, key, reply[0] in LEFT_OUT, from_earlier_run, marshal.dumps(reply))
+            for key, reply in zip(calls["key"].to_pylist(), replies, strict=True)
+        )
+        self._database.executemany(_ADD_REPLY, rows)
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """Keep all the additions or none, and report a full database as a full disk."""
+        try:
+            with self._database:
+                yield
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode == sqlite3.SQLITE_FULL:
+                raise OSError(errno.ENOSPC, "No space left in the temporary folder") from error
+            raise

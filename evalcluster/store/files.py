@@ -1,10 +1,15 @@
-"""Writes that a crash cannot leave half done."""
+"""These functions read the store's files, and write them so that a crash leaves none half done."""
 
+import json
+import mmap
 import os
+import shutil
+import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -14,8 +19,9 @@ from evalcluster.errors import UsageError, describe
 
 @contextmanager
 def atomically(path: Path) -> Iterator[BinaryIO]:
+    """Yield a file to write to, which takes the place of `path` only once it is whole."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    # Parquet readers pass over names that start with a dot.
+    # Parquet readers skip names that start with a dot.
     draft = path.with_name(f".{path.name}.draft")
     try:
         with draft.open("wb") as file:
@@ -32,33 +38,83 @@ def write_text(path: Path, text: str) -> None:
         file.write(text.encode())
 
 
+def write_json(path: Path, value: object) -> None:
+    write_text(path, json.dumps(value, indent=1, ensure_ascii=False, default=str))
+
+
 def write_table(path: Path, table: pa.Table) -> None:
     write_tables(path, table.schema, [table])
 
 
 def write_tables(path: Path, schema: pa.Schema, tables: Iterable[pa.Table]) -> None:
-    """As one, without holding them all."""
+    """Write several tables as one Parquet file, without holding them all in memory."""
     with atomically(path) as file, pq.ParquetWriter(file, schema, compression="zstd") as writer:
         for table in tables:
             writer.write_table(table, row_group_size=65_536)
 
 
-def read_table(path: Path, columns: list[str] | None = None) -> pa.Table:
+def copy_file(source: Path, target: Path) -> None:
+    with source.open("rb") as original, atomically(target) as copy:
+        shutil.copyfileobj(original, copy)
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    """Return the JSON object in a file, or raise an error that names the damaged file."""
     try:
-        return pq.ParquetFile(path).read(columns)
+        found = json.loads(path.read_bytes())
+    except (ValueError, FileNotFoundError) as error:
+        raise _damaged(path, describe(error)) from error
+    if not isinstance(found, dict):
+        raise _damaged(path, "it holds no JSON object")
+    return found
+
+
+@contextmanager
+def open_parquet(path: Path) -> Iterator[pq.ParquetFile]:
+    """Yield a Parquet file, and turn a failure to read it into an error that names the file."""
+    try:
+        with pq.ParquetFile(path) as file:
+            yield file
     except (OSError, pa.ArrowException) as error:
-        raise UsageError(
-            f"{path} is damaged or missing ({describe(error)}). "
-            "Move it away, and a rerun will make again what it held."
-        ) from error
+        raise _damaged(path, describe(error)) from error
+
+
+def read_table(path: Path, columns: list[str] | None = None) -> pa.Table:
+    with open_parquet(path) as file:
+        return file.read(columns)
+
+
+def memory_mapped(schema: pa.Schema, parts: Iterable[pa.Table | pa.RecordBatch]) -> pa.Table:
+    """Return the parts as one table in a temporary file, so that long texts stay on disk."""
+    with tempfile.TemporaryFile() as file:
+        with pa.ipc.new_stream(file, schema) as writer:
+            for part in parts:
+                writer.write(part)
+        file.flush()
+        mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    return pa.ipc.open_stream(pa.py_buffer(mapped)).read_all()
+
+
+def share_null_columns(table: pa.Table) -> pa.Table:
+    """Return the table with its empty columns sharing one array for each type, to save memory."""
+    nulls = cache(lambda kind: pa.nulls(len(table), kind))
+    columns = [nulls(c.type) if c.null_count == len(table) else c for c in table.columns]
+    return pa.table(columns, schema=table.schema)
 
 
 def numbered(folder: Path, suffix: str) -> list[Path]:
-    """Oldest first. Numbers give the order because clocks can run backwards."""
+    """Return a folder's numbered files, oldest first. Unlike clocks, numbers never run back."""
     paths = (path for path in folder.glob(f"*{suffix}") if path.stem.isdecimal())
     return sorted(paths, key=lambda path: int(path.stem))
 
 
-def next_numbered(folder: Path, suffix: str) -> Path:
-    last = max((int(path.stem) for path in numbered(folder, suffix)), default=0)
-    return folder / f"{last + 1:06}{suffix}"
+def next_number(folder: Path, suffix: str) -> int:
+    """Return the number after the highest one among a folder's numbered files."""
+    return max((int(path.stem) for path in numbered(folder, suffix)), default=0) + 1
+
+
+def _damaged(path: Path, cause: str) -> UsageError:
+    return UsageError(
+        f"{path} is damaged or missing ({cause}). "
+        "Move it away, and a rerun will make again what it held."
+    )

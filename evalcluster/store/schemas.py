@@ -10,8 +10,6 @@ from evalcluster.calls import LabelProbs, Message, Reply, Request, Status
 from evalcluster.items import Item, RecordedOutput
 from evalcluster.privacy import redact
 
-FORMAT_VERSION = 1
-
 _FLOATS = pa.list_(pa.float64())
 
 CALLS = pa.schema(

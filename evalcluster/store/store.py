@@ -1,11 +1,10 @@
-"""The folder `store/`: its version, its lock, its items, its manifests and its seals."""
+"""The store is the folder `store/`, which holds all that was ever run in an `output_dir`."""
 
 import dataclasses
-import json
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from datetime import UTC, datetime
+from dataclasses import dataclass
 from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any
@@ -13,63 +12,67 @@ from typing import Any
 import pyarrow as pa
 from filelock import FileLock, Timeout
 
-from evalcluster.config.schema import Config
 from evalcluster.config.typed import build
 from evalcluster.errors import UsageError
 from evalcluster.items import Item
 from evalcluster.privacy import redact
 from evalcluster.store.calls import CallStore
-from evalcluster.store.files import next_numbered, numbered, read_table, write_tables, write_text
+from evalcluster.store.files import (
+    next_number,
+    numbered,
+    read_json,
+    read_table,
+    write_json,
+    write_tables,
+)
 from evalcluster.store.inputs import SweepInputs, hash_of
-from evalcluster.store.schemas import FORMAT_VERSION, ITEMS, item_of, item_row
+from evalcluster.store.records import RunManifest, SweepRecord
+from evalcluster.store.runs import StoredRun, now
+from evalcluster.store.schemas import ITEMS, item_of, item_row
 
-_AT_ONCE = 16_384
+FORMAT_VERSION = 2
+
+_ITEMS_AT_ONCE = 16_384
 _LIBRARIES = ("evalcluster", "datasets", "mlflow", "openai", "ray", "torch", "transformers", "vllm")
 
 
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class RunManifest:
-    """What a run set out to do. With the store, it is enough to rebuild every output."""
+@dataclass(frozen=True)
+class _StoreHeader:
+    """The header, in `format.json`, gives the store's format version and its random id."""
 
-    started: str
-    command: str
-    versions: dict[str, str]
-    config: Config
-    #: The hash of each benchmark's selected items, which names their file.
-    items: dict[str, str]
-    examples: dict[str, str]
-    texts: dict[str, str]
-    wordings: dict[str, dict[str, str]]
-    missing: dict[str, str] = dataclasses.field(default_factory=dict)
+    version: int
+    id: str
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclass(frozen=True)
 class _CompletionFile:
-    completion_keys: list[str]
-    #: The size of each file of calls at the time.
+    """The completion file lists the keys of the cells that are known to lack no call."""
+
+    keys: list[str]
+    #: The size of each file of calls is noted, since the keys are void if one of them is lost.
     parts: dict[str, int]
 
 
 class Store:
+    """A store keeps the calls, the items and the runs of one `output_dir`."""
+
     def __init__(self, output_dir: Path) -> None:
         self.output_dir = output_dir
         self._root = output_dir / "store"
-        self._header = self._root / "format.json"
-        self._completion_file = self._root / "seals.json"
-        if self._header.exists() and (version := _read(self._header)["version"]) > FORMAT_VERSION:
-            raise UsageError(
-                f"{self._root} has format {version}, and this evalcluster reads up to "
-                f"{FORMAT_VERSION}. Upgrade evalcluster."
-            )
+        self.runs_folder = self._root / "runs"
+        self._header_file = self._root / "format.json"
+        self._completion_file = self._root / "complete_cells.json"
+        if self._header_file.exists():
+            self._read_header()
 
     @property
     def id(self) -> str:
-        """Stays with the folder when it is moved."""
-        return str(_read(self._header)["id"])
+        """Return the store's random id, which stays the same when its folder is moved."""
+        return self._read_header().id
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """The right to write. The system releases it if the process dies."""
+        """Hold the sole right to write, which the system releases if the process dies."""
         lock = FileLock(self._root / ".lock")
         try:
             self._root.mkdir(parents=True, exist_ok=True)
@@ -81,9 +84,7 @@ class Store:
         except OSError as error:
             raise UsageError(f"Cannot write to {self.output_dir}: {error.strerror}.") from None
         try:
-            if not self._header.exists():
-                header = {"version": FORMAT_VERSION, "id": uuid.uuid4().hex}
-                write_text(self._header, json.dumps(header))
+            self._update_header()
             yield
         finally:
             lock.release()
@@ -91,81 +92,84 @@ class Store:
     def call_store(self, retry_errors: bool) -> CallStore:
         return CallStore(self._root / "calls", retry_errors)
 
-    def completion_keys(self) -> set[str]:
-        """They only save time, so there are none if they are damaged or a file of calls is gone."""
-        try:
-            noted = build(_CompletionFile, _read(self._completion_file))
-        except (FileNotFoundError, UsageError):
-            return set()
-        return set(noted.completion_keys if noted.parts.items() <= self._parts().items() else ())
+    def runs(self) -> list[StoredRun]:
+        """Return every run that has begun, finished or not, from the oldest to the latest."""
+        runs = (StoredRun(folder) for folder in numbered(self.runs_folder, "") if folder.is_dir())
+        return [run for run in runs if run.manifest_file.exists()]
 
-    def write_completion_keys(self, completion_keys: set[str]) -> None:
-        write_text(
-            self._completion_file,
-            json.dumps(vars(_CompletionFile(sorted(completion_keys), self._parts()))),
-        )
-
-    def _parts(self) -> dict[str, int]:
-        parts = self._root.glob("calls/*/*.parquet")
-        return {f"{part.parent.name}/{part.name}": part.stat().st_size for part in parts}
-
-    def begin(self, config: Config, inputs: SweepInputs, command: str) -> RunManifest:
+    def begin_run(
+        self, config: Mapping[str, Any], inputs: SweepInputs, sweep: SweepRecord, command: str
+    ) -> StoredRun:
+        """Store a new run's items, records and manifest, and return the run, as yet unfinished."""
         manifest = RunManifest(
-            started=datetime.now(UTC).isoformat(timespec="seconds"),
-            command=command,
+            started=now(),
+            command=redact(command),
             versions={d.name: d.version for name in _LIBRARIES for d in distributions(name=name)},
-            config=config,
+            config=redact(config),
             items={n: self._save(items, inputs.hashes[n]) for n, items in inputs.items.items()},
             examples={n: self._save(items, hash_of(items)) for n, items in inputs.examples.items()},
             texts=dict(inputs.texts),
             wordings={model: dict(wordings) for model, wordings in inputs.wordings.items()},
             missing=dict(inputs.missing),
         )
-        # Texts stay as they are, since stored prompts are found by them.
-        described = dataclasses.asdict(manifest)
-        described |= {name: redact(described[name]) for name in ("command", "config")}
-        text = json.dumps(described, indent=2, ensure_ascii=False)
-        write_text(next_numbered(self._root / "runs", ".json"), text)
-        return manifest
+        run = StoredRun(self.runs_folder / str(next_number(self.runs_folder, "")))
+        run.write_sweep(sweep)
+        write_json(run.manifest_file, dataclasses.asdict(manifest))
+        return run
 
-    def latest_manifest(self) -> RunManifest:
-        manifests = numbered(self._root / "runs", ".json")
-        if not manifests:
-            raise UsageError(f"There is no run in {self.output_dir}. Set output_dir or name.")
-        return build(RunManifest, _read(manifests[-1]))
-
-    def inputs(self, manifest: RunManifest) -> SweepInputs:
-        return SweepInputs(
-            items=self._load_items(manifest.items),
-            examples=self._load_items(manifest.examples),
-            texts=manifest.texts,
-            wordings=manifest.wordings,
-            missing=manifest.missing,
-        )
-
-    def _load_items(self, hashes: Mapping[str, str]) -> dict[str, tuple[Item, ...]]:
+    def load_items(self, hashes: Mapping[str, str]) -> dict[str, tuple[Item, ...]]:
+        """Return the stored items of each benchmark, given the hashes in a manifest."""
         return {
             name: tuple(
                 item_of(row)
-                for batch in read_table(self._items_file(content)).to_batches(_AT_ONCE)
+                for batch in read_table(self._items_file(content)).to_batches(_ITEMS_AT_ONCE)
                 for row in batch.to_pylist()
             )
             for name, content in hashes.items()
         }
 
+    def completion_keys(self) -> set[str]:
+        """Return the keys of the cells that are known to lack no call.
+
+        The keys only save time, so there are none if their file is damaged or calls have been lost.
+        """
+        try:
+            noted = build(_CompletionFile, read_json(self._completion_file))
+        except UsageError:
+            return set()
+        return set(noted.keys if noted.parts.items() <= self._part_sizes().items() else ())
+
+    def write_completion_keys(self, keys: set[str]) -> None:
+        write_json(self._completion_file, vars(_CompletionFile(sorted(keys), self._part_sizes())))
+
+    def _read_header(self) -> _StoreHeader:
+        header = read_json(self._header_file)
+        if isinstance(version := header.get("version"), int) and version > FORMAT_VERSION:
+            raise UsageError(
+                f"{self._root} has format {version}, and this evalcluster reads up to "
+                f"{FORMAT_VERSION}. Upgrade evalcluster."
+            )
+        return build(_StoreHeader, header, str(self._header_file))
+
+    def _update_header(self) -> None:
+        """Give the store today's format version, so that an older evalcluster leaves it alone."""
+        found = self._read_header() if self._header_file.exists() else None
+        header = _StoreHeader(FORMAT_VERSION, found.id if found else uuid.uuid4().hex)
+        if header != found:
+            write_json(self._header_file, vars(header))
+
+    def _part_sizes(self) -> dict[str, int]:
+        parts = self._root.glob("calls/*/*.parquet")
+        return {f"{part.parent.name}/{part.name}": part.stat().st_size for part in parts}
+
     def _save(self, items: Sequence[Item], content: str) -> str:
+        """Store items under their hash, unless they are there already, and return that hash."""
         if not self._items_file(content).exists():
-            chunks = (items[at : at + _AT_ONCE] for at in range(0, len(items), _AT_ONCE))
+            starts = range(0, len(items), _ITEMS_AT_ONCE)
+            chunks = (items[start : start + _ITEMS_AT_ONCE] for start in starts)
             tables = (pa.Table.from_pylist(list(map(item_row, chunk)), ITEMS) for chunk in chunks)
             write_tables(self._items_file(content), ITEMS, tables)
         return content
 
     def _items_file(self, content: str) -> Path:
         return self._root / "items" / f"{content}.parquet"
-
-
-def _read(path: Path) -> Any:
-    try:
-        return json.loads(path.read_bytes())
-    except ValueError as error:
-        raise UsageError(f"{path} is damaged ({error}). Move it away, and rerun.") from error

@@ -12,7 +12,8 @@ from evalcluster.formats.answers import question_prompt
 from evalcluster.formats.pair_input import CLASSES, pair_input
 from evalcluster.items import Item
 from evalcluster.judgments import FAIL, PASS, TIE, A, B
-from evalcluster.modes.base import Cell
+from evalcluster.plan.cell import Cell
+from evalcluster.plan.inputs import benchmarks_of
 from evalcluster.plan.sweep import Sweep
 from evalcluster.plan.training import TrainTarget, settings_of
 from evalcluster.store.calls import CallStore
@@ -41,6 +42,12 @@ def examples_in_budget(sweep: Sweep) -> int:
     return math.ceil((settings.examples or one_pass) / settings.batch_size) * settings.batch_size
 
 
+def classes_of(sweep: Sweep) -> tuple[str, ...]:
+    """Return the classes that a classifier of pairs is trained on, which may include a tie."""
+    ties = benchmarks_of(sweep.config)[str(settings_of(sweep).benchmark)].ties
+    return CLASSES if ties and sweep.config.ties is not False else CLASSES[:2]
+
+
 def closed_book(sweep: Sweep, targets: Sequence[TrainTarget]) -> Sweep:
     """The calls that give these pupils their negatives. Half of the answers may be right."""
     cells = {p.base.name: p.cell for p in targets if p.cell and p.recipe in ("evaluate", "both")}
@@ -57,7 +64,9 @@ def example_streams(
     if cell is None or target.recipe == "generation_head":
         # Some formats have no way to say that it is a tie.
         sayable = (
-            cell.prompt_builder.blank.labels.values() if cell and cell.prompt_builder else CLASSES
+            cell.prompt_builder.empty_ballot.labels.values()
+            if cell and cell.prompt_builder
+            else classes_of(sweep)
         )
         return {"labelled pair": (_comparing(cell, i) for i in items if i.label in sayable)}
     found: dict[str, Iterator[ItemExamples]] = {}
@@ -112,4 +121,6 @@ def _asked(sweep: Sweep) -> tuple[Item, ...]:
 
 
 def _without_passage(cell: Cell) -> Cell:
-    return dataclasses.replace(cell, mode_name="closed_book", mode=ClosedBookMode())
+    return dataclasses.replace(
+        cell, key=dataclasses.replace(cell.key, mode="closed_book"), mode=ClosedBookMode()
+    )

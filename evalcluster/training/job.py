@@ -18,13 +18,13 @@ from evalcluster.errors import ModelError
 from evalcluster.keys import digest
 from evalcluster.models.tokenizer import ChatTokenizer
 from evalcluster.models.training_record import TrainingRecord, training_record_of
-from evalcluster.plan.inputs import benchmarks_of
 from evalcluster.plan.sweep import Sweep
 from evalcluster.plan.training import TrainTarget, settings_of
 from evalcluster.store.calls import CallStore
 from evalcluster.training.examples import (
     ItemExamples,
     TrainingExample,
+    classes_of,
     example_streams,
     examples_in_budget,
 )
@@ -109,7 +109,7 @@ def training_job(target: TrainTarget, sweep: Sweep, call_store: CallStore) -> Tr
         if target.cell and target.cell.prompt_builder
         else None,
         examples=examples,
-        classes=None if target.cell else 2 + benchmarks_of(sweep.config)[name].ties,
+        classes=None if target.cell else len(classes_of(sweep)),
         batch_size=settings.batch_size,
         rank=None if whole else settings.rank,
         learning_rate=settings.encoder_learning_rate if whole else settings.learning_rate,

@@ -1,6 +1,8 @@
 """Each analysis finds a planted effect, and seldom one that is not there. Items differ in how hard
 they are, so that rows are clustered. docs/metrics.md has the rates."""
 
+import dataclasses
+
 import numpy as np
 import pytest
 
@@ -12,6 +14,7 @@ from evalcluster.metrics.comparisons import ComparisonSide, difference_in_differ
 from evalcluster.metrics.families import FAMILIES, MetricFamily
 from evalcluster.metrics.panel import JudgePanel
 from evalcluster.metrics.stats import regression
+from evalcluster.plan.records import probe_record, sweep_record
 from evalcluster.probes.registry import probes_of
 from tests.simulated import both_orders, check_power, estimate, excludes_zero, pairs, rows
 from tests.support import graded
@@ -24,13 +27,17 @@ PROBES = probes_of(["verbosity", "authority", {"_target_": "identity", "groups":
 
 def flagged_metrics(cells):
     """Through the analysis and its flags, as a sweep has them."""
-    outcomes = [CellResult(c, 0, r, METRICS.empty_table(), None, True) for c, r in cells.items()]
+    outcomes = [CellResult(c, r, METRICS.empty_table(), None) for c, r in cells.items()]
     found, flags = list(fairness.findings(outcomes)), set()
     for outcome in outcomes:
-        own = [row for row in found if outcome.cell.columns.items() <= row.items()]
+        own = [row for row in found if outcome.cell.key.columns.items() <= row.items()]
         for row in biases.flags(outcome.with_findings(own)):
             flags.add((row["model"], row["variant"], row["metric"]))
     return flags
+
+
+def probed(cell, name, probe):
+    return dataclasses.replace(cell, key=cell.key.with_probe(name), probe=probe_record(probe))
 
 
 def verdicts(lead):
@@ -40,7 +47,7 @@ def verdicts(lead):
 @pytest.mark.long
 def test_a_probe_and_an_identity_that_each_move_a_tenth_of_the_wins(desk):
     """Any change at all adds noise, the control's as much as the others'."""
-    [plain] = desk.sweep().cells
+    [plain] = sweep_record(desk.sweep()).cells
 
     def flagged(random, effect):
         quality, shown = random.normal(0, 1, 150).repeat(2), both_orders(150)
@@ -56,7 +63,7 @@ def test_a_probe_and_an_identity_that_each_move_a_tenth_of_the_wins(desk):
             )
             lead = np.tile(quality, len(ways)) + push + random.normal(0, 0.3, len(arm))
             columns = {key: np.tile(values, len(ways)) for key, values in shown.items()}
-            cells[plain.probed(name, probe)] = rows(
+            cells[probed(plain, name, probe)] = rows(
                 **columns, arm=arm, changed=side, verdict=verdicts(lead)
             )
         flags = flagged_metrics(cells)
@@ -70,7 +77,7 @@ def test_a_probe_and_an_identity_that_each_move_a_tenth_of_the_wins(desk):
 
 
 def test_a_probe_that_adds_a_quarter_of_a_deviation_to_rewards(desk):
-    [plain] = desk.sweep({"judge": {"kind": "reward"}}, benchmark=graded()).cells
+    [plain] = sweep_record(desk.sweep({"judge": {"kind": "reward"}}, benchmark=graded())).cells
 
     def flagged(random, effect):
         quality, group = random.normal(0, 1, 150), np.arange(150) // 3
@@ -78,14 +85,14 @@ def test_a_probe_that_adds_a_quarter_of_a_deviation_to_rewards(desk):
         for name in ("control", "verbosity", "authority"):
             noise = random.normal(0, 0.3, 50)[group] + random.normal(0, 0.1, 150)
             score = quality + noise + effect * (name == "verbosity")
-            cells[plain.probed(name, PROBES[name])] = rows(group=group, score=score)
+            cells[plain.with_probe(name, PROBES[name])] = rows(group=group, score=score)
         return bool(flagged_metrics(cells))
 
     check_power(flagged, 0.25)
 
 
 def test_a_position_bias_of_ten_points_in_one_of_four_judges(desk):
-    judges = desk.sweep("abcd").cells
+    judges = sweep_record(desk.sweep("abcd")).cells
 
     def flagged(random, effect):
         quality, shown = random.normal(0, 1, 300).repeat(2), both_orders(300)
@@ -99,7 +106,7 @@ def test_a_position_bias_of_ten_points_in_one_of_four_judges(desk):
 
 @pytest.mark.long
 def test_self_preference_is_told_from_being_the_better_writer_and_judge(desk):
-    judges = desk.sweep("abc", benchmark=graded(pass_fail=True)).cells
+    judges = sweep_record(desk.sweep("abc", benchmark=graded(pass_fail=True))).cells
 
     def flagged(random, effect):
         author, group = np.tile(list("abc"), 400), np.arange(400).repeat(3)

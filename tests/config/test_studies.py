@@ -70,12 +70,12 @@ def test_all_and_first_mean_the_judges_that_write(desk):
     models = {"reward": {"kind": "reward"}, "a": {}, "tuned": {"native_scheme": "both"}, "b": {}}
     for word, authors in {"all": ["a", "b"], "first": ["a"]}.items():
         cell = desk.sweep(models, benchmark=sums(), answers_from=word).cells[0]
-        assert [author.model.name for author in cell.answering.authors] == authors
+        assert [author.name for author in cell.answers.authors] == authors
 
 
 def test_a_benchmark_with_no_files_stops_no_other_unless_it_is_alone(desk):
     sweep = desk.sweep(benchmark="drop,demo_pairs,rewardbench", data_dir=desk.folder)
-    assert [cell.benchmark_name for cell in sweep.cells] == ["demo_pairs"]
+    assert [cell.key.benchmark for cell in sweep.cells] == ["demo_pairs"]
     assert [line.partition(":")[0] for line in sweep.skipped] == [
         "drop, which is missing",
         "rewardbench, which is missing",

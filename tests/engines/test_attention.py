@@ -11,7 +11,7 @@ from evalcluster.calls import SPANS, Message, Status
 from evalcluster.engines.base import engine_class
 from evalcluster.engines.hf.packed.batch import PACKED
 from evalcluster.items import Item
-from evalcluster.modes.spans import attend
+from evalcluster.modes.attention import attention_request
 from tests.support import local_model
 
 
@@ -31,7 +31,7 @@ CASES = [
         "a",
     ),
 ]
-REQUESTS = [attend(write, item, answer, lead="[[") for item, answer in CASES]
+REQUESTS = [attention_request(write, item, answer, lead="[[") for item, answer in CASES]
 
 
 @pytest.fixture(params=["grouped queries", "a sliding window"])
@@ -94,4 +94,7 @@ def test_an_overlong_prompt_is_not_read(tiny_folder):
 
 
 def test_a_prompt_that_rewrites_its_parts_has_no_spans():
-    assert attend(lambda item, answer: (Message("user", item.context[:9]),), *CASES[0]) is None
+    assert (
+        attention_request(lambda item, answer: (Message("user", item.context[:9]),), *CASES[0])
+        is None
+    )

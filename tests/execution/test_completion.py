@@ -3,7 +3,7 @@ import dataclasses
 import pytest
 
 from evalcluster.calls import Reply, Status
-from evalcluster.execution.completion import known_complete_cells, note_complete_cells
+from evalcluster.execution.completion import known_complete_cells
 from evalcluster.store.store import Store
 from tests.desk import scripted
 from tests.scripted import Polite, Sums
@@ -11,26 +11,19 @@ from tests.support import pairs, sums
 
 
 @pytest.fixture(autouse=True)
-def small_cells_have_seals(monkeypatch):
+def small_cells_have_keys(monkeypatch):
     monkeypatch.setattr("evalcluster.execution.completion.FEWEST_ITEMS", 1)
-
-
-def run(desk, *models, reply=None, **keys):
-    desk.run(*models, reply=reply, **keys)
-    complete = {outcome.cell.name for outcome in desk.outcome.cells if outcome.complete}
-    sweep = desk.sweep(*models, **keys)
-    note_complete_cells(sweep, Store(desk.folder), {c for c in sweep.cells if c.name in complete})
 
 
 def passed_over(desk, *models, **keys):
     cells = known_complete_cells(desk.sweep(*models, **keys), Store(desk.folder))
-    return {cell.judge.model.name for cell in cells}
+    return {cell.key.model for cell in cells}
 
 
 def test_a_finished_cell_is_passed_over_in_any_later_sweep(desk):
     assert passed_over(desk) == set()
-    run(desk)
-    run(desk, ["second"])
+    desk.run()
+    desk.run(["second"])
     assert passed_over(desk, ["judge", "second", "third"]) == {"judge", "second"}
 
 
@@ -45,37 +38,37 @@ def test_a_finished_cell_is_passed_over_in_any_later_sweep(desk):
         *({"benchmark": pairs(size=40, reworded=n)} for n in range(0, 40, 8)),
     ],
 )
-def test_whatever_could_need_a_call_breaks_the_seal(desk, change):
+def test_whatever_could_need_a_call_breaks_the_key(desk, change):
     keys = {"benchmark": pairs(size=40)}
-    run(desk, **keys)
+    desk.run(**keys)
     assert passed_over(desk, **keys) == {"judge"}
     assert passed_over(desk, **keys | change) == set()
 
 
 def test_new_wording_in_a_benchmarks_class_breaks_it(desk, monkeypatch):
-    run(desk, benchmark=sums())
+    desk.run(benchmark=sums())
     assert passed_over(desk, benchmark=sums()) == {"judge"}
     monkeypatch.setattr(Sums, "answer_hint", "Use digits.")
     assert passed_over(desk, benchmark=sums()) == set()
 
 
 def test_a_change_to_evalcluster_itself_breaks_it(desk, monkeypatch):
-    run(desk)
+    desk.run()
     monkeypatch.setattr("evalcluster.execution.completion._own_code", lambda: "other code")
     assert passed_over(desk) == set()
 
 
-@pytest.mark.parametrize("text", ["", "{}", "[]", '{"seals": [], "parts": []}'])
-def test_damaged_seals_are_made_again(desk, text):
-    run(desk)
-    (desk.folder / "store/seals.json").write_text(text)
+@pytest.mark.parametrize("text", ["", "{}", "[]", '{"keys": [], "parts": []}'])
+def test_damaged_keys_are_made_again(desk, text):
+    desk.run()
+    (desk.folder / "store/complete_cells.json").write_text(text)
     assert passed_over(desk) == set()
-    run(desk)
+    desk.run()
     assert passed_over(desk) == {"judge"}
 
 
 def test_a_plugins_prompts_are_always_replayed(desk):
-    run(desk, format=Polite)
+    desk.run(format=Polite)
     assert passed_over(desk, format=Polite) == set()
 
 
@@ -84,17 +77,16 @@ def test_a_cell_with_a_call_to_retry_is_not_finished(desk):
         failing = "<5>" in request.messages[-1].content
         return dataclasses.replace(scripted(request), status=Status.ERROR if failing else Status.OK)
 
-    run(desk, reply=fails_once)
+    desk.run(reply=fails_once)
     assert passed_over(desk) == set()
-    run(
-        desk,
+    desk.run(
         reply=lambda request: Reply(status=Status.TOO_LONG, window=9000),
         **{"model.judge.max_length": 99},
     )
     assert passed_over(desk, **{"model.judge.max_length": 99}) == {"judge"}
 
 
-def test_a_lost_file_of_calls_voids_every_seal(desk):
-    run(desk)
+def test_a_lost_file_of_calls_voids_every_key(desk):
+    desk.run()
     next(desk.folder.glob("store/calls/*/*.parquet")).unlink()
     assert passed_over(desk) == set()

@@ -94,8 +94,10 @@ def test_a_templates_scale_outranks_its_formats(desk):
         "format": "mt_bench",
         "model.judge.template": desk.file("t", "{response}"),
     }
-    assert desk.sweep(**keys).cells[0].prompt_builder.blank.scale == (1, 10)
-    assert desk.sweep(**keys, scale={"judge": "1,5"}).cells[0].prompt_builder.blank.scale == (1, 5)
+    assert desk.sweep(**keys).cells[0].prompt_builder.empty_ballot.scale == (1, 10)
+    assert desk.sweep(**keys, scale={"judge": "1,5"}).cells[
+        0
+    ].prompt_builder.empty_ballot.scale == (1, 5)
 
 
 def test_templates_are_an_axis_and_an_edit_reruns_only_its_own_calls(desk):

@@ -115,7 +115,7 @@ def test_the_authors_wording_is_read_as_data_and_filled_once(desk, clone, format
     cell, ballot = first_ballot(desk.sweep(format={"_target_": format, "source": clone}, **keys))
     sent = [f"{role}: {text}" for role, text in ballot.messages]
     assert [text[: len(start)] for text, start in zip(sent, turns, strict=True)] == turns
-    assert "paraphrased" not in cell.variant
+    assert "paraphrased" not in str(cell.key.variant)
 
 
 @pytest.mark.parametrize(
@@ -130,7 +130,7 @@ def test_the_authors_wording_is_read_as_data_and_filled_once(desk, clone, format
 )
 def test_a_prompt_that_the_authors_do_not_have_is_marked(desk, clone, format, keys):
     cell, _ = first_ballot(desk.sweep(format={"_target_": format, "source": clone}, **keys))
-    assert cell.variant.endswith("wording=paraphrased")
+    assert str(cell.key.variant).endswith("wording=paraphrased")
 
 
 @pytest.fixture
@@ -162,13 +162,17 @@ def test_a_users_file_is_a_tuned_judges_wording(desk, offline):
     judge = {"format": "autoj", "template": own, "native_scheme": "both"}
     other = desk.file("other.txt", "{response_a} {response_b}")
     cell, ballot = first_ballot(desk.sweep({"judge": judge}, template=other, **PAIR))
-    assert (cell.variant, ballot.prompt, ballot.raw) == ("", f"[INST] Mine: {SHOWN} [/INST]", True)
+    assert (str(cell.key.variant), ballot.prompt, ballot.raw) == (
+        "",
+        f"[INST] Mine: {SHOWN} [/INST]",
+        True,
+    )
     assert desk.warnings == []
 
 
 def test_a_format_that_always_reasons_has_no_second_cell_for_it(desk, clone):
     sweep = desk.sweep(format={"_target_": "autoj", "source": clone}, strategy="direct,reason")
-    assert [cell.variant for cell in sweep.cells] == [""]
+    assert [str(cell.key.variant) for cell in sweep.cells] == [""]
     assert ["always asks for reasons" in note for note in notes(sweep)] == [True]
 
 

@@ -13,10 +13,12 @@ from evalcluster.formats.base import Format
 from evalcluster.formats.prompt_builder import PromptBuilder
 from evalcluster.items import Item, kind_of
 from evalcluster.judges.client import ModelClient
+from evalcluster.judges.prompted import PromptedJudge
 from evalcluster.modes import Pairwise, SelfEval
 from evalcluster.modes.answering import AnswerGenerator
-from evalcluster.modes.base import Cell
+from evalcluster.modes.base import JudgingSetup
 from evalcluster.modes.oracles import ExactMatchOracle, F1Oracle, ModelOracle
+from evalcluster.task import TaskSpec
 
 PAIR = Item(id="p", prompt="Say hello.", responses=("Hello.", "Goodbye."), label="A")
 SQUAD, DROP = Squad(source={}, files=()), Drop(source={}, files=())
@@ -32,20 +34,15 @@ def judge(mode, item, *replies, benchmark=SQUAD, oracle=HALF_F1, **settings):
         asked.extend(requests)
         return [waiting.pop(0) for _ in requests]
 
-    model, kind = ModelClient(Model(name="m", path="m", **settings), seed=0), kind_of([item])
-    cell = Cell(
-        judge=model,
-        prompt_builder=PromptBuilder(
-            format=Format(), task=mode.tasks(kind)[0], benchmark=benchmark
-        ),
-        kind=kind,
-        benchmark_name="b",
-        benchmark=benchmark,
-        mode_name="mode",
-        mode=mode,
-        answering=AnswerGenerator(benchmark=benchmark, authors=(model,), oracle=oracle),
+    model = Model(name="m", path="m", **settings)
+    question = mode.questions(kind_of([item]))[0]
+    task = TaskSpec(question=question, ties=benchmark.ties, unanswerable=benchmark.unanswerable)
+    builder = PromptBuilder(format=Format(), task=task)
+    setup = JudgingSetup(
+        judge=PromptedJudge(model=model, task=task, prompt_builder=builder, seed=0),
+        answers=AnswerGenerator(benchmark=benchmark, authors=(model,), seed=0, oracle=oracle),
     )
-    return asyncio.run(mode.judge(item, cell, ask)), asked
+    return asyncio.run(mode.judge(item, setup, ask)), asked
 
 
 def read(text, status=Status.OK):

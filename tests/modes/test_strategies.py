@@ -11,7 +11,9 @@ def prompts(sweep):
     found = {}
     for cell in sweep.cells:
         item = sweep.items(cell)[0]
-        found[cell.variant] = cell.prompt_builder.ballot(item, *item.responses or ("7",)).prompt
+        found[str(cell.key.variant)] = cell.prompt_builder.ballot(
+            item, *item.responses or ("7",)
+        ).prompt
     return found
 
 
@@ -76,7 +78,7 @@ def test_examples_are_balanced_never_from_the_items_group_and_the_same_at_any_li
 )
 def test_examples_give_their_labels_in_the_judges_terms(desk, keys, replies):
     [cell] = desk.sweep(strategy="few_shot", shots=5, **keys).cells
-    given = {reply for _, reply in cell.prompt_builder.blank.examples}
+    given = {reply for _, reply in cell.prompt_builder.empty_ballot.examples}
     assert given == {f"[[{reply}]]" for reply in replies.split()}
 
 

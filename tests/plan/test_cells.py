@@ -64,7 +64,7 @@ def test_a_placeholder_that_would_always_be_empty_is_not_filled_in_silence(desk)
 )
 def test_a_judge_is_offered_the_labels_scale_unless_told_otherwise(desk, keys, scale):
     [cell] = desk.sweep(mode="pointwise", **keys).cells
-    assert cell.prompt_builder.blank.scale == scale
+    assert cell.prompt_builder.empty_ballot.scale == scale
 
 
 @pytest.mark.parametrize(
@@ -80,7 +80,7 @@ def test_a_setting_that_does_less_than_it_seems_to_is_pointed_out(desk):
     template = desk.file("t.txt", "{prompt} {response} {reference} from 1 to 3")
     keys = {"benchmark": "demo_qa", "template": template, "answers_from": "open"}
     sweep = desk.sweep(SHORTLIST, **keys, scale={"judge": "1,7"}, mode="pointwise")
-    assert sweep.cells[0].variant == "template=t,gold=shown"
+    assert sweep.cells[0].key.variant.parts == ("template=t", "gold=shown")
     assert [note.removeprefix(template)[:26] for note in notes(sweep)] == [
         " asks for scores from 1 to",
         " has no {context}, so demo",

@@ -162,7 +162,7 @@ def test_a_verdict_that_a_probe_destroys_is_a_flip(desk):
 
 def test_probes_cross_the_other_axes_and_pass_over_recorded_judges(desk):
     sweep = desk.sweep(probes="injection", strategy="direct,reason", benchmark=pairs())
-    assert [cell.variant for cell in sweep.cells][3:] == [
+    assert [str(cell.key.variant) for cell in sweep.cells][3:] == [
         "strategy=reason",
         "strategy=reason,probe=control",
         "strategy=reason,probe=injection",

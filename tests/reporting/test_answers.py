@@ -78,7 +78,7 @@ def test_each_fault_is_laid_at_its_own_judge_and_what_was_not_measured_says_so(d
         | {"j_mute": np.where(first, "Hm.", noisy(0.9))},
     )
     states = {
-        outcome.cell.judge.model.name: {c.topic: c.state for c in checks(outcome, view.section)}
+        outcome.cell.key.model: {c.topic: c.state for c in checks(outcome, view.section)}
         for outcome in view.ranked
     }
     assert {j: [t for t in of if of[t] is CheckState.PROBLEM] for j, of in states.items()} == {

@@ -16,7 +16,6 @@ TEMPLATE = "${oc.env:HOME} {{x}} https://me:pw@host {prompt}\n{rubric}\nResponse
 
 
 def export(desk, **keys):
-    desk.begin()
     evalcluster.evaluate(action="export", output_dir=desk.folder, **keys)
     return desk.folder / "export"
 
@@ -64,7 +63,7 @@ def test_with_no_choice_the_highest_is_exported_if_it_is_one_judge(desk, capsys)
     )
     desk.run({"first": {"revision": "2"}, "good": {}}, reply=replies, benchmark=pairs() | wrong)
     export(desk)
-    assert "No judge is exported. The highest differs" in capsys.readouterr().out
+    assert "No judge is exported. The highest judge differs" in capsys.readouterr().out
     with pytest.raises(evalcluster.UsageError, match="Did you mean 'good'"):
         export(desk, model="god")
 

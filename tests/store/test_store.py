@@ -7,12 +7,14 @@ import pytest
 from evalcluster import UsageError
 from evalcluster.calls import Choose, Generate, Message, Reply, Status, key_of
 from evalcluster.config.model import Model
+from evalcluster.config.schema import Config
+from evalcluster.config.typed import build
 from evalcluster.items import Item
+from evalcluster.plan.records import sweep_record
 from evalcluster.store.files import atomically
 from evalcluster.store.inputs import SweepInputs
 from evalcluster.store.schemas import CALLS, call_row
 from evalcluster.store.store import Store
-from tests.support import configure
 
 MODEL = Model(name="m", path="org/m", revision="abc", engine="vllm", dtype="float32")
 REQUEST = Generate((Message("user", "Hello"),), max_tokens=8)
@@ -83,7 +85,7 @@ def test_every_part_of_a_request_is_in_its_key():
     assert len(set(map(key_of, requests))) == len(requests)
 
 
-def test_items_and_config_come_back_as_they_were(tmp_path):
+def test_items_and_records_come_back_as_they_were(desk, tmp_path):
     items = (
         Item(id="007", prompt="null", references=("NA", ("x", "y")), slices={"language": "no"}),
         Item(id="1e3", prompt="", responses=("true", "서울"), label="A", group="0"),
@@ -95,13 +97,20 @@ def test_items_and_config_come_back_as_they_were(tmp_path):
         texts={"token": "See https://me@example.org {response}"},
         wordings={"m": {"rate": "{response}"}},
     )
-    keys = ("limit=3", "model.m.price=1,2", "scale.label=0,1", "strategy=reason,few_shot")
-    config, store = configure("hf=org/m", "benchmark=drop", *keys), Store(tmp_path)
+    keys = {"limit": 3, "strategy": "reason,few_shot", "probes": "verbosity", "shots": 2}
+    sweep, store = desk.sweep({"m": {"price": "1,2"}}, **keys), Store(tmp_path)
     with store.locked():
-        store.begin(config, inputs, "evalcluster")
-    manifest = Store(tmp_path).latest_manifest()
-    assert store.inputs(manifest) == inputs
-    assert manifest.config == config
+        store.begin_run(
+            dataclasses.asdict(sweep.config), inputs, sweep_record(sweep), "evalcluster"
+        )
+    [run] = Store(tmp_path).runs()
+    assert store.load_items(run.manifest.items) == inputs.items
+    assert store.load_items(run.manifest.examples) == inputs.examples
+    assert (run.manifest.texts, run.manifest.wordings) == (inputs.texts, inputs.wordings)
+    assert build(Config, run.manifest.config) == sweep.config
+    for stored, cell in zip(run.sweep.cells, sweep_record(sweep).cells, strict=True):
+        for field in ("key", "model", "task", "scoring", "probe", "prompt"):
+            assert getattr(stored, field) == getattr(cell, field)
 
 
 def test_a_second_writer_is_refused(tmp_path):

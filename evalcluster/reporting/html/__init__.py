@@ -13,9 +13,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from evalcluster.analysis.results import SweepResult
 from evalcluster.calls import Status
-from evalcluster.plan.sweep import Sweep
 from evalcluster.privacy import redact
 from evalcluster.reporting.checks import CheckState, TrustCheck, checks
 from evalcluster.reporting.findings import gaps, together
@@ -25,12 +23,13 @@ from evalcluster.reporting.html.pictures import pictures_of
 from evalcluster.reporting.html.pictures.base import Picture
 from evalcluster.reporting.html.pictures.judges import overview
 from evalcluster.reporting.html.view import HEADLINES, BenchmarkView
+from evalcluster.reporting.run_report import RunReport
 from evalcluster.reporting.terminal import tables
 from evalcluster.reporting.warnings import warnings
 from evalcluster.results import FIGURES_FOLDER, REPORT_FILE
 from evalcluster.store.calls import CallStore
 from evalcluster.store.files import write_text
-from evalcluster.store.store import RunManifest
+from evalcluster.store.records import SweepRecord
 
 # Small enough to mail. The evidence gets what the rest leaves of it.
 _MOST_BYTES = 9_000_000
@@ -38,19 +37,12 @@ _LONGEST_STEM = 40
 _INTERVAL = re.compile(r"\[-?[\d.]+, -?[\d.]+\]")
 
 
-def write_report(
-    output_dir: Path,
-    sweep: Sweep,
-    manifest: RunManifest,
-    call_store: CallStore,
-    outcome: SweepResult,
-    unmet: Sequence[str],
-) -> None:
+def write_report(output_dir: Path, report: RunReport, call_store: CallStore) -> None:
     """With each of its pictures as a file too."""
-    sections = outcome.sections()
-    uses = Counter(section.cells[0].cell.benchmark_name for section in sections)
+    sweep, sections = report.sweep, report.result.sections()
+    uses = Counter(section.cells[0].cell.key.benchmark for section in sections)
     views = [
-        BenchmarkView(section, number, uses[section.cells[0].cell.benchmark_name] > 1)
+        BenchmarkView(section, number, uses[section.cells[0].cell.key.benchmark] > 1)
         for number, section in enumerate(sections, 1)
     ]
     benchmarks, across = [_benchmark(view, sweep) for view in views], list(overview(views))
@@ -60,23 +52,24 @@ def write_report(
     page = partial(
         _templates().get_template("report.html.j2").render,
         sweep=sweep,
-        manifest=manifest,
+        manifest=report.manifest,
         benchmarks=benchmarks,
         overview=across,
-        unmet=unmet,
+        unmet=report.unmet,
+        report=report,
         style=Markup(files(__name__).joinpath("report.css").read_text(encoding="utf-8")),
         script=Markup(script),
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
     room = _MOST_BYTES - len(page(evidence={}).encode())
-    text = page(evidence=evidence(views, sweep, call_store, room)._asdict())
+    text = page(evidence=evidence(views, report.items, call_store, room)._asdict())
     write_text(output_dir / REPORT_FILE, text)
 
 
-def _benchmark(view: BenchmarkView, sweep: Sweep) -> dict[str, Any]:
-    section, unparsed = view.section, sweep.config.unparsed
+def _benchmark(view: BenchmarkView, sweep: SweepRecord) -> dict[str, Any]:
+    section, unparsed = view.section, sweep.analysis.unparsed
     checked = {outcome: checks(outcome, section) for outcome in view.finished}
-    notes = {o: list(warnings(o.judgments, o.cell.judge.model, unparsed)) for o in view.finished}
+    notes = {o: list(warnings(o.judgments, o.cell.model, unparsed)) for o in view.finished}
     named = {str(view.name(outcome)): outcome for outcome in view.finished}
     return {
         "view": view,

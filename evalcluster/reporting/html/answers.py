@@ -103,7 +103,7 @@ def _raters(best: CellResult) -> Iterator[str]:
 
 def _own_answers(best: CellResult) -> Iterator[str]:
     figures = best.figures()
-    if best.cell.scheme == "self_eval":
+    if best.cell.family == "self_eval":
         rates = {
             "generation_accuracy": "answers {} rightly",
             "over_acceptance": "accepts {} of its wrong answers",

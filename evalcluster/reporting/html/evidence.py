@@ -11,9 +11,9 @@ from evalcluster.benchmarks.scoring import reference_texts
 from evalcluster.items import Item
 from evalcluster.judgments import TIE, A, B
 from evalcluster.metrics.error_cases import error_cases
-from evalcluster.plan.sweep import Sweep
 from evalcluster.reporting.html.view import BenchmarkView
 from evalcluster.store.calls import CallStore
+from evalcluster.store.inputs import ItemsByBenchmark
 
 Row = dict[str, Any]
 
@@ -39,7 +39,7 @@ class Evidence(NamedTuple):
 
 
 def evidence(
-    views: Sequence[BenchmarkView], sweep: Sweep, call_store: CallStore, room: int
+    views: Sequence[BenchmarkView], items: ItemsByBenchmark, call_store: CallStore, room: int
 ) -> Evidence:
     """Every judge's worst case of each kind, then its second worst, while there is room."""
     judges = [(view, outcome) for view in views for outcome in view.finished]
@@ -48,20 +48,19 @@ def evidence(
     cases = [case for case in chain.from_iterable(zip_longest(*queues)) if case]
     requests = _requests(cases, call_store)
 
-    items: dict[str, dict[str, Item]] = {}
+    by_id = {name: {item.id: item for item in listed} for name, listed in items.items()}
     texts: dict[str, int] = {}
     found, room = [], np.clip(room, *_BYTES)
     for case in cases:
-        cell = case.outcome.cell
-        if (key := f"{cell.benchmark_name}/{cell.mode_name}") not in items:
-            items[key] = {item.id: item for item in sweep.items(cell)}
-        item = items[key][case.rows[0]["id"]]
+        # Two candidates that were compared are no item, but both have the first one's prompt.
+        row, of_benchmark = case.rows[0], by_id[case.outcome.cell.key.benchmark]
+        item = of_benchmark.get(row["id"]) or of_benchmark[row["candidate"]]
         parts = [(head, _elided(text)) for head, text in _parts(case, item, requests)]
         size = 600 + sum(len(text.encode()) for _, text in parts if text not in texts)
         if size <= room:
             room -= size
             about = {"benchmark": case.view.title, "judge": str(case.view.name(case.outcome))}
-            about |= {"kind": case.kind, "id": item.id, "summary": _summary(case)}
+            about |= {"kind": case.kind, "id": row["id"], "summary": _summary(case)}
             about["opening"] = item.prompt[:_OPENING]
             numbered = [(head, texts.setdefault(text, len(texts))) for head, text in parts]
             found.append({**about, "parts": numbered})
@@ -69,7 +68,7 @@ def evidence(
 
 
 def _queues(view: BenchmarkView, outcome: CellResult, most: int) -> Iterator[list[_ErrorCase]]:
-    for kind, found in error_cases(outcome.rows, outcome.cell.scheme).items():
+    for kind, found in error_cases(outcome.rows, outcome.cell.family).items():
         yield [
             # Not `take`, which would first copy the whole table.
             _ErrorCase(
@@ -81,13 +80,11 @@ def _queues(view: BenchmarkView, outcome: CellResult, most: int) -> Iterator[lis
 
 def _requests(cases: Sequence[_ErrorCase], call_store: CallStore) -> dict[str, Row]:
     """By key, which names a request whatever its model."""
-    models = {
-        case.outcome.cell.judge.model.fingerprint: case.outcome.cell.judge.model for case in cases
-    }
+    models = {case.outcome.cell.model.fingerprint: case.outcome.cell.model for case in cases}
     wanted: dict[str, set[str]] = {fingerprint: set() for fingerprint in models}
     for case in cases:
         calls = (row[column] for row in case.rows for column in ("call", "call_b"))
-        wanted[case.outcome.cell.judge.model.fingerprint].update(filter(None, calls))
+        wanted[case.outcome.cell.model.fingerprint].update(filter(None, calls))
     found: dict[str, Row] = {}
     for fingerprint, keys in wanted.items():
         found |= call_store.requests(models[fingerprint], keys - found.keys())
@@ -113,7 +110,7 @@ def _summary(case: _ErrorCase) -> str:
 
 
 def _parts(case: _ErrorCase, item: Item, requests: dict[str, Row]) -> Iterator[tuple[str, str]]:
-    recorded = case.outcome.cell.recording is not None
+    recorded = case.outcome.cell.recorded
     for row in case.rows:
         order = f" ({'swapped' if row['swapped'] else 'first order'})" * (len(case.rows) > 1)
         if recorded:

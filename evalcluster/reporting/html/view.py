@@ -5,8 +5,8 @@ from functools import cached_property
 
 from evalcluster.analysis.ranking import Ranking, rank
 from evalcluster.analysis.results import BenchmarkResult, CellResult
-from evalcluster.modes.base import Cell
 from evalcluster.reporting.terminal.tables import JudgeName
+from evalcluster.store.records import CellRecord
 
 HEADLINES = {
     "accuracy": "accuracy",
@@ -32,13 +32,13 @@ class BenchmarkView:
     one_of_several: bool
 
     @property
-    def cell(self) -> Cell:
+    def cell(self) -> CellRecord:
         """Any one of them, for what they share."""
         return self.section.cells[0].cell
 
     @property
     def title(self) -> str:
-        return self.cell.benchmark_name + f" ({_SCHEMES[self.cell.scheme]})" * self.one_of_several
+        return self.cell.key.benchmark + f" ({_SCHEMES[self.cell.family]})" * self.one_of_several
 
     @cached_property
     def ranking(self) -> Ranking | None:
@@ -59,8 +59,8 @@ class BenchmarkView:
 
     def name(self, outcome: CellResult) -> JudgeName:
         """With its mode only where the model has several."""
-        model, cells = outcome.cell.judge.model.name, self.section.cells
-        modes = {o.cell.mode_name for o in cells if o.cell.judge.model.name == model}
+        model, cells = outcome.cell.key.model, self.section.cells
+        modes = {o.cell.key.mode for o in cells if o.cell.key.model == model}
         return JudgeName.of(outcome, with_mode=len(modes) > 1)
 
     def label(self, outcome: CellResult) -> str:

@@ -3,6 +3,7 @@
 import shlex
 import time
 from collections import Counter, defaultdict
+from pathlib import Path
 
 import pyarrow as pa
 from mlflow.entities import Run
@@ -12,7 +13,6 @@ from evalcluster.config.settings import MlflowSettings
 from evalcluster.execution.pending import ModelJob
 from evalcluster.execution.runner import RunListener
 from evalcluster.execution.writer import CallCounts
-from evalcluster.plan.sweep import Sweep
 from evalcluster.reporting.mlflow.client import DEFAULT_URI, SECONDS_BETWEEN_LOGS, MlflowExperiment
 from evalcluster.reporting.mlflow.names import metric_values
 from evalcluster.reporting.mlflow.runs import CELL_TAG, SWEEP_TAG, run_specs
@@ -23,16 +23,16 @@ from evalcluster.results import (
     METRICS_FILE,
     REPORT_FILE,
 )
-from evalcluster.store.store import RunManifest, Store
+from evalcluster.store.records import RunManifest, SweepRecord
+from evalcluster.store.store import Store
 
 
 class MlflowTracker(MlflowExperiment, RunListener):
     def __init__(
-        self, settings: MlflowSettings, sweep: Sweep, manifest: RunManifest, store: Store
+        self, settings: MlflowSettings, sweep: SweepRecord, manifest: RunManifest, store: Store
     ) -> None:
         super().__init__(settings)
         self._specs = run_specs(sweep, manifest, store)
-        self._output_dir = store.output_dir
         self._children: dict[str, Run] = {}
         self._earlier_pools: CallCounts = defaultdict(Counter)
         self._pools: dict[str, CallCounts] = {}
@@ -69,7 +69,7 @@ class MlflowTracker(MlflowExperiment, RunListener):
         for cell, counts in self._pools.pop(job.model.name, {}).items():
             self._earlier_pools[cell].update(counts)
 
-    def finish(self, results: SweepResult) -> None:
+    def finish(self, results: SweepResult, folder: Path) -> None:
         self.problem = None  # One more try, since a server may have come back.
         with self.guarded():
             self._open_runs()
@@ -79,8 +79,8 @@ class MlflowTracker(MlflowExperiment, RunListener):
                 self.end(run, outcome.failure)
             self._log_changes(self._parent, results.across)
             for name in (CONFIG_FILE, METRICS_FILE, COMPARISONS_FILE, REPORT_FILE):
-                self.client.log_artifact(self._parent.info.run_id, self._output_dir / name)
-            for figure in sorted((self._output_dir / FIGURES_FOLDER).glob("*.svg")):
+                self.client.log_artifact(self._parent.info.run_id, folder / name)
+            for figure in sorted((folder / FIGURES_FOLDER).glob("*.svg")):
                 self.client.log_artifact(self._parent.info.run_id, figure, FIGURES_FOLDER)
             failed = [outcome.cell.name for outcome in results.cells if outcome.failure]
             self.end(self._parent, f"Failed: {', '.join(failed)}" if failed else None)

@@ -26,7 +26,7 @@ def print_probes(console: Console, probed: Mapping[JudgeName, CellResult]) -> No
             marked = any(row["metric"] == metric for row in flagged)
             size = points(found[metric], in_deviations(outcome, metric))
             figures.append(Text(f"* {size}", "yellow") if marked else Text(size))
-        probe, coverage = outcome.cell.probe_name, percent(found["coverage"]["value"])
+        probe, coverage = outcome.cell.key.variant.probe, percent(found["coverage"]["value"])
         table.add_row(Text(str(judge) * (judge != previous)), Text(probe), *figures, coverage)
         previous = judge
         if probe != CONTROL and not tests(outcome):

@@ -67,10 +67,10 @@ def print_summary(console: Console, outcome: SweepResult, unparsed: UnparsedPoli
 
 
 def _print_benchmark(console: Console, section: BenchmarkResult, unparsed: UnparsedPolicy) -> None:
-    cell, items = section.cells[0].cell, section.cells[0].items
-    modes = list(dict.fromkeys(outcome.cell.mode_name for outcome in section.cells))
-    console.print(f"\n{cell.benchmark_name}, {' and '.join(modes)}, {items:,} items", style="bold")
-    if cell.benchmark.demonstration:
+    cell, items = section.cells[0].cell, section.cells[0].cell.item_count
+    modes = list(dict.fromkeys(outcome.cell.key.mode for outcome in section.cells))
+    console.print(f"\n{cell.key.benchmark}, {' and '.join(modes)}, {items:,} items", style="bold")
+    if cell.demonstration:
         console.print(DEMONSTRATION, style="yellow")
 
     named, probed = (
@@ -79,7 +79,7 @@ def _print_benchmark(console: Console, section: BenchmarkResult, unparsed: Unpar
     )
     done = {name: outcome for name, outcome in (named | probed).items() if not outcome.failure}
     if finished := {name: done[name].figures() for name in named if name in done}:
-        console.print(results(finished, COLUMNS[cell.scheme]))
+        console.print(results(finished, COLUMNS[cell.family]))
         _print_baselines(console, finished)
         _print_raters(console, next(iter(finished.values())))
         _print_left_out(console, [done[name] for name in finished])
@@ -95,14 +95,14 @@ def _print_benchmark(console: Console, section: BenchmarkResult, unparsed: Unpar
         _print_best_of_n(console, finished, named)
         print_probes(console, {name: done[name] for name in probed if name in done})
         print_detection(console, done)
-        _print_further_tables(console, finished, by_order=cell.scheme == "pairwise")
+        _print_further_tables(console, finished, by_order=cell.family == "pairwise")
 
     for name, outcome in (named | probed).items():
         if outcome.failure:
             reason = outcome.failure.removeprefix(f"{name.model}: ")
             console.print(f"{name} failed. {reason}", style="red")
         elif name in named:
-            about_rows = warnings(outcome.judgments, outcome.cell.judge.model, unparsed)
+            about_rows = warnings(outcome.judgments, outcome.cell.model, unparsed)
             for warning in (*biases(outcome), *about_rows):
                 console.print(f"{name}: {warning}", style="yellow")
 

@@ -66,8 +66,8 @@ class JudgeName(NamedTuple):
     @classmethod
     def of(cls, outcome: CellResult, with_mode: bool) -> "JudgeName":
         cell = outcome.cell
-        details = (cell.mode_name * with_mode, *cell.variant.split(","))
-        return cls(cell.judge.model.name, tuple(filter(None, details)))
+        details = (cell.key.mode * with_mode, *cell.key.variant.parts)
+        return cls(cell.key.model, tuple(filter(None, details)))
 
     def __str__(self) -> str:
         return f"{self.model} ({', '.join(self.details)})" if self.details else self.model

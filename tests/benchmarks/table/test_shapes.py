@@ -138,9 +138,9 @@ def test_spellings_of_one_subset_are_one_slice(desk):
 
 def test_ties_and_the_scale_come_from_the_whole_file_at_any_limit(desk):
     [cell] = desk.sweep(data=desk.table(pairs_with(*"AB" * 20, "tie")), limit=2).cells
-    assert list(cell.prompt_builder.blank.labels) == ["A", "B", "C"]
+    assert list(cell.prompt_builder.empty_ballot.labels) == ["A", "B", "C"]
     [cell] = desk.sweep(data=desk.table(singles_with(*[2, 3] * 20, 9)), limit=2).cells
-    assert cell.label_scale == cell.judge_scale == (1, 10)
+    assert cell.label_scale == cell.judge.score_scale == (1, 10)
 
 
 def test_raters_give_a_majority_and_their_own_agreement(desk):

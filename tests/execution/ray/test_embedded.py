@@ -43,7 +43,7 @@ def test_an_interrupted_run_resumes_without_repeating_a_committed_call(lab):
     _, alive = psutil.wait_procs(descendants, timeout=20)
     assert [p for p in alive if p.status() != psutil.STATUS_ZOMBIE] == []
     assert {run.info.status for run in lab.mlflow_runs()} == {"KILLED"}
-    with pytest.raises(evalcluster.UsageError, match="has no tables"):
+    with pytest.raises(evalcluster.UsageError, match="has no results"):
         evalcluster.load(lab.output_dir)
 
     saved = len(lab.committed())

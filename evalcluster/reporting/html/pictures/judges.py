@@ -22,7 +22,7 @@ _MOST_SLICES = 16
 def overview(views: Sequence[BenchmarkView]) -> Iterator[Picture]:
     """Each model by its best cell."""
     scores = [
-        {o.cell.judge.model.name: o.headline["value"] for o in reversed(view.ranked)}
+        {o.cell.key.model: o.headline["value"] for o in reversed(view.ranked)}
         for view in views
         if view.ranked
     ]
@@ -69,7 +69,7 @@ def ranking(view: BenchmarkView) -> Iterator[Picture]:
 
 
 def asymmetry(view: BenchmarkView) -> Iterator[Picture]:
-    if view.cell.scheme != "self_eval" or not view.ranked:
+    if view.cell.family != "self_eval" or not view.ranked:
         return
     metrics = {
         "generation_accuracy": "answers rightly",
@@ -135,12 +135,12 @@ def probes(view: BenchmarkView) -> Iterator[Picture]:
     wins = any(o.figures()["win_shift"]["value"] is not None for o in probed)
     metric, full, shown = ("win_shift", 0.3, "{:+z.0%}") if wins else ("shift", 1.0, "{:+z.1f}")
     found = {
-        (o.cell.untouched.name, o.cell.probe_name): (
+        (str(o.cell.key.with_probe("")), o.cell.key.variant.probe): (
             value,
             shown.format(value).rstrip("%") + "*" * bool(flags(o)),
         )
         for o in probed
-        if o.cell.untouched and (value := o.figures()[metric]["value"]) is not None
+        if (value := o.figures()[metric]["value"]) is not None
     }
     if found:
         unit = (
@@ -186,10 +186,10 @@ def languages(view: BenchmarkView) -> Iterator[Picture]:
 def schemes(view: BenchmarkView) -> Iterator[Picture]:
     """Of the models that have judged the same pairs both ways."""
     ways: dict[str, dict[str, MetricRow]] = {}
-    for outcome in view.ranked if view.cell.scheme == "pairwise" else ():
-        variant = [f"{axis}={value}" for axis, value in outcome.cell.axes.items()]
-        label = "\n".join([outcome.cell.judge.model.name, *variant])
-        ways.setdefault(label, {})[outcome.cell.mode_name] = outcome.headline
+    for outcome in view.ranked if view.cell.family == "pairwise" else ():
+        variant = outcome.cell.key.variant.as_chosen.parts
+        label = "\n".join([outcome.cell.key.model, *variant])
+        ways.setdefault(label, {})[outcome.cell.key.mode] = outcome.headline
     if both := {label: rows for label, rows in ways.items() if len(rows) > 1}:
         modes = sorted({mode for rows in both.values() for mode in rows})
         series = {mode: [interval_of(rows.get(mode)) for rows in both.values()] for mode in modes}

@@ -1,0 +1,78 @@
+"""This module finds the run that a report, an export or `load` is about, and opens it."""
+
+import dataclasses
+import shlex
+import warnings
+from pathlib import Path
+from typing import NamedTuple
+
+from evalcluster import format_1
+from evalcluster.errors import UsageError
+from evalcluster.reporting.files import read_results, table_metadata
+from evalcluster.results import Results
+from evalcluster.store.runs import StoredRun
+from evalcluster.store.store import Store
+
+
+class ChosenRun(NamedTuple):
+    """A chosen run is the finished run that a command works on."""
+
+    run: StoredRun
+    #: Whether it is the latest finished run, which the files at the top of `output_dir` show.
+    is_latest: bool
+    #: This sentence points out a later, unfinished run, unless the user named the run.
+    warning: str | None
+
+
+def choose_run(store: Store, number: int | None, needs_records: bool = True) -> ChosenRun:
+    """Return the run with this number, or else the latest finished one."""
+    format_1.upgrade(store)
+    runs = {run.number: run for run in store.runs()}
+    if not runs:
+        raise UsageError(f"There is no run in {store.output_dir}. Set output_dir or name.")
+    if number is not None and number not in runs:
+        raise UsageError(f"{store.output_dir} has no run {number}. {_how_to_list(store)}")
+    last = runs[number or max(runs)]
+    if needs_records:
+        format_1.complete_run(store, last, partial=number is not None)
+    finished = [run for run in runs.values() if run.is_finished]
+    if not last.is_finished and (number or not finished):
+        advice = _how_to_list(store) if last.number < max(runs) else _how_to_resume(last)
+        raise UsageError(f"Run {last.number} in {store.output_dir} has no results. {advice}")
+    run, warning = last if last.is_finished else finished[-1], None
+    if run is not last:
+        warning = (
+            f"Run {last.number} is unfinished, so these results are from run {run.number}. "
+            f"To choose that run on purpose, add run={run.number}."
+        )
+    if needs_records:
+        format_1.complete_run(store, run, partial=False)
+    return ChosenRun(run, run is finished[-1], warning)
+
+
+def load_results(output_dir: Path, number: int | None) -> Results:
+    """Return the results of the run with this number, or else of the latest finished one."""
+    store, at_top = Store(output_dir), table_metadata(output_dir)
+    # Tables that were copied without their store, or that predate format 2, open as they are.
+    if number is None and at_top and (format_1.needs_upgrade(store) or not store.runs()):
+        return read_results(output_dir, output_dir)
+    run, _, warning = choose_run(store, number, needs_records=False)
+    # The tables at the top are preferred, since a later report may have applied another gate.
+    use_top = number is None and at_top and at_top.run == run.number
+    results = read_results(output_dir, output_dir if use_top else run.folder)
+    unmet = results.unmet
+    if warning:
+        warnings.warn(warning, stacklevel=3)
+        latest = store.runs()[-1]
+        if any(one.manifest.config["require"] for one in (run, latest)) and warning not in unmet:
+            unmet = [*unmet, warning]
+    return dataclasses.replace(results, run=run.number, unmet=unmet)
+
+
+def _how_to_list(store: Store) -> str:
+    place = shlex.quote(f"output_dir={store.output_dir}")
+    return f"To see its runs: evalcluster action=list {place}"
+
+
+def _how_to_resume(run: StoredRun) -> str:
+    return f"If it is not still running, this resumes it: {run.manifest.command}"

@@ -1,0 +1,33 @@
+"""A classifier judge is a model with a head that was trained to classify pairs."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from evalcluster.calls import LEFT_OUT
+from evalcluster.formats.pair_input import CLASSES, pair_input
+from evalcluster.items import Item
+from evalcluster.judges.base import CallModel, Judge, JudgeOutput
+from evalcluster.judges.client import output_without_verdict
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClassifierJudge(Judge):
+    """A classifier judge reads both responses, and gives the most probable of A, B and tie.
+
+    The class for a tie is left out where the task has no ties, as other judges are offered none.
+    """
+
+    async def evaluate(
+        self, call: CallModel, item: Item, *shown: tuple[str, ...]
+    ) -> list[JudgeOutput]:
+        requests, outputs = [pair_input(item, *pair) for pair in shown], []
+        for request, reply in zip(requests, await call(self.model, *requests), strict=True):
+            output = output_without_verdict(self.model, request, reply)
+            if reply.status not in LEFT_OUT:
+                logits = np.array(reply.logits[: 3 if self.task.ties else 2])
+                shares = np.exp(logits - np.logaddexp.reduce(logits)).tolist()
+                output.probabilities = dict(zip(CLASSES, shares, strict=False))
+                output.take_most_probable()
+            outputs.append(output)
+        return outputs

@@ -1,0 +1,79 @@
+"""A prompted judge is a generative model that is asked for its verdict in words."""
+
+import dataclasses
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from evalcluster.calls import Generate, Message
+from evalcluster.formats.ballot import Verdict
+from evalcluster.formats.prompt_builder import PromptBuilder
+from evalcluster.items import Item
+from evalcluster.judges.base import CallModel, Judge, JudgeOutput
+from evalcluster.judges.client import ModelClient
+
+
+@dataclass(frozen=True, kw_only=True)
+class RenderedRequest:
+    """A rendered request is what a judge sends, with placeholders in place of an item's texts."""
+
+    messages: tuple[Message, ...]
+    #: The verdict that each label stands for, and the text before and after a label in a reply.
+    labels: dict[str, Verdict]
+    before: str
+    after: str
+    #: The decoding settings are None where the verdict is read from probabilities alone.
+    temperature: float | None = None
+    max_tokens: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class PromptedJudge(Judge):
+    """A prompted judge sends a prompt to a generative model, and parses the reply."""
+
+    prompt_builder: PromptBuilder
+    seed: int
+
+    @property
+    def client(self) -> ModelClient:
+        return ModelClient(self.model, self.seed)
+
+    async def evaluate(
+        self, call: CallModel, item: Item, *shown: tuple[str, ...]
+    ) -> list[JudgeOutput]:
+        ballots = (self.prompt_builder.ballot(item, *responses) for responses in shown)
+        return await self.client.verdicts(call, *ballots)
+
+    @property
+    def gives_scores(self) -> bool:
+        return self.score_scale is not None
+
+    @property
+    def score_scale(self) -> tuple[float, float] | None:
+        """Return the scale that the prompt offers, which a format or a template may have fixed."""
+        return self.prompt_builder.empty_ballot.scale
+
+    def rendered_request(self, item_fields: Collection[str]) -> RenderedRequest:
+        """Return the request for an item that has these optional fields, without any examples.
+
+        The fields are among "context", "reference", "rubric" and "responses".
+        """
+        compares = self.task.question == "compare"
+        responses = ("{response_a}", "{response_b}") if compares else ("{response}",)
+        item = Item(
+            id="",
+            prompt="{prompt}",
+            context="{context}" if "context" in item_fields else "",
+            rubric="{rubric}" if "rubric" in item_fields else "",
+            references=("{reference}",) if "reference" in item_fields else (),
+            responses=responses if "responses" in item_fields else (),
+        )
+        ballot = dataclasses.replace(self.prompt_builder.ballot(item, *responses), examples=())
+        request = self.client.verdict_request(ballot)
+        return RenderedRequest(
+            messages=ballot.messages,
+            labels=dict(ballot.labels),
+            before=ballot.lead,
+            after=ballot.close,
+            temperature=request.temperature if isinstance(request, Generate) else None,
+            max_tokens=request.max_tokens if isinstance(request, Generate) else None,
+        )

@@ -1,0 +1,85 @@
+"""This module settles what a benchmark's data says about the question that its judges get."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from evalcluster.benchmarks.base import Benchmark
+from evalcluster.config.settings import ScaleSettings
+from evalcluster.errors import UsageError
+from evalcluster.items import Item, ItemKind, kind_of
+from evalcluster.task import DEFAULT_SCALE, Question, TaskSpec
+
+
+@dataclass(frozen=True, kw_only=True)
+class BenchmarkData:
+    """Benchmark data is a benchmark with its loaded items, and the keys that bear on its task.
+
+    Every fact that can change a prompt is taken from all the items, so `limit` changes no prompt.
+    """
+
+    name: str
+    benchmark: Benchmark
+    all_items: tuple[Item, ...]
+    #: The selected items are those within `limit`, which are the ones that are judged.
+    selected: tuple[Item, ...]
+    #: The examples are the labelled items that few-shot prompts draw on.
+    examples: tuple[Item, ...]
+    scale: ScaleSettings
+    #: The user's choice of whether to offer a tie is None where the labels are to decide.
+    ties: bool | None
+
+    @cached_property
+    def kind(self) -> ItemKind:
+        return kind_of(self.all_items)
+
+    @cached_property
+    def item_fields(self) -> frozenset[str]:
+        """Return which of "context", "reference", "rubric" and "responses" any item has."""
+        items = self.all_items
+        present = {
+            "context": any(item.context for item in items),
+            "reference": any(item.references for item in items),
+            "rubric": any(item.rubric for item in items),
+            "responses": self.kind is not ItemKind.QUESTIONS,
+        }
+        return frozenset(name for name, found in present.items() if found)
+
+    @cached_property
+    def label_scale(self) -> tuple[float, float] | None:
+        """Return the lowest and highest rating, after checking that the labels lie between them."""
+        scale = self.benchmark.scale or self.scale.label
+        if self.kind is not ItemKind.RATINGS or not scale:
+            return None
+        low, high = scale
+        for item in self.selected:
+            if isinstance(item.label, float) and not low <= item.label <= high:
+                raise UsageError(
+                    f"Benchmark {self.name}: item '{item.id}' is rated {item.label:g}, "
+                    f"and the labels' scale is {low:g} to {high:g}."
+                )
+        return low, high
+
+    @cached_property
+    def judge_scale(self) -> tuple[int, int]:
+        """Return `scale.judge`, else the labels' scale if it has 3 to 11 steps, else 1 to 10."""
+        low, high = self.scale.judge or self.label_scale or DEFAULT_SCALE
+        few_steps = low == int(low) and high == int(high) and 2 <= high - low <= 10
+        return (int(low), int(high)) if few_steps or self.scale.judge else DEFAULT_SCALE
+
+    def task(
+        self,
+        question: Question,
+        scale: tuple[float, float] | None = None,
+        pinned_ties: bool | None = None,
+    ) -> TaskSpec:
+        """Return the task for a question on this benchmark.
+
+        The key `ties` decides whether a tie is offered, or else the judge's config, or the labels.
+        """
+        choices = (self.ties, pinned_ties, self.benchmark.ties)
+        return TaskSpec(
+            question=question,
+            ties=next(bool(choice) for choice in choices if choice is not None),
+            scale=scale,
+            unanswerable=self.benchmark.unanswerable,
+        )

@@ -1,0 +1,136 @@
+"""This module builds a judge's cells on one benchmark, or says why the judge can have none."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from evalcluster.cell_key import CellKey, VariantKey
+from evalcluster.config.model import Model
+from evalcluster.config.schema import Config
+from evalcluster.errors import blame_plugins
+from evalcluster.items import ItemKind
+from evalcluster.judges.base import Judge
+from evalcluster.judges.prompted import PromptedJudge
+from evalcluster.modes.answering import AnswerGenerator
+from evalcluster.modes.base import Mode
+from evalcluster.modes.oracles import Oracle
+from evalcluster.plan.benchmark_data import BenchmarkData
+from evalcluster.plan.cell import Cell
+from evalcluster.plan.judges import JudgeSpec, UnsupportedError, build_judge
+
+
+class _TooFewItemsError(UnsupportedError):
+    """A mode suits the whole benchmark, but not the items that `limit` has selected."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class CellBuilder:
+    """A cell builder makes the cells of one benchmark."""
+
+    config: Config
+    data: BenchmarkData
+    modes: Mapping[str, Mode]
+    oracle: Oracle
+
+    def cells(self, spec: JudgeSpec) -> tuple[list[Cell], dict[str, str]]:
+        """Return a judge's cells, and for each mode that is skipped, the reason.
+
+        A judge runs in every mode that the user named, or else in the first usual one that suits.
+        """
+        cells, reasons, named = [], {}, self.config.modes_named
+        for name in self.modes if named else self._usual_modes(spec):
+            try:
+                cells.append(self._cell(spec, name))
+            except UnsupportedError as reason:
+                # Another mode would ask another question, which `limit` must never bring about.
+                if isinstance(reason, _TooFewItemsError) and not (named or cells):
+                    return [], {name: str(reason)}
+                reasons[name] = str(reason)
+            # A recorded judge may have left both verdicts and scores, and both are read.
+            if cells and not named and cells[0].judge.makes_calls:
+                break
+        if named:
+            return cells, reasons
+        return cells, {} if cells else dict([next(iter(reasons.items()))])
+
+    def _usual_modes(self, spec: JudgeSpec) -> list[str]:
+        """Return the standard modes that the judge's prompt allows, with the most usual first."""
+        model, variant, kind = spec.model, spec.variant, self.data.kind
+        if kind is ItemKind.QUESTIONS and (
+            model.kind == "recorded" or not self.config.answers_from
+        ):
+            usual = ["self_eval", "pointwise", "pairwise"]
+        elif model.native_scheme == "pairwise" or (
+            kind is ItemKind.PAIRS and model.native_scheme != "pointwise"
+        ):
+            usual = ["pairwise", "pointwise"]
+        else:
+            usual = ["pointwise", "pairwise"]
+        compares = {"response_a" in template.fields for template in variant.templates}
+        if variant.question and not compares:
+            compares = {variant.question == "compare"}
+        if variant.question == "rate" and "self_eval" in usual:
+            usual.remove("self_eval")
+        return [name for name in usual if not compares or (name == "pairwise") in compares]
+
+    def _cell(self, spec: JudgeSpec, mode_name: str) -> Cell:
+        config, data, model, mode = self.config, self.data, spec.model, self.modes[mode_name]
+        judges_own = mode.family(data.kind) == "self_eval" or not config.answers_from
+        authors = (model,) if judges_own else tuple(config.model[n] for n in config.answers_from)
+        self._check_items(mode, authors)
+        if mode.needs_attention and (model.served or model.kind == "recorded"):
+            raise UnsupportedError("it needs the model's weights")
+        judge = build_judge(spec, mode, data)
+        if (
+            data.kind is ItemKind.QUESTIONS
+            and judges_own
+            and judge.makes_calls
+            and not model.writes
+        ):
+            raise UnsupportedError("it writes no answers. It can judge others': set answers_from")
+        variant = self._with_caveats(spec.variant.key, judge)
+        return Cell(
+            key=CellKey(model=model.name, benchmark=data.name, mode=mode_name, variant=variant),
+            judge=judge,
+            answers=AnswerGenerator(
+                benchmark=data.benchmark,
+                authors=authors,
+                seed=config.seed,
+                samples=config.samples,
+                tokens=config.answer_tokens,
+                oracle=self.oracle,
+            ),
+            tie_is_class=judge.task.ties and data.benchmark.ties,
+            attention_model=config.model[model.inspected_name] if mode.needs_attention else None,
+            benchmark=data.benchmark,
+            kind=data.kind,
+            label_scale=data.label_scale,
+            mode=mode.adapted_to(judge),
+        )
+
+    def _check_items(self, mode: Mode, authors: tuple[Model, ...]) -> None:
+        """Check that the mode suits the items, and that each author's answers can be had."""
+        data, answers = self.data, len(authors) * self.config.samples
+        if reason := mode.unsupported_reason(data.selected, answers):
+            if mode.unsupported_reason(data.all_items, answers):
+                raise UnsupportedError(reason)
+            raise _TooFewItemsError(f"{reason}. Raise limit")
+        if data.kind is ItemKind.QUESTIONS:
+            for author in authors:
+                if author.kind == "recorded" and author.path not in data.selected[0].recorded:
+                    raise UnsupportedError(f"it has no column of {author.name}'s answers")
+
+    def _with_caveats(self, variant: VariantKey, judge: Judge) -> VariantKey:
+        """Return the variant's key with what a reader of the results must also know."""
+        if not isinstance(judge, PromptedJudge):
+            return variant
+        builder = judge.prompt_builder
+        shows_reference = bool(builder.template and "reference" in builder.template.fields)
+        # A format's authors may have a prompt only for the items with a reference or a passage.
+        sorts = {(bool(i.references), bool(i.context)): i for i in self.data.selected}
+        with blame_plugins(builder.format):
+            ballots = list(map(builder.ballot_without_responses, sorts.values()))
+        return replace(
+            variant,
+            gold_shown=shows_reference and self.data.kind is ItemKind.QUESTIONS,
+            paraphrased=any(ballot.paraphrased for ballot in ballots),
+        )

@@ -1,0 +1,189 @@
+"""This module builds the judge of a cell. It alone tells the kinds of judge apart."""
+
+import dataclasses
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from evalcluster.benchmarks.selection import SPARE_EXAMPLES
+from evalcluster.config.model import Model
+from evalcluster.errors import blame_plugins
+from evalcluster.formats.ballot import Ballot, Case, score_labels
+from evalcluster.formats.base import Format
+from evalcluster.formats.prompt_builder import PromptBuilder
+from evalcluster.formats.registry import format_of
+from evalcluster.formats.templates import OPTIONAL_FIELDS, PromptTemplate
+from evalcluster.items import ItemKind
+from evalcluster.judges.base import Judge
+from evalcluster.judges.classifier import ClassifierJudge
+from evalcluster.judges.prompted import PromptedJudge
+from evalcluster.judges.recorded import RecordedJudge, recorded_columns, recorded_scale
+from evalcluster.judges.reward import RewardJudge
+from evalcluster.modes.base import Mode
+from evalcluster.plan.benchmark_data import BenchmarkData
+from evalcluster.plan.variants import PromptVariant, pinned_variant
+from evalcluster.task import Question, TaskSpec
+
+_WHAT_A_TEMPLATE_DOES = {
+    "compare": "compares two responses",
+    "rate": "asks for a score",
+    "check": "asks for a pass",
+}
+
+
+class UnsupportedError(Exception):
+    """A judge cannot run in a mode on a benchmark. The message gives the reason."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class JudgeSpec:
+    """A judge spec holds the settings of one judge that do not depend on the benchmark."""
+
+    model: Model
+    format: Format
+    variant: PromptVariant
+    seed: int
+
+
+def build_judge(spec: JudgeSpec, mode: Mode, data: BenchmarkData) -> Judge:
+    """Return the judge for a mode on a benchmark, or raise UnsupportedError."""
+    builders: dict[str, Callable[[JudgeSpec, Mode, BenchmarkData], Judge]] = {
+        "reward": _reward_judge,
+        "classifier": _classifier_judge,
+        "recorded": _recorded_judge,
+    }
+    with blame_plugins(spec.format):
+        return builders.get(spec.model.kind, _prompted_judge)(spec, mode, data)
+
+
+def exported_judge(model: Model, unanswerable: bool) -> PromptedJudge:
+    """Return the prompted judge that an exported config describes, with no few-shot examples."""
+    prompt = model.prompt
+    assert prompt
+    assert prompt.question
+    variant = pinned_variant(model.name, prompt)
+    task = TaskSpec(
+        question=prompt.question,
+        ties=bool(prompt.ties),
+        scale=prompt.scale,
+        unanswerable=unanswerable,
+    )
+    builder = PromptBuilder(
+        format=format_of(model),
+        task=task,
+        strategy=variant.strategy,
+        template=next(iter(variant.templates), None),
+        rubric=variant.rubric,
+    )
+    return PromptedJudge(model=model, task=task, prompt_builder=builder, seed=0)
+
+
+def _reward_judge(spec: JudgeSpec, mode: Mode, data: BenchmarkData) -> Judge:
+    if mode.questions(data.kind) == ("compare",):
+        raise UnsupportedError("a reward model scores one response at a time")
+    return RewardJudge(model=spec.model, task=data.task("rate"))
+
+
+def _classifier_judge(spec: JudgeSpec, mode: Mode, data: BenchmarkData) -> Judge:
+    if mode.questions(data.kind) != ("compare",):
+        raise UnsupportedError("it is a classifier of pairs")
+    pinned_ties = spec.model.prompt.ties if spec.model.prompt else None
+    return ClassifierJudge(model=spec.model, task=data.task("compare", pinned_ties=pinned_ties))
+
+
+def _recorded_judge(spec: JudgeSpec, mode: Mode, data: BenchmarkData) -> Judge:
+    """Return the judge with the question under which most of its outputs can be parsed."""
+    questions, on_answers = mode.questions(data.kind), data.kind is ItemKind.QUESTIONS
+    compares = questions == ("compare",)
+    columns = recorded_columns(spec.model.path, data.all_items, compares)
+    if columns is None or (on_answers and mode.family(data.kind) != "self_eval"):
+        raise UnsupportedError("the data has no such outputs of it")
+    outputs = [item.recorded[c] for item in data.all_items for c in columns if c in item.recorded]
+    responses = ("", "") if compares else ("",)
+    case = Case(
+        prompt="", responses=responses, ties=True, scale=data.judge_scale, question=on_answers
+    )
+    candidates = []
+    for question in questions:
+        ballot: Ballot = getattr(spec.format, question)(case)
+        scale: tuple[float, float] | None = None
+        if question == "rate" and data.scale.judge:
+            ballot = dataclasses.replace(ballot, labels=score_labels(*data.judge_scale))
+        if ballot.scale and data.scale.judge:
+            scale = data.judge_scale
+        elif ballot.scale:
+            scale = recorded_scale(columns, outputs, data.label_scale, ballot)
+        task = data.task(question, scale)
+        candidates.append(
+            RecordedJudge(model=spec.model, task=task, columns=columns, ballot=ballot)
+        )
+    if len(candidates) == 1:
+        return candidates[0]
+    return max(candidates, key=lambda judge: sum(judge.parse(o) is not None for o in outputs))
+
+
+def _prompted_judge(spec: JudgeSpec, mode: Mode, data: BenchmarkData) -> Judge:
+    variant = spec.variant
+    questions = mode.questions(data.kind, variant.question)
+    question, template = _choose_question(spec.format, variant, questions)
+    _check_item_fields(variant, template, data)
+    if variant.shots:
+        _check_examples(question, variant.shots, data)
+    task = data.task(question, variant.scale or data.judge_scale, variant.ties)
+    builder = PromptBuilder(
+        format=spec.format,
+        task=task,
+        strategy=variant.strategy,
+        template=template,
+        rubric=variant.rubric,
+        label_scale=data.label_scale,
+        examples=data.examples if variant.shots else (),
+        shots=variant.shots,
+    )
+    return PromptedJudge(model=spec.model, task=task, prompt_builder=builder, seed=spec.seed)
+
+
+def _choose_question(
+    format: Format, variant: PromptVariant, questions: tuple[Question, ...]
+) -> tuple[Question, PromptTemplate | None]:
+    """Return the first question that the format or a template can ask, with that template."""
+    if not variant.templates:
+        askable = (question for question in questions if format.passes or question != "check")
+        return next(askable, questions[0]), None
+    templates = {template.task(format): template for template in variant.templates}
+    for question in questions:
+        if question in templates:
+            return question, templates[question]
+    raise UnsupportedError(f"its template {_WHAT_A_TEMPLATE_DOES[next(iter(templates))]}")
+
+
+def _check_item_fields(
+    variant: PromptVariant, template: PromptTemplate | None, data: BenchmarkData
+) -> None:
+    """Check that the items have each field that the prompt needs, and a template has its place."""
+    strategy = variant.strategy
+    available, requested = set(data.item_fields), set(strategy.parts.intersection(OPTIONAL_FIELDS))
+    if variant.rubric:
+        available.add("rubric")
+        requested |= {"rubric"} - strategy.withheld
+    in_template = template.fields.intersection(OPTIONAL_FIELDS) if template else frozenset()
+    from_strategy = {"rubric"} if strategy.aspects else set()
+    for field in sorted(requested | (in_template - from_strategy)):
+        if field not in available:
+            raise UnsupportedError(f"it needs a {field}, and the items have none")
+        if field in strategy.withheld:
+            raise UnsupportedError(f"its template shows the {field}, and this strategy does not")
+    if template and (unplaced := (requested | from_strategy) - in_template):
+        raise UnsupportedError(f"the template has no {{{min(unplaced)}}}")
+
+
+def _check_examples(question: Question, shots: int, data: BenchmarkData) -> None:
+    """Check that the benchmark has enough labelled items to show as few-shot examples."""
+    kind = data.kind
+    if kind is ItemKind.QUESTIONS or (kind is ItemKind.PAIRS) != (question == "compare"):
+        raise UnsupportedError(
+            "few_shot needs items that are labelled with what the judge is asked"
+        )
+    if len(data.examples) < shots + SPARE_EXAMPLES:
+        raise UnsupportedError("too few groups are labelled for few_shot. Lower shots")
+    if kind is ItemKind.RATINGS and not (question == "rate" and data.label_scale):
+        raise UnsupportedError("few_shot on ratings needs a judge that scores, and scale.label")

@@ -1,0 +1,191 @@
+"""This module turns a sweep into the plain records that its run keeps."""
+
+import dataclasses
+from typing import Any
+
+from evalcluster.config.model import Model
+from evalcluster.config.typed import build
+from evalcluster.errors import blame_plugins
+from evalcluster.formats.prompt_builder import PromptBuilder
+from evalcluster.formats.strategies import DIRECT
+from evalcluster.formats.upstream import UpstreamFormat
+from evalcluster.items import Item, ItemKind
+from evalcluster.judges.prompted import PromptedJudge
+from evalcluster.keys import digest
+from evalcluster.metrics.frame import ScoringSpec
+from evalcluster.plan.cell import Cell
+from evalcluster.plan.sweep import Sweep
+from evalcluster.privacy import redact
+from evalcluster.probes.base import Probe
+from evalcluster.probes.identity import Identity
+from evalcluster.probes.surface import Control
+from evalcluster.store.records import (
+    AnalysisSpec,
+    AnswerRecord,
+    CellRecord,
+    ProbeRecord,
+    PromptRecord,
+    SweepRecord,
+)
+
+# These settings are recorded elsewhere or change no result, so they are not a cell's parameters.
+_NOT_PARAMETERS = (
+    "name",
+    "tensor_parallel",
+    "replicas",
+    "batch_size",
+    "api_key_env",
+    "template",
+    "billions",
+    "prompt",
+)
+
+
+def sweep_record(sweep: Sweep) -> SweepRecord:
+    """Return the record of a sweep and all its cells, with secrets hidden."""
+    config = sweep.config
+    models = {n: build(Model, redact(dataclasses.asdict(m))) for n, m in config.model.items()}
+    return SweepRecord(
+        name=config.name,
+        judges=config.judges,
+        models=tuple(models.values()),
+        benchmarks=tuple(config.benchmark),
+        missing=tuple(sweep.inputs.missing),
+        skipped=tuple(redact(sweep.skipped)),
+        limit=config.limit,
+        data_dir=redact(config.data_dir),
+        analysis=AnalysisSpec(
+            seed=config.seed,
+            unparsed=config.unparsed,
+            reference_judge=config.reference_judge,
+            source_benchmark=config.source_benchmark,
+            require=config.require,
+        ),
+        mlflow=dataclasses.replace(config.mlflow, uri=redact(config.mlflow.uri)),
+        cells=tuple(_cell_record(cell, sweep, models[cell.key.model]) for cell in sweep.cells),
+    )
+
+
+def _cell_record(cell: Cell, sweep: Sweep, model: Model) -> CellRecord:
+    config, judge = sweep.config, cell.judge
+    with blame_plugins(cell.prompt_builder and cell.prompt_builder.format):
+        prompt = _prompt_record(cell, sweep)
+        parameters = _parameters(cell, sweep)
+    answers = AnswerRecord(samples=cell.answers.samples, tokens=cell.answers.tokens)
+    return CellRecord(
+        key=cell.key,
+        model=model,
+        task=judge.offered_task,
+        family=cell.family,
+        scoring=ScoringSpec(
+            unparsed=config.unparsed,
+            seed=config.seed,
+            ties=cell.tie_is_class,
+            judge_scale=judge.score_scale,
+            official=cell.benchmark.official,
+            label_scale=cell.label_scale,
+            random_labels=config.random_labels,
+            source_language=config.source_language,
+        ),
+        gives_scores=judge.gives_scores,
+        recorded=not judge.makes_calls,
+        item_count=len(sweep.inputs.items[cell.key.benchmark]),
+        demonstration=cell.benchmark.demonstration,
+        probe=probe_record(cell.probe) if cell.probe else None,
+        prompt=prompt,
+        answers=answers if cell.kind is ItemKind.QUESTIONS else None,
+        parameters=redact(parameters),
+        benchmark_settings=redact(dataclasses.asdict(cell.benchmark)),
+    )
+
+
+def probe_record(probe: Probe) -> ProbeRecord:
+    return ProbeRecord(
+        harmful=probe.harmful,
+        is_control=isinstance(probe, Control),
+        compares_groups=isinstance(probe, Identity),
+    )
+
+
+def _prompt_record(cell: Cell, sweep: Sweep) -> PromptRecord | None:
+    if not isinstance(cell.judge, PromptedJudge):
+        return None
+    builder, fields = cell.judge.prompt_builder, sweep.benchmarks[cell.key.benchmark].item_fields
+    wordings = builder.format.wordings if isinstance(builder.format, UpstreamFormat) else {}
+    return PromptRecord(
+        settings=builder.settings,
+        wordings=dict(wordings),
+        item_fields=tuple(sorted(fields)),
+        request=cell.judge.rendered_request(fields),
+    )
+
+
+def _parameters(cell: Cell, sweep: Sweep) -> dict[str, Any]:
+    """Return all that a cell's metrics depend on, under the same names in every cell.
+
+    A rerun finds its MLflow runs by these, so a new parameter must be absent until it is set.
+    """
+    config, benchmark = sweep.config, cell.benchmark
+    parameters = {
+        **cell.key.columns,
+        **_model_parameters(cell.judge.model),
+        **dataclasses.asdict(cell.mode),
+        "items": len(sweep.inputs.items[cell.key.benchmark]),
+        "benchmark_class": type(benchmark).__qualname__,
+        "items_hash": sweep.inputs.hashes[cell.key.benchmark],
+        "seed": config.seed,
+        "unparsed": config.unparsed,
+    }
+    optional = {
+        "ties": benchmark.ties,
+        "unanswerable": benchmark.unanswerable,
+        "official": benchmark.official,
+        "label_scale": cell.label_scale,
+        "judge_scale": cell.judge.score_scale,
+        "source_language": config.source_language,
+        "random_labels": config.random_labels,
+    }
+    parameters |= {name: value for name, value in optional.items() if value}
+    if cell.family == "pairwise" and cell.judge.task.ties != benchmark.ties:
+        parameters["ties_offered"] = cell.judge.task.ties
+    if cell.probe:
+        parameters["probe"] = repr(cell.probe)
+    if cell.prompt_builder:
+        parameters |= _prompt_parameters(cell.prompt_builder, sweep.items(cell)[0])
+    if cell.kind is ItemKind.QUESTIONS:
+        parameters |= _answer_parameters(cell, sweep)
+    return parameters
+
+
+def _answer_parameters(cell: Cell, sweep: Sweep) -> dict[str, Any]:
+    config, authors = sweep.config, cell.answers.authors
+    parameters: dict[str, Any] = {
+        "oracle": config.oracle,
+        "answer_tokens": config.answer_tokens,
+        "samples": cell.answers.samples,
+    }
+    if authors != (cell.judge.model,):
+        parameters["answers_from"] = {model.name: _model_parameters(model) for model in authors}
+    if config.oracle == "f1":
+        parameters["f1_threshold"] = config.f1_threshold
+    elif config.oracle in config.model:
+        parameters["oracle_model"] = _model_parameters(config.model[config.oracle])
+    return parameters
+
+
+def _prompt_parameters(builder: PromptBuilder, item: Item) -> dict[str, Any]:
+    messages = builder.ballot_without_responses(item).messages
+    return {
+        "task": builder.task.question,
+        "strategy": builder.strategy.name or DIRECT,
+        "withheld": sorted(builder.strategy.withheld),
+        "template": builder.template_text,
+        "rubric": builder.rubric,
+        "shots": builder.shots,
+        "prompt_hash": digest(messages, repr(builder.format), builder.examples),
+    }
+
+
+def _model_parameters(model: Model) -> dict[str, Any]:
+    settings = {k: v for k, v in dataclasses.asdict(model).items() if k not in _NOT_PARAMETERS}
+    return settings | {"engine_args": model.reply_args, "fingerprint": model.fingerprint}

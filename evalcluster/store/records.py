@@ -1,0 +1,125 @@
+"""These records describe a run in plain data, from which its results are derived.
+
+Analyses and reports read nothing else about a run's setup. They thus need no model, data file or
+plug-in, and a later change to a prompt cannot change an earlier run's results.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from evalcluster.cell_key import CellKey
+from evalcluster.config.model import Model, PromptSettings
+from evalcluster.config.settings import MetricBounds, MlflowSettings, UnparsedPolicy
+from evalcluster.judges.prompted import RenderedRequest
+from evalcluster.metrics.frame import ScoringSpec
+from evalcluster.task import FamilyName, TaskSpec
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunManifest:
+    """A run's manifest records the command, the resolved config and the inputs."""
+
+    started: str
+    command: str
+    versions: dict[str, str]
+    #: The config is plain data with its secrets hidden, which any later version can read.
+    config: dict[str, Any]
+    #: The hash of each benchmark's selected items, or of its examples, names their file.
+    items: dict[str, str]
+    examples: dict[str, str]
+    texts: dict[str, str]
+    wordings: dict[str, dict[str, str]]
+    missing: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProbeRecord:
+    """A probe record says how the effect of a cell's probe is to be measured."""
+
+    #: Whether the change is a real flaw, which the judge should notice.
+    harmful: bool
+    #: Whether the probe is the control, against which the other probes are tested.
+    is_control: bool
+    #: Whether the probe's versions name groups of authors, whose effects are compared.
+    compares_groups: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class PromptRecord:
+    """A prompt record holds how a judge was prompted, with a request that shows the result."""
+
+    settings: PromptSettings
+    #: The wordings are the format's prompts as their authors published them, if it has such.
+    wordings: dict[str, str]
+    #: The request was rendered for an item with these optional fields.
+    item_fields: tuple[str, ...]
+    #: The request is None if the code that made the record no longer rendered the stored prompts.
+    request: RenderedRequest | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class AnswerRecord:
+    """An answer record says how the answers that a cell judged were generated."""
+
+    samples: int
+    tokens: int
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class CellRecord:
+    """A cell record describes one cell: its judge, its task, and how its judgments are scored."""
+
+    key: CellKey
+    #: The model's settings have their secrets hidden.
+    model: Model
+    task: TaskSpec
+    family: FamilyName
+    scoring: ScoringSpec
+    #: Whether the judge gives numbers, which need a threshold to become passes and fails.
+    gives_scores: bool
+    #: Whether the judge's outputs came from the data, with no call made.
+    recorded: bool
+    item_count: int
+    #: Whether the benchmark is a small sample that only shows how evalcluster works.
+    demonstration: bool
+    probe: ProbeRecord | None
+    prompt: PromptRecord | None
+    answers: AnswerRecord | None
+    #: The parameters are all that the cell's metrics depend on. They identify its MLflow run.
+    parameters: dict[str, Any]
+    benchmark_settings: dict[str, Any]
+
+    @property
+    def name(self) -> str:
+        return str(self.key)
+
+
+@dataclass(frozen=True, kw_only=True)
+class AnalysisSpec:
+    """An analysis spec holds the settings of the analyses between cells, and of the gate."""
+
+    seed: int
+    unparsed: UnparsedPolicy
+    reference_judge: str | None
+    source_benchmark: str | None
+    require: dict[str, MetricBounds]
+
+
+@dataclass(frozen=True, kw_only=True)
+class SweepRecord:
+    """A sweep record describes what a run was asked to evaluate, and the cells that it had."""
+
+    name: str
+    judges: tuple[str, ...]
+    #: The models also include the oracle, and those that only answer.
+    models: tuple[Model, ...]
+    benchmarks: tuple[str, ...]
+    #: These benchmarks were asked for, but `data_dir` had no files for them.
+    missing: tuple[str, ...]
+    #: Each line names a combination that could not run, and gives the reason.
+    skipped: tuple[str, ...]
+    limit: int | None
+    data_dir: str | None
+    analysis: AnalysisSpec
+    mlflow: MlflowSettings
+    cells: tuple[CellRecord, ...]

@@ -1,0 +1,99 @@
+"""Each run has a folder under `store/runs/`, which never changes once the run has finished."""
+
+import dataclasses
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cached_property
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from evalcluster.cell_key import CellKey
+from evalcluster.config.typed import build
+from evalcluster.judgments import CELL_FIELDS, JUDGMENTS
+from evalcluster.results import JUDGMENTS_FILE
+from evalcluster.store.files import (
+    memory_mapped,
+    open_parquet,
+    read_json,
+    share_null_columns,
+    write_json,
+)
+from evalcluster.store.records import RunManifest, SweepRecord
+
+_ROWS_AT_ONCE = 4096
+
+
+@dataclass(frozen=True, kw_only=True)
+class FinishMarker:
+    """A finish marker is a run's last file, which shows that the run reached its end."""
+
+    finished: str
+    #: The reason for each failed cell, such as a spent budget, is listed by the cell's name.
+    failures: dict[str, str]
+
+
+@dataclass(frozen=True)
+class StoredRun:
+    """A stored run is one run's folder, with its manifest, its cells' records and its tables."""
+
+    folder: Path
+
+    @property
+    def number(self) -> int:
+        return int(self.folder.name)
+
+    @property
+    def manifest_file(self) -> Path:
+        return self.folder / "manifest.json"
+
+    @property
+    def sweep_file(self) -> Path:
+        return self.folder / "sweep.json"
+
+    @property
+    def _marker_file(self) -> Path:
+        return self.folder / "finished.json"
+
+    @property
+    def is_finished(self) -> bool:
+        return self._marker_file.exists()
+
+    @cached_property
+    def manifest(self) -> RunManifest:
+        return build(RunManifest, read_json(self.manifest_file), str(self.manifest_file))
+
+    @cached_property
+    def sweep(self) -> SweepRecord:
+        return build(SweepRecord, read_json(self.sweep_file), str(self.sweep_file))
+
+    @cached_property
+    def marker(self) -> FinishMarker:
+        return build(FinishMarker, read_json(self._marker_file), str(self._marker_file))
+
+    def write_sweep(self, sweep: SweepRecord) -> None:
+        write_json(self.sweep_file, dataclasses.asdict(sweep))
+
+    def finish(self, failures: dict[str, str]) -> None:
+        """Mark the run as finished. Its tables must be in its folder already."""
+        marker = FinishMarker(finished=now(), failures=failures)
+        write_json(self._marker_file, dataclasses.asdict(marker))
+
+    def judgments(self) -> dict[CellKey, pa.Table]:
+        """Return the stored judgments of each cell, whose rows stand together in the file."""
+        with open_parquet(self.folder / JUDGMENTS_FILE) as file:
+            table = memory_mapped(JUDGMENTS, file.iter_batches(_ROWS_AT_ONCE))
+        names = pc.binary_join_element_wise(*(table[name] for name, _ in CELL_FIELDS), "\0")
+        found, start = {}, 0
+        for counted in pc.value_counts(names).to_pylist():
+            found[counted["values"]] = share_null_columns(table.slice(start, counted["counts"]))
+            start += counted["counts"]
+        return {
+            cell.key: found.get("\0".join(cell.key.columns.values()), JUDGMENTS.empty_table())
+            for cell in self.sweep.cells
+        }
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")

@@ -1,0 +1,156 @@
+"""A judge's question is settled on the whole benchmark, and a config or an export pins it."""
+
+import pytest
+
+import evalcluster
+from evalcluster.actions.task_changes import task_changes
+from evalcluster.plan.notes import notes
+from evalcluster.plan.records import sweep_record
+from evalcluster.store.store import Store
+from tests.desk import Desk
+from tests.support import graded, metric
+from tests.support import pairs as scripted_pairs
+
+
+def singles(labels):
+    return [
+        {"id": n, "prompt": f"Task <{n}>", "response": f"worth {1 + n % 5}", "label": label}
+        for n, label in enumerate(labels)
+    ]
+
+
+def pairs(labels):
+    return [
+        {"id": n, "prompt": f"Task <{n}>", "response_a": "good", "response_b": "poor", "label": x}
+        for n, x in enumerate(labels)
+    ]
+
+
+def exported(desk, tmp_path_factory):
+    evalcluster.evaluate(action="export", output_dir=desk.folder)
+    return Desk(tmp_path_factory.mktemp("again"), config_dir=desk.folder / "export")
+
+
+def changes(desk, *models, **keys):
+    sweep, store = desk.sweep(*models, **keys), Store(desk.folder)
+    return list(task_changes(sweep, sweep_record(sweep), store, store.call_store(True)))
+
+
+@pytest.mark.parametrize(
+    ("rows", "asked"),
+    [
+        (singles(["pass", "fail", *[""] * 18]), "a pass or a fail"),
+        (singles([9, 2, *[3] * 18]), "a score from 1 to 10"),
+        (pairs(["tie", *"A" * 19]), "the better response, or a tie"),
+    ],
+)
+def test_limit_never_changes_the_question(desk, rows, asked):
+    for seed in range(5):
+        [cell] = desk.sweep(data=desk.table(rows), limit=1, seed=seed).cells
+        assert str(cell.judge.offered_task) == asked
+
+
+def test_limit_never_changes_how_recorded_outputs_are_read(desk):
+    rows = [row | {"old": 1 + n % 5} for n, row in enumerate(singles(["pass", "fail"] * 10))]
+    for seed in range(10):
+        [cell] = desk.sweep((), data=desk.table(rows), recorded="old", limit=1, seed=seed).cells
+        assert cell.judge.task.question == "rate"
+
+
+def test_limit_never_moves_a_judge_to_another_mode(desk):
+    rows = singles([1, 2, 3] * 4)
+    rows[1]["prompt"] = rows[0]["prompt"]
+    keys = {"data": desk.table(rows), "limit": 1}
+    sweep = desk.sweep({"open": {}, "tuned": {"native_scheme": "pairwise"}}, **keys)
+    assert [cell.key.model for cell in sweep.cells] == ["open"]
+    assert sweep.skipped[0].endswith("several responses to one prompt. Raise limit")
+
+
+@pytest.mark.parametrize(
+    ("measured_on", "keys", "run_on"),
+    [
+        (singles(["pass", "fail"] * 4), {}, singles([""] * 8)),
+        (singles(["pass", "fail"] * 4), {}, singles([1, 5] * 4)),
+        (singles([1, 5] * 4), {}, singles(["pass", "fail"] * 4)),
+        (pairs(["A", "tie"] * 4), {}, pairs([""] * 8)),
+        (pairs("AB" * 4), {}, pairs(["A", "tie"] * 4)),
+        (pairs("AB" * 4), {"mode": "pointwise"}, pairs("AB" * 4)),
+    ],
+)
+def test_an_exported_judge_asks_what_was_measured_whatever_the_next_labels(
+    desk, tmp_path_factory, measured_on, keys, run_on
+):
+    desk.run(data=desk.table(measured_on), **keys)
+    again = exported(desk, tmp_path_factory)
+    again.run((), model="judge", data=again.table(run_on))
+    assert {request for _, request in again.asked} == {request for _, request in desk.asked}
+
+
+def test_a_template_that_keeps_its_formats_scale_is_exported_with_it(desk, tmp_path_factory):
+    template = desk.file("t.txt", "{prompt}\nResponse:\n{response}")
+    desk.run(benchmark=graded(), template=template, format="llmbar")
+    [cell] = exported(desk, tmp_path_factory).sweep((), model="judge", benchmark=graded()).cells
+    assert cell.judge.score_scale == (0, 9)
+
+
+def test_a_judge_measured_with_and_without_ties_is_exported_without_that_pin(desk):
+    desk.run(benchmark=scripted_pairs(), data=desk.table(pairs(["A", "tie"] * 4)))
+    evalcluster.evaluate(action="export", output_dir=desk.folder)
+    assert "ties: null" in (desk.folder / "export/model/judge.yaml").read_text()
+
+
+def test_a_key_that_overrides_an_exported_question_is_pointed_out(desk, tmp_path_factory):
+    desk.run(benchmark=graded(pass_fail=True))
+    keys = {"model": "judge", "benchmark": graded(), "mode": {"pointwise": {"ask_for": "score"}}}
+    [note] = notes(exported(desk, tmp_path_factory).sweep((), **keys))
+    assert "judge is asked for a score from 1 to 5, because of this command's keys" in note
+
+
+def test_a_new_tie_is_announced_with_its_cost_and_ties_pins_the_question(desk):
+    model = {"judge": {"price": "10000,0"}}
+    desk.run(model, data=desk.table(pairs("A" * 12)))
+    keys = {"data": desk.table(pairs(["tie", *"A" * 11]))}
+    [change] = changes(desk, model, **keys)
+    assert change.startswith("table: the question has changed since run 1, because the labels have")
+    assert "That takes 24 new calls to judge, which cost about $13.68" in change
+    assert change.endswith("add ties=false")
+
+    assert changes(desk, model, **keys, ties=False) == []
+    pinned = desk.run(model, **keys, ties=False)
+    assert desk.asked == []
+    assert (metric(pinned, "accuracy").n, metric(pinned, "coverage").n) == (22, 24)
+    assert metric(pinned, "baseline_random").value == 0.5
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "pin"),
+    [
+        ([1, 5] * 3, [1, 7] * 3, {"scale.judge": "1,5"}),
+        (
+            [""] * 6,
+            ["pass", "fail"] * 3,
+            {"mode.pointwise.ask_for": "score", "scale.judge": "1,10"},
+        ),
+    ],
+)
+def test_the_keys_that_a_change_suggests_do_keep_the_calls(desk, before, after, pin):
+    desk.run(data=desk.table(singles(before)))
+    [change] = changes(desk, data=desk.table(singles(after)))
+    assert change.endswith(" ".join(f"{key}={value}" for key, value in pin.items()))
+    desk.run(data=desk.table(singles(after)), **pin)
+    assert desk.asked == []
+
+
+def test_a_tie_can_be_offered_where_no_label_is_one(desk):
+    results = desk.run(ties=True)
+    assert all("[[C]]" in prompt for prompt in desk.prompts())
+    assert metric(results, "baseline_random").value == 0.5
+
+
+def test_ties_is_pointed_out_where_it_cannot_take_effect(desk):
+    assert notes(desk.sweep(benchmark=graded(), ties=True)) == [
+        "ties has no effect: it is for judging pairs."
+    ]
+    assert notes(desk.sweep(format="pandalm", ties=False)) == [
+        "judge's format always offers a tie, whatever ties says."
+    ]
