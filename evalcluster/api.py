@@ -1,4 +1,4 @@
-"""The Python API. Its imports wait for a call, so that importing the package is quick."""
+"""This is the Python API. It imports the rest when called, so that importing it is quick."""
 
 import json
 from collections.abc import Iterator
@@ -11,30 +11,30 @@ from evalcluster.errors import UsageError
 from evalcluster.privacy import redact
 from evalcluster.results import Results
 
-Folder = str | PathLike[str]
+FolderPath = str | PathLike[str]
 
 
 @overload
 def evaluate(
     *,
     action: Literal["run", "train", "report"] = "run",
-    config_dir: Folder | None = None,
+    config_dir: FolderPath | None = None,
     **keys: Any,
 ) -> Results: ...
 @overload
 def evaluate(
     *,
     action: Literal["plan", "list", "download", "export"],
-    config_dir: Folder | None = None,
+    config_dir: FolderPath | None = None,
     **keys: Any,
 ) -> None: ...
-def evaluate(*, action: str = "run", config_dir: Folder | None = None, **keys: Any) -> Any:
-    """Runs a sweep, taking the command line's keys, with dicts for the dotted ones.
+def evaluate(*, action: str = "run", config_dir: FolderPath | None = None, **keys: Any) -> Any:
+    """Run a sweep, given the command line's keys, with dicts in place of the dotted ones.
 
         evaluate(model=["smollm2_135m"], benchmark="llmbar", limit=50, mlflow={"experiment": "x"})
 
-    `data` may be a table: of pandas, Arrow or `datasets`, a list of dicts or a dict of lists.
-    Raises UsageError for a mistake in them. A failed cell is in `Results.failures`.
+    `data` may be a table from pandas, Arrow or `datasets`, a list of dicts, or a dict of lists.
+    A mistake in the keys or the data raises UsageError. A failed cell is in `Results.failures`.
     """
     from evalcluster.actions.dispatch import run_action
     from evalcluster.config.overrides import Overrides
@@ -52,7 +52,7 @@ def evaluate(*, action: str = "run", config_dir: Folder | None = None, **keys: A
     return read_results(status.output_dir, status.tables_folder)
 
 
-def load(output_dir: Folder, run: int | None = None) -> Results:
+def load(output_dir: FolderPath, run: int | None = None) -> Results:
     """Return the results of the latest finished run in a folder, or of the run with this number."""
     from evalcluster.actions.stored_runs import load_results
 

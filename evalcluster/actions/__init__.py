@@ -1,1 +1,1 @@
-"""One module for each value of `action`."""
+"""Each value of the key `action` has a module here, which joins the other packages."""

@@ -55,7 +55,7 @@ def list_runs(output_dir: Path) -> None:
 
 def _description(file: Path) -> str:
     """Return the comment at the top of a config file."""
-    for line in file.read_text(encoding="utf-8-sig", errors="replace").splitlines():
+    for line in file.read_text(encoding="utf-8-sig", errors="backslashreplace").splitlines():
         if "@package" not in line:
             return line[1:].strip() if line.startswith("#") else ""
     return ""

@@ -1,4 +1,4 @@
-"""Modes turn an item into judgments, by making calls."""
+"""A mode shows an item to a judge in one way, and turns the judge's outputs into judgments."""
 
 from evalcluster.modes.attention import Attention
 from evalcluster.modes.pairwise import Pairwise

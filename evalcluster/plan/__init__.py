@@ -1,1 +1,1 @@
-"""Which cells a sweep has, and which of their calls are still to be made."""
+"""This package turns a config and its data into the cells of a sweep."""

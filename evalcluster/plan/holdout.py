@@ -1,4 +1,4 @@
-"""Training and evaluation never share a group: in this sweep, or with a model trained earlier."""
+"""This module keeps the groups that a model is trained on out of its evaluation, in any run."""
 
 from collections.abc import Callable, Iterator
 
@@ -10,13 +10,11 @@ from evalcluster.items import Item
 from evalcluster.models.training_record import training_record_of
 from evalcluster.store.inputs import ItemsByBenchmark
 
-Warn = Callable[[str], None]
-
 
 def hold_out(
-    config: Config, loaded: ItemsByBenchmark, warn: Warn
+    config: Config, loaded: ItemsByBenchmark, warn: Callable[[str], None]
 ) -> tuple[tuple[Item, ...], ItemsByBenchmark]:
-    """The items to train on, in a seeded order, and by benchmark those left to evaluate on."""
+    """Return the items to train on, in a seeded order, and each benchmark's remaining items."""
     if not config.train:
         return (), loaded
     source = str(config.train.benchmark)
@@ -35,10 +33,12 @@ def hold_out(
     return select(training, None, config.seed), left
 
 
-def unseen(config: Config, name: str, items: tuple[Item, ...], warn: Warn) -> tuple[Item, ...]:
-    """Refuses a benchmark that a model was trained on; with `skip_trained`, drops those groups."""
-    for model, marks in _trained_on(config, name):
-        kept = exclude_groups(name, items, marks)
+def without_trained_groups(
+    config: Config, name: str, items: tuple[Item, ...], warn: Callable[[str], None]
+) -> tuple[Item, ...]:
+    """Return the items that no model was trained on. Any others need `skip_trained`."""
+    for model, hashes in _trained_on(config, name):
+        kept = exclude_groups(name, items, hashes)
         if len(kept) == len(items):
             continue
         overlap = f"{model} was trained on the groups of {len(items) - len(kept):,} items of {name}"
@@ -52,6 +52,7 @@ def unseen(config: Config, name: str, items: tuple[Item, ...], warn: Warn) -> tu
 
 
 def _trained_on(config: Config, benchmark: str) -> Iterator[tuple[str, set[str]]]:
+    """Yield each trained model that the benchmark uses, with the hashes of the groups it saw."""
     parts = (part for part in config.parts() if benchmark in part.benchmark)
     used = {name for part in parts for name in (*part.judges, *part.answers_from)}
     for name, model in config.model.items():

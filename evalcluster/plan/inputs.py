@@ -1,4 +1,4 @@
-"""Reads a sweep's inputs: its benchmarks, templates and rubrics, and its formats' wording."""
+"""This module reads a sweep's inputs: its benchmarks, templates, rubrics and formats' wordings."""
 
 import dataclasses
 from collections.abc import Callable, Mapping
@@ -13,7 +13,7 @@ from evalcluster.config.typed import build_component
 from evalcluster.errors import MissingDataError, UsageError, describe
 from evalcluster.formats.registry import fetch_wordings, format_of
 from evalcluster.formats.upstream import UpstreamFormat, UpstreamTemplates
-from evalcluster.plan.holdout import hold_out, unseen
+from evalcluster.plan.holdout import hold_out, without_trained_groups
 from evalcluster.plan.variants import OWN_PROMPT, own_texts, variants
 from evalcluster.store.inputs import SweepInputs
 
@@ -21,7 +21,7 @@ _LARGEST_TEXT_BYTES = 1_000_000
 
 
 def load_inputs(config: Config, warn: Callable[[str], None]) -> tuple[Config, SweepInputs]:
-    """With the config as the data has settled it."""
+    """Return the config with the settings that were inferred from the data, and the inputs."""
     texts = read_texts(config)
     shots = _shots(config, texts)
     recorded = tuple(m.path for m in config.model.values() if m.kind == "recorded")
@@ -43,7 +43,7 @@ def load_inputs(config: Config, warn: Callable[[str], None]) -> tuple[Config, Sw
         settled[name] = config.benchmark[name] | settings
         loaded[name] = items
     training, left = hold_out(config, loaded, warn)
-    left = {name: unseen(config, name, items, warn) for name, items in left.items()}
+    left = {name: without_trained_groups(config, name, items, warn) for name, items in left.items()}
     inputs = SweepInputs(
         items={name: select(items, config.limit, config.seed) for name, items in left.items()},
         examples={n: select_examples(left[n], shots[n], config.seed) for n in left if n in shots},
@@ -64,6 +64,7 @@ def benchmarks_of(config: Config) -> dict[str, Benchmark]:
 
 
 def read_texts(config: Config) -> dict[str, str]:
+    """Return the text of every template and rubric, by the name of its file or key."""
     own = [file for model in config.model.values() for file in model.template]
     files = [*(file for file in config.template if file != OWN_PROMPT), *config.rubric, *own]
     inline = {key: text for m in config.model.values() for key, text in own_texts(m).items()}
@@ -90,12 +91,15 @@ def _read(file: str) -> str:
         raise UsageError(f"Cannot read the template or rubric {file}: {error.strerror}.") from None
     except UnicodeDecodeError:
         raise UsageError(f"{file} is not text in UTF-8. Save it as that.") from None
-    if not text.strip() or "\0" in text:
-        raise UsageError(f"{file} is empty, or not text in UTF-8.")
+    if not text.strip():
+        raise UsageError(f"{file} is empty.")
+    if "\0" in text:
+        raise UsageError(f"{file} is not text in UTF-8: it has NUL characters. Save it as UTF-8.")
     return text.strip()
 
 
 def _wordings(config: Config, warn: Callable[[str], None]) -> dict[str, UpstreamTemplates]:
+    """Return the authors' own prompts for each judge whose format has such, fetching each once."""
     fetched: dict[tuple[type, str | None], UpstreamTemplates] = {}
     wordings = {}
     for name in config.judges:
@@ -114,12 +118,12 @@ def _wordings(config: Config, warn: Callable[[str], None]) -> dict[str, Upstream
 def _fetch(format: UpstreamFormat, warn: Callable[[str], None]) -> UpstreamTemplates:
     try:
         return fetch_wordings(format)
-    except Exception as error:  # A file that is not as we know it can fail in any way.
+    except Exception as error:  # A file with an unexpected layout can fail in any way.
         cause = describe(error.__cause__ or error)
         problem = f"The wording of {type(format).__name__} cannot be read ({cause})."
         if format.source:
             raise UsageError(
                 f"{problem} Is {format.source} a copy of {format.repository}?"
             ) from error
-        warn(f"{problem} Ours stands in, and its results are marked as paraphrased.")
+        warn(f"{problem} Our own stands in, and the results are marked as paraphrased.")
         return {}

@@ -1,1 +1,1 @@
-"""The source of truth: every call, the items, and each run's manifest."""
+"""The store keeps every call, the items, and each run, so that all else can be derived."""

@@ -1,4 +1,4 @@
-"""The stored tables, and the way to and from their rows."""
+"""These are the schemas of stored calls and items, and the conversions to and from their rows."""
 
 import json
 from typing import Any
@@ -33,7 +33,7 @@ CALLS = pa.schema(
 )
 REPLY_FIELDS = CALLS.names[3:]
 
-# Their values are text or numbers, as the benchmark has them.
+# These fields are stored as JSON, since their values may be either text or numbers.
 _IN_JSON = ("label", "raters", "recorded", "dialogues")
 ITEMS = pa.schema(
     [
@@ -73,7 +73,7 @@ def call_row(key: str, request: Request, reply: Reply) -> dict[str, Any]:
 
 
 def reply_of(*values: Any) -> Reply:
-    """From those of REPLY_FIELDS."""
+    """Return the reply that has these values, which are in the order of REPLY_FIELDS."""
     status, text, shares, logits, spots, attention, spans, read, wrote, seconds, window, error = (
         values
     )

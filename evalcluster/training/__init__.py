@@ -1,1 +1,1 @@
-"""Fine-tuning: which models are trained, on which examples, and the loop that does it."""
+"""This package makes the examples that models are fine-tuned on, and runs the training."""
