@@ -6,7 +6,7 @@ docs/extending.md shows how to write each kind of plug-in.
 from evalcluster.benchmarks.base import Benchmark
 from evalcluster.benchmarks.scoring import Score
 from evalcluster.calls import Choose, Classify, Generate, Message, Reply, Request, Status
-from evalcluster.engines.base import Engine
+from evalcluster.engines.base import Engine, EngineTraits
 from evalcluster.errors import ModelError
 from evalcluster.formats.ballot import Ballot, Case
 from evalcluster.formats.base import Format
@@ -21,6 +21,7 @@ __all__ = [
     "Choose",
     "Classify",
     "Engine",
+    "EngineTraits",
     "Format",
     "Generate",
     "Item",

@@ -37,7 +37,9 @@ def pass_through(pairs: int, folder: Path) -> float:
     """Return the seconds from the first block to the last, when Ray Data only moves the pairs."""
     items = SyntheticPairs(size=pairs).load(None)
     batches = iter(lambda: list(islice(items, BATCH_PAIRS)), [])
-    shape = PoolShape(REPLICAS, gpus=0, threads=1, cpus=1, batch_size=BATCH_PAIRS, overlap=4)
+    shape = PoolShape(
+        REPLICAS, gpus=0, threads=1, cpus=1, batch_size=BATCH_PAIRS, batches_in_flight=4
+    )
     with embedded_ray(cpus=None, gpus=0):
         dataset = pipeline(
             BatchFileDatasource(folder / "rows.arrow", batches), PassThroughWorker, (), shape

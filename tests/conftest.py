@@ -20,7 +20,7 @@ from tests.desk import Desk  # noqa: E402
 from tests.server import Server  # noqa: E402
 from tests.support import ROOT, SMOL, Lab, require  # noqa: E402
 
-# For Ray's workers, which would otherwise find the package `tests` that ppi-python installs.
+# Without this, Ray's workers would find the package `tests` that ppi-python installs.
 os.environ["PYTHONPATH"] = str(ROOT)
 # With torch and Ray imported, a full collection takes seconds.
 gc.set_threshold(100_000)
@@ -33,9 +33,14 @@ def pytest_collection_modifyitems(items):
             item.add_marker("ray")
 
 
+def pytest_collection_finish():
+    # The local executor collects garbage after each model. Imported modules need not be searched.
+    gc.freeze()
+
+
 @pytest.fixture(scope="session", autouse=True)
 def shipped_configs_are_read_once():
-    """Hydra takes longer over them than most tests do over all else."""
+    """Cache the shipped configs, since Hydra takes longer to read them than most tests take."""
     read, known = files.read, {}
 
     def remembering(choices, config_dir):
@@ -52,7 +57,7 @@ def shipped_configs_are_read_once():
 
 @pytest.fixture(scope="session")
 def data_dir():
-    """Third parties' benchmark files, which are not part of this repository."""
+    """Return the folder of third parties' benchmark files, which are not in this repository."""
     folder = Path(os.environ.get("EVALCLUSTER_TEST_DATA", ROOT.parent / "shared" / "data"))
     require(folder.is_dir(), f"the reference data is not at {folder}")
     return folder
@@ -60,7 +65,7 @@ def data_dir():
 
 @pytest.fixture(scope="session")
 def ray_with_four_gpus():
-    """One Ray for many tests. Its GPUs are logical: scheduled like real ones, and never used."""
+    """Start one Ray for many tests. Its GPUs are logical: they are scheduled, but never used."""
     from evalcluster.execution.ray.embedded import embedded_ray
 
     with embedded_ray(cpus=2, gpus=4):
@@ -69,14 +74,28 @@ def ray_with_four_gpus():
 
 @pytest.fixture(scope="session")
 def tracking_uri(tmp_path_factory):
-    """Shared, since a new store takes seconds to create. Each test has its own experiment."""
+    """Return an MLflow store that all tests share, since a new store takes seconds to create."""
     return f"sqlite:///{tmp_path_factory.mktemp('mlflow')}/mlflow.db"
 
 
 @pytest.fixture
-def lab(tmp_path, monkeypatch, tracking_uri, ray_with_four_gpus):
+def lab(tmp_path, monkeypatch, tracking_uri):
+    """Run scripted sweeps on the local executor, even if another test has started Ray."""
     monkeypatch.chdir(tmp_path)
-    return Lab(tmp_path, tracking_uri)
+    return Lab(tmp_path, tracking_uri, executor="local")
+
+
+@pytest.fixture
+def ray_lab(tmp_path, monkeypatch, tracking_uri, ray_with_four_gpus):
+    """Run scripted sweeps on the Ray that the tests share."""
+    monkeypatch.chdir(tmp_path)
+    return Lab(tmp_path, tracking_uri, executor="ray")
+
+
+@pytest.fixture(params=["lab", pytest.param("ray_lab", marks=pytest.mark.ray)])
+def any_lab(request):
+    """Run the test once on each executor."""
+    return request.getfixturevalue(request.param)
 
 
 @pytest.fixture
@@ -100,7 +119,7 @@ def smol():
 
 @pytest.fixture(scope="session")
 def tiny_folder(smol, tmp_path_factory):
-    """A random Llama with SmolLM2's tokenizer, whose heads divide between two devices."""
+    """Save a random Llama with SmolLM2's tokenizer, whose heads divide between two devices."""
     import torch
     from transformers import AutoTokenizer, LlamaConfig, LlamaForCausalLM
 
@@ -126,7 +145,7 @@ def tiny_folder(smol, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def reward_folder(tiny_folder, tmp_path_factory):
-    """A random reward model whose exchanges end in its pad token, which also ends each turn."""
+    """Save a random reward model whose pad token ends each turn, and so each exchange."""
     import torch
     from transformers import AutoConfig, AutoTokenizer, LlamaForSequenceClassification
 

@@ -1,5 +1,7 @@
-"""A Ray cluster of hosts on one machine. Each has its own network, processes and disk, and none
-has a route to anywhere else."""
+"""This module builds a Ray cluster of several hosts on one machine.
+
+Each host has its own network, processes and disk, and none has a route to anywhere else.
+"""
 
 import os
 import shutil
@@ -20,7 +22,8 @@ HEAD = f"{NETWORK}.1"
 ADDRESS = f"{HEAD}:6379"
 # Ray would otherwise take half a minute to give a node up.
 HASTY = {"RAY_health_check_period_ms": "1000", "RAY_health_check_failure_threshold": "4"}
-# Without this Ray finds its address by routing outward. With it, `ray start` refuses to join.
+# This variable stops Ray from finding its address by routing outward. It also makes `ray start`
+# refuse to join a cluster, so workers join through the script below.
 PRIVATE = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
 JOIN = f"""
 import signal, sys
@@ -40,10 +43,12 @@ def can_make_hosts():
 
 
 class Host:
+    """A host is a set of namespaces in which commands can be run."""
+
     def __init__(self, env):
         self.env = env
         apart = ["unshare", "--net", "--pid", "--mount-proc", "--kill-child"]
-        # A shell, to reap the orphans.
+        # The host's first process is a shell, because a shell reaps orphans.
         idle = ["bash", "-c", "ip link set lo up; echo; sleep infinity & wait"]
         self._keeper = subprocess.Popen([*apart, *idle], stdout=subprocess.PIPE)
         self._keeper.stdout.readline()
@@ -64,7 +69,7 @@ class Host:
         return output
 
     def processes(self, containing):
-        """Those whose command line has this text."""
+        """Return the host's processes whose command line contains this text."""
         own, found = Path(f"/proc/{self.pid}/ns/pid").readlink(), []
         for process in psutil.process_iter(["cmdline"]):
             if containing in " ".join(process.info["cmdline"] or ()):
@@ -78,11 +83,14 @@ class Host:
 
 
 class Hosts(ExitStack):
-    """A head that offers no GPU, and workers of one logical GPU. Only the head has `disk`."""
+    """This cluster has a head with no GPU, and workers with one logical GPU each.
+
+    Only the head can see the folder `disk`.
+    """
 
     def __init__(self, *head_options, **variables):
         super().__init__()
-        # Short, since Ray's sockets go in it.
+        # The path is short, since Ray's sockets go in this folder.
         self.disk = Path(self.enter_context(tempfile.TemporaryDirectory(dir="/tmp")))
         (self.disk / "ray_bootstrap_config.yaml").write_text("{}")
         self._env = os.environ | HASTY | PRIVATE | variables
@@ -95,7 +103,7 @@ class Hosts(ExitStack):
     def __enter__(self):
         self.head = self._host()
         self.head.run("ip", "address", "add", HEAD, "dev", "lo")
-        self.head.run("bash", "-c", "echo 1 > /proc/sys/net/ipv4/ip_forward")  # Between workers.
+        self.head.run("bash", "-c", "echo 1 > /proc/sys/net/ipv4/ip_forward")  # Workers need this.
         shape = ["--num-cpus=1", "--num-gpus=0", f"--object-store-memory={2**28}", *self._options]
         starting = self.head.start("ray", "start", "--head", f"--node-ip-address={HEAD}", *shape)
         assert starting.wait() == 0
@@ -104,7 +112,7 @@ class Hosts(ExitStack):
     def add_worker(self):
         worker, n = self._host(), next(self._numbers)
         worker.run("mount", "-t", "tmpfs", "tmpfs", self.disk)
-        # From outside, where both hosts' process ids have a meaning.
+        # The link is made from outside, where both hosts' process ids have a meaning.
         ends = [
             f"to{n}",
             "netns",

@@ -1,4 +1,4 @@
-"""Plug-ins whose biases and faults are known."""
+"""These plug-ins have biases and faults that the tests know."""
 
 import asyncio
 import dataclasses
@@ -10,11 +10,13 @@ import uuid
 from dataclasses import dataclass
 from pathlib import Path
 
+from evalcluster.errors import EngineCrashError
 from evalcluster.plugins import (
     Benchmark,
     Choose,
     Classify,
     Engine,
+    EngineTraits,
     Format,
     Item,
     ModelError,
@@ -53,7 +55,7 @@ class Sums(Benchmark):
 
 @dataclass(frozen=True, kw_only=True)
 class Graded(Benchmark):
-    """Three candidates for each prompt, whose text gives away their rating."""
+    """This benchmark has three candidates for each prompt, whose texts give away their ratings."""
 
     scale = (1, 5)
 
@@ -85,9 +87,12 @@ class Polite(Format):
 
 
 class Scripted(Engine):
-    """Prefers the good response, except that it picks the first on every fourth task. Gets
-    every third sum wrong, as well as each second sample, and accepts every answer. As an oracle
-    it is always right, and its scores and rewards go by the stars, or by the word "good"."""
+    """This engine prefers the good response, except that it picks the first on every fourth task.
+
+    It gets every third sum wrong, as well as each second sample, and accepts every answer. As an
+    oracle it is always right. Its scores and rewards go by the stars, or by the word "good".
+    It declares no traits, like a plug-in that was written before engines could declare any.
+    """
 
     def __init__(self, model):
         super().__init__(model)
@@ -116,7 +121,7 @@ class Scripted(Engine):
         return dataclasses.replace(respond(n, prompt, request), prompt_tokens=10, seconds=0.25)
 
     def close(self):
-        (self.folder / "closed").perturbation()
+        (self.folder / "closed").touch()
 
     async def _misbehave(self, n, prompt):
         while "after" in self.faults and not any(Path(self.faults["after"]).glob("*.jsonl")):
@@ -128,8 +133,26 @@ class Scripted(Engine):
             raise ModelError("The engine is gone.")
         if n in self.faults.get("die", ()):
             os._exit(1)
+        if n in self.faults.get("crash", ()):
+            raise EngineCrashError("The device is lost.")
         if n in self.faults.get("hang", ()):
             await asyncio.sleep(3600)
+        if n in self.faults.get("hang_in_thread", ()):
+            await asyncio.to_thread(time.sleep, 3600)
+        if n in self.faults.get("block", ()):
+            time.sleep(3600)
+
+
+class ScriptedApi(Scripted):
+    """This scripted engine declares that it only calls an API."""
+
+    traits = EngineTraits(holds_model=False, uses_gpu=False)
+
+
+class ScriptedOnCpu(Scripted):
+    """This scripted engine declares that it holds a model that cannot use a GPU."""
+
+    traits = EngineTraits(holds_model=True, uses_gpu=False)
 
 
 def text_of(request):

@@ -1,7 +1,8 @@
-"""Helpers shared by the tests."""
+"""These helpers are shared by the tests."""
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -26,7 +27,7 @@ MINILM = "cross-encoder/ms-marco-MiniLM-L6-v2"
 
 
 def require(condition, reason):
-    """Skips, except in CI, where a missing prerequisite is a failure."""
+    """Skip the test unless the condition holds, except in CI, where the test fails instead."""
     if not condition:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 
@@ -51,7 +52,7 @@ def read_lines(path):
 
 
 def metric(results, name, slice="all", x=None, **cell):
-    """The one row of the metrics table that matches."""
+    """Return the only row of the metrics table that matches."""
     rows = results.metrics
     rows = rows[rows.x.isna() if x is None else rows.x == x]
     for column, value in {"metric": name, "slice": slice, **cell}.items():
@@ -79,27 +80,33 @@ def run_cli(*arguments, **options):
     return subprocess.CompletedProcess(arguments, process.returncode, stdout, stderr)
 
 
-class Lab:
-    """Sweeps of scripted models in one folder, with a record of the calls that reach them."""
+def imported_modules(output):
+    """Return the modules that a command imported, from its output under PYTHONPROFILEIMPORTTIME."""
+    return set(re.findall(r"^import time:.*\| +(\S+)$", output, re.M))
 
-    def __init__(self, folder, tracking_uri):
-        self.folder = folder
+
+class Lab:
+    """A lab runs sweeps of scripted models in one folder, and records the calls that reach them."""
+
+    def __init__(self, folder, tracking_uri, executor):
+        self.folder, self.executor = folder, executor
         self.output_dir = folder / "out"
         self.mlflow = {"uri": tracking_uri, "experiment": uuid.uuid4().hex}
 
     def keys(self, models=("judge",), **keys):
-        """`models` lists names, or maps them to further settings."""
+        """Return a sweep's keys. `models` lists names, or maps each name to further settings."""
         models = models if isinstance(models, dict) else {name: {} for name in models}
         return {
             "model": {name: self.model(name) | settings for name, settings in models.items()},
             "benchmark": pairs(),
             "output_dir": self.output_dir,
             "mlflow": self.mlflow,
+            "executor": self.executor,
             **keys,
         }
 
     def arguments(self, *models, **keys):
-        """The same, as command-line arguments."""
+        """Return a sweep's keys as command-line arguments."""
         overrides = Overrides.from_keywords(self.keys(*models, **keys), None)
         chosen = [f"{group}={','.join(names)}" for group, names in overrides.chosen.items()]
         return chosen + [f"{key}={value}" for key, value in overrides.values.items()]
@@ -112,11 +119,11 @@ class Lab:
         return evalcluster.evaluate(**self.keys(*models, **keys))
 
     def plant(self, name="judge", **faults):
-        """Faults are not settings, so they leave the model's stored replies valid."""
+        """Give a model faults. Faults are not settings, so its stored replies stay valid."""
         (Path(self.model(name)["path"]) / "faults.json").write_text(json.dumps(faults))
 
     def calls(self, name="judge"):
-        """The calls that the model has had since the last look."""
+        """Return the calls that the model has had since this method was last called."""
         files = list((self.folder / name).glob("*.jsonl"))
         calls = [call for file in files for call in read_lines(file)]
         for file in files:

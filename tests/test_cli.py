@@ -7,7 +7,7 @@ from pandas.testing import assert_frame_equal
 
 import evalcluster
 from evalcluster.cli import main
-from tests.support import metric, pairs, run_cli, sums
+from tests.support import imported_modules, metric, pairs, run_cli, sums
 
 
 def test_the_quickstart_runs_and_a_second_run_calls_no_model(tmp_path):
@@ -16,8 +16,8 @@ def test_the_quickstart_runs_and_a_second_run_calls_no_model(tmp_path):
     assert (first.returncode, first.stderr) == (0, "")
     assert "smollm2_135m: 30 calls in" in first.stdout
     assert first.stdout.count("A demonstration") == 3
-    assert "INFO" not in first.stdout
-    assert "INFO" in (tmp_path / "runs/quickstart/evalcluster.log").read_text()
+    assert "loaded in" not in first.stdout
+    assert "loaded in" in (tmp_path / "runs/quickstart/evalcluster.log").read_text()
     assert (tmp_path / "mlflow.db").exists()
 
     results = evalcluster.load(tmp_path / "runs/quickstart")
@@ -29,10 +29,10 @@ def test_the_quickstart_runs_and_a_second_run_calls_no_model(tmp_path):
 
     second = run_cli(*smaller, cwd=tmp_path, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
     assert "no calls to make" in second.stdout
-    assert "Ray dashboard" not in second.stdout
+    assert "Ray dashboard" not in first.stdout + second.stdout
     imported = second.stderr + (tmp_path / "runs/quickstart/evalcluster.log").read_text()
     assert "mlflow" in imported
-    assert " transformers" not in imported.partition("import time")[2]
+    assert not {"ray", "torch", "transformers"} & imported_modules(imported)
     assert_frame_equal(evalcluster.load(tmp_path / "runs/quickstart").metrics, results.metrics)
 
 
@@ -60,8 +60,9 @@ def test_a_mistake_is_one_line_and_status_2(arguments, message, tmp_path, monkey
 
 
 def test_a_failed_cell_is_status_1(lab, capsys):
-    assert main(lab.arguments({"judge": {"tensor_parallel": 8}})) == 1
-    assert "judge failed. It needs 8 GPUs" in capsys.readouterr().out
+    lab.plant(loading="raise")
+    assert main(lab.arguments()) == 1
+    assert "judge failed. The model could not load." in capsys.readouterr().out
 
 
 def test_a_plan_counts_what_is_stored_shows_a_prompt_and_changes_nothing(lab, capsys):
@@ -101,6 +102,7 @@ def test_a_report_needs_only_the_store(lab):
 def test_a_real_model_reports_low_label_mass_and_overlong_rows(lab, tiny_folder, capsys):
     model = {"path": str(tiny_folder), "dtype": "float32", "replicas": 1, "max_length": 115}
     keys = {"benchmark": "demo_pairs", "engine": "transformers", "mlflow": lab.mlflow}
+    keys["executor"] = "local"
     results = evalcluster.evaluate(model={"random": model}, **keys)
     assert set(results.judgments.status) == {"ok", "too_long"}
     printed = " ".join(capsys.readouterr().out.split())

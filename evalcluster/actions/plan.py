@@ -1,4 +1,4 @@
-"""`action=plan`: what a run would do. It loads no weights and writes nothing."""
+"""This module carries out `action=plan`, which shows what a run would do and writes nothing."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,17 +10,17 @@ from rich.panel import Panel
 from rich.table import Table
 from rich.text import Text
 
-from evalcluster.actions.prepare import check_config, prepare
+from evalcluster.actions.prepare import check_config, execution_spec, prepare
 from evalcluster.actions.task_changes import task_changes
 from evalcluster.calls import Attend, Choose, Classify, Generate, Request, budget_of, characters_in
 from evalcluster.config.model import Model
 from evalcluster.config.schema import Config
-from evalcluster.engines.base import LOCAL_ENGINES
 from evalcluster.errors import ModelError, UsageError
+from evalcluster.execution.executor import Executor
 from evalcluster.execution.pending import ModelJob, PendingWork
-from evalcluster.execution.placement import shape_of
-from evalcluster.execution.ray.cluster import RayCluster
 from evalcluster.execution.replay import ItemReplay, PendingCall
+from evalcluster.execution.selection import create_executor, select_executor
+from evalcluster.models.resolve import loads_checkpoint
 from evalcluster.plan.cell import Cell
 from evalcluster.plan.records import sweep_record
 from evalcluster.plan.sweep import Sweep
@@ -34,12 +34,14 @@ _LONGEST_PROMPT_SHOWN = 1600
 
 
 @dataclass
-class _CallCounts:
+class _CellEstimate:
+    """A cell estimate counts the calls that one cell has stored, and the calls that it needs."""
+
     stored: int = 0
     to_make: int = 0
     prompt_tokens: int = 0
     too_long: int = 0
-    #: If every reply used its whole budget.
+    #: This is the cost in dollars if every reply uses its whole budget.
     cost: float = 0.0
 
     def add(self, call: PendingCall, tokens: int) -> None:
@@ -51,15 +53,18 @@ class _CallCounts:
 
 
 def plan(config: Config) -> None:
+    """Print the sweep's data, models, calls, executor and prompts, without loading any weights."""
     check_config(config)
-    with quiet_libraries() as console, RayCluster(config.cluster, lambda url: None) as cluster:
-        sweep = prepare(config, cluster, console)
+    spec = execution_spec(config)
+    selected = select_executor(spec)
+    with quiet_libraries() as console, create_executor(spec, lambda url: None) as executor:
+        sweep = prepare(config, executor, console)
         store = Store(config.directory)
         call_store = store.call_store(retry_errors=True)
         if config.train:
             from evalcluster.actions.train import plan_training
 
-            sweep = plan_training(sweep, store, call_store, cluster, console)
+            sweep = plan_training(sweep, store, call_store, executor, console)
         work = PendingWork(sweep, call_store).stages
         for name, items in sweep.inputs.items.items():
             console.print(name, style="bold")
@@ -71,22 +76,23 @@ def plan(config: Config) -> None:
         _print_cells(console, sweep, call_store)
         for change in task_changes(sweep, sweep_record(sweep), store, call_store):
             console.print(change, style="yellow")
+        console.print(str(selected))
         for number, stage in enumerate(work, 1):
-            pools = ", ".join(_pool(job, cluster) for job in stage)
+            pools = ", ".join(_describe_job(job, executor) for job in stage)
             console.print(f"Stage {number}: {pools}")
         if not work:
             console.print(f"There are no calls to make for {config.directory}.")
-        for cell in {_prompt_of(cell): cell for cell in sweep.cells}.values():
+        for cell in {_prompt_identity(cell): cell for cell in sweep.cells}.values():
             _print_prompts(console, cell, sweep)
 
 
-def _pool(job: ModelJob, cluster: RayCluster) -> str:
-    model, nodes = job.model, cluster.foreseen_nodes()
+def _describe_job(job: ModelJob, executor: Executor) -> str:
     try:
-        shape = shape_of(model, nodes, len(job.tasks), job.reply_budget)
+        placement = executor.describe_placement(job)
     except ModelError as error:
-        raise UsageError(f"Model {model.name} can never run here. {error}") from None
-    return f"{model.name} ({len(job.calls):,} calls{f' on {shape}' * (not model.served)})"
+        raise UsageError(f"Model {job.model.name} can never run here. {error}") from None
+    work = f"{len(job.calls):,} calls {placement}".strip()
+    return f"{job.model.name} ({work})"
 
 
 def _print_models(console: Console, config: Config) -> None:
@@ -99,37 +105,41 @@ def _print_models(console: Console, config: Config) -> None:
 
 
 def _print_cells(console: Console, sweep: Sweep, call_store: CallStore) -> None:
-    """A call that several cells wait for is counted in the first."""
+    """Print each cell's calls and cost. A call that cells share is counted in the first cell."""
     counter = cache(lambda name: _token_counter(sweep.config.model[name]))
-    tallies, counted = {cell: _CallCounts() for cell in sweep.cells}, set()
+    estimates, counted = {cell: _CellEstimate() for cell in sweep.cells}, set()
     with busy(console, "Counting tokens"):
-        for cell, tally in tallies.items():
+        for cell, estimate in estimates.items():
             for item in sweep.items(cell):
                 replay = ItemReplay(cell, item, call_store, optimistic=True)
                 replay.run()
-                tally.stored += len(replay.known)
+                estimate.stored += len(replay.known)
                 for call in replay.missing_calls:
                     if (call.model.fingerprint, call.key) not in counted:
                         counted.add((call.model.fingerprint, call.key))
-                        tally.add(call, counter(call.model.name)(call.request))
+                        estimate.add(call, counter(call.model.name)(call.request))
 
-    table, total = _table("cell"), sum(tally.cost for tally in tallies.values())
+    table, total = _table("cell"), sum(estimate.cost for estimate in estimates.values())
     headings = ["items", "calls\nstored", "calls\nto make", "prompt\ntokens", "too\nlong"]
-    for heading in headings + ["cost"] * bool(total):
+    if total:
+        headings.append("cost")
+    for heading in headings:
         table.add_column(heading, justify="right")
-    for cell, tally in tallies.items():
-        *counts, cost = (len(sweep.items(cell)), *vars(tally).values())
-        table.add_row(
-            Text(cell.name), *(f"{n:,}" for n in counts), *[f"${cost:,.2f}"] * bool(total)
-        )
+    for cell, estimate in estimates.items():
+        *counts, cost = (len(sweep.items(cell)), *vars(estimate).values())
+        values = [f"{count:,}" for count in counts]
+        if total:
+            values.append(f"${cost:,.2f}")
+        table.add_row(Text(cell.name), *values)
     console.print(table)
     if total:
         console.print(f"About ${total:,.2f} in all, if every reply uses its whole budget.")
 
 
 def _token_counter(model: Model) -> Callable[[Request], int]:
-    if model.engine not in LOCAL_ENGINES:
-        # Its tokenizer is unknown, and four characters a token is the usual guess.
+    """Return a function that counts the tokens of a request's prompt for this model."""
+    if not loads_checkpoint(model):
+        # The model's tokenizer is unknown, and four characters a token is the usual guess.
         return lambda request: characters_in(request) // 4
     from evalcluster.models.tokenizer import ChatTokenizer
 
@@ -140,7 +150,7 @@ def _token_counter(model: Model) -> Callable[[Request], int]:
 
 
 def _print_prompts(console: Console, cell: Cell, sweep: Sweep) -> None:
-    """The first of each kind of request that the cell's first item makes."""
+    """Print the first request of each kind that the cell's first item makes."""
     replay = ItemReplay(cell, sweep.items(cell)[0], None, optimistic=True)
     replay.run()
     firsts = {(c.model.name, type(c.request)): c.request for c in reversed(replay.missing_calls)}
@@ -157,8 +167,8 @@ def _print_prompts(console: Console, cell: Cell, sweep: Sweep) -> None:
         )
 
 
-def _prompt_of(cell: Cell) -> tuple[object, ...]:
-    """Cells that are alike in this need show only one of their prompts."""
+def _prompt_identity(cell: Cell) -> tuple[object, ...]:
+    """Return what decides a cell's wording, so that cells worded alike show only one prompt."""
     wording = cell.prompt_builder and (
         type(cell.prompt_builder.format),
         cell.prompt_builder.template,
@@ -167,6 +177,7 @@ def _prompt_of(cell: Cell) -> tuple[object, ...]:
 
 
 def _wanted(request: Request) -> str:
+    """Return what a request asks for, in words that can follow "asks for"."""
     match request:
         case Generate():
             return f"up to {request.max_tokens} tokens"

@@ -1,4 +1,4 @@
-"""From a config to a sweep, finding the user's mistakes before any model loads."""
+"""This module turns a config into a sweep, and finds the user's mistakes before any model loads."""
 
 import dataclasses
 
@@ -7,11 +7,15 @@ from rich.console import Console
 from evalcluster.analysis.gate import check_names
 from evalcluster.config.model import Model
 from evalcluster.config.schema import Config
-from evalcluster.engines.base import LOCAL_ENGINES
+from evalcluster.engines.base import traits_of
 from evalcluster.errors import UsageError
-from evalcluster.execution.ray.cluster import RayCluster
-from evalcluster.models.resolve import resolve_model
-from evalcluster.plan.capacity import check_capacity, sized, this_machine
+from evalcluster.execution.executor import Executor
+from evalcluster.execution.pending import PendingWork
+from evalcluster.execution.runner import counts_towards_max_cost
+from evalcluster.execution.selection import ExecutionSpec, create_executor, select_executor
+from evalcluster.models.resolve import loads_checkpoint, resolve_model
+from evalcluster.models.servers import check_key
+from evalcluster.plan.capacity import check_capacity, this_machine, with_known_size
 from evalcluster.plan.inputs import load_inputs
 from evalcluster.plan.notes import notes
 from evalcluster.plan.sweep import Sweep, build_sweep, check_components, modes_of
@@ -19,7 +23,7 @@ from evalcluster.reporting.terminal.console import busy
 
 
 def check_config(config: Config) -> None:
-    """The mistakes that can be found at once."""
+    """Raise a UsageError for the mistakes that can be found without reading any data."""
     if not (config.judges or config.train) and config.action != "plan":
         raise UsageError("No model is named. Add model=NAME, hf=ID, api=ID or recorded=COLUMN.")
     if not config.benchmark:
@@ -28,16 +32,46 @@ def check_config(config: Config) -> None:
     check_names(config.require)
 
 
-def prepare(config: Config, cluster: RayCluster, console: Console) -> Sweep:
+def execution_spec(config: Config) -> ExecutionSpec:
+    """Return the part of the config that decides where the sweep runs."""
+    return ExecutionSpec(
+        executor=config.executor,
+        cluster=config.cluster,
+        models=tuple(config.model.values()),
+        trains=config.train is not None,
+    )
+
+
+def open_executor(config: Config, console: Console) -> Executor:
+    """Return the sweep's executor. If it starts or joins a Ray, it says why on the console."""
+    spec = execution_spec(config)
+    selected = select_executor(spec)
+
+    def on_dashboard(url: str) -> None:
+        if spec.executor == "auto":
+            console.print(str(selected), style="dim")
+        console.print(f"Ray dashboard: {url} (`ray get-auth-token` prints its token)", style="dim")
+
+    return create_executor(spec, on_dashboard)
+
+
+def prepare(config: Config, executor: Executor, console: Console) -> Sweep:
+    """Resolve the models, load the benchmarks, and return the sweep after printing its notes."""
     with busy(console, "Reading the benchmarks and the models' configs"):
-        if sized(config.model.values()) and cluster.embedded:
+        if with_known_size(config.model.values()) and executor.on_this_machine:
             check_capacity(config, this_machine(config.cluster.gpus))
-        ready = with_resolved_models(config, cluster)
+        ready = with_resolved_models(config, executor)
         _check_prices(ready)
         sweep = build_sweep(*load_inputs(ready, lambda text: console.print(text, style="yellow")))
-    automatic = any(m.engine == "auto" and not m.base_url for m in config.model.values())
-    if automatic and not cluster.has_vllm and cluster.has_gpus():
+    automatic = any(m.engine == "auto" and loads_checkpoint(m) for m in config.model.values())
+    if automatic and not executor.has_library("vllm") and executor.has_gpus():
         console.print("Using Transformers. The vllm extra would be much faster on these GPUs.")
+    for model in ready.model.values():
+        if (model.replicas or 1) > 1 and not traits_of(model).holds_model:
+            console.print(
+                f"model.{model.name}.replicas has no effect, because the model is not loaded here.",
+                style="yellow",
+            )
     for reason in sweep.skipped:
         console.print(f"Skipped {reason}.", style="yellow")
     for note in notes(sweep):
@@ -45,27 +79,63 @@ def prepare(config: Config, cluster: RayCluster, console: Console) -> Sweep:
     return sweep
 
 
-def resolved_model(model: Model, cluster: RayCluster, to_tune: bool = False) -> Model:
-    return resolve_model(model, cluster.has_gpus, cluster.has_vllm, to_tune)
+def resolved_model(model: Model, executor: Executor, to_tune: bool = False) -> Model:
+    """Return the model as it will run on the executor's hardware."""
+    traits_of(model)  # An unknown or malformed engine is refused now, and not on a worker.
+    return resolve_model(model, executor.has_gpus, executor.has_library("vllm"), to_tune)
 
 
-def with_resolved_models(config: Config, cluster: RayCluster) -> Config:
+def with_resolved_models(config: Config, executor: Executor) -> Config:
+    """Return the config with every model resolved.
+
+    vLLM gives no attention weights, so a mode that reads them adds a Transformers copy of each
+    judge that runs on vLLM.
+    """
     models = {
-        name: resolved_model(m, cluster, name in config.to_tune) for name, m in config.model.items()
+        name: resolved_model(model, executor, name in config.to_tune)
+        for name, model in config.model.items()
     }
     if any(mode.needs_attention for mode in modes_of(config).values()):
-        for model in [models[name] for name in config.judges if models[name].engine == "vllm"]:
-            twin = dataclasses.replace(
-                model, name=model.inspected_name, engine="transformers", engine_args={}
-            )
-            models[twin.name] = resolved_model(twin, cluster)
+        for model in [models[name] for name in config.judges]:
+            if model.inspected_name != model.name:
+                copy = dataclasses.replace(
+                    model, name=model.inspected_name, engine="transformers", engine_args={}
+                )
+                models[copy.name] = resolved_model(copy, executor)
     return dataclasses.replace(config, model=models)
 
 
+def check_models(pending: PendingWork, executor: Executor) -> None:
+    """Refuse a model with calls to make that lacks a library, a key or a usable tokenizer.
+
+    Without this check, the last model's mistake would be found only when its turn came.
+    """
+    for model in {job.model.name: job.model for job in pending.jobs}.values():
+        if model.engine == "vllm" and not executor.has_library("vllm"):
+            raise UsageError(
+                f"Model {model.name} needs vLLM. Install evalcluster's vllm extra, "
+                "or use engine=transformers."
+            )
+        if model.adapter and model.engine == "transformers" and not executor.has_library("peft"):
+            raise UsageError(
+                f"Model {model.name} has an adapter. Install evalcluster's train extra."
+            )
+        check_key(model)
+        if model.served:
+            from evalcluster.engines.openai import ClientArguments
+
+            ClientArguments.of(model)
+        if loads_checkpoint(model):
+            from evalcluster.models.tokenizer import ChatTokenizer
+
+            ChatTokenizer(model)
+
+
 def _check_prices(config: Config) -> None:
+    if config.max_cost is None:
+        return
     for name, model in config.model.items():
-        capped = config.max_cost is not None and model.engine not in (*LOCAL_ENGINES, "recorded")
-        if capped and model.price.input is None:
+        if counts_towards_max_cost(model) and model.price.input is None:
             raise UsageError(
                 f"max_cost needs the price of {name}, in dollars for a million tokens in and out: "
                 f"model.{name}.price=2.5,10. For a server of your own, it is 0."

@@ -3,23 +3,17 @@
 import dataclasses
 from collections.abc import Mapping
 
-from rich.console import Console
-
 from evalcluster import format_1
-from evalcluster.actions.prepare import check_config, prepare
+from evalcluster.actions.prepare import check_config, check_models, open_executor, prepare
 from evalcluster.actions.publish import publish
 from evalcluster.actions.task_changes import task_changes
 from evalcluster.analysis import gate
 from evalcluster.analysis.compute import compute_results
 from evalcluster.config.schema import Config
-from evalcluster.engines.base import LOCAL_ENGINES
-from evalcluster.errors import UsageError
 from evalcluster.execution.completion import known_complete_cells, note_complete_cells
 from evalcluster.execution.judgments import collect_judgments
 from evalcluster.execution.pending import PendingWork
-from evalcluster.execution.ray.cluster import RayCluster
 from evalcluster.execution.runner import SweepRunner
-from evalcluster.models.servers import check_key
 from evalcluster.plan.records import sweep_record
 from evalcluster.plan.sweep import Sweep
 from evalcluster.reporting.files import copy_tables, write_tables
@@ -39,17 +33,17 @@ def run(config: Config, command: str) -> RunStatus:
     with (
         store.locked(),
         quiet_libraries(config.directory / LOG_FILE) as console,
-        RayCluster(config.cluster, lambda url: _print_dashboard(console, url)) as cluster,
+        open_executor(config, console) as executor,
     ):
         from evalcluster.reporting.mlflow.tracker import MlflowTracker
 
-        sweep = prepare(config, cluster, console)
+        sweep = prepare(config, executor, console)
         call_store, untrained = store.call_store(retry_errors=True), dict[str, str]()
-        runner = SweepRunner(call_store, cluster, config.max_cost)
+        runner = SweepRunner(call_store, executor, config.max_cost)
         with busy(console, "Finding the calls to make"):
             pending = PendingWork(sweep, call_store, complete=known_complete_cells(sweep, store))
         with busy(console, "Checking the models"):
-            _check_models(pending, cluster)
+            check_models(pending, executor)
         if config.train:
             from evalcluster.actions.train import train
 
@@ -77,7 +71,7 @@ def run(config: Config, command: str) -> RunStatus:
         except BaseException:
             tracker.abandon()
             raise
-        cluster.close()
+        executor.close()
         call_store.stop_retrying()
         with busy(console, "Computing metrics"):
             report = finish_run(stored, sweep, store, call_store, failures)
@@ -107,31 +101,3 @@ def finish_run(
         unmet=unmet,
         items=sweep.inputs.items,
     )
-
-
-def _check_models(pending: PendingWork, cluster: RayCluster) -> None:
-    """What the last model would otherwise find out only when its turn came."""
-    models = {w.model.name: w.model for w in pending.jobs}
-    for model in models.values():
-        if model.engine == "vllm" and not cluster.has_vllm:
-            raise UsageError(
-                f"Model {model.name} needs vLLM. Install evalcluster's vllm extra, "
-                "or use engine=transformers."
-            )
-        if model.adapter and model.engine == "transformers" and not cluster.has_peft:
-            raise UsageError(
-                f"Model {model.name} has an adapter. Install evalcluster's train extra."
-            )
-        check_key(model)
-        if model.served:
-            from evalcluster.engines.openai import ClientArguments
-
-            ClientArguments.of(model)
-        if model.engine in LOCAL_ENGINES:
-            from evalcluster.models.tokenizer import ChatTokenizer
-
-            ChatTokenizer(model)
-
-
-def _print_dashboard(console: Console, url: str) -> None:
-    console.print(f"Ray dashboard: {url} (`ray get-auth-token` prints its token)", style="dim")

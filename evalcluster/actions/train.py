@@ -1,7 +1,6 @@
-"""`action=train`: the training that comes before a sweep's run."""
+"""This module carries out `action=train`, which trains models before the sweep judges them."""
 
 import dataclasses
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from rich.console import Console
@@ -9,8 +8,9 @@ from rich.console import Console
 from evalcluster.actions.prepare import resolved_model, with_resolved_models
 from evalcluster.config.model import Model
 from evalcluster.errors import ModelError, UsageError, describe, log_exception
+from evalcluster.execution.executor import Executor
 from evalcluster.execution.pending import PendingWork
-from evalcluster.execution.ray.cluster import RayCluster
+from evalcluster.execution.ray.executor import RayExecutor
 from evalcluster.execution.ray.training import run_training
 from evalcluster.execution.runner import SweepRunner
 from evalcluster.models.training_record import read_training_record
@@ -26,16 +26,19 @@ from evalcluster.training.job import TrainingJob, training_job
 
 
 class TrainedSweep(NamedTuple):
-    #: With the trained models among its judges.
+    """A trained sweep is a sweep whose judges include the newly trained models."""
+
     sweep: Sweep
-    #: Why each one that was not trained was not. Its cells fail.
+    #: This maps each model that could not be trained to the reason. That model's cells fail.
     failures: dict[str, str]
 
 
 def train(sweep: Sweep, store: Store, runner: SweepRunner, console: Console) -> TrainedSweep:
-    cluster, call_store = runner.cluster, runner.call_store
-    targets = _targets(sweep, cluster, console)
-    if not cluster.has_peft:
+    """Train every model that the sweep asks for, after making the calls that its examples need."""
+    executor, call_store = runner.executor, runner.call_store
+    assert isinstance(executor, RayExecutor), "A sweep that trains always gets the Ray executor."
+    targets = _targets(sweep, executor, console)
+    if not executor.has_library("peft"):
         raise UsageError("Training needs PEFT and Ray Train. Install evalcluster's train extra.")
     progress = CallProgress(console)
     with progress.live:
@@ -44,34 +47,34 @@ def train(sweep: Sweep, store: Store, runner: SweepRunner, console: Console) -> 
     models, failures = {}, {}
     for target in targets:
         try:
-            for model in _awaited(target, sweep, call_store):
-                raise ModelError(f"It lacks the negatives from {model}. {unanswered[model]}")
+            if model := _awaited_model(target, sweep, call_store):
+                raise ModelError(f"The negatives from {model} are missing. {unanswered[model]}")
             with busy(console, f"{target.name}: writing its examples"):
                 job = training_job(target, sweep, call_store)
             folder = ModelFolder(store.output_dir, job.record)
             console.print(_outline(job, folder), soft_wrap=True)
             if not folder.finished:
-                _fit(job, folder, sweep, store, cluster, console)
-            models[target] = _model(target, folder, sweep)
+                _fit(job, folder, sweep, store, executor, console)
+            models[target] = _trained_model(target, folder, sweep)
         except ModelError as error:
             log_exception(f"Training {target.name} failed.")
             models[target] = target.untrained
-            failures[target.name] = f"It was not trained. {describe(error)}"
+            failures[target.name] = f"The model was not trained. {describe(error)}"
             console.print(f"{target.name}: {failures[target.name]}", style="red")
-    return TrainedSweep(_with_models(sweep, models, cluster, console), failures)
+    return TrainedSweep(_with_models(sweep, models, executor, console), failures)
 
 
 def plan_training(
-    sweep: Sweep, store: Store, call_store: CallStore, cluster: RayCluster, console: Console
+    sweep: Sweep, store: Store, call_store: CallStore, executor: Executor, console: Console
 ) -> Sweep:
-    """Says what would be trained. In the sweep, base models stand in for those yet to be."""
-    targets, models = _targets(sweep, cluster, console), {}
+    """Print what would be trained. Return the sweep with placeholders for the untrained models."""
+    targets, models = _targets(sweep, executor, console), {}
     for stage in PendingWork(closed_book(sweep, targets), call_store).stages:
         for work in stage:
             console.print(f"For the negatives, {work.model.name} has {len(work.calls):,} calls.")
     for target in targets:
         models[target] = target.untrained
-        if any(_awaited(target, sweep, call_store)):
+        if _awaited_model(target, sweep, call_store):
             console.print(f"{target.name}: its examples wait for the negatives.")
             continue
         try:
@@ -81,14 +84,15 @@ def plan_training(
         folder = ModelFolder(store.output_dir, job.record)
         console.print(_outline(job, folder), soft_wrap=True)
         if folder.finished:
-            models[target] = _model(target, folder, sweep)
-    return _with_models(sweep, models, cluster, console)
+            models[target] = _trained_model(target, folder, sweep)
+    return _with_models(sweep, models, executor, console)
 
 
-def _targets(sweep: Sweep, cluster: RayCluster, console: Console) -> list[TrainTarget]:
+def _targets(sweep: Sweep, executor: Executor, console: Console) -> list[TrainTarget]:
     with busy(console, "Choosing the models to train"):
-        targets = train_targets(sweep, lambda model: resolved_model(model, cluster))
-    if not sweep.cells:  # If an encoder would have none either, that is said before it is trained.
+        targets = train_targets(sweep, lambda model: resolved_model(model, executor))
+    # If the trained models would have no cell either, the sweep is refused before any training.
+    if not sweep.cells:
         build_sweep(*with_trained_models(sweep, {target: target.untrained for target in targets}))
     items, name = sweep.inputs.training, settings_of(sweep).benchmark
     groups = len({item.group for item in items})
@@ -96,20 +100,21 @@ def _targets(sweep: Sweep, cluster: RayCluster, console: Console) -> list[TrainT
     return targets
 
 
-def _awaited(target: TrainTarget, sweep: Sweep, call_store: CallStore) -> Iterator[str]:
-    """The first model whose calls its negatives still need."""
-    for stage in PendingWork(closed_book(sweep, [target]), call_store).stages[:1]:
-        yield stage[0].model.name
+def _awaited_model(target: TrainTarget, sweep: Sweep, call_store: CallStore) -> str | None:
+    """Return the first model whose calls the target's negative examples still need, if any."""
+    jobs = PendingWork(closed_book(sweep, [target]), call_store).jobs
+    return jobs[0].model.name if jobs else None
 
 
 def _outline(job: TrainingJob, folder: ModelFolder) -> str:
     if folder.finished:
         return f"{job.model.name}: trained already, in {folder.path}"
     tokens = sum(len(example.tokens) for example in job.examples)
-    return (
+    outline = (
         f"{job.model.name}: {job.steps:,} steps of {job.batch_size} examples, "
         f"from {job.items:,} items, with {tokens:,} tokens."
-    ) + f" {job.too_long:,} other items are too long." * bool(job.too_long)
+    )
+    return f"{outline} {job.too_long:,} other items are too long." if job.too_long else outline
 
 
 def _fit(
@@ -117,7 +122,7 @@ def _fit(
     folder: ModelFolder,
     sweep: Sweep,
     store: Store,
-    cluster: RayCluster,
+    executor: RayExecutor,
     console: Console,
 ) -> None:
     from evalcluster.reporting.mlflow.losses import TrainingLossLogger
@@ -130,14 +135,14 @@ def _fit(
         log.add(step)
 
     with progress.live, log.running():
-        run_training(job, folder, cluster, progress.preparing, on_step)
+        run_training(job, folder, executor.cluster, progress.preparing, on_step)
     record = read_training_record(folder.path)
     assert record
     log.finish(record.losses)
     progress.ended(record.losses, folder.path)
 
 
-def _model(target: TrainTarget, folder: ModelFolder, sweep: Sweep) -> Model:
+def _trained_model(target: TrainTarget, folder: ModelFolder, sweep: Sweep) -> Model:
     model = dataclasses.replace(target.untrained, home=settings_of(sweep).benchmark)
     if target.recipe == "encoder":
         return dataclasses.replace(model, path=str(folder.path.resolve()), adapter_revision=None)
@@ -145,10 +150,10 @@ def _model(target: TrainTarget, folder: ModelFolder, sweep: Sweep) -> Model:
 
 
 def _with_models(
-    sweep: Sweep, models: dict[TrainTarget, Model], cluster: RayCluster, console: Console
+    sweep: Sweep, models: dict[TrainTarget, Model], executor: Executor, console: Console
 ) -> Sweep:
     config, inputs = with_trained_models(sweep, models)
-    larger = build_sweep(with_resolved_models(config, cluster), inputs)
+    larger = build_sweep(with_resolved_models(config, executor), inputs)
     for reason in (reason for reason in larger.skipped if reason not in sweep.skipped):
         console.print(f"Skipped {reason}.", style="yellow")
     return larger

@@ -1,23 +1,18 @@
-"""The contract of an engine, and how a model finds its own."""
+"""This module defines what an engine must do, what it declares, and how a model finds its own."""
 
 import inspect
 import sys
 from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
 
 from evalcluster.calls import Reply, Request
 from evalcluster.config.model import Model
 from evalcluster.config.typed import import_subclass
 from evalcluster.errors import UsageError, unknown
 
-#: The engines that load weights. They are slow to import, so they are named, not imported.
-LOCAL_ENGINES = {
-    "transformers": "evalcluster.engines.hf.engine.TransformersEngine",
-    "vllm": "evalcluster.engines.vllm.VllmEngine",
-}
-ENGINES = LOCAL_ENGINES | {"openai": "evalcluster.engines.openai.OpenAIEngine"}
-
 _LOOPBACK = "lo0" if sys.platform == "darwin" else "lo"
-#: Processes that share a node need no other address.
+#: These variables keep vLLM, Gloo and NCCL on loopback, which suffices within one node.
 ON_LOOPBACK = {
     "VLLM_HOST_IP": "127.0.0.1",
     "GLOO_SOCKET_IFNAME": _LOOPBACK,
@@ -25,28 +20,94 @@ ON_LOOPBACK = {
 }
 
 
+@dataclass(frozen=True, kw_only=True)
+class EngineTraits:
+    """An engine's traits say what it needs, which decides where it runs and what it reserves."""
+
+    #: The engine keeps a model in memory. An engine that only calls an API holds no model.
+    holds_model: bool
+    #: The engine runs its model on a GPU where there is one.
+    uses_gpu: bool
+    #: The engine is best run in a process of its own, so `executor=auto` chooses Ray for it.
+    prefers_own_process: bool = False
+    #: The engine writes long replies slowly even on a GPU, so it is given them in small batches.
+    generates_slowly: bool = False
+
+    def __post_init__(self) -> None:
+        if self.uses_gpu and not self.holds_model:
+            raise ValueError("An engine that uses a GPU must declare holds_model=True.")
+
+
 class Engine(ABC):
-    """One replica of a model, made inside its Ray actor."""
+    """An engine answers requests for one replica of one model."""
+
+    #: The default traits assume the most: a model on a GPU, in a process of its own.
+    traits: ClassVar[EngineTraits] = EngineTraits(
+        holds_model=True, uses_gpu=True, prefers_own_process=True
+    )
 
     def __init__(self, model: Model) -> None:
         self.model = model
 
     @abstractmethod
     async def reply(self, request: Request) -> Reply:
-        """Called many times at once; batching is up to the engine.
+        """Answer one request. Many requests are in flight at once, and the engine may batch them.
 
-        An exception fails this call alone. ModelError says that no later call can succeed.
+        An exception fails this call alone. Raise ModelError if no later call can succeed.
         """
 
     def close(self) -> None:  # noqa: B027 (optional)
-        """Ends whatever would outlive the actor."""
+        """Release whatever would outlive the engine, such as a child process."""
+
+
+class _BuiltInEngine(NamedTuple):
+    """A built-in engine is described apart from its class, because the class is slow to import."""
+
+    target: str
+    traits: EngineTraits
+
+
+_HOLDS_NOTHING = EngineTraits(holds_model=False, uses_gpu=False)
+_BUILT_IN = {
+    "transformers": _BuiltInEngine(
+        "evalcluster.engines.hf.engine.TransformersEngine",
+        EngineTraits(holds_model=True, uses_gpu=True, generates_slowly=True),
+    ),
+    "vllm": _BuiltInEngine(
+        "evalcluster.engines.vllm.VllmEngine",
+        EngineTraits(holds_model=True, uses_gpu=True, prefers_own_process=True),
+    ),
+    "openai": _BuiltInEngine("evalcluster.engines.openai.OpenAIEngine", _HOLDS_NOTHING),
+}
+
+
+def is_plugin(model: Model) -> bool:
+    """Return whether the model's engine is a class of the user's own."""
+    return "." in model.engine
+
+
+def traits_of(model: Model) -> EngineTraits:
+    """Return what the model's engine declares, without importing any built-in engine.
+
+    An unresolved `engine=auto` counts as Transformers, which is the choice without GPUs.
+    """
+    if model.kind == "recorded":
+        return _HOLDS_NOTHING
+    if model.engine == "auto":
+        return _BUILT_IN["openai" if model.base_url else "transformers"].traits
+    if model.engine in _BUILT_IN:
+        return _BUILT_IN[model.engine].traits
+    return engine_class(model).traits
 
 
 def engine_class(model: Model) -> type[Engine]:
-    target = ENGINES.get(model.engine, model.engine)
+    """Import and return the class of the model's engine, and refuse a malformed plug-in."""
+    target = _BUILT_IN[model.engine].target if model.engine in _BUILT_IN else model.engine
     if "." not in target:
-        raise unknown("engine", target, ["auto", *ENGINES])
+        raise unknown("engine", target, ["auto", *_BUILT_IN])
     cls = import_subclass(Engine, target, "model", model.name, "engine")
     if not inspect.iscoroutinefunction(cls.reply):
         raise UsageError(f"{target}.reply must be an `async def`.")
+    if not isinstance(cls.traits, EngineTraits):
+        raise UsageError(f"{target}.traits must be an evalcluster.plugins.EngineTraits.")
     return cls

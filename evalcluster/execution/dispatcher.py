@@ -1,10 +1,10 @@
-"""Sends a replica's requests to its engine, and keeps the calls until they are collected."""
+"""This module sends a replica's requests to its engine, and records each call that ends."""
 
 import asyncio
 import dataclasses
 import math
 import time
-from collections import OrderedDict
+from collections import OrderedDict, deque
 from typing import Any
 
 from evalcluster.calls import LEFT_OUT, Choose, Classify, Reply, Request, Status, characters_in
@@ -14,33 +14,44 @@ from evalcluster.execution.budget import CostBudget, charge
 from evalcluster.store.schemas import call_row
 
 # Identical requests come from items that lie side by side, so a short memory finds them.
-_REMEMBERED = 4096
+_REMEMBERED_CALLS = 4096
 
 
 class Dispatcher:
-    def __init__(self, engine: Engine, cap: float | None) -> None:
-        self.engine = engine
-        self._budget = None if cap is None else CostBudget(engine.model.price, cap)
+    """A dispatcher sends requests to one engine, within a cost cap, and records the calls."""
+
+    def __init__(self, engine: Engine, cost_cap: float | None) -> None:
+        self.model = engine.model
+        self._engine: Engine | None = engine
+        self._budget = None if cost_cap is None else CostBudget(self.model.price, cost_cap)
         self._clock = _SharedClock()
         self._sent: OrderedDict[str, asyncio.Task[Reply]] = OrderedDict()
-        self._rows: list[dict[str, Any]] = []
+        self._rows: deque[dict[str, Any]] = deque()
 
     def send(self, cell: str, key: str, request: Request) -> asyncio.Task[Reply]:
-        """Identical requests are sent once."""
+        """Return the task that gives a request's reply. Identical requests share one task."""
         if key not in self._sent:
-            while len(self._sent) >= _REMEMBERED and next(iter(self._sent.values())).done():
+            while len(self._sent) >= _REMEMBERED_CALLS and next(iter(self._sent.values())).done():
                 self._sent.popitem(last=False)
             self._sent[key] = asyncio.create_task(self._record(cell, key, request))
         return self._sent[key]
 
-    async def settle(self) -> None:
-        """Waits for the calls in flight, which may have been paid for."""
-        while waiting := [task for task in self._sent.values() if not task.done()]:
-            await asyncio.wait(waiting)
+    def calls_in_flight(self) -> list[asyncio.Task[Reply]]:
+        return [task for task in self._sent.values() if not task.done()]
 
     def collect(self) -> list[dict[str, Any]]:
-        rows, self._rows = self._rows, []
-        return rows
+        """Return the calls that have ended since the last collection. Any thread may call this."""
+        return [self._rows.popleft() for _ in range(len(self._rows))]
+
+    def close(self) -> None:
+        """Close the engine, and drop every reference to it, so that its memory can be freed."""
+        engine, self._engine = self._engine, None
+        self._sent = OrderedDict()  # A failed task's traceback refers to the engine.
+        try:
+            if engine:
+                engine.close()
+        except Exception:
+            log_exception(f"The engine of {self.model.name} failed to close.")
 
     async def _record(self, cell: str, key: str, request: Request) -> Reply:
         budget = self._budget
@@ -51,29 +62,32 @@ class Dispatcher:
         except Exception as error:
             log_exception(f"Call {key} of {cell} failed.")
             reply = Reply(status=Status.ERROR, error=describe(error))
-        cost = charge(self.engine.model.price, request, reply)
+        cost = charge(self.model.price, request, reply)
         row = call_row(key, request, reply)
         row.update(cell=cell, characters=characters_in(request), cost=cost)
         self._rows.append(row)
         return reply
 
     async def _send(self, request: Request) -> Reply:
+        assert self._engine, "The engine is closed."
         started = self._clock.read(change=1)
         try:
-            reply = _checked(await self.engine.reply(request), request)
+            reply = _checked(await self._engine.reply(request), request)
         finally:
             seconds = self._clock.read(change=-1) - started
         return reply if reply.seconds is not None else dataclasses.replace(reply, seconds=seconds)
 
 
 class _SharedClock:
-    """Runs at 1/N with N calls in flight, so that their times add up to the replica's."""
+    """This clock runs at 1/N speed while N calls are in flight, so that the calls' times add up to
+    the time for which the replica was busy."""
 
     def __init__(self) -> None:
         self._reading = self._last = 0.0
         self._calls = 0
 
     def read(self, change: int) -> float:
+        """Return the clock's reading, and add `change` to the number of calls in flight."""
         now = time.perf_counter()
         self._reading += (now - self._last) / self._calls if self._calls else 0.0
         self._last, self._calls = now, self._calls + change
@@ -81,15 +95,17 @@ class _SharedClock:
 
 
 def _checked(reply: Reply, request: Request) -> Reply:
-    """A malformed success, once stored, would be reused for ever."""
+    """Return the reply, or raise if it is malformed: a stored success is reused for ever."""
     if reply.status in LEFT_OUT:
         return reply
     if isinstance(request, Choose):
         given = reply.probabilities
         if len(given) != len(request.labels) or not all(0 <= p <= 1.001 for p in given):
-            raise ValueError(f"expected a probability for each of {request.labels}, got {given}")
+            raise ValueError(
+                f"The reply must have a probability for each of {request.labels}, and has {given}."
+            )
     if isinstance(request, Classify) and not (
         reply.logits and all(map(math.isfinite, reply.logits))
     ):
-        raise ValueError(f"expected finite logits, got {reply.logits}")
+        raise ValueError(f"The reply must have finite logits, and has {reply.logits}.")
     return reply

@@ -1,4 +1,4 @@
-"""How many replicas a model gets, and what each one holds."""
+"""This module decides how many replicas a model gets, and what each replica reserves."""
 
 import math
 from collections.abc import Sequence
@@ -6,10 +6,12 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from evalcluster.config.model import Model
+from evalcluster.engines.base import EngineTraits, traits_of
 from evalcluster.errors import ModelError
 
 _SHORT_REPLY_TOKENS = 128
-# For glibc and torch: keep freed memory, in huge pages. Or each layer faults its tensors in anew.
+# These variables make glibc and torch keep freed memory, in huge pages. Without them, every layer
+# of a model on the CPU faults its tensors in again.
 _FEWER_PAGE_FAULTS = {
     "MALLOC_MMAP_THRESHOLD_": str(2**25),
     "MALLOC_TOP_PAD_": str(2**28),
@@ -18,82 +20,99 @@ _FEWER_PAGE_FAULTS = {
 
 
 class NodeResources(NamedTuple):
+    """Node resources are the cores and GPUs that one machine offers."""
+
     cpus: int
     gpus: int
 
 
 @dataclass(frozen=True)
 class PoolShape:
+    """A pool shape gives the number of a model's replicas, and the resources and work of each."""
+
     replicas: int
     gpus: int
-    #: A replica's share of its node's cores.
+    #: A replica may use this many of its node's cores.
     threads: int
-    #: What it reserves of them. GPUs alone place a replica that has any.
+    #: A replica reserves this many cores. A replica with GPUs is placed by its GPUs alone.
     cpus: float
-    #: Items in a batch: the unit of scheduling, and the most that a crash can lose.
+    #: A batch has this many items. On Ray it is the unit of scheduling, and of what a crash loses.
     batch_size: int
-    #: Batches that a replica works on at once, so that its engine is never idle between them.
-    overlap: int
-    #: How many replicas of so many GPUs the cluster holds.
-    room: int = 1
+    #: A replica works on this many batches at once, so that its engine is never idle between them.
+    batches_in_flight: int
+    #: The cluster has room for this many replicas with this number of GPUs.
+    most_replicas: int = 1
+
+    @property
+    def items_in_flight(self) -> int:
+        """Return how many items one replica works on at once."""
+        return self.batch_size * self.batches_in_flight
 
     def fits_beside(self, others: Sequence["PoolShape"]) -> bool:
-        """Replicas of another size could leave it no node with enough free GPUs."""
+        """Return whether this pool is sure of its resources while the other pools run.
+
+        Pools share GPUs only if their replicas are of one size, because replicas of another size
+        could leave no node with enough free GPUs.
+        """
         rivals = [other for other in others if other.gpus or other.cpus]
         if not (rivals and (self.gpus or self.cpus)):
             return True
         alike = self.gpus > 0 and all(rival.gpus == self.gpus for rival in rivals)
-        return alike and sum(shape.replicas for shape in (self, *rivals)) <= self.room
+        return alike and sum(shape.replicas for shape in (self, *rivals)) <= self.most_replicas
 
     @property
     def environment(self) -> dict[str, str]:
+        """Return the variables that a replica's process is started with."""
         variables = {"OMP_NUM_THREADS": str(self.threads), "HF_HUB_DISABLE_PROGRESS_BARS": "1"}
+        if self.gpus:
+            return variables
         # Ray leaves every GPU visible to an actor that holds none.
-        return (
-            variables
-            if self.gpus
-            else variables | {"CUDA_VISIBLE_DEVICES": ""} | _FEWER_PAGE_FAULTS
-        )
+        return variables | {"CUDA_VISIBLE_DEVICES": ""} | _FEWER_PAGE_FAULTS
 
     def __str__(self) -> str:
         count, unit = (self.gpus, "GPU") if self.gpus else (self.threads, "core")
-        each = f"{count} {unit}{'s' * (count > 1)}"
+        each = f"{count} {unit}s" if count > 1 else f"{count} {unit}"
         return each if self.replicas == 1 else f"{self.replicas} replicas of {each}"
 
 
 def training_shape(model: Model, nodes: Sequence[NodeResources], batch_size: int) -> PoolShape:
-    """As many copies as share a batch evenly. Without GPUs, one unless `replicas` says more."""
+    """Return the shape for training: the most replicas that share a batch evenly.
+
+    Without GPUs there is one replica, unless the model's `replicas` asks for more.
+    """
     model = replace(model, batch_size=1)
-    most = shape_of(model, nodes, batch_size)
-    copies = most.replicas if most.gpus or model.replicas else 1
-    return shape_of(model, nodes, max(n for n in range(1, copies + 1) if batch_size % n == 0))
+    largest = shape_of(model, nodes, batch_size)
+    most = largest.replicas if largest.gpus or model.replicas else 1
+    return shape_of(model, nodes, max(n for n in range(1, most + 1) if batch_size % n == 0))
 
 
 def shape_of(
-    model: Model, nodes: Sequence[NodeResources], tasks: int, reply_budget: int = 0
+    model: Model,
+    nodes: Sequence[NodeResources],
+    tasks: int,
+    reply_budget: int = 0,
+    traits: EngineTraits | None = None,
 ) -> PoolShape:
-    """With GPUs, as many replicas as fit and get a whole batch, each within a node. Without, one
-    for each node."""
-    if model.served:  # One client, so that its concurrency is all that the server sees.
-        return PoolShape(1, gpus=0, threads=1, cpus=0, batch_size=model.batch_size or 16, overlap=8)
-    most_gpus = max(node.gpus for node in nodes)
-    gpus = model.tensor_parallel if most_gpus or model.tensor_parallel > 1 else 0
-    if gpus > most_gpus:
-        raise ModelError(
-            f"It needs {gpus} GPUs on one node, and the largest has {most_gpus}. "
-            f"Lower model.{model.name}.tensor_parallel."
-        )
+    """Return the shape of a pool that runs so many tasks. `traits` overrides the engine's own.
+
+    With GPUs, a model gets as many replicas as fit and get a whole batch, each within one node.
+    Without GPUs, it gets one replica for each node.
+    """
+    traits = traits or traits_of(model)
+    if not traits.holds_model:
+        return _client_shape(model)
+    gpus = _gpus_for_each_replica(model, nodes) if traits.uses_gpu else 0
     hosts = [node for node in nodes if (node.gpus >= gpus if gpus else node.cpus)]
     if not hosts:
         raise ModelError("No node of the cluster offers a CPU or a GPU.")
 
-    # Calls come back when their batch ends, which must be well within the timeout.
-    slow = reply_budget > _SHORT_REPLY_TOKENS and (model.engine == "transformers" or not gpus)
+    # On Ray, calls come back when their batch ends, which must be well within the timeout.
+    slow = reply_budget > _SHORT_REPLY_TOKENS and (traits.generates_slowly or not gpus)
     batch_size = model.batch_size or (8 if slow or not gpus else 64)
-    overlap, room = 2 if slow else 4, 1
+    in_flight, most_replicas = 2 if slow else 4, 1
     if gpus:
-        room = sum(node.gpus // gpus for node in hosts)
-        replicas = min(model.replicas or math.ceil(tasks / batch_size), room, tasks)
+        most_replicas = sum(node.gpus // gpus for node in hosts)
+        replicas = min(model.replicas or math.ceil(tasks / batch_size), most_replicas, tasks)
         threads, cpus = min(node.cpus // node.gpus for node in hosts), 0.0
     else:
         replicas = min(model.replicas or len(hosts), tasks)
@@ -101,8 +120,33 @@ def shape_of(
         # Ray takes whole CPUs, or a fraction of one.
         threads, cpus = int(share), int(share) or 1 / math.ceil(1 / share + 1e-9)
 
-    # More batches than they hold at once, or the first one ready would take all the longest.
-    even_split = math.ceil(tasks / (4 if replicas == 1 else 2 * overlap * replicas))
+    # There must be more batches than the replicas hold at once. Otherwise the first replica to be
+    # ready would take all the longest batches.
+    even_split = math.ceil(tasks / (4 if replicas == 1 else 2 * in_flight * replicas))
+    batch_size = min(batch_size, even_split)
+    return PoolShape(replicas, gpus, max(threads, 1), cpus, batch_size, in_flight, most_replicas)
+
+
+def _client_shape(model: Model) -> PoolShape:
+    """Return the shape for an engine that only calls an API.
+
+    There is one replica, so that its concurrency is all that the server sees. The replica holds at
+    least twice as many items as its concurrency, so that a request is always waiting for a slot.
+    """
+    batch_size = model.batch_size or 16
+    concurrency = float(model.engine_args.get("concurrency", 0)) if model.served else 0
+    in_flight = max(8, math.ceil(2 * concurrency / batch_size))
     return PoolShape(
-        replicas, gpus, max(threads, 1), cpus, min(batch_size, even_split), overlap, room
+        1, gpus=0, threads=1, cpus=0, batch_size=batch_size, batches_in_flight=in_flight
     )
+
+
+def _gpus_for_each_replica(model: Model, nodes: Sequence[NodeResources]) -> int:
+    most_gpus = max(node.gpus for node in nodes)
+    gpus = model.tensor_parallel if most_gpus or model.tensor_parallel > 1 else 0
+    if gpus > most_gpus:
+        raise ModelError(
+            f"The model needs {gpus} GPUs on one node, and the largest has {most_gpus}. "
+            f"Lower model.{model.name}.tensor_parallel."
+        )
+    return gpus

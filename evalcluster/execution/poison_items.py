@@ -1,4 +1,4 @@
-"""Finds the rows that crash their worker, among those that were only lost with one."""
+"""This module tells the items that crash a worker from the items that were only lost with it."""
 
 from collections import Counter
 from collections.abc import Collection
@@ -12,21 +12,23 @@ from evalcluster.execution.replay import ItemReplay
 from evalcluster.store.calls import CallStore
 from evalcluster.store.schemas import CALLS, call_row
 
-# A worker may die twice for any reason. After that an item goes alone, and twice more.
+# An item may be lost twice by chance. It then runs alone, and is blamed after two more losses.
 _LOSSES_TO_GO_ALONE, _LOSSES_TO_BLAME = 2, 4
 _CRASHED = Reply(
-    status=Status.ERROR, error="It crashed its worker twice, with no other item there."
+    status=Status.ERROR, error="The item crashed its worker twice, with no other item there."
 )
 
 
 class PoisonItemTracker:
+    """A poison item tracker counts how often each task is lost, and fails the repeat offenders."""
+
     def __init__(self, call_store: CallStore) -> None:
         self._call_store = call_store
-        #: By the model's fingerprint, and the call that a task is waiting on.
+        #: Losses are counted by the model's fingerprint and the key of the task's first call.
         self._losses: Counter[tuple[str, str]] = Counter()
 
-    def among(self, job: ModelJob) -> ModelJob | None:
-        """The tasks that must go one at a time."""
+    def tasks_to_isolate(self, job: ModelJob) -> ModelJob | None:
+        """Return a job of the tasks that must run one at a time, or None if there are none."""
         fingerprint = job.model.fingerprint
         tasks = {
             key: task
@@ -36,9 +38,11 @@ class PoisonItemTracker:
         calls = {key: job.calls[key] for key in tasks}
         return replace(job, tasks=tasks, calls=calls) if tasks else None
 
-    def after(self, job: ModelJob, started: Collection[tuple[str, str]]) -> None:
-        """Its pool has tried every task, so those that are still waiting were lost. If it is known
-        which had `started`, the others are not to blame."""
+    def count_losses(self, job: ModelJob, started: Collection[tuple[str, str]]) -> None:
+        """Count a loss for each task of a finished job whose first call is still missing.
+
+        If `started` lists the items that reached a worker, the other items are not counted.
+        """
         model = job.model
         for key, (cell, item) in job.tasks.items():
             if self._call_store.get(model, key) or (

@@ -1,146 +1,106 @@
-"""The actor: runs modes on its model's engine, and returns the calls that it made."""
+"""A worker runs modes on one replica of a model's engine. Both executors run this same code."""
 
 import asyncio
-import gc
-import os
-import pickle
-import tempfile
 import time
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import UTC, datetime
-from pathlib import Path
-from typing import NamedTuple
+from typing import Any
 
 import pyarrow as pa
-from pydantic import SecretStr
-from ray.util.queue import Queue
 
 from evalcluster.calls import Reply, Request, key_of
 from evalcluster.config.model import Model
-from evalcluster.engines.base import Engine, engine_class
+from evalcluster.engines.base import Engine
 from evalcluster.errors import EngineCrashError, ModelError, describe, log_exception
 from evalcluster.execution.dispatcher import Dispatcher
-from evalcluster.execution.ray.shipped_files import ShippedFiles, on_this_node
-from evalcluster.execution.replay import KnownReplies
-from evalcluster.items import Item
+from evalcluster.execution.pending import WorkItem
 from evalcluster.plan.cell import Cell
 from evalcluster.store.schemas import CALLS
 
-# One row is one batch, both ways, so Ray Data can neither split batches nor merge them.
-INPUT = pa.schema([("tasks", pa.large_binary())])
+#: A worker's calls have the stored columns, and three more that only feed the running counts.
 CALLS_BY_CELL = pa.schema(
     [*CALLS, ("cell", pa.string()), ("characters", pa.int64()), ("cost", pa.float64())]
 )
-OUTPUT = pa.schema(
-    [
-        ("calls", pa.list_(pa.struct(CALLS_BY_CELL))),
-        ("failure", pa.string()),
-        ("finished_tasks", pa.int64()),
-    ]
-)
-
-
-class WorkItem(NamedTuple):
-    cell: str
-    item: Item
-    known: KnownReplies
-
-
-@dataclass(frozen=True, kw_only=True)
-class WorkerSpec:
-    """What each of a pool's replicas is started with."""
-
-    model: Model
-    #: A plug-in's class comes from the driver, where it may be all that defines it.
-    plugin: type[Engine] | None
-    cells: Sequence[Cell]
-    #: The most that it may spend.
-    cap: float | None
-    secrets: Mapping[str, SecretStr]
-    shipped_files: ShippedFiles | None
-    #: Where crashes are being traced, it is told the cell and id of each task that starts.
-    witness: Queue | None = None
 
 
 class Worker:
-    def __init__(self, spec: WorkerSpec) -> None:
-        gc.set_threshold(50_000)  # Calls in flight are many objects, and almost none is garbage.
-        model, self._scratch = spec.model, tempfile.TemporaryDirectory(prefix="evalcluster")
-        os.environ.update({name: s.get_secret_value() for name, s in spec.secrets.items()})
-        self._cells = {cell.name: cell for cell in spec.cells}
-        self._witness = spec.witness
+    """A worker judges items on one engine, and keeps the calls made until they are collected."""
+
+    def __init__(
+        self,
+        model_name: str,
+        create_engine: Callable[[], Engine],
+        cells: Sequence[Cell],
+        cost_cap: float | None,
+    ) -> None:
+        #: This says why the model cannot go on. A failure is kept as text and not raised, because
+        #: the calls made so far must still be collected, and Ray would bury the message.
+        self.failure: str | None = None
+        self._cells = {cell.name: cell for cell in cells}
         self._dispatcher: Dispatcher | None = None
-        # Failures travel as data, since Ray would bury their message in its own.
-        self._failure: str | None = None
         started = time.monotonic()
         try:
-            model = on_this_node(model, spec.shipped_files, Path(self._scratch.name))
-            self._dispatcher = Dispatcher((spec.plugin or engine_class(model))(model), spec.cap)
-        except Exception as error:
-            log_exception(f"Cannot load {model.name}.")
-            self._failure = f"It could not load. {describe(error)}"
-        else:  # For the log.
+            self._dispatcher = Dispatcher(create_engine(), cost_cap)
+        except (Exception, SystemExit) as error:
+            log_exception(f"Cannot load {model_name}.")
+            self.failure = f"The model could not load. {describe(error)}"
+        else:  # This line goes to the run's log.
+            seconds = time.monotonic() - started
             now = datetime.now(UTC).isoformat(timespec="milliseconds")
-            print(
-                f"{model.name} loaded in {time.monotonic() - started:.1f} s, at {now}", flush=True
-            )
+            print(f"{model_name} loaded in {seconds:.1f} s, at {now}", flush=True)
 
-    async def __call__(self, batch: pa.Table) -> AsyncIterator[pa.Table]:
-        dispatcher, finished = self._dispatcher, 0
-        if dispatcher and not self._failure:
-            tasks: list[WorkItem] = pickle.loads(batch["tasks"][0].as_py())
-            if self._witness is not None:
-                await self._witness.put_async([(task.cell, task.item.id) for task in tasks])
-            finished = sum(await asyncio.gather(*(self._run(task, dispatcher) for task in tasks)))
-        if dispatcher and self._failure:
-            await dispatcher.settle()
-        rows = dispatcher.collect() if dispatcher else []
-        yield pa.table([[rows], [self._failure], [finished]], schema=OUTPUT)
+    async def run(self, work: WorkItem) -> bool:
+        """Make an item's missing calls to this model, and return whether the item reached its end.
 
-    def __del__(self) -> None:
-        # Ray Data drops its callable before the actor exits, and has no other hook.
-        if self._dispatcher:
-            self._dispatcher.engine.close()
-        self._scratch.cleanup()
-
-    async def _run(self, task: WorkItem, dispatcher: Dispatcher) -> bool:
-        """Whether it got to its end."""
+        An EngineCrashError is raised to the executor, which decides whether to restart the engine.
+        """
+        if self.failure or not (dispatcher := self._dispatcher):
+            return False
 
         async def ask(model: Model, *requests: Request) -> list[Reply]:
             keys = [(model.fingerprint, key_of(request)) for request in requests]
-            if missing_calls := {
-                k: r for k, r in zip(keys, requests, strict=True) if k not in task.known
-            }:
-                if model.name != dispatcher.engine.model.name or self._failure:
+            missing = {k: r for k, r in zip(keys, requests, strict=True) if k not in work.known}
+            if missing:
+                if model.name != dispatcher.model.name or self.failure:
                     raise _DeferredCallError
-                sent = (
-                    dispatcher.send(task.cell, key, one) for (_, key), one in missing_calls.items()
-                )
-                task.known.update(zip(missing_calls, await asyncio.gather(*sent), strict=True))
-            return [task.known[key] for key in keys]
+                sent = (dispatcher.send(work.cell, key, r) for (_, key), r in missing.items())
+                work.known.update(zip(missing, await asyncio.gather(*sent), strict=True))
+            return [work.known[key] for key in keys]
 
-        cell = self._cells[task.cell]
+        cell = self._cells[work.cell]
         try:
             with suppress(_DeferredCallError):
-                await cell.mode.judge(task.item, cell, ask)
+                await cell.mode.judge(work.item, cell, ask)
                 return True
         except EngineCrashError:
-            log_exception("The engine crashed, so this worker makes way for another.")
-            try:
-                self.__del__()
-            finally:
-                os._exit(1)
+            raise
         except ModelError as error:
-            if not self._failure:
+            if not self.failure:
                 log_exception("The engine failed.")
-                self._failure = describe(error)
+                self.failure = describe(error)
         except Exception:
-            # The calls are kept, and the driver meets the same fault when it replays them.
-            log_exception(f"Item {task.item.id} of {task.cell} failed.")
+            # The item's calls are kept, and the driver meets the same fault when it replays them.
+            log_exception(f"Item {work.item.id} of {work.cell} failed.")
         return False
+
+    def has_calls_in_flight(self) -> bool:
+        return bool(self._dispatcher and self._dispatcher.calls_in_flight())
+
+    async def wait_for_calls(self) -> None:
+        """Wait for the calls that are still in flight, which may have been paid for."""
+        while self._dispatcher and (calls := self._dispatcher.calls_in_flight()):
+            await asyncio.wait(calls)
+
+    def collect(self) -> list[dict[str, Any]]:
+        """Return the calls that have ended since the last collection, as rows of CALLS_BY_CELL."""
+        return self._dispatcher.collect() if self._dispatcher else []
+
+    def close(self) -> None:
+        """Close the engine and let go of it. The calls that were made can still be collected."""
+        if self._dispatcher:
+            self._dispatcher.close()
 
 
 class _DeferredCallError(Exception):
-    """The task's next call is for another model's stage, or for a rerun."""
+    """This error ends an item whose next call belongs to another model's stage, or to a rerun."""

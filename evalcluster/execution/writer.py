@@ -1,4 +1,4 @@
-"""The only writer: commits a pool's calls while it runs, and keeps running counts."""
+"""This module commits a pool's calls while the pool runs. Only the driver writes to the store."""
 
 import time
 from collections import Counter, defaultdict
@@ -13,18 +13,21 @@ from evalcluster.store.calls import CallStore
 from evalcluster.store.schemas import CALLS
 
 _SUMMED = ("characters", "prompt_tokens", "reply_tokens", "cost")
-#: For each cell: those sums, "calls", and calls by their status.
+#: Call counts give, for each cell, its number of "calls", its calls by status, and the sums of
+#: their "characters", "prompt_tokens", "reply_tokens" and "cost".
 CallCounts = dict[str, Counter[str]]
 
-# The most that a killed driver loses, against the number of files that a long run leaves.
+# This interval trades the calls that a killed driver loses against the files that a run leaves.
 COMMIT_SECONDS = 3.0
 
 
 class CallWriter:
+    """A call writer commits one model's calls every few seconds, and keeps running counts."""
+
     def __init__(
         self, call_store: CallStore, model: Model, patience: float, announce: Callable[[str], None]
     ) -> None:
-        """On a full disk it holds its calls, and waits for room for `patience` seconds."""
+        """Set up a writer that waits up to `patience` seconds for room when the disk is full."""
         self.counts: CallCounts = defaultdict(Counter)
         self._call_store, self._model = call_store, model
         self._patience, self._announce = patience, announce
@@ -35,10 +38,11 @@ class CallWriter:
         return self
 
     def __exit__(self, kind: type | None, *_: object) -> None:
-        # An interrupted run is not held up, nor one that has waited for room already.
+        # A run does not wait for room if it was interrupted, or if it has waited already.
         self._commit(self._patience if kind is None or issubclass(kind, ModelError) else 0)
 
-    def take(self, calls: pa.Table) -> None:
+    def add(self, calls: pa.Table) -> None:
+        """Count the calls, and hold them for the next commit."""
         if calls.num_rows:
             self._waiting.append(calls.select(CALLS.names))
         sums = [("key", "count"), *((name, "sum") for name in _SUMMED)]

@@ -1,39 +1,46 @@
-"""Pins down exactly what will run, without loading it."""
+"""This module settles exactly what will run for a model, without loading the model."""
 
 import dataclasses
 from collections.abc import Callable
 from typing import Any, Literal
 
 from evalcluster.config.model import Model
-from evalcluster.engines.base import LOCAL_ENGINES, engine_class
 from evalcluster.errors import UsageError, unknown
 from evalcluster.models.adapters import LoraAdapter, with_base_model
 from evalcluster.models.servers import resolve_server
 from evalcluster.models.training_record import training_record_of
 from evalcluster.models.weights import find_checkpoint
 
-#: Many models claim far more, and vLLM will not start unless one such prompt fits in memory.
+#: This caps a model's context unless the user sets it. Many models claim far more, and vLLM will
+#: not start unless a prompt of the full length fits in memory.
 DEFAULT_MAX_LENGTH = 32_768
 
+_CHECKPOINT_ENGINES = ("transformers", "vllm")
 _LENGTH_KEYS = ("max_position_embeddings", "n_positions", "max_sequence_length")
 _CLASSIFIER = "ForSequenceClassification"
 _WRITERS = ("ForCausalLM", "ForConditionalGeneration", "LMHeadModel")
 
 
+def loads_checkpoint(model: Model) -> bool:
+    """Return whether a built-in engine loads the model's weights from a Hugging Face checkpoint."""
+    if model.kind == "recorded":
+        return False
+    return model.engine in _CHECKPOINT_ENGINES or (model.engine == "auto" and not model.base_url)
+
+
 def resolve_model(
     model: Model, has_gpus: Callable[[], bool], has_vllm: bool, to_tune: bool = False
 ) -> Model:
-    """The model with its revision, kind, engine, precision and context length made definite.
+    """Return the model with its revision, kind, engine, precision and context length settled.
 
-    One that is `to_tune` gets an engine that will run its adapters too, so that a change from it
-    is no change of engine.
+    A model that is `to_tune` gets an engine that can also run its adapters, so that the effect of
+    training is not mixed with a change of engine. A plug-in engine's model is returned as it is.
     """
     if model.kind == "recorded":
         return dataclasses.replace(model, engine="recorded")
     if model.served or (model.engine == "auto" and model.base_url):
         return resolve_server(model)
-    if model.engine not in ("auto", *LOCAL_ENGINES):
-        engine_class(model)  # Fails now, rather than on a worker.
+    if not loads_checkpoint(model):
         return model
     if model.base_url:
         raise UsageError(f"Model {model.name} has a base_url, so its engine must be openai.")
@@ -80,7 +87,7 @@ def _adapted(model: Model, adapter: LoraAdapter) -> Model:
 
 
 def _head_of(adapter: LoraAdapter) -> dict[str, Any]:
-    """What it changes in the config of its base model."""
+    """Return the settings that an adapter's classification head changes in its base's config."""
     head = {"architectures": [_CLASSIFIER], "num_labels": adapter.classes, "id2label": None}
     return head if adapter.classes else {}
 
@@ -103,7 +110,8 @@ def _kind(model: Model, config: dict[str, Any]) -> Literal["generative", "reward
 
 
 def _reward_label(model: Model, config: dict[str, Any]) -> int | str | None:
-    """Its position. Transformers leaves `id2label` out of a config with two unnamed classes."""
+    """Return the position of the class that is rewarded, or None if the model has one output."""
+    # Transformers leaves `id2label` out of a config with two unnamed classes.
     unnamed = {n: f"LABEL_{n}" for n in range(config.get("num_labels", 2))}
     names = {name: int(n) for n, name in (config.get("id2label") or unnamed).items()}
     if len(names) == 1:
@@ -113,16 +121,16 @@ def _reward_label(model: Model, config: dict[str, Any]) -> int | str | None:
             f"Model {model.name} has the classes {', '.join(names)}. "
             f"Say which is the good one: model.{model.name}.reward_label=CLASS."
         )
-    known = {f"{mark}{n}": n for n in names.values() for mark in ("", "#")}
+    known = {f"{prefix}{n}": n for n in names.values() for prefix in ("", "#")}
     known |= {name.lower(): n for name, n in names.items()}
     if (position := known.get(str(model.reward_label).lower())) is None:
         raise unknown(f"class of {model.name}", str(model.reward_label), map(str.lower, names))
-    # So that it means the same when it is read again, though another class has it for a name.
+    # If another class is named by this number, the # keeps the position from being read as a name.
     return position if known[str(position)] == position else f"#{position}"
 
 
 def needed_args(config: dict[str, Any], engine: str, max_length: int) -> dict[str, Any]:
-    """What some architectures need for their numbers to be right."""
+    """Return the engine arguments that this architecture needs for its numbers to be right."""
     needed: dict[str, Any] = {}
     # LongRoPE switches its scale at a length. vLLM goes by max_length, which must then be in the
     # fingerprint; Transformers goes by a batch's longest prompt, so prompts must go alone.
@@ -130,14 +138,14 @@ def needed_args(config: dict[str, Any], engine: str, max_length: int) -> dict[st
     if rope.get("rope_type", rope.get("type")) in ("longrope", "su"):
         needed = {"max_model_len": max_length} if engine == "vllm" else {"batch_tokens": 1}
     if config.get("attn_logit_softcapping") and engine == "transformers":
-        needed["attn_implementation"] = "eager"  # The default one drops the cap in silence.
+        needed["attn_implementation"] = "eager"  # The default attention silently drops the cap.
     return needed
 
 
 def _max_length(model: Model, config: dict[str, Any]) -> int:
     trained: int | None = next(filter(None, map(config.get, _LENGTH_KEYS)), None)
     if trained and "roberta" in config.get("model_type", ""):
-        trained -= 2  # Its positions start after the padding index.
+        trained -= 2  # RoBERTa's positions start after the padding index.
     if trained and model.max_length and model.max_length > trained:
         raise UsageError(
             f"model.{model.name}.max_length={model.max_length} is past the model's own "

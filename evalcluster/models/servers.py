@@ -1,4 +1,4 @@
-"""Where a served model is, and which key may go there."""
+"""This module settles where a served model is, and which API key may be sent there."""
 
 import dataclasses
 import os
@@ -15,15 +15,17 @@ _OPENAI_KEY = "OPENAI_API_KEY"
 
 
 def home_url() -> str:
-    """The one server that the official client's variables, its key among them, are meant for."""
+    """Return the URL of the only server that OPENAI_API_KEY and its like may be sent to."""
     return (os.environ.get("OPENAI_BASE_URL") or _OPENAI_URL).rstrip("/")
 
 
 def client_variables() -> list[str]:
+    """Return the names of the environment variables that OpenAI's client would read."""
     return [name for name in os.environ if name.startswith("OPENAI_")]
 
 
 def resolve_server(model: Model) -> Model:
+    """Return a served model with its URL and the variable that holds its key settled."""
     where = f"model.{model.name}"
     if model.classifies:
         raise UsageError(f"Model {model.name}: the OpenAI API has no call for a reward.")
@@ -47,18 +49,22 @@ def resolve_server(model: Model) -> Model:
 
 
 def check_key(model: Model) -> None:
+    """Raise a UsageError if the model's API key is missing or malformed."""
     if not model.api_key_env:
         return
     key = os.environ.get(model.api_key_env, "").strip()
     if not key:
         host = urlsplit(model.base_url or "").hostname
         raise UsageError(f"Model {model.name} needs the key for {host} in {model.api_key_env}.")
-    # The HTTP library would refuse it, and quote it in its error.
+    # The HTTP library would refuse such a key, and quote the key in its error.
     if not re.fullmatch("[!-~]+", key):
         raise UsageError(f"{model.api_key_env} has a space or a character that no key has.")
 
 
 def secrets_for(model: Model) -> dict[str, SecretStr]:
-    """The variables that its worker needs. Ray would show them if they went as its settings."""
+    """Return the secret environment variables that the model's worker needs.
+
+    They are sent as arguments, because Ray's dashboard would show an actor's environment.
+    """
     names = [model.api_key_env or "", *(client_variables() if model.served else ())]
     return {name: SecretStr(os.environ[name]) for name in names if name in os.environ}

@@ -1,46 +1,102 @@
-"""Whether this machine can hold a sweep's models, as far as is known before any download."""
+"""This module measures this machine, and refuses models that it cannot hold before any download."""
 
+import ctypes
+import math
 import os
+import runpy
+import sys
 from collections.abc import Iterable
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
 from typing import NamedTuple
 
 from evalcluster.config.model import Model
 from evalcluster.config.schema import Config
-from evalcluster.engines.base import LOCAL_ENGINES
 from evalcluster.errors import UsageError
+from evalcluster.models.resolve import loads_checkpoint
 
 _SMALL_MODELS = ["smollm2_135m", "smollm2_360m"]
+_CPU_QUOTA_FILE = Path("/sys/fs/cgroup/cpu.max")
 
 
 class MachineMemory(NamedTuple):
-    """In gigabytes."""
+    """Machine memory gives the size of the main memory and of each GPU, in gigabytes."""
 
     memory: float
     gpus: tuple[float, ...]
 
     def __str__(self) -> str:
-        gpus = f"{len(self.gpus)} x {min(self.gpus):.0f} GB of GPU memory" if self.gpus else ""
-        return gpus or f"no GPU and {self.memory:.0f} GB of memory"
+        if self.gpus:
+            return f"{len(self.gpus)} x {min(self.gpus):.0f} GB of GPU memory"
+        return f"no GPU and {self.memory:.0f} GB of memory"
+
+
+def count_cpus() -> int:
+    """Return the cores that this process may use, within its affinity and its container's quota."""
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    if _CPU_QUOTA_FILE.exists():
+        quota, period = _CPU_QUOTA_FILE.read_text().split()
+        if quota != "max":
+            return min(cores, math.ceil(int(quota) / int(period)))
+    return cores
+
+
+def count_gpus() -> int:
+    """Return the number of GPUs that torch sees, and import torch only if it might see any.
+
+    The count decides a model's engine and precision, and so its fingerprint. It is therefore
+    always torch's own count, except where torch is certain to count none.
+    """
+    if "torch" not in sys.modules and _torch_cannot_see_gpus():
+        return 0
+    import torch
+
+    return torch.cuda.device_count()
+
+
+@cache
+def _torch_cannot_see_gpus() -> bool:
+    """Return whether torch is a CPU build, or a CUDA build on Linux with no NVIDIA driver."""
+    spec = find_spec("torch")
+    if not (spec and spec.origin):
+        return False
+    build = runpy.run_path(str(Path(spec.origin).with_name("version.py")))
+    if build["hip"]:
+        return False
+    if not build["cuda"]:
+        return True
+    return sys.platform == "linux" and not any(map(_loads, ("libnvidia-ml.so.1", "libcuda.so.1")))
+
+
+def _loads(library: str) -> bool:
+    try:
+        ctypes.CDLL(library)
+    except OSError:
+        return False
+    return True
 
 
 def this_machine(most_gpus: int | None) -> MachineMemory:
+    """Return this machine's memory, counting at most `most_gpus` of its GPUs."""
+    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 1e9
+    if not (devices := range(count_gpus())[:most_gpus]):
+        return MachineMemory(memory, ())
     import torch
 
-    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    devices = range(torch.cuda.device_count())[:most_gpus]
     sizes = (torch.cuda.get_device_properties(device).total_memory for device in devices)
-    return MachineMemory(memory / 1e9, tuple(size / 1e9 for size in sizes))
+    return MachineMemory(memory, tuple(size / 1e9 for size in sizes))
 
 
-def sized(models: Iterable[Model]) -> list[Model]:
-    """Those that would be loaded here, and whose configs say how large they are."""
-    return [
-        m for m in models if m.billions and m.engine in ("auto", *LOCAL_ENGINES) and not m.base_url
-    ]
+def with_known_size(models: Iterable[Model]) -> list[Model]:
+    """Return the models whose weights would be loaded, and whose configs give their size."""
+    return [model for model in models if model.billions and loads_checkpoint(model)]
 
 
 def check_capacity(config: Config, machine: MachineMemory) -> None:
-    needs = {m.name: need for m in sized(config.model.values()) if (need := _unmet(m, machine))}
+    """Raise a UsageError that suggests a smaller sweep, if any model is too large to load."""
+    sized = with_known_size(config.model.values())
+    needs = {model.name: need for model in sized if (need := _unmet_need(model, machine))}
     if not needs:
         return
     fitting = [name for name in config.judges if name not in needs]
@@ -62,11 +118,15 @@ def check_capacity(config: Config, machine: MachineMemory) -> None:
     )
 
 
-def _unmet(model: Model, machine: MachineMemory) -> str | None:
-    """The weights alone, so a model that passes may still lack room for its prompts."""
-    whole = model.dtype == "float32" or (model.dtype == "auto" and not machine.gpus)
-    weights, shares = (model.billions or 0) * (4 if whole else 2), model.tensor_parallel
+def _unmet_need(model: Model, machine: MachineMemory) -> str | None:
+    """Return what the model needs if the machine lacks that much, or else None.
+
+    Only the weights are counted, so a model that passes may still lack room for its prompts.
+    """
+    full_precision = model.dtype == "float32" or (model.dtype == "auto" and not machine.gpus)
+    weights, shares = (model.billions or 0) * (4 if full_precision else 2), model.tensor_parallel
     room = sum(sorted(machine.gpus)[:shares]) or machine.memory
     if weights <= room and shares <= max(len(machine.gpus), 1):
         return None
-    return f"{weights:.0f} GB of weights" + f", on {shares} GPUs" * (shares > 1)
+    need = f"{weights:.0f} GB of weights"
+    return f"{need}, on {shares} GPUs" if shares > 1 else need

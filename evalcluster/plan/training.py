@@ -12,10 +12,10 @@ from evalcluster.config.training import (
     TrainingRecipe,
     TrainingSettings,
 )
-from evalcluster.engines.base import LOCAL_ENGINES
 from evalcluster.errors import UsageError, unknown
 from evalcluster.formats.strategies import DIRECT
 from evalcluster.items import Item, ItemKind, kind_of
+from evalcluster.models.resolve import loads_checkpoint
 from evalcluster.plan.cell import Cell
 from evalcluster.plan.sweep import Sweep, build_sweep
 from evalcluster.store.inputs import SweepInputs
@@ -124,7 +124,7 @@ def _bases(config: Config, settings: TrainingSettings) -> list[Model]:
 def _untrainable_reason(model: Model) -> str | None:
     reasons = {
         "it is not a model that writes, with weights to load": model.kind != "generative"
-        or model.engine not in LOCAL_ENGINES,
+        or not loads_checkpoint(model),
         "it has an adapter already": model.adapter,
         "it thinks, and the examples have no reasons": model.thinking,
         "a copy must fit on one GPU, and it has tensor_parallel": model.tensor_parallel > 1,

@@ -14,6 +14,11 @@ from tests.support import MINILM, SMOL, local_model, metric
 pytestmark = pytest.mark.vllm
 
 
+@pytest.fixture
+def lab(ray_lab):
+    return ray_lab
+
+
 def compare_engines(lab, path, vllm_settings, **keys):
     model = {"path": str(path), "dtype": "float32", "max_tokens": 16, "replicas": 1}
     results = evalcluster.evaluate(

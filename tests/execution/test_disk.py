@@ -1,4 +1,4 @@
-"""A disk that really fills: a small one in memory."""
+"""These tests fill a real disk, which is a small one in memory."""
 
 import subprocess
 import threading
@@ -42,7 +42,7 @@ def test_calls_are_held_until_there_is_room_for_them(disk):
         threading.Thread(target=ballast.unlink).start()
 
     with CallWriter(Store(disk).call_store(retry_errors=True), model, 60, make_room) as writer:
-        writer.take(pa.Table.from_pylist([row | {"cell": "c"}], CALLS_BY_CELL))
+        writer.add(pa.Table.from_pylist([row | {"cell": "c"}], CALLS_BY_CELL))
     assert said == ["the disk is full. Waiting up to 60 s for room"]
     assert Store(disk).call_store(retry_errors=True).get(model, "key").text == "paid for"
 

@@ -9,7 +9,7 @@ from evalcluster.errors import ModelError
 from evalcluster.execution.dispatcher import Dispatcher
 from evalcluster.plugins import Engine
 
-# A dollar for each token out: a call costs 2, and could cost 10.
+# Each token out costs a dollar, so a call costs 2, and could cost 10.
 MODEL = Model(name="m", path="m", price=Price(input=0, output=1e6))
 
 

@@ -75,4 +75,4 @@ def test_a_shape_that_fits_no_node_is_refused(nodes):
 
 def test_a_small_workload_has_more_batches_than_its_replicas_take_at_once():
     shape = shape_of(Model(name="m", path="m", replicas=8), [EIGHT], 512)
-    assert 512 / shape.batch_size >= 2 * shape.replicas * shape.overlap
+    assert 512 / shape.batch_size >= 2 * shape.replicas * shape.batches_in_flight

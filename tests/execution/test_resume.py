@@ -1,4 +1,6 @@
-"""Rerunning makes exactly the calls that are missing. On real Ray, with scripted engines."""
+"""A rerun makes exactly the calls that are missing."""
+
+import re
 
 import pytest
 from pandas.testing import assert_frame_equal
@@ -63,7 +65,7 @@ def test_a_failed_row_is_counted_and_the_next_run_retries_it_alone(lab, capsys):
 
 def test_one_pool_serves_all_of_a_models_cells_and_text_gives_the_same_verdicts(lab):
     results = lab.run({"judge": {}, "writer": {"verdict": "text"}}, benchmark=pairs() | sums())
-    assert len({call["pid"] for call in lab.calls()}) == 1
+    assert len(list((lab.folder / "judge").glob("*.jsonl"))) == 1  # Each engine has its own log.
     assert {call["kind"] for call in lab.calls("writer")} == {"Generate"}
     for model in ("judge", "writer"):
         found = {
@@ -84,17 +86,15 @@ def test_an_oracle_model_grades_every_models_answers_in_a_later_stage(lab, capsy
     keys = lab.keys(["one", "two"], benchmark=sums(), oracle="grader")
     keys |= {"model.grader": lab.model("grader") | {"replicas": 1}}
     lab.run(["one", "two"], **keys, action="plan")
-    assert (
-        "Stage 1: one (24 calls on 1 GPU), two (24 calls on 1 GPU)\nStage 2: grader"
-        in capsys.readouterr().out
-    )
+    stages = r"Stage 1: one \(24 calls on \d+ cores?\), two \(24 calls on .*\)\nStage 2: grader"
+    assert re.search(stages, capsys.readouterr().out)
 
     results = lab.run(["one", "two"], **keys)
     assert set(results.metrics.model) == {"one", "two"}
     assert metric(results, "generation_accuracy", model="two").value == pytest.approx(2 / 3)
-    grades = lab.calls("grader")
+    engines = len(list((lab.folder / "grader").glob("*.jsonl")))
     # Both models give the same answers, which are graded once.
-    assert (len(grades), len({call["pid"] for call in grades})) == (12, 1)
+    assert (len(lab.calls("grader")), engines) == (12, 1)
 
 
 def test_a_large_cell_is_replayed_only_to_plan_it_and_to_read_it(lab, monkeypatch):

@@ -1,11 +1,11 @@
-"""Served models through real Ray, on a scripted server."""
+"""These tests run served models against a scripted server, on both executors."""
 
 import pytest
 
 import evalcluster
 from evalcluster.cli import main
 from tests.server import completion, refusal
-from tests.support import metric, pairs
+from tests.support import metric
 
 KEY = "sk-very-secret"
 
@@ -13,12 +13,13 @@ KEY = "sk-very-secret"
 def keys(lab, server, *names, **more):
     model = {"base_url": server.url, "price": "0,1000", "max_tokens": 10, "api_key_env": "MY_KEY"}
     models = {name: model | {"path": name} for name in names}
-    return {"model": models, "benchmark": pairs(), "output_dir": "out", "mlflow": lab.mlflow} | more
+    return lab.keys(()) | {"model": models} | more
 
 
 def test_max_cost_holds_across_models_and_nothing_that_was_paid_for_is_lost(
-    lab, server, monkeypatch, capsys
+    any_lab, server, monkeypatch, capsys
 ):
+    lab = any_lab
     monkeypatch.setenv("MY_KEY", KEY)
     both = keys(lab, server, "one", "two")
     evalcluster.evaluate(action="plan", **both)
@@ -34,7 +35,9 @@ def test_max_cost_holds_across_models_and_nothing_that_was_paid_for_is_lost(
     assert len(server.requests) == 48
 
 
-def test_a_key_reaches_its_server_and_no_output(lab, server, monkeypatch, capsys):
+def test_a_key_reaches_its_server_and_no_output(any_lab, server, monkeypatch, capsys):
+    lab = any_lab
+
     def answer(body):
         if body["model"] == "refused":
             return refusal(401, f"Incorrect API key: {KEY}")

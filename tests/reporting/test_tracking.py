@@ -59,7 +59,7 @@ def test_a_failed_cell_is_the_same_run_once_it_is_mended(lab):
     assert "no such weights" in failed.data.tags["failure"]
 
     lab.plant()
-    lab.run({"judge": {"replicas": 2}})
+    lab.run({"judge": {"batch_size": 2}})
     mended = by_name(lab.mlflow_runs())["judge/pairs/pairwise"]
     assert (mended.info.run_id, mended.info.status) == (failed.info.run_id, "FINISHED")
     assert (mended.data.metrics["coverage"], "failure" in mended.data.tags) == (1, False)

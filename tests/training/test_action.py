@@ -16,6 +16,11 @@ from tests.support import metric
 from tests.training.school import cities, course_for, pair_rows, teach
 
 
+@pytest.fixture
+def lab(ray_lab):
+    return ray_lab
+
+
 def keys_for(lab, desk, base, rows, **train):
     return {
         "action": "train",

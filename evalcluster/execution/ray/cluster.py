@@ -1,30 +1,39 @@
-"""The Ray cluster of a run, started or joined only when it is first needed."""
+"""This module starts or joins the Ray cluster of a run, when the cluster is first needed."""
 
 import math
 import os
 import signal
+import sys
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import cached_property
-from importlib.util import find_spec
 
 from evalcluster.config.settings import ClusterSettings
 from evalcluster.errors import ModelError, UsageError, describe
 from evalcluster.execution.placement import NodeResources
+from evalcluster.plan.capacity import count_gpus
 from evalcluster.privacy import NO_TELEMETRY
 
 WORKERS_LOST = "The cluster has no worker left."
 
 
+def ray_is_running() -> bool:
+    """Return whether this process has called `ray.init()`, without importing Ray."""
+    ray = sys.modules.get("ray")
+    return ray is not None and bool(ray.is_initialized())
+
+
 def this_node() -> dict[str, str]:
-    """As a label selector."""
+    """Return a label selector that places an actor or a task on this process's node."""
     import ray
 
     return {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
 
 
 class RayCluster(ExitStack):
+    """A Ray cluster knows its nodes. Closing it stops or leaves the Ray that it connected to."""
+
     def __init__(self, settings: ClusterSettings, on_dashboard: Callable[[str], None]) -> None:
         super().__init__()
         self.settings = settings
@@ -34,54 +43,43 @@ class RayCluster(ExitStack):
 
     @cached_property
     def embedded(self) -> bool:
-        """False for an address, and for a Ray that the calling program has started."""
-        import ray
-
-        return self.settings.address is None and not ray.is_initialized()
-
-    @property
-    def has_vllm(self) -> bool:
-        return self._has("vllm")
-
-    @property
-    def has_peft(self) -> bool:
-        return self._has("peft")
-
-    def _has(self, library: str) -> bool:
-        """Another cluster's workers cannot be asked before they run, and are taken to have it."""
-        return self.settings.address is not None or find_spec(library) is not None
+        """Return whether this run starts its own Ray, and joins no address or running Ray."""
+        return self.settings.address is None and not ray_is_running()
 
     def has_gpus(self) -> bool:
-        return self._had_gpus or any(node.gpus for node in self.foreseen_nodes())
+        return self._had_gpus or any(node.gpus for node in self.expected_nodes())
 
-    def nodes(self) -> list[NodeResources]:
-        """To run on. If every worker is gone, it waits for one until the timeout has passed."""
+    def wait_for_nodes(self) -> list[NodeResources]:
+        """Return the nodes. If every worker is gone, first wait up to the timeout for another."""
         while self.has_lost_its_workers():
             assert self._lost_at is not None
             if time.monotonic() > self._lost_at + self.settings.timeout:
                 raise ModelError(WORKERS_LOST)
             time.sleep(1)
-        return self.offered()
+        return self.nodes()
 
-    def foreseen_nodes(self) -> list[NodeResources]:
-        """Without starting an embedded Ray."""
+    def expected_nodes(self) -> list[NodeResources]:
+        """Return the nodes that a run would have, without starting an embedded Ray."""
         if self.embedded:
             return [NodeResources(self.settings.cpus or os.cpu_count() or 1, self._local_gpus)]
-        return self.offered()
+        return self.nodes()
 
     def has_lost_its_workers(self) -> bool:
-        """The cores of its head are no stand-in for GPUs that it had."""
-        nodes = self.offered()
+        """Return whether no node can run a model. After GPUs were seen, only GPUs count."""
+        nodes = self.nodes()
         working = any(node.gpus or (node.cpus and not self._had_gpus) for node in nodes)
         self._lost_at = None if working else self._lost_at or time.monotonic()
         return not working
 
     def give_up_waiting(self) -> None:
-        """A pool has waited out the timeout already."""
+        """Stop waiting for lost workers, because a pool has waited out the timeout already."""
         self._lost_at = -math.inf
 
-    def offered(self) -> list[NodeResources]:
-        """With those that an autoscaler may start, as it will when replicas wait for them."""
+    def nodes(self) -> list[NodeResources]:
+        """Connect if need be, and return the live nodes and the nodes that an autoscaler may add.
+
+        An autoscaler starts nodes only when replicas wait for them, so they count as present.
+        """
         import ray
 
         if not ray.is_initialized():
@@ -97,11 +95,7 @@ class RayCluster(ExitStack):
 
     @cached_property
     def _local_gpus(self) -> int:
-        if self.settings.gpus is not None:
-            return self.settings.gpus
-        import torch
-
-        return torch.cuda.device_count()
+        return count_gpus() if self.settings.gpus is None else self.settings.gpus
 
     def _connect(self) -> None:
         import ray
@@ -116,11 +110,11 @@ class RayCluster(ExitStack):
                 joined = ray.init(self.settings.address, runtime_env={"env_vars": NO_TELEMETRY})
             except Exception as error:  # Ray raises unrelated types for a wrong address or token.
                 raise UsageError(
-                    f"Cannot join Ray at {self.settings.address} ({describe(error)})."
+                    f"Ray at {self.settings.address} cannot be joined ({describe(error)})."
                 ) from error
             self.callback(ray.shutdown)
             dashboard = joined.dashboard_url and f"http://{joined.dashboard_url}"
-        if signal.getsignal(signal.SIGTERM) is not on_sigterm:  # Ray has put in its own.
+        if signal.getsignal(signal.SIGTERM) is not on_sigterm:  # Ray has set its own handler.
             signal.signal(signal.SIGTERM, on_sigterm)
         if dashboard:
             self._on_dashboard(dashboard)

@@ -1,4 +1,4 @@
-"""One model's actor pool on Ray Data, which is polled for its calls, and has a watchdog."""
+"""This module runs one model's actor pool on Ray Data, and reports its calls to Prometheus."""
 
 import dataclasses
 import pickle
@@ -8,83 +8,107 @@ import threading
 import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 import pyarrow as pa
 import ray
 from ray.data import ActorPoolStrategy, DataContext, Dataset, Datasource, ReadTask
-from ray.data._internal.execution.execution_callback import ExecutionCallback
 from ray.data.block import BlockMetadata
 from ray.exceptions import ObjectLostError, RayActorError
+from ray.util.metrics import Counter
 from ray.util.queue import Queue
 
+from evalcluster.engines.base import traits_of
 from evalcluster.errors import ModelError, WorkerLostError, describe
+from evalcluster.execution.executor import WorkerPool
+from evalcluster.execution.pending import WorkItem
 from evalcluster.execution.placement import PoolShape
-from evalcluster.execution.ray.cluster import this_node
-from evalcluster.execution.worker import INPUT, Worker, WorkerSpec, WorkItem
+from evalcluster.execution.ray.actor import INPUT, ActorSpec, WorkerActor
+from evalcluster.execution.ray.cluster import WORKERS_LOST, RayCluster, this_node
+from evalcluster.execution.ray.internals import DatasetStopper
 
 
-class RayPool:
-    """A worker that dies is replaced, and its batches are dropped. Ray's own retries would wait
-    for ever for a node that is gone, and never get past a row that kills its worker."""
+class RayPool(WorkerPool):
+    """A Ray pool runs a job on Ray Data actors, and replaces an actor that dies.
+
+    A dead actor's batches are dropped, for a later round to make. Ray's own retries would wait for
+    ever for a node that is gone, and would never get past an item that kills its actor.
+    """
 
     def __init__(
-        self, spec: WorkerSpec, batches: Iterable[list[WorkItem]], shape: PoolShape, timeout: float
+        self,
+        spec: ActorSpec,
+        batches: Iterable[list[WorkItem]],
+        shape: PoolShape,
+        cluster: RayCluster,
+        wakeup: threading.Event,
     ) -> None:
-        self.ended, self.finished_tasks = False, 0
-        self._timeout, self._paid = timeout, spec.model.served
+        super().__init__(cluster.settings.timeout)
+        self._cluster, self._wakeup = cluster, wakeup
+        self._holds_model = traits_of(spec.model).holds_model
+        self._counters = PrometheusCounters(spec.model.name)
         self._failure: str | None = None
         self._folder = tempfile.TemporaryDirectory(prefix="evalcluster")
         self._arrivals: queue.SimpleQueue[pa.Table | Exception | None] = queue.SimpleQueue()
-        self._witness = None
-        if shape.overlap == shape.batch_size == 1:
-            self._witness = Queue(actor_options={"num_cpus": 0, "label_selector": this_node()})
-            spec = dataclasses.replace(spec, witness=self._witness)
-        dataset = _dataset(
-            spec, BatchFileDatasource(Path(self._folder.name, "tasks.arrow"), batches), shape
-        )
+        self._started_items = None
+        if shape.items_in_flight == 1:
+            options = {"num_cpus": 0, "label_selector": this_node()}
+            self._started_items = Queue(actor_options=options)
+            spec = dataclasses.replace(spec, started_items=self._started_items)
+        source = BatchFileDatasource(Path(self._folder.name, "tasks.arrow"), batches)
+        dataset = _dataset(spec, source, shape, self._holds_model)
         self._thread = threading.Thread(target=self._drain, args=(dataset,), daemon=True)
         self._thread.start()
-        self._heard = time.monotonic()
+        self._last_result_at = time.monotonic()
 
     def poll(self) -> Iterator[pa.Table]:
-        """The calls that have arrived, without waiting for any."""
+        try:
+            yield from self._take_arrivals()
+            # Calls to an API that were paid for may still be on their way when a failure arrives.
+            if self._failure and (self.ended or self._holds_model):
+                raise ModelError(self._failure)
+            self._check_timeout()
+        except WorkerLostError:
+            raise
+        except ModelError as error:
+            if self._holds_model and self._cluster.has_lost_its_workers():
+                self._cluster.give_up_waiting()
+                raise ModelError(WORKERS_LOST) from error
+            raise
+
+    def started_items(self) -> set[tuple[str, str]]:
+        """Return the items that reached an actor, which is known only where items go one at a time.
+
+        The item after a crash may be sent to the dead actor, and must not be blamed.
+        """
+        if (started := self._started_items) is None:
+            return set()
+        return set().union(*started.get_nowait_batch(started.qsize()))
+
+    def close(self) -> None:
+        if self._started_items is not None:
+            self._started_items.shutdown(force=True)
+        DatasetStopper.stop(self._thread)
+        self._folder.cleanup()
+
+    def _take_arrivals(self) -> Iterator[pa.Table]:
         while not self._arrivals.empty():
-            arrival, self._heard = self._arrivals.get(), time.monotonic()
+            arrival, self._last_result_at = self._arrivals.get(), time.monotonic()
             if isinstance(arrival, RayActorError | ObjectLostError):
-                raise WorkerLostError("Its worker died.") from arrival
+                raise WorkerLostError("The model's worker died.") from arrival
             if isinstance(arrival, Exception):
                 raise ModelError(describe(getattr(arrival, "cause", arrival))) from arrival
             if arrival is None:
                 self.ended = True
-            else:
-                yield pa.Table.from_struct_array(arrival["calls"].combine_chunks().flatten())
-                self.finished_tasks += arrival["finished_tasks"][0].as_py()
-                self._failure = self._failure or arrival["failure"][0].as_py()
-        # Calls that were paid for may still be on their way when a failure arrives.
-        if self._failure and (self.ended or not self._paid):
-            raise ModelError(self._failure)
-        if time.monotonic() > self._heard + self._timeout:
-            raise ModelError(
-                f"It gave no result for {self._timeout:g} s. "
-                "If it is only slow, raise cluster.timeout or lower its batch_size."
-            )
-
-    def started(self) -> set[tuple[str, str]]:
-        """Where items go alone, the cell and id of those that reached a worker. The next one may
-        be sent to a worker that has died already."""
-        if self._witness is None:
-            return set()
-        return set().union(*self._witness.get_nowait_batch(self._witness.qsize()))
-
-    def close(self) -> None:
-        if self._witness is not None:
-            self._witness.shutdown(force=True)
-        _StopCallback.stop(self._thread)
-        self._folder.cleanup()
+                continue
+            calls = pa.Table.from_struct_array(arrival["calls"].combine_chunks().flatten())
+            yield calls
+            self._counters.count(calls)
+            self.finished_tasks += arrival["finished_tasks"][0].as_py()
+            self._failure = self._failure or arrival["failure"][0].as_py()
 
     def _drain(self, dataset: Dataset) -> None:
-        """On a thread of its own, because iterating can block for ever."""
+        """Queue the dataset's results. This runs on its own thread, as it can block for ever."""
         try:
             for batch in dataset.iter_batches(
                 batch_size=None, batch_format="pyarrow", prefetch_batches=0
@@ -94,59 +118,14 @@ class RayPool:
             self._arrivals.put(error)
         else:
             self._arrivals.put(None)
-
-
-def pipeline(
-    spool: "BatchFileDatasource",
-    worker: type,
-    arguments: tuple[Any, ...],
-    shape: PoolShape,
-    **options: Any,
-) -> Dataset:
-    """Each of the spool's batches, through one of a pool of `worker`s."""
-    context = DataContext.get_current().copy()
-    context.enable_progress_bars = False
-    context.target_max_block_size = 1  # So that each row, which is a batch, is its own block.
-    context.execution_no_progress_timeout_s = -1  # It misses some stalls; `poll` does not.
-    with DataContext.current(context):
-        tasks = ray.data.read_datasource(
-            spool, override_num_blocks=1, num_cpus=0, label_selector=this_node()
-        )
-        dataset: Dataset = tasks.map_batches(
-            worker,
-            fn_constructor_args=arguments,
-            batch_size=1,
-            batch_format="pyarrow",
-            compute=ActorPoolStrategy(
-                size=shape.replicas,
-                max_concurrent_calls_per_actor=shape.overlap,
-                max_tasks_in_flight_per_actor=shape.overlap,
-            ),
-            num_cpus=shape.cpus,
-            num_gpus=shape.gpus,
-            runtime_env={"env_vars": shape.environment},
-            max_restarts=0,
-            **options,
-        )
-    return dataset
-
-
-def _dataset(spec: WorkerSpec, spool: "BatchFileDatasource", shape: PoolShape) -> Dataset:
-    model, context = spec.model, DataContext.get_current().copy()
-    context.custom_execution_callback_classes = [_StopCallback]
-    if spec.cap is None:  # Else a new worker would not know what the last had spent.
-        context.max_errored_blocks = 4 * (shape.replicas * shape.overlap + 1)
-        context.max_consecutive_actor_init_deaths = shape.replicas
-    named = type(model.name, (Worker,), {})  # The dashboard shows the class's name.
-    place = this_node() if model.served else None  # A server's URL is meant as the driver sees it.
-    with DataContext.current(context):
-        dataset = pipeline(spool, named, (spec,), shape, label_selector=place)
-    dataset.set_name(model.name)
-    return dataset
+        self._wakeup.set()
 
 
 class BatchFileDatasource(Datasource):
-    """Batches on the driver's disk, read on its node: memory stays flat, and no disk is shared."""
+    """This data source keeps batches in a file on the driver's node, and reads them there.
+
+    The driver's memory stays flat, and nodes need no shared disk.
+    """
 
     def __init__(self, path: Path, batches: Iterable[list[WorkItem]]) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
@@ -170,18 +149,72 @@ class BatchFileDatasource(Datasource):
         return [ReadTask(read, unknown)]
 
 
-class _StopCallback(ExecutionCallback):
-    """Ray Data has no public way to stop a pool that is stuck, or to free its GPUs."""
+def pipeline(
+    source: BatchFileDatasource,
+    actor_class: type,
+    arguments: tuple[Any, ...],
+    shape: PoolShape,
+    **options: Any,
+) -> Dataset:
+    """Return a dataset that passes each of the source's batches through one actor of a pool."""
+    context = DataContext.get_current().copy()
+    context.enable_progress_bars = False
+    context.target_max_block_size = 1  # Each row, which is a whole batch, becomes its own block.
+    context.execution_no_progress_timeout_s = -1  # Ray's watchdog misses stalls that ours finds.
+    with DataContext.current(context):
+        tasks = ray.data.read_datasource(
+            source, override_num_blocks=1, num_cpus=0, label_selector=this_node()
+        )
+        dataset: Dataset = tasks.map_batches(
+            actor_class,
+            fn_constructor_args=arguments,
+            batch_size=1,
+            batch_format="pyarrow",
+            compute=ActorPoolStrategy(
+                size=shape.replicas,
+                max_concurrent_calls_per_actor=shape.batches_in_flight,
+                max_tasks_in_flight_per_actor=shape.batches_in_flight,
+            ),
+            num_cpus=shape.cpus,
+            num_gpus=shape.gpus,
+            runtime_env={"env_vars": shape.environment},
+            max_restarts=0,
+            **options,
+        )
+    return dataset
 
-    #: By the thread that iterates.
-    _executors: ClassVar[dict[threading.Thread, Any]] = {}
 
-    def before_execution_starts(self, executor: Any) -> None:
-        self._executors[threading.current_thread()] = executor
+def _dataset(
+    spec: ActorSpec, source: BatchFileDatasource, shape: PoolShape, holds_model: bool
+) -> Dataset:
+    model, context = spec.model, DataContext.get_current().copy()
+    context.custom_execution_callback_classes = [DatasetStopper]
+    # Under a cap a dead actor is not replaced, since the next would not know what was spent.
+    if spec.cost_cap is None:
+        context.max_errored_blocks = 4 * (shape.replicas * shape.batches_in_flight + 1)
+        context.max_consecutive_actor_init_deaths = shape.replicas
+    named = type(model.name, (WorkerActor,), {})  # The dashboard shows the class's name.
+    node = None if holds_model else this_node()  # A server's URL is meant as the driver sees it.
+    with DataContext.current(context):
+        dataset = pipeline(source, named, (spec,), shape, label_selector=node)
+    dataset.set_name(model.name)
+    return dataset
 
-    @classmethod
-    def stop(cls, thread: threading.Thread) -> None:
-        while thread.is_alive() and thread not in cls._executors:  # It has yet to start.
-            thread.join(0.1)
-        if executor := cls._executors.pop(thread, None):
-            executor.shutdown(force=True)
+
+class PrometheusCounters:
+    """These Ray metrics count a model's calls and tokens, for Prometheus to scrape."""
+
+    def __init__(self, model: str) -> None:
+        self._model = model
+        tags = ("model", "cell")
+        self._calls = Counter("evalcluster_calls", "Calls, by how they ended.", (*tags, "status"))
+        self._tokens = Counter("evalcluster_tokens", "Tokens in and out.", (*tags, "kind"))
+
+    def count(self, calls: pa.Table) -> None:
+        sums = [("key", "count"), ("prompt_tokens", "sum"), ("reply_tokens", "sum")]
+        for row in calls.group_by(["cell", "status"]).aggregate(sums).to_pylist():
+            tags = {"model": self._model, "cell": row["cell"]}
+            self._calls.inc(row["key_count"], tags | {"status": row["status"]})
+            for kind in ("prompt", "reply"):
+                if tokens := row[f"{kind}_tokens_sum"]:
+                    self._tokens.inc(tokens, tags | {"kind": kind})

@@ -1,4 +1,4 @@
-"""A model's files on a node that may not share the driver's disk."""
+"""This module gets a model's files to nodes that may not share the driver's disk."""
 
 import dataclasses
 from dataclasses import dataclass
@@ -8,8 +8,8 @@ from typing import Any
 import ray
 
 from evalcluster.config.model import Model
-from evalcluster.engines.base import LOCAL_ENGINES
 from evalcluster.errors import UsageError, describe
+from evalcluster.models.resolve import loads_checkpoint
 from evalcluster.models.training_record import training_record_of
 from evalcluster.models.weights import check_same_files, fetch_weights
 from evalcluster.training.folder import files_in, unpack
@@ -17,20 +17,25 @@ from evalcluster.training.folder import files_in, unpack
 
 @dataclass(frozen=True)
 class ShippedFiles:
-    """An adapter, or an encoder that was trained here: small enough to go through Ray."""
+    """Shipped files are an adapter or a trained encoder, small enough to send through Ray."""
 
+    #: This refers to the files in Ray's object store.
     files: Any
 
     @classmethod
     def of(cls, model: Model) -> "ShippedFiles | None":
-        if model.engine not in LOCAL_ENGINES or not (model.adapter or training_record_of(model)):
+        """Put the model's files in Ray's object store, or return None if it has none to ship."""
+        if not loads_checkpoint(model) or not (model.adapter or training_record_of(model)):
             return None
         return cls(ray.put(files_in(Path(model.adapter or model.path))))
 
 
 def on_this_node(model: Model, shipped_files: ShippedFiles | None, scratch: Path) -> Model:
-    """Any other folder must be here already, and hold what the driver's does."""
-    if model.engine in LOCAL_ENGINES and (model.adapter or not shipped_files):
+    """Unpack any shipped files, and return the model with paths that are valid on this node.
+
+    A folder that is not shipped must be on this node already, with the same files as the driver's.
+    """
+    if loads_checkpoint(model) and (model.adapter or not shipped_files):
         check_same_files(model)
     if not shipped_files:
         return model
@@ -41,7 +46,10 @@ def on_this_node(model: Model, shipped_files: ShippedFiles | None, scratch: Path
 
 
 def fetch_on_every_node(model: Model) -> int:
-    """Returns their number. Where some have GPUs, the others need no weights."""
+    """Download the model's weights on each node that may run it, and return the number of nodes.
+
+    If some nodes have GPUs, the other nodes need no weights.
+    """
 
     @ray.remote(num_cpus=0, max_retries=0)
     def fetch() -> str | None:
@@ -56,6 +64,6 @@ def fetch_on_every_node(model: Model) -> int:
     nodes = [node for node in nodes if node["Resources"].get("GPU")] or nodes
     places = ({"ray.io/node-id": node["NodeID"]} for node in nodes)
     problems = ray.get([fetch.options(label_selector=place).remote() for place in places])
-    for problem in filter(None, problems):
+    if problem := next(filter(None, problems), None):
         raise UsageError(problem)
     return len(nodes)

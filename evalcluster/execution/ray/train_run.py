@@ -1,4 +1,4 @@
-"""A course on Ray Train, as a stream of news with a watchdog."""
+"""This module runs one attempt at a training job on Ray Train, and streams its events."""
 
 import os
 import tempfile
@@ -12,7 +12,6 @@ from typing import Any
 import ray
 from ray.actor import ActorHandle
 from ray.train.backend import Backend, BackendConfig
-from ray.train.v2._internal.execution.callback import ControllerCallback
 from ray.train.v2.api.config import RunConfig, ScalingConfig
 from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 from ray.util.queue import Empty, Queue
@@ -21,11 +20,12 @@ from evalcluster.engines.base import ON_LOOPBACK
 from evalcluster.errors import ModelError, WorkerLostError, describe, log_exception
 from evalcluster.execution.placement import PoolShape
 from evalcluster.execution.ray.cluster import this_node
+from evalcluster.execution.ray.internals import find_free_port, on_train_controller_start
 from evalcluster.training.folder import FileContents, TrainEvent, TrainFinished
 from evalcluster.training.job import TrainingJob
 
 _TICK_SECONDS = 1.0
-_MOST_WAITING = 4
+_MOST_QUEUED_EVENTS = 4
 # Ray Train may be waiting for its GPUs, which it does for a minute at a time.
 _SECONDS_TO_STOP = 90
 
@@ -33,6 +33,10 @@ _SECONDS_TO_STOP = 90
 def stream_training(
     job: TrainingJob, shape: PoolShape, start: FileContents, timeout: float
 ) -> Generator[TrainEvent, None, None]:
+    """Train from the checkpoint `start`, and yield each step and checkpoint as it arrives.
+
+    Raise ModelError if no event arrives for `timeout` seconds.
+    """
     with (
         tempfile.TemporaryDirectory(prefix="evalcluster") as scratch,
         closing(_TrainingThread(job, shape, start, scratch)) as run,
@@ -49,24 +53,27 @@ def stream_training(
                 raise WorkerLostError("A worker died, and its restarts are used up.")
             elif time.monotonic() > deadline:
                 raise ModelError(
-                    f"It made no step for {timeout:g} s. If it is only slow, raise cluster.timeout."
+                    f"The training made no step for {timeout:g} s. "
+                    "If it is only slow, raise cluster.timeout."
                 )
 
 
 class _TrainingThread(threading.Thread):
-    """On a thread of its own, since `fit` blocks, and on the main one would take over Ctrl-C."""
+    """This thread runs Ray's `fit`, which blocks, and on the main thread would take Ctrl-C."""
 
     def __init__(
         self, job: TrainingJob, shape: PoolShape, start: FileContents, scratch: str
     ) -> None:
         super().__init__(daemon=True)
-        mailbox = Queue(_MOST_WAITING, actor_options={"num_cpus": 0, "label_selector": this_node()})
+        events = Queue(
+            _MOST_QUEUED_EVENTS, actor_options={"num_cpus": 0, "label_selector": this_node()}
+        )
         self._controller: Any = None
         self._closing = False
-        self._mailbox = mailbox
+        self._events = events
         stored = self._stored = ray.put(start)
         self._trainer = DataParallelTrainer(
-            lambda: _work(job, ray.get(stored), mailbox),
+            lambda: _train_on_worker(job, ray.get(stored), events),
             backend_config=_SharedGpuBackendConfig(),
             scaling_config=ScalingConfig(
                 num_workers=shape.replicas,
@@ -77,7 +84,7 @@ class _TrainingThread(threading.Thread):
                 name=job.model.name,
                 storage_path=scratch,
                 worker_runtime_env={"env_vars": shape.environment},
-                callbacks=[_ControllerHandleCallback(mailbox)],  # type: ignore[list-item]
+                callbacks=[on_train_controller_start(lambda: _send_own_handle(events))],
             ),
         )
         self.start()
@@ -90,62 +97,62 @@ class _TrainingThread(threading.Thread):
                 log_exception("Ray Train's run has failed.")
 
     def next_event(self) -> Any:
-        """None after a second without any."""
+        """Return the next event from the workers, or None if a second passes without an event."""
         with suppress(Empty):
-            if not isinstance(event := self._mailbox.get(timeout=_TICK_SECONDS), ActorHandle):
+            if not isinstance(event := self._events.get(timeout=_TICK_SECONDS), ActorHandle):
                 return event
             self._controller = event
         return None
 
     def close(self) -> None:
-        """Only its controller can give the GPUs back."""
+        """Abort the run through its controller, because only the controller can free the GPUs."""
         self._closing, deadline = True, time.monotonic() + _SECONDS_TO_STOP
         while self.is_alive() and time.monotonic() < deadline:
             if self._controller:
                 self._controller.abort.remote()
             self.next_event()
-        self._mailbox.shutdown(force=True)
+        self._events.shutdown(force=True)
 
 
-class _ControllerHandleCallback(ControllerCallback):
-    """Ray Train has no public way to stop a run."""
-
-    def __init__(self, mailbox: Queue) -> None:
-        self._mailbox = mailbox
-
-    def after_controller_start(self, train_run_context: Any) -> None:
-        self._mailbox.put(ray.get_runtime_context().current_actor)
+def _send_own_handle(events: Queue) -> None:
+    """Send the controller's actor handle to the driver, as Ray Train has no public way to stop."""
+    events.put(ray.get_runtime_context().current_actor)
 
 
 class _SharedGpuBackend(Backend):
-    share_cuda_visible_devices = True  # NCCL must see the node's other GPUs.
+    """This Ray Train backend lets each worker see its node's other GPUs, as NCCL needs."""
+
+    share_cuda_visible_devices = True
 
 
 class _SharedGpuBackendConfig(BackendConfig):
+    """This config selects the backend that shares a node's GPUs between its workers."""
+
     backend_cls = _SharedGpuBackend
 
 
-def _work(job: TrainingJob, start: FileContents, mailbox: Queue) -> None:
-    """Failures travel as data, since Ray would bury their message in its own."""
+def _train_on_worker(job: TrainingJob, start: FileContents, events: Queue) -> None:
+    """Run one worker's training. A failure is sent as an event, as Ray would bury its message."""
     from torch.distributed import DistError
 
     try:
         from evalcluster.training.loop import fit
 
         with tempfile.TemporaryDirectory(prefix="evalcluster") as scratch:
-            fit(job, _join_group(Path(scratch)), start, Path(scratch), mailbox.put)
+            fit(job, _join_group(Path(scratch)), start, Path(scratch), events.put)
     except Exception as error:
         log_exception(f"Cannot train {job.model.name}.")
         # Gloo raises a bare RuntimeError when a peer is gone.
         peer_lost = isinstance(error, DistError) or "gloo" in str(error)
-        mailbox.put((WorkerLostError if peer_lost else ModelError)(describe(error)))
+        events.put((WorkerLostError if peer_lost else ModelError)(describe(error)))
 
 
 def _join_group(scratch: Path) -> int:
-    """Returns its size. Torch's own meeting point listens on every address, so the workers of
-    one node meet in a file."""
+    """Join the workers' torch process group, and return the group's size.
+
+    Torch's own rendezvous listens on every address, so workers on a single node meet in a file.
+    """
     import torch
-    from ray._common.network_utils import find_free_port
     from ray.train import get_context
     from ray.train.collective import broadcast_from_rank_zero
     from ray.train.torch import get_device

@@ -1,12 +1,12 @@
-"""Takes a course to its end, keeping its checkpoints and going on from the latest."""
+"""This module takes a training job to its end, restarting it when a worker is lost."""
 
 from collections.abc import Callable
 from contextlib import closing
 
-from evalcluster.errors import ModelError, UsageError, WorkerLostError, log_exception
+from evalcluster.errors import WorkerLostError, log_exception
+from evalcluster.execution.executor import Announcer, prefetch_weights
 from evalcluster.execution.placement import training_shape
 from evalcluster.execution.ray.cluster import RayCluster
-from evalcluster.models.weights import fetch_weights
 from evalcluster.training.folder import ModelFolder, TrainStep
 from evalcluster.training.job import TrainingJob
 
@@ -17,27 +17,28 @@ def run_training(
     job: TrainingJob,
     folder: ModelFolder,
     cluster: RayCluster,
-    announce: Callable[[str], None],
+    announce: Announcer,
     on_step: Callable[[TrainStep], None],
 ) -> None:
+    """Train a model into its folder, keeping each checkpoint and resuming from the latest."""
     announce("waiting for Ray")
     from evalcluster.execution.ray.train_run import stream_training
 
     if cluster.embedded:
-        try:
-            fetch_weights(job.model)
-        except UsageError as error:
-            raise ModelError(error) from error
+        prefetch_weights(job.model, lambda activity: None)
     for restarts_left in reversed(range(_RESTARTS + 1)):
-        # Afresh each time, since a node may be gone.
-        shape = training_shape(job.model, cluster.nodes(), job.batch_size)
-        resuming = f", to go on from step {folder.steps_saved}" * bool(folder.steps_saved)
+        # The shape is found again for each attempt, since a node may be gone.
+        shape = training_shape(job.model, cluster.wait_for_nodes(), job.batch_size)
+        resuming = f", to go on from step {folder.steps_saved}" if folder.steps_saved else ""
         announce(f"loading on {shape}{resuming}")
         start, timeout = folder.latest_checkpoint(), cluster.settings.timeout
         try:
             with closing(stream_training(job, shape, start, timeout)) as stream:
                 for event in stream:
-                    on_step(event) if isinstance(event, TrainStep) else folder.keep(event)
+                    if isinstance(event, TrainStep):
+                        on_step(event)
+                    else:
+                        folder.keep(event)
         except WorkerLostError:
             if not restarts_left:
                 raise

@@ -33,8 +33,8 @@ def test_two_models_in_a_row_each_get_every_gpu(lab):
 @pytest.mark.parametrize(
     ("fault", "message"),
     [
-        ({"loading": "raise"}, "It could not load. RuntimeError: no such weights"),
-        ({"loading": "die"}, "Its worker died"),
+        ({"loading": "raise"}, "The model could not load. RuntimeError: no such weights"),
+        ({"loading": "die"}, "The model's worker died"),
         ({"fatal": [3]}, "The engine is gone."),
     ],
 )
@@ -53,7 +53,7 @@ def test_a_broken_model_fails_alone_and_frees_its_gpus(lab, fault, message):
 def test_a_model_that_hangs_fails_and_frees_its_gpus(lab, fault):
     lab.plant(**fault)
     results = lab.run({"judge": {"tensor_parallel": 4}}, cluster={"timeout": 12})
-    assert "It gave no result for 12 s" in results.failures["judge/pairs/pairwise"]
+    assert "The model gave no result for 12 s" in results.failures["judge/pairs/pairwise"]
     assert lab.run({"sound": {"tensor_parallel": 4}}).failures == {}
 
 
@@ -85,7 +85,9 @@ def test_small_models_run_side_by_side_and_a_failure_stops_only_its_own_pool(lab
 
 
 def test_a_plan_refuses_a_shape_that_can_never_fit(lab):
-    with pytest.raises(UsageError, match=r"huge can never run here\. It needs 8 GPUs on one node"):
+    with pytest.raises(
+        UsageError, match=r"huge can never run here\. The model needs 8 GPUs on one node"
+    ):
         lab.run({"huge": {"tensor_parallel": 8}}, action="plan")
 
 

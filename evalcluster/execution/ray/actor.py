@@ -1,0 +1,90 @@
+"""This module wraps a worker as the callable that Ray Data runs in each actor of a pool."""
+
+import asyncio
+import gc
+import os
+import pickle
+import tempfile
+from collections.abc import AsyncIterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import pyarrow as pa
+from pydantic import SecretStr
+from ray.util.queue import Queue
+
+from evalcluster.config.model import Model
+from evalcluster.engines.base import Engine, engine_class
+from evalcluster.errors import EngineCrashError, log_exception
+from evalcluster.execution.pending import WorkItem
+from evalcluster.execution.ray.shipped_files import ShippedFiles, on_this_node
+from evalcluster.execution.worker import CALLS_BY_CELL, Worker
+from evalcluster.plan.cell import Cell
+
+# One row holds one whole batch, in both directions, so Ray Data cannot split or merge batches.
+INPUT = pa.schema([("tasks", pa.large_binary())])
+OUTPUT = pa.schema(
+    [
+        ("calls", pa.list_(pa.struct(CALLS_BY_CELL))),
+        ("failure", pa.string()),
+        ("finished_tasks", pa.int64()),
+    ]
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ActorSpec:
+    """An actor spec holds all that each of a pool's actors is started with."""
+
+    model: Model
+    #: A plug-in's class is sent from the driver, because it may be defined nowhere else.
+    plugin: type[Engine] | None
+    cells: Sequence[Cell]
+    #: One actor may spend at most this many dollars.
+    cost_cap: float | None
+    secrets: Mapping[str, SecretStr]
+    shipped_files: ShippedFiles | None
+    #: While crashes are being traced, this queue is told the cell and id of each item that starts.
+    started_items: Queue | None = None
+
+
+class WorkerActor:
+    """A worker actor runs batches on one worker, and exits if the worker's engine crashes."""
+
+    def __init__(self, spec: ActorSpec) -> None:
+        gc.set_threshold(50_000)  # Calls in flight are many objects, and almost none is garbage.
+        scratch = self._scratch = tempfile.TemporaryDirectory(prefix="evalcluster")
+        os.environ.update({name: s.get_secret_value() for name, s in spec.secrets.items()})
+
+        def create_engine() -> Engine:
+            model = on_this_node(spec.model, spec.shipped_files, Path(scratch.name))
+            return (spec.plugin or engine_class(model))(model)
+
+        self._started_items = spec.started_items
+        self._worker = Worker(spec.model.name, create_engine, spec.cells, spec.cost_cap)
+
+    async def __call__(self, batch: pa.Table) -> AsyncIterator[pa.Table]:
+        worker, finished = self._worker, 0
+        if not worker.failure:
+            items: list[WorkItem] = pickle.loads(batch["tasks"][0].as_py())
+            if self._started_items is not None:
+                await self._started_items.put_async([(work.cell, work.item.id) for work in items])
+            finished = sum(await asyncio.gather(*map(self._run, items)))
+        if worker.failure:
+            await worker.wait_for_calls()
+        yield pa.table([[worker.collect()], [worker.failure], [finished]], schema=OUTPUT)
+
+    def __del__(self) -> None:
+        # Ray Data drops its callable before the actor exits, and has no other hook.
+        self._worker.close()
+        self._scratch.cleanup()
+
+    async def _run(self, work: WorkItem) -> bool:
+        try:
+            return await self._worker.run(work)
+        except EngineCrashError:
+            log_exception("The engine crashed, so this actor exits and Ray starts another.")
+            try:
+                self.__del__()
+            finally:
+                os._exit(1)

@@ -1,0 +1,71 @@
+"""The Ray executor runs each model's workers as an actor pool of Ray Data."""
+
+from evalcluster.engines.base import engine_class, is_plugin, traits_of
+from evalcluster.execution.executor import Announcer, Executor, WorkerPool, prefetch_weights
+from evalcluster.execution.pending import ModelJob
+from evalcluster.execution.placement import PoolShape, shape_of
+from evalcluster.execution.ray.cluster import RayCluster
+from evalcluster.models.servers import secrets_for
+from evalcluster.store.calls import CallStore
+
+
+class RayExecutor(Executor):
+    """The Ray executor runs models on a Ray cluster. It imports Ray only once there is work."""
+
+    name = "ray"
+    placing_activity = "waiting for Ray"
+
+    def __init__(self, cluster: RayCluster) -> None:
+        super().__init__(cluster.settings.timeout)
+        self.cluster = self.enter_context(cluster)
+
+    @property
+    def on_this_machine(self) -> bool:
+        return self.cluster.embedded
+
+    def has_gpus(self) -> bool:
+        return self.cluster.has_gpus()
+
+    def has_library(self, name: str) -> bool:
+        """Assume that a remote cluster has every library, since its workers cannot be asked yet."""
+        return self.cluster.settings.address is not None or super().has_library(name)
+
+    def place(self, job: ModelJob) -> PoolShape:
+        # An API's client runs on the driver's node, so it need not wait for lost workers.
+        holds_model = traits_of(job.model).holds_model
+        nodes = self.cluster.wait_for_nodes() if holds_model else self.cluster.nodes()
+        return shape_of(job.model, nodes, len(job.tasks), job.reply_budget)
+
+    def describe_placement(self, job: ModelJob) -> str:
+        if not traits_of(job.model).holds_model:
+            return ""
+        nodes = self.cluster.expected_nodes()
+        return f"on {shape_of(job.model, nodes, len(job.tasks), job.reply_budget)}"
+
+    def start(
+        self,
+        job: ModelJob,
+        shape: PoolShape,
+        cost_cap: float | None,
+        call_store: CallStore,
+        announce: Announcer,
+    ) -> WorkerPool:
+        from evalcluster.execution.ray.actor import ActorSpec
+        from evalcluster.execution.ray.pool import RayPool
+        from evalcluster.execution.ray.shipped_files import ShippedFiles
+
+        model, embedded = job.model, self.cluster.embedded
+        if embedded:
+            prefetch_weights(model, announce)
+        activity = f"loading on {shape}" if traits_of(model).holds_model else "connecting"
+        announce(f"{activity}, then its first batch")
+        spec = ActorSpec(
+            model=model,
+            plugin=engine_class(model) if is_plugin(model) else None,
+            cells=job.cells,
+            cost_cap=None if cost_cap is None else cost_cap / shape.replicas,
+            secrets=secrets_for(model),
+            shipped_files=None if embedded else ShippedFiles.of(model),
+        )
+        batches = job.batches(shape.batch_size, call_store)
+        return RayPool(spec, batches, shape, self.cluster, self.wakeup)

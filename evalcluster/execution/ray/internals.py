@@ -1,0 +1,70 @@
+"""This module holds every use of Ray's private names. Check it first when Ray is upgraded."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, ClassVar
+
+from ray._common import network_utils
+from ray._private import ray_constants
+from ray._private.authentication import authentication_token_setup
+from ray.data._internal.execution.execution_callback import ExecutionCallback
+
+from evalcluster.privacy import environment
+
+
+@contextmanager
+def on_loopback() -> Iterator[None]:
+    """Make a Ray that is started in this context listen on loopback alone.
+
+    Ray reads its switch on import, so the constant is for this process, and the variable is for
+    Ray's child processes.
+    """
+    before = ray_constants.ENABLE_RAY_CLUSTER
+    ray_constants.ENABLE_RAY_CLUSTER = False
+    try:
+        with environment({ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR: "0"}):
+            yield
+    finally:
+        ray_constants.ENABLE_RAY_CLUSTER = before
+
+
+def ensure_auth_token() -> None:
+    """Create the dashboard's token under the current HOME, if Ray would ask for a token."""
+    authentication_token_setup.ensure_token_if_auth_enabled()
+
+
+def find_free_port() -> int:
+    port: int = network_utils.find_free_port()
+    return port
+
+
+class DatasetStopper(ExecutionCallback):
+    """A dataset stopper ends a running dataset. Ray Data has no public way to stop a pool that is
+    stuck, or to free its GPUs."""
+
+    #: This maps each thread that iterates over a dataset to Ray Data's executor for that dataset.
+    _executors: ClassVar[dict[threading.Thread, Any]] = {}
+
+    def before_execution_starts(self, executor: Any) -> None:
+        self._executors[threading.current_thread()] = executor
+
+    @classmethod
+    def stop(cls, thread: threading.Thread) -> None:
+        """Stop the dataset that the thread iterates over, once the dataset has started."""
+        while thread.is_alive() and thread not in cls._executors:
+            thread.join(0.1)
+        if executor := cls._executors.pop(thread, None):
+            executor.shutdown(force=True)
+
+
+def on_train_controller_start(action: Callable[[], None]) -> Any:
+    """Return a Ray Train callback that runs `action` in the controller's actor when it starts."""
+    # Ray Train is an optional extra, so it is imported only here.
+    from ray.train.v2._internal.execution.callback import ControllerCallback
+
+    class ControllerStartCallback(ControllerCallback):
+        def after_controller_start(self, train_run_context: Any) -> None:
+            action()
+
+    return ControllerStartCallback()
