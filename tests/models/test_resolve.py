@@ -5,6 +5,7 @@ import pytest
 
 from evalcluster import UsageError
 from evalcluster.config.model import Model
+from evalcluster.engines.base import traits_of
 from evalcluster.models.resolve import resolve_model
 from tests.support import local_model
 
@@ -56,7 +57,7 @@ def test_mistakes_are_found_without_loading_weights(folder):
     with pytest.raises(UsageError, match="past the model's own limit of 131072"):
         local_model(folder, max_length=131073)
     with pytest.raises(UsageError, match="Did you mean 'vllm'"):
-        local_model(folder, engine="vlm")
+        traits_of(local_model(folder, engine="vlm"))
     with pytest.raises(UsageError, match=r"cannot read .*absent/config\.json"):
         local_model(folder / "absent")
     with pytest.raises(UsageError, match="is not a folder, and cannot be had from the Hub"):
