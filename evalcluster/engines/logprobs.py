@@ -1,8 +1,8 @@
-"""Label probabilities from a server's log probabilities, at each place where it wrote a label.
+"""This module finds each verdict label's probability from a server's token log probabilities.
 
-A server's tokens do not always add up to its text: they may include its thinking or its end
-token, lose their spaces, or split a character. Printable ASCII survives all that, so tokens
-and text are matched on it alone.
+A server's tokens do not always add up to its text: they may include its thinking or its end token,
+lose their spaces, or split a character. Printable ASCII survives all of that, so tokens are matched
+to the text on printable ASCII alone.
 """
 
 import re
@@ -14,19 +14,27 @@ from typing import NamedTuple
 from evalcluster.calls import LabelProbs
 
 _PRINTABLE = re.compile("[!-~]")
-# Of a probability that cannot be put down to one label, or that the server does not list.
+# Up to this much probability may be unlisted by the server, or be ambiguous between labels.
 _NEGLIGIBLE = 0.01
 
 
 class TokenProbs(NamedTuple):
+    """Token probabilities describe one token that a server wrote, and its likeliest
+    alternatives."""
+
     text: str
-    #: The probabilities of the likeliest tokens at this place, this one included.
+    #: The options are the likeliest tokens at this position, including the written token, with
+    #: their probabilities.
     options: Mapping[str, float]
 
 
 def find_label_probs(
     text: str, tokens: Sequence[TokenProbs], labels: Sequence[str]
 ) -> Iterator[LabelProbs]:
+    """Yield the probabilities of all the verdict labels, at each place where the text has one.
+
+    Skip a place where the server's probabilities do not tell the labels apart.
+    """
     pieces = [_printable(token.text) for token in tokens]
     offset = "".join(pieces).rfind(_printable(text))
     if offset < 0 or any(_printable(label) != label for label in labels):
@@ -45,7 +53,10 @@ def find_label_probs(
 def _label_probabilities(
     tokens: Sequence[TokenProbs], at: int, before: str, labels: Sequence[str]
 ) -> tuple[float, ...] | None:
-    """None if the server does not say enough: a "1" that it did not write may begin a "10"."""
+    """Return each verdict label's probability at one token, or None if the server says too little.
+
+    For example, a "1" that the server listed but did not write may be the start of "10".
+    """
     options = tokens[at].options
     if len(options) < 2 and sum(options.values()) < 1 - _NEGLIGIBLE:
         return None
@@ -53,7 +64,7 @@ def _label_probabilities(
     shares, unclear = dict.fromkeys(labels, 0.0), 0.0
     for start, ended, probability in _label_beginnings(tokens, at, before, labels):
         whole = [label for label in labels if re.match(rf"{re.escape(label)}(?!\w)", start)]
-        # A longer label that is one token here would not have been begun piecemeal.
+        # A longer label that is listed here as one token would not have been written in pieces.
         begun = [x for x in labels if x.startswith(start) and x != start and x not in written]
         meant = whole + ([] if ended or not start else begun)
         if len(meant) == 1:
@@ -66,9 +77,9 @@ def _label_probabilities(
 def _label_beginnings(
     tokens: Sequence[TokenProbs], at: int, before: str, labels: Sequence[str], so_far: str = ""
 ) -> Iterator[tuple[str, bool, float]]:
-    """How the label might have begun, whether a space ended it there, and how likely that was.
+    """Yield each way that a verdict label could begin, whether it ends there, and its probability.
 
-    The written path is followed for as long as it could be more than one label.
+    The tokens that were written are followed for as long as they could spell more than one label.
     """
     for option, probability in tokens[at].options.items():
         if so_far and option[:1].isspace():

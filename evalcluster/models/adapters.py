@@ -1,4 +1,4 @@
-"""A LoRA adapter's folder, as PEFT saves it."""
+"""This module reads a LoRA adapter's folder, in the form in which PEFT saves it."""
 
 import dataclasses
 import hashlib
@@ -19,13 +19,16 @@ _HEADS = (".score.weight", ".classifier.weight")
 
 @dataclass(frozen=True)
 class LoraAdapter:
+    """A LoRA adapter is a folder of low-rank weights, which are applied on top of a base model."""
+
     folder: Path
     config: dict[str, Any]
-    #: Of the classification head that it brings, if it brings one.
+    #: The adapter's classification head has this many classes. None means that it has no head.
     classes: int | None
 
     @classmethod
     def of(cls, model: Model) -> "LoraAdapter | None":
+        """Return the model's adapter, or None if the model has no adapter."""
         if not model.adapter:
             return None
         folder = Path(model.adapter).expanduser().resolve()
@@ -39,7 +42,9 @@ class LoraAdapter:
                 f"Model {model.name}: {folder} is not an adapter's folder ({describe(error)})."
             ) from error
         if (method := config.get("peft_type")) != "LORA":
-            raise UsageError(f"Model {model.name}: its adapter is {method}, and only LoRA is run.")
+            raise UsageError(
+                f"Model {model.name} has an adapter of type {method}, but only LoRA is supported."
+            )
         return cls(folder, config, classes)
 
     @property
@@ -47,15 +52,17 @@ class LoraAdapter:
         return int(self.config["r"])
 
     def vllm_unsupported_reason(self) -> str | None:
-        """Why vLLM would refuse it, or apply only some of it in silence."""
+        """Return why vLLM would refuse this adapter or silently apply only part of it, or else
+        None."""
         whole = set(self.config.get("modules_to_save") or ()) - {"score", "classifier"}
         if whole or self.config.get("use_dora"):
-            return "it has more than plain LoRA layers and a head"
+            return "the adapter has more than plain LoRA layers and a head"
         uneven = self.config.get("rank_pattern") or self.config.get("alpha_pattern")
-        return "its layers differ in rank or scale" if uneven else None
+        return "the adapter's layers differ in rank or scale" if uneven else None
 
     def content_hash(self) -> str:
-        """A hash, so that it is the same adapter wherever it is moved."""
+        """Return a hash of the adapter's files, which identifies the adapter wherever it is
+        moved."""
         hashes = []
         for name in (_CONFIG, _WEIGHTS):
             with (self.folder / name).open("rb") as file:
@@ -64,7 +71,11 @@ class LoraAdapter:
 
 
 def with_base_model(model: Model) -> Model:
-    """A model whose path is an adapter's folder is that adapter on the model that it names."""
+    """Turn a model whose path is an adapter's folder into the adapter's base model with that
+    adapter.
+
+    Any other model is returned unchanged.
+    """
     folder = Path(model.path).expanduser()
     if model.adapter or not (folder / _CONFIG).is_file() or (folder / "config.json").exists():
         return model

@@ -1,4 +1,4 @@
-"""Conversations to token ids, in one place, so that every local engine sees the same ids."""
+"""This module turns conversations into token ids, so that every local engine sees the same ids."""
 
 import json
 import re
@@ -27,32 +27,33 @@ _DUMMY_CHAT = (Message("user", "?"),)
 # Some templates write today's date, which would make one request a new prompt every day.
 _TODAY = re.compile(r"""strftime_now\(\s*["']([^"']*)["']\s*\)""")
 _FIXED_DATE = date(2025, 1, 1)
-# The characters before a label that can bear on how it is split into tokens.
+# At most this many characters before a verdict label can affect how it is split into tokens.
 _LABEL_CONTEXT_CHARACTERS = 64
 
 
 class ClassifierInput(NamedTuple):
-    """A prompt and its response, as a reward model reads them."""
+    """A classifier input is a prompt and its response, as the tokens that a reward model reads."""
 
     tokens: Tokens
-    #: Where the second segment starts, for an encoder that is told.
+    #: The second segment starts at this token, for an encoder that takes segment ids.
     second: int | None = None
 
 
 @dataclass(frozen=True)
 class LabelSpellings:
-    """The token sequences that spell some labels, at the end of a prompt."""
+    """Label spellings are the token sequences that spell each verdict label at the end of a
+    prompt."""
 
     #: This many of the prompt's last tokens merge with a label, and so belong to `paths`.
     overlap: int
     paths: tuple[Tokens, ...]
-    #: The position of each path's label.
+    #: Each path spells the verdict label that has this index.
     label_indices: tuple[int, ...]
 
     def merge(self, probabilities: Sequence[float]) -> tuple[float, ...]:
-        """From each path's probability to each label's."""
+        """Return each verdict label's probability, given the probability of each path of tokens."""
         own = dict(zip(self.paths, probabilities, strict=True))
-        # The token "1" also begins "10", whose share is not the label 1's.
+        # The token "1" also begins "10", whose probability does not belong to the label 1.
         for path in sorted(own, key=len, reverse=True):
             for length in range(1, len(path)):
                 if path[:length] in own:
@@ -64,6 +65,11 @@ class LabelSpellings:
 
 
 class ChatTokenizer:
+    """A chat tokenizer applies a model's chat template, and encodes and decodes its tokens.
+
+    Control tokens that appear in the data are encoded as plain text.
+    """
+
     def __init__(self, model: Model) -> None:
         folder = fetch_tokenizer(model)
         config = read_config(model, folder)
@@ -88,7 +94,7 @@ class ChatTokenizer:
         self._opened_block = next(
             (start for start in THINKING_DELIMITERS if chat.endswith(start)), ""
         )
-        # gpt-oss opens its block itself, and has no switch.
+        # gpt-oss opens its thinking block itself, and has no switch to turn thinking off.
         always_thinks = self._opened_block or "<|channel|>analysis" in self._template
         if always_thinks and not model.thinking and not model.classifies:
             raise UsageError(
@@ -97,19 +103,22 @@ class ChatTokenizer:
             )
 
     def encode(self, messages: Sequence[Message], prefill: str = "") -> Tokens:
-        """The prompt for the next turn, which begins with `lead`."""
+        """Return the prompt for the model's next turn, where that turn begins with `prefill`."""
         opening, text = self._prompt(messages, prefill)
         return opening + self._tokens(text)
 
     def encode_for_training(self, messages: Sequence[Message], reply: str) -> tuple[Tokens, Tokens]:
-        """To train on: the prompt, and a reply with the token that ends it. A token that has some
-        of both is the reply's."""
+        """Return the prompt's tokens, and the reply's tokens with the token that ends the turn.
+
+        A token that spans the end of the prompt and the start of the reply belongs to the reply.
+        """
         whole = self.encode(messages, reply)
         shared = len(commonprefix([self.encode(messages), whole]))  # noqa: RUF071 (tokens)
         return whole[:shared], whole[shared:] + self._end_of_turn
 
     @cached_property
     def _end_of_turn(self) -> Tokens:
+        """Return the stop token with which the chat template ends the model's turn."""
         finished = (*_DUMMY_CHAT, Message("assistant", "!"))
         text = self._render(finished, next_turn=False).rpartition("!")[2] if self._template else ""
         ends = [token for token in self._tokens(text) if token in self.stop_tokens]
@@ -118,8 +127,11 @@ class ChatTokenizer:
     def encode_with_offsets(
         self, messages: Sequence[Message], prefill: str
     ) -> tuple[Tokens, list[tuple[int, int]]]:
-        """The same tokens, and the characters that each covers, counted from the last message's
-        start."""
+        """Return the tokens that `encode` gives, and the range of characters that each token
+        covers.
+
+        Characters are counted from the start of the last message.
+        """
         opening, text = self._prompt(messages, prefill)
         pieces, content = text.split(self._split_marker), messages[-1].content
         # A template may trim a message, but must otherwise keep it.
@@ -132,9 +144,11 @@ class ChatTokenizer:
         return opening + tuple(chain.from_iterable(encoded["input_ids"])), places
 
     def _prompt(self, messages: Sequence[Message], prefill: str) -> tuple[Tokens, str]:
-        """A BOS, if the text lacks the one that it needs, and the text."""
+        """Return the BOS token if the prompt's text needs one and lacks it, and the prompt's
+        text."""
         safe = self._escaped(messages)
-        # A judge may quote a control token in its reasons. Those around its thinking are real.
+        # A judge may quote a control token in its reasons, so the prefill is escaped too. The
+        # control tokens around its thinking are real.
         spoken = without_thinking(prefill)
         prefill = prefill.removesuffix(spoken) + self._escape_control_tokens(spoken)
         if messages[0].role == RAW:
@@ -145,13 +159,17 @@ class ChatTokenizer:
         return (), self._render(safe) + prefill.removeprefix(self._opened_block)
 
     def encode_for_classifier(self, messages: Sequence[Message]) -> ClassifierInput:
-        """Through the chat template; else as a pair of texts, or with a blank line between."""
+        """Return a finished conversation as a classifier's or a reward model's input.
+
+        The chat template is used if there is one. Otherwise the prompt and the response are encoded
+        as a pair of texts if the tokenizer has pairs, or else joined by a blank line.
+        """
         *earlier, response = texts = [message.content for message in messages]
         segments: list[int] = []
         if self._template:
             tokens = self._tokens(self._render(self._escaped(messages), next_turn=False))
         elif self._separates_pairs:
-            # In lists, since an empty second text by itself is taken for none.
+            # The texts are passed in lists, since an empty second text by itself counts as no text.
             pair = self._tokenizer(["\n\n".join(earlier)], [response], split_special_tokens=True)
             tokens, [segments] = pair["input_ids"][0], pair.get("token_type_ids", [[]])
         else:
@@ -162,8 +180,9 @@ class ChatTokenizer:
         return ClassifierInput(tuple(tokens), segments.index(1) if 1 in segments else None)
 
     def decode(self, tokens: Sequence[int], messages: Sequence[Message] = _DUMMY_CHAT) -> str:
-        """A reply, with its thinking block whole even if the prompt opened it."""
-        # After another token, or sentencepiece would drop a space at the start.
+        """Return a reply's text, with its whole thinking block even if the prompt opened the
+        block."""
+        # Another token is decoded first, or else sentencepiece would drop a space at the start.
         text: str = self._tokenizer.decode(
             [*self._anchor, *tokens], clean_up_tokenization_spaces=False
         ).removeprefix("a")
@@ -172,6 +191,8 @@ class ChatTokenizer:
     def spellings(
         self, messages: Sequence[Message], prefill: str, labels: tuple[str, ...]
     ) -> LabelSpellings:
+        """Return the tokens that spell each verdict label after `prefill`, with and without a
+        space."""
         role, text = messages[0]
         chat = (Message(RAW, text[-_LABEL_CONTEXT_CHARACTERS:]),) if role == RAW else _DUMMY_CHAT
         return self._spellings_after(chat, prefill[-_LABEL_CONTEXT_CHARACTERS:], labels)
@@ -193,8 +214,10 @@ class ChatTokenizer:
         return [Message(role, self._escape_control_tokens(text)) for role, text in messages]
 
     def _escape_control_tokens(self, text: str) -> str:
-        """A control token in the data gets a seam after its first character. The two parts are
-        encoded apart, so it stays text."""
+        """Insert the split marker after the first character of each control token in the text.
+
+        The two parts are then encoded separately, so the control token stays plain text.
+        """
         return self._control_token.sub(lambda m: m[0][0] + self._split_marker + m[0][1:], text)
 
     def _tokens(self, text: str) -> Tokens:
@@ -217,13 +240,14 @@ class ChatTokenizer:
         except TemplateError:
             if messages[0].role != "system":
                 raise
-            # Some templates have no such role, and their makers advise this.
+            # Some templates have no system role, and their makers advise joining the messages.
             system, first, *rest = messages
             return self._render([Message("user", f"{system.content}\n\n{first.content}"), *rest])
         return rendered
 
     def _control_token_pattern(self) -> re.Pattern[str]:
-        """Special tokens, and other added ones that the template gives a meaning."""
+        """Return a pattern for the special tokens, and for other added tokens that the template
+        uses."""
         tokens = [
             re.escape(token.content)
             for token in self._tokenizer.added_tokens_decoder.values()

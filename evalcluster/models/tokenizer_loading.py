@@ -1,4 +1,5 @@
-"""Loads a checkpoint's tokenizer, mending what Transformers gets wrong for some of them."""
+"""This module loads a checkpoint's tokenizer, and corrects Transformers' faults with some of
+them."""
 
 import json
 from pathlib import Path
@@ -20,7 +21,9 @@ def load_tokenizer(model: Model, folder: Path, config: dict[str, Any]) -> Any:
             folder, trust_remote_code=model.trust_remote_code, **options
         )
     except (OSError, ValueError, ImportError) as error:
-        raise UsageError(f"Model {model.name}: no tokenizer ({describe(error)}).") from error
+        raise UsageError(
+            f"The tokenizer of model {model.name} could not be loaded ({describe(error)})."
+        ) from error
     if (
         isinstance(tokenizer, transformers.LlamaTokenizer)
         and not (folder / "tokenizer.json").exists()
@@ -30,7 +33,10 @@ def load_tokenizer(model: Model, folder: Path, config: dict[str, Any]) -> Any:
 
 
 def _check_remote_code(model: Model, config: dict[str, Any]) -> None:
-    """Without its own code, such a model would load as a stock one, or not at all."""
+    """Refuse a model that needs its own Python code, unless the user trusts that code.
+
+    Without its code, such a model would load as a stock architecture, or not at all.
+    """
     stock = all(name in dir(transformers) for name in config.get("architectures") or [])
     if "auto_map" in config and not stock and not model.trust_remote_code:
         raise UsageError(
@@ -40,8 +46,11 @@ def _check_remote_code(model: Model, config: dict[str, Any]) -> None:
 
 
 def _as_sentencepiece_would(tokenizer: Any, folder: Path) -> None:
-    """Converting an old Llama's tokenizer.model, Transformers ranks merges by token id and not
-    by score, which splits runs of spaces otherwise, and forgets that BOS is the default."""
+    """Make a tokenizer that was converted from an old Llama's tokenizer.model match sentencepiece.
+
+    Transformers ranks the merges by token id and not by score, which splits runs of spaces
+    differently. It also forgets that a BOS token is added by default.
+    """
     from sentencepiece import SentencePieceProcessor
     from tokenizers.models import BPE
     from transformers.tokenization_utils_base import generate_merges

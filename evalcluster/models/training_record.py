@@ -1,4 +1,4 @@
-"""`training.json`: what a model that was trained here has seen, kept in its folder."""
+"""The file `training.json`, in a trained model's folder, records what the model was trained on."""
 
 import json
 from dataclasses import dataclass
@@ -16,27 +16,34 @@ _VERSION = 1
 
 @dataclass(frozen=True, kw_only=True)
 class TrainingRecord:
+    """A training record holds how a model was trained, and marks of the items that it has seen."""
+
     version: int = _VERSION
     name: str
-    #: A hash of the base model, the examples and the settings.
+    #: The key is a hash of the base model, the examples and the settings.
     key: str
     recipe: TrainingRecipe
     settings: dict[str, Any]
-    #: Of each step.
+    #: There is one loss for each training step.
     losses: tuple[float, ...] = ()
-    #: Those of every item in the groups that it was trained on: see `benchmarks.splitting`.
+    #: The marks identify every item in the groups that the model was trained on. See
+    #: `benchmarks.splitting`.
     marks: tuple[str, ...]
 
     @property
     def classifies(self) -> bool:
+        """Return whether the trained model has a classification head, and so writes no text."""
         return self.recipe in ("classification_head", "encoder")
 
 
 def training_record_of(model: Model) -> TrainingRecord | None:
+    """Return the record in a model's or its adapter's folder, or None if evalcluster did not train
+    it."""
     return read_training_record(Path(model.adapter or model.path).expanduser())
 
 
 def read_training_record(folder: Path) -> TrainingRecord | None:
+    """Return the record in a folder, or None if the folder has no record that evalcluster wrote."""
     file = folder / TRAINING_RECORD_FILE
     if not file.is_file():
         return None
@@ -45,7 +52,7 @@ def read_training_record(folder: Path) -> TrainingRecord | None:
     except ValueError as error:
         raise UsageError(f"{file} is damaged ({error}).") from error
     if not (isinstance(found, dict) and {"version", "marks"} <= found.keys()):
-        return None  # Another tool's.
+        return None  # Another tool wrote this file.
     if found["version"] > _VERSION:
-        raise UsageError(f"{file} is from a later evalcluster. Upgrade this one.")
+        raise UsageError(f"{file} was written by a later evalcluster. Upgrade evalcluster.")
     return build(TrainingRecord, found, str(file))

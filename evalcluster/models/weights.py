@@ -1,4 +1,4 @@
-"""Finds a model's files, in a folder or on the Hub."""
+"""This module finds a model's files, in a folder or on the Hugging Face Hub."""
 
 import json
 import socket
@@ -16,13 +16,15 @@ _WEIGHT_FILES = ("*.safetensors", "pytorch_model*.bin")
 
 
 class Checkpoint(NamedTuple):
+    """A checkpoint is one revision of a model's files, with the contents of its config.json."""
+
     path: str
     revision: str
     config: dict[str, Any]
 
 
 def find_checkpoint(model: Model) -> Checkpoint:
-    """Downloads nothing but its config."""
+    """Return a model's path, exact revision and config, downloading nothing except the config."""
     if _is_folder(model):
         folder = Path(model.path).expanduser().resolve()
         path, revision = str(folder), _revision_of_files(model, folder)
@@ -33,12 +35,13 @@ def find_checkpoint(model: Model) -> Checkpoint:
 
 
 def fetch_tokenizer(model: Model) -> Path:
-    """The folder of a pinned model on this machine, perhaps without its weights."""
+    """Return a local folder with a resolved model's tokenizer and config, but perhaps no
+    weights."""
     return _fetch(model, _small_files(model))
 
 
 def fetch_weights(model: Model) -> Path:
-    """The folder of a pinned model on this machine. One format of weights is downloaded."""
+    """Return a local folder with a resolved model's weights. Only one format is downloaded."""
     for pattern in _WEIGHT_FILES:
         folder = _fetch(model, [*_small_files(model), pattern])
         if any(folder.glob(pattern)):
@@ -47,7 +50,7 @@ def fetch_weights(model: Model) -> Path:
 
 
 def check_same_files(model: Model) -> None:
-    """On another node, a pinned model's folder may be missing, or hold other weights."""
+    """Raise an error if this node lacks a resolved model's folder, or has other files in it."""
     folder = Path(model.path)
     if _is_folder(model) and _revision_of_files(model, folder) != model.revision:
         state = "has other files than the driver's" if folder.is_dir() else "is missing"
@@ -76,7 +79,10 @@ def _is_folder(model: Model) -> bool:
 
 
 def _hub_config_folder(model: Model) -> Path:
-    """The Hub's cache names this folder after the commit, and answers when offline too."""
+    """Download a model's config.json, and return its folder in the Hub's cache.
+
+    The cache names that folder after the commit, and also works offline.
+    """
     from huggingface_hub import hf_hub_download
 
     with _from_the_hub(model):
@@ -85,6 +91,7 @@ def _hub_config_folder(model: Model) -> Path:
 
 @contextmanager
 def _from_the_hub(model: Model) -> Iterator[None]:
+    """Turn any failure to download a model's files into an error that names the model."""
     from huggingface_hub.errors import GatedRepoError
 
     try:
@@ -96,8 +103,8 @@ def _from_the_hub(model: Model) -> Iterator[None]:
         ) from error
     except Exception as error:  # The Hub's errors and its HTTP client's share no base class.
         raise UsageError(
-            f"Model {model.name}: {model.path} is not a folder, and cannot be had from the Hub "
-            f"({describe(error)})."
+            f"Model {model.name}: {model.path} is not a folder, and could not be downloaded from "
+            f"the Hub ({describe(error)})."
         ) from error
 
 
@@ -106,18 +113,24 @@ def _small_files(model: Model) -> list[str]:
 
 
 def _revision_of_files(model: Model, folder: Path) -> str:
-    """By size and time, since hashing the weights would add minutes to every run."""
+    """Return a revision for a model's folder, made from the sizes and times of its files.
+
+    Hashing the weights themselves would add minutes to every run.
+    """
     patterns = [*_small_files(model), *_WEIGHT_FILES]
     files = {path.name: path.stat() for pattern in patterns for path in folder.glob(pattern)}
     return "files-" + digest({name: (f.st_size, f.st_mtime_ns) for name, f in files.items()})
 
 
 def read_config(model: Model, folder: Path) -> dict[str, Any]:
-    """With the settings of a multimodal model's text part at the top."""
+    """Return a model's config.json, with a multimodal model's text settings copied to the top
+    level."""
     file = folder / "config.json"
     try:
         config: dict[str, Any] = json.loads(file.read_bytes())
     except (OSError, ValueError) as error:
-        raise UsageError(f"Model {model.name}: cannot read {file} ({describe(error)}).") from error
+        raise UsageError(
+            f"Model {model.name}: evalcluster cannot read {file} ({describe(error)})."
+        ) from error
     text = config.get("text_config") or {}
     return config | {name: value for name, value in text.items() if value is not None}

@@ -1,6 +1,6 @@
-"""A trained model's folder and its checkpoints, which the driver alone writes.
+"""This module writes a trained model's folder and its checkpoints, on the driver alone.
 
-They arrive as bytes, so that nodes need no shared disk.
+The files arrive from the training processes as bytes, so that nodes need no shared disk.
 """
 
 import dataclasses
@@ -14,21 +14,27 @@ from evalcluster.store.files import atomically, numbered
 
 MODELS_FOLDER = "models"
 
-#: By name.
+#: This mapping holds each file's contents by the file's name.
 FileContents = dict[str, bytes]
 
 
 class TrainStep(NamedTuple):
+    """This event reports the loss of one training step."""
+
     number: int
     loss: float
 
 
 class TrainCheckpoint(NamedTuple):
+    """This event carries the files from which training can resume after a step."""
+
     files: FileContents
     step: int
 
 
 class TrainFinished(NamedTuple):
+    """This event carries the trained model's files, and the loss of every step."""
+
     files: FileContents
     losses: tuple[float, ...]
 
@@ -37,8 +43,12 @@ TrainEvent = TrainStep | TrainCheckpoint | TrainFinished
 
 
 class ModelFolder:
+    """A model folder stores one trained model, and its latest checkpoint until training
+    finishes."""
+
     def __init__(self, output_dir: Path, record: TrainingRecord) -> None:
-        # Named by its key too, so that other settings never overwrite it.
+        # The name includes the key, so that training with other settings never overwrites the
+        # model.
         self.path = output_dir / MODELS_FOLDER / f"{record.name}-{record.key[:8]}"
         self._drafts = self.path.with_name(f".{self.path.name}")
         self._record = record
@@ -55,7 +65,10 @@ class ModelFolder:
         return files_in(self._drafts / str(self.steps_saved)) if self.steps_saved else {}
 
     def keep(self, event: TrainCheckpoint | TrainFinished) -> None:
-        """A folder gets its name only when it is whole."""
+        """Save a checkpoint or the finished model, and then delete the earlier checkpoints.
+
+        A folder gets its final name only when all of its files are written.
+        """
         incoming, earlier = self._drafts / "incoming", numbered(self._drafts, "")
         shutil.rmtree(incoming, ignore_errors=True)
         if isinstance(event, TrainCheckpoint):
@@ -70,10 +83,12 @@ class ModelFolder:
 
 
 def files_in(folder: Path) -> FileContents:
+    """Return the contents of the files in a folder, ignoring its subfolders."""
     return {path.name: path.read_bytes() for path in folder.iterdir() if path.is_file()}
 
 
 def unpack(files: FileContents, folder: Path) -> Path:
+    """Write files into a folder, each atomically, and return the folder."""
     for name, content in files.items():
         with atomically(folder / name) as file:
             file.write(content)

@@ -1,4 +1,4 @@
-"""The Transformers trainer on a course, in each process of a data-parallel group."""
+"""This module runs the Transformers trainer on a job, in each process of a data-parallel group."""
 
 import math
 import shutil
@@ -37,7 +37,8 @@ from evalcluster.training.folder import (
 from evalcluster.training.job import TokenizedExample, TrainingJob
 
 _WARMUP_SHARE = 0.05
-# In one forward pass on a GPU. On a CPU, padding costs more than batching saves.
+# A forward pass on a GPU has at most this many tokens. A CPU takes one example at a time, since
+# there padding costs more than batching saves.
 _MOST_TOKENS = 8192
 _NO_LOSS = -100
 
@@ -49,7 +50,10 @@ def fit(
     scratch: Path,
     post: Callable[[TrainEvent], None],
 ) -> None:
-    """Goes on from the checkpoint `start`, if it has any files. Only the first process posts."""
+    """Train the job's model, resuming from the checkpoint `start` if that has any files.
+
+    Only the first process calls `post`, with each step, each checkpoint and the finished model.
+    """
     transformers.set_seed(job.seed)
     network = _network(job)
     trainer = _Trainer(
@@ -67,6 +71,7 @@ def fit(
 
 
 def _network(job: TrainingJob) -> Any:
+    """Load the network to train, with a new LoRA adapter if the job has a rank."""
     model = job.model
     needed = needed_args(read_config(model, fetch_tokenizer(model)), "transformers", 0)
     attention = (needed | model.engine_args).get("attn_implementation")
@@ -88,9 +93,10 @@ def _network(job: TrainingJob) -> Any:
 
 
 def _arguments(job: TrainingJob, processes: int, scratch: Path, config: Any) -> TrainingArguments:
-    """A step has the same examples however many processes share them."""
+    """Return the trainer's settings. A step has the same examples however many processes share
+    it."""
     on_gpu, share = torch.cuda.is_available(), job.batch_size // processes
-    room = _MOST_TOKENS // max(len(example.tokens) for example in job.examples) * on_gpu
+    room = _MOST_TOKENS // max(len(example.tokens) for example in job.examples) if on_gpu else 1
     at_once = max(n for n in range(1, share + 1) if share % n == 0 and n <= max(room, 1))
     return TrainingArguments(
         output_dir=str(scratch),
@@ -105,7 +111,8 @@ def _arguments(job: TrainingJob, processes: int, scratch: Path, config: Any) -> 
         bf16=job.model.dtype == "bfloat16",
         fp16=job.model.dtype == "float16",
         gradient_checkpointing=on_gpu and job.rank is not None,
-        ddp_find_unused_parameters=config.get_text_config() is not config,  # Its image layers.
+        # A multimodal model's image layers are never used.
+        ddp_find_unused_parameters=config.get_text_config() is not config,
         logging_steps=1,
         logging_nan_inf_filter=False,
         save_strategy="no",
@@ -116,6 +123,7 @@ def _arguments(job: TrainingJob, processes: int, scratch: Path, config: Any) -> 
 
 
 def _batch(config: Any, examples: Sequence[TokenizedExample], classifies: bool) -> NetworkInputs:
+    """Pad examples into the network's inputs, together with their target classes or replies."""
     rows = [tuple(example.tokens.tolist()) for example in examples]
     targets = torch.tensor([example.target for example in examples])
     if classifies:
@@ -133,8 +141,11 @@ def _batch(config: Any, examples: Sequence[TokenizedExample], classifies: bool) 
 
 
 class _Trainer(Trainer):
+    """This trainer computes the loss on the replies or the classes that `_batch` supplies."""
+
     def compute_loss(self, model: Any, inputs: NetworkInputs, *_: Any, **__: Any) -> torch.Tensor:
-        """The mean over examples, so that a long reply counts for no more than a verdict."""
+        """Return the mean loss over examples, so that a long reply weighs no more than a short
+        verdict."""
         if (classes := inputs.pop("classes", None)) is not None:
             return functional.cross_entropy(model(**inputs).logits.float(), classes)
         replies = inputs.pop("replies")
@@ -146,13 +157,15 @@ class _Trainer(Trainer):
 
 
 class _EventCallback(TrainerCallback):
+    """This callback posts each step's loss, and posts a checkpoint every `interval` seconds."""
+
     def __init__(self, post: Callable[[TrainEvent], None], interval: float) -> None:
         self._post, self._interval = post, interval
         self._saved = time.monotonic()
 
     def on_step_end(self, args: Any, state: Any, control: Any, **more: Any) -> None:
         due = [time.monotonic() - self._saved >= self._interval]
-        if torch.distributed.is_initialized():  # All must save at the same step.
+        if torch.distributed.is_initialized():  # Every process must save at the same step.
             torch.distributed.broadcast_object_list(due)
         control.should_save = due[0] and state.global_step < state.max_steps
 
@@ -161,7 +174,7 @@ class _EventCallback(TrainerCallback):
             return
         if not math.isfinite(loss):
             raise ModelError(
-                f"Its loss is {loss} at step {state.global_step}. "
+                f"The training loss is {loss} at step {state.global_step}. "
                 "Lower the learning rate, or use a wider dtype."
             )
         if state.is_world_process_zero:
@@ -177,7 +190,7 @@ class _EventCallback(TrainerCallback):
 
 def _save(network: Any, job: TrainingJob, folder: Path) -> None:
     network.save_pretrained(folder)
-    (folder / "README.md").unlink(missing_ok=True)  # PEFT's blank form.
+    (folder / "README.md").unlink(missing_ok=True)  # PEFT writes a blank model card.
     if job.rank is None:
         source = fetch_tokenizer(job.model)
         tokenizer = load_tokenizer(job.model, source, read_config(job.model, source))

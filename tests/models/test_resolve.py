@@ -60,7 +60,9 @@ def test_mistakes_are_found_without_loading_weights(folder):
         traits_of(local_model(folder, engine="vlm"))
     with pytest.raises(UsageError, match=r"cannot read .*absent/config\.json"):
         local_model(folder / "absent")
-    with pytest.raises(UsageError, match="is not a folder, and cannot be had from the Hub"):
+    with pytest.raises(
+        UsageError, match="is not a folder, and could not be downloaded from the Hub"
+    ):
         local_model("not/a/model id")
     (folder / "config.json").write_text('{"architectures": ["BertForMaskedLM"]}')
     with pytest.raises(UsageError, match="not known to write or to classify"):

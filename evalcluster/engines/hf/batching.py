@@ -1,4 +1,4 @@
-"""Gathers concurrent requests into batches, for a model that runs one batch at a time."""
+"""The batcher groups concurrent requests, for a model that runs one batch at a time."""
 
 import asyncio
 import time
@@ -18,36 +18,48 @@ _FREE_PADDING = 32
 
 @dataclass(frozen=True, eq=False)
 class BatchRequest:
+    """A batch request is one tokenized prompt that waits to be run in a padded batch."""
+
     prompt: Tokens
-    #: Runs a batch of jobs. Jobs are batched only if they share it and its setting.
+    #: This function runs a batch. Requests share a batch only if they have the same function and
+    #: the same setting.
     run: Callable[[Sequence["BatchRequest"], Any], Sequence[Any]]
     setting: Hashable
+    #: The reply may have up to this many tokens.
     budget: int = 0
     seed: int = 0
-    #: Where an encoder's second segment starts.
+    #: An encoder's second segment starts at this token.
     second: int | None = None
 
 
 class Batcher:
+    """A batcher runs waiting requests on one thread, in batches of prompts of similar length.
+
+    If a batch fails, its requests are retried one at a time, so that only the cause fails.
+    """
+
     def __init__(self, thread: Executor, batch_tokens: int) -> None:
         self._thread, self._batch_tokens = thread, batch_tokens
         self._waiting: dict[BatchRequest, asyncio.Future[TimedResult[Any]]] = {}
         self._draining: asyncio.Task[None] | None = None
 
     async def submit(self, request: BatchRequest) -> TimedResult[Any]:
-        """Its result, and an equal part of its batch's time, since all are padded alike."""
+        """Return a request's result, and its share of its batch's time.
+
+        The shares are equal, since every prompt of a batch is padded to the same length.
+        """
         future: asyncio.Future[TimedResult[Any]] = asyncio.get_running_loop().create_future()
         self._waiting[request] = future
         if self._draining is None or self._draining.done():
             self._draining = asyncio.create_task(self._drain())
-        return await asyncio.shield(future)  # One that is cancelled still runs, in its batch.
+        return await asyncio.shield(future)  # A request that is cancelled still runs in its batch.
 
     async def _drain(self) -> None:
         while self._waiting:
             await self._run(self._next_batch())
 
     def _next_batch(self) -> list[BatchRequest]:
-        """The oldest job, and others near enough to it in length."""
+        """Return the oldest request, with other requests that are near enough to it in length."""
         oldest = next(iter(self._waiting))
         alike = [j for j in self._waiting if (j.run, j.setting) == (oldest.run, oldest.setting)]
         alike.sort(key=lambda request: abs(len(request.prompt) - len(oldest.prompt)))
@@ -72,12 +84,12 @@ class Batcher:
             if len(batch) == 1:
                 self._waiting.pop(batch[0]).set_exception(error)
                 return
-            log_exception(f"A batch failed, so its {len(batch)} jobs run one at a time.")
+            log_exception(f"A batch failed, so its {len(batch)} requests run one at a time.")
         else:
             seconds = (time.perf_counter() - started) / len(batch)
             for request, result in zip(batch, results, strict=True):
                 self._waiting.pop(request).set_result(TimedResult(result, seconds))
             return
-        # Outside the handler, whose traceback holds the failed batch's memory.
+        # The retries run outside the handler, whose traceback holds the failed batch's memory.
         for request in batch:
             await self._run([request])

@@ -1,4 +1,4 @@
-"""Hugging Face Transformers, on CUDA, MPS or the CPU."""
+"""This engine runs a checkpoint with Hugging Face Transformers, on CUDA, MPS or the CPU."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -21,15 +21,19 @@ from evalcluster.models.tokenizer import ClassifierInput, Tokens
 
 @dataclass(frozen=True)
 class TransformersArguments:
-    #: The most tokens in a forward pass. In a padded batch, reply budgets count too.
+    """These are the `engine_args` that the Transformers engine accepts."""
+
+    #: A forward pass has at most this many tokens. In a padded batch, reply budgets count too.
     batch_tokens: PositiveInt | None = None
-    #: Of a packed network: how many tokens' keys and values it keeps.
+    #: A packed network caches the keys and values of this many tokens.
     cache_tokens: PositiveInt | None = None
-    #: With one of these, batches are padded.
+    #: Naming an attention implementation turns packing off, so that batches are padded.
     attn_implementation: str | None = None
 
 
 class TransformersEngine(CheckpointEngine):
+    """The Transformers engine loads a checkpoint into this process, and batches requests for it."""
+
     def __init__(self, model: Model) -> None:
         super().__init__(model)
         self._network = NETWORK_THREAD.submit(_load, model, self.tokenizer.stop_tokens).result()
@@ -58,6 +62,8 @@ class TransformersEngine(CheckpointEngine):
 
 
 def _load(model: Model, stops: list[int]) -> PaddedNetwork:
+    """Load the model as a packed network if its architecture allows that, or else as a padded
+    one."""
     given = build(TransformersArguments, model.engine_args, "model", model.name, "engine_args")
     on_cuda = torch.cuda.is_available()
     device = "mps" if torch.backends.mps.is_available() else "cpu"

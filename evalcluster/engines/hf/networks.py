@@ -1,4 +1,4 @@
-"""A model as a Transformers network, and its padded inputs: the same to run it and to train it."""
+"""This module loads a Transformers network and pads its inputs, for inference and for training."""
 
 from collections.abc import Sequence
 from itertools import count
@@ -19,7 +19,10 @@ NetworkInputs = dict[str, torch.Tensor]
 def load_network(
     model: Model, device: str, attention: str | None, new_classes: int | None = None
 ) -> Any:
-    """With `new_classes`, it gets an untrained head of so many."""
+    """Load a model's weights, with its adapter if it has one. Refuse weights that are incomplete.
+
+    With `new_classes`, the network gets an untrained classification head with that many classes.
+    """
     adapter = LoraAdapter.of(model)
     classes = new_classes or (adapter and adapter.classes)
     head: Any = AutoModelForSequenceClassification if model.classifies else AutoModelForCausalLM
@@ -30,7 +33,7 @@ def load_network(
         attn_implementation=attention,
         trust_remote_code=model.trust_remote_code,
         output_loading_info=True,
-        use_kernels=False,  # On CUDA it would fetch code from the Hub, and fail offline.
+        use_kernels=False,  # On CUDA, kernels are fetched from the Hub, which fails offline.
         **({"num_labels": classes, "ignore_mismatched_sizes": True} if classes else {}),
     )
     lacking = {*report["missing_keys"], *(name for name, *_ in report["mismatched_keys"])}
@@ -43,30 +46,40 @@ def load_network(
 
 
 def _adapted(network: Any, adapter: LoraAdapter) -> Any:
-    """Not merged, which in half precision would round much of the adapter away."""
+    """Attach an adapter without merging it, since merging in half precision would round much of the
+    adapter away."""
     from peft import PeftConfig, PeftModel
 
     adapted = PeftModel(network, PeftConfig.from_pretrained(str(adapter.folder)))
     report = adapted.load_adapter(adapter.folder, "default")
     if unmatched := [*report.missing_keys, *report.unexpected_keys]:
-        raise ModelError(f"Its adapter is for another model: {unmatched[0]} has no match.")
+        raise ModelError(
+            f"The adapter is for another model: the weight {unmatched[0]} has no match."
+        )
     return adapted.get_base_model().eval()
 
 
 def left_padded(prompts: Sequence[Tokens]) -> tuple[torch.Tensor, torch.Tensor]:
-    """Tokens and their mask. The mask hides the padding, so no pad token is needed."""
+    """Return the prompts padded on the left, and their attention mask.
+
+    The mask hides the padding, so the model needs no pad token.
+    """
     width = max(map(len, prompts))
     tokens = torch.tensor([(-1,) * (width - len(prompt)) + prompt for prompt in prompts])
     return tokens.clamp(min=0), (tokens >= 0).long()
 
 
 def positions_of(mask: torch.Tensor) -> torch.Tensor:
+    """Return each token's position within its own prompt, not counting the padding on the left."""
     return (mask.cumsum(dim=1) - 1).clamp(min=0)
 
 
 def classifier_inputs(config: Any, exchanges: Sequence[ClassifierInput]) -> NetworkInputs:
-    """Padded on the right. A decoder is read at the last token that is not its pad token, so a
-    model without one is lent a token that ends none of these rows."""
+    """Return a classifier's inputs, padded on the right, and set the pad token in `config`.
+
+    A decoder is read at the last token that is not its pad token. So a model without a usable pad
+    token is lent a token that ends none of these rows.
+    """
     ends = {exchange.tokens[-1] for exchange in exchanges}
     pad = getattr(config.get_text_config(), "pad_token_id", None)
     if pad is None or pad < 0 or pad in ends:
@@ -83,8 +96,10 @@ def classifier_inputs(config: Any, exchanges: Sequence[ClassifierInput]) -> Netw
 
 
 def store_by_column(network: Any) -> None:
-    """The same weights, laid out so that a CPU multiplies a few rows by them twice as fast. The
-    head is left, since it may be the embeddings too."""
+    """Store linear layers' weights by column, which a CPU multiplies by a few rows twice as fast.
+
+    The output head is left as it is, since it may share its weights with the embeddings.
+    """
     for layer in network.base_model.modules():
         weight = layer.weight if type(layer) is torch.nn.Linear else None
         if weight is not None and weight.is_cpu and weight.dtype == torch.float32:

@@ -1,4 +1,4 @@
-"""Any network, in padded batches of prompts of like length."""
+"""This module runs any Transformers network, in padded batches of prompts of similar length."""
 
 import copy
 from collections.abc import Sequence
@@ -16,15 +16,17 @@ from evalcluster.engines.hf.batching import Batcher, BatchRequest
 from evalcluster.engines.hf.networks import classifier_inputs, left_padded, positions_of
 from evalcluster.models.tokenizer import ClassifierInput, Tokens
 
-#: All that uses a network takes its turn on this, loading too. A second thread would get an OpenMP
-#: team of its own, and with more threads than cores, all of them sleep between operations.
+#: All work on a network, including loading, runs on this one thread. A second thread would get its
+#: own OpenMP team, and with more threads than cores, all threads sleep between operations.
 NETWORK_THREAD = ThreadPoolExecutor(1)
 
 
 class PaddedNetwork:
+    """A padded network generates, scores, classifies and reads attention in padded batches."""
+
     def __init__(self, network: Any, stops: list[int], batch_tokens: int) -> None:
         self._network, self._stops = network, stops
-        # Not the checkpoint's sampling defaults, which no request names.
+        # The checkpoint's sampling defaults are dropped, since no request asks for them.
         network.generation_config = GenerationConfig()
         self._batcher = Batcher(NETWORK_THREAD, batch_tokens)
 
@@ -49,8 +51,12 @@ class PaddedNetwork:
 
     @torch.inference_mode()
     def _attention(self, requests: Sequence[BatchRequest], _: None) -> list[NDArray[np.float64]]:
-        """Only eager attention gives its weights, and its memory grows with the square of what it
-        reads at once. So it reads the last token alone, from a cache of the rest."""
+        """Return the attention of each prompt's last token, by layer and token, averaged over
+        heads.
+
+        Only eager attention returns its weights, and its memory grows with the square of the tokens
+        that it reads at once. So it reads only the last token, from a cache of the other tokens.
+        """
         tokens, mask = self._padded(requests)
         cache = self._forward(tokens[:, :-1], mask[:, :-1], keep=1, use_cache=True)[1]
         usual = self._network.config._attn_implementation
@@ -86,17 +92,16 @@ class PaddedNetwork:
         budget, temperature = setting
         tokens, mask = self._padded(requests)
         stops = self._stops
-        sampler = GumbelSampler([request.seed for request in requests], temperature)
+        processors: list[Any] = [lambda _, logits: checked_logits(logits)]
+        if temperature:
+            processors.append(GumbelSampler([request.seed for request in requests], temperature))
         replies = self._network.generate(
             input_ids=tokens,
             attention_mask=mask,
             generation_config=GenerationConfig(
                 max_new_tokens=budget, do_sample=False, eos_token_id=stops or None, pad_token_id=0
             ),
-            logits_processor=[
-                lambda _, logits: checked_logits(logits),
-                *[sampler] * bool(temperature),
-            ],
+            logits_processor=processors,
         )
         return [_until_stop(reply, stops) for reply in replies[:, tokens.shape[1] :].tolist()]
 
@@ -104,7 +109,10 @@ class PaddedNetwork:
     def _score(
         self, requests: Sequence[BatchRequest], paths: tuple[Tokens, ...]
     ) -> list[list[float]]:
-        """Reads the prompts once. A path of several tokens goes on from a copy of their cache."""
+        """Return the log probability of each path of tokens after each prompt.
+
+        The prompts are read once. A path of several tokens continues from a copy of their cache.
+        """
         tokens, mask = self._padded(requests)
         stems = {path[:-1] for path in paths if len(path) > 1}
         first, cache = self._forward(tokens, mask, keep=1, use_cache=bool(stems))
@@ -128,7 +136,7 @@ class PaddedNetwork:
     def _forward(
         self, tokens: torch.Tensor, mask: torch.Tensor, keep: int, **cache: Any
     ) -> tuple[torch.Tensor, Any]:
-        """Log probabilities at the last `keep` positions, and the cache."""
+        """Return the log probabilities at the last `keep` positions, and the key-value cache."""
         positions = positions_of(mask)[:, -tokens.shape[1] :]
         output = self._network(
             tokens, attention_mask=mask, position_ids=positions, logits_to_keep=keep, **cache
@@ -141,8 +149,10 @@ class PaddedNetwork:
 
 
 class GumbelSampler:
-    """Makes greedy decoding sample, by Gumbel noise. Each row has its own random stream, so
-    that a reply does not depend on its batch."""
+    """A Gumbel sampler adds noise to the logits, so that greedy decoding samples from them.
+
+    Each row has its own random stream, so a reply does not depend on its batch.
+    """
 
     def __init__(self, seeds: Sequence[int], temperature: float) -> None:
         self._streams = [torch.Generator().manual_seed(seed) for seed in seeds]
@@ -155,9 +165,14 @@ class GumbelSampler:
 
 
 def checked_logits(logits: torch.Tensor) -> torch.Tensor:
-    """Greedy decoding would go on from NaN, with the first token of the vocabulary."""
+    """Return the logits, or raise an error if any is NaN.
+
+    Greedy decoding would otherwise carry on with the first token of the vocabulary.
+    """
     if logits.isnan().any():
-        raise ArithmeticError("The logits are not numbers. In float16, try bfloat16.")
+        raise ArithmeticError(
+            "The model's logits are not numbers. If its dtype is float16, try bfloat16."
+        )
     return logits
 
 

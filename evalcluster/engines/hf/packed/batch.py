@@ -1,5 +1,7 @@
-"""The new tokens of many prompts as one row, with no padding. In attention, each looks only at
-the slots of its own prompt."""
+"""A packed batch holds the new tokens of many prompts in one row, with no padding.
+
+In attention, each token looks only at the cache slots of its own prompt.
+"""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -15,34 +17,40 @@ from transformers.masking_utils import sdpa_mask
 from evalcluster.engines.hf.packed.prefix_cache import Slots
 from evalcluster.models.tokenizer import Tokens
 
-#: The attention implementation of a network that takes packs. Without one, it is SDPA.
+#: A network with this attention implementation accepts packed batches. For any other input, it uses
+#: SDPA.
 PACKED = "evalcluster_packed"
 
-#: For each attention layer: by slot, a key and a value for each head.
+#: The cache holds a tensor for each attention layer, with each slot's key and value for each head.
 KeyValueCache = dict[torch.nn.Module, torch.Tensor]
 
-# The CPU's kernel works through all that a mask hides, which short runs of queries mostly avoid.
+# The CPU's kernel also computes everything that a mask hides. Short runs of queries avoid most of
+# that waste.
 QUERIES_AT_ONCE_ON_CPU = 96
 
 
 class Chunk(NamedTuple):
+    """A chunk is the part of one prompt that the network reads in one step."""
+
     tokens: Tokens
-    #: Of all the prompt's tokens so far, which end with these.
+    #: These slots belong to all of the prompt's tokens so far, which end with the chunk's tokens.
     slots: Slots
 
 
 class _ChunkGroup(NamedTuple):
-    """Pieces that are alike enough in shape to attend as one batch."""
+    """A chunk group holds chunks that are similar enough in shape to attend as one batch."""
 
     slots: torch.Tensor
-    #: For each run of their queries: its rows, and its mask as far as the last key that it sees.
+    #: Each run of the group's queries has its rows, and its mask up to the last key that it sees.
     runs: list[tuple[torch.Tensor, torch.Tensor]]
 
 
 class PackedBatch:
+    """A packed batch lays chunks end to end, and computes their attention through the cache."""
+
     def __init__(self, chunks: Sequence[Chunk], cache: KeyValueCache, fewest_slots: int) -> None:
         self._chunks, self._cache, self._fewest_slots = chunks, cache, fewest_slots
-        #: Where each piece's last token is in the row.
+        #: These are the positions in the row of each chunk's last token.
         self.ends = [end - 1 for end in accumulate(len(chunk.tokens) for chunk in chunks)]
         self._positions = np.concatenate([np.arange(len(s) - len(t), len(s)) for t, s in chunks])
         self._written = np.concatenate([slots[-len(tokens) :] for tokens, slots in chunks])
@@ -50,11 +58,12 @@ class PackedBatch:
         self._groups: dict[tuple[torch.device, int | None], list[_ChunkGroup]] = {}
 
     def inputs(self, device: torch.device) -> dict[str, Any]:
+        """Return the keyword arguments for the network's forward pass."""
         tokens = list(chain.from_iterable(chunk.tokens for chunk in self._chunks))
         return {
             "input_ids": torch.tensor([tokens], device=device),
             "position_ids": torch.tensor(self._positions[None], device=device),
-            # Given one of four dimensions, Transformers builds none.
+            # Transformers builds no mask of its own when it is given a mask with four dimensions.
             "attention_mask": torch.ones(1, 1, 1, 1, dtype=torch.bool, device=device),
             "use_cache": False,
             "pack": self,
@@ -69,7 +78,8 @@ class PackedBatch:
         sliding_window: int | None = None,
         **options: Any,
     ) -> torch.Tensor:
-        # All are written before any is read, so a piece can share a prefix with its neighbour.
+        """Cache one layer's new keys and values, and return the layer's attention output."""
+        # Every key is written before any is read, so chunks in one batch can share a prefix.
         kept = self._write(layer, torch.stack([key[0], value[0]]).permute(2, 0, 1, 3))
         queries = query[0].transpose(0, 1)
         output = queries.new_empty(queries.shape)
@@ -82,6 +92,8 @@ class PackedBatch:
         return output[None]
 
     def _write(self, layer: torch.nn.Module, new: torch.Tensor) -> torch.Tensor:
+        """Write new keys and values to a layer's cache, growing it if needed, and return the
+        cache."""
         kept = self._cache.get(layer, new[:0])
         if len(kept) < self._slots_needed:
             size = max(self._fewest_slots, self._slots_needed * 5 // 4)
@@ -105,7 +117,8 @@ class PackedBatch:
         rows = np.array([self.ends[n] for n in members])[:, None]
         rows = rows + np.arange(1 - len(chunks[0].tokens), 1)
         width = max(len(chunk.slots) for chunk in chunks)
-        # Filled out with its own slots, since the mask would not hide a NaN in an unwritten one.
+        # A short chunk is padded with its own slots, since the mask would not hide a NaN in an
+        # unwritten slot.
         slots = np.stack([np.resize(chunk.slots, width) for chunk in chunks])
         step, runs = QUERIES_AT_ONCE_ON_CPU if query.is_cpu else width, []
         for run in np.hsplit(rows, range(step, rows.shape[1], step)):
@@ -119,7 +132,7 @@ class PackedBatch:
 
 
 def _select_rows(rows: torch.Tensor, which: torch.Tensor) -> torch.Tensor:
-    """As `rows[which]`, which on a CPU copies them a number at a time."""
+    """Return `rows[which]`, but faster: on a CPU, plain indexing copies one number at a time."""
     taken: torch.Tensor = rows.index_select(0, which.flatten()).unflatten(0, which.shape)
     return taken
 
@@ -132,8 +145,11 @@ def _sdpa(
     mask: torch.Tensor,
     options: dict[str, Any],
 ) -> torch.Tensor:
-    """For several queries, Transformers copies a key to each head that shares it. The CPU's kernel
-    needs no copies."""
+    """Compute scaled dot-product attention, calling the CPU's kernel directly where that is faster.
+
+    For several queries, Transformers copies a key to each head that shares the key. The CPU's
+    kernel needs no such copies.
+    """
     if query.is_cpu and query.shape[2] > 1 and options.get("softcap") is None:
         return torch.nn.functional.scaled_dot_product_attention(
             query, key, value, mask, scale=options["scaling"], enable_gqa=True

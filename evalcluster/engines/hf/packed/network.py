@@ -1,4 +1,5 @@
-"""A network that reads a shared prefix once, and no padding."""
+"""This module runs a network on packed batches, with no padding and each shared prefix read
+once."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -18,19 +19,21 @@ from evalcluster.engines.hf.padded import (
 )
 from evalcluster.models.tokenizer import ClassifierInput, Tokens
 
-#: Their tokens meet only in attention, which is causal and perhaps in a window. Each is tested
-#: against its plain forward pass, since a wrong guess here would give wrong numbers in silence.
+#: In these architectures, tokens interact only through causal attention, perhaps in a window. Each
+#: architecture is tested against its plain forward pass, since a wrong guess here would silently
+#: give wrong numbers.
 ARCHITECTURES = (
     *("gemma3", "gemma3_text", "gemma4", "gemma4_text", "granite", "llama", "mistral", "mixtral"),
     *("olmo2", "olmo3", "phi3", "qwen2", "qwen3", "qwen3_moe", "smollm3"),
 )
-# Others change with the longest prompt of a batch.
+# Other kinds of rotary embedding change with the longest prompt of a batch.
 _FIXED_ROPES = ("default", "linear", "llama3", "proportional", "yarn")
 _MOST_CACHE_TOKENS = 2**17
 _CACHE_BYTES_OFF_CUDA = 2**31
 
 
 def can_pack(network: Any) -> bool:
+    """Return whether packed batches are known to give this network's usual results."""
     config = network.config.get_text_config()
     ropes = (getattr(module, "rope_type", {}) for module in network.get_decoder().modules())
     return (
@@ -48,6 +51,11 @@ def can_pack(network: Any) -> bool:
 
 
 class PackedNetwork(PaddedNetwork):
+    """A packed network serves requests by continuous batching, and caches the prompts' prefixes.
+
+    Requests for attention weights still run in padded batches.
+    """
+
     def __init__(
         self, network: Any, stops: list[int], batch_tokens: int, cache_tokens: int | None
     ) -> None:
@@ -92,18 +100,20 @@ class PackedNetwork(PaddedNetwork):
 
     @torch.inference_mode()
     def _read(self, chunks: Sequence[Chunk], fewest_slots: int = 0) -> torch.Tensor:
-        """The logits at each piece's last token."""
+        """Run the network on the chunks, and return the logits at each chunk's last token."""
         network, pack = self._network, PackedBatch(chunks, self._cache, fewest_slots)
         inputs = pack.inputs(network.device)
         logits: torch.Tensor
-        if network.can_generate():  # A tensor of ends would be moved to the first of several GPUs.
+        # The ends stay a list, since a tensor would be moved to the first of several GPUs.
+        if network.can_generate():
             logits = network(**inputs, logits_to_keep=pack.ends).logits[0]
         else:
             logits = network.score(network.base_model(**inputs).last_hidden_state[0, pack.ends])
         return checked_logits(logits)
 
     def _affordable_tokens(self) -> int:
-        """On CUDA, what fits in a third of the free memory."""
+        """Return how many tokens the cache may hold. On CUDA, they fill a third of the free
+        memory."""
         self._read([Chunk((0,), np.arange(1))])
         kept = self._cache.values()
         gpus = {layer.device for layer in kept if layer.is_cuda}

@@ -1,4 +1,4 @@
-"""Which slots hold a prompt's keys and values. Prompts that begin alike share them."""
+"""The prefix cache lets prompts that begin with the same tokens share their keys and values."""
 
 from bisect import bisect_left, insort
 from os.path import commonprefix
@@ -8,21 +8,28 @@ from numpy.typing import NDArray
 
 from evalcluster.models.tokenizer import Tokens
 
+#: A slot is the place of one token's keys and values in every layer's cache.
 Slots = NDArray[np.intp]
 
 _MOST_KEPT = 1024
 
 
 class PrefixCache:
+    """A prefix cache records which slots hold each recent prompt's keys and values.
+
+    When slots run short, the cache forgets the prompt that was used longest ago.
+    """
+
     def __init__(self, size: int) -> None:
-        """It grows past `size` only when what is leased needs more."""
+        """Start with `size` slots. The cache grows only when the leased prompts need more than
+        that."""
         self._holders = np.zeros(size, dtype=int)
-        #: The one that was used longest ago comes first.
+        #: The prompt that was used longest ago comes first.
         self._kept: dict[Tokens, Slots] = {}
         self._sorted: list[Tokens] = []
 
     def longest(self, tokens: Tokens) -> Slots:
-        """Those of as many of its first tokens as are kept."""
+        """Return the slots of the longest prefix of `tokens` that is in the cache."""
         at = bisect_left(self._sorted, tokens)
         shared = (
             self._kept[other][: len(commonprefix([tokens, other]))]  # noqa: RUF071 (not paths)
@@ -31,8 +38,10 @@ class PrefixCache:
         return max(shared, key=len, default=np.empty(0, dtype=np.intp))
 
     def lease(self, prompt: Tokens, length: int) -> tuple[Slots, int]:
-        """Slots for `length` tokens, and how many are filled. The prompt's last is never among
-        those, since its logits are wanted."""
+        """Reserve slots for `length` tokens. Return them, and how many of them are already filled.
+
+        The prompt's last token never counts as filled, since its logits must be computed.
+        """
         shared = self.longest(prompt[:-1])
         self._holders[shared] += 1
         wanted = length - len(shared)
@@ -45,10 +54,11 @@ class PrefixCache:
         return np.concatenate([shared, free[:wanted]]), len(shared)
 
     def release(self, slots: Slots) -> None:
+        """Give up one hold on each slot. A slot that nothing holds can be leased again."""
         self._holders[slots] -= 1
 
     def keep(self, tokens: Tokens, slots: Slots) -> None:
-        """Offers them to later prompts."""
+        """Keep the slots of these tokens, so that later prompts can reuse them."""
         if tokens in self._kept:
             self._forget(tokens)
         elif len(self._kept) == _MOST_KEPT:

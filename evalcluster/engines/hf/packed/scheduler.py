@@ -1,4 +1,4 @@
-"""Continuous batching. In each step, the replies under way get a token and new prompts join."""
+"""The scheduler batches continuously: in each step, replies gain a token and new prompts join."""
 
 import asyncio
 import time
@@ -16,34 +16,41 @@ from evalcluster.engines.hf.packed.prefix_cache import PrefixCache, Slots
 from evalcluster.errors import log_exception
 from evalcluster.models.tokenizer import Tokens
 
-# Each has a row of logits in every step.
+# The number of running sequences is limited, since each has a row of logits in every step.
 _MOST_RUNNING = 256
 
 
 @dataclass(eq=False)
 class ActiveSequence:
-    #: Its prompt, and then what it has written.
+    """An active sequence is one prompt in the scheduler, with its progress and its outputs so
+    far."""
+
+    #: The tokens are the prompt, followed by what the network has written so far.
     tokens: Tokens
-    #: From the last token's logits to a reading. With a budget above 1, that is the next token.
+    #: This function turns the last token's logits into an output. With a budget above 1, the output
+    #: is the next token.
     read: Callable[[torch.Tensor], Any]
     budget: int = 1
     stops: Collection[int] = ()
 
     outputs: list[Any] = field(init=False, default_factory=list)
     slots: Slots = field(init=False, default_factory=lambda: np.empty(0, dtype=np.intp))
-    #: How many of its tokens the network has read.
+    #: The network has read this many of the tokens.
     filled: int = field(init=False, default=0)
     seconds: float = field(init=False, default=0.0)
-    #: It was in a step that failed, and may be the cause.
+    #: A sequence runs alone after it was in a step that failed, since it may have been the cause.
     runs_alone: bool = field(init=False, default=False)
 
     @property
     def length(self) -> int:
-        """The most tokens that it will have the network read."""
+        """Return the most tokens that the network will have to read for this sequence."""
         return len(self.tokens) + self.budget - len(self.outputs) - 1
 
 
 class Scheduler:
+    """A scheduler chooses which sequences the network reads in each step, within its token
+    limits."""
+
     def __init__(
         self,
         forward: Callable[[Sequence[Chunk]], torch.Tensor],
@@ -61,12 +68,16 @@ class Scheduler:
         self._stepping: asyncio.Task[None] | None = None
 
     async def submit(self, sequence: ActiveSequence) -> TimedResult[list[Any]]:
-        """Its readings, and its part of each step's time, by the tokens that it added."""
+        """Run a sequence to its end, and return its outputs and its share of the time.
+
+        Each step's time is divided among the sequences by the tokens that they added.
+        """
         future = self._futures[sequence] = asyncio.get_running_loop().create_future()
         self._waiting.append(sequence)
         if self._stepping is None or self._stepping.done():
             self._stepping = asyncio.create_task(self._drain())
-        await asyncio.shield(future)  # One that is cancelled still runs, for the others' sake.
+        # A cancelled sequence still runs, since other sequences may share its prefix.
+        await asyncio.shield(future)
         return TimedResult(sequence.outputs, sequence.seconds)
 
     async def _drain(self) -> None:
@@ -86,8 +97,13 @@ class Scheduler:
                     self._record(sequence, outputs[sequence])
 
     def _next_step(self) -> dict[ActiveSequence, Chunk]:
-        """A long prompt takes several. Nothing joins until it is read, as it may be a prefix."""
-        # A verdict goes while its answer's passage is still kept.
+        """Choose the chunk that each sequence adds to the next step.
+
+        A long prompt takes several steps. No sequence joins until that prompt has been read, since
+        the prompt may be the new sequence's prefix.
+        """
+        # Prompts with a long cached prefix go first, so a verdict runs while the passage that its
+        # answer read is still cached.
         self._waiting.sort(key=lambda sequence: -len(self._prefixes.longest(sequence.tokens)))
         chunks, room = dict[ActiveSequence, Chunk](), self._step_tokens
         while room and (len(chunks) < len(self._running) or self._admit()):
@@ -98,7 +114,11 @@ class Scheduler:
         return chunks
 
     def _admit(self) -> bool:
-        """Half of the cache is for the runs, and half for what they leave to later ones."""
+        """Start the first waiting sequence if there is room for it, and return whether it started.
+
+        Running sequences may use half of the cache. The other half keeps prefixes for later
+        sequences.
+        """
         if not self._waiting:
             return False
         together = [*self._running, sequence := self._waiting[0]]
@@ -123,6 +143,7 @@ class Scheduler:
         }
 
     def _record(self, sequence: ActiveSequence, output: Any) -> None:
+        """Add an output to a sequence, and finish the sequence at its budget or at a stop token."""
         sequence.outputs.append(output)
         if len(sequence.outputs) < sequence.budget and output not in sequence.stops:
             sequence.tokens += (output,)
@@ -133,7 +154,11 @@ class Scheduler:
         self._futures.pop(sequence).set_result(None)
 
     def _recover(self, error: Exception) -> None:
-        """The step may have left slots half written or not numbers, or have filled the memory."""
+        """Clear the cache after a failed step, and retry the step's sequences one at a time.
+
+        The step may have left slots half written or holding NaN, or may have filled the memory. A
+        sequence that failed by itself gets the error.
+        """
         self._empty_cache()
         sequences, self._running, self._prefixes = (
             self._running,
