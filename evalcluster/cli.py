@@ -1,15 +1,18 @@
-"""The command line."""
+"""This module is the command line: it reads the arguments, and chooses the exit status."""
 
 import argparse
+import gc
 import shlex
 import signal
 import sys
 from collections.abc import Sequence
+from contextlib import closing
 from importlib.metadata import version
 from pathlib import Path
 
 from evalcluster.errors import DISK_FULL, UsageError
 from evalcluster.privacy import redact
+from evalcluster.reporting.mlflow.workers import InProcessWorker, MlflowWorker, SubprocessWorker
 
 DONE, CELL_FAILED, MISTAKE, GATE_FAILED, INTERRUPTED = 0, 1, 2, 3, 130
 
@@ -45,6 +48,20 @@ exit status: 0 done, 1 a cell failed, 2 a mistake in the command, 3 `require` wa
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command, and return its exit status.
+
+    Without `argv`, the command is this process's own, and the process is expected to exit next.
+    """
+    arguments = _parse(argv)
+    is_program = argv is None
+    with closing(_mlflow_worker(arguments.overrides, is_program)) as mlflow:
+        status = _run(arguments, mlflow)
+    if is_program:
+        gc.freeze()  # Python would otherwise spend a second collecting garbage as it exits.
+    return status
+
+
+def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="evalcluster",
         description="Find out whether an LLM judge or reward model can be trusted.",
@@ -58,20 +75,33 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = parser.parse_intermixed_args(argv)
     if arguments.multirun:
         parser.error("a sweep is one run: leave out --multirun, and list names with commas")
+    return arguments
 
+
+def _mlflow_worker(overrides: list[str], is_program: bool) -> MlflowWorker:
+    """Start MLflow's process before anything slow is imported, if the action will log a sweep."""
+    actions = {override for override in overrides if override.startswith("action=")}
+    if is_program and actions <= {"action=run", "action=train", "action=report"}:
+        return SubprocessWorker()
+    return InProcessWorker()
+
+
+def _run(arguments: argparse.Namespace, mlflow: MlflowWorker) -> int:
+    """Run the action, and turn its outcome or a foreseen error into an exit status."""
     from evalcluster.actions.dispatch import run_action
     from evalcluster.config.overrides import Overrides
 
-    # As a scheduler ends a job: what has arrived is committed, as on Ctrl-C.
+    # A scheduler ends a job with SIGTERM, which must commit the finished calls as Ctrl-C does.
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         overrides = Overrides.from_arguments(arguments.overrides, arguments.config_dir)
-        status = run_action(overrides, _command(arguments.overrides, arguments.config_dir))
+        command = _command(arguments.overrides, arguments.config_dir)
+        status = run_action(overrides, command, mlflow)
     except UsageError as error:
         print(f"evalcluster: {redact(str(error))}", file=sys.stderr)
         return MISTAKE
     except KeyboardInterrupt:
-        print("\nInterrupted. The same command resumes.", file=sys.stderr)
+        print("\nThe command was interrupted. The same command resumes.", file=sys.stderr)
         return INTERRUPTED
     except OSError as error:
         if error.errno not in DISK_FULL:
@@ -88,6 +118,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _command(overrides: list[str], config_dir: Path | None) -> str:
+    """Return the command as the user typed it, except for any secrets."""
     pairs = (override.partition("=") for override in overrides)
     words = [f"{key}={redact(value, key)}" for key, _, value in pairs]
     flags = ["--config-dir", str(config_dir)] if config_dir else []

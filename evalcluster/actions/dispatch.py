@@ -12,12 +12,13 @@ from evalcluster.config.overrides import Overrides
 from evalcluster.config.schema import Config
 from evalcluster.errors import UsageError
 from evalcluster.privacy import NO_TELEMETRY, environment
+from evalcluster.reporting.mlflow.workers import MlflowWorker
 from evalcluster.results import RunStatus
 
 _KEYS_THAT_FIND_A_RUN = ("action", "name", "output_dir", "data", "run")
 
 
-def run_action(overrides: Overrides, command: str) -> RunStatus | None:
+def run_action(overrides: Overrides, command: str, mlflow: MlflowWorker) -> RunStatus | None:
     """Run the action, and return how it ended, or None for an action that leaves no results."""
     # Plug-ins in the current folder are always found, as they are under `python -m`.
     if str(Path.cwd()) not in sys.path:
@@ -35,11 +36,11 @@ def run_action(overrides: Overrides, command: str) -> RunStatus | None:
             case "run" | "train":
                 from evalcluster.actions.run import run
 
-                return run(_with_exported_questions(config, overrides), command)
+                return run(_with_exported_questions(config, overrides), command, mlflow)
             case "report":
                 from evalcluster.actions.report import report
 
-                return report(config, overrides)
+                return report(config, overrides, mlflow)
             case "export":
                 from evalcluster.actions.export import export
 

@@ -2,13 +2,13 @@
 
 import shlex
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from rich.console import Console
 
 from evalcluster.privacy import redact
 from evalcluster.reporting.files import write_config
 from evalcluster.reporting.html import write_report
+from evalcluster.reporting.mlflow.tracker import MlflowTracker
 from evalcluster.reporting.run_report import RunReport
 from evalcluster.reporting.terminal.console import busy
 from evalcluster.reporting.terminal.summary import print_summary
@@ -22,12 +22,9 @@ from evalcluster.results import (
 )
 from evalcluster.store.store import Store
 
-if TYPE_CHECKING:
-    from evalcluster.reporting.mlflow.tracker import MlflowTracker
-
 
 def publish(
-    console: Console, report: RunReport, store: Store, folder: Path, tracker: "MlflowTracker"
+    console: Console, report: RunReport, store: Store, folder: Path, tracker: MlflowTracker
 ) -> RunStatus:
     """Show a run's results everywhere. Its tables must be in `folder` already."""
     sweep, result = report.sweep, report.result
@@ -40,6 +37,7 @@ def publish(
     for shortfall in report.unmet:
         console.print(shortfall, style="red")
     with busy(console, "Drawing the report"):
+        tracker.log_metrics(result)
         write_report(folder, report, store.call_store(retry_errors=False))
     with busy(console, "Logging to MLflow"):
         tracker.finish(result, folder)
@@ -49,7 +47,7 @@ def publish(
 
 
 def _print_places(
-    console: Console, report: RunReport, store: Store, folder: Path, tracker: "MlflowTracker"
+    console: Console, report: RunReport, store: Store, folder: Path, tracker: MlflowTracker
 ) -> None:
     places = {
         "Report": folder / REPORT_FILE,

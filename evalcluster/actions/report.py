@@ -11,6 +11,9 @@ from evalcluster.config.schema import Config
 from evalcluster.config.settings import MlflowSettings
 from evalcluster.privacy import HIDDEN
 from evalcluster.reporting.files import write_tables
+from evalcluster.reporting.mlflow.losses import log_trained_models
+from evalcluster.reporting.mlflow.tracker import MlflowTracker
+from evalcluster.reporting.mlflow.workers import MlflowWorker
 from evalcluster.reporting.run_report import RunReport
 from evalcluster.reporting.terminal.console import busy, quiet_libraries
 from evalcluster.results import LOG_FILE, RunStatus
@@ -21,15 +24,12 @@ _EARLIER_REPORTS = "reports"
 _USED_KEYS = ("action", "name", "output_dir", "run", "sweep", "mlflow.uri", "mlflow.experiment")
 
 
-def report(config: Config, overrides: Overrides) -> RunStatus:
+def report(config: Config, overrides: Overrides, worker: MlflowWorker) -> RunStatus:
     """Compute a run's metrics from its stored judgments, and publish them."""
     gate.check_names(config.require)
     store = Store(config.directory)
     run, is_latest, warning = choose_run(store, config.run)
     with store.locked(), quiet_libraries(config.directory / LOG_FILE) as console:
-        from evalcluster.reporting.mlflow.losses import log_trained_models
-        from evalcluster.reporting.mlflow.tracker import MlflowTracker
-
         console.print(f"Reporting on run {run.number}: {run.manifest.command}", style="bold")
         if warning:
             console.print(warning, style="yellow")
@@ -62,7 +62,7 @@ def report(config: Config, overrides: Overrides) -> RunStatus:
             items=store.load_items(run.manifest.items),
             warning=warning,
         )
-        tracker = MlflowTracker(mlflow, sweep, run.manifest, store)
+        tracker = MlflowTracker(worker, mlflow, sweep, run.manifest, store)
         return publish(console, shown, store, folder, tracker)
 
 

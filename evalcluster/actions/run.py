@@ -2,6 +2,9 @@
 
 import dataclasses
 from collections.abc import Mapping
+from functools import partial
+
+from rich.console import Console
 
 from evalcluster import format_1
 from evalcluster.actions.prepare import check_config, check_models, open_executor, prepare
@@ -17,6 +20,8 @@ from evalcluster.execution.runner import SweepRunner
 from evalcluster.plan.records import sweep_record
 from evalcluster.plan.sweep import Sweep
 from evalcluster.reporting.files import copy_tables, write_tables
+from evalcluster.reporting.mlflow.tracker import MlflowTracker
+from evalcluster.reporting.mlflow.workers import MlflowWorker
 from evalcluster.reporting.run_report import RunReport
 from evalcluster.reporting.terminal.console import busy, quiet_libraries
 from evalcluster.reporting.terminal.progress import CallProgress
@@ -26,7 +31,7 @@ from evalcluster.store.runs import StoredRun
 from evalcluster.store.store import Store
 
 
-def run(config: Config, command: str) -> RunStatus:
+def run(config: Config, command: str, mlflow: MlflowWorker) -> RunStatus:
     check_config(config)
     store = Store(config.directory)
     format_1.upgrade(store)
@@ -35,8 +40,6 @@ def run(config: Config, command: str) -> RunStatus:
         quiet_libraries(config.directory / LOG_FILE) as console,
         open_executor(config, console) as executor,
     ):
-        from evalcluster.reporting.mlflow.tracker import MlflowTracker
-
         sweep = prepare(config, executor, console)
         call_store, untrained = store.call_store(retry_errors=True), dict[str, str]()
         runner = SweepRunner(call_store, executor, config.max_cost)
@@ -58,11 +61,9 @@ def run(config: Config, command: str) -> RunStatus:
         console.print(f"{config.name}: {cells}, {to_do}.", style="bold")
 
         stored = store.begin_run(dataclasses.asdict(sweep.config), sweep.inputs, record, command)
-        tracker = MlflowTracker(config.mlflow, record, stored.manifest, store)
+        tracker = MlflowTracker(mlflow, config.mlflow, record, stored.manifest, store)
         with busy(console, "Opening MLflow"):
-            tracker.start()
-        if tracker.problem:
-            console.print(f"Going on without MLflow. {tracker.problem}", style="yellow")
+            tracker.start(partial(_print_mlflow_problem, console))
 
         progress = CallProgress(console)
         try:
@@ -101,3 +102,7 @@ def finish_run(
         unmet=unmet,
         items=sweep.inputs.items,
     )
+
+
+def _print_mlflow_problem(console: Console, problem: str) -> None:
+    console.print(f"The sweep goes on without MLflow. {problem}", style="yellow")

@@ -51,7 +51,7 @@ def test_a_sweep_is_a_parent_with_a_child_for_each_cell_and_a_rerun_adds_nothing
     assert len(lab.mlflow_runs()) == 10
 
 
-def test_a_failed_cell_is_the_same_run_once_it_is_mended(lab):
+def test_a_failed_cell_is_the_same_run_once_it_is_fixed(lab):
     lab.plant(loading="raise")
     lab.run({"judge": {"replicas": 1}})
     failed = by_name(lab.mlflow_runs())["judge/pairs/pairwise"]
@@ -102,7 +102,7 @@ def test_four_runs_can_open_one_new_sqlite_store(lab):
 
 @pytest.fixture
 def dead_server():
-    """A port of our own that refuses connections."""
+    """Yield the address of a port that this test holds, and that refuses connections."""
     with socket.socket() as held:
         held.bind(("127.0.0.1", 0))
         yield f"127.0.0.1:{held.getsockname()[1]}"

@@ -1,52 +1,77 @@
-"""The way to an MLflow experiment, on which nothing fails a sweep."""
+"""This module reads and writes an MLflow experiment, and never lets MLflow fail a sweep.
+
+MLflow takes seconds to import, so it is imported only once an experiment is opened.
+"""
+
+from __future__ import annotations
 
 import os
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from filelock import FileLock
-from mlflow import MlflowClient
-from mlflow.entities import Metric, Param, Run
-
-from evalcluster.config.settings import MlflowSettings
 from evalcluster.errors import describe, log_exception
 from evalcluster.privacy import environment
-from evalcluster.reporting.mlflow.names import safe_value
-from evalcluster.reporting.mlflow.runs import MlflowRunSpec
+
+if TYPE_CHECKING:
+    from mlflow.entities import Run
+
+    from evalcluster.config.settings import MlflowSettings
 
 DEFAULT_URI = "sqlite:///mlflow.db"
-#: Between two reports of work that is under way.
+#: Work that is under way logs its progress at most this often.
 SECONDS_BETWEEN_LOGS = 5
-# MLflow's own patience would stall a sweep for minutes on a server that is down.
-_PATIENCE = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2", "MLFLOW_HTTP_REQUEST_TIMEOUT": "30"}
+#: A rerun finds its MLflow runs again by these tags. A parent run has no cell tag.
+SWEEP_TAG, CELL_TAG = "evalcluster.sweep", "evalcluster.cell"
+TRAINING_TAG = "evalcluster.training"
+# MLflow's own limits would stall a sweep for minutes on a server that is down.
+_HTTP_LIMITS = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2", "MLFLOW_HTTP_REQUEST_TIMEOUT": "30"}
+
+
+@dataclass(frozen=True)
+class MlflowRunSpec:
+    """A run spec holds the name, tags and params that an MLflow run is created with."""
+
+    name: str
+    tags: dict[str, str]
+    params: dict[str, str]
 
 
 class MlflowExperiment:
-    """Use it under `guarded`. `problem` says what went wrong, and `action=report` catches up."""
+    """An experiment is the place in MLflow that runs are logged to. Use it inside `guarded`."""
 
     def __init__(self, settings: MlflowSettings) -> None:
         self.uri = settings.uri or os.environ.get("MLFLOW_TRACKING_URI") or DEFAULT_URI
+        #: MLflow's id for the experiment is empty until the experiment has been opened.
+        self.id = ""
+        #: The problem describes MLflow's latest failure, after which `action=report` catches up.
         self.problem: str | None = None
         self._name = settings.experiment
 
     @contextmanager
     def guarded(self) -> Iterator[None]:
+        """Record any exception in `problem` and in the log, and do not raise it."""
         try:
-            with environment({k: v for k, v in _PATIENCE.items() if k not in os.environ}):
+            with environment({k: v for k, v in _HTTP_LIMITS.items() if k not in os.environ}):
                 yield
-        except Exception as error:  # Each kind of store raises its own.
+        except Exception as error:  # Each kind of store raises its own exceptions.
             log_exception("MLflow failed.")
             self.problem = describe(error)
 
     def open(self) -> None:
-        with _one_at_a_time(self.uri):
+        """Connect to the store, and create the store and the experiment if they are new."""
+        from mlflow import MlflowClient
+
+        with _creation_lock(self.uri):
             self.client = MlflowClient(self.uri)
             found = self.client.get_experiment_by_name(self._name)
             self.id = found.experiment_id if found else self.client.create_experiment(self._name)
 
     def runs_with(self, tag: str, value: str) -> Iterator[Run]:
+        """Yield the experiment's runs whose tag has the value."""
         query, token = f"tags.`{tag}` = '{value}'", None
         while True:
             page = self.client.search_runs([self.id], query, page_token=token)
@@ -54,31 +79,38 @@ class MlflowExperiment:
             if not (token := page.token):
                 return
 
-    def complete(self, run: Run | None, spec: MlflowRunSpec, more_tags: dict[str, str]) -> Run:
-        """The run, with whatever an earlier try did not get as far as creating."""
+    def ensure_run(self, run: Run | None, spec: MlflowRunSpec, more_tags: dict[str, str]) -> Run:
+        """Return the run, after creating it or any params that an earlier try left out."""
+        from mlflow.entities import Param
+
         run = run or self.client.create_run(self.id, tags=spec.tags | more_tags, run_name=spec.name)
         lacking = [Param(k, v) for k, v in spec.params.items() if k not in run.data.params]
-        self.client.log_batch(run.info.run_id, params=lacking)
+        self.client.log_batch(run.info.run_id, params=lacking, synchronous=True)
         return run
 
     def log(self, run: Run, points: Iterable[tuple[str, float, int]]) -> None:
-        """Each is a metric's name, its value and its step."""
+        """Log points to a run. Each point is a metric's name, its value and its step."""
+        from mlflow.entities import Metric
+
         now = time.time_ns() // 1_000_000
         metrics = [Metric(name, value, now, step) for name, value, step in points]
-        self.client.log_batch(run.info.run_id, metrics)
+        self.client.log_batch(run.info.run_id, metrics, synchronous=True)
 
     def end(self, run: Run, failure: str | None) -> None:
+        """Mark a run as finished, or as failed with the reason in its `failure` tag."""
         run_id, status = run.info.run_id, "FAILED" if failure else "FINISHED"
         if failure:
-            self.client.set_tag(run_id, "failure", safe_value(failure))
+            self.client.set_tag(run_id, "failure", failure, synchronous=True)
         elif "failure" in run.data.tags:
             self.client.delete_tag(run_id, "failure")
         if run.info.status != status:
             self.client.set_terminated(run_id, status)
 
 
-def _one_at_a_time(uri: str) -> AbstractContextManager[object]:
-    """Runs that open a new SQLite store together would each try to create its tables."""
+def _creation_lock(uri: str) -> AbstractContextManager[object]:
+    """Return a lock for a SQLite store, whose tables several sweeps might all try to create."""
+    from filelock import FileLock
+
     if not uri.startswith("sqlite:///"):
         return nullcontext()
     return FileLock(Path(uri.removeprefix("sqlite:///").partition("?")[0] + ".lock"))

@@ -1,4 +1,4 @@
-"""MLflow: a run for each trained model, with its loss at every step."""
+"""This module logs an MLflow run for each trained model, with its loss at every step."""
 
 import time
 from collections.abc import Iterable, Iterator
@@ -7,13 +7,16 @@ from contextlib import contextmanager
 from evalcluster.config.settings import MlflowSettings
 from evalcluster.errors import ModelError, describe
 from evalcluster.models.training_record import TrainingRecord, read_training_record
-from evalcluster.reporting.mlflow.client import SECONDS_BETWEEN_LOGS, MlflowExperiment
-from evalcluster.reporting.mlflow.runs import TRAINING_TAG, training_spec
+from evalcluster.reporting.mlflow.client import SECONDS_BETWEEN_LOGS, TRAINING_TAG, MlflowExperiment
+from evalcluster.reporting.mlflow.names import safe_value
+from evalcluster.reporting.mlflow.runs import training_spec
 from evalcluster.store.store import Store
 from evalcluster.training.folder import MODELS_FOLDER, TrainStep
 
 
 class TrainingLossLogger:
+    """A loss logger keeps one model's MLflow run up to date while the model trains."""
+
     def __init__(self, settings: MlflowSettings, record: TrainingRecord, store: Store) -> None:
         self._mlflow, self._spec = MlflowExperiment(settings), training_spec(record, store)
         self._waiting: list[TrainStep] = []
@@ -21,6 +24,7 @@ class TrainingLossLogger:
 
     @contextmanager
     def running(self) -> Iterator[None]:
+        """Mark the run as running, and as failed or killed if the training ends early."""
         with self._mlflow.guarded():
             self._open()
             self._mlflow.client.update_run(self._run.info.run_id, status="RUNNING")
@@ -36,6 +40,7 @@ class TrainingLossLogger:
             raise
 
     def add(self, step: TrainStep) -> None:
+        """Take note of a step's loss. Losses are logged together, every few seconds."""
         self._waiting.append(step)
         if not self._mlflow.problem and time.monotonic() >= self._due:
             with self._mlflow.guarded():
@@ -43,28 +48,29 @@ class TrainingLossLogger:
             self._waiting, self._due = [], time.monotonic() + SECONDS_BETWEEN_LOGS
 
     def finish(self, losses: Iterable[float], failure: str | None = None) -> None:
+        """Log any losses that MLflow lacks, and end the run."""
         with self._mlflow.guarded():
             self._open()
             self._log([*self._waiting, *map(TrainStep._make, enumerate(losses, 1))])
-            self._mlflow.end(self._run, failure)
+            self._mlflow.end(self._run, failure and safe_value(failure))
 
     def _open(self) -> None:
         mlflow = self._mlflow
         mlflow.open()
         found = next(mlflow.runs_with(TRAINING_TAG, self._spec.tags[TRAINING_TAG]), None)
-        self._run = mlflow.complete(found, self._spec, {})
+        self._run = mlflow.ensure_run(found, self._spec, {})
         history = mlflow.client.get_metric_history(self._run.info.run_id, "loss")
         self._logged = {point.step for point in history}
 
     def _log(self, steps: Iterable[TrainStep]) -> None:
-        """Each once, though those after a checkpoint are made again when it is resumed."""
+        """Log each step once, though a resumed training repeats the steps after its checkpoint."""
         new = {number: loss for number, loss in steps if number not in self._logged}
         self._mlflow.log(self._run, [("loss", loss, number) for number, loss in new.items()])
         self._logged.update(new)
 
 
 def log_trained_models(settings: MlflowSettings, store: Store) -> None:
-    """Whatever MLflow lacks of the finished ones."""
+    """Log whatever MLflow lacks of the finished trainings in a store."""
     for folder in sorted((store.output_dir / MODELS_FOLDER).glob("[!.]*")):
         if record := read_training_record(folder):
             TrainingLossLogger(settings, record, store).finish(record.losses)

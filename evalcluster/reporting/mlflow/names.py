@@ -1,4 +1,4 @@
-"""Fits settings and metrics to MLflow's limits, without letting two of them become one."""
+"""This module fits names and values to MLflow's limits, and keeps different ones distinct."""
 
 import json
 import re
@@ -15,7 +15,7 @@ _LONGEST_VALUE = 6000
 
 
 def safe_name(*parts: str) -> str:
-    """The parts joined by slashes. If a character had to go, a hash of the original is added."""
+    """Join parts with slashes, and add their hash if a character had to be replaced or cut."""
     safe = [re.sub(r"[^\w. -]|^\.", "_", part) or "_" for part in parts]
     name = "/".join(safe)
     if tuple(safe) == parts and len(name) <= _LONGEST_NAME:
@@ -24,7 +24,7 @@ def safe_name(*parts: str) -> str:
 
 
 def safe_value(value: Any) -> str:
-    """Text that is too long ends in its hash."""
+    """Return a value as text. A text that is too long is cut, and ends in its hash."""
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
     if len(text) > _LONGEST_VALUE:
         return f"{text[: _LONGEST_VALUE - 11]}...{digest(text)[:8]}"
@@ -32,7 +32,7 @@ def safe_value(value: Any) -> str:
 
 
 def flat_values(settings: Mapping[str, Any], prefix: str = "") -> dict[str, str]:
-    """Nested settings as dotted names and text."""
+    """Flatten nested settings into dotted names, with each value as text."""
     flat: dict[str, str] = {}
     for key, value in settings.items():
         if isinstance(value, Mapping):
@@ -43,9 +43,10 @@ def flat_values(settings: Mapping[str, Any], prefix: str = "") -> dict[str, str]
 
 
 def metric_values(metrics: pa.Table) -> Iterator[tuple[str, float]]:
-    """`accuracy`, `interval/accuracy/low`, `n/accuracy`, `slice/hops/2/f1`, `curve/regret/4`.
+    """Yield each value in a table of metrics, with its name in MLflow.
 
-    A result across judges has its benchmark and mode before that.
+    Names look like `accuracy`, `interval/accuracy/low`, `n/accuracy`, `slice/hops/2/f1` and
+    `curve/regret/4`. The name of a result across judges begins with its benchmark and mode.
     """
     for row in metrics.to_pylist():
         metric = row["metric"]

@@ -1,26 +1,15 @@
-"""The names, tags and params of a sweep's MLflow runs."""
+"""This module gives the MLflow runs of sweeps and trainings their names, tags and params."""
 
 import dataclasses
-from dataclasses import dataclass
 from typing import Any
 
 from evalcluster.keys import digest
 from evalcluster.models.training_record import TrainingRecord
 from evalcluster.privacy import redact
+from evalcluster.reporting.mlflow.client import CELL_TAG, SWEEP_TAG, TRAINING_TAG, MlflowRunSpec
 from evalcluster.reporting.mlflow.names import flat_values
 from evalcluster.store.records import CellRecord, RunManifest, SweepRecord
 from evalcluster.store.store import Store
-
-#: The tags by which a rerun finds its runs again. A parent has only the first.
-SWEEP_TAG, CELL_TAG = "evalcluster.sweep", "evalcluster.cell"
-TRAINING_TAG = "evalcluster.training"
-
-
-@dataclass(frozen=True)
-class MlflowRunSpec:
-    name: str
-    tags: dict[str, str]
-    params: dict[str, str]
 
 
 def run_specs(
@@ -50,6 +39,7 @@ def run_specs(
 
 
 def training_spec(record: TrainingRecord, store: Store) -> MlflowRunSpec:
+    """Return the spec of the run that holds a trained model's settings and losses."""
     tags = {TRAINING_TAG: digest(store.id, record.name, record.key), "model": record.name}
     tags["output_dir"] = str(store.output_dir.resolve())
     return _spec(f"{record.name}/training", tags, {"recipe": record.recipe, **record.settings})

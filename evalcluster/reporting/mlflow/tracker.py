@@ -1,12 +1,11 @@
-"""MLflow: a parent run for each distinct sweep, and a child run for each of its cells."""
+"""This module follows a sweep, and turns its progress and results into steps for MLflow."""
 
 import shlex
 import time
 from collections import Counter, defaultdict
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-
-import pyarrow as pa
-from mlflow.entities import Run
 
 from evalcluster.analysis.results import SweepResult
 from evalcluster.config.settings import MlflowSettings
@@ -14,8 +13,10 @@ from evalcluster.execution.pending import ModelJob
 from evalcluster.execution.runner import RunListener
 from evalcluster.execution.writer import CallCounts
 from evalcluster.reporting.mlflow.client import DEFAULT_URI, SECONDS_BETWEEN_LOGS, MlflowExperiment
-from evalcluster.reporting.mlflow.names import metric_values
-from evalcluster.reporting.mlflow.runs import CELL_TAG, SWEEP_TAG, run_specs
+from evalcluster.reporting.mlflow.names import metric_values, safe_value
+from evalcluster.reporting.mlflow.runs import run_specs
+from evalcluster.reporting.mlflow.workers import MlflowStep, MlflowWorker
+from evalcluster.reporting.mlflow.writer import CellMetrics, SweepWriter
 from evalcluster.results import (
     COMPARISONS_FILE,
     CONFIG_FILE,
@@ -27,101 +28,101 @@ from evalcluster.store.records import RunManifest, SweepRecord
 from evalcluster.store.store import Store
 
 
-class MlflowTracker(MlflowExperiment, RunListener):
+class MlflowTracker(RunListener):
+    """A tracker keeps MLflow up to date with one sweep. Only `finish` and `abandon` wait for it."""
+
     def __init__(
-        self, settings: MlflowSettings, sweep: SweepRecord, manifest: RunManifest, store: Store
+        self,
+        worker: MlflowWorker,
+        settings: MlflowSettings,
+        sweep: SweepRecord,
+        manifest: RunManifest,
+        store: Store,
     ) -> None:
-        super().__init__(settings)
-        self._specs = run_specs(sweep, manifest, store)
-        self._children: dict[str, Run] = {}
-        self._earlier_pools: CallCounts = defaultdict(Counter)
-        self._pools: dict[str, CallCounts] = {}
-        self._counts_due = 0.0
+        experiment = MlflowExperiment(settings)
+        worker.attach(SweepWriter(experiment, *run_specs(sweep, manifest, store)))
+        self._worker, self._uri = worker, experiment.uri
+        self._on_problem: Callable[[str], None] | None = None
+        self._ended_jobs: CallCounts = defaultdict(Counter)
+        self._running_jobs: dict[str, CallCounts] = {}
+        self._progress_due = 0.0
+
+    @property
+    def problem(self) -> str | None:
+        """Return a description of MLflow's failure, or None if no failure is known."""
+        return self._worker.status(wait=False).problem
 
     @property
     def viewer(self) -> str:
-        """The way to the runs. By itself, MLflow's UI opens on a page of traces."""
-        page = f"#/experiments/{self.id}/runs?workflowType=machine_learning"
-        if self.uri.startswith("http"):
-            return f"{self.uri.rstrip('/')}/{page}"
-        store = "" if self.uri == DEFAULT_URI else f" --backend-store-uri {shlex.quote(self.uri)}"
-        return f"run `mlflow ui{store}`, and open\n  http://127.0.0.1:5000/{page}"
+        """Return how to open the sweep's runs, since MLflow's UI opens on a page of traces."""
+        experiment_id = self._worker.status(wait=True).experiment_id
+        page = f"#/experiments/{experiment_id}/runs?workflowType=machine_learning"
+        if self._uri.startswith("http"):
+            return f"{self._uri.rstrip('/')}/{page}"
+        command = ["mlflow", "ui"]
+        if self._uri != DEFAULT_URI:
+            command += ["--backend-store-uri", self._uri]
+        return f"run `{shlex.join(command)}`, and open\n  http://127.0.0.1:5000/{page}"
 
-    def start(self) -> None:
-        with self.guarded():
-            self._open_runs()
+    def start(self, on_problem: Callable[[str], None]) -> None:
+        """Open the sweep's runs. `on_problem` is called once if MLflow fails while calls run."""
+        self._on_problem = on_problem
+        self._worker.submit(MlflowStep(SweepWriter.open_runs))
+        self._report_problem()
 
     def preparing(self, job: ModelJob, activity: str) -> None:
-        if not self.problem:
-            with self.guarded():
-                cells = {cell.name for cell, _ in job.tasks.values()}
-                for run in (self._parent, *(self._children[cell] for cell in cells)):
-                    self.client.update_run(run.info.run_id, status="RUNNING")
+        cells = {cell.name for cell, _ in job.tasks.values()}
+        self._worker.submit(MlflowStep(partial(SweepWriter.mark_running, cells=cells)))
 
     def counted(self, job: ModelJob, counts: CallCounts) -> None:
-        self._pools[job.model.name] = counts
-        if counts and time.monotonic() >= self._counts_due:
-            self._log_counts()
-            self._counts_due = time.monotonic() + SECONDS_BETWEEN_LOGS
+        self._running_jobs[job.model.name] = counts
+        if counts and time.monotonic() >= self._progress_due:
+            self._log_progress()
+            self._progress_due = time.monotonic() + SECONDS_BETWEEN_LOGS
+        self._report_problem()
 
     def ended(self, job: ModelJob, failure: str | None) -> None:
-        self._log_counts()
-        for cell, counts in self._pools.pop(job.model.name, {}).items():
-            self._earlier_pools[cell].update(counts)
+        self._log_progress()
+        for cell, counts in self._running_jobs.pop(job.model.name, {}).items():
+            self._ended_jobs[cell].update(counts)
+
+    def log_metrics(self, results: SweepResult) -> None:
+        """Log the sweep's metrics, even after a failure, since a server may have come back."""
+        cells = {
+            result.cell.name: CellMetrics(
+                dict(metric_values(result.metrics)), result.failure and safe_value(result.failure)
+            )
+            for result in results.cells
+        }
+        call = partial(
+            SweepWriter.log_metrics, cells=cells, across=dict(metric_values(results.across))
+        )
+        self._worker.submit(MlflowStep(call, is_retry=True))
 
     def finish(self, results: SweepResult, folder: Path) -> None:
-        self.problem = None  # One more try, since a server may have come back.
-        with self.guarded():
-            self._open_runs()
-            for outcome in results.cells:
-                run = self._children[outcome.cell.name]
-                self._log_changes(run, outcome.metrics)
-                self.end(run, outcome.failure)
-            self._log_changes(self._parent, results.across)
-            for name in (CONFIG_FILE, METRICS_FILE, COMPARISONS_FILE, REPORT_FILE):
-                self.client.log_artifact(self._parent.info.run_id, folder / name)
-            for figure in sorted((folder / FIGURES_FOLDER).glob("*.svg")):
-                self.client.log_artifact(self._parent.info.run_id, figure, FIGURES_FOLDER)
-            failed = [outcome.cell.name for outcome in results.cells if outcome.failure]
-            self.end(self._parent, f"Failed: {', '.join(failed)}" if failed else None)
+        """Log the files in the sweep's folder and end its parent run, after `log_metrics`."""
+        names = (CONFIG_FILE, METRICS_FILE, COMPARISONS_FILE, REPORT_FILE)
+        files: dict[Path, str | None] = {folder / name: None for name in names}
+        files |= dict.fromkeys(sorted((folder / FIGURES_FOLDER).glob("*.svg")), FIGURES_FOLDER)
+        failed = [result.cell.name for result in results.cells if result.failure]
+        failure = safe_value(f"Failed: {', '.join(failed)}") if failed else None
+        self._worker.submit(MlflowStep(partial(SweepWriter.finish, files=files, failure=failure)))
+        self._worker.status(wait=True)
 
     def abandon(self) -> None:
-        """Marks what an interrupted sweep left running."""
-        if not self.problem:
-            with self.guarded():
-                self._open_runs()
-                for run in (self._parent, *self._children.values()):
-                    if run.info.status == "RUNNING":
-                        self.client.set_terminated(run.info.run_id, "KILLED")
+        """Mark the runs that an interrupted sweep left running as killed."""
+        self._worker.submit(MlflowStep(SweepWriter.mark_killed))
+        self._worker.status(wait=True)
 
-    def _open_runs(self) -> None:
-        self.open()
-        parent, children = self._specs
-        runs = {
-            run.data.tags.get(CELL_TAG): run
-            for run in self.runs_with(SWEEP_TAG, parent.tags[SWEEP_TAG])
-        }
-        self._parent = self.complete(runs.get(None), parent, {})
-        nested = {"mlflow.parentRunId": self._parent.info.run_id}
-        for child in children:
-            self._children[child.name] = self.complete(runs.get(child.name), child, nested)
+    def _log_progress(self) -> None:
+        """Log this command's counts of calls, for each cell that a running job has worked on."""
+        totals: CallCounts = {}
+        for job in self._running_jobs.values():
+            for cell, counts in job.items():
+                totals[cell] = totals.get(cell, self._ended_jobs[cell]) + counts
+        self._worker.submit(MlflowStep(partial(SweepWriter.log_progress, counts_by_cell=totals)))
 
-    def _log_counts(self) -> None:
-        """Calls made so far, added to those of the commands that this one resumes."""
-        if self.problem:
-            return
-        with self.guarded():
-            for cell in {cell for pool in self._pools.values() for cell in pool}:
-                run, pools = self._children[cell], self._pools.values()
-                counts = sum((pool[cell] for pool in pools if cell in pool), Counter[str]())
-                totals = {
-                    f"progress/{name}": run.data.metrics.get(f"progress/{name}", 0) + count
-                    for name, count in (self._earlier_pools[cell] + counts).items()
-                }
-                step = int(totals["progress/calls"])
-                self.log(run, [(name, total, step) for name, total in totals.items()])
-
-    def _log_changes(self, run: Run, metrics: pa.Table) -> None:
-        """Only those, or each rerun would add a point to every metric's history."""
-        changed = dict(metric_values(metrics)).items() - run.data.metrics.items()
-        self.log(run, [(name, value, 0) for name, value in changed])
+    def _report_problem(self) -> None:
+        if self._on_problem and (problem := self.problem):
+            self._on_problem(problem)
+            self._on_problem = None

@@ -39,7 +39,8 @@ def test_an_interrupted_run_resumes_without_repeating_a_committed_call(lab):
     assert any("progress/calls" in run.data.metrics for run in lab.mlflow_runs())
     process.send_signal(signal.SIGTERM)  # The command takes it just as it takes Ctrl-C.
     _, stderr = process.communicate(timeout=120)
-    assert (process.returncode, stderr.strip()) == (130, "Interrupted. The same command resumes.")
+    assert process.returncode == 130
+    assert stderr.strip() == "The command was interrupted. The same command resumes."
     _, alive = psutil.wait_procs(descendants, timeout=20)
     assert [p for p in alive if p.status() != psutil.STATUS_ZOMBIE] == []
     assert {run.info.status for run in lab.mlflow_runs()} == {"KILLED"}
