@@ -4,20 +4,17 @@ import dataclasses
 import json
 import re
 
-import pyarrow as pa
-
 from evalcluster.actions.run import finish_run
 from evalcluster.config.compose import compose
 from evalcluster.config.overrides import Overrides
-from evalcluster.execution.pending import PendingWork
-from evalcluster.execution.replay import unfinished
+from evalcluster.execution.local import run_locally
 from evalcluster.models.resolve import resolve_model
 from evalcluster.plan.inputs import load_inputs
 from evalcluster.plan.records import sweep_record
 from evalcluster.plan.sweep import build_sweep, check_components
+from evalcluster.plugins import Engine, EngineTraits, ModelError
 from evalcluster.reporting.files import read_results
 from evalcluster.reporting.html import write_report
-from evalcluster.store.schemas import CALLS, call_row
 from evalcluster.store.store import Store
 from tests.scripted import respond, text_of
 from tests.support import pairs
@@ -55,17 +52,7 @@ class Desk:
     def run(self, *models, reply=None, **keys):
         sweep, self.asked = self.sweep(*models, **keys), []
         call_store = Store(self.folder).call_store(retry_errors=True)
-        while left := PendingWork(sweep, call_store).stages:
-            for job in left[0]:
-                calls = {
-                    replay.missing_calls[0].key: replay.missing_calls[0].request
-                    for cell, item in job.tasks.values()
-                    for replay in unfinished(cell, (item,), call_store)
-                }
-                self.asked += [(job.model.name, request) for request in calls.values()]
-                answer = reply[job.model.name] if isinstance(reply, dict) else reply or scripted
-                rows = [call_row(key, request, answer(request)) for key, request in calls.items()]
-                call_store.commit(job.model, pa.Table.from_pylist(rows, CALLS))
+        assert run_locally(sweep, call_store, engine=self._engine(reply or scripted)) == {}
         store = Store(self.folder)
         config = dataclasses.asdict(sweep.config)
         with store.locked():
@@ -73,6 +60,23 @@ class Desk:
         self._report = finish_run(run, sweep, store, call_store, {})
         self.outcome = self._report.result
         return read_results(self.folder, self.folder)
+
+    def _engine(self, replies):
+        """Return an engine that answers with a function, or with each model's own."""
+        asked = self.asked
+
+        class FunctionEngine(Engine):
+            traits = EngineTraits(holds_model=False, uses_gpu=False)
+
+            async def reply(self, request):
+                name = self.model.name
+                asked.append((name, request))
+                try:
+                    return (replies[name] if isinstance(replies, dict) else replies)(request)
+                except Exception as error:  # A fault in a test must not pass for a failed call.
+                    raise ModelError(repr(error)) from error
+
+        return FunctionEngine
 
     def report(self):
         write_report(self.folder, self._report, Store(self.folder).call_store(retry_errors=False))

@@ -1,4 +1,4 @@
-"""`action=run` and `train`: train what is asked, make the missing calls, and publish."""
+"""`action=run` trains any models that are asked for, makes the missing calls, and publishes."""
 
 import dataclasses
 from collections.abc import Mapping

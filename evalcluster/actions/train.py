@@ -1,6 +1,7 @@
 """This module carries out `action=train`, which trains models before the sweep judges them."""
 
 import dataclasses
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from rich.console import Console
@@ -12,15 +13,18 @@ from evalcluster.execution.executor import Executor
 from evalcluster.execution.pending import PendingWork
 from evalcluster.execution.ray.executor import RayExecutor
 from evalcluster.execution.ray.training import run_training
+from evalcluster.execution.replay import ItemReplay
 from evalcluster.execution.runner import SweepRunner
+from evalcluster.items import Item
+from evalcluster.judgments import FAIL
 from evalcluster.models.training_record import read_training_record
 from evalcluster.plan.sweep import Sweep, build_sweep
-from evalcluster.plan.training import TrainTarget, settings_of, train_targets, with_trained_models
+from evalcluster.plan.training import TrainTarget, train_targets, with_trained_models
 from evalcluster.reporting.terminal.console import busy
 from evalcluster.reporting.terminal.progress import CallProgress, TrainingProgress
 from evalcluster.store.calls import CallStore
 from evalcluster.store.store import Store
-from evalcluster.training.examples import closed_book
+from evalcluster.training.closed_book import ClosedBookSweep
 from evalcluster.training.folder import ModelFolder, TrainStep
 from evalcluster.training.job import TrainingJob, training_job
 
@@ -42,20 +46,20 @@ def train(sweep: Sweep, store: Store, runner: SweepRunner, console: Console) -> 
         raise UsageError("Training needs PEFT and Ray Train. Install evalcluster's train extra.")
     progress = CallProgress(console)
     with progress.live:
-        unanswered = runner.run(PendingWork(closed_book(sweep, targets), call_store), [progress])
+        unanswered = runner.run(PendingWork(ClosedBookSweep(targets), call_store), [progress])
 
     models, failures = {}, {}
     for target in targets:
         try:
-            if model := _awaited_model(target, sweep, call_store):
+            if model := _awaited_model(target, call_store):
                 raise ModelError(f"The negatives from {model} are missing. {unanswered[model]}")
             with busy(console, f"{target.name}: writing its examples"):
-                job = training_job(target, sweep, call_store)
+                job = training_job(target, wrong_answers(target, call_store))
             folder = ModelFolder(store.output_dir, job.record)
             console.print(_outline(job, folder), soft_wrap=True)
             if not folder.finished:
                 _fit(job, folder, sweep, store, executor, console)
-            models[target] = _trained_model(target, folder, sweep)
+            models[target] = _trained_model(target, folder)
         except ModelError as error:
             log_exception(f"Training {target.name} failed.")
             models[target] = target.untrained
@@ -69,23 +73,33 @@ def plan_training(
 ) -> Sweep:
     """Print what would be trained. Return the sweep with placeholders for the untrained models."""
     targets, models = _targets(sweep, executor, console), {}
-    for stage in PendingWork(closed_book(sweep, targets), call_store).stages:
+    for stage in PendingWork(ClosedBookSweep(targets), call_store).stages:
         for work in stage:
             console.print(f"For the negatives, {work.model.name} has {len(work.calls):,} calls.")
     for target in targets:
         models[target] = target.untrained
-        if _awaited_model(target, sweep, call_store):
+        if _awaited_model(target, call_store):
             console.print(f"{target.name}: its examples wait for the negatives.")
             continue
         try:
-            job = training_job(target, sweep, call_store)
+            job = training_job(target, wrong_answers(target, call_store))
         except ModelError as error:
             raise UsageError(f"{target.name}: {error}") from error
         folder = ModelFolder(store.output_dir, job.record)
         console.print(_outline(job, folder), soft_wrap=True)
         if folder.finished:
-            models[target] = _trained_model(target, folder, sweep)
+            models[target] = _trained_model(target, folder)
     return _with_models(sweep, models, executor, console)
+
+
+def wrong_answers(target: TrainTarget, call_store: CallStore) -> Iterator[tuple[Item, str]]:
+    """Yield each question that the target's base model got wrong closed-book, with its answer."""
+    closed_book = ClosedBookSweep([target])
+    for cell in closed_book.cells:
+        for item in closed_book.items(cell):
+            [row] = ItemReplay(cell, item, call_store, optimistic=False).run()
+            if row.answer and row.label == FAIL:
+                yield item, row.answer
 
 
 def _targets(sweep: Sweep, executor: Executor, console: Console) -> list[TrainTarget]:
@@ -94,15 +108,15 @@ def _targets(sweep: Sweep, executor: Executor, console: Console) -> list[TrainTa
     # If the trained models would have no cell either, the sweep is refused before any training.
     if not sweep.cells:
         build_sweep(*with_trained_models(sweep, {target: target.untrained for target in targets}))
-    items, name = sweep.inputs.training, settings_of(sweep).benchmark
+    items, name = targets[0].spec.items, targets[0].spec.benchmark
     groups = len({item.group for item in items})
     console.print(f"{name}: {len(items):,} items in {groups:,} groups are for training.")
     return targets
 
 
-def _awaited_model(target: TrainTarget, sweep: Sweep, call_store: CallStore) -> str | None:
+def _awaited_model(target: TrainTarget, call_store: CallStore) -> str | None:
     """Return the first model whose calls the target's negative examples still need, if any."""
-    jobs = PendingWork(closed_book(sweep, [target]), call_store).jobs
+    jobs = PendingWork(ClosedBookSweep([target]), call_store).jobs
     return jobs[0].model.name if jobs else None
 
 
@@ -142,8 +156,8 @@ def _fit(
     progress.ended(record.losses, folder.path)
 
 
-def _trained_model(target: TrainTarget, folder: ModelFolder, sweep: Sweep) -> Model:
-    model = dataclasses.replace(target.untrained, home=settings_of(sweep).benchmark)
+def _trained_model(target: TrainTarget, folder: ModelFolder) -> Model:
+    model = dataclasses.replace(target.untrained, home=target.spec.benchmark)
     if target.recipe == "encoder":
         return dataclasses.replace(model, path=str(folder.path.resolve()), adapter_revision=None)
     return dataclasses.replace(model, adapter=str(folder.path), tuned_from=target.base.name)

@@ -1,8 +1,10 @@
-"""Which models a sweep trains, and the sweep with them among its judges."""
+"""This module chooses the models that a sweep trains, and adds them to its judges."""
 
 import dataclasses
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import product
 
 from evalcluster.config.model import Model, name_for
 from evalcluster.config.schema import Config
@@ -13,21 +15,46 @@ from evalcluster.config.training import (
     TrainingSettings,
 )
 from evalcluster.errors import UsageError, unknown
+from evalcluster.formats.pair_input import CLASSES
 from evalcluster.formats.strategies import DIRECT
 from evalcluster.items import Item, ItemKind, kind_of
 from evalcluster.models.resolve import loads_checkpoint
 from evalcluster.plan.cell import Cell
+from evalcluster.plan.inputs import benchmarks_of
 from evalcluster.plan.sweep import Sweep, build_sweep
 from evalcluster.store.inputs import SweepInputs
 
 _RECIPES = {ItemKind.QUESTIONS: QUESTION_RECIPES, ItemKind.PAIRS: PAIR_RECIPES}
 
 
+@dataclass(frozen=True, kw_only=True)
+class TrainingSpec:
+    """A training spec holds the settings and the items that all of a sweep's trainings share."""
+
+    settings: TrainingSettings
+    seed: int
+    benchmark: str
+    items: tuple[Item, ...]
+    #: A classifier of pairs gets these classes, which include a tie only where labels have ties.
+    classes: tuple[str, ...]
+
+    @property
+    def example_count(self) -> int:
+        """Return how many examples each model is trained on, which is a whole number of batches."""
+        one_pass, batch_size = len(self.items), self.settings.batch_size
+        if self.items[0].responses:
+            one_pass = 2 * sum(item.label is not None for item in self.items)
+        return math.ceil((self.settings.examples or one_pass) / batch_size) * batch_size
+
+
 @dataclass(frozen=True, eq=False)
 class TrainTarget:
+    """A train target is one model to be trained: a base model with a recipe."""
+
+    spec: TrainingSpec
     base: Model
     recipe: TrainingRecipe
-    #: Its base model's cell on the training items, whose prompts it learns. A classifier has none.
+    #: The model learns the prompts of this cell of its base model. A classifier has no cell.
     cell: Cell | None
 
     @property
@@ -35,8 +62,13 @@ class TrainTarget:
         return f"{self.base.name}_{self.recipe}"
 
     @property
+    def learns_to_check(self) -> bool:
+        """Return whether the recipe teaches verdicts on answers, and so needs wrong answers."""
+        return self.recipe in ("evaluate", "both")
+
+    @property
     def untrained(self) -> Model:
-        """As it is loaded for training. With this revision, no stored call is taken for its own."""
+        """Return the model before training, with a revision that matches no stored call."""
         return dataclasses.replace(
             self.base,
             name=self.name,
@@ -45,28 +77,38 @@ class TrainTarget:
         )
 
 
-def train_targets(sweep: Sweep, pin: Callable[[Model], Model]) -> list[TrainTarget]:
-    config, settings = sweep.config, settings_of(sweep)
-    recipes = recipes_of(settings, sweep.inputs.training)
-    found = []
-    for base in _bases(config, settings) if set(recipes) != {"encoder"} else ():
-        for recipe in (recipe for recipe in recipes if recipe != "encoder"):
-            cell = None if recipe == "classification_head" else _cell(sweep, base.name)
-            found.append(TrainTarget(base, recipe, cell))
+def train_targets(sweep: Sweep, resolve: Callable[[Model], Model]) -> list[TrainTarget]:
+    """Return a target for each base model and recipe, and one for the encoder if it is trained."""
+    config, spec = sweep.config, _training_spec(sweep)
+    recipes = recipes_of(spec.settings, spec.items)
+    targets = []
+    if adapter_recipes := [recipe for recipe in recipes if recipe != "encoder"]:
+        for base, recipe in product(_base_models(config, spec.settings), adapter_recipes):
+            cell = None if recipe == "classification_head" else _cell(sweep, spec, base.name)
+            targets.append(TrainTarget(spec, base, recipe, cell))
     if "encoder" in recipes:
-        found.append(TrainTarget(pin(encoder_of(settings)), "encoder", None))
-    for target in (target for target in found if target.name in config.model):
-        raise UsageError(f"Two models would both be named '{target.name}'.")
-    return found
+        targets.append(TrainTarget(spec, resolve(encoder_of(spec.settings)), "encoder", None))
+    if taken := [target.name for target in targets if target.name in config.model]:
+        raise UsageError(f"Two models would both be named '{taken[0]}'.")
+    return targets
 
 
-def settings_of(sweep: Sweep) -> TrainingSettings:
-    assert sweep.config.train
-    return sweep.config.train
+def _training_spec(sweep: Sweep) -> TrainingSpec:
+    config = sweep.config
+    assert config.train
+    name = str(config.train.benchmark)
+    ties = benchmarks_of(config)[name].ties and config.ties is not False
+    return TrainingSpec(
+        settings=config.train,
+        seed=config.seed,
+        benchmark=name,
+        items=sweep.inputs.training,
+        classes=CLASSES if ties else CLASSES[:2],
+    )
 
 
 def encoder_of(settings: TrainingSettings) -> Model:
-    # All its weights are trained, which half precision does not bear.
+    """Return the encoder to train, in float32, which the training of every weight needs."""
     path = settings.encoder
     return Model(name=name_for(path), path=path, kind="classifier", dtype="float32")
 
@@ -74,7 +116,10 @@ def encoder_of(settings: TrainingSettings) -> Model:
 def with_trained_models(
     sweep: Sweep, trained: Mapping[TrainTarget, Model]
 ) -> tuple[Config, SweepInputs]:
-    """Each joins the studies that its base model is in, and an encoder joins them all."""
+    """Return the config and inputs with the trained models among the judges.
+
+    A model joins the studies that its base model is in, and an encoder joins every study.
+    """
     config, wordings = sweep.config, dict(sweep.inputs.wordings)
 
     def joined(names: Sequence[str]) -> tuple[str, ...]:
@@ -94,6 +139,7 @@ def with_trained_models(
 
 
 def recipes_of(settings: TrainingSettings, items: Sequence[Item]) -> Sequence[TrainingRecipe]:
+    """Return the recipes that the user named, or else all that suit the items."""
     kind = kind_of(items)
     if kind is ItemKind.PAIRS and all(item.label is None for item in items):
         raise UsageError(f"Training needs labels, and its part of {settings.benchmark} has none.")
@@ -102,42 +148,44 @@ def recipes_of(settings: TrainingSettings, items: Sequence[Item]) -> Sequence[Tr
             f"Training needs questions or labelled pairs, and {settings.benchmark} has single "
             "responses."
         )
-    for recipe in set(settings.recipe).difference(_RECIPES[kind]):
+    if unsuited := set(settings.recipe).difference(_RECIPES[kind]):
         raise UsageError(
-            f"train.recipe={recipe} is not for {kind}, which {settings.benchmark} has. "
+            f"train.recipe={min(unsuited)} is not for {kind}, which {settings.benchmark} has. "
             f"Choose from: {', '.join(_RECIPES[kind])}."
         )
     return tuple(dict.fromkeys(settings.recipe)) or _RECIPES[kind]
 
 
-def _bases(config: Config, settings: TrainingSettings) -> list[Model]:
-    for name in set(settings.model).difference(config.judges):
-        raise unknown("model of this sweep to train", name, config.judges)
+def _base_models(config: Config, settings: TrainingSettings) -> list[Model]:
+    """Return the judges that can be trained. Each one that the user named must be among them."""
+    if absent := set(settings.model).difference(config.judges):
+        raise unknown("model of this sweep to train", min(absent), config.judges)
     reasons = {name: _untrainable_reason(config.model[name]) for name in config.to_tune}
-    able = [name for name, unsupported_reason in reasons.items() if not unsupported_reason]
-    if not able or (settings.model and len(able) < len(reasons)):
-        why = [f"{name} cannot be trained: {o}." for name, o in reasons.items() if o]
-        raise UsageError(" ".join(why) or "No model is named. Add model=NAME or hf=ID.")
-    return [config.model[name] for name in able]
+    trainable = [name for name, reason in reasons.items() if not reason]
+    if not trainable or (settings.model and len(trainable) < len(reasons)):
+        lines = [f"{name} cannot be trained: {why}." for name, why in reasons.items() if why]
+        raise UsageError(" ".join(lines) or "No model is named. Add model=NAME or hf=ID.")
+    return [config.model[name] for name in trainable]
 
 
 def _untrainable_reason(model: Model) -> str | None:
-    reasons = {
-        "it is not a model that writes, with weights to load": model.kind != "generative"
-        or not loads_checkpoint(model),
-        "it has an adapter already": model.adapter,
-        "it thinks, and the examples have no reasons": model.thinking,
-        "a copy must fit on one GPU, and it has tensor_parallel": model.tensor_parallel > 1,
-    }
-    return next(
-        (unsupported_reason for unsupported_reason, holds in reasons.items() if holds), None
-    )
+    if model.kind != "generative" or not loads_checkpoint(model):
+        return "it is not a model that writes, with weights to load"
+    if model.adapter:
+        return "it has an adapter already"
+    if model.thinking:
+        return "it thinks, and the examples have no reasons"
+    if model.tensor_parallel > 1:
+        return "a copy must fit on one GPU, and it has tensor_parallel"
+    return None
 
 
-def _cell(sweep: Sweep, model: str) -> Cell:
-    """With the sweep's first template and rubric, and no strategy: examples for few_shot would
-    come from the held-out part."""
-    config, name, items = sweep.config, str(settings_of(sweep).benchmark), sweep.inputs.training
+def _cell(sweep: Sweep, spec: TrainingSpec, model: str) -> Cell:
+    """Return a model's cell on the training items, with the sweep's first template and rubric.
+
+    The cell has no strategy, because few-shot examples would come from the held-out items.
+    """
+    config, name, items = sweep.config, spec.benchmark, spec.items
     mode, cls = ("pairwise", "Pairwise") if items[0].responses else ("self_eval", "SelfEval")
     base = config.model[model]
     prompt = base.prompt and dataclasses.replace(base.prompt, strategy=DIRECT)

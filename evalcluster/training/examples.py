@@ -1,103 +1,77 @@
-"""What each recipe teaches, as prompts with their right replies or classes."""
+"""This module writes each recipe's training examples: prompts, with the right reply or class."""
 
-import dataclasses
-import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from evalcluster.benchmarks.scoring import reference_texts
 from evalcluster.calls import Message
-from evalcluster.execution.replay import ItemReplay
 from evalcluster.formats.answers import question_prompt
 from evalcluster.formats.pair_input import CLASSES, pair_input
 from evalcluster.items import Item
 from evalcluster.judgments import FAIL, PASS, TIE, A, B
 from evalcluster.plan.cell import Cell
-from evalcluster.plan.inputs import benchmarks_of
-from evalcluster.plan.sweep import Sweep
-from evalcluster.plan.training import TrainTarget, settings_of
-from evalcluster.store.calls import CallStore
-from evalcluster.training.closed_book import ClosedBookMode
+from evalcluster.plan.training import TrainTarget
 
 _SWAPPED = {A: B, B: A, TIE: TIE}
 
 
 class TrainingExample(NamedTuple):
+    """A training example is a prompt, with what the model is to learn to give for it."""
+
     messages: tuple[Message, ...]
-    #: The reply, or the class's position.
+    #: The target is the right reply, or for a classifier the position of the right class.
     target: str | int
 
 
 class ItemExamples(NamedTuple):
-    """One item's lessons. They are taught or left out together, which keeps the labels balanced."""
+    """An item's examples are trained on or left out together, which keeps the labels balanced."""
 
     item: Item
     examples: tuple[TrainingExample, ...]
 
 
-def examples_in_budget(sweep: Sweep) -> int:
-    """The same for every model: whole batches."""
-    settings, items = settings_of(sweep), sweep.inputs.training
-    one_pass = 2 * len(_labelled(items)) if items[0].responses else len(items)
-    return math.ceil((settings.examples or one_pass) / settings.batch_size) * settings.batch_size
-
-
-def classes_of(sweep: Sweep) -> tuple[str, ...]:
-    """Return the classes that a classifier of pairs is trained on, which may include a tie."""
-    ties = benchmarks_of(sweep.config)[str(settings_of(sweep).benchmark)].ties
-    return CLASSES if ties and sweep.config.ties is not False else CLASSES[:2]
-
-
-def closed_book(sweep: Sweep, targets: Sequence[TrainTarget]) -> Sweep:
-    """The calls that give these pupils their negatives. Half of the answers may be right."""
-    cells = {p.base.name: p.cell for p in targets if p.cell and p.recipe in ("evaluate", "both")}
-    questions = {str(settings_of(sweep).benchmark): _asked(sweep)}
-    inputs = dataclasses.replace(sweep.inputs, items=questions)
-    return Sweep(sweep.config, inputs, tuple(map(_without_passage, cells.values())), ())
-
-
 def example_streams(
-    target: TrainTarget, sweep: Sweep, call_store: CallStore
+    target: TrainTarget, wrong_answers: Iterable[tuple[Item, str]]
 ) -> dict[str, Iterator[ItemExamples]]:
-    """They share its budget equally. Each is named by what it needs of an item."""
-    cell, items = target.cell, sweep.inputs.training
+    """Return a target's streams of examples, which share its budget equally.
+
+    Each stream is named by what an item must supply, for the message that there is no such item.
+    """
+    cell, items = target.cell, target.spec.items
     if cell is None or target.recipe == "generation_head":
-        # Some formats have no way to say that it is a tie.
-        sayable = (
-            cell.prompt_builder.empty_ballot.labels.values()
-            if cell and cell.prompt_builder
-            else classes_of(sweep)
-        )
-        return {"labelled pair": (_comparing(cell, i) for i in items if i.label in sayable)}
-    found: dict[str, Iterator[ItemExamples]] = {}
+        verdicts: Iterable[object] = target.spec.classes
+        if cell and cell.prompt_builder:  # Some formats have no way to say that a pair is a tie.
+            verdicts = cell.prompt_builder.empty_ballot.labels.values()
+        return {"labelled pair": (_comparing(cell, i) for i in items if i.label in verdicts)}
+    streams: dict[str, Iterator[ItemExamples]] = {}
     if target.recipe != "evaluate":
-        found["question"] = (_answering(cell, item) for item in items)
-    if target.recipe != "generate":
-        found["wrong closed-book answer"] = _checking(cell, _asked(sweep), call_store)
-    return found
+        streams["question"] = (_answering(cell, item) for item in items)
+    if target.learns_to_check:
+        streams["wrong closed-book answer"] = (_checking(cell, *wrong) for wrong in wrong_answers)
+    return streams
 
 
 def _answering(cell: Cell, item: Item) -> ItemExamples:
+    """Return the example that teaches a question's gold answer."""
     question = (Message("user", question_prompt(item, cell.benchmark)),)
-    return ItemExamples(item, (TrainingExample(question, _gold(item)),))
+    return ItemExamples(item, (TrainingExample(question, _gold_answer(item)),))
 
 
-def _checking(cell: Cell, items: Sequence[Item], call_store: CallStore) -> Iterator[ItemExamples]:
-    blind = _without_passage(cell)
-    for item in items:
-        [attempt] = ItemReplay(blind, item, call_store, optimistic=False).run()
-        if attempt.answer and attempt.label == FAIL:
-            cases = {PASS: _gold(item), FAIL: attempt.answer}
-            yield ItemExamples(item, tuple(_verdict(cell, item, (a,), v) for v, a in cases.items()))
+def _checking(cell: Cell, item: Item, wrong_answer: str) -> ItemExamples:
+    """Return the examples that teach to accept a question's gold answer and reject a wrong one."""
+    accept = _verdict(cell, item, (_gold_answer(item),), PASS)
+    return ItemExamples(item, (accept, _verdict(cell, item, (wrong_answer,), FAIL)))
 
 
 def _comparing(cell: Cell | None, item: Item) -> ItemExamples:
+    """Return the examples that teach a pair's label in both orders, as text or as a class."""
     label = str(item.label)
     orders = ((item.responses, label), (item.responses[::-1], _SWAPPED[label]))
     if cell:
         return ItemExamples(item, tuple(_verdict(cell, item, *order) for order in orders))
     examples = (
-        TrainingExample(pair_input(item, *pair).messages, CLASSES.index(v)) for pair, v in orders
+        TrainingExample(pair_input(item, *pair).messages, CLASSES.index(verdict))
+        for pair, verdict in orders
     )
     return ItemExamples(item, tuple(examples))
 
@@ -108,19 +82,5 @@ def _verdict(cell: Cell, item: Item, responses: Sequence[str], verdict: str) -> 
     return TrainingExample(ballot.messages, ballot.reply_for(verdict))
 
 
-def _gold(item: Item) -> str:
+def _gold_answer(item: Item) -> str:
     return [*reference_texts(item), "unanswerable"][0]
-
-
-def _labelled(items: Sequence[Item]) -> list[Item]:
-    return [item for item in items if item.label is not None]
-
-
-def _asked(sweep: Sweep) -> tuple[Item, ...]:
-    return sweep.inputs.training[: examples_in_budget(sweep)]
-
-
-def _without_passage(cell: Cell) -> Cell:
-    return dataclasses.replace(
-        cell, key=dataclasses.replace(cell.key, mode="closed_book"), mode=ClosedBookMode()
-    )

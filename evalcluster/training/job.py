@@ -1,11 +1,11 @@
-"""One model's training, settled to the token before it starts."""
+"""This module settles one model's training, down to its tokens, before the training starts."""
 
 import hashlib
 import random
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, count, islice
+from itertools import chain, count, islice, starmap
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,48 +15,47 @@ from evalcluster.benchmarks.splitting import group_hashes
 from evalcluster.config.model import Model
 from evalcluster.config.training import TrainingRecipe
 from evalcluster.errors import ModelError
+from evalcluster.items import Item
 from evalcluster.keys import digest
 from evalcluster.models.tokenizer import ChatTokenizer
 from evalcluster.models.training_record import TrainingRecord, training_record_of
-from evalcluster.plan.sweep import Sweep
-from evalcluster.plan.training import TrainTarget, settings_of
-from evalcluster.store.calls import CallStore
-from evalcluster.training.examples import (
-    ItemExamples,
-    TrainingExample,
-    classes_of,
-    example_streams,
-    examples_in_budget,
-)
+from evalcluster.plan.training import TrainTarget
+from evalcluster.training.examples import ItemExamples, TrainingExample, example_streams
 
 
 class TokenizedExample(NamedTuple):
+    """A tokenized example is a training example as the model reads it."""
+
     tokens: NDArray[np.int32]
-    #: How many of the last tokens are the reply; or, for a classifier, the class.
+    #: The target is the number of final tokens that are the reply, or a classifier's class.
     target: int
-    #: Where an encoder's second segment starts.
+    #: This is the position at which an encoder's second segment starts.
     second: int | None = None
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class TrainingJob:
+    """A training job holds everything that the trainer needs to train one model."""
+
     model: Model
     recipe: TrainingRecipe
     benchmark: str
+    #: The wording names the prompts that the model learns. A classifier has none.
     wording: str | None
-    #: In the order in which they are taught.
+    #: The examples stand in the order in which they are trained on.
     examples: Sequence[TokenizedExample]
     classes: int | None
     batch_size: int
-    #: None trains every weight.
+    #: This is the LoRA adapter's rank, or None where every weight is trained.
     rank: int | None
     learning_rate: float
     seed: int
     checkpoint_seconds: float
-    #: How many items its examples come from, and how many others were passed over as too long.
+    #: These count the items that the examples come from, and those skipped as too long.
     items: int
     too_long: int
-    marks: tuple[str, ...]
+    #: These hashes identify the groups that the model has been trained on.
+    group_hashes: tuple[str, ...]
 
     @property
     def steps(self) -> int:
@@ -64,6 +63,7 @@ class TrainingJob:
 
     @cached_property
     def record(self) -> TrainingRecord:
+        """Return the record for `training.json`, whose key hashes the examples and settings."""
         names = (
             "benchmark",
             "wording",
@@ -81,60 +81,59 @@ class TrainingJob:
             content.update(repr((len(tokens), rest)).encode() + tokens.tobytes())
         return TrainingRecord(
             name=self.model.name,
-            key=digest(self.recipe, settings, content.hexdigest(), self.marks),
+            key=digest(self.recipe, settings, content.hexdigest(), self.group_hashes),
             recipe=self.recipe,
             settings=settings | {"items": self.items, "too_long": self.too_long},
-            marks=self.marks,
+            marks=self.group_hashes,
         )
 
 
-def training_job(target: TrainTarget, sweep: Sweep, call_store: CallStore) -> TrainingJob:
-    settings, seed, model = settings_of(sweep), sweep.config.seed, target.untrained
-    name, whole = str(settings.benchmark), target.recipe == "encoder"
-    reader = _ExampleTokenizer(model, seed)
-    streams = [
-        reader.endless(*subject) for subject in example_streams(target, sweep, call_store).items()
-    ]
-    in_turn = chain.from_iterable(zip(*streams, strict=True))
-    examples = list(islice(in_turn, examples_in_budget(sweep)))
+def training_job(target: TrainTarget, wrong_answers: Iterable[tuple[Item, str]]) -> TrainingJob:
+    """Return a target's job. The wrong answers are read only by recipes that teach checking."""
+    spec, model = target.spec, target.untrained
+    settings, trains_all_weights = spec.settings, target.recipe == "encoder"
+    tokenizer = _ExampleTokenizer(model, spec.seed)
+    streams = starmap(tokenizer.endless, example_streams(target, wrong_answers).items())
+    examples = list(islice(chain.from_iterable(zip(*streams, strict=True)), spec.example_count))
 
-    groups = set(reader.groups.values())
-    marks = group_hashes(name, (item for item in sweep.inputs.training if item.group in groups))
+    groups = set(tokenizer.groups.values())
+    hashes = group_hashes(spec.benchmark, (item for item in spec.items if item.group in groups))
     inherited = earlier.marks if (earlier := training_record_of(target.base)) else ()
+    builder = target.cell.prompt_builder if target.cell else None
     return TrainingJob(
         model=model,
         recipe=target.recipe,
-        benchmark=name,
-        wording=target.cell.prompt_builder.wording
-        if target.cell and target.cell.prompt_builder
-        else None,
+        benchmark=spec.benchmark,
+        wording=builder.wording if builder else None,
         examples=examples,
-        classes=None if target.cell else len(classes_of(sweep)),
+        classes=None if target.cell else len(spec.classes),
         batch_size=settings.batch_size,
-        rank=None if whole else settings.rank,
-        learning_rate=settings.encoder_learning_rate if whole else settings.learning_rate,
-        seed=seed,
+        rank=None if trains_all_weights else settings.rank,
+        learning_rate=settings.encoder_learning_rate
+        if trains_all_weights
+        else settings.learning_rate,
+        seed=spec.seed,
         checkpoint_seconds=settings.checkpoint_seconds,
-        items=len(reader.groups),
-        too_long=len(reader.too_long),
-        marks=tuple(sorted(marks.union(inherited))),
+        items=len(tokenizer.groups),
+        too_long=len(tokenizer.too_long),
+        group_hashes=tuple(sorted(hashes.union(inherited))),
     )
 
 
 class _ExampleTokenizer:
-    """Turns lessons into tokens, only as far as they are asked for."""
+    """An example tokenizer turns examples into tokens as they are needed, and skips long ones."""
 
     def __init__(self, model: Model, seed: int) -> None:
         self._model, self._seed, self._tokenizer = model, seed, ChatTokenizer(model)
-        #: Of the items that were taken, by their ids; and the ids of those that did not fit.
+        #: These hold each used item's group by its id, and the ids of the items that did not fit.
         self.groups: dict[str, str] = {}
         self.too_long: set[str] = set()
 
-    def endless(self, needed: str, units: Iterable[ItemExamples]) -> Iterator[TokenizedExample]:
-        """One pass as they come, and then further passes, each shuffled."""
+    def endless(self, needed: str, stream: Iterable[ItemExamples]) -> Iterator[TokenizedExample]:
+        """Yield the examples in their order, and then again and again, shuffled each time."""
         taken = []
-        for item, lessons in units:
-            examples = list(map(self._example, lessons))
+        for item, untokenized in stream:
+            examples = list(map(self._example, untokenized))
             if all(self._model.fits(len(example.tokens)) for example in examples):
                 self.groups[item.id] = item.group
                 taken.append(examples)
@@ -142,7 +141,7 @@ class _ExampleTokenizer:
             else:
                 self.too_long.add(item.id)
         if not taken:
-            within = f" within {self._model.max_length} tokens" * bool(self.too_long)
+            within = f" within {self._model.max_length} tokens" if self.too_long else ""
             raise ModelError(f"There is no {needed} to train it on{within}.")
         for number in count():
             random.Random(digest(self._seed, number)).shuffle(taken)

@@ -6,6 +6,7 @@ import dataclasses
 import tempfile
 from pathlib import Path
 
+from evalcluster.actions.train import wrong_answers
 from evalcluster.engines.base import engine_class
 from evalcluster.models.resolve import resolve_model
 from evalcluster.plan.training import train_targets
@@ -49,8 +50,8 @@ def enrol(desk, base, rows, keys=None, **train):
 
 
 def course_for(desk, base, rows, **train):
-    sweep, [target] = enrol(desk, base, rows, **train)
-    return training_job(target, sweep, Store(desk.folder).call_store(retry_errors=True))
+    _, [target] = enrol(desk, base, rows, **train)
+    return training_job(target, wrong_answers(target, Store(desk.folder).call_store(True)))
 
 
 def teach(job, output_dir, stop_after=None):

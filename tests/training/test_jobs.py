@@ -7,6 +7,7 @@ from collections import Counter
 import pyarrow as pa
 import pytest
 
+from evalcluster.actions.train import wrong_answers
 from evalcluster.calls import Classify, Generate, Reply
 from evalcluster.config.model import Model
 from evalcluster.errors import UsageError
@@ -15,7 +16,7 @@ from evalcluster.models.resolve import resolve_model
 from evalcluster.models.tokenizer import ChatTokenizer
 from evalcluster.store.schemas import CALLS, call_row
 from evalcluster.store.store import Store
-from evalcluster.training.examples import closed_book
+from evalcluster.training.closed_book import ClosedBookSweep
 from evalcluster.training.job import training_job
 from tests.desk import scripted
 from tests.training.school import cities, enrol, on_a_cpu, pair_rows
@@ -24,7 +25,7 @@ from tests.training.school import cities, enrol, on_a_cpu, pair_rows
 def with_negatives(desk, sweep, targets):
     """Without the passage, it knows the answer to every third question."""
     call_store, asked = Store(desk.folder).call_store(retry_errors=True), []
-    blind = closed_book(sweep, targets)
+    blind = ClosedBookSweep(targets)
     for cell in blind.cells:
         for replay in list(unfinished(cell, blind.items(cell), call_store)):
             [call] = replay.missing_calls
@@ -32,7 +33,7 @@ def with_negatives(desk, sweep, targets):
             n = int(re.search(r"<(\d+)>", call.request.messages[0].content)[1])
             row = call_row(call.key, call.request, Reply(text="Atlantis" if n % 3 else f"town{n}"))
             call_store.commit(call.model, pa.Table.from_pylist([row], CALLS))
-    return {p.recipe: training_job(p, sweep, call_store) for p in targets}, asked
+    return {p.recipe: training_job(p, wrong_answers(p, call_store)) for p in targets}, asked
 
 
 def taught(job):
