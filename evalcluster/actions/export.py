@@ -9,7 +9,7 @@ from evalcluster.actions.stored_runs import choose_run
 from evalcluster.analysis.compute import compute_results
 from evalcluster.analysis.ranking import rank
 from evalcluster.analysis.results import CellResult, comparable_cells
-from evalcluster.config.model import Model
+from evalcluster.config.model import Model, PromptSettings
 from evalcluster.config.overrides import Overrides
 from evalcluster.config.schema import Config
 from evalcluster.config.typed import as_list
@@ -51,7 +51,7 @@ def export(config: Config, overrides: Overrides) -> None:
     for caveat in write_judge(folder, model, leaders[0]):
         console.print(caveat, style="yellow")
     console.print(f"Exported {_title(cell)} to {folder}. To run it on other data:", soft_wrap=True)
-    console.print(f"  {_command(folder, cell)} data=FILE", soft_wrap=True)
+    console.print(f"  {_command(folder, cell, run.sweep.ties)} data=FILE", soft_wrap=True)
 
 
 def _matching_cells(cells: Sequence[CellRecord], overrides: Overrides) -> list[CellRecord]:
@@ -105,6 +105,9 @@ def _title(cell: CellRecord) -> str:
 
 def _exported_model(cell: CellRecord, run: int) -> Model:
     """Return the judge's config, after checking that it still sends the measured request."""
+    if not cell.prompt and cell.task.question == "compare":  # A classifier keeps its classes.
+        task = PromptSettings(question="compare", ties=cell.task.ties)
+        return dataclasses.replace(cell.model, prompt=task)
     if not cell.prompt:
         return cell.model
     format = cell.model.format
@@ -123,11 +126,13 @@ def _exported_model(cell: CellRecord, run: int) -> Model:
     return model
 
 
-def _command(folder: Path, cell: CellRecord) -> str:
-    """Return the command that runs the exported judge, with the keys that bear on its calls."""
+def _command(folder: Path, cell: CellRecord, ties: bool | None) -> str:
+    """Return the command that runs the exported judge, with the keys that bear on its results."""
     keys: dict[str, object] = {"model": cell.key.model, "mode": cell.key.mode}
     if cell.scoring.seed:
         keys["seed"] = cell.scoring.seed
+    if ties is False and cell.family == "pairwise":
+        keys["ties"] = "false"
     if cell.answers:
         keys |= {"samples": cell.answers.samples, "answer_tokens": cell.answers.tokens}
     settings = (f"{key}={value}" for key, value in keys.items())

@@ -39,7 +39,9 @@ def report(config: Config, overrides: Overrides, worker: MlflowWorker) -> RunSta
                 "To change them, run again: stored calls are reused.",
                 style="yellow",
             )
-        require = config.require or run.sweep.analysis.require
+        require = config.require or run.requirements
+        if warning and not require:  # The unfinished run's gate must not be lost with that run.
+            require = store.runs()[-1].requirements
         analysis = dataclasses.replace(run.sweep.analysis, require=require)
         sweep = dataclasses.replace(run.sweep, analysis=analysis)
         folder = store.output_dir

@@ -32,6 +32,7 @@ from evalcluster.store.store import Store
 
 
 def run(config: Config, command: str, mlflow: MlflowWorker) -> RunStatus:
+    """Run a sweep as a new run of its `output_dir`, reusing every stored call."""
     check_config(config)
     store = Store(config.directory)
     format_1.upgrade(store)

@@ -54,7 +54,8 @@ def load_results(output_dir: Path, number: int | None) -> Results:
     """Return the results of the run with this number, or else of the latest finished one."""
     store, at_top = Store(output_dir), table_metadata(output_dir)
     # Tables that were copied without their store, or that predate format 2, open as they are.
-    if number is None and at_top and (format_1.needs_upgrade(store) or not store.runs()):
+    predates_runs = at_top and at_top.run is None and format_1.needs_upgrade(store)
+    if number is None and at_top and (predates_runs or not store.runs()):
         return read_results(output_dir, output_dir)
     run, _, warning = choose_run(store, number, needs_records=False)
     # The tables at the top are preferred, since a later report may have applied another gate.
@@ -63,8 +64,7 @@ def load_results(output_dir: Path, number: int | None) -> Results:
     unmet = results.unmet
     if warning:
         warnings.warn(warning, stacklevel=3)
-        latest = store.runs()[-1]
-        if any(one.manifest.config["require"] for one in (run, latest)) and warning not in unmet:
+        if (run.requirements or store.runs()[-1].requirements) and warning not in unmet:
             unmet = [*unmet, warning]
     return dataclasses.replace(results, run=run.number, unmet=unmet)
 

@@ -3,8 +3,8 @@
 A corrected label can bring that about, and every call of the cell must then be paid for again.
 """
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from evalcluster import format_1
@@ -34,41 +34,52 @@ def task_changes(
     sweep: Sweep, record: SweepRecord, store: Store, call_store: CallStore
 ) -> Iterator[str]:
     """Yield a message for each changed question that needs new calls, with what they cost."""
-    prompted = {cell.key: cell for cell in record.cells if cell.prompt}
-    earlier = _earlier_cells(store, set(prompted))
     changed: dict[_TaskChange, list[Cell]] = defaultdict(list)
+    changes = _changes_by_cell(record, store)
     for cell in sweep.cells:
-        if cell.key in earlier:
-            (number, before), now = earlier[cell.key], prompted[cell.key]
-            if _asks_otherwise(before, now):
-                changed[_TaskChange(cell.key.benchmark, number, before.task, now.task)].append(cell)
+        if cell.key in changes:
+            changed[changes[cell.key]].append(cell)
     for change, cells in changed.items():
         if cost := _cost(sweep, cells, call_store):
             yield (
                 f"{change.benchmark}: the question has changed since run {change.earlier_run}"
                 f"{_cause(change, cells[0], sweep)}. Judges were asked for {change.before}. "
-                f"They are now asked for {change.now}. {cost}{_how_to_pin(change)}"
+                f"They are now asked for {change.now}. {cost}{_how_to_pin(change, record)}"
             )
 
 
-def _earlier_cells(store: Store, keys: set[CellKey]) -> dict[CellKey, tuple[int, CellRecord]]:
-    """Return each cell's record in the latest finished run that has it, or else in the first."""
-    found: dict[CellKey, tuple[int, CellRecord]] = {}
-    for number, sweep in _earlier_sweeps(store):
-        for cell in sweep.cells:
-            if cell.key in keys:
-                found.setdefault(cell.key, (number, cell))
-        if len(found) == len(keys):
+def _changes_by_cell(record: SweepRecord, store: Store) -> dict[CellKey, _TaskChange]:
+    """Return the change of each cell whose question differs from that of an earlier run.
+
+    A change is no longer reported once a run of the same size has finished with the new question.
+    A small trial or a failed run does not count, since most of the calls are then still to pay for.
+    """
+    undecided = {cell.key: cell for cell in record.cells if cell.prompt}
+    changes: dict[CellKey, _TaskChange] = {}
+    most_items_done: Counter[CellKey] = Counter()
+    for number, sweep, unfinished_cells in _earlier_sweeps(store):
+        for before in (cell for cell in sweep.cells if cell.key in undecided):
+            key, now = before.key, undecided[before.key]
+            if _asks_otherwise(before, now):
+                if before.item_count > most_items_done[key]:
+                    changes[key] = _TaskChange(key.benchmark, number, before.task, now.task)
+            elif before.name not in unfinished_cells:
+                most_items_done[key] = max(most_items_done[key], before.item_count)
+            if key in changes or most_items_done[key] >= now.item_count:
+                del undecided[key]
+        if not undecided:
             break
-    return found
+    return changes
 
 
-def _earlier_sweeps(store: Store) -> Iterator[tuple[int, SweepRecord]]:
-    runs = [run for run in store.runs() if run.sweep_file.exists()]
-    yield from ((run.number, run.sweep) for run in reversed(runs) if run.is_finished)
+def _earlier_sweeps(store: Store) -> Iterator[tuple[int, SweepRecord, Collection[str]]]:
+    """Yield each run's number, its record and the names of its unfinished cells, latest first."""
+    for run in reversed(store.runs()):
+        if run.sweep_file.exists():
+            every_cell = [cell.name for cell in run.sweep.cells]
+            yield run.number, run.sweep, run.marker.failures if run.is_finished else every_cell
     if of_format_1 := format_1.last_sweep(store):
-        yield of_format_1
-    yield from ((run.number, run.sweep) for run in runs if not run.is_finished)
+        yield *of_format_1, ()
 
 
 def _asks_otherwise(before: CellRecord, now: CellRecord) -> bool:
@@ -102,7 +113,7 @@ def _cause(change: _TaskChange, cell: Cell, sweep: Sweep) -> str:
     return ""
 
 
-def _how_to_pin(change: _TaskChange) -> str:
+def _how_to_pin(change: _TaskChange, record: SweepRecord) -> str:
     """Return a sentence with the keys that bring the earlier question back, if there are any."""
     before, keys = change.before, []
     if before.question == "compare":
@@ -111,6 +122,9 @@ def _how_to_pin(change: _TaskChange) -> str:
         keys.append(f"mode.pointwise.ask_for={'score' if before.scale else 'pass_fail'}")
     if before.scale:
         keys.append("scale.judge={:g},{:g}".format(*before.scale))
-    return (
-        f" To keep the earlier question and its stored calls, add {' '.join(keys)}" if keys else ""
-    )
+    if not keys:
+        return ""
+    how = "add"
+    if len(record.benchmarks) > 1:  # The keys would change the other benchmarks' questions too.
+        how = f"run {change.benchmark} without the other benchmarks, and add"
+    return f" To keep the earlier question and its stored calls, {how} {' '.join(keys)}"

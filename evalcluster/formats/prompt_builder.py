@@ -6,6 +6,7 @@ from functools import cached_property
 
 from evalcluster.benchmarks.scoring import reference_texts
 from evalcluster.config.model import PromptSettings
+from evalcluster.errors import plugins_among
 from evalcluster.formats.ballot import Ballot, Case, Verdict
 from evalcluster.formats.base import Format
 from evalcluster.formats.strategies import DIRECT, PromptStrategy
@@ -65,15 +66,17 @@ class PromptBuilder:
         question, scale = self.task.question, self._scale
         if self.template and (offered := self.empty_ballot.scale):  # It may keep its format's.
             scale = (int(offered[0]), int(offered[1]))
+        # A plug-in format may use the scale or the tie in a question that has no need of them.
+        is_plugin = bool(plugins_among(self.format))
         return PromptSettings(
             template=self.template_text,
             rubric=self.rubric,
             strategy=self.strategy.name or DIRECT,
             withheld=tuple(sorted(self.strategy.withheld)),
-            scale=scale if question == "rate" else None,
+            scale=scale if question == "rate" or is_plugin else None,
             shots=self.shots or None,
             question=question,
-            ties=self.task.ties if question == "compare" else None,
+            ties=self.task.ties if question == "compare" or is_plugin else None,
         )
 
     @property

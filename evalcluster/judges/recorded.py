@@ -23,7 +23,7 @@ class RecordedJudge(Judge):
     #: There is a column for each order of a pair, or for each response, and none for answers alone.
     columns: tuple[str, ...]
     #: The ballot parses the outputs that are raw text.
-    ballot: Ballot
+    ballot: Ballot = dataclasses.field(compare=False)
 
     async def evaluate(
         self, call: CallModel, item: Item, *shown: tuple[str, ...]

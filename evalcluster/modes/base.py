@@ -22,7 +22,7 @@ class JudgingSetup:
     #: The answer generator supplies the responses where the items are questions.
     answers: AnswerGenerator
     probe: Probe | None = None
-    #: Whether a tie is a class of its own, as it is where both the labels and the task have ties.
+    #: Whether a tie is a class of its own, as it is where labels have ties, unless `ties=false`.
     tie_is_class: bool = False
     #: This model has the judge's weights in an engine that gives attention, if the mode needs it.
     attention_model: Model | None = None

@@ -66,6 +66,15 @@ class BenchmarkData:
         few_steps = low == int(low) and high == int(high) and 2 <= high - low <= 10
         return (int(low), int(high)) if few_steps or self.scale.judge else DEFAULT_SCALE
 
+    @property
+    def tie_is_class(self) -> bool:
+        """Return whether rows that are labelled as ties are scored, which is so for every judge.
+
+        Only the key `ties` can leave them out. If a judge's own config could, that judge would be
+        scored on easier rows than its rivals.
+        """
+        return self.benchmark.ties and self.ties is not False
+
     def task(
         self,
         question: Question,

@@ -99,7 +99,7 @@ class CellBuilder:
                 tokens=config.answer_tokens,
                 oracle=self.oracle,
             ),
-            tie_is_class=judge.task.ties and data.benchmark.ties,
+            tie_is_class=data.tie_is_class,
             attention_model=config.model[model.inspected_name] if mode.needs_attention else None,
             benchmark=data.benchmark,
             kind=data.kind,
@@ -110,10 +110,14 @@ class CellBuilder:
     def _check_items(self, mode: Mode, authors: tuple[Model, ...]) -> None:
         """Check that the mode suits the items, and that each author's answers can be had."""
         data, answers = self.data, len(authors) * self.config.samples
-        if reason := mode.unsupported_reason(data.selected, answers):
-            if mode.unsupported_reason(data.all_items, answers):
-                raise UnsupportedError(reason)
-            raise _TooFewItemsError(f"{reason}. Raise limit")
+        on_all, on_selected = (
+            mode.unsupported_reason(items, answers) for items in (data.all_items, data.selected)
+        )
+        # A mode that the user named may run on a part of a benchmark that it does not suit whole.
+        if on_all and (on_selected or not self.config.modes_named):
+            raise UnsupportedError(on_all)
+        if on_selected:
+            raise _TooFewItemsError(f"{on_selected}. Raise limit")
         if data.kind is ItemKind.QUESTIONS:
             for author in authors:
                 if author.kind == "recorded" and author.path not in data.selected[0].recorded:

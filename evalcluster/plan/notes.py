@@ -16,7 +16,7 @@ def notes(sweep: Sweep) -> list[str]:
     """Return a sentence for each setting that has no effect, or another effect than it seems to."""
     found: list[str] = []
     for cell in sweep.cells:
-        found += _on_order(sweep, cell)
+        found += [*_on_order(sweep, cell), *_on_missing_tie(cell)]
         if isinstance(cell.judge, PromptedJudge):
             found += [*_on_prompt(sweep, cell, cell.judge), *_on_task(sweep, cell, cell.judge)]
     return list(dict.fromkeys([*found, *_on_keys(sweep), *_on_tuned_models(sweep)]))
@@ -58,6 +58,15 @@ def _on_order(sweep: Sweep, cell: Cell) -> Iterator[str]:
         yield (
             f"{cell.key.model} sees {cell.key.benchmark} in one order, with the better response "
             "always in one slot, so a bias for that slot will look like accuracy."
+        )
+
+
+def _on_missing_tie(cell: Cell) -> Iterator[str]:
+    if cell.tie_is_class and cell.judge.task.question == "compare" and not cell.judge.task.ties:
+        yield (
+            f"{cell.key.model}'s config offers it no tie, so it is scored as wrong on the rows of "
+            f"{cell.key.benchmark} that are labelled as ties. To offer one, add ties=true. "
+            "To leave those rows out, add ties=false."
         )
 
 

@@ -3,6 +3,8 @@
 import dataclasses
 from typing import Any
 
+from pydantic_core import to_jsonable_python
+
 from evalcluster.config.model import Model
 from evalcluster.config.typed import build
 from evalcluster.errors import blame_plugins
@@ -53,6 +55,7 @@ def sweep_record(sweep: Sweep) -> SweepRecord:
         missing=tuple(sweep.inputs.missing),
         skipped=tuple(redact(sweep.skipped)),
         limit=config.limit,
+        ties=config.ties,
         data_dir=redact(config.data_dir),
         analysis=AnalysisSpec(
             seed=config.seed,
@@ -71,6 +74,8 @@ def _cell_record(cell: Cell, sweep: Sweep, model: Model) -> CellRecord:
     with blame_plugins(cell.prompt_builder and cell.prompt_builder.format):
         prompt = _prompt_record(cell, sweep)
         parameters = _parameters(cell, sweep)
+    # A plug-in's fields may have any type, and only text can be searched for secrets.
+    settings = to_jsonable_python(dataclasses.asdict(cell.benchmark), fallback=str)
     answers = AnswerRecord(samples=cell.answers.samples, tokens=cell.answers.tokens)
     return CellRecord(
         key=cell.key,
@@ -95,7 +100,7 @@ def _cell_record(cell: Cell, sweep: Sweep, model: Model) -> CellRecord:
         prompt=prompt,
         answers=answers if cell.kind is ItemKind.QUESTIONS else None,
         parameters=redact(parameters),
-        benchmark_settings=redact(dataclasses.asdict(cell.benchmark)),
+        benchmark_settings=redact(settings),
     )
 
 
@@ -148,6 +153,8 @@ def _parameters(cell: Cell, sweep: Sweep) -> dict[str, Any]:
     parameters |= {name: value for name, value in optional.items() if value}
     if cell.family == "pairwise" and cell.judge.task.ties != benchmark.ties:
         parameters["ties_offered"] = cell.judge.task.ties
+    if cell.tie_is_class != benchmark.ties:
+        parameters["ties_left_out"] = True
     if cell.probe:
         parameters["probe"] = repr(cell.probe)
     if cell.prompt_builder:

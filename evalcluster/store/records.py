@@ -119,6 +119,8 @@ class SweepRecord:
     #: Each line names a combination that could not run, and gives the reason.
     skipped: tuple[str, ...]
     limit: int | None
+    #: This is the value of the key `ties`, which is None where the labels decided.
+    ties: bool | None
     data_dir: str | None
     analysis: AnalysisSpec
     mlflow: MlflowSettings

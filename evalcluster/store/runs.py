@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from evalcluster.cell_key import CellKey
+from evalcluster.config.settings import MetricBounds
 from evalcluster.config.typed import build
 from evalcluster.judgments import CELL_FIELDS, JUDGMENTS
 from evalcluster.results import JUDGMENTS_FILE
@@ -71,6 +72,12 @@ class StoredRun:
     @cached_property
     def marker(self) -> FinishMarker:
         return build(FinishMarker, read_json(self._marker_file), str(self._marker_file))
+
+    @property
+    def requirements(self) -> dict[str, MetricBounds]:
+        """Return the bounds of the run's gate, which even an unfinished run has recorded."""
+        bounds = self.manifest.config["require"]
+        return {name: build(MetricBounds, bounds[name], str(self.manifest_file)) for name in bounds}
 
     def write_sweep(self, sweep: SweepRecord) -> None:
         write_json(self.sweep_file, dataclasses.asdict(sweep))

@@ -42,6 +42,8 @@ class _StoreHeader:
 
     version: int
     id: str
+    #: The highest run number so far is kept, so that a deleted run's number is not used again.
+    last_run: int = 0
 
 
 @dataclass(frozen=True)
@@ -112,7 +114,10 @@ class Store:
             wordings={model: dict(wordings) for model, wordings in inputs.wordings.items()},
             missing=dict(inputs.missing),
         )
-        run = StoredRun(self.runs_folder / str(next_number(self.runs_folder, "")))
+        header = self._read_header()
+        number = max(header.last_run + 1, next_number(self.runs_folder, ""))
+        write_json(self._header_file, vars(dataclasses.replace(header, last_run=number)))
+        run = StoredRun(self.runs_folder / str(number))
         run.write_sweep(sweep)
         write_json(run.manifest_file, dataclasses.asdict(manifest))
         return run
@@ -153,10 +158,10 @@ class Store:
 
     def _update_header(self) -> None:
         """Give the store today's format version, so that an older evalcluster leaves it alone."""
-        found = self._read_header() if self._header_file.exists() else None
-        header = _StoreHeader(FORMAT_VERSION, found.id if found else uuid.uuid4().hex)
-        if header != found:
-            write_json(self._header_file, vars(header))
+        if not self._header_file.exists():
+            write_json(self._header_file, vars(_StoreHeader(FORMAT_VERSION, uuid.uuid4().hex)))
+        elif (header := self._read_header()).version < FORMAT_VERSION:
+            write_json(self._header_file, vars(dataclasses.replace(header, version=FORMAT_VERSION)))
 
     def _part_sizes(self) -> dict[str, int]:
         parts = self._root.glob("calls/*/*.parquet")

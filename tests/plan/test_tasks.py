@@ -1,11 +1,14 @@
 """A judge's question is settled on the whole benchmark, and a config or an export pins it."""
 
+import dataclasses
+
 import pytest
 
 import evalcluster
 from evalcluster.actions.task_changes import task_changes
 from evalcluster.plan.notes import notes
 from evalcluster.plan.records import sweep_record
+from evalcluster.plugins import Format, Reply
 from evalcluster.store.store import Store
 from tests.desk import Desk
 from tests.support import graded, metric
@@ -64,6 +67,12 @@ def test_limit_never_moves_a_judge_to_another_mode(desk):
     sweep = desk.sweep({"open": {}, "tuned": {"native_scheme": "pairwise"}}, **keys)
     assert [cell.key.model for cell in sweep.cells] == ["open"]
     assert sweep.skipped[0].endswith("several responses to one prompt. Raise limit")
+
+    rows += [{"id": f"x{n}", "prompt": "Crowded", "response": f"{n}"} for n in range(33)]
+    for seed in range(5):
+        keys = {"data": desk.table(rows), "limit": 4, "seed": seed}
+        [cell] = desk.sweep({"tuned": {"native_scheme": "pairwise"}}, **keys).cells
+        assert cell.key.mode == "pointwise"
 
 
 @pytest.mark.parametrize(
@@ -139,6 +148,48 @@ def test_the_keys_that_a_change_suggests_do_keep_the_calls(desk, before, after, 
     assert change.endswith(" ".join(f"{key}={value}" for key, value in pin.items()))
     desk.run(data=desk.table(singles(after)), **pin)
     assert desk.asked == []
+
+
+def test_a_small_trial_does_not_use_up_the_warning_but_a_whole_run_does(desk):
+    desk.run(data=desk.table(pairs("A" * 12)))
+    data = desk.table(pairs(["tie", *"A" * 11]))
+    desk.run(data=data, limit=2)
+    [change] = changes(desk, data=data, benchmark=scripted_pairs())
+    assert "since run 1" in change
+    assert "That takes 20 new calls" in change
+    assert change.endswith("run table without the other benchmarks, and add ties=false")
+    desk.run(data=data)
+    assert changes(desk, data=desk.table(pairs(["tie", *"A" * 20]))) == []
+
+
+def test_a_judge_whose_config_offers_no_tie_is_scored_on_the_same_rows_as_the_others(desk):
+    models = {"pinned": {"prompt": {"ties": False}}, "free": {}}
+    keys = {"data": desk.table(pairs(["tie", "A"] * 6))}
+    results = desk.run(models, **keys)
+    assert [metric(results, "accuracy", model=name).n for name in models] == [24, 24]
+    [note] = notes(desk.sweep(models, **keys))
+    assert note.startswith("pinned's config offers it no tie, so it is scored as wrong")
+
+
+def test_an_exported_classifier_keeps_its_class_for_a_tie(desk, tmp_path_factory):
+    keys = {"reply": lambda request: Reply(logits=(0.0, 1.0, 5.0))}
+    desk.run({"judge": {"kind": "classifier"}}, data=desk.table(pairs(["tie", "A"])), **keys)
+    again = exported(desk, tmp_path_factory)
+    results = again.run((), model="judge", data=again.table(pairs("AB")), **keys)
+    assert set(results.judgments.verdict) == {"tie"}
+
+
+class ScoresBoth(Format):
+    def compare(self, case):
+        ballot = super().compare(case)
+        return dataclasses.replace(ballot, prompt=f"Think in {case.scale}. {ballot.prompt}")
+
+
+def test_a_plugin_format_is_exported_with_all_that_it_may_use(desk, tmp_path_factory):
+    desk.run(format=ScoresBoth, scale={"judge": "1,5"})
+    again = exported(desk, tmp_path_factory)
+    again.run((), model="judge")
+    assert set(again.prompts()) == set(desk.prompts())
 
 
 def test_a_tie_can_be_offered_where_no_label_is_one(desk):

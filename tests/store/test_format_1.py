@@ -117,6 +117,16 @@ def test_earlier_manifests_are_listed_as_having_no_results(capsys):
         evalcluster.load(folder, run=1)
 
 
+def test_deleting_an_upgraded_run_hides_no_unfinished_one():
+    folder = copied("pairs")
+    for _ in range(2):
+        evalcluster.evaluate(data="pairs.csv", recorded="verdicts", name="pairs")
+    (folder / "store/runs/4/finished.json").unlink()
+    shutil.rmtree(folder / "store/runs/2")
+    with pytest.warns(UserWarning, match="Run 4 is unfinished"):
+        assert evalcluster.load(folder).run == 3
+
+
 def test_an_interrupted_run_is_unfinished_and_resumes(capsys):
     folder = copied("interrupted")
     calls = calls_in(folder)

@@ -1,14 +1,18 @@
 """A finished run is data: later commands add to a folder, and take nothing from it."""
 
+import math
 import shutil
+from dataclasses import dataclass, field
 
 import pytest
 from pandas.testing import assert_frame_equal
+from pydantic import AnyUrl
 
 import evalcluster
 from evalcluster import UsageError
 from evalcluster.cli import main
 from evalcluster.execution.replay import ItemReplay
+from tests.scripted import Pairs
 from tests.support import metric
 
 ROWS = [
@@ -71,6 +75,31 @@ def test_an_unfinished_run_replaces_nothing_and_fails_the_gate(keys, monkeypatch
     for run, message in {2: "has no results", 3: "has no run 3"}.items():
         assert main(["action=report", place, f"run={run}"]) == 2
         assert message in capsys.readouterr().err
+
+
+def test_the_gate_of_an_unfinished_run_is_not_lost(keys, monkeypatch):
+    evalcluster.evaluate(**keys, limit=5)
+    interrupt(keys | {"require.accuracy.min": 0.1}, monkeypatch)
+    assert main(["action=report", f"output_dir={keys['output_dir']}"]) == 3
+
+
+def test_a_deleted_runs_number_is_not_used_again(desk):
+    desk.run()
+    shutil.rmtree(desk.folder / "store/runs/1")
+    assert (desk.run().run, desk.asked) == (2, [])
+
+
+@dataclass(frozen=True, kw_only=True)
+class FromDatabase(Pairs):
+    url: AnyUrl
+    weights: dict[tuple[int, int], float] = field(default_factory=lambda: {(1, 2): math.inf})
+
+
+def test_a_plugins_fields_of_any_type_are_recorded_without_their_secrets(desk):
+    desk.run(benchmark={"b": {"_target_": FromDatabase, "url": "postgres://me:hunter2@host/db"}})
+    recorded = (desk.folder / "store/runs/1/sweep.json").read_text()
+    assert "@host/db" in recorded
+    assert "hunter2" not in recorded
 
 
 def test_a_kill_before_the_tables_reach_the_top_loses_nothing(keys, monkeypatch):
