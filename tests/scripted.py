@@ -139,8 +139,6 @@ class Scripted(Engine):
             await asyncio.sleep(3600)
         if n in self.faults.get("hang_in_thread", ()):
             await asyncio.to_thread(time.sleep, 3600)
-        if n in self.faults.get("block", ()):
-            time.sleep(3600)
 
 
 class ScriptedApi(Scripted):

@@ -1,4 +1,4 @@
-"""The manual's plug-ins, and their authors' usual mistakes."""
+"""These tests run the manual's plug-ins, and the mistakes that their authors usually make."""
 
 import re
 
@@ -25,6 +25,7 @@ def test_the_manuals_examples_run_together_from_the_current_folder(lab):
         cwd=lab.folder,
     )
     assert done.returncode == 0, done.stderr
+    assert "Ray dashboard" not in done.stdout
     results = evalcluster.load(lab.folder / "runs/default")
     assert set(results.judgments.id) == {"007", "8"}
     assert metric(results, "first_slot_rate", "team=no").value == 1
@@ -61,6 +62,13 @@ class Synchronous(Engine):
         return None
 
 
+class TraitsAsDict(Engine):
+    traits = {"holds_model": False}  # noqa: RUF012
+
+    async def reply(self, request):
+        return None
+
+
 @pytest.mark.parametrize(
     ("keys", "message"),
     [
@@ -73,6 +81,7 @@ class Synchronous(Engine):
         ({"benchmark": {"b": {"_target_": NoGold}}}, "missing or blank reference"),
         ({"benchmark": {"b": {"_target_": Undecorated, "file": "x"}}}, "@dataclass"),
         ({"engine": Synchronous}, "must be an `async def`"),
+        ({"engine": TraitsAsDict}, "traits must be an evalcluster.plugins.EngineTraits"),
     ],
 )
 def test_a_mistake_in_a_plugin_is_named_before_anything_runs(keys, message, tmp_path, monkeypatch):

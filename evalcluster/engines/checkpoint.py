@@ -1,4 +1,4 @@
-"""What the engines that load weights share: tokens, the length limit and label spellings."""
+"""This module holds what the Transformers and vLLM engines share, so that they agree."""
 
 import asyncio
 import math
@@ -30,12 +30,19 @@ T = TypeVar("T", covariant=True)
 
 
 class TimedResult(NamedTuple, Generic[T]):
+    """A timed result is a value together with the time that it took to compute."""
+
     value: T
-    #: Its part of the replica's time, where the engine knows.
+    #: This is the value's share of the replica's time, or None if the engine cannot tell.
     seconds: float | None = None
 
 
 class CheckpointEngine(Engine):
+    """A checkpoint engine turns requests into token ids, which a subclass runs on the weights.
+
+    The base class applies the chat template, the length limit and the spellings of verdict labels.
+    """
+
     def __init__(self, model: Model) -> None:
         super().__init__(model)
         self.tokenizer = ChatTokenizer(model)
@@ -44,20 +51,20 @@ class CheckpointEngine(Engine):
     async def complete(
         self, prompt: Tokens, budget: int, temperature: float, seed: int
     ) -> TimedResult[Tokens]:
-        """Up to `budget` tokens, ending with the first stop token if one came."""
+        """Generate up to `budget` tokens, ending with the first stop token if one comes."""
 
     @abstractmethod
     async def log_probabilities(
         self, prompt: Tokens, paths: tuple[Tokens, ...]
     ) -> TimedResult[Sequence[float]]:
-        """Of each path following the prompt."""
+        """Return the log probability of each token path, as a continuation of the prompt."""
 
     @abstractmethod
     async def logits(self, exchange: ClassifierInput) -> TimedResult[Sequence[float]]:
-        """A classifier's, with no activation. A decoder's are read at the very last token."""
+        """Return a classifier's raw logits. A decoder's logits are read at the very last token."""
 
     async def attention(self, prompt: Tokens) -> TimedResult[NDArray[np.float64]]:
-        """The last token's, by layer and token, as the mean over heads."""
+        """Return the last token's attention to each token in each layer, averaged over heads."""
         raise ModelError(f"The engine {self.model.engine} gives no attention.")
 
     async def reply(self, request: Request) -> Reply:
@@ -97,7 +104,7 @@ class CheckpointEngine(Engine):
         if not self.model.fits(window):
             return _too_long(prompt, window)
         logs, seconds = await self.log_probabilities(prompt, spellings.paths)
-        self._check(not any(map(math.isnan, logs)))
+        self._check_finite(not any(map(math.isnan, logs)))
         return Reply(
             probabilities=spellings.merge([math.exp(log) for log in logs]),
             prompt_tokens=len(prompt),
@@ -112,7 +119,7 @@ class CheckpointEngine(Engine):
         if not self.model.fits(window):
             return _too_long(exchange.tokens, window)
         logits, seconds = await self.logits(exchange)
-        self._check(all(map(math.isfinite, logits)))
+        self._check_finite(all(map(math.isfinite, logits)))
         return Reply(
             logits=tuple(logits),
             prompt_tokens=window,
@@ -132,7 +139,7 @@ class CheckpointEngine(Engine):
             owners[(starts < end) & (ends > start)] = SPANS.index(name)
         owners[0] = SPANS.index("sink")
         weights, seconds = await self.attention(prompt)
-        self._check(bool(np.isfinite(weights).all()))
+        self._check_finite(bool(np.isfinite(weights).all()))
         members = np.eye(len(SPANS), dtype=int)[owners]
         return Reply(
             attention=tuple(map(tuple, (weights @ members).tolist())),
@@ -143,24 +150,27 @@ class CheckpointEngine(Engine):
             window=window,
         )
 
-    def _check(self, sound: bool) -> None:
-        if not sound:
-            raise ArithmeticError(f"the model's logits are NaN or infinite in {self.model.dtype}")
+    def _check_finite(self, finite: bool) -> None:
+        if not finite:
+            raise ArithmeticError(f"The model's logits are NaN or infinite in {self.model.dtype}.")
 
 
 async def along_paths(
     paths: Sequence[Tokens],
     after: Callable[[Tokens, list[int]], Awaitable[TimedResult[Sequence[float]]]],
 ) -> TimedResult[Sequence[float]]:
-    """Each path's log probability, from those of some tokens `after` each distinct stem. For an
-    engine whose cache of prefixes makes the stems cheap."""
+    """Return each token path's log probability, by asking once about each distinct prefix.
+
+    `after(prefix, tokens)` gives the log probabilities of those tokens following that prefix. This
+    suits an engine whose prefix cache makes the repeated prompt cheap.
+    """
     wanted: dict[Tokens, list[int]] = defaultdict(list)
-    for *stem, token in sorted({path[: n + 1] for path in paths for n in range(len(path))}):
-        wanted[tuple(stem)].append(token)
-    found = await asyncio.gather(*(after(stem, tokens) for stem, tokens in wanted.items()))
+    for *prefix, token in sorted({path[: n + 1] for path in paths for n in range(len(path))}):
+        wanted[tuple(prefix)].append(token)
+    found = await asyncio.gather(*(after(prefix, tokens) for prefix, tokens in wanted.items()))
     logs = {
-        (*stem, token): log
-        for (stem, tokens), timed in zip(wanted.items(), found, strict=True)
+        (*prefix, token): log
+        for (prefix, tokens), timed in zip(wanted.items(), found, strict=True)
         for token, log in zip(tokens, timed.value, strict=True)
     }
     seconds = [timed.seconds for timed in found if timed.seconds is not None]

@@ -1,4 +1,4 @@
-"""vLLM's async engine, which batches continuously and shares prefixes by itself."""
+"""This module runs a model on vLLM, which batches continuously and shares prefixes by itself."""
 
 import os
 import uuid
@@ -21,17 +21,21 @@ from evalcluster.models.adapters import LoraAdapter
 from evalcluster.models.tokenizer import ClassifierInput, Tokens
 from evalcluster.models.weights import fetch_weights
 
-# Otherwise the CPU build takes most of the memory, and pins itself to cores it was not given.
+# Without these variables, vLLM's CPU build takes most of the memory, and pins itself to cores that
+# it was not given.
 CPU_ENVIRONMENT = {"VLLM_CPU_KVCACHE_SPACE": "4", "VLLM_CPU_OMP_THREADS_BIND": "nobind"}
 
 
 class VllmEngine(CheckpointEngine):
+    """The vLLM engine sends token ids to vLLM's async engine, which runs in a child process."""
+
     def __init__(self, model: Model) -> None:
         super().__init__(model)
         on_cpu = current_platform.is_cpu()
         os.environ.update(ON_LOOPBACK)
-        for name, value in CPU_ENVIRONMENT.items() if on_cpu else ():
-            os.environ.setdefault(name, value)
+        if on_cpu:
+            for name, value in CPU_ENVIRONMENT.items():
+                os.environ.setdefault(name, value)
         arguments: dict[str, Any] = {
             "model": str(fetch_weights(model)),
             "runner": "pooling" if model.classifies else "generate",
@@ -39,16 +43,16 @@ class VllmEngine(CheckpointEngine):
             "dtype": model.dtype,
             "max_model_len": model.max_length,
             "tensor_parallel_size": model.tensor_parallel,
-            # Inside an actor vLLM would choose Ray, and ask it for GPUs that we already hold.
+            # Inside an actor vLLM would choose Ray, and ask for GPUs that the actor holds.
             "distributed_executor_backend": "mp" if model.tensor_parallel > 1 else "uni",
             "enforce_eager": on_cpu,
             "skip_tokenizer_init": True,
             "language_model_only": True,  # Gemma 3's image processor would need the tokenizer.
-            # Not the checkpoint's sampling defaults, which no request names.
+            # The checkpoint's sampling defaults are ignored, because no request names them.
             "generation_config": "vllm",
             "disable_log_stats": True,
         }
-        if on_cpu:  # Prefixes are shared in whole blocks, which there have 128 tokens by default.
+        if on_cpu:  # Prefixes are shared in whole blocks, which on a CPU default to 128 tokens.
             arguments["block_size"] = 32
         self._lora = None
         if adapter := LoraAdapter.of(model):
@@ -71,9 +75,9 @@ class VllmEngine(CheckpointEngine):
     async def log_probabilities(
         self, prompt: Tokens, paths: tuple[Tokens, ...]
     ) -> TimedResult[Sequence[float]]:
-        async def after(stem: Tokens, tokens: list[int]) -> TimedResult[Sequence[float]]:
+        async def after(prefix: Tokens, tokens: list[int]) -> TimedResult[Sequence[float]]:
             output = await self._sample(
-                prompt + stem, max_tokens=1, temperature=0, logprob_token_ids=tokens
+                prompt + prefix, max_tokens=1, temperature=0, logprob_token_ids=tokens
             )
             return TimedResult([output.logprobs[0][token].logprob for token in tokens])
 
@@ -101,11 +105,12 @@ class VllmEngine(CheckpointEngine):
         results = self._llm.generate(tokens, params, uuid.uuid4().hex, lora_request=self._lora)
         output = (await _final(results)).outputs[0]
         if output.finish_reason not in ("stop", "length"):
-            raise RuntimeError(f"vLLM ended the request with '{output.finish_reason}'")
+            raise RuntimeError(f"vLLM ended the request with '{output.finish_reason}'.")
         return output
 
 
 def _arguments_for(adapter: LoraAdapter) -> dict[str, Any]:
+    """Return the engine arguments that vLLM needs to apply a LoRA adapter."""
     rank = min(rank for rank in get_args(MaxLoRARanks) if rank >= adapter.rank)
     arguments: dict[str, Any] = {"enable_lora": True, "max_lora_rank": rank}
     if adapter.classes:
@@ -114,6 +119,7 @@ def _arguments_for(adapter: LoraAdapter) -> dict[str, Any]:
 
 
 async def _final(results: AsyncIterator[Any]) -> Any:
+    """Return the last result that vLLM streams for a request."""
     try:
         return [result async for result in results][-1]
     except EngineDeadError as error:

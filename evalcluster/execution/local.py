@@ -25,6 +25,7 @@ from evalcluster.execution.pending import CellsWithItems, ModelJob, PendingWork,
 from evalcluster.execution.placement import NodeResources, PoolShape, shape_of
 from evalcluster.execution.runner import SweepRunner
 from evalcluster.execution.worker import CALLS_BY_CELL, Worker
+from evalcluster.models.resolve import loads_checkpoint
 from evalcluster.plan.capacity import count_cpus, count_gpus
 from evalcluster.store.calls import CallStore
 
@@ -121,7 +122,15 @@ class LocalExecutor(Executor):
         return self._engine.traits if self._engine else traits_of(model)
 
     def _create_engine(self, model: Model) -> Engine:
-        return (self._engine or engine_class(model))(model)
+        if self._engine:
+            return self._engine(model)
+        if loads_checkpoint(model):
+            import torch
+
+            # Torch takes a thread for each core of the host, whatever a container's quota allows.
+            if torch.get_num_threads() > count_cpus():
+                torch.set_num_threads(count_cpus())
+        return engine_class(model)(model)
 
 
 class LocalPool(WorkerPool):
@@ -160,13 +169,11 @@ class LocalPool(WorkerPool):
     def poll(self) -> Iterator[pa.Table]:
         stopped = self._stopped  # This is read first, so that no call can arrive after the end.
         if worker := self._worker:
-            failure = worker.failure
             if rows := worker.collect():
                 self._last_result_at = time.monotonic()
                 yield _table_of(rows)
-            # Calls to an API that are still in flight may have been paid for, so they are awaited.
-            if failure and (stopped or self._holds_model):
-                raise ModelError(failure)
+            if stopped and worker.failure:
+                raise ModelError(worker.failure)
         self.ended = stopped
         if not stopped:
             self._check_timeout()
@@ -209,7 +216,10 @@ class LocalPool(WorkerPool):
         self._wakeup.set()
 
     async def _run_items(self, worker: Worker) -> None:
-        """Start an item whenever another ends, so that a slow item never leaves the engine idle."""
+        """Start an item whenever another ends, so that a slow item never leaves the engine idle.
+
+        After a failure no item starts, but the calls in flight are awaited, as they may be billed.
+        """
         running: set[asyncio.Task[None]] = set()
 
         def on_end(task: asyncio.Task[None]) -> None:
@@ -238,6 +248,7 @@ class LocalPool(WorkerPool):
         try:
             finished = await worker.run(item)
         except EngineCrashError as error:
+            self._closing = True  # A crashed engine may never answer its other calls.
             if not worker.failure:
                 log_exception("The engine crashed.")
                 worker.failure = (

@@ -34,6 +34,16 @@ def test_transformers_gets_small_batches_of_long_replies():
     assert sizes == [64, 8, 64, 64]
 
 
+def test_an_engines_traits_decide_what_it_reserves():
+    api, on_cpu, undeclared = (
+        shape([EIGHT], engine=f"tests.scripted.{name}")
+        for name in ("ScriptedApi", "ScriptedOnCpu", "Scripted")
+    )
+    assert (api.replicas, api.gpus, api.cpus) == (1, 0, 0)
+    assert (on_cpu.replicas, on_cpu.gpus, on_cpu.cpus) == (1, 0, 64)
+    assert (undeclared.replicas, undeclared.gpus) == (8, 1)
+
+
 def test_pools_share_a_cluster_only_where_each_is_sure_of_its_gpus():
     half, pair = shape([EIGHT], replicas=4), shape([EIGHT], replicas=1, tensor_parallel=2)
     served, on_cores = shape([EIGHT], engine="openai"), shape([LAPTOP])

@@ -1,4 +1,4 @@
-"""A line for each pool or training: what it is doing, how fast, and for how much longer."""
+"""This module shows what each model is doing, how fast, and for how much longer."""
 
 import shlex
 import time
@@ -26,7 +26,7 @@ _SECONDS_BETWEEN_LOGGED_LINES = 30
 
 
 class _ProgressLines:
-    """Redraws in place on a terminal. In a job's log, it prints a line now and then."""
+    """Progress lines are redrawn in place on a terminal, and printed now and then in a log."""
 
     def __init__(self, console: Console) -> None:
         self._console = console
@@ -57,6 +57,8 @@ class _ProgressLines:
 
 
 class _ProgressSample(NamedTuple):
+    """A progress sample holds a job's totals at one moment."""
+
     time: float
     calls: int
     characters: int
@@ -64,61 +66,74 @@ class _ProgressSample(NamedTuple):
 
 @dataclass
 class _JobProgress:
+    """A job's progress holds what is needed to show its rate and the time that is left."""
+
     started: float
-    #: The totals at the first batch, and at the latest.
-    marks: list[_ProgressSample] = field(default_factory=list)
-    work: int = 0
+    #: These are the totals when the first calls arrived, and when the latest did.
+    samples: list[_ProgressSample] = field(default_factory=list)
+    #: This is the length of all the job's prompts, in characters.
+    characters: int = 0
     cost: float = 0.0
 
 
 class CallProgress(_ProgressLines, RunListener):
+    """Call progress shows one line for each model that is making calls."""
+
     def __init__(self, console: Console) -> None:
         super().__init__(console)
-        self._pools: dict[str, _JobProgress] = {}
+        self._jobs: dict[str, _JobProgress] = {}
 
     def preparing(self, job: ModelJob, activity: str) -> None:
-        self._pool(job)
+        self._progress_of(job)
         self._waiting(job.model.name, activity)
 
     def counted(self, job: ModelJob, counts: CallCounts) -> None:
-        pool, totals = self._pool(job), sum(counts.values(), Counter[str]())
+        progress, totals = self._progress_of(job), sum(counts.values(), Counter[str]())
         if not totals:
             return
-        if not pool.marks or totals["calls"] > pool.marks[-1].calls:
-            pool.marks[1:] = [
+        if not progress.samples or totals["calls"] > progress.samples[-1].calls:
+            progress.samples[1:] = [
                 _ProgressSample(time.monotonic(), totals["calls"], totals["characters"])
             ]
-            pool.work = pool.work or sum(job.calls.values())
-        pool.cost = totals["cost"]
-        first, last = pool.marks[0], pool.marks[-1]
+            progress.characters = progress.characters or sum(job.calls.values())
+        progress.cost = totals["cost"]
+        first, last = progress.samples[0], progress.samples[-1]
         text = f"{last.calls:,}/{max(last.calls, len(job.calls)):,} calls"
         # The wait for the first batch includes loading the model, so the rate starts after it.
         if last.characters > first.characters:
             seconds = last.time - first.time
             rate = (last.calls - first.calls) / seconds
-            # By characters, since the longest prompts go first.
-            left = seconds * (pool.work - last.characters) / (last.characters - first.characters)
-            text += f", {rate:,.{2 if rate < 10 else 0}f}/s, {_clock(max(left, 0))} left"
-        text += f", ${pool.cost:,.2f} so far" if pool.cost else ""
-        self._working(job.model.name, last.characters, pool.work, text)
+            # The time left is estimated by characters, since the longest prompts go first.
+            left = (
+                seconds
+                * (progress.characters - last.characters)
+                / (last.characters - first.characters)
+            )
+            text += f", {rate:,.{2 if rate < 10 else 0}f}/s, {_duration(max(left, 0))} left"
+        if progress.cost:
+            text += f", ${progress.cost:,.2f} so far"
+        self._working(job.model.name, last.characters, progress.characters, text)
 
     def ended(self, job: ModelJob, failure: str | None) -> None:
-        name, pool = job.model.name, self._pool(job)
-        del self._pools[name]
+        name, progress = job.model.name, self._progress_of(job)
+        del self._jobs[name]
         self._show(name, None)
-        done = pool.marks[-1].calls if pool.marks else 0
-        spent = f"{done:,} calls in {_clock(time.monotonic() - pool.started)}"
-        spent += f", for ${pool.cost:,.4f}" if pool.cost else ""
+        done = progress.samples[-1].calls if progress.samples else 0
+        spent = f"{done:,} calls in {_duration(time.monotonic() - progress.started)}"
+        if progress.cost:
+            spent += f", for ${progress.cost:,.4f}"
         if failure:
             self._console.print(f"{name}: failed after {spent}. {failure}", style="red")
         else:
             self._console.print(f"{name}: {spent}")
 
-    def _pool(self, job: ModelJob) -> _JobProgress:
-        return self._pools.setdefault(job.model.name, _JobProgress(time.monotonic()))
+    def _progress_of(self, job: ModelJob) -> _JobProgress:
+        return self._jobs.setdefault(job.model.name, _JobProgress(time.monotonic()))
 
 
 class TrainingProgress(_ProgressLines):
+    """Training progress shows the step, the loss and the time left of one model's training."""
+
     def __init__(self, console: Console, name: str, steps: int) -> None:
         super().__init__(console)
         self._name, self._steps, self._started = name, steps, time.monotonic()
@@ -133,11 +148,11 @@ class TrainingProgress(_ProgressLines):
         text = f"step {step.number:,}/{self._steps:,}, loss {step.loss:.3f}"
         if step.number > first:
             pace = (time.monotonic() - since) / (step.number - first)
-            text += f", {_clock(pace * (self._steps - step.number))} left"
+            text += f", {_duration(pace * (self._steps - step.number))} left"
         self._working(self._name, step.number, self._steps, text)
 
     def ended(self, losses: Sequence[float], folder: Path) -> None:
-        tenth, spent = max(len(losses) // 10, 1), _clock(time.monotonic() - self._started)
+        tenth, spent = max(len(losses) // 10, 1), _duration(time.monotonic() - self._started)
         self._console.print(
             f"{self._name}: trained in {spent}. Its loss went from {fmean(losses[:tenth]):.3f} to "
             f"{fmean(losses[-tenth:]):.3f}. To use it elsewhere: {shlex.quote(f'hf={folder}')}",
@@ -145,5 +160,5 @@ class TrainingProgress(_ProgressLines):
         )
 
 
-def _clock(seconds: float) -> timedelta:
+def _duration(seconds: float) -> timedelta:
     return timedelta(seconds=round(seconds))

@@ -1,4 +1,4 @@
-"""Whole commands on a head with no GPU and two workers, which share no network and no disk."""
+"""These tests run whole commands on a head and two workers that share no network and no disk."""
 
 import shutil
 
@@ -51,7 +51,7 @@ def test_a_submitted_sweep_trains_and_then_judges_as_an_embedded_one(lab, cluste
         assert runs[f"{row.model}/pairs/pairwise"].data.metrics["accuracy"] == row.value
 
     lab.plant()
-    shutil.copytree(cluster.disk / "out" / "models", lab.output_dir / "models")  # Trained already.
+    shutil.copytree(cluster.disk / "out" / "models", lab.output_dir / "models")
     embedded = lab.run(models, **keys, mlflow=lab.mlflow | {"experiment": "embedded"})
     ours, theirs = (
         r.metrics[~r.metrics.metric.str.endswith("seconds")] for r in (results, embedded)

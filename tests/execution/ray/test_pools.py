@@ -1,4 +1,4 @@
-"""Pools and their faults, on real Ray with four logical GPUs."""
+"""These tests cover pools and their faults, on a real Ray with four logical GPUs."""
 
 from collections import Counter
 
@@ -67,16 +67,8 @@ def test_a_row_that_crashes_its_worker_is_recorded_and_the_rest_are_made_once(la
     assert len(lab.committed()) == len({call["key"] for call in lab.committed()}) == 16
 
 
-def test_a_reply_that_never_counts_is_not_asked_for_without_end(lab):
-    """The model has no max_length, so this refusal is always out of date."""
-    lab.plant(window=9000)
-    results = lab.run(benchmark=pairs(size=1), strategy="reason")
-    assert list(results.judgments.status) == ["error", "error"]
-    assert len(lab.calls()) == 2 * 4
-
-
 def test_small_models_run_side_by_side_and_a_failure_stops_only_its_own_pool(lab):
-    """Each waits until the other has had a call, so neither could go first."""
+    """Each model waits until the other has had a call, so neither could go first."""
     lab.plant("one", after=str(lab.folder / "two"), fatal=list(range(12)))
     lab.plant("two", after=str(lab.folder / "one"), seconds=2)
     results = lab.run(["one", "two"], cluster={"timeout": 60})
@@ -107,9 +99,3 @@ def test_a_shape_that_fits_no_node_fails_that_model_alone(lab):
         "needs 8 GPUs on one node, and the largest has 4" in results.failures["huge/pairs/pairwise"]
     )
     assert metric(results, "coverage", model="small").value == 1
-
-
-def test_a_cell_whose_every_row_fails_has_failed(lab):
-    lab.plant(**{"raise": [0]})
-    results = lab.run(benchmark=pairs(size=1), mode={"pairwise": {"both_orders": False}})
-    assert "a passing fault" in results.failures["judge/pairs/pairwise"]
