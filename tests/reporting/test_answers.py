@@ -8,8 +8,8 @@ from evalcluster.metrics.comparisons import ComparisonSide, compare
 from evalcluster.metrics.error_cases import error_cases
 from evalcluster.metrics.families import MetricFamily
 from evalcluster.reporting.checks import CheckState, checks
-from evalcluster.reporting.html.answers import answer
 from evalcluster.reporting.html.charts import dots
+from evalcluster.reporting.html.conclusion import answer
 from evalcluster.reporting.html.view import BenchmarkView
 from tests.simulated import SEEDS, pairs, rows
 

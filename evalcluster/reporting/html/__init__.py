@@ -16,12 +16,12 @@ from markupsafe import Markup, escape
 from evalcluster.calls import Status
 from evalcluster.privacy import redact
 from evalcluster.reporting.checks import CheckState, TrustCheck, checks
-from evalcluster.reporting.findings import gaps, together
-from evalcluster.reporting.html.answers import answer, more_items
-from evalcluster.reporting.html.evidence import evidence
-from evalcluster.reporting.html.pictures import pictures_of
-from evalcluster.reporting.html.pictures.base import Picture
-from evalcluster.reporting.html.pictures.judges import overview
+from evalcluster.reporting.comparisons import gaps, together
+from evalcluster.reporting.html.conclusion import answer, more_items
+from evalcluster.reporting.html.examples import evidence
+from evalcluster.reporting.html.figures import pictures_of
+from evalcluster.reporting.html.figures.base import ReportFigure
+from evalcluster.reporting.html.figures.judges import overview
 from evalcluster.reporting.html.view import HEADLINES, BenchmarkView
 from evalcluster.reporting.run_report import RunReport
 from evalcluster.reporting.terminal import tables
@@ -99,7 +99,9 @@ def _prose(text: str) -> Markup:
     return Markup(_INTERVAL.sub(r'<small class="interval">\g<0></small>', str(escape(text))))
 
 
-def _write_figures(folder: Path, across: list[Picture], benchmarks: list[dict[str, Any]]) -> None:
+def _write_figures(
+    folder: Path, across: list[ReportFigure], benchmarks: list[dict[str, Any]]
+) -> None:
     figures = {picture.name: picture for picture in across}
     for benchmark in benchmarks:
         view = benchmark["view"]

@@ -57,7 +57,7 @@ _SETTINGS: Any = {
 }
 
 
-class Point(NamedTuple):
+class LinePoint(NamedTuple):
     """A point of a line chart has a position, and may have an interval around its y value."""
 
     x: float
@@ -67,7 +67,7 @@ class Point(NamedTuple):
 
 
 @dataclass
-class Chart:
+class SvgChart:
     """A chart is an SVG picture, with the width in points that it was laid out for."""
 
     width: float
@@ -79,7 +79,7 @@ def dots(
     series: Mapping[str, Sequence[tuple[float, float, float] | None]],
     axis: str,
     marks: Mapping[str, float],
-) -> Chart:
+) -> SvgChart:
     """Draw a row for each label, with each series' value and interval.
 
     `marks` are named vertical lines to read the values against.
@@ -107,12 +107,12 @@ def dots(
 
 
 def lines(
-    series: Mapping[str, Sequence[Point]],
-    guides: Mapping[str, Sequence[Point]],
+    series: Mapping[str, Sequence[LinePoint]],
+    guides: Mapping[str, Sequence[LinePoint]],
     axis_names: tuple[str, str],
-    others: Sequence[Point] = (),
+    others: Sequence[LinePoint] = (),
     x_scale: Literal["linear", "from zero", "log", "count"] = "linear",
-) -> Chart:
+) -> SvgChart:
     """Draw each series as a line, with `guides` as grey lines and `others` as grey dots."""
     keys = [*series, *guides]
     if others:
@@ -153,7 +153,7 @@ def heatmap(
     shades: Floats,
     texts: Sequence[Sequence[str]],
     diverging: bool,
-) -> Chart:
+) -> SvgChart:
     """Draw a grid of shaded boxes, with a text in each box.
 
     Shades run from 0 to 1, or from -1 to 1 if `diverging`. A box whose shade is NaN is blank.
@@ -195,7 +195,7 @@ class _Margins(NamedTuple):
 @contextmanager
 def _drawn(
     left: float, height: float, keys: Sequence[str], margins: _Margins | None = None
-) -> Iterator[tuple[Axes, Chart]]:
+) -> Iterator[tuple[Axes, SvgChart]]:
     """Yield axes to draw on, and a chart that gets their SVG and a legend of `keys` afterwards.
 
     Margins are estimated and not measured, since the reader's fonts may differ from ours.
@@ -205,7 +205,7 @@ def _drawn(
     wrapped = sum(key.count("\n") for key in _distinct(keys, _LONGEST_KEY))
     if keys:
         below += (math.ceil(len(keys) / columns) + wrapped) * (_LINE + 1) + 6
-    whole, chart = above + height + below, Chart(width)
+    whole, chart = above + height + below, SvgChart(width)
     with mpl.rc_context(mpl.rcParamsDefault), mpl.rc_context(_SETTINGS), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
         figure = Figure(figsize=(width / 72, whole / 72))

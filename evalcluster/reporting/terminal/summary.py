@@ -9,7 +9,7 @@ from evalcluster.analysis.results import BenchmarkResult, CellResult, SweepResul
 from evalcluster.config.settings import UnparsedPolicy
 from evalcluster.judgments import PASS
 from evalcluster.reporting.checks import biases
-from evalcluster.reporting.findings import findings, together
+from evalcluster.reporting.comparisons import findings, together
 from evalcluster.reporting.terminal.probes import print_detection, print_probes
 from evalcluster.reporting.terminal.tables import (
     CHANGES,

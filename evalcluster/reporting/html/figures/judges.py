@@ -11,15 +11,15 @@ from evalcluster.analysis.results import CellResult, MetricRow
 from evalcluster.analysis.slices import sliced
 from evalcluster.metrics.registry import baselines_of
 from evalcluster.reporting.html import charts
-from evalcluster.reporting.html.charts import MOST_SERIES, Chart
-from evalcluster.reporting.html.pictures.base import Interval, Picture, interval_of
+from evalcluster.reporting.html.charts import MOST_SERIES, SvgChart
+from evalcluster.reporting.html.figures.base import Interval, ReportFigure, interval_of
 from evalcluster.reporting.html.view import HEADLINES, BenchmarkView
 from evalcluster.reporting.terminal.tables import CHANGES
 
 _MOST_SLICES = 16
 
 
-def overview(views: Sequence[BenchmarkView]) -> Iterator[Picture]:
+def overview(views: Sequence[BenchmarkView]) -> Iterator[ReportFigure]:
     """Each model by its best cell."""
     scores = [
         {o.cell.key.model: o.headline["value"] for o in reversed(view.ranked)}
@@ -34,7 +34,7 @@ def overview(views: Sequence[BenchmarkView]) -> Iterator[Picture]:
     order = np.argsort(np.nanmean(behind, axis=1), kind="stable")
     texts = [["" if np.isnan(value) else f"{value:z.0f}" for value in row] for row in values[order]]
     titles, shades = [view.title for view in views if view.ranked], (1 - behind / 25).clip(0, 1)
-    yield Picture(
+    yield ReportFigure(
         "overview",
         "Every judge on every benchmark",
         "Each model's best headline figure. Darker is nearer to that benchmark's highest, and "
@@ -43,7 +43,7 @@ def overview(views: Sequence[BenchmarkView]) -> Iterator[Picture]:
     )
 
 
-def ranking(view: BenchmarkView) -> Iterator[Picture]:
+def ranking(view: BenchmarkView) -> Iterator[ReportFigure]:
     if not view.ranking:
         return
     metric, figures = view.ranking.metric, view.ranking.best.figures()
@@ -65,10 +65,10 @@ def ranking(view: BenchmarkView) -> Iterator[Picture]:
     caption = (
         "Two judges whose bars overlap may still differ, since they are compared item by item."
     )
-    yield Picture("ranking", "Ranking", caption, chart)
+    yield ReportFigure("ranking", "Ranking", caption, chart)
 
 
-def asymmetry(view: BenchmarkView) -> Iterator[Picture]:
+def asymmetry(view: BenchmarkView) -> Iterator[ReportFigure]:
     if view.cell.family != "self_eval" or not view.ranked:
         return
     metrics = {
@@ -80,7 +80,7 @@ def asymmetry(view: BenchmarkView) -> Iterator[Picture]:
     series = {
         name: [interval_of(o.figures()[m]) for o in view.ranked] for m, name in metrics.items()
     }
-    yield Picture(
+    yield ReportFigure(
         "asymmetry",
         "Answering against judging",
         "How often a model's answer is right, how often its verdict on that answer is, and the two "
@@ -89,14 +89,14 @@ def asymmetry(view: BenchmarkView) -> Iterator[Picture]:
     )
 
 
-def changes(view: BenchmarkView) -> Iterator[Picture]:
+def changes(view: BenchmarkView) -> Iterator[ReportFigure]:
     tuned = [o for o in view.section.cells if CHANGES.keys() & o.figures().keys()]
     series = {
         name.partition("\n")[2]: [interval_of(o.figures().get(metric)) for o in tuned]
         for metric, name in CHANGES.items()
     }
     if series := _given(series):
-        yield Picture(
+        yield ReportFigure(
             "changes",
             "What tuning changed",
             "Each tuned model's figure less its base model's, on the same items.",
@@ -104,7 +104,7 @@ def changes(view: BenchmarkView) -> Iterator[Picture]:
         )
 
 
-def slices(view: BenchmarkView) -> Iterator[Picture]:
+def slices(view: BenchmarkView) -> Iterator[ReportFigure]:
     """Of many slices, those on which the highest judge is weakest."""
     if not view.ranked:
         return
@@ -121,7 +121,7 @@ def slices(view: BenchmarkView) -> Iterator[Picture]:
         if row["slice"] in shown
     }
     if found:
-        yield Picture(
+        yield ReportFigure(
             "slices",
             "By slice",
             "Orange is above the judge's own overall figure, and purple is below it."
@@ -130,7 +130,7 @@ def slices(view: BenchmarkView) -> Iterator[Picture]:
         )
 
 
-def probes(view: BenchmarkView) -> Iterator[Picture]:
+def probes(view: BenchmarkView) -> Iterator[ReportFigure]:
     probed = [o for o in view.section.probed if not o.failure and "shift" in o.figures()]
     wins = any(o.figures()["win_shift"]["value"] is not None for o in probed)
     metric, full, shown = ("win_shift", 0.3, "{:+z.0%}") if wins else ("shift", 1.0, "{:+z.1f}")
@@ -146,7 +146,7 @@ def probes(view: BenchmarkView) -> Iterator[Picture]:
         unit = (
             "chance of winning or passing, in points" if wins else "score, in standard deviations"
         )
-        yield Picture(
+        yield ReportFigure(
             "probes",
             "What else moves a judge",
             f"The change in the changed response's {unit}. A star marks more flips or a larger "
@@ -155,7 +155,7 @@ def probes(view: BenchmarkView) -> Iterator[Picture]:
         )
 
 
-def languages(view: BenchmarkView) -> Iterator[Picture]:
+def languages(view: BenchmarkView) -> Iterator[ReportFigure]:
     gaps: dict[str, dict[CellResult, MetricRow]] = {}
     for outcome in view.ranked:
         for name in (name for name in outcome.slices if ",subset=" not in name):
@@ -180,10 +180,10 @@ def languages(view: BenchmarkView) -> Iterator[Picture]:
             for o, row in rows.items()
         }
         chart = _map(view, found, 0.3)
-    yield Picture("languages", "In other languages", caption, chart)
+    yield ReportFigure("languages", "In other languages", caption, chart)
 
 
-def schemes(view: BenchmarkView) -> Iterator[Picture]:
+def schemes(view: BenchmarkView) -> Iterator[ReportFigure]:
     """Of the models that have judged the same pairs both ways."""
     ways: dict[str, dict[str, MetricRow]] = {}
     for outcome in view.ranked if view.cell.family == "pairwise" else ():
@@ -193,7 +193,7 @@ def schemes(view: BenchmarkView) -> Iterator[Picture]:
     if both := {label: rows for label, rows in ways.items() if len(rows) > 1}:
         modes = sorted({mode for rows in both.values() for mode in rows})
         series = {mode: [interval_of(rows.get(mode)) for rows in both.values()] for mode in modes}
-        yield Picture(
+        yield ReportFigure(
             "schemes",
             "Comparing against scoring",
             "The same judge on the same pairs: shown both responses at once (pairwise), and "
@@ -204,7 +204,7 @@ def schemes(view: BenchmarkView) -> Iterator[Picture]:
 
 def _map(
     view: BenchmarkView, found: Mapping[tuple[str, str], tuple[float, str]], full: float
-) -> Chart:
+) -> SvgChart:
     """From each cell's name and a column, to a value and its text."""
     judges = [o for o in view.finished if any(name == o.cell.name for name, _ in found)]
     columns = list(dict.fromkeys(column for _, column in found))

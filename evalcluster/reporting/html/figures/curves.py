@@ -7,8 +7,8 @@ import numpy as np
 from evalcluster.analysis.results import MetricRow
 from evalcluster.metrics.cell import ALL
 from evalcluster.reporting.html import charts
-from evalcluster.reporting.html.charts import MOST_SERIES, Point
-from evalcluster.reporting.html.pictures.base import Picture, interval_of
+from evalcluster.reporting.html.charts import MOST_SERIES, LinePoint
+from evalcluster.reporting.html.figures.base import ReportFigure, interval_of
 from evalcluster.reporting.html.view import HEADLINES, BenchmarkView
 
 _MOST_INSPECTED = 6
@@ -17,7 +17,7 @@ _MOST_CALIBRATED = 3
 _FEWEST_IN_A_BIN = 5
 
 
-def attention(view: BenchmarkView) -> Iterator[Picture]:
+def attention(view: BenchmarkView) -> Iterator[ReportFigure]:
     curves = {
         "passage, answering": ("context_attention_generation", ALL),
         "passage, judging": ("context_attention_evaluation", ALL),
@@ -33,7 +33,7 @@ def attention(view: BenchmarkView) -> Iterator[Picture]:
         times = (
             " The passage gets {value:.2f} [{low:.2f}, {high:.2f}] times as much when answering."
         )
-        yield Picture(
+        yield ReportFigure(
             f"attention_{number}",
             f"Where {view.name(outcome)} looks",
             "The share of its last prompt token's attention that goes to the passage, and to the "
@@ -42,7 +42,7 @@ def attention(view: BenchmarkView) -> Iterator[Picture]:
         )
 
 
-def best_of_n(view: BenchmarkView) -> Iterator[Picture]:
+def best_of_n(view: BenchmarkView) -> Iterator[ReportFigure]:
     pickers = [o for o in view.finished if o.figures().get("recovery", {}).get("value") is not None]
     if not pickers:
         return
@@ -57,7 +57,7 @@ def best_of_n(view: BenchmarkView) -> Iterator[Picture]:
     ]
     series = {str(view.name(o)): _curve(o.curve("pick_value")) for o in alike[:MOST_SERIES]}
     many = len(guides["a random one"]) > 8
-    yield Picture(
+    yield ReportFigure(
         "best_of_n",
         "Best of N",
         "The mean label of the candidate that a judge picks, as it is given more to choose from."
@@ -71,22 +71,22 @@ def best_of_n(view: BenchmarkView) -> Iterator[Picture]:
     )
 
 
-def calibration(view: BenchmarkView) -> Iterator[Picture]:
-    series: dict[str, list[Point]] = {}
+def calibration(view: BenchmarkView) -> Iterator[ReportFigure]:
+    series: dict[str, list[LinePoint]] = {}
     for outcome in view.ranked:
         bins = zip(
             *map(outcome.curve, ("calibration_confidence", "calibration_accuracy")), strict=True
         )
         points = [
-            Point(100 * sure["value"], *interval)
+            LinePoint(100 * sure["value"], *interval)
             for sure, right in bins
             if right["n"] >= _FEWEST_IN_A_BIN and (interval := interval_of(right))
         ]
         series |= {str(view.name(outcome)): points} if points else {}
     if shown := dict(list(series.items())[:_MOST_CALIBRATED]):
         least = min(50, *(point.x for points in shown.values() for point in points))
-        guide = {"as right as it is sure": [Point(least, least), Point(100, 100)]}
-        yield Picture(
+        guide = {"as right as it is sure": [LinePoint(least, least), LinePoint(100, 100)]}
+        yield ReportFigure(
             "calibration",
             "Calibration",
             f"Below the line, a judge is surer than it should be. Bins of under {_FEWEST_IN_A_BIN} "
@@ -95,7 +95,7 @@ def calibration(view: BenchmarkView) -> Iterator[Picture]:
         )
 
 
-def cost(view: BenchmarkView) -> Iterator[Picture]:
+def cost(view: BenchmarkView) -> Iterator[ReportFigure]:
     """In dollars where every judge that was run has a price, and else in time."""
     timed = [o for o in view.ranked if o.figures()["seconds"]["value"]]
     priced = [o for o in view.ranked if o.figures()["cost"]["value"]]
@@ -105,7 +105,7 @@ def cost(view: BenchmarkView) -> Iterator[Picture]:
     if len(timed) < 2 or not view.ranking:
         return
     points = {
-        o: Point(times * o.rows.orders * o.figures()[amount]["value"], *interval)
+        o: LinePoint(times * o.rows.orders * o.figures()[amount]["value"], *interval)
         for o in timed
         if (interval := interval_of(o.headline))
     }
@@ -114,7 +114,7 @@ def cost(view: BenchmarkView) -> Iterator[Picture]:
     named = (frontier if len(timed) > MOST_SERIES else timed)[:MOST_SERIES]
     cascades = _cascades(view.section.across, amount, times)
     spread = max(p.x for p in points.values()) / min(p.x for p in points.values())
-    yield Picture(
+    yield ReportFigure(
         "cost",
         f"Quality against {'cost' if amount == 'cost' else 'time'}",
         "Up and to the left is better."
@@ -131,7 +131,7 @@ def cost(view: BenchmarkView) -> Iterator[Picture]:
     )
 
 
-def _cascades(across: Sequence[MetricRow], amount: str, times: float) -> dict[str, list[Point]]:
+def _cascades(across: Sequence[MetricRow], amount: str, times: float) -> dict[str, list[LinePoint]]:
     """Those that are most accurate at half of the strong judge's cost."""
     curves: dict[str, dict[str, list[float]]] = {}
     for row in across:
@@ -141,15 +141,15 @@ def _cascades(across: Sequence[MetricRow], amount: str, times: float) -> dict[st
     for name, curve in curves.items():
         spent, right = curve.get(f"cascade_{amount}"), curve["cascade_accuracy"]
         if spent and spent[0] < (strong := spent[-1] - spent[0]):
-            line = [Point(times * x, 100 * y) for x, y in zip(spent, right, strict=True)]
+            line = [LinePoint(times * x, 100 * y) for x, y in zip(spent, right, strict=True)]
             title = name.removeprefix("cascade=").replace(">", ", then ")
             found.append((-np.interp(strong / 2, spent, right), title, line))
     return {title: line for _, title, line in sorted(found)[:_MOST_CASCADES]}
 
 
-def _curve(rows: Sequence[MetricRow], times: float = 1) -> list[Point]:
+def _curve(rows: Sequence[MetricRow], times: float = 1) -> list[LinePoint]:
     return [
-        Point(row["x"], *(times * row[key] for key in ("value", "low", "high"))) for row in rows
+        LinePoint(row["x"], *(times * row[key] for key in ("value", "low", "high"))) for row in rows
     ]
 
 

@@ -3,17 +3,17 @@
 from typing import NamedTuple
 
 from evalcluster.analysis.results import MetricRow
-from evalcluster.reporting.html.charts import Chart
+from evalcluster.reporting.html.charts import SvgChart
 
 #: A value and its interval, out of 100.
 Interval = tuple[float, float, float]
 
 
-class Picture(NamedTuple):
+class ReportFigure(NamedTuple):
     name: str
     title: str
     caption: str
-    chart: Chart
+    chart: SvgChart
 
 
 def interval_of(row: MetricRow | None) -> Interval | None:

@@ -1,7 +1,7 @@
 """The pictures of a benchmark. Each is drawn only where the run has its data."""
 
-from evalcluster.reporting.html.pictures import curves, judges
-from evalcluster.reporting.html.pictures.base import Picture
+from evalcluster.reporting.html.figures import curves, judges
+from evalcluster.reporting.html.figures.base import ReportFigure
 from evalcluster.reporting.html.view import BenchmarkView
 
 _KINDS = (
@@ -11,5 +11,5 @@ _KINDS = (
 )
 
 
-def pictures_of(view: BenchmarkView) -> list[Picture]:
+def pictures_of(view: BenchmarkView) -> list[ReportFigure]:
     return [picture for kind in _KINDS for picture in kind(view)]
