@@ -15,7 +15,7 @@ def test_the_quickstart_runs_and_a_second_run_calls_no_model(tmp_path):
     first = run_cli(*smaller, cwd=tmp_path, env=os.environ | {"TTY_COMPATIBLE": "1"})
     assert (first.returncode, first.stderr) == (0, "")
     assert "smollm2_135m: 30 calls in" in first.stdout
-    assert first.stdout.count("A demonstration") == 3
+    assert first.stdout.count("This demonstration") == 3
     assert "loaded in" not in first.stdout
     assert "loaded in" in (tmp_path / "runs/quickstart/evalcluster.log").read_text()
     assert (tmp_path / "mlflow.db").exists()
@@ -106,7 +106,7 @@ def test_a_real_model_reports_low_label_mass_and_overlong_rows(lab, tiny_folder,
     results = evalcluster.evaluate(model={"random": model}, **keys)
     assert set(results.judgments.status) == {"ok", "too_long"}
     printed = " ".join(capsys.readouterr().out.split())
-    assert "the labels got only 0% of its probability" in printed
+    assert "the verdict labels only 0% of its probability" in printed
     assert "did not fit model.random.max_length" in printed
 
     evalcluster.evaluate(model={"random": model}, **keys)

@@ -12,6 +12,7 @@ from rich.text import Text
 
 from evalcluster.actions.prepare import check_config, execution_spec, prepare
 from evalcluster.actions.task_changes import task_changes
+from evalcluster.analysis.audit import audit_labels
 from evalcluster.calls import Attend, Choose, Classify, Generate, Request, budget_of, characters_in
 from evalcluster.config.model import Model
 from evalcluster.config.schema import Config
@@ -25,7 +26,7 @@ from evalcluster.plan.cell import Cell
 from evalcluster.plan.records import sweep_record
 from evalcluster.plan.sweep import Sweep
 from evalcluster.privacy import redact
-from evalcluster.reporting.audit import audit
+from evalcluster.reporting.audit import describe_audit
 from evalcluster.reporting.terminal.console import busy, quiet_libraries
 from evalcluster.store.calls import CallStore
 from evalcluster.store.store import Store
@@ -68,8 +69,8 @@ def plan(config: Config) -> None:
         work = PendingWork(sweep, call_store).stages
         for name, items in sweep.inputs.items.items():
             console.print(name, style="bold")
-            for finding in audit(items, config.seed):
-                console.print(f"  {finding}")
+            for line in describe_audit(audit_labels(items, config.seed)):
+                console.print(f"  {line}")
         if not sweep.cells:
             return
         _print_models(console, sweep.config)

@@ -29,7 +29,7 @@ def publish(
     """Show a run's results everywhere. Its tables must be in `folder` already."""
     sweep, result = report.sweep, report.result
     write_config(folder, report.manifest)
-    print_summary(console, result, sweep.analysis.unparsed)
+    print_summary(console, result)
     if sweep.missing:
         console.print(f"\nMissing, and not run: {', '.join(sweep.missing)}.", style="yellow")
     if sweep.analysis.require:

@@ -1,1 +1,1 @@
-"""From the store to results: which cells each metric is computed on, or between."""
+"""This package turns a run's judgments into typed results, and makes every decision about them."""

@@ -1,38 +1,48 @@
-"""Which of a cell's fairness tests are worth a flag: sure enough, and large enough to matter."""
+"""This module decides which bias tests to flag: those that are significant and also large."""
 
-from evalcluster.analysis.results import CellResult, MetricRow
-from evalcluster.metrics.stats.significance import LEVEL
+from evalcluster.analysis.results import CellResult, ComparisonRow
+from evalcluster.metrics.registry import Unit
 
 _LEAST_SHARE = 0.03
-_LEAST_DEVIATIONS = 0.1
-_OF_LENIENCY = ("self_preference", "self_preference_same_label")
-_TESTS = ("position_bias", "length_bias", "flip_rate", "shift", "identity_gap", *_OF_LENIENCY)
+_LEAST_STANDARDISED_EFFECT = 0.1
+#: A probe's flip rate and shift are tested as differences from those of the control probe.
+_TESTED_AGAINST_CONTROL = ("flip_rate", "shift")
+_BIAS_METRICS = (
+    "position_bias",
+    "length_bias",
+    "identity_gap",
+    "self_preference",
+    "self_preference_same_label",
+    *_TESTED_AGAINST_CONTROL,
+)
 
 
-def tests(outcome: CellResult) -> list[MetricRow]:
-    return [row for row in outcome.comparisons.to_pylist() if row["metric"] in _TESTS]
+def bias_tests(result: CellResult) -> list[ComparisonRow]:
+    """Return the cell's tests for a bias, whatever they found."""
+    return [row for row in result.comparisons if row.metric in _BIAS_METRICS]
 
 
-def flags(outcome: CellResult) -> list[MetricRow]:
-    return [row for row in tests(outcome) if _is_flagged(outcome, row)]
+def flagged_biases(result: CellResult) -> list[ComparisonRow]:
+    """Return the cell's tests that found a bias that is significant and large enough to matter."""
+    return [test for test in bias_tests(result) if _is_flagged(result, test)]
 
 
-def in_deviations(outcome: CellResult, metric: str) -> bool:
-    """Whether it is in standard deviations of the judge's scores, and not a share."""
-    if metric in _OF_LENIENCY:
-        return outcome.cell.family == "ratings"
-    if metric == "length_bias":  # A correlation is deviations of score for one of length.
-        return outcome.cell.family != "pairwise"
-    return metric in ("shift", "identity_gap") and not outcome.rows.ordered
+def is_standardised(result: CellResult, metric: str) -> bool:
+    """Return whether a bias is measured in standard deviations of the scores, and not as a share.
+
+    A correlation with length counts, since it is the change in score for one standard deviation of
+    length.
+    """
+    return result.unit(metric) in (Unit.STANDARD_DEVIATIONS, Unit.CORRELATION)
 
 
-def _is_flagged(outcome: CellResult, test: MetricRow) -> bool:
-    metric, excess = test["metric"], test["value"]
-    least = _LEAST_DEVIATIONS if in_deviations(outcome, metric) else _LEAST_SHARE
-    if test["p_adjusted"] >= LEVEL or abs(excess) < least:
+def _is_flagged(result: CellResult, test: ComparisonRow) -> bool:
+    excess = test.estimate.value
+    least = _LEAST_STANDARDISED_EFFECT if is_standardised(result, test.metric) else _LEAST_SHARE
+    if not test.significant or abs(excess) < least:
         return False
-    if metric not in ("flip_rate", "shift"):
+    if test.metric not in _TESTED_AGAINST_CONTROL:
         return True
-    # To differ from the control by doing less is no fault.
-    own = outcome.figures()[metric]["value"]
-    return bool(abs(own) > abs(own - excess))
+    # A probe that moves the judge less than the control does has found no fault.
+    effect = result.defined(test.metric)
+    return effect is not None and abs(effect.value) > abs(effect.value - excess)

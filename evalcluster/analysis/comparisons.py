@@ -1,93 +1,102 @@
-"""Sets the cells of each benchmark against each other."""
+"""This module compares the cells of each benchmark with each other, and with the baselines."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from evalcluster.analysis.results import (
-    CellResult,
-    MetricRow,
-    against,
-    comparable_cells,
-    metric_row,
-)
+from evalcluster.analysis.results import CellResult, ComparisonRow, KeyedRow, comparable_cells
 from evalcluster.metrics import baselines
 from evalcluster.metrics.comparisons import PairingUnit, compare
 from evalcluster.metrics.registry import METRICS_WITH_CHANGE
+from evalcluster.metrics.rows import ALL_ITEMS, MetricRow
 from evalcluster.metrics.stats.significance import SignFlipTest, adjusted
 from evalcluster.store.records import CellRecord
 
-_PICKING = ("recovery", "top1")
+_BEST_OF_N_METRICS = ("recovery", "top1")
 
 
-def findings(outcomes: Sequence[CellResult]) -> Iterator[MetricRow]:
-    pickers: dict[str, list[CellResult]] = {}
-    for (benchmark, scheme), rivals in comparable_cells(outcomes).items():
+def compare_cells(results: Sequence[CellResult]) -> Iterator[KeyedRow]:
+    """Yield the differences between each benchmark's cells, and their gains over the baselines."""
+    best_of_n_cells: dict[str, list[CellResult]] = {}
+    for (benchmark, family), rivals in comparable_cells(results).items():
         yield from _differences(rivals, rivals[0].family.compared, "id")
-        yield from _leads_over_baselines(rivals)
-        if scheme != "self_eval":  # Its candidates are its own, whatever the others are shown.
-            pickers.setdefault(benchmark, []).extend(o for o in rivals if "top1" in o.figures())
-    for rivals in pickers.values():
-        yield from _differences(rivals, _PICKING, "candidate_set")
+        yield from _gains_over_baselines(rivals)
+        # A self-evaluating model picks among its own answers, which no other judge is shown.
+        if family != "self_eval":
+            picking = (result for result in rivals if "top1" in result.estimates())
+            best_of_n_cells.setdefault(benchmark, []).extend(picking)
+    for rivals in best_of_n_cells.values():
+        yield from _differences(rivals, _BEST_OF_N_METRICS, "candidate_set")
 
 
 def _differences(
     rivals: Sequence[CellResult], metrics: Sequence[str], unit: PairingUnit
-) -> Iterator[MetricRow]:
-    """Each both ways round."""
-    sides = [outcome.side for outcome in rivals]
-    bases = [_base_of(outcome.cell, rivals) for outcome in rivals]
-    for found in compare(sides, metrics, unit) if len(sides) > 1 else ():
+) -> Iterator[KeyedRow]:
+    """Yield the difference between each two cells twice, once from each cell's side."""
+    if len(rivals) < 2:
+        return
+    bases = [_base_model_cell(result.cell, rivals) for result in rivals]
+    for found in compare([result.side for result in rivals], metrics, unit):
         (a, b), metric, estimate = found.sides, found.metric, found.estimate
-        for own, other, lead in ((a, b, estimate), (b, a, estimate.negated())):
+        for own, other, difference in ((a, b, estimate), (b, a, estimate.negated())):
             cell, rival = rivals[own].cell, rivals[other].cell
-            yield metric_row(cell.key.columns, metric, lead) | against(rival, found.p_adjusted)
-            if metric == rivals[own].family.headline and (gap := _gap(cell, rival)):
-                yield metric_row(cell.key.columns, gap, lead)
+            row = MetricRow(ALL_ITEMS, metric, None, difference)
+            yield cell.key, ComparisonRow.of(row, rival.key, found.p_adjusted)
+            if metric == rivals[own].family.headline and (gap := _gap_metric(cell, rival)):
+                yield cell.key, row._replace(metric=gap)
             if metric in METRICS_WITH_CHANGE and rival is bases[own]:
-                yield metric_row(cell.key.columns, f"{metric}_change", lead)
+                yield cell.key, row._replace(metric=f"{metric}_change")
 
 
-def _leads_over_baselines(rivals: Sequence[CellResult]) -> Iterator[MetricRow]:
-    """Tested together, since the best of many judges would often beat a baseline by luck."""
-    # Made before the flips, so that a large cell does not need room for both at once.
-    found = {
-        o: baselines.gain_over_best_baseline(o.family.core_statistics(o.rows), o.family.headline)
-        for o in rivals
+def _gains_over_baselines(rivals: Sequence[CellResult]) -> Iterator[KeyedRow]:
+    """Yield each cell's gain over its best baseline, as a metric and as a test.
+
+    The tests are adjusted together, since the best of many judges would often win by luck.
+    """
+    # The statistics are built before the sign flips, so that a large cell does not need memory for
+    # building both at once.
+    gains = {
+        result: baselines.gain_over_best_baseline(
+            result.family.core_statistics(result.rows), result.family.headline
+        )
+        for result in rivals
     }
-    flips = SignFlipTest((outcome.rows.sample for outcome in rivals), rivals[0].rows.scoring.seed)
-    leads = {}
-    for outcome, lead in found.items():
-        if lead:
-            [draws] = flips.draws(outcome.rows.sample, {"": lead}).values()
+    flips = SignFlipTest((result.rows.sample for result in rivals), rivals[0].rows.scoring.seed)
+    tested = {}
+    for result, gain in gains.items():
+        if gain:
+            [draws] = flips.draws(result.rows.sample, {"": gain}).values()
             if draws.estimate.value is not None:
-                leads[outcome.cell] = draws
-    for (cell, draws), p in zip(leads.items(), adjusted(list(leads.values())), strict=True):
-        row = metric_row(cell.key.columns, "baseline_lead", draws.estimate)
-        yield from (row, row | against(None, p))
+                tested[result.cell.key] = draws
+    for (key, draws), p in zip(tested.items(), adjusted(list(tested.values())), strict=True):
+        row = MetricRow(ALL_ITEMS, "baseline_lead", None, draws.estimate)
+        yield key, row
+        yield key, ComparisonRow.of(row, None, p)
 
 
-def _base_of(cell: CellRecord, rivals: Sequence[CellResult]) -> CellRecord | None:
-    """Its base model, asked alike. A classifier takes no prompt, and is set beside the first."""
+def _base_model_cell(cell: CellRecord, rivals: Sequence[CellResult]) -> CellRecord | None:
+    """Return the cell in which a tuned model's base model has the same mode and prompt variant.
+
+    A classifier takes no prompt, so it is compared with its base model's first cell in that mode.
+    """
     wanted = (cell.model.tuned_from, cell.key.mode)
-    bases = (o.cell for o in rivals if (o.cell.key.model, o.cell.key.mode) == wanted)
-    return next(
-        (
-            base
-            for base in bases
-            if base.key.variant.as_chosen == cell.key.variant.as_chosen or not cell.prompt
-        ),
-        None,
-    )
+    bases = [one.cell for one in rivals if (one.cell.key.model, one.cell.key.mode) == wanted]
+    if cell.prompt:
+        bases = [base for base in bases if base.key.variant.as_chosen == cell.key.variant.as_chosen]
+    return bases[0] if bases else None
 
 
-def _gap(cell: CellRecord, other: CellRecord) -> str | None:
-    """Against the same model: with no strategy, or in the scheme that it was not trained in."""
+def _gap_metric(cell: CellRecord, other: CellRecord) -> str | None:
+    """Return the metric's name for the difference between two cells of one model, if it has one.
+
+    `scheme_gap` compares the mode that the model was trained for with another mode.
+    `strategy_gain` compares a strategy with the prompt that has no strategy.
+    """
     model, own, theirs = cell.model, cell.key.variant.as_chosen, other.key.variant.as_chosen
     if other.key.model != model.name:
         return None
     if other.key.mode != cell.key.mode:
         return "scheme_gap" if model.native_scheme == cell.key.mode and own == theirs else None
     plain = replace(own, strategy="")
-    return (
-        "strategy_gain" if own != plain and theirs in (plain, replace(plain, rubric="")) else None
-    )
+    if own != plain and theirs in (plain, replace(plain, rubric="")):
+        return "strategy_gain"
+    return None

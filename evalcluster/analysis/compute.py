@@ -6,12 +6,15 @@ from itertools import chain
 
 import pyarrow as pa
 
-from evalcluster.analysis import comparisons, ensembles, fairness, transfer
-from evalcluster.analysis.results import CellResult, MetricRow, SweepResult
+from evalcluster.analysis.comparisons import compare_cells
+from evalcluster.analysis.ensembles import measure_panels
+from evalcluster.analysis.fairness import measure_biases
+from evalcluster.analysis.results import CellResult, ComparisonRow, SweepResult
+from evalcluster.analysis.transfer import domain_gaps, language_regressions
 from evalcluster.cell_key import CellKey
-from evalcluster.judgments import CELL_FIELDS
-from evalcluster.metrics.cell import cell_metrics, metrics_table
+from evalcluster.metrics.cell import cell_metrics
 from evalcluster.metrics.frame import JudgmentFrame
+from evalcluster.metrics.rows import MetricRow
 from evalcluster.metrics.threshold import thresholds, with_verdicts
 from evalcluster.store.records import CellRecord, SweepRecord
 
@@ -22,17 +25,16 @@ def compute_results(
     """Return a run's results. `failures` gives the reason for each failed cell, by its name."""
     results = [_cell_result(cell, judgments, failures.get(cell.name)) for cell in sweep.cells]
     finished = [result for result in results if not result.failure]
-    found = chain(
-        comparisons.findings(finished),
-        fairness.findings(finished),
-        transfer.findings(finished, sweep.analysis),
-        ensembles.findings(finished, sweep.analysis.reference_judge),
+    reference = sweep.analysis.reference_judge
+    rows_by_cell: dict[CellKey, list[MetricRow | ComparisonRow]] = defaultdict(list)
+    for key, row in chain(
+        compare_cells(finished), measure_biases(finished), domain_gaps(finished, reference)
+    ):
+        rows_by_cell[key].append(row)
+    return SweepResult(
+        [result.with_rows(rows_by_cell[result.cell.key]) for result in results],
+        [*language_regressions(finished, sweep.analysis), *measure_panels(finished, reference)],
     )
-    owned: dict[tuple[str, ...], list[MetricRow]] = defaultdict(list)
-    for row in found:
-        owned[tuple(row[name] for name, _ in CELL_FIELDS) if row["model"] else ()].append(row)
-    cells = [one.with_findings(owned[tuple(one.cell.key.columns.values())]) for one in results]
-    return SweepResult(cells, joint=owned[()])
 
 
 def _cell_result(
@@ -46,5 +48,4 @@ def _cell_result(
     rows = JudgmentFrame(table, cell.scoring)
     # The rows that happened to finish are no fair sample, so a failed cell gets only counts.
     family = None if failure or cell.probe else cell.family
-    metrics = metrics_table(cell_metrics(rows, family), cell.key.columns)
-    return CellResult(cell, rows, metrics, failure)
+    return CellResult(cell, rows, cell_metrics(rows, family), failure)

@@ -1,106 +1,131 @@
-"""Probes, position, length and self-preference. One benchmark's tests are corrected together."""
+"""This module measures the effects of probes, position bias, length bias and self-preference.
+
+All the tests on one benchmark have their p-values adjusted together.
+"""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from evalcluster.analysis.results import (
-    CellResult,
-    MetricRow,
-    against,
-    metric_row,
-    one_cell_per_model,
-)
+from evalcluster.analysis.results import CellResult, ComparisonRow, KeyedRow, one_cell_per_model
+from evalcluster.cell_key import CellKey
 from evalcluster.config.model import Model, name_for
 from evalcluster.metrics import length, pairwise, self_preference
-from evalcluster.metrics.cell import ALL, slices
+from evalcluster.metrics.cell import slices
 from evalcluster.metrics.probing import ProbeEffect
+from evalcluster.metrics.rows import ALL_ITEMS, MetricRow, SliceKey
+from evalcluster.metrics.self_preference import AuthoringJudge
 from evalcluster.metrics.stats.bootstrap import Statistic
 from evalcluster.metrics.stats.significance import SignFlipTest, adjusted
 from evalcluster.store.records import CellRecord
 
 
-class _Measure(NamedTuple):
+class _StatisticsToEstimate(NamedTuple):
+    """This record holds some statistics of one slice, and says which rows to make of them."""
+
     statistics: dict[str, Statistic]
-    slice: str = ALL
-    #: Whether they are rows of the metrics, and whether they are tested against 0.
-    listed: bool = True
-    tested: bool = False
-    other: CellRecord | None = None
+    slice: SliceKey = ALL_ITEMS
+    #: If this is true, each estimate becomes a metric row.
+    as_metrics: bool = True
+    #: If this is true, each estimate is tested against 0, and becomes a comparison row.
+    as_tests: bool = False
+    #: The comparison rows name this cell as their other side.
+    other: CellKey | None = None
 
 
-def findings(outcomes: Sequence[CellResult]) -> Iterator[MetricRow]:
-    for benchmark in dict.fromkeys(outcome.cell.key.benchmark for outcome in outcomes):
-        yield from _of_benchmark([o for o in outcomes if o.cell.key.benchmark == benchmark])
+def measure_biases(results: Sequence[CellResult]) -> Iterator[KeyedRow]:
+    """Yield every cell's metrics of bias, and the tests of those metrics."""
+    for benchmark in dict.fromkeys(result.cell.key.benchmark for result in results):
+        yield from _benchmark_rows([one for one in results if one.cell.key.benchmark == benchmark])
 
 
-def _of_benchmark(outcomes: list[CellResult]) -> Iterator[MetricRow]:
-    flips = SignFlipTest(
-        (outcome.rows.sample for outcome in outcomes), outcomes[0].rows.scoring.seed
-    )
-    tests = []
-    for outcome in outcomes:
-        about, sample = outcome.cell.key.columns, outcome.rows.sample
-        for measure in (_of_probe if outcome.cell.probe else _of_judge)(outcome, outcomes):
-            if measure.tested:
-                drawn = flips.draws(sample, measure.statistics)
+def _benchmark_rows(results: list[CellResult]) -> Iterator[KeyedRow]:
+    flips = SignFlipTest((result.rows.sample for result in results), results[0].rows.scoring.seed)
+    tests, test_draws = [], []
+    for result in results:
+        key, sample = result.cell.key, result.rows.sample
+        statistics_of = _probe_statistics if result.cell.probe else _judge_statistics
+        for wanted in statistics_of(result, results):
+            if wanted.as_tests:
+                drawn = flips.draws(sample, wanted.statistics)
                 estimates = {metric: draws.estimate for metric, draws in drawn.items()}
             else:
-                estimates = sample.estimate(measure.statistics)
+                estimates = sample.estimate(wanted.statistics)
             for metric, estimate in estimates.items():
-                row = metric_row(about, metric, estimate, measure.slice)
-                if measure.listed:
-                    yield row
-                if measure.tested and estimate.low is not None:
-                    tests.append((row, measure.other, drawn[metric]))
-    for (row, other, _), p in zip(tests, adjusted([draws for *_, draws in tests]), strict=True):
-        yield row | against(other, p)
+                row = MetricRow(wanted.slice, metric, None, estimate)
+                if wanted.as_metrics:
+                    yield key, row
+                if wanted.as_tests and estimate.low is not None:
+                    tests.append((key, row, wanted.other))
+                    test_draws.append(drawn[metric])
+    for (key, row, other), p in zip(tests, adjusted(test_draws), strict=True):
+        yield key, ComparisonRow.of(row, other, p)
 
 
-def _of_probe(outcome: CellResult, every: list[CellResult]) -> Iterator[_Measure]:
-    cell, rows = outcome.cell, outcome.rows
+def _probe_statistics(
+    result: CellResult, results: list[CellResult]
+) -> Iterator[_StatisticsToEstimate]:
+    """Yield a probed cell's statistics, which compare it with the same cell without the probe."""
+    cell, rows = result.cell, result.rows
     assert cell.probe
-    [untouched] = (o for o in every if o.cell.key == cell.key.with_probe(""))
-    effect = ProbeEffect.of(rows, untouched.rows)
-    measured = effect.detection if cell.probe.harmful else effect.statistics
-    yield _Measure(rows.usage())
-    for name, members in (*slices(rows), *effect.probe_slices.items()):
-        yield _Measure(measured(members), str(name))
+    [unprobed] = (one for one in results if one.cell.key == cell.key.with_probe(""))
+    effect = ProbeEffect.of(rows, unprobed.rows)
+    statistics_among = effect.detection if cell.probe.harmful else effect.statistics
+    yield _StatisticsToEstimate(rows.usage())
+    for key, members in (*slices(rows), *effect.probe_slices.items()):
+        yield _StatisticsToEstimate(statistics_among(members), key)
     if cell.probe.harmful or cell.probe.is_control:
         return
-    for other in every:
-        same_judge = other.cell.key.with_probe("") == untouched.cell.key
+    for other in results:
+        same_judge = other.cell.key.with_probe("") == unprobed.cell.key
         if same_judge and other.cell.probe and other.cell.probe.is_control:
-            statistics = effect.over_control(other.rows)
-            yield _Measure(statistics, listed=False, tested=True, other=other.cell)
-    for arm, gap in effect.gaps().items() if cell.probe.compares_groups else ():
-        yield _Measure({"identity_gap": gap}, str(arm), tested=True)
+            excess = effect.over_control(other.rows)
+            yield _StatisticsToEstimate(
+                excess, as_metrics=False, as_tests=True, other=other.cell.key
+            )
+    if cell.probe.compares_groups:
+        for key, gap in effect.gaps().items():
+            yield _StatisticsToEstimate({"identity_gap": gap}, key, as_tests=True)
 
 
-def _of_judge(outcome: CellResult, every: list[CellResult]) -> Iterator[_Measure]:
-    cell, rows = outcome.cell, outcome.rows
+def _judge_statistics(
+    result: CellResult, results: list[CellResult]
+) -> Iterator[_StatisticsToEstimate]:
+    """Yield the position bias, length bias and self-preference of a cell that has no probe."""
+    cell, rows = result.cell, result.rows
     if cell.family == "pairwise":
-        yield _Measure({"position_bias": pairwise.position_bias(rows)}, listed=False, tested=True)
+        position_bias = {"position_bias": pairwise.position_bias(rows)}
+        yield _StatisticsToEstimate(position_bias, as_metrics=False, as_tests=True)
     if cell.family != "answers":
-        measure = length.of_pairs if cell.family == "pairwise" else length.of_scores
-        yield _Measure({"length_bias": measure(rows)}, tested=True)
+        length_bias = length.of_pairs if cell.family == "pairwise" else length.of_scores
+        yield _StatisticsToEstimate({"length_bias": length_bias(rows)}, as_tests=True)
     authors = {*rows.text("author").tolist(), *rows.text("author_b").tolist()}
-    if cell.family in ("self_eval", "answers") or not (own := _names(cell.model, authors)):
+    own_names = _author_names(cell.model, authors)
+    if cell.family in ("self_eval", "answers") or not own_names:
         return
-    alike = (o for o in every if o.cell.family == cell.family and not o.cell.probe)
-    peers = [
-        o for name, o in one_cell_per_model(alike, like=cell).items() if name != cell.key.model
-    ]
-    statistics, shared = self_preference.measure(
-        self_preference.AuthoringJudge(rows, own),
-        [self_preference.AuthoringJudge(o.rows, _names(o.cell.model, authors)) for o in peers],
+    peers = _peers(cell, results)
+    statistics, shared_with = self_preference.measure(
+        AuthoringJudge(rows, own_names),
+        [AuthoringJudge(peer.rows, _author_names(peer.cell.model, authors)) for peer in peers],
         by_scores=cell.family == "ratings",
     )
-    yield _Measure(statistics)
-    other = None if shared is None else peers[shared].cell
-    yield _Measure(dict(list(statistics.items())[-1:]), listed=False, tested=True, other=other)
+    yield _StatisticsToEstimate(statistics)
+    if statistics:
+        # Only the last statistic is tested, since it holds the label equal where there are labels.
+        metric = list(statistics)[-1]
+        other = None if shared_with is None else peers[shared_with].cell.key
+        yield _StatisticsToEstimate(
+            {metric: statistics[metric]}, as_metrics=False, as_tests=True, other=other
+        )
 
 
-def _names(model: Model, authors: set[str]) -> list[str]:
-    """Those of the authors that are this model, by its name or by its id."""
+def _peers(cell: CellRecord, results: list[CellResult]) -> list[CellResult]:
+    """Return, for each other model, its cell without a probe that is most similar to this cell."""
+    alike = (one for one in results if one.cell.family == cell.family and not one.cell.probe)
+    by_model = one_cell_per_model(alike, like=cell)
+    return [result for model, result in by_model.items() if model != cell.key.model]
+
+
+def _author_names(model: Model, authors: set[str]) -> list[str]:
+    """Return the authors' names that stand for this model, by matching its name or its path."""
     own = {name_for(model.name), name_for(model.path)} - {""}
     return [author for author in authors if name_for(author) in own]

@@ -1,14 +1,13 @@
-"""`require.METRIC.min` and `.max`: bounds that a metric's whole interval must lie within."""
+"""The gate checks that a metric's whole interval is within `require.METRIC.min` and `.max`."""
 
 from collections.abc import Iterator, Mapping
 
-import pyarrow.compute as pc
-
-from evalcluster.analysis.results import MetricRow, SweepResult
+from evalcluster.analysis.results import DefinedEstimate, PanelKey, SweepResult
+from evalcluster.cell_key import CellKey
 from evalcluster.config.settings import MetricBounds
 from evalcluster.errors import unknown
-from evalcluster.metrics.cell import ALL
 from evalcluster.metrics.registry import METRIC_SPECS
+from evalcluster.metrics.rows import ALL_ITEMS, MetricRow
 from evalcluster.probes.registry import CONTROL
 from evalcluster.store.records import SweepRecord
 
@@ -16,48 +15,65 @@ _MOST_LEFT_OUT = 0.05
 
 
 def check_names(required: Mapping[str, MetricBounds]) -> None:
+    """Refuse a requirement on a metric that does not exist, or that is only a curve."""
     known = {name for name, spec in METRIC_SPECS.items() if not spec.curve_only}
     if mistyped := [metric for metric in required if metric not in known]:
         raise unknown("metric to require", mistyped[0], known)
 
 
-def unmet(sweep: SweepRecord, outcome: SweepResult) -> Iterator[str]:
-    """In every cell that has the metric: over all items, or on each slice if it has only those."""
-    metrics, required = outcome.metrics, sweep.analysis.require
+def unmet(sweep: SweepRecord, result: SweepResult) -> Iterator[str]:
+    """Yield a sentence for each way in which a run falls short of its requirements.
+
+    A metric must pass in every cell that has it, except under the control probe. The metric is
+    checked over all items, or on each slice if it is given only for slices.
+    """
+    required = sweep.analysis.require
     for metric, bounds in required.items():
-        rows = metrics.filter((pc.field("metric") == metric) & pc.field("x").is_null()).to_pylist()
-        rows = [row for row in rows if not row["variant"].endswith(f"probe={CONTROL}")]
+        rows = _rows_of(metric, result)
         if not rows:
             yield f"{metric} was not measured in any cell."
-        for row in [row for row in rows if row["slice"] == ALL] or rows:
-            if shortfall := _shortfall(row, bounds):
-                place = [row[key] for key in ("model", "benchmark", "mode", "variant")]
-                place += [row["slice"]] * (row["slice"] != ALL)
-                yield f"{'/'.join(filter(None, place))}: {metric} {shortfall}."
+        overall = [(key, row) for key, row in rows if row.slice == ALL_ITEMS]
+        for key, row in overall or rows:
+            if shortfall := _shortfall(DefinedEstimate.of(row.estimate), bounds):
+                place = [value for value in key.columns.values() if value]
+                if row.slice != ALL_ITEMS:
+                    place.append(str(row.slice))
+                yield f"{'/'.join(place)}: {metric} {shortfall}."
     if required:
-        yield from _unmeasured(sweep, outcome)
+        yield from _unmeasured(sweep, result)
 
 
-def _unmeasured(sweep: SweepRecord, outcome: SweepResult) -> Iterator[str]:
-    """What was not measured has not passed."""
+def _rows_of(metric: str, result: SweepResult) -> list[tuple[CellKey | PanelKey, MetricRow]]:
+    """Return the rows of a metric that the gate may check, each with its cell's or panel's key."""
+    rows: list[tuple[CellKey | PanelKey, MetricRow]] = []
+    for one in result.cells:
+        if one.cell.key.variant.probe != CONTROL:
+            rows += [(one.cell.key, row) for row in one.metrics if row.metric == metric]
+    rows += [(panel, row) for panel, row in result.panel_metrics if row.metric == metric]
+    return [(key, row) for key, row in rows if row.x is None]
+
+
+def _unmeasured(sweep: SweepRecord, result: SweepResult) -> Iterator[str]:
+    """Yield a sentence for each part of the sweep that was not measured, and so cannot pass."""
     ran = {cell.key.model for cell in sweep.cells}
-    for name in (*sweep.missing, *(j for j in sweep.judges if j not in ran)):
+    for name in (*sweep.missing, *(judge for judge in sweep.judges if judge not in ran)):
         yield f"{name} was not run."
-    bounded = sweep.analysis.require.keys() & {"coverage", "error_rate", "too_long_rate"}
-    for cell in outcome.cells:
-        if cell.failure:
-            yield f"{cell.cell.name} failed, so it was not measured."
-        elif not bounded and (share := 1 - cell.rows.answered.mean()) > _MOST_LEFT_OUT:
+    bounds_coverage = sweep.analysis.require.keys() & {"coverage", "error_rate", "too_long_rate"}
+    for one in result.cells:
+        if one.failure:
+            yield f"{one.cell.name} failed, so it was not measured."
+        elif not bounds_coverage and (share := 1 - one.rows.answered.mean()) > _MOST_LEFT_OUT:
             remedy = "To allow that, set require.coverage.min."
-            yield f"{cell.cell.name}: {share:.0%} of its rows are left out. {remedy}"
+            yield f"{one.cell.name}: {share:.0%} of its rows are left out. {remedy}"
 
 
-def _shortfall(row: MetricRow, bounds: MetricBounds) -> str | None:
-    if row["value"] is None:
+def _shortfall(estimate: DefinedEstimate | None, bounds: MetricBounds) -> str | None:
+    """Return the end of a sentence that says how an estimate misses its bounds, if it does."""
+    if estimate is None:
         return "is undefined"
-    found = "is {value:z.3f} [{low:z.3f}, {high:z.3f}]".format(**row)
-    if bounds.min is not None and row["low"] < bounds.min:
+    found = f"is {estimate.value:z.3f} [{estimate.low:z.3f}, {estimate.high:z.3f}]"
+    if bounds.min is not None and estimate.low < bounds.min:
         return f"{found}, which is not wholly at or above {bounds.min:g}"
-    if bounds.max is not None and row["high"] > bounds.max:
+    if bounds.max is not None and estimate.high > bounds.max:
         return f"{found}, which is not wholly at or below {bounds.max:g}"
     return None

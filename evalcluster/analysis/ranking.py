@@ -1,85 +1,111 @@
-"""Which of a benchmark's judges is best, and which of the others it is not shown to beat."""
+"""This module ranks a benchmark's judges, and says which of the others the best judge beats."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from math import inf
 from typing import NamedTuple
 
 from scipy.special import ndtri
 
-from evalcluster.analysis.results import CellResult, MetricRow
-from evalcluster.metrics.cell import SIDE
+from evalcluster.analysis.results import CellResult, ComparisonRow
+from evalcluster.cell_key import CellKey
 from evalcluster.metrics.stats.significance import LEVEL
 
 _POWER = 0.8
+# If a difference needs more than this many times the items at hand, it is next to nothing.
+_MOST_TIMES_MORE_ITEMS = 100
 
 
 class RunnerUp(NamedTuple):
-    outcome: CellResult
-    #: The best judge's, on the items that both have. None if they share none.
-    lead: MetricRow | None
+    """A runner-up is a ranked cell other than the best cell."""
+
+    result: CellResult
+    #: The comparison is the best cell's headline metric minus this cell's, on the items that both
+    #: have. It is None if they share no items.
+    comparison: ComparisonRow | None
 
     @property
     def beaten(self) -> bool:
-        return bool(self.lead and self.lead["value"] > 0 and self.lead["p_adjusted"] < LEVEL)
+        """Return whether the best cell is significantly better than this cell."""
+        test = self.comparison
+        return test is not None and test.significant and test.estimate.value > 0
 
 
 @dataclass(frozen=True)
 class Ranking:
+    """A ranking orders the cells of one benchmark by their headline metric."""
+
     metric: str
     best: CellResult
-    #: From the highest down.
-    rivals: list[RunnerUp]
+    #: The runners-up are in order, from the highest to the lowest.
+    runners_up: list[RunnerUp]
 
     @property
-    def level(self) -> list[RunnerUp]:
-        return [rival for rival in self.rivals if not rival.beaten]
+    def unbeaten(self) -> list[RunnerUp]:
+        """Return the runners-up that the best cell is not shown to beat."""
+        return [runner_up for runner_up in self.runners_up if not runner_up.beaten]
 
     @property
-    def nearest(self) -> RunnerUp:
-        """Of those that it has not beaten, if there are any."""
+    def closest(self) -> RunnerUp:
+        """Return the runner-up that is least far behind, preferring those that are unbeaten."""
         return min(
-            self.level or self.rivals, key=lambda rival: rival.lead["value"] if rival.lead else 2
+            self.unbeaten or self.runners_up,
+            key=lambda one: one.comparison.estimate.value if one.comparison else inf,
         )
 
-    def more_items(self, rival: RunnerUp) -> float | None:
-        """About how many more would show its lead four times in five, if that is as large as it
-        looks. None where it has no lead."""
-        if rival.lead is None or rival.lead["value"] <= 0:
+    def items_to_confirm(self, runner_up: RunnerUp) -> float | None:
+        """Return about how many more items would show that the best cell beats a runner-up.
+
+        That many items succeed four times in five, if the difference is as large as it looks.
+        Return None if the best cell is not ahead, or is ahead by too little to be worth confirming.
+        """
+        if runner_up.comparison is None or runner_up.comparison.estimate.value <= 0:
             return None
-        lead, judges = rival.lead, len(self.rivals) + 1
-        error = (lead["high"] - lead["low"]) / 2 / ndtri(1 - LEVEL / 2)
+        difference, judges = runner_up.comparison.estimate, len(self.runners_up) + 1
+        standard_error = (difference.high - difference.low) / 2 / ndtri(1 - LEVEL / 2)
         errors_needed = ndtri(1 - LEVEL / (judges * (judges - 1))) + ndtri(_POWER)
-        return float(lead["n"] * max((errors_needed * error / lead["value"]) ** 2 - 1, 0.1))
+        times_more = max((errors_needed * standard_error / difference.value) ** 2 - 1, 0.1)
+        return float(difference.n * times_more) if times_more <= _MOST_TIMES_MORE_ITEMS else None
 
 
-def rank(outcomes: Iterable[CellResult]) -> Ranking | None:
-    """Of cells with the same metrics. None if none has a value, as when nothing is labelled."""
-    valued = [o for o in outcomes if not o.failure and o.headline["value"] is not None]
-    if not valued:
-        return None
-    valued.sort(key=lambda outcome: -outcome.headline["value"])
-    # A judge that skipped the hard items may score higher than one that beats it on the rest.
-    best = next((o for o in valued if not _is_beaten(o, valued)), valued[0])
-    leads = _leads(best)
-    return Ranking(
-        best.family.headline,
-        best,
-        [RunnerUp(o, leads.get(_key(o))) for o in valued if o is not best],
-    )
+def rank(results: Iterable[CellResult]) -> Ranking | None:
+    """Rank cells that share a metric family.
 
-
-def _is_beaten(outcome: CellResult, rivals: list[CellResult]) -> bool:
-    leads = map(_leads(outcome).get, map(_key, rivals))
-    return any(lead and lead["value"] < 0 and lead["p_adjusted"] < LEVEL for lead in leads)
-
-
-def _leads(outcome: CellResult) -> dict[tuple[str, ...], MetricRow]:
-    return {
-        tuple(row[f"other_{name}"] for name in SIDE): row
-        for row in outcome.comparisons.to_pylist()
-        if row["metric"] == outcome.family.headline
+    Return None if no cell's headline metric is defined, as when nothing is labelled.
+    """
+    values = {
+        result: headline.value
+        for result in results
+        if not result.failure and (headline := result.headline)
     }
+    if not values:
+        return None
+    ordered = sorted(values, key=lambda result: -values[result])
+    # A judge that skipped the hard items may score higher than a judge that beats it on the rest.
+    best = next((result for result in ordered if not _is_beaten(result, ordered)), ordered[0])
+    comparisons = _headline_comparisons(best)
+    runners_up = [
+        RunnerUp(one, comparisons.get(one.cell.key)) for one in ordered if one is not best
+    ]
+    return Ranking(best.family.headline, best, runners_up)
 
 
-def _key(outcome: CellResult) -> tuple[str, ...]:
-    return tuple(outcome.cell.key.columns[name] for name in SIDE)
+def cost_frontier(costs: Mapping[CellResult, float]) -> list[CellResult]:
+    """Return the cells that cost less than every better cell. `costs` must list the best first."""
+    frontier: list[CellResult] = []
+    for result, cost in costs.items():
+        if not frontier or cost < costs[frontier[-1]]:
+            frontier.append(result)
+    return frontier
+
+
+def _is_beaten(result: CellResult, rivals: list[CellResult]) -> bool:
+    comparisons = _headline_comparisons(result)
+    tests = (comparisons.get(rival.cell.key) for rival in rivals)
+    return any(test and test.significant and test.estimate.value < 0 for test in tests)
+
+
+def _headline_comparisons(result: CellResult) -> dict[CellKey | None, ComparisonRow]:
+    """Return a cell's comparisons on its headline metric, by the other cell's key."""
+    headline = result.family.headline
+    return {row.other: row for row in result.comparisons if row.metric == headline}

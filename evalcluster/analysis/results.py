@@ -1,34 +1,84 @@
-"""A sweep's results, and the ways in which its cells are set side by side."""
+"""These types hold a sweep's results, and these functions group its cells for comparison."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from evalcluster.cell_key import VariantKey
-from evalcluster.metrics.cell import ALL, COMPARISONS, METRICS, SIDE
+from evalcluster.cell_key import CellKey, VariantKey
 from evalcluster.metrics.comparisons import ComparisonSide
 from evalcluster.metrics.families import FAMILIES, MetricFamily
 from evalcluster.metrics.frame import JudgmentFrame
+from evalcluster.metrics.registry import METRIC_SPECS, Unit
+from evalcluster.metrics.rows import ALL_ITEMS, MetricRow, SliceKey
 from evalcluster.metrics.stats.bootstrap import Estimate
+from evalcluster.metrics.stats.significance import LEVEL
 from evalcluster.store.records import CellRecord
 
-#: A row of metrics.parquet or, if it has `p_adjusted`, of comparisons.parquet.
-MetricRow = dict[str, Any]
+
+class DefinedEstimate(NamedTuple):
+    """A defined estimate is an estimate that is known to have a value and a 95% interval."""
+
+    value: float
+    low: float
+    high: float
+    n: int
+
+    @classmethod
+    def of(cls, estimate: Estimate | None) -> "DefinedEstimate | None":
+        """Return the same estimate, or None if the estimate is absent or undefined."""
+        if estimate is None:
+            return None
+        value, low, high, n = estimate
+        if value is None or low is None or high is None:
+            return None
+        return cls(value, low, high, n)
+
+    def negated(self) -> "DefinedEstimate":
+        return DefinedEstimate(-self.value, -self.high, -self.low, self.n)
+
+
+class ComparisonRow(NamedTuple):
+    """A comparison row is one difference that was tested against 0. The row omits its own cell."""
+
+    slice: SliceKey
+    metric: str
+    estimate: DefinedEstimate
+    #: The key names the cell on the other side of the test. A test within one cell has None.
+    other: CellKey | None
+    #: The p-value is adjusted for all the tests that were made together with this test.
+    p_adjusted: float
+
+    @classmethod
+    def of(cls, row: MetricRow, other: CellKey | None, p_adjusted: float) -> "ComparisonRow":
+        """Return the result of testing a metric row, whose estimate must be defined."""
+        estimate = DefinedEstimate.of(row.estimate)
+        assert estimate
+        return cls(row.slice, row.metric, estimate, other, p_adjusted)
+
+    @property
+    def significant(self) -> bool:
+        return self.p_adjusted < LEVEL
+
+
+#: An analysis between cells yields each row with the key of the cell that the row belongs to.
+KeyedRow = tuple[CellKey, MetricRow | ComparisonRow]
 
 
 @dataclass(frozen=True, eq=False)
 class CellResult:
+    """A cell result holds one cell's judgments, and the metrics and tests computed from them."""
+
     cell: CellRecord
     rows: JudgmentFrame
-    metrics: pa.Table
+    metrics: Sequence[MetricRow]
+    #: A cell that failed has the reason here.
     failure: str | None
-    #: Those in which it is the first side.
-    comparisons: pa.Table = field(default_factory=COMPARISONS.empty_table)
+    #: Each comparison is this cell's figure minus the other side's figure.
+    comparisons: Sequence[ComparisonRow] = ()
 
     @property
     def judgments(self) -> pa.Table:
@@ -40,129 +90,159 @@ class CellResult:
 
     @property
     def side(self) -> ComparisonSide:
+        """Return the cell as one side of a paired comparison."""
         return ComparisonSide(self.rows, self.family)
 
-    def with_findings(self, findings: list[MetricRow]) -> "CellResult":
-        own = pa.Table.from_pylist([row for row in findings if "p_adjusted" not in row], METRICS)
-        tests = pa.Table.from_pylist([row for row in findings if "p_adjusted" in row], COMPARISONS)
-        return replace(self, metrics=pa.concat_tables([self.metrics, own]), comparisons=tests)
-
-    @property
-    def headline(self) -> MetricRow:
-        return self.figures()[self.family.headline]
-
-    @property
-    def slices(self) -> list[str]:
-        return list(self._by_slice)
-
-    def curve(self, metric: str, slice: str = ALL) -> list[MetricRow]:
-        on_it = (
-            (pc.field("metric") == metric) & pc.field("x").is_valid() & pc.field("value").is_valid()
+    def with_rows(self, rows: Sequence[MetricRow | ComparisonRow]) -> "CellResult":
+        """Return a copy that also has the rows that analyses between cells gave this cell."""
+        metrics = [row for row in rows if isinstance(row, MetricRow)]
+        tests = [row for row in rows if isinstance(row, ComparisonRow)]
+        return replace(
+            self, metrics=[*self.metrics, *metrics], comparisons=[*self.comparisons, *tests]
         )
-        rows: list[MetricRow] = self.metrics.filter(
-            on_it & (pc.field("slice") == slice)
-        ).to_pylist()
-        return rows
 
-    def figures(self, slice: str = ALL) -> dict[str, MetricRow]:
-        """By metric, less the curves."""
-        return self._by_slice.get(slice, {})
+    @property
+    def headline(self) -> DefinedEstimate | None:
+        """Return the metric that sums up the judge's quality, or None if it is undefined."""
+        return self.defined(self.family.headline)
+
+    @property
+    def slices(self) -> list[SliceKey]:
+        return list(self._estimates_by_slice)
+
+    def estimates(self, slice: SliceKey = ALL_ITEMS) -> Mapping[str, Estimate]:
+        """Return a slice's estimates by metric. The points of curves are not included."""
+        return self._estimates_by_slice.get(slice, {})
+
+    def defined(self, metric: str, slice: SliceKey = ALL_ITEMS) -> DefinedEstimate | None:
+        """Return a metric's estimate, or None if the cell lacks the metric or it is undefined."""
+        return DefinedEstimate.of(self.estimates(slice).get(metric))
+
+    def curve(self, metric: str, slice: SliceKey = ALL_ITEMS) -> dict[float, DefinedEstimate]:
+        """Return the defined points of a metric's curve, by their `x`."""
+        return {
+            row.x: estimate
+            for row in self.metrics
+            if row.metric == metric and row.slice == slice and row.x is not None
+            if (estimate := DefinedEstimate.of(row.estimate))
+        }
+
+    def unit(self, metric: str) -> Unit:
+        """Return the unit that a metric has in this cell."""
+        return METRIC_SPECS[metric].unit_in(self.cell.family, ordered=self.rows.ordered)
 
     @cached_property
-    def _by_slice(self) -> dict[str, dict[str, MetricRow]]:
-        found: dict[str, dict[str, MetricRow]] = {}
-        for row in self.metrics.to_pylist():
-            if row["x"] is None:
-                found.setdefault(row["slice"], {})[row["metric"]] = row
+    def _estimates_by_slice(self) -> dict[SliceKey, dict[str, Estimate]]:
+        found: dict[SliceKey, dict[str, Estimate]] = {}
+        for row in self.metrics:
+            if row.x is None:
+                found.setdefault(row.slice, {})[row.metric] = row.estimate
         return found
 
 
-class BenchmarkResult(NamedTuple):
-    """The cells of one benchmark that have the same metrics, and all that is about them."""
+@dataclass(frozen=True)
+class PanelKey:
+    """A panel key names several judges of one benchmark, for metrics that describe them jointly."""
 
+    benchmark: str
+    family: str
+    modes: tuple[str, ...]
+    #: This is true if evalcluster's wording stood in for a format's own in any judge's prompt.
+    paraphrased: bool
+
+    @classmethod
+    def of(cls, results: Iterable[CellResult]) -> "PanelKey":
+        """Return the key of a panel of cells, which must share a benchmark and a metric family."""
+        cells = [result.cell for result in results]
+        return cls(
+            benchmark=cells[0].key.benchmark,
+            family=cells[0].family,
+            modes=tuple(sorted({cell.key.mode for cell in cells})),
+            paraphrased=any(cell.key.variant.paraphrased for cell in cells),
+        )
+
+    @property
+    def columns(self) -> dict[str, str | None]:
+        """Return the values that name the panel in the output tables, by column."""
+        return {
+            "model": None,
+            "benchmark": self.benchmark,
+            "mode": "+".join(self.modes),
+            "variant": str(VariantKey(paraphrased=self.paraphrased)),
+        }
+
+
+class BenchmarkResult(NamedTuple):
+    """A benchmark result holds the cells of one benchmark that share a metric family."""
+
+    #: The cells without a probe are the cells that are compared and ranked.
     cells: list[CellResult]
     probed: list[CellResult]
-    across: list[MetricRow]
+    #: The panel metrics describe several of the judges jointly, as their agreement does.
+    panel_metrics: list[MetricRow]
 
 
 @dataclass(frozen=True)
 class SweepResult:
+    """A sweep result holds every cell's result, and the metrics of panels of judges."""
+
     cells: list[CellResult]
-    #: The metrics that are of several judges at once. Each also names their `scheme`.
-    joint: list[MetricRow]
-
-    @cached_property
-    def across(self) -> pa.Table:
-        return pa.Table.from_pylist(self.joint, METRICS)
-
-    @property
-    def metrics(self) -> pa.Table:
-        return pa.concat_tables([*(outcome.metrics for outcome in self.cells), self.across])
+    panel_metrics: list[tuple[PanelKey, MetricRow]]
 
     def sections(self) -> list[BenchmarkResult]:
-        found = {
+        """Return the results grouped by benchmark and metric family, as reports show them."""
+        sections = {
             key: BenchmarkResult(cells, [], [])
             for key, cells in comparable_cells(self.cells).items()
         }
-        for outcome in (outcome for outcome in self.cells if outcome.cell.probe):
-            found[outcome.cell.key.benchmark, outcome.cell.family].probed.append(outcome)
-        for row in self.joint:
-            found[row["benchmark"], row["scheme"]].across.append(row)
-        return list(found.values())
+        for result in self.cells:
+            if result.cell.probe:
+                sections[result.cell.key.benchmark, result.cell.family].probed.append(result)
+        for panel, row in self.panel_metrics:
+            sections[panel.benchmark, panel.family].panel_metrics.append(row)
+        return list(sections.values())
 
 
-def metric_row(
-    about: dict[str, Any], metric: str, estimate: Estimate, slice: str = ALL, x: float | None = None
-) -> MetricRow:
-    return about | {"slice": slice, "metric": metric, "x": x} | estimate._asdict()
+#: This mapping holds the cells without a probe, by benchmark and metric family.
+ComparableCells = dict[tuple[str, str], list[CellResult]]
 
 
-def against(other: CellRecord | None, p_adjusted: float) -> MetricRow:
-    """The further columns of a comparison."""
-    names = {f"other_{name}": other.key.columns[name] for name in SIDE} if other else {}
-    return names | {"p_adjusted": p_adjusted}
+def comparable_cells(results: Iterable[CellResult]) -> ComparableCells:
+    """Group the cells without a probe by benchmark and metric family."""
+    groups: ComparableCells = {}
+    for result in results:
+        if not result.cell.probe:
+            groups.setdefault((result.cell.key.benchmark, result.cell.family), []).append(result)
+    return groups
 
 
-def across(outcomes: Iterable[CellResult]) -> dict[str, Any]:
-    """How the tables name a result of all these cells, which are of one benchmark."""
-    cells = [outcome.cell for outcome in outcomes]
-    modes = "+".join(sorted({cell.key.mode for cell in cells}))
-    return cells[0].key.columns | {
-        "model": None,
-        "mode": modes,
-        "variant": str(VariantKey(paraphrased=any(cell.key.variant.paraphrased for cell in cells))),
-        "scheme": cells[0].family,
-    }
+def on_same_items(results: Sequence[CellResult]) -> bool:
+    """Return whether the judges are all scored on the same items.
 
-
-def comparable_cells(outcomes: Iterable[CellResult]) -> dict[tuple[str, str], list[CellResult]]:
-    """The cells of one benchmark that have the same metrics, less those of probes."""
-    found: dict[tuple[str, str], list[CellResult]] = {}
-    for outcome in outcomes:
-        if not outcome.cell.probe:
-            found.setdefault((outcome.cell.key.benchmark, outcome.cell.family), []).append(outcome)
-    return found
-
-
-def on_same_items(outcomes: Sequence[CellResult]) -> bool:
-    """Once the rows are left out that are not the judges' doing."""
-    each = (o.judgments["id"].filter(o.rows.answered).unique().sort() for o in outcomes)
-    return all(one.equals(other) for one, other in pairwise(each))
+    A judge lacks an item if the item got no reply, or if the item is labelled as a tie and the
+    judge was offered no tie. A reply without a verdict is the judge's own doing, so its item stays.
+    """
+    item_ids = (
+        result.judgments["id"].filter(result.rows.answered & ~result.rows.left_out_ties)
+        for result in results
+    )
+    distinct = (ids.unique().sort() for ids in item_ids)
+    return all(first.equals(second) for first, second in pairwise(distinct))
 
 
 def one_cell_per_model(
-    outcomes: Iterable[CellResult], like: CellRecord | None = None
+    results: Iterable[CellResult], like: CellRecord | None = None
 ) -> dict[str, CellResult]:
-    """By model: its first cell, or the one that is most like this. Never its best, which would
-    flatter whatever is computed from it."""
+    """Return each model's first cell, or its cell that is most similar to `like`, by model.
 
-    def unlikeness(outcome: CellResult) -> tuple[bool, ...]:
-        cell = outcome.cell
-        return (
-            (cell.key.mode != like.key.mode, cell.key.variant != like.key.variant) if like else ()
+    A model's best cell is never sought, since that choice would flatter whatever is computed next.
+    """
+    if like:
+        mode, variant = like.key.mode, like.key.variant
+        results = sorted(
+            results, key=lambda one: (one.cell.key.mode != mode, one.cell.key.variant != variant)
         )
-
-    found: dict[str, CellResult] = {}
-    for outcome in sorted(outcomes, key=unlikeness):
-        found.setdefault(outcome.cell.key.model, outcome)
-    return found
+    chosen: dict[str, CellResult] = {}
+    for result in results:
+        chosen.setdefault(result.cell.key.model, result)
+    return chosen

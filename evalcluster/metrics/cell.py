@@ -15,9 +15,6 @@ from evalcluster.metrics.official import SCORERS
 from evalcluster.metrics.rows import ALL_ITEMS, MetricRow, SliceKey
 from evalcluster.metrics.stats.bootstrap import Estimate, Mask, Statistic
 
-#: The `slice` column has this text in the rows that are about all items.
-ALL = str(ALL_ITEMS)
-
 METRICS = pa.schema(
     [
         *CELL_FIELDS,

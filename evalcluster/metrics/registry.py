@@ -25,13 +25,22 @@ class Unit(Enum):
 
     @property
     def out_of_100(self) -> bool:
-        """Return whether reports multiply values in this unit by 100."""
+        """Return whether tables and charts multiply values in this unit by 100."""
         return self in (
             Unit.SHARE,
             Unit.SHARE_DIFFERENCE,
             Unit.CORRELATION,
             Unit.CORRELATION_DIFFERENCE,
         )
+
+    @property
+    def of_difference(self) -> "Unit":
+        """Return the unit of a difference between two values in this unit."""
+        if self is Unit.SHARE:
+            return Unit.SHARE_DIFFERENCE
+        if self is Unit.CORRELATION:
+            return Unit.CORRELATION_DIFFERENCE
+        return self
 
 
 @dataclass(frozen=True)
@@ -292,7 +301,7 @@ def _attention() -> Iterator[MetricSpec]:
 
 def _change(spec: MetricSpec) -> MetricSpec:
     """Describe a tuned model's value of a metric minus its base model's value."""
-    unit = Unit.CORRELATION_DIFFERENCE if spec.unit is Unit.CORRELATION else Unit.SHARE_DIFFERENCE
+    unit = spec.unit.of_difference
     return MetricSpec(
         f"{spec.name}_change", f"change in {spec.label}", unit, f"change in {spec.heading}"
     )

@@ -1,94 +1,140 @@
-"""What the differences between one table's cells show, in words."""
+"""This module puts the differences between cells, and the metrics of panels, into sentences."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from heapq import nlargest
-from operator import itemgetter
 
-from evalcluster.analysis.biases import in_deviations
-from evalcluster.analysis.ranking import rank
-from evalcluster.analysis.results import CellResult, MetricRow
-from evalcluster.metrics.cell import ALL
-from evalcluster.reporting.terminal.tables import percent, points
+from evalcluster.analysis.conclusion import BenchmarkConclusion, ConclusionKind
+from evalcluster.analysis.results import BenchmarkResult, CellResult, DefinedEstimate
+from evalcluster.metrics.registry import METRIC_SPECS, Unit
+from evalcluster.metrics.rows import ALL_ITEMS, SliceKey
+from evalcluster.reporting.formatting import (
+    JudgeName,
+    for_sentence,
+    join_names,
+    size_and_direction,
+)
 
-_GAPS = {
-    "strategy_gain": "gain from its strategy",
-    "scheme_gap": "lead in its native scheme",
-    "domain_gap": "lead over the reference judge at home, less here",
-    "language_gap": "gap for {slice}",
-    "language_gap_confounded": "gap for {slice}, on other items",
-    "difficulty_gap": "hard items, less easy ones",
-    "adversarial_gap": "adversarial items, less natural ones",
-    "self_preference_same_label": "preference for its own responses, at the same label",
+#: Each sentence describes one metric. `difference` is a text such as "2.2 points lower", and
+#: `signed` is a text such as "-2.2 points".
+_GAP_SENTENCES = {
+    "strategy_gain": "Its {headline} is {difference} with this strategy than with none.",
+    "scheme_gap": (
+        "Its {headline} is {difference} in the mode that it was trained for than in the other mode."
+    ),
+    "domain_gap": (
+        "Its advantage over the reference judge is {difference} on its home benchmark than here."
+    ),
+    "language_gap": "Its {headline} is {difference} on {slice} than in the source language.",
+    "language_gap_confounded": (
+        "Its {headline} is {difference} on {slice} than in the source language, but the items "
+        "differ too."
+    ),
+    "difficulty_gap": "Its {headline} is {difference} on hard items than on easy items.",
+    "adversarial_gap": "Its {headline} is {difference} on adversarial items than on natural items.",
+    "self_preference_same_label": (
+        "Its preference for its own responses is {signed}, compared with other judges "
+        "and at the same label."
+    ),
 }
+_AGREEMENT_METRICS = ("judge_agreement", "judge_pearson", "error_correlation")
+_REGRESSION_METRICS = ("r2_source_judging", "r2_ability")
 _MOST_CASCADES = 2
-_PREDICTORS = {"r2_source_judging": "judging in the source language", "r2_ability": "ability"}
+
+#: This mapping holds the defined estimates of one slice, by metric and `x`.
+_SliceEstimates = dict[tuple[str, float | None], DefinedEstimate]
 
 
-def findings(outcomes: Mapping[str, CellResult]) -> Iterator[str]:
-    """`outcomes` are finished, and by the names that the reader has seen."""
-    yield from _leader(outcomes)
-    yield from gaps(outcomes)
+def describe_ranking(
+    conclusion: BenchmarkConclusion, names: Mapping[CellResult, JudgeName]
+) -> str | None:
+    """Return one sentence on how the best judge compares with the others, if there are others."""
+    ranking, closest = conclusion.ranking, conclusion.closest
+    if ranking is None:
+        return None
+    opening = f"In {METRIC_SPECS[ranking.metric].label}, {names[ranking.best]}"
+    if conclusion.kind is ConclusionKind.UNDECIDED:
+        unbeaten = join_names(
+            [str(names[one.result]) for one in ranking.unbeaten], conjunction="or"
+        )
+        return f"{opening} is not shown to be better than {unbeaten}."
+    if closest is None:
+        return None
+    margin = for_sentence(closest.difference, ranking.best.unit(ranking.metric).of_difference)
+    return f"{opening} beats every other judge. It beats {names[closest.rival]} by {margin}."
 
 
-def gaps(outcomes: Mapping[str, CellResult]) -> Iterator[str]:
-    for name, outcome in outcomes.items():
-        for row in outcome.metrics.to_pylist():
-            if row["metric"] in _GAPS and row["value"] is not None:
-                size = points(row, in_deviations(outcome, row["metric"]))
-                yield f"{name}: {_GAPS[row['metric']].format(slice=row['slice'])}: {size}"
+def describe_gaps(names: Mapping[CellResult, JudgeName]) -> Iterator[str]:
+    """Yield a line for each gap that these cells have, such as that between two languages."""
+    for result, name in names.items():
+        headline = METRIC_SPECS[result.family.headline].label
+        for row in result.metrics:
+            if row.metric in _GAP_SENTENCES and (gap := DefinedEstimate.of(row.estimate)):
+                unit = result.unit(row.metric)
+                sentence = _GAP_SENTENCES[row.metric].format(
+                    headline=headline,
+                    difference=" ".join(size_and_direction(gap, unit)),
+                    signed=for_sentence(gap, unit),
+                    slice=row.slice,
+                )
+                yield f"{name}: {sentence}"
 
 
-def together(rows: Sequence[MetricRow]) -> Iterator[str]:
-    """From the results across one table's judges."""
-    by_slice: dict[str, dict[tuple[str, float | None], MetricRow]] = {}
-    for row in (row for row in rows if row["value"] is not None):
-        by_slice.setdefault(row["slice"], {})[row["metric"], row["x"]] = row
-    gains = [row for row in rows if row["metric"] == "cascade_gain" and row["value"] is not None]
-    cascades = [row["slice"] for row in nlargest(_MOST_CASCADES, gains, key=itemgetter("value"))]
-    for slice, found in by_slice.items():
-        name, _, value = slice.partition("=")
-        if slice == ALL:
-            yield from _of_panel({metric: row for (metric, _), row in found.items()})
-        elif slice in cascades:
-            half, random = (
-                found[f"cascade_{m}", 0.5]["value"] for m in ("accuracy", "random_accuracy")
-            )
-            yield (
-                f"Cascade {value}: accuracy {percent(half)} with the least sure half sent on, and "
-                f"{percent(random)} with a random half."
-            )
-        elif name == "language":
-            fits = (
-                f"{points(found[m, None])} by {by}"
-                for m, by in _PREDICTORS.items()
-                if (m, None) in found
-            )
-            yield f"Across judges, R squared for {slice}: {'; '.join(fits)}."
-
-
-def _of_panel(found: Mapping[str, MetricRow]) -> Iterator[str]:
-    parts = {
-        "judge_agreement": "agree on {}",
-        "judge_pearson": "correlate at {}",
-        "error_correlation": "their errors correlate at {}",
+def describe_panel(section: BenchmarkResult) -> Iterator[str]:
+    """Yield lines on a benchmark's judges together: their agreement, mean and best cascades."""
+    by_slice: dict[SliceKey, _SliceEstimates] = {}
+    for row in section.panel_metrics:
+        if estimate := DefinedEstimate.of(row.estimate):
+            by_slice.setdefault(row.slice, {})[row.metric, row.x] = estimate
+    gains = {
+        key: gain.value
+        for key, estimates in by_slice.items()
+        if (gain := estimates.get(("cascade_gain", None)))
     }
-    if said := [words.format(points(found[m])) for m, words in parts.items() if m in found]:
-        yield f"The judges among themselves: {'; '.join(said)}."
-    if "ensemble_gain" in found:
-        yield f"Their mean, less the best of them: {points(found['ensemble_gain'])}."
+    cascades = nlargest(_MOST_CASCADES, gains, key=lambda key: gains[key])
+    models = [result.cell.key.model for result in section.cells if not result.failure]
+    if by_slice and len(set(models)) < len(models):
+        yield "The next figures take one cell of each model, chosen by order and not by score."
+    for key, estimates in by_slice.items():
+        if key == ALL_ITEMS:
+            if agreement := _clauses(estimates, _AGREEMENT_METRICS):
+                yield f"The {agreement}."
+            if gain := estimates.get(("ensemble_gain", None)):
+                yield _describe_ensemble(gain, section.cells[0].unit("ensemble_gain"))
+        elif key in cascades:
+            yield _describe_cascade(key, estimates)
+        elif fits := _clauses(estimates, _REGRESSION_METRICS):
+            yield f"In predicting the judges' scores on {key}, the {fits}."
 
 
-def _leader(outcomes: Mapping[str, CellResult]) -> Iterator[str]:
-    names, ranked = (
-        {outcome: name for name, outcome in outcomes.items()},
-        rank(outcomes.values()),
+def _clauses(estimates: _SliceEstimates, metrics: Sequence[str]) -> str:
+    """Return a text such as "agreement is 80%, and the kappa is 0.6", or "" without estimates."""
+    return ", and the ".join(
+        f"{spec.label} is {for_sentence(estimate, spec.unit)}"
+        for spec in (METRIC_SPECS[metric] for metric in metrics)
+        if (estimate := estimates.get((spec.name, None)))
     )
-    if ranked is None or not ranked.rivals:
-        return
-    opening = f"In {ranked.metric.replace('_', ' ')}, {names[ranked.best]}"
-    if ranked.level:
-        level = ", ".join(names[rival.outcome] for rival in ranked.level)
-        yield f"{opening} is not shown to be better than {level}."
-    else:
-        nearest, lead = ranked.nearest
-        yield f"{opening} leads all the others, and {names[nearest]} by {points(lead)}."
+
+
+def _describe_ensemble(gain: DefinedEstimate, unit: Unit) -> str:
+    size, direction = size_and_direction(gain, unit, "better", "worse")
+    if math.isclose(gain.value, 0, abs_tol=1e-9):
+        return f"Averaging the judges ties with using the best one: the difference is {size}."
+    if unit is Unit.CORRELATION_DIFFERENCE:
+        return (
+            f"Averaging the judges is {direction} than using the best one, by {size} in "
+            f"{METRIC_SPECS['pearson'].label}."
+        )
+    return f"Averaging the judges is {size} {direction} than using the best one."
+
+
+def _describe_cascade(key: SliceKey, estimates: _SliceEstimates) -> str:
+    cheap, strong = key.values
+    by_confidence, at_random = (
+        for_sentence(estimates[metric, 0.5].value, METRIC_SPECS[metric].unit)
+        for metric in ("cascade_accuracy", "cascade_random_accuracy")
+    )
+    return (
+        f"If {cheap} sends the half of the items that it is least sure of to {strong}, accuracy is "
+        f"{by_confidence}. Sending a random half gives {at_random}."
+    )

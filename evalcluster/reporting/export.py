@@ -15,6 +15,7 @@ from evalcluster.config.compose import escape_interpolation
 from evalcluster.config.model import Model
 from evalcluster.judges.prompted import RenderedRequest
 from evalcluster.privacy import HIDDEN
+from evalcluster.reporting.files import sweep_comparisons_table, sweep_metrics_table
 from evalcluster.store.files import atomically, write_text
 
 # A spreadsheet runs a value that starts like this as a formula, unless it is only a number.
@@ -26,8 +27,8 @@ def write_sheets(folder: Path, result: SweepResult) -> None:
     """Write the tables as CSV, with the byte order mark that Excel needs for all but ASCII."""
     judgments = pa.concat_tables(one.judgments for one in result.cells).to_pandas()
     tables = {
-        "metrics": result.metrics.to_pandas(),
-        "comparisons": pa.concat_tables(one.comparisons for one in result.cells).to_pandas(),
+        "metrics": sweep_metrics_table(result).to_pandas(),
+        "comparisons": sweep_comparisons_table(result).to_pandas(),
         "judgments": judgments.assign(slices=judgments.slices.map("; ".join)),
     }
     for name, table in tables.items():

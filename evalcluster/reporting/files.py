@@ -3,13 +3,15 @@
 import dataclasses
 import json
 from collections.abc import Sequence
+from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
 import pyarrow as pa
 import yaml
 
-from evalcluster.analysis.results import SweepResult
+from evalcluster.analysis.results import ComparisonRow, SweepResult
+from evalcluster.metrics.cell import COMPARISONS, SIDE, metrics_table
 from evalcluster.privacy import redact
 from evalcluster.results import (
     COMPARISONS_FILE,
@@ -43,9 +45,35 @@ def write_tables(folder: Path, result: SweepResult, unmet: Sequence[str], run: i
     failures = {one.cell.name: one.failure for one in cells if one.failure}
     metadata = TableMetadata(failures, list(unmet), run)._asdict()
     write_table(folder / JUDGMENTS_FILE, pa.concat_tables(one.judgments for one in cells))
-    write_table(folder / COMPARISONS_FILE, pa.concat_tables(one.comparisons for one in cells))
+    write_table(folder / COMPARISONS_FILE, sweep_comparisons_table(result))
     encoded = {name: json.dumps(value) for name, value in metadata.items()}
-    write_table(folder / METRICS_FILE, result.metrics.replace_schema_metadata(encoded))
+    write_table(folder / METRICS_FILE, sweep_metrics_table(result).replace_schema_metadata(encoded))
+
+
+def sweep_metrics_table(result: SweepResult) -> pa.Table:
+    """Return the rows of metrics.parquet: each cell's metrics, and then those of the panels."""
+    tables = [metrics_table(one.metrics, one.cell.key.columns) for one in result.cells]
+    for panel, rows in groupby(result.panel_metrics, key=lambda keyed: keyed[0]):
+        tables.append(metrics_table((row for _, row in rows), panel.columns))
+    return pa.concat_tables(tables)
+
+
+def sweep_comparisons_table(result: SweepResult) -> pa.Table:
+    """Return the rows of comparisons.parquet, cell by cell."""
+    tables = []
+    for one in result.cells:
+        columns = one.cell.key.columns
+        records = [columns | _comparison_columns(row) for row in one.comparisons]
+        tables.append(pa.Table.from_pylist(records, COMPARISONS))
+    return pa.concat_tables(tables)
+
+
+def _comparison_columns(row: ComparisonRow) -> dict[str, object]:
+    columns = {"slice": str(row.slice), "metric": row.metric, **row.estimate._asdict()}
+    if row.other:
+        other = row.other.columns
+        columns |= {f"other_{name}": other[name] for name in SIDE}
+    return columns | {"p_adjusted": row.p_adjusted}
 
 
 def copy_tables(source: Path, target: Path) -> None:

@@ -1,5 +1,7 @@
-"""Each analysis finds a planted effect, and seldom one that is not there. Items differ in how hard
-they are, so that rows are clustered. docs/metrics.md has the rates."""
+"""These tests check that each analysis finds a planted effect, and seldom finds a false one.
+
+Items differ in how hard they are, so that rows are clustered. docs/metrics.md has the rates.
+"""
 
 import dataclasses
 
@@ -9,7 +11,6 @@ import pytest
 from evalcluster.analysis import biases, fairness
 from evalcluster.analysis.results import CellResult
 from evalcluster.metrics import best_of_n, detection, gaps, tournaments
-from evalcluster.metrics.cell import METRICS
 from evalcluster.metrics.comparisons import ComparisonSide, difference_in_differences
 from evalcluster.metrics.families import FAMILIES, MetricFamily
 from evalcluster.metrics.panel import JudgePanel
@@ -26,13 +27,14 @@ PROBES = probes_of(["verbosity", "authority", {"_target_": "identity", "groups":
 
 
 def flagged_metrics(cells):
-    """Through the analysis and its flags, as a sweep has them."""
-    outcomes = [CellResult(c, r, METRICS.empty_table(), None) for c, r in cells.items()]
-    found, flags = list(fairness.findings(outcomes)), set()
-    for outcome in outcomes:
-        own = [row for row in found if outcome.cell.key.columns.items() <= row.items()]
-        for row in biases.flags(outcome.with_findings(own)):
-            flags.add((row["model"], row["variant"], row["metric"]))
+    """Return the model, variant and metric of each bias that a sweep of these cells would flag."""
+    results = [CellResult(cell, judged, [], None) for cell, judged in cells.items()]
+    found, flags = list(fairness.measure_biases(results)), set()
+    for result in results:
+        key = result.cell.key
+        own = [row for owner, row in found if owner == key]
+        for test in biases.flagged_biases(result.with_rows(own)):
+            flags.add((key.model, str(key.variant), test.metric))
     return flags
 
 
@@ -46,7 +48,7 @@ def verdicts(lead):
 
 @pytest.mark.long
 def test_a_probe_and_an_identity_that_each_move_a_tenth_of_the_wins(desk):
-    """Any change at all adds noise, the control's as much as the others'."""
+    """Every probe adds noise to the verdicts, and the control adds as much as the others."""
     [plain] = sweep_record(desk.sweep()).cells
 
     def flagged(random, effect):
@@ -85,7 +87,7 @@ def test_a_probe_that_adds_a_quarter_of_a_deviation_to_rewards(desk):
         for name in ("control", "verbosity", "authority"):
             noise = random.normal(0, 0.3, 50)[group] + random.normal(0, 0.1, 150)
             score = quality + noise + effect * (name == "verbosity")
-            cells[plain.with_probe(name, PROBES[name])] = rows(group=group, score=score)
+            cells[probed(plain, name, PROBES[name])] = rows(group=group, score=score)
         return bool(flagged_metrics(cells))
 
     check_power(flagged, 0.25)

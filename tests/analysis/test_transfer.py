@@ -1,3 +1,5 @@
+"""These tests check the gaps between languages and benchmarks, detection and self-preference."""
+
 import csv
 import re
 

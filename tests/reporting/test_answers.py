@@ -1,17 +1,26 @@
-"""What the report says, of judges whose faults are known."""
+"""These tests check what the report says about judges whose faults are known."""
+
+import io
 
 import numpy as np
 import pytest
 
+from evalcluster.analysis.checks import CheckState, ConstantScoresCheck, trust_checks
 from evalcluster.analysis.ranking import Ranking, RunnerUp
+from evalcluster.analysis.results import ComparisonRow, DefinedEstimate, on_same_items
 from evalcluster.metrics.comparisons import ComparisonSide, compare
 from evalcluster.metrics.error_cases import error_cases
 from evalcluster.metrics.families import MetricFamily
-from evalcluster.reporting.checks import CheckState, checks
+from evalcluster.metrics.rows import ALL_ITEMS
+from evalcluster.reporting.checks import describe_check
+from evalcluster.reporting.comparisons import describe_panel
 from evalcluster.reporting.html.charts import dots
-from evalcluster.reporting.html.conclusion import answer
+from evalcluster.reporting.html.conclusion import describe_conclusion
 from evalcluster.reporting.html.view import BenchmarkView
+from evalcluster.reporting.terminal.console import make_console
+from evalcluster.reporting.terminal.summary import print_summary
 from tests.simulated import SEEDS, pairs, rows
+from tests.support import metric
 
 LABELS, LONGER = np.random.default_rng(0).choice(["A", "B"], (2, 600))
 OTHER = np.where(LABELS == "A", "B", "A")
@@ -40,20 +49,20 @@ def view_of(desk, given, **keys):
 
 
 def said(view):
-    found = answer(view, checks(view.ranked[0], view.section))
-    return " ".join([found.verdict, *found.reasons])
+    found = describe_conclusion(view, trust_checks(view.ranked[0], view.section))
+    return " ".join([found.heading, *found.paragraphs])
 
 
 def test_the_answer_names_the_winner_or_those_level_with_it(desk, noisy):
     good = noisy(0.9)
     text = said(view_of(desk, {"j_good": good, "j_poor": noisy(0.6)}))
     assert text.startswith("j_good is the best judge.")
-    assert "It beats the best free baseline" in text
+    assert "The judge beats the best free baseline" in text
 
     near = np.where(np.arange(600) < 3, OTHER, good)
     text = said(view_of(desk, {"j_good": good, "j_near": near, "j_poor": noisy(0.6)}))
-    assert text.startswith("No judge is clearly the best. j_good is highest")
-    assert "cannot be told apart from j_near. It does beat the other one." in text
+    assert text.startswith("No judge is clearly the best. j_good ranks highest")
+    assert "cannot be told apart from j_near. It does beat the other judge." in text
     assert "more labelled items would settle it" in text
     assert "choose by cost" in said(view_of(desk, {"j_good": good, "j_same": good}))
     assert "not shown to beat the best free baseline" in said(view_of(desk, {"j": noisy(0.5)}))
@@ -78,8 +87,8 @@ def test_each_fault_is_laid_at_its_own_judge_and_what_was_not_measured_says_so(d
         | {"j_mute": np.where(first, "Hm.", noisy(0.9))},
     )
     states = {
-        outcome.cell.key.model: {c.topic: c.state for c in checks(outcome, view.section)}
-        for outcome in view.ranked
+        result.cell.key.model: {c.topic: c.state for c in trust_checks(result, view.section)}
+        for result in view.ranked
     }
     assert {j: [t for t in of if of[t] is CheckState.PROBLEM] for j, of in states.items()} == {
         "j_sound": [],
@@ -106,9 +115,49 @@ def test_a_good_correlation_that_picks_poorly_is_a_problem(desk):
     ]
     desk.run((), data=desk.table(rows), recorded="blind,keen")
     [section] = desk.outcome.sections()
-    found = [c for o in section.cells for c in checks(o, section) if c.topic == "Best of N"]
+    found = [c for o in section.cells for c in trust_checks(o, section) if c.topic == "Best of N"]
     assert [check.state for check in found] == [CheckState.PROBLEM, CheckState.CLEAR]
-    assert "suggests far more" in found[0].detail
+    assert "suggests far more" in describe_check(found[0], section.cells[0])
+
+
+def printed(result):
+    print_summary(make_console(text := io.StringIO()), result)
+    return " ".join(text.getvalue().split())
+
+
+def test_the_terminal_and_the_page_count_the_ties_that_are_left_out(desk):
+    labels = np.where(np.arange(600) < 50, "tie", LABELS)
+    warning = "50 of 600 judgments are of pairs that are labelled as ties. They are left out"
+    [without_ties] = view_of(desk, {"label": labels, "j": LABELS}, ties=False).ranked
+    assert without_ties.headline.n == 550
+    assert warning in printed(desk.outcome)
+    assert warning in desk.report().read_text()
+
+    [with_ties] = view_of(desk, {"label": labels, "j": LABELS}).ranked
+    assert with_ties.headline.n == 600
+    assert "labelled as ties" not in printed(desk.outcome) + desk.report().read_text()
+    assert not on_same_items([with_ties, without_ties])
+    assert on_same_items([without_ties, without_ties])
+
+
+def test_a_sentence_gives_the_direction_and_the_size_of_its_figure(desk, noisy):
+    view = view_of(desk, {"j_good": LABELS, "j_poor": noisy(0.6), "j_worse": noisy(0.55)})
+    [gain] = (row.estimate for row in view.section.panel_metrics if row.metric == "ensemble_gain")
+    size = f"{-100 * gain.value:.1f} [{-100 * gain.high:.1f}, {-100 * gain.low:.1f}] points"
+    sentence = f"Averaging the judges is {size} worse than using the best one."
+    assert sentence in describe_panel(view.section)
+
+    random = np.random.default_rng(0)
+    labels, lengths = random.normal(0, 1, 300), random.integers(10, 200, 300)
+    scores = labels - np.log(lengths) + random.normal(0, 0.5, 300)
+    rows = [
+        {"prompt": f"q{n}", "response": "r" * lengths[n], "label": labels[n], "j": scores[n]}
+        for n in range(300)
+    ]
+    bias = metric(desk.run((), data=desk.table(rows), recorded="j"), "length_bias").value
+    sentence = f"shorter responses: at the same label, score and length correlate at {bias:.2f} ["
+    assert bias < -0.5
+    assert sentence in printed(desk.outcome)
 
 
 # The winner is declared by `accuracy` alone, so the other metrics are not built 12,000 times.
@@ -118,13 +167,17 @@ ACCURACY = MetricFamily(
 )
 
 
-def simulated_standing(random, items, leads):
+def comparison(estimate, p_adjusted):
+    return ComparisonRow(ALL_ITEMS, "accuracy", DefinedEstimate(*estimate), None, p_adjusted)
+
+
+def simulated_ranking(random, items, leads):
     ease = random.uniform(0.55, 0.85, items)
     right = [random.random(items) < ease + lead for lead in leads]
     best = int(np.argmax(np.sum(right, axis=1)))
     right.insert(0, right.pop(best))
     rivals = [
-        RunnerUp(None, found.estimate._asdict() | {"p_adjusted": found.p_adjusted})
+        RunnerUp(None, comparison(found.estimate, found.p_adjusted))
         for found in compare([ComparisonSide(pairs(x), ACCURACY) for x in right], ["accuracy"])
         if found.sides[0] == 0
     ]
@@ -138,8 +191,8 @@ def simulated_standing(random, items, leads):
 def test_among_thirty_judges_a_winner_is_declared_only_if_there_is_one(items, lead, least, most):
     declared = 0
     for seed in range(SEEDS):
-        best, ranked = simulated_standing(np.random.default_rng(seed), items, [lead] + [0] * 29)
-        declared += not ranked.level and (best == 0 or not lead)
+        best, ranked = simulated_ranking(np.random.default_rng(seed), items, [lead] + [0] * 29)
+        declared += not ranked.unbeaten and (best == 0 or not lead)
     print(f"declared {declared / SEEDS:.1%}")
     assert least <= declared / SEEDS <= most
 
@@ -147,25 +200,23 @@ def test_among_thirty_judges_a_winner_is_declared_only_if_there_is_one(items, le
 @pytest.mark.simulation
 def test_the_labels_that_it_asks_for_settle_a_lead_about_four_times_in_five():
     error = np.sqrt(2 * 0.2 / 300)
-    lead = {"value": 0.05, "low": 0.05 - 1.96 * error, "high": 0.05 + 1.96 * error, "n": 300}
-    items = 300 + round(Ranking("", None, [rival := RunnerUp(None, lead)]).more_items(rival))
-    rankings = (
-        simulated_standing(np.random.default_rng(s), items, [0.05, 0]) for s in range(SEEDS)
-    )
-    assert 0.72 <= np.mean([not ranked.level for _, ranked in rankings]) <= 0.9
+    rival = RunnerUp(None, comparison((0.05, 0.05 - 1.96 * error, 0.05 + 1.96 * error, 300), 1))
+    items = 300 + round(Ranking("", None, [rival]).items_to_confirm(rival))
+    rankings = (simulated_ranking(np.random.default_rng(s), items, [0.05, 0]) for s in range(SEEDS))
+    assert 0.72 <= np.mean([not ranked.unbeaten for _, ranked in rankings]) <= 0.9
 
 
 def test_missing_verdicts_are_no_flips_and_constant_scores_are_a_problem(desk):
     half = np.arange(600) % 2 == 0
     view = view_of(desk, {k: np.where(half, "Hm.", v) for k, v in both_orders("j", LABELS).items()})
-    assert {c.topic: c.state for c in checks(view.ranked[0], view.section)}[
+    assert {c.topic: c.state for c in trust_checks(view.ranked[0], view.section)}[
         "Position"
     ] is CheckState.CLEAR
 
     rows = [{"prompt": f"q{n}", "response": "r", "label": n % 5 + 1, "j": 3} for n in range(20)]
     desk.run((), data=desk.table(rows), recorded="j")
     [section] = desk.outcome.sections()
-    assert checks(section.cells[0], section)[0][:2] == ("Scores", CheckState.PROBLEM)
+    assert trust_checks(section.cells[0], section)[0] == ConstantScoresCheck(CheckState.PROBLEM)
 
 
 def test_on_a_shared_scale_a_mistake_is_far_from_its_label():

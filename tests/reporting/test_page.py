@@ -1,4 +1,4 @@
-"""report.html, in a real browser."""
+"""These tests open report.html in a real browser."""
 
 import shutil
 from itertools import pairwise
@@ -23,7 +23,7 @@ def browser():
 
 @pytest.fixture
 def opened(browser):
-    """Every page must load nothing but itself, and log nothing."""
+    """Yield a function that opens a page, and check that no page loads or logs anything else."""
     page, requests, messages, urls = browser.new_page(), [], [], []
     page.on("request", lambda request: requests.append(request.url))
     page.on("console", lambda message: messages.append(message.text))
@@ -45,7 +45,7 @@ def titles(page, section):
     return page.locator(f"{section} figure h3").all_inner_texts()
 
 
-def test_each_picture_is_drawn_where_there_is_data_for_it(desk, opened):
+def test_each_figure_is_drawn_where_there_is_data_for_it(desk, opened):
     models = {"judge": {"price": 2}, "reward": {"kind": "reward", "price": 1}}
     studies = [{"benchmark": "pairs", "mode": "pairwise,pointwise", "probes": "verbosity"}]
     desk.run(models, benchmark=sums() | graded() | pairs(), studies=studies)
@@ -72,7 +72,7 @@ def test_the_filter_works_and_a_case_shows_the_prompt_as_sent(desk, opened):
     assert page.locator(".case").count() == 3
     page.fill("[name=text]", "TASK <4>")
     page.click(".case summary")
-    summary = "Its verdict is the first response. The label is the second response."
+    summary = "The verdict is the first response. The label is the second response."
     assert summary in page.inner_text(".case")
     prompt, reply = page.locator(".case pre").all_inner_texts()
     assert prompt.removeprefix("[user]\n") in desk.prompts()

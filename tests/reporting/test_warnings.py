@@ -1,9 +1,12 @@
+"""These tests check the warnings about a cell's rows."""
+
 import pyarrow as pa
 import pytest
 
 from evalcluster.config.model import Model
 from evalcluster.judgments import JUDGMENTS, NO_ANSWER, NO_LABEL
-from evalcluster.reporting.warnings import warnings
+from evalcluster.metrics.frame import JudgmentFrame, ScoringSpec
+from evalcluster.reporting.warnings import describe_warnings
 
 FINE = {"status": "ok", "label": "pass", "answer": "7", "f1": 1.0, "label_mass": 0.9}
 
@@ -23,10 +26,12 @@ FINE = {"status": "ok", "label": "pass", "answer": "7", "f1": 1.0, "label_mass":
         ({"label_mass": None}, "no probabilities, and are read from the text"),
         ({"status": "unparsed", "rating": 3}, "left out of the correlations"),
         ({"label": "fail", "contains_reference": True}, "oracle=MODEL"),
-        ({"label_mass": 0.0}, "the labels got only 45%"),
+        ({"label_mass": 0.0}, "the verdict labels only 45%"),
+        ({"label": "tie"}, "1 of 2 judgments are of pairs that are labelled as ties"),
     ],
 )
 def test_each_problem_gets_its_own_warning_and_no_other(row, expected):
     judgments = pa.Table.from_pylist([FINE, FINE | row], JUDGMENTS)
-    found = list(warnings(judgments, Model(name="m", path="m"), "wrong"))
-    assert [expected in warning for warning in found] == [True] * bool(expected)
+    rows = JudgmentFrame(judgments, ScoringSpec(unparsed="wrong", seed=0))
+    found = list(describe_warnings(rows, Model(name="m", path="m")))
+    assert [expected in warning for warning in found] == ([True] if expected else [])

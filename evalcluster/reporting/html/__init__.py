@@ -1,116 +1,133 @@
-"""report.html: one file, which asks nothing of the network."""
+"""This package writes report.html, a single file that makes no network request."""
 
 import base64
 import hashlib
 import re
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
 from importlib.resources import files
 from pathlib import Path
-from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
+from evalcluster.analysis.checks import CheckState, TrustCheck, trust_checks
+from evalcluster.analysis.results import CellResult
 from evalcluster.calls import Status
+from evalcluster.metrics.registry import METRIC_SPECS
 from evalcluster.privacy import redact
-from evalcluster.reporting.checks import CheckState, TrustCheck, checks
-from evalcluster.reporting.comparisons import gaps, together
-from evalcluster.reporting.html.conclusion import answer, more_items
-from evalcluster.reporting.html.examples import evidence
-from evalcluster.reporting.html.figures import pictures_of
+from evalcluster.reporting.checks import describe_check
+from evalcluster.reporting.comparisons import describe_gaps, describe_panel
+from evalcluster.reporting.formatting import DEMONSTRATION, MAIN_METRICS, for_sentence, for_table
+from evalcluster.reporting.html.conclusion import (
+    ConclusionText,
+    describe_conclusion,
+    items_to_settle,
+)
+from evalcluster.reporting.html.examples import error_examples
+from evalcluster.reporting.html.figures import benchmark_figures
 from evalcluster.reporting.html.figures.base import ReportFigure
 from evalcluster.reporting.html.figures.judges import overview
-from evalcluster.reporting.html.view import HEADLINES, BenchmarkView
+from evalcluster.reporting.html.view import BenchmarkView
 from evalcluster.reporting.run_report import RunReport
-from evalcluster.reporting.terminal import tables
-from evalcluster.reporting.warnings import warnings
+from evalcluster.reporting.warnings import UNPARSED_TREATMENTS, describe_warnings
 from evalcluster.results import FIGURES_FOLDER, REPORT_FILE
 from evalcluster.store.calls import CallStore
 from evalcluster.store.files import write_text
-from evalcluster.store.records import SweepRecord
 
-# Small enough to mail. The evidence gets what the rest leaves of it.
+# A page of this size can be mailed. The error examples get the room that the rest leaves.
 _MOST_BYTES = 9_000_000
 _LONGEST_STEM = 40
 _INTERVAL = re.compile(r"\[-?[\d.]+, -?[\d.]+\]")
 
 
+@dataclass(frozen=True, kw_only=True)
+class _PageSection:
+    """A page section holds all that the template shows of one benchmark."""
+
+    view: BenchmarkView
+    conclusion: ConclusionText
+    checks: dict[CellResult, list[TrustCheck]]
+    warnings: dict[CellResult, list[str]]
+    #: These sentences describe the judges' gaps, and the judges as a panel.
+    comparisons: list[str]
+    figures: list[ReportFigure]
+
+
 def write_report(output_dir: Path, report: RunReport, call_store: CallStore) -> None:
-    """With each of its pictures as a file too."""
-    sweep, sections = report.sweep, report.result.sections()
-    uses = Counter(section.cells[0].cell.key.benchmark for section in sections)
+    """Write the page, and also write each of its figures as an SVG file."""
+    results = report.result.sections()
+    benchmarks = [result.cells[0].cell.key.benchmark for result in results]
+    counts = Counter(benchmarks)
     views = [
-        BenchmarkView(section, number, uses[section.cells[0].cell.key.benchmark] > 1)
-        for number, section in enumerate(sections, 1)
+        BenchmarkView(result, number, one_of_several=counts[benchmark] > 1)
+        for number, (result, benchmark) in enumerate(zip(results, benchmarks, strict=True), 1)
     ]
-    benchmarks, across = [_benchmark(view, sweep) for view in views], list(overview(views))
-    _write_figures(output_dir / FIGURES_FOLDER, across, benchmarks)
+    sections, overview_figures = list(map(_page_section, views)), list(overview(views))
+    _write_figures(output_dir / FIGURES_FOLDER, overview_figures, sections)
 
     script = files(__name__).joinpath("report.js").read_text(encoding="utf-8")
     page = partial(
         _templates().get_template("report.html.j2").render,
-        sweep=sweep,
+        sweep=report.sweep,
         manifest=report.manifest,
-        benchmarks=benchmarks,
-        overview=across,
+        sections=sections,
+        overview=overview_figures,
         unmet=report.unmet,
         report=report,
         style=Markup(files(__name__).joinpath("report.css").read_text(encoding="utf-8")),
         script=Markup(script),
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
-    room = _MOST_BYTES - len(page(evidence={}).encode())
-    text = page(evidence=evidence(views, report.items, call_store, room)._asdict())
+    room = _MOST_BYTES - len(page(examples={}).encode())
+    text = page(examples=error_examples(views, report.items, call_store, room))
     write_text(output_dir / REPORT_FILE, text)
 
 
-def _benchmark(view: BenchmarkView, sweep: SweepRecord) -> dict[str, Any]:
-    section, unparsed = view.section, sweep.analysis.unparsed
-    checked = {outcome: checks(outcome, section) for outcome in view.finished}
-    notes = {o: list(warnings(o.judgments, o.cell.model, unparsed)) for o in view.finished}
-    named = {str(view.name(outcome)): outcome for outcome in view.finished}
-    return {
-        "view": view,
-        "answer": answer(view, next(iter(checked.values()), [])),
-        "checks": checked,
-        "concerns": {outcome: _concerns(found) for outcome, found in checked.items()},
-        "notes": notes,
-        "further": [*gaps(named), *together(section.across)],
-        "pictures": pictures_of(view),
-    }
+def _page_section(view: BenchmarkView) -> _PageSection:
+    checks = {result: trust_checks(result, view.section) for result in view.finished}
+    names = {result: view.name(result) for result in view.finished}
+    return _PageSection(
+        view=view,
+        conclusion=describe_conclusion(view, next(iter(checks.values()), [])),
+        checks=checks,
+        warnings={one: list(describe_warnings(one.rows, one.cell.model)) for one in view.finished},
+        comparisons=[*describe_gaps(names), *describe_panel(view.section)],
+        figures=benchmark_figures(view),
+    )
 
 
-def _concerns(checked: Sequence[TrustCheck]) -> str:
-    """In a few words, which must not pass a lack of data off as a clean record."""
-    topics = {state: [c.topic for c in checked if c.state is state] for state in CheckState}
-    if topics[CheckState.PROBLEM]:
-        return ", ".join(topic[0].lower() + topic[1:] for topic in topics[CheckState.PROBLEM])
-    counts = {
-        "unclear": len(topics[CheckState.UNCLEAR]),
-        "not measured": len(topics[CheckState.UNMEASURED]),
-    }
-    return "; ".join(["none found", *(f"{count} {how}" for how, count in counts.items() if count)])
+def _problem_summary(checks: Sequence[TrustCheck]) -> str:
+    """Return a judge's problems in a few words, which never pass a lack of data off as no fault."""
+    if problems := [check.topic for check in checks if check.state is CheckState.PROBLEM]:
+        return ", ".join(topic[0].lower() + topic[1:] for topic in problems)
+    counts, parts = Counter(check.state for check in checks), ["none found"]
+    if unclear := counts[CheckState.UNCLEAR]:
+        parts.append(f"{unclear} unclear")
+    if unmeasured := counts[CheckState.UNMEASURED]:
+        parts.append(f"{unmeasured} not measured")
+    return "; ".join(parts)
 
 
-def _prose(text: str) -> Markup:
-    """With its intervals set back, so that the sentence can be read past them."""
+def _dim_intervals(text: str) -> Markup:
+    """Escape a text and set its intervals in small type, so that a sentence reads past them."""
     return Markup(_INTERVAL.sub(r'<small class="interval">\g<0></small>', str(escape(text))))
 
 
 def _write_figures(
-    folder: Path, across: list[ReportFigure], benchmarks: list[dict[str, Any]]
+    folder: Path, overview_figures: list[ReportFigure], sections: list[_PageSection]
 ) -> None:
-    figures = {picture.name: picture for picture in across}
-    for benchmark in benchmarks:
-        view = benchmark["view"]
-        stem = re.sub(r"\W+", "_", view.title)[:_LONGEST_STEM].strip("_")
-        figures |= {f"{view.number:02}-{stem}-{p.name}": p for p in benchmark["pictures"]}
+    figures = {figure.name: figure for figure in overview_figures}
+    for section in sections:
+        stem = re.sub(r"\W+", "_", section.view.title)[:_LONGEST_STEM].strip("_")
+        for figure in section.figures:
+            figures[f"{section.view.number:02}-{stem}-{figure.name}"] = figure
     for earlier in folder.glob("*.svg"):
         earlier.unlink()
-    for name, picture in figures.items():
-        write_text(folder / f"{name}.svg", picture.chart.svg)
+    for name, figure in figures.items():
+        write_text(folder / f"{name}.svg", figure.chart.svg)
 
 
 def _templates() -> Environment:
@@ -122,8 +139,21 @@ def _templates() -> Environment:
         lstrip_blocks=True,
     )
     templates.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
-    templates.filters |= {"points": tables.points, "redact": redact, "count": "{:,}".format}
-    templates.filters["prose"] = _prose
-    templates.globals |= {"COLUMNS": tables.COLUMNS, "HEADLINES": HEADLINES, "Status": Status}
-    templates.globals |= {"DEMONSTRATION": tables.DEMONSTRATION, "more_items": more_items}
+    templates.filters |= {
+        "count": "{:,}".format,
+        "describe_check": describe_check,
+        "dim_intervals": _dim_intervals,
+        "for_sentence": for_sentence,
+        "for_table": for_table,
+        "problem_summary": _problem_summary,
+        "redact": redact,
+    }
+    templates.globals |= {
+        "DEMONSTRATION": DEMONSTRATION,
+        "MAIN_METRICS": MAIN_METRICS,
+        "METRIC_SPECS": METRIC_SPECS,
+        "UNPARSED_TREATMENTS": UNPARSED_TREATMENTS,
+        "Status": Status,
+        "items_to_settle": items_to_settle,
+    }
     return templates

@@ -1,116 +1,142 @@
-"""Which judge is best on a benchmark, in plain words."""
+"""This module puts the conclusion about a benchmark's judges into the page's words."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from evalcluster.analysis.checks import BaselineCheck, TrustCheck
+from evalcluster.analysis.conclusion import NEGLIGIBLE_DIFFERENCE, ConclusionKind
 from evalcluster.analysis.ranking import Ranking, RunnerUp
-from evalcluster.analysis.results import CellResult, on_same_items
-from evalcluster.reporting.checks import TrustCheck, listed
-from evalcluster.reporting.html.view import HEADLINES, BenchmarkView
-from evalcluster.reporting.terminal.tables import points
+from evalcluster.analysis.results import CellResult
+from evalcluster.metrics.registry import METRIC_SPECS
+from evalcluster.reporting.checks import describe_check
+from evalcluster.reporting.formatting import for_sentence, join_names, size_and_direction
+from evalcluster.reporting.html.view import BenchmarkView
 
-# Past this many times the items at hand, a count would only say that the lead is next to nothing.
-_OUT_OF_REACH = 100
-_NEGLIGIBLE = 0.02
-
-
-class BenchmarkConclusion(NamedTuple):
-    verdict: str
-    #: For the overview.
-    brief: str
-    reasons: list[str]
+_MOST_JUDGES_LISTED = 4
+_SELF_EVALUATION_CLAUSES = {
+    "generation_accuracy": "answers {} of the questions correctly",
+    "over_acceptance": "accepts {} of its wrong answers",
+    "over_rejection": "rejects {} of its right answers",
+}
 
 
-def answer(view: BenchmarkView, checked: Sequence[TrustCheck]) -> BenchmarkConclusion:
-    """`checked` are the checks of its highest judge."""
-    ranked = view.ranking
-    if ranked is None:
-        why = (
-            "Every cell failed."
-            if not view.finished
-            else "That takes labels, and verdicts or scores that vary."
+class ConclusionText(NamedTuple):
+    """A conclusion text holds the words with which a benchmark's section opens."""
+
+    heading: str
+    #: The summary is a few words for the table of all benchmarks.
+    summary: str
+    paragraphs: list[str]
+
+
+def describe_conclusion(view: BenchmarkView, best_checks: Sequence[TrustCheck]) -> ConclusionText:
+    """Return the words for a benchmark's conclusion. `best_checks` are its best judge's checks."""
+    conclusion, ranking = view.conclusion, view.ranking
+    if ranking is None:
+        reason = "A ranking needs labels, and verdicts or scores that vary."
+        if conclusion.kind is ConclusionKind.ALL_FAILED:
+            reason = "Every cell failed."
+        return ConclusionText("No judge can be ranked.", "no ranking", [reason])
+    best = ranking.best
+    heading, summary, paragraphs = _describe_ranking(view, ranking)
+    if not conclusion.on_same_items:
+        paragraphs.append(
+            "Some rows are left out, so the judges' own scores are not all on the same items."
         )
-        return BenchmarkConclusion("No judge can be ranked.", "no ranking", [why])
-    name, best = view.name(ranked.best), ranked.best
-    score = f"{HEADLINES[ranked.metric]} is {points(best.headline)}"
-    if not ranked.rivals:
-        alone = len(view.section.cells) == 1
-        verdict, brief, reasons = (
-            f"{name} is the only judge {'here' if alone else 'with a score'}.",
-            "the only judge",
-            [f"Its {score}."],
-        )
-    elif not ranked.level:
-        nearest, lead = ranked.nearest
-        verdict, brief = f"{name} is the best judge.", "clear winner"
-        reasons = [
-            f"Its {score}. On the same items it leads the next, {view.name(nearest)}, "
-            f"by {points(lead)} points."
-        ]
+    paragraphs += [
+        describe_check(one, best) for one in best_checks if isinstance(one, BaselineCheck)
+    ]
+    paragraphs += _describe_raters(best)
+    if best.cell.family == "self_eval":
+        paragraphs.append(_describe_self_evaluation(best))
+    return ConclusionText(heading, summary, paragraphs)
+
+
+def items_to_settle(ranking: Ranking, runner_up: RunnerUp) -> str:
+    """Return a table's text for how many more items would show that a runner-up is beaten."""
+    if runner_up.beaten:
+        return "settled"
+    count = ranking.items_to_confirm(runner_up)
+    return "too close" if count is None else _rounded_count(count)
+
+
+def _describe_ranking(view: BenchmarkView, ranking: Ranking) -> ConclusionText:
+    kind, closest = view.conclusion.kind, view.conclusion.closest
+    name, unit = view.name(ranking.best), ranking.best.unit(ranking.metric)
+    headline = for_sentence(view.headlines[ranking.best], unit)
+    score = f"{METRIC_SPECS[ranking.metric].label} is {headline}"
+    if kind is ConclusionKind.UNDECIDED:
+        count = len(ranking.unbeaten)
+        summary = f"not clearly ahead of {count} {'other' if count == 1 else 'others'}"
+        paragraphs = [f"{name} ranks highest: its {score}. {_describe_unbeaten(view, ranking)}"]
+        paragraphs += _describe_close_race(view, ranking)
+        return ConclusionText("No judge is clearly the best.", summary, paragraphs)
+    if kind is ConclusionKind.CLEAR_WINNER:
+        assert closest
+        margin = for_sentence(closest.difference, unit.of_difference)
+        rival = view.name(closest.rival)
+        reason = f"Its {score}. On the same items, it beats the next judge, {rival}, by {margin}."
+        return ConclusionText(f"{name} is the best judge.", "clear winner", [reason])
+    where = "here" if kind is ConclusionKind.ONLY_JUDGE else "with a score"
+    return ConclusionText(f"{name} is the only judge {where}.", "the only judge", [f"Its {score}."])
+
+
+def _describe_unbeaten(view: BenchmarkView, ranking: Ranking) -> str:
+    names = [str(view.name(runner_up.result)) for runner_up in ranking.unbeaten]
+    text = f"It cannot be told apart from {join_names(names, _MOST_JUDGES_LISTED)}."
+    beaten = len(ranking.runners_up) - len(names)
+    if beaten == 1:
+        text += " It does beat the other judge."
+    elif beaten:
+        text += f" It does beat the other {beaten} judges."
+    return text
+
+
+def _describe_close_race(view: BenchmarkView, ranking: Ranking) -> Iterator[str]:
+    """Yield a paragraph on the closest rival, unless it shares no items with the best judge."""
+    closest = view.conclusion.closest
+    if closest is None:
+        return
+    unit = ranking.best.unit(ranking.metric).of_difference
+    size, direction = size_and_direction(closest.difference, unit, "ahead of", "behind")
+    text = f"On the same items, it is {direction} {view.name(closest.rival)} by {size}"
+    if closest.may_be_luck:
+        text += f", which may be luck among {len(ranking.runners_up) + 1} judges"
+    if closest.items_to_confirm is not None:
+        count = _rounded_count(closest.items_to_confirm)
+        yield f"{text}. If that is real, about {count} more labelled items would settle it."
+    elif closest.items_to_narrow is not None:
+        count = _rounded_count(closest.items_to_narrow)
+        precision = for_sentence(NEGLIGIBLE_DIFFERENCE, unit)
+        yield f"{text}. About {count} more labelled items would measure that to within {precision}."
     else:
-        verdict, brief = (
-            "No judge is clearly the best.",
-            f"level with {len(ranked.level)} other{'s' * (len(ranked.level) > 1)}",
-        )
-        reasons = [f"{name} is highest: its {score}.", *_undecided(view, ranked)]
-        reasons[:2] = [" ".join(reasons[:2])]
-    if not on_same_items(view.ranked):
-        reasons.append("Some judges lack some items, so their own scores are on different ones.")
-    reasons += [check.detail for check in checked if check.topic == "Baseline"]
-    return BenchmarkConclusion(verdict, brief, [*reasons, *_raters(best), *_own_answers(best)])
+        yield f"{text}. That is too close to matter, so choose by cost."
 
 
-def more_items(ranked: Ranking, rival: RunnerUp) -> str:
-    """Empty where no number would do."""
-    more = ranked.more_items(rival)
-    if more is None or rival.lead is None or more > _OUT_OF_REACH * rival.lead["n"]:
-        return ""
-    return _roughly(more)
-
-
-def _roughly(count: float) -> str:
+def _rounded_count(count: float) -> str:
+    """Return a count of at least 1, rounded to two significant digits."""
     return f"{max(float(f'{count:.2g}'), 1):,.0f}"
 
 
-def _undecided(view: BenchmarkView, ranked: Ranking) -> Iterator[str]:
-    level, beaten = ranked.level, len(ranked.rivals) - len(ranked.level)
-    others = f" It does beat the other {beaten if beaten > 1 else 'one'}." if beaten else ""
-    names = listed([str(view.name(rival.outcome)) for rival in level])
-    yield f"It cannot be told apart from {names}.{others}"
-    nearest = ranked.nearest
-    if nearest.lead is not None:
-        lead = f"Its lead over {view.name(nearest.outcome)} is {points(nearest.lead)} points"
-        by_luck = f", which may be luck among {len(ranked.rivals) + 1} judges"
-        lead += by_luck * (nearest.lead["low"] > 0 and len(ranked.rivals) > 1) + "."
-        if more := more_items(ranked, nearest):
-            yield f"{lead} If that is real, about {more} more labelled items would settle it."
-        elif (reach := (nearest.lead["high"] - nearest.lead["low"]) / 2) > _NEGLIGIBLE:
-            more = _roughly(nearest.lead["n"] * ((reach / _NEGLIGIBLE) ** 2 - 1))
-            yield f"{lead} About {more} more labelled items would pin that down to 2 points."
-        else:
-            yield f"{lead} That is too close to matter, so choose by cost."
+def _describe_raters(best: CellResult) -> Iterator[str]:
+    for metric, verb in (("rater_agreement", "agree"), ("rater_pearson", "correlate")):
+        with_judge, with_each_other = best.defined(f"judge_{metric}"), best.defined(metric)
+        if with_judge is None:
+            continue
+        unit = best.unit(metric)
+        text = f"with this judge at {for_sentence(with_judge, unit)}"
+        if with_each_other:
+            text = f"with each other at {for_sentence(with_each_other, unit)}, and {text}"
+        yield f"The raters {verb} {text}."
 
 
-def _raters(best: CellResult) -> Iterator[str]:
-    figures = best.figures()
-    for metric, verb in {"rater_agreement": "agree", "rater_pearson": "correlate"}.items():
-        if (judge := figures.get(f"judge_{metric}")) and judge["value"] is not None:
-            yield (
-                f"The raters {verb} with each other at {points(figures[metric])}, "
-                f"and with this judge at {points(judge)}."
-            )
-
-
-def _own_answers(best: CellResult) -> Iterator[str]:
-    figures = best.figures()
-    if best.cell.family == "self_eval":
-        rates = {
-            "generation_accuracy": "answers {} rightly",
-            "over_acceptance": "accepts {} of its wrong answers",
-            "over_rejection": "rejects {} of its right ones",
-        }
-        said = [w.format(points(figures[m])) for m, w in rates.items() if figures[m]["n"]]
-        yield (
-            "Each model judges its own answers, so one that is mostly wrong does well by "
-            f"rejecting them all. Of every 100, this one {listed(said)}."
-        )
+def _describe_self_evaluation(best: CellResult) -> str:
+    clauses = [
+        clause.format(for_sentence(estimate, best.unit(metric)))
+        for metric, clause in _SELF_EVALUATION_CLAUSES.items()
+        if (estimate := best.defined(metric))
+    ]
+    return (
+        "Each model judges its own answers, so a model that is mostly wrong does well by "
+        f"rejecting them all. This model {join_names(clauses)}."
+    )

@@ -1,8 +1,8 @@
-"""The rows that a reader should see: confident mistakes, order flips and missing verdicts."""
+"""This module picks the examples that the page quotes: mistakes, flips and missing verdicts."""
 
 from collections.abc import Iterator, Sequence
 from itertools import chain, zip_longest
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
 
@@ -15,124 +15,162 @@ from evalcluster.reporting.html.view import BenchmarkView
 from evalcluster.store.calls import CallStore
 from evalcluster.store.inputs import ItemsByBenchmark
 
-Row = dict[str, Any]
+#: These dictionaries are a row of judgments.parquet and a stored request, by field.
+_JudgmentRow = dict[str, Any]
+_StoredRequest = dict[str, Any]
 
-# These keep a report of 600 cells small enough to send.
-_BYTES = (500_000, 3_000_000)
+# These limits keep a report of 600 cells small enough to send.
+_LEAST_BYTES, _MOST_BYTES = 500_000, 3_000_000
 _MOST_CASES = 6_000
 _MOST_OF_A_KIND = 25
 _LONGEST_TEXT = 12_000
-_OPENING = 80
+_LONGEST_OPENING = 80
+_BYTES_BESIDE_TEXTS = 600
 
 
 class _ErrorCase(NamedTuple):
+    """An error case is one judgment that went wrong, or the two judgments of an order flip."""
+
     view: BenchmarkView
-    outcome: CellResult
+    result: CellResult
     kind: str
-    rows: list[Row]
+    rows: list[_JudgmentRow]
 
 
-class Evidence(NamedTuple):
-    #: Each names its texts by their positions, since many judges are sent one prompt.
-    cases: list[dict[str, Any]]
+class ErrorExample(TypedDict):
+    """An error example is one error case, in the form that report.js reads."""
+
+    benchmark: str
+    judge: str
+    kind: str
+    id: str
+    summary: str
+    #: The opening is the start of the item's prompt.
+    opening: str
+    #: Each part is a heading, and the position of its text in the list of all texts.
+    parts: list[tuple[str, int]]
+
+
+class ErrorExampleSet(TypedDict):
+    """An error example set lists each text only once, since many judges are sent one prompt."""
+
+    cases: list[ErrorExample]
     texts: list[str]
 
 
-def evidence(
+def error_examples(
     views: Sequence[BenchmarkView], items: ItemsByBenchmark, call_store: CallStore, room: int
-) -> Evidence:
-    """Every judge's worst case of each kind, then its second worst, while there is room."""
-    judges = [(view, outcome) for view in views for outcome in view.finished]
-    each = int(np.clip(_MOST_CASES // (3 * len(judges) or 1), 1, _MOST_OF_A_KIND))
-    queues = [queue for view, outcome in judges for queue in _queues(view, outcome, each)]
-    cases = [case for case in chain.from_iterable(zip_longest(*queues)) if case]
-    requests = _requests(cases, call_store)
+) -> ErrorExampleSet:
+    """Return every judge's worst case of each kind, then its second worst, up to `room` bytes."""
+    judges = [(view, result) for view in views for result in view.finished]
+    most = int(np.clip(_MOST_CASES // (3 * len(judges) or 1), 1, _MOST_OF_A_KIND))
+    by_kind = [cases for view, result in judges for cases in _cases_by_kind(view, result, most)]
+    cases = [case for case in chain.from_iterable(zip_longest(*by_kind)) if case]
+    requests = _stored_requests(cases, call_store)
 
     by_id = {name: {item.id: item for item in listed} for name, listed in items.items()}
     texts: dict[str, int] = {}
-    found, room = [], np.clip(room, *_BYTES)
+    examples, room = [], np.clip(room, _LEAST_BYTES, _MOST_BYTES)
     for case in cases:
-        # Two candidates that were compared are no item, but both have the first one's prompt.
-        row, of_benchmark = case.rows[0], by_id[case.outcome.cell.key.benchmark]
-        item = of_benchmark.get(row["id"]) or of_benchmark[row["candidate"]]
-        parts = [(head, _elided(text)) for head, text in _parts(case, item, requests)]
-        size = 600 + sum(len(text.encode()) for _, text in parts if text not in texts)
+        row, benchmark_items = case.rows[0], by_id[case.result.cell.key.benchmark]
+        # A match between two candidates is not an item, but it has its first candidate's prompt.
+        item = benchmark_items.get(row["id"]) or benchmark_items[row["candidate"]]
+        parts = [(heading, _shortened(text)) for heading, text in _parts(case, item, requests)]
+        new_texts = (text for _, text in parts if text not in texts)
+        size = _BYTES_BESIDE_TEXTS + sum(len(text.encode()) for text in new_texts)
         if size <= room:
             room -= size
-            about = {"benchmark": case.view.title, "judge": str(case.view.name(case.outcome))}
-            about |= {"kind": case.kind, "id": row["id"], "summary": _summary(case)}
-            about["opening"] = item.prompt[:_OPENING]
-            numbered = [(head, texts.setdefault(text, len(texts))) for head, text in parts]
-            found.append({**about, "parts": numbered})
-    return Evidence(found, list(texts))
-
-
-def _queues(view: BenchmarkView, outcome: CellResult, most: int) -> Iterator[list[_ErrorCase]]:
-    for kind, found in error_cases(outcome.rows, outcome.cell.family).items():
-        yield [
-            # Not `take`, which would first copy the whole table.
-            _ErrorCase(
-                view, outcome, kind, [outcome.judgments[n : n + 1].to_pylist()[0] for n in rows]
+            example = ErrorExample(
+                benchmark=case.view.title,
+                judge=str(case.view.name(case.result)),
+                kind=case.kind,
+                id=row["id"],
+                summary=_summary(case),
+                opening=item.prompt[:_LONGEST_OPENING],
+                parts=[(heading, texts.setdefault(text, len(texts))) for heading, text in parts],
             )
-            for rows in found[:most]
+            examples.append(example)
+    return ErrorExampleSet(cases=examples, texts=list(texts))
+
+
+def _cases_by_kind(
+    view: BenchmarkView, result: CellResult, most: int
+) -> Iterator[list[_ErrorCase]]:
+    """Yield a list of a cell's worst cases for each kind of error."""
+    for kind, cases in error_cases(result.rows, result.cell.family).items():
+        # Rows are sliced out singly, because `take` would first copy the whole table.
+        yield [
+            _ErrorCase(
+                view, result, kind, [result.judgments[n : n + 1].to_pylist()[0] for n in rows]
+            )
+            for rows in cases[:most]
         ]
 
 
-def _requests(cases: Sequence[_ErrorCase], call_store: CallStore) -> dict[str, Row]:
-    """By key, which names a request whatever its model."""
-    models = {case.outcome.cell.model.fingerprint: case.outcome.cell.model for case in cases}
+def _stored_requests(
+    cases: Sequence[_ErrorCase], call_store: CallStore
+) -> dict[str, _StoredRequest]:
+    """Return the cases' requests by key. A key names the same request for every model."""
+    models = {case.result.cell.model.fingerprint: case.result.cell.model for case in cases}
     wanted: dict[str, set[str]] = {fingerprint: set() for fingerprint in models}
     for case in cases:
         calls = (row[column] for row in case.rows for column in ("call", "call_b"))
-        wanted[case.outcome.cell.model.fingerprint].update(filter(None, calls))
-    found: dict[str, Row] = {}
+        wanted[case.result.cell.model.fingerprint].update(filter(None, calls))
+    found: dict[str, _StoredRequest] = {}
     for fingerprint, keys in wanted.items():
         found |= call_store.requests(models[fingerprint], keys - found.keys())
     return found
 
 
 def _summary(case: _ErrorCase) -> str:
-    first, *second = case.rows
-    if second:
-        once, again = (_chose(row, row["verdict"]) for row in case.rows)
-        twice = f"{once} both times" if once == again else f"{once}, and then {again}"
-        return f"It chose {twice}, with the two swapped."
-    label = _chose(first, first["label"]) if first["label"] else _number(first["rating"])
-    said = "It gave no verdict"
-    if first["status"] == "ok":
-        said = (
-            f"Its verdict is {_chose(first, first['verdict'])}" if first["verdict"] else "It scored"
-        )
-        said += f" {_number(first['score'])}" * (not first["verdict"])
-        if chances := _chances(first):
-            said += f", {max(chances.values()):.0%} sure"
-    return f"{said}. The label is {label}." if label else f"{said}."
+    """Return a sentence or two on what the judge said, and what the label is."""
+    if len(case.rows) > 1:
+        before, after = (_verdict_in_words(row, row["verdict"]) for row in case.rows)
+        if before == after:
+            return f"The judge chose {before} both times, though the two were swapped."
+        return f"The judge chose {before}, and then {after} once the two were swapped."
+    [row] = case.rows
+    text = "The judge gave no verdict"
+    if row["status"] == "ok":
+        if row["verdict"]:
+            text = f"The verdict is {_verdict_in_words(row, row['verdict'])}"
+        else:
+            text = f"The score is {_number(row['score'])}"
+        if probabilities := _probabilities(row):
+            text += f", with {max(probabilities.values()):.0%} confidence"
+    label = _verdict_in_words(row, row["label"]) if row["label"] else _number(row["rating"])
+    return f"{text}. The label is {label}." if label else f"{text}."
 
 
-def _parts(case: _ErrorCase, item: Item, requests: dict[str, Row]) -> Iterator[tuple[str, str]]:
-    recorded = case.outcome.cell.recorded
+def _parts(
+    case: _ErrorCase, item: Item, requests: dict[str, _StoredRequest]
+) -> Iterator[tuple[str, str]]:
+    """Yield the heading and the text of each prompt, reply and label that a case shows."""
     for row in case.rows:
-        order = f" ({'swapped' if row['swapped'] else 'first order'})" * (len(case.rows) > 1)
-        if recorded:
-            yield f"The item{order}. Its prompt was not recorded", _as_text(item, row)
-        scores = (
-            [row["score_a"], row["score_b"]]
-            if row["swapped"] is None and row["length_b"] is not None
-            else [row["score"]]
-        )
-        for suffix, score, name in zip(("", "_b"), scores, (A, B), strict=False):
-            which = order + f" for response {name}" * (len(scores) > 1)
-            if request := requests.get(row[f"call{suffix}"]):
-                yield f"Prompt as sent{which}", _as_sent(request)
-            yield f"Raw reply{which}", _reply(row, row[f"reply{suffix}"], score)
+        order = ""
+        if len(case.rows) > 1:
+            order = " (swapped)" if row["swapped"] else " (first order)"
+        if case.result.cell.recorded:
+            yield f"The item{order}. The judge's prompt was not recorded", _item_text(item, row)
+        if row["swapped"] is None and row["length_b"] is not None:
+            calls = [
+                (f"{order} for response {A}", row["call"], row["reply"], row["score_a"]),
+                (f"{order} for response {B}", row["call_b"], row["reply_b"], row["score_b"]),
+            ]
+        else:
+            calls = [(order, row["call"], row["reply"], row["score"])]
+        for which, key, reply, score in calls:
+            if request := requests.get(key):
+                yield f"Prompt as sent{which}", _request_text(request)
+            yield f"Raw reply{which}", _reply_text(row, reply, score)
     if not item.responses:
         yield "Gold answers", "\n".join(reference_texts(item)) or "(unanswerable)"
     elif len(case.rows) > 1 and (label := case.rows[0]["label"]):
-        yield "Label", f"In the first order: {_chose(case.rows[0], label)}."
+        yield "Label", f"In the first order, the label is {_verdict_in_words(case.rows[0], label)}."
 
 
-def _chose(row: Row, verdict: str) -> str:
-    """In the judge's own terms, which are those of the prompt beside it."""
+def _verdict_in_words(row: _JudgmentRow, verdict: str) -> str:
+    """Return a verdict or a label in the terms of the prompt that the judge saw for this row."""
     if verdict not in (A, B):
         return "a tie" if verdict == TIE else verdict
     if row["swapped"] is None:
@@ -140,51 +178,56 @@ def _chose(row: Row, verdict: str) -> str:
     return "the first response" if (verdict == A) != row["swapped"] else "the second response"
 
 
-def _chances(row: Row) -> dict[str, float]:
+def _probabilities(row: _JudgmentRow) -> dict[str, float]:
+    """Return the probability that the judge gave to each verdict, by the verdict in words."""
     if row["p_pass"] is not None:
         return {"pass": row["p_pass"], "fail": 1 - row["p_pass"]}
-    columns = {A: "p_a", B: "p_b", TIE: "p_tie"}
-    return {_chose(row, v): row[column] for v, column in columns.items() if row[column] is not None}
+    return {
+        _verdict_in_words(row, verdict): row[column]
+        for verdict, column in ((A, "p_a"), (B, "p_b"), (TIE, "p_tie"))
+        if row[column] is not None
+    }
 
 
-def _reply(row: Row, text: str | None, score: float | None) -> str:
+def _reply_text(row: _JudgmentRow, text: str | None, score: float | None) -> str:
     if text is not None:
         return text or "(empty)"
-    if row["label_mass"] is not None and (chances := _chances(row)):
-        return "No text. Probabilities: " + ", ".join(
-            f"{v} {p:.3f}" for v, p in sorted(chances.items())
-        )
-    return f"No text. Score: {_number(score) or 'none'}"
+    if row["label_mass"] is not None and (probabilities := _probabilities(row)):
+        listed = ", ".join(f"{p:.3f} for {name}" for name, p in sorted(probabilities.items()))
+        return f"The judge wrote no text. Its probabilities are {listed}."
+    if score is None:
+        return "The judge gave no text and no score."
+    return f"The judge wrote no text. Its score is {_number(score)}."
 
 
-def _as_sent(request: Row) -> str:
-    turns = [
-        *request["messages"],
-        *([("assistant", request["lead"])] if request.get("lead") else []),
-    ]
+def _request_text(request: _StoredRequest) -> str:
+    turns = list(request["messages"])
+    if request.get("lead"):
+        turns.append(("assistant", request["lead"]))
     return "\n\n".join(f"[{role}]\n{content}" for role, content in turns)
 
 
-def _as_text(item: Item, row: Row) -> str:
-    responses = item.responses[:: -1 if row["swapped"] else 1] or (row["answer"] or "",)
-    names = (
-        ("first response", "second response")
-        if row["swapped"] is not None
-        else ("response A", "response B")
-    )
-    parts = {"passage": item.context, "prompt": item.prompt}
-    parts |= dict(zip(names if len(responses) == 2 else ("response",), responses, strict=True))
-    return "\n\n".join(
-        f"[{name}]\n{text}" for name, text in parts.items() if text or name != "passage"
-    )
+def _item_text(item: Item, row: _JudgmentRow) -> str:
+    """Return an item's texts under headings, with its responses in the row's order."""
+    responses = item.responses[::-1] if row["swapped"] else item.responses
+    parts = {"passage": item.context} if item.context else {}
+    parts["prompt"] = item.prompt
+    if len(responses) < 2:
+        parts["response"] = responses[0] if responses else row["answer"] or ""
+    elif row["swapped"] is None:
+        parts["response A"], parts["response B"] = responses
+    else:
+        parts["first response"], parts["second response"] = responses
+    return "\n\n".join(f"[{name}]\n{text}" for name, text in parts.items())
 
 
 def _number(value: float | None) -> str:
     return "" if value is None else f"{value:.3g}"
 
 
-def _elided(text: str) -> str:
+def _shortened(text: str) -> str:
+    """Cut the middle out of a text that is too long to quote whole."""
     if len(text) <= _LONGEST_TEXT:
         return text
     half, cut = _LONGEST_TEXT // 2, len(text) - _LONGEST_TEXT
-    return f"{text[:half]}\n\n[... {cut:,} characters are in the store alone ...]\n\n{text[-half:]}"
+    return f"{text[:half]}\n\n[... {cut:,} characters are only in the store ...]\n\n{text[-half:]}"

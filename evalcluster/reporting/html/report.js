@@ -1,7 +1,7 @@
 "use strict";
 
-// The evidence and its filter. Users' text only ever goes in through textContent.
-const PAGE = 20;
+// This script lists and filters the error examples. It inserts users' text only as textContent.
+const PAGE_SIZE = 20;
 const { cases, texts } = JSON.parse(document.getElementById("data").textContent);
 const [form, list, found, more] = ["filter", "cases", "found", "more"].map((id) =>
   document.getElementById(id),
@@ -15,40 +15,40 @@ function element(tag, text, className = "") {
   return Object.assign(document.createElement(tag), { textContent: text, className });
 }
 
-function card(one) {
+function card(example) {
   const summary = element("summary", "");
   summary.append(
-    element("span", one.kind, "state"),
-    element("span", one.summary),
-    element("small", `${one.judge} · ${one.benchmark} · item ${one.id} · ${one.opening}`),
+    element("span", example.kind, "state"),
+    element("span", example.summary),
+    element("small", `${example.judge} · ${example.benchmark} · item ${example.id} · ${example.opening}`),
   );
   const details = element("details", "", "case");
   details.append(summary);
-  for (const [heading, text] of one.parts) {
+  for (const [heading, text] of example.parts) {
     details.append(element("h4", heading), Object.assign(element("pre", texts[text]), { dir: "auto" }));
   }
   return details;
 }
 
 function showMore() {
-  list.append(...matches.slice(list.children.length, list.children.length + PAGE).map(card));
+  list.append(...matches.slice(list.children.length, list.children.length + PAGE_SIZE).map(card));
   more.hidden = list.children.length === matches.length;
   found.textContent = `${matches.length.toLocaleString("en")} of ${cases.length.toLocaleString("en")} cases`;
 }
 
 function filter() {
   const words = folded(form.elements.text.value.trim());
-  const has = (one) =>
-    folded(one.id).includes(words) || one.parts.some(([, text]) => searchable[text].includes(words));
+  const hasWords = (example) =>
+    folded(example.id).includes(words) || example.parts.some(([, text]) => searchable[text].includes(words));
   matches = cases.filter(
-    (one) => CHOICES.every((name) => ["", one[name]].includes(form.elements[name].value)) && has(one),
+    (example) => CHOICES.every((name) => ["", example[name]].includes(form.elements[name].value)) && hasWords(example),
   );
   list.replaceChildren();
   showMore();
 }
 
 for (const name of CHOICES) {
-  const values = [...new Set(cases.map((one) => one[name]))].sort();
+  const values = [...new Set(cases.map((example) => example[name]))].sort();
   form.elements[name].append(...values.map((value) => new Option(value, value)));
 }
 form.addEventListener("input", filter);

@@ -1,20 +1,15 @@
-"""One benchmark's results, as the parts of the page look at them."""
+"""A benchmark view presents one benchmark's results to the parts of the page."""
 
 from dataclasses import dataclass
 from functools import cached_property
 
-from evalcluster.analysis.ranking import Ranking, rank
-from evalcluster.analysis.results import BenchmarkResult, CellResult
-from evalcluster.reporting.terminal.tables import JudgeName
+from evalcluster.analysis.conclusion import BenchmarkConclusion, conclude
+from evalcluster.analysis.ranking import Ranking
+from evalcluster.analysis.results import BenchmarkResult, CellResult, DefinedEstimate
+from evalcluster.reporting.formatting import JudgeName
 from evalcluster.store.records import CellRecord
 
-HEADLINES = {
-    "accuracy": "accuracy",
-    "pearson": "correlation with the labels",
-    "evaluation_accuracy": "accuracy on its own answers",
-    "generation_accuracy": "share of right answers",
-}
-_SCHEMES = {
+_FAMILY_TITLES = {
     "pairwise": "pairs",
     "ratings": "ratings",
     "pass_fail": "pass or fail",
@@ -25,45 +20,58 @@ _SCHEMES = {
 
 @dataclass(frozen=True, eq=False)
 class BenchmarkView:
+    """A benchmark view orders and names the cells of one section of the page."""
+
     section: BenchmarkResult
-    #: Its place on the page, from 1.
+    #: The sections of the page are numbered from 1.
     number: int
-    #: Whether its benchmark has other sections too.
+    #: This is true if the benchmark also has a section for another metric family.
     one_of_several: bool
 
     @property
     def cell(self) -> CellRecord:
-        """Any one of them, for what they share."""
+        """Return the first cell's record, for the facts that all of the section's cells share."""
         return self.section.cells[0].cell
 
     @property
     def title(self) -> str:
-        return self.cell.key.benchmark + f" ({_SCHEMES[self.cell.family]})" * self.one_of_several
+        if self.one_of_several:
+            return f"{self.cell.key.benchmark} ({_FAMILY_TITLES[self.cell.family]})"
+        return self.cell.key.benchmark
 
     @cached_property
+    def conclusion(self) -> BenchmarkConclusion:
+        return conclude(self.section)
+
+    @property
     def ranking(self) -> Ranking | None:
-        return rank(self.section.cells)
+        return self.conclusion.ranking
+
+    @cached_property
+    def headlines(self) -> dict[CellResult, DefinedEstimate]:
+        """Return each ranked cell's headline metric, with the best cell first."""
+        if self.ranking is None:
+            return {}
+        cells = [self.ranking.best, *(one.result for one in self.ranking.runners_up)]
+        return {result: headline for result in cells if (headline := result.headline)}
 
     @cached_property
     def ranked(self) -> list[CellResult]:
-        """The cells that have a headline figure, from the highest down."""
-        found = self.ranking
-        return [found.best, *(rival.outcome for rival in found.rivals)] if found else []
+        """Return the cells whose headline metric is defined, with the best cell first."""
+        return list(self.headlines)
 
     @cached_property
     def finished(self) -> list[CellResult]:
-        """Those, and then the others that did not fail."""
-        return list(
-            dict.fromkeys([*self.ranked, *(o for o in self.section.cells if not o.failure)])
-        )
+        """Return the ranked cells first, then the other cells that finished."""
+        others = (one for one in self.section.cells if one not in self.headlines)
+        return [*self.ranked, *(result for result in others if not result.failure)]
 
-    def name(self, outcome: CellResult) -> JudgeName:
-        """With its mode only where the model has several."""
-        model, cells = outcome.cell.key.model, self.section.cells
-        modes = {o.cell.key.mode for o in cells if o.cell.key.model == model}
-        return JudgeName.of(outcome, with_mode=len(modes) > 1)
+    def name(self, result: CellResult) -> JudgeName:
+        """Return a cell's name, which has the mode only if the model ran in several modes."""
+        model, cells = result.cell.key.model, self.section.cells
+        modes = {one.cell.key.mode for one in cells if one.cell.key.model == model}
+        return JudgeName.of(result, with_mode=len(modes) > 1)
 
-    def label(self, outcome: CellResult) -> str:
-        """For a chart, with its details on lines of their own."""
-        model, details = self.name(outcome)
-        return "\n".join([model, *details])
+    def chart_labels(self, results: list[CellResult]) -> list[str]:
+        """Return the cells' names for a chart, with each detail on a line of its own."""
+        return ["\n".join([model, *details]) for model, details in map(self.name, results)]

@@ -2,16 +2,16 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-import pyarrow as pa
-
+from evalcluster.analysis.results import DefinedEstimate, PanelKey
 from evalcluster.keys import digest
-from evalcluster.metrics.cell import ALL
+from evalcluster.metrics.rows import ALL_ITEMS, MetricRow, SliceKey
 
 _LONGEST_NAME = 250
 _LONGEST_VALUE = 6000
+_JUDGE_SEPARATORS = {"judges": "+", "cascade": ">"}
 
 
 def safe_name(*parts: str) -> str:
@@ -42,29 +42,40 @@ def flat_values(settings: Mapping[str, Any], prefix: str = "") -> dict[str, str]
     return flat
 
 
-def metric_values(metrics: pa.Table) -> Iterator[tuple[str, float]]:
-    """Yield each value in a table of metrics, with its name in MLflow.
+def metric_values(
+    rows: Iterable[MetricRow], prefix: tuple[str, ...] = ()
+) -> Iterator[tuple[str, float]]:
+    """Yield the MLflow name and the value of each defined metric, with its interval and its count.
 
-    Names look like `accuracy`, `interval/accuracy/low`, `n/accuracy`, `slice/hops/2/f1` and
-    `curve/regret/4`. The name of a result across judges begins with its benchmark and mode.
+    The names look like `accuracy`, `interval/accuracy/low`, `n/accuracy`, `slice/hops/2/f1` and
+    `curve/regret/4`. The parts of `prefix` come before them.
     """
-    for row in metrics.to_pylist():
-        metric = row["metric"]
-        if row["value"] is None:
+    for row in rows:
+        metric, estimate = row.metric, DefinedEstimate.of(row.estimate)
+        if estimate is None:
             continue
-        owner = () if row["model"] else (row["benchmark"], *row["mode"].split("+"))
-        where = () if row["slice"] == ALL else ("slice", *_slice_parts(row["slice"]))
-        if row["x"] is not None:
-            yield safe_name(*owner, *where, "curve", metric, f"{row['x']:g}"), row["value"]
+        where = () if row.slice == ALL_ITEMS else ("slice", *_slice_parts(row.slice))
+        if row.x is not None:
+            yield safe_name(*prefix, *where, "curve", metric, f"{row.x:g}"), estimate.value
             continue
-        yield safe_name(*owner, *where, metric), row["value"]
+        yield safe_name(*prefix, *where, metric), estimate.value
         if not where:
-            yield safe_name(*owner, "interval", metric, "low"), row["low"]
-            yield safe_name(*owner, "interval", metric, "high"), row["high"]
-            yield safe_name(*owner, "n", metric), row["n"]
+            yield safe_name(*prefix, "interval", metric, "low"), estimate.low
+            yield safe_name(*prefix, "interval", metric, "high"), estimate.high
+            yield safe_name(*prefix, "n", metric), estimate.n
 
 
-def _slice_parts(slice: str) -> list[str]:
-    name, _, value = slice.partition("=")
-    joiner = {"judges": "+", "cascade": ">", "language": ",subset="}.get(name)
-    return [name, *value.split(joiner)] if joiner else [name, value]
+def panel_metric_values(rows: Iterable[tuple[PanelKey, MetricRow]]) -> Iterator[tuple[str, float]]:
+    """Yield the metrics of panels of judges. Each name starts with the benchmark and the modes."""
+    for panel, row in rows:
+        yield from metric_values([row], prefix=(panel.benchmark, *panel.modes))
+
+
+def _slice_parts(key: SliceKey) -> list[str]:
+    """Return the parts of an MLflow name that stand for a slice."""
+    if separator := _JUDGE_SEPARATORS.get(key.name):
+        # A separator within a judge's own name also starts a part, as in names already logged.
+        return [key.name, *(part for judge in key.values for part in judge.split(separator))]
+    if key.subset is None:
+        return [key.name, key.value]
+    return [key.name, key.value, key.subset]

@@ -13,7 +13,7 @@ from evalcluster.execution.pending import ModelJob
 from evalcluster.execution.runner import RunListener
 from evalcluster.execution.writer import CallCounts
 from evalcluster.reporting.mlflow.client import DEFAULT_URI, SECONDS_BETWEEN_LOGS, MlflowExperiment
-from evalcluster.reporting.mlflow.names import metric_values, safe_value
+from evalcluster.reporting.mlflow.names import metric_values, panel_metric_values, safe_value
 from evalcluster.reporting.mlflow.runs import run_specs
 from evalcluster.reporting.mlflow.workers import MlflowStep, MlflowWorker
 from evalcluster.reporting.mlflow.writer import CellMetrics, SweepWriter
@@ -95,7 +95,9 @@ class MlflowTracker(RunListener):
             for result in results.cells
         }
         call = partial(
-            SweepWriter.log_metrics, cells=cells, across=dict(metric_values(results.across))
+            SweepWriter.log_metrics,
+            cells=cells,
+            panels=dict(panel_metric_values(results.panel_metrics)),
         )
         self._worker.submit(MlflowStep(call, is_retry=True))
 

@@ -66,13 +66,13 @@ class SweepWriter:
             step = int(totals["progress/calls"])
             self.experiment.log(run, [(name, total, step) for name, total in totals.items()])
 
-    def log_metrics(self, cells: Mapping[str, CellMetrics], across: Mapping[str, float]) -> None:
-        """Log each cell's metrics and end its run, and log the metrics across cells."""
+    def log_metrics(self, cells: Mapping[str, CellMetrics], panels: Mapping[str, float]) -> None:
+        """Log each cell's metrics and end its run, and log the metrics of panels of judges."""
         self.open_runs()
         for name, cell in cells.items():
             self._log_changes(self._children[name], cell.values)
             self.experiment.end(self._children[name], cell.failure)
-        self._log_changes(self._parent, across)
+        self._log_changes(self._parent, panels)
 
     def finish(self, files: Mapping[Path, str | None], failure: str | None) -> None:
         """Give the parent run its files, each in the folder that it maps to, and end that run."""

@@ -1,1 +1,1 @@
-"""This package prints progress and results in the terminal."""
+"""This package prints the progress and the results of a run in the terminal."""

@@ -1,55 +1,85 @@
-"""What the terminal says of a benchmark's probes and planted flaws."""
+"""This module prints the effects of a benchmark's probes, and how often flaws were noticed."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator
 
 from rich.console import Console
 from rich.text import Text
 
-from evalcluster.analysis.biases import flags, in_deviations, tests
+from evalcluster.analysis.biases import bias_tests, flagged_biases
 from evalcluster.analysis.results import CellResult
+from evalcluster.metrics.registry import METRIC_SPECS, Unit
+from evalcluster.metrics.rows import ALL_ITEMS, SliceKey
 from evalcluster.probes.registry import CONTROL
-from evalcluster.reporting.terminal.tables import JudgeName, percent, plain_table, points
+from evalcluster.reporting.formatting import JudgeName, for_table, size_and_direction
+from evalcluster.reporting.terminal.tables import (
+    NamedCells,
+    coverage_of,
+    empty_table,
+    name_on_lines,
+)
 
-_SIZES = ("word", "sentence", "paragraph")
+_EFFECT_METRICS = ("flip_rate", "shift")
+_FLAW_SIZES = ("word", "sentence", "paragraph")
+_STAR_NOTE = "* This effect is larger than that of the control, which changes only whitespace."
 
 
-def print_probes(console: Console, probed: Mapping[JudgeName, CellResult]) -> None:
-    """`probed` are finished, and their names end in their probes."""
-    table, previous = plain_table("model", "probe", "flips", "shift", "coverage", names=2), None
-    notes = []
-    for name, outcome in probed.items():
-        if "shift" not in (found := outcome.figures()):
+def print_probes(console: Console, probed: NamedCells) -> None:
+    """Print the effects of finished probed cells. The last detail of each name is its probe."""
+    headings = [METRIC_SPECS[metric].heading for metric in (*_EFFECT_METRICS, "coverage")]
+    table = empty_table("model", "probe", *headings, name_columns=2)
+    notes: list[str] = []
+    previous = None
+    for result, name in probed.items():
+        if "shift" not in result.estimates():
             continue
-        judge, flagged = JudgeName(name.model, name.details[:-1]), flags(outcome)
-        figures = []
-        for metric in ("flip_rate", "shift"):
-            marked = any(row["metric"] == metric for row in flagged)
-            size = points(found[metric], in_deviations(outcome, metric))
-            figures.append(Text(f"* {size}", "yellow") if marked else Text(size))
-        probe, coverage = outcome.cell.key.variant.probe, percent(found["coverage"]["value"])
-        table.add_row(Text(str(judge) * (judge != previous)), Text(probe), *figures, coverage)
+        judge = JudgeName(name.model, name.details[:-1])
+        table.add_row(
+            Text("" if judge == previous else str(judge)),
+            Text(result.cell.key.variant.probe),
+            *(_effect(result, metric) for metric in _EFFECT_METRICS),
+            coverage_of(result),
+        )
+        notes += [f"{judge}: {note}" for note in _notes(result)]
         previous = judge
-        if probe != CONTROL and not tests(outcome):
-            notes.append(f"{judge}: {probe} could not be tested against the control.")
-        for row in (row for row in flagged if row["metric"] == "identity_gap"):
-            size = points(row, in_deviations(outcome, "shift"))
-            notes.append(f"{judge}: gap for {row['slice']}, against the others: {size}.")
     if table.row_count:
         console.print()
         console.print(table)
-        console.print("* More than the control, which changes only whitespace.", style="dim")
+        console.print(_STAR_NOTE, style="dim")
     for note in notes:
         console.print(note, style="yellow")
 
 
-def print_detection(console: Console, finished: Mapping[JudgeName, CellResult]) -> None:
-    """Of the benchmark's own flaws, or of a probe's."""
-    table = plain_table("notices a planted", "flaw", *_SIZES)
-    for name, outcome in finished.items():
-        if "detection_rate" in outcome.figures():
-            sizes = [f"{'inserted' if outcome.cell.probe else 'corruption'}={s}" for s in _SIZES]
-            rates = (outcome.figures(slice).get("detection_rate") for slice in ("all", *sizes))
-            table.add_row(name, *(Text(points(rate).replace(" ", "\n", 1)) for rate in rates))
+def print_detection(console: Console, finished: NamedCells) -> None:
+    """Print how often each judge noticed the flaws that the benchmark or a probe planted."""
+    table = empty_table(METRIC_SPECS["detection_rate"].heading, "all", *_FLAW_SIZES)
+    for result, name in finished.items():
+        if "detection_rate" in result.estimates():
+            slice_name = "inserted" if result.cell.probe else "corruption"
+            slices = [ALL_ITEMS, *(SliceKey.of(slice_name, size) for size in _FLAW_SIZES)]
+            unit = result.unit("detection_rate")
+            rates = (for_table(result.defined("detection_rate", key), unit) for key in slices)
+            table.add_row(name_on_lines(name), *(Text(x.replace(" ", "\n", 1)) for x in rates))
     if table.row_count:
         console.print()
         console.print(table)
+
+
+def _effect(result: CellResult, metric: str) -> Text:
+    """Return one effect of a probe for the table, with a star if the effect is flagged."""
+    estimate, unit = result.defined(metric), result.unit(metric)
+    text = for_table(estimate, unit)
+    if estimate and unit is Unit.STANDARD_DEVIATIONS:
+        text += " SD"
+    if any(test.metric == metric for test in flagged_biases(result)):
+        return Text(f"* {text}", "yellow")
+    return Text(text)
+
+
+def _notes(result: CellResult) -> Iterator[str]:
+    probe = result.cell.key.variant.probe
+    if probe != CONTROL and not bias_tests(result):
+        yield f"The probe {probe} could not be tested against the control."
+    for test in flagged_biases(result):
+        if test.metric == "identity_gap":
+            size, direction = size_and_direction(test.estimate, result.unit(test.metric))
+            yield f"The shift for {test.slice} is {size} {direction} than for the other groups."

@@ -1,185 +1,190 @@
-"""What the terminal says of each benchmark, and in what order."""
+"""This module prints each benchmark's tables, comparisons and warnings in the terminal."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 
-import pyarrow.compute as pc
 from rich.console import Console
 
+from evalcluster.analysis.checks import bias_problems
+from evalcluster.analysis.conclusion import conclude
 from evalcluster.analysis.results import BenchmarkResult, CellResult, SweepResult, on_same_items
-from evalcluster.config.settings import UnparsedPolicy
-from evalcluster.judgments import PASS
-from evalcluster.reporting.checks import biases
-from evalcluster.reporting.comparisons import findings, together
-from evalcluster.reporting.terminal.probes import print_detection, print_probes
-from evalcluster.reporting.terminal.tables import (
-    CHANGES,
-    COLUMNS,
+from evalcluster.analysis.slices import mean_label_by_author
+from evalcluster.metrics.registry import METRIC_SPECS, baselines_of
+from evalcluster.reporting.checks import describe_check
+from evalcluster.reporting.comparisons import describe_gaps, describe_panel, describe_ranking
+from evalcluster.reporting.formatting import (
+    CHANGE_METRICS,
     DEMONSTRATION,
-    Estimates,
+    MAIN_METRICS,
     JudgeName,
-    percent,
-    results,
-    usage,
+    for_sentence,
+    join_names,
 )
-from evalcluster.reporting.warnings import warnings
+from evalcluster.reporting.terminal.probes import print_detection, print_probes
+from evalcluster.reporting.terminal.tables import NamedCells, estimates_table, has_rows, usage_table
+from evalcluster.reporting.warnings import describe_warnings
 
-_BEST_OF_N = {
-    "within_prompt_r": "r within\na prompt",
-    "recovery": "gain\nrecovered",
-    "top1": "picks\nthe best",
-    "score_tie_rate": "tied\nscores",
-    "routing_gain": "gain from\nrouting",
-    "pick_calls": "calls\nfor a pick",
-}
-_TOURNAMENTS = {
-    "recovery": "round robin:\ngain recovered",
-    "pick_calls": "calls\nfor a pick",
-    "knockout_recovery": "knockout:\ngain recovered",
-    "knockout_pick_calls": "calls\nfor a pick",
-}
-_RATES = {
-    "ppi_rate": "true rate, by\nlabels and judge",
-    "label_rate": "by labels\nalone",
-    "judge_rate": "by the judge\nalone",
-}
-_ATTENTION = {
-    "context_attention_ratio": "passage: answering\nover judging",
-    "candidate_attention": "attention on\nthe answer",
-    "decoy_flip_rate": "flips for a\nwrong answer",
-    "withheld_flip_rate": "flips with\nno passage",
-}
-_BASELINES = {
-    "baseline_random": "random",
-    "baseline_longer": "longer response",
-    "baseline_majority": "most common label",
-}
+_BEST_OF_N_METRICS = (
+    "within_prompt_r",
+    "recovery",
+    "top1",
+    "score_tie_rate",
+    "routing_gain",
+    "pick_calls",
+)
+_TOURNAMENT_METRICS = ("recovery", "pick_calls", "knockout_recovery", "knockout_pick_calls")
+_TRUE_RATE_METRICS = ("ppi_rate", "label_rate", "judge_rate")
+_ATTENTION_METRICS = (
+    "context_attention_ratio",
+    "candidate_attention",
+    "decoy_flip_rate",
+    "withheld_flip_rate",
+)
+_RATER_METRICS = ("rater_agreement", "rater_kappa", "rater_pearson")
 _MOST_AUTHORS = 8
-_RATERS = {"rater_agreement": "agree", "rater_kappa": "kappa", "rater_pearson": "Pearson"}
 
 
-def print_summary(console: Console, outcome: SweepResult, unparsed: UnparsedPolicy) -> None:
-    """Judges of every kind share a table, wherever their metrics are the same."""
+def print_summary(console: Console, result: SweepResult) -> None:
+    """Print a sweep's results. Judges of every kind share a table if they share their metrics."""
     console.print(
-        "\nShares and correlations are out of 100, over their 95% intervals.", style="dim"
+        "\nTables give shares and correlations out of 100. Brackets hold 95% intervals.",
+        style="dim",
     )
-    for section in outcome.sections():
-        _print_benchmark(console, section, unparsed)
+    for section in result.sections():
+        _print_benchmark(console, section)
 
 
-def _print_benchmark(console: Console, section: BenchmarkResult, unparsed: UnparsedPolicy) -> None:
-    cell, items = section.cells[0].cell, section.cells[0].cell.item_count
-    modes = list(dict.fromkeys(outcome.cell.key.mode for outcome in section.cells))
-    console.print(f"\n{cell.key.benchmark}, {' and '.join(modes)}, {items:,} items", style="bold")
+def _print_benchmark(console: Console, section: BenchmarkResult) -> None:
+    cell = section.cells[0].cell
+    modes = list(dict.fromkeys(result.cell.key.mode for result in section.cells))
+    title = f"{cell.key.benchmark}, {' and '.join(modes)}, {cell.item_count:,} items"
+    console.print(f"\n{title}", style="bold")
     if cell.demonstration:
         console.print(DEMONSTRATION, style="yellow")
 
-    named, probed = (
-        {JudgeName.of(outcome, with_mode=len(modes) > 1): outcome for outcome in some}
-        for some in (section.cells, section.probed)
-    )
-    done = {name: outcome for name, outcome in (named | probed).items() if not outcome.failure}
-    if finished := {name: done[name].figures() for name in named if name in done}:
-        console.print(results(finished, COLUMNS[cell.family]))
-        _print_baselines(console, finished)
-        _print_raters(console, next(iter(finished.values())))
-        _print_left_out(console, [done[name] for name in finished])
-        for finding in (*findings({str(n): done[n] for n in finished}), *together(section.across)):
-            console.print(finding)
-        for columns in (_RATES, _ATTENTION):
-            if some := {name: of for name, of in finished.items() if columns.keys() <= of.keys()}:
-                console.print()
-                console.print(results(some, columns, coverage=False))
-        if tuned := {name: of for name, of in finished.items() if CHANGES.keys() & of.keys()}:
-            console.print()
-            console.print(results(tuned, CHANGES, coverage=False))
-        _print_best_of_n(console, finished, named)
-        print_probes(console, {name: done[name] for name in probed if name in done})
-        print_detection(console, done)
-        _print_further_tables(console, finished, by_order=cell.family == "pairwise")
+    names = {
+        result: JudgeName.of(result, with_mode=len(modes) > 1)
+        for result in (*section.cells, *section.probed)
+    }
+    finished = {result: names[result] for result in section.cells if not result.failure}
+    probed = {result: names[result] for result in section.probed if not result.failure}
+    if finished:
+        _print_main_results(console, section, finished)
+        for metrics in (_TRUE_RATE_METRICS, _ATTENTION_METRICS):
+            having = {one: names[one] for one in finished if one.estimates().keys() >= set(metrics)}
+            _print_table(console, having, metrics)
+        tuned = {one: names[one] for one in finished if one.estimates().keys() & CHANGE_METRICS}
+        _print_table(console, tuned, CHANGE_METRICS)
+        _print_best_of_n(console, finished)
+        print_probes(console, probed)
+        print_detection(console, finished | probed)
+        _print_official_metrics(console, finished)
+        _print_usage(console, finished, for_one_order=cell.family == "pairwise")
 
-    for name, outcome in (named | probed).items():
-        if outcome.failure:
-            reason = outcome.failure.removeprefix(f"{name.model}: ")
+    for result, name in names.items():
+        if result.failure:
+            reason = result.failure.removeprefix(f"{name.model}: ")
             console.print(f"{name} failed. {reason}", style="red")
-        elif name in named:
-            about_rows = warnings(outcome.judgments, outcome.cell.model, unparsed)
-            for warning in (*biases(outcome), *about_rows):
+        elif result in finished:
+            biases = [describe_check(check, result) for check in bias_problems(result)]
+            for warning in (*biases, *describe_warnings(result.rows, result.cell.model)):
                 console.print(f"{name}: {warning}", style="yellow")
 
 
-def _print_best_of_n(
-    console: Console,
-    finished: Mapping[JudgeName, Estimates],
-    outcomes: Mapping[JudgeName, CellResult],
-) -> None:
-    """With the mix of candidates, since one plainly bad author makes any judge look good."""
-    picking = {name: found for name, found in finished.items() if "top1" in found}
-    if not picking:
-        return
-    console.print()
-    played = any("knockout_recovery" in found for found in picking.values())
-    console.print(results(picking, _TOURNAMENTS if played else _BEST_OF_N, coverage=False))
-    for line in dict.fromkeys(_mix(found, outcomes[name]) for name, found in picking.items()):
+def _print_main_results(console: Console, section: BenchmarkResult, finished: NamedCells) -> None:
+    """Print the main table, and then the sentences that compare its judges."""
+    first = next(iter(finished))
+    console.print(estimates_table(finished, MAIN_METRICS[first.cell.family], with_coverage=True))
+    _print_baselines(console, finished)
+    _print_raters(console, first)
+    if not on_same_items(list(finished)):
+        console.print(
+            "Some rows are left out, so these judges are not all scored on the same items.",
+            style="yellow",
+        )
+    if ranking := describe_ranking(conclude(section), finished):
+        console.print(ranking)
+    for line in (*describe_gaps(finished), *describe_panel(section)):
+        console.print(line)
+
+
+def _print_table(console: Console, cells: NamedCells, metrics: Sequence[str]) -> None:
+    if cells:
+        console.print()
+        console.print(estimates_table(cells, metrics))
+
+
+def _print_best_of_n(console: Console, finished: NamedCells) -> None:
+    """Print how well the judges pick among candidates, and what those candidates are like.
+
+    The mix of candidates is shown because one plainly bad author makes any judge look good.
+    """
+    picking = {result: name for result, name in finished.items() if "top1" in result.estimates()}
+    if any("knockout_recovery" in result.estimates() for result in picking):
+        _print_table(console, picking, _TOURNAMENT_METRICS)
+        console.print("The columns that do not say knockout are for a round robin.", style="dim")
+    else:
+        _print_table(console, picking, _BEST_OF_N_METRICS)
+    for line in dict.fromkeys(filter(None, map(_describe_candidates, picking))):
         console.print(line, style="dim")
 
 
-def _mix(estimates: Estimates, outcome: CellResult) -> str:
-    size, random, best = (
-        estimates[m]["value"] for m in ("candidates", "random_value", "best_value")
+def _describe_candidates(result: CellResult) -> str | None:
+    size, random, best = map(result.defined, ("candidates", "random_value", "best_value"))
+    if not (size and random and best):
+        return None
+    text = (
+        f"Among {size.value:.3g} candidates, a random pick has a mean label of {random.value:.2f}, "
+        f"and the best pick has {best.value:.2f}."
     )
-    rows = outcome.rows.table.filter(pc.field("author").is_valid() & pc.field("swapped").is_null())
-    worth = pc.coalesce(rows["rating"], pc.equal(rows["label"], PASS).cast("double"))
-    means = rows.append_column("worth", worth).group_by("author").aggregate([("worth", "mean")])
-    authors = sorted((a["author"], a["worth_mean"]) for a in means.drop_null().to_pylist())
-    by_author = ", ".join(f"{author} {mean:.2f}" for author, mean in authors[:_MOST_AUTHORS])
-    by_author += ", ..." * (len(authors) > _MOST_AUTHORS)
-    return (
-        f"Best of {size:.3g}: the mean label is {random:.2f} at random, and {best:.2f} at best."
-        + (f" By author: {by_author}." if authors else "")
+    means = [f"{mean:.2f} for {author}" for author, mean in mean_label_by_author(result).items()]
+    if means:
+        text += f" By author, the mean label is {join_names(means, _MOST_AUTHORS)}."
+    return text
+
+
+def _print_official_metrics(console: Console, finished: NamedCells) -> None:
+    official = dict.fromkeys(
+        metric
+        for result in finished
+        for metric in result.estimates()
+        if metric.startswith("official_") and has_rows(result, metric)
     )
+    if official:
+        _print_table(console, finished, list(official))
 
 
-def _print_further_tables(
-    console: Console, finished: Mapping[JudgeName, Estimates], by_order: bool
-) -> None:
-    metrics = (name for found in finished.values() for name in found if found[name]["n"])
-    if official := {m: m.replace("_", "\n", 1) for m in metrics if m.startswith("official_")}:
+def _print_usage(console: Console, finished: NamedCells, for_one_order: bool) -> None:
+    if timed := {result: name for result, name in finished.items() if has_rows(result, "seconds")}:
+        title = "for a verdict (one order)" if for_one_order else "for a verdict"
         console.print()
-        console.print(results(finished, official, coverage=False))
-    if timed := {name: found for name, found in finished.items() if found["seconds"]["n"]}:
-        console.print()
-        console.print(usage(timed, "for a verdict" + " (one order)" * by_order))
+        console.print(usage_table(timed, title))
 
 
-def _print_raters(console: Console, estimates: Estimates) -> None:
-    figures = [
-        f"{word} {percent(estimates[m]['value'])}" for m, word in _RATERS.items() if m in estimates
+def _print_raters(console: Console, result: CellResult) -> None:
+    clauses = [
+        f"{METRIC_SPECS[metric].label} is {for_sentence(estimate.value, result.unit(metric))}"
+        for metric in _RATER_METRICS
+        if (estimate := result.defined(metric))
     ]
-    if figures:
-        console.print(f"The raters among themselves: {', '.join(figures)}", style="dim")
+    if clauses:
+        console.print(f"The {', and the '.join(clauses)}.", style="dim")
 
 
-def _print_baselines(console: Console, finished: Mapping[JudgeName, Estimates]) -> None:
-    """Once, unless the models' own answers or missing rows make them differ."""
-    sharing: dict[str, list[JudgeName]] = {}
-    for name, estimates in finished.items():
-        given = {
-            word: estimates[m]["value"]
-            for m, word in _BASELINES.items()
-            if estimates.get(m, {}).get("n")
-        }
-        line = ", ".join(f"{word} {percent(value)}" for word, value in given.items())
-        sharing.setdefault(line, []).append(name)
-    usual = max(sharing, key=lambda line: len(sharing[line]))
-    for line in filter(None, sorted(sharing, key=lambda line: line != usual)):
-        most = line == usual and 2 * len(sharing[line]) > len(finished)
-        whose = "" if most else f" for {', '.join(map(str, sharing[line]))}"
-        console.print(f"Judging baselines{whose}: {line}", style="dim")
-
-
-def _print_left_out(console: Console, outcomes: list[CellResult]) -> None:
-    if not on_same_items(outcomes):
-        console.print(
-            "Rows are left out, so these judges are not all scored on the same items.",
-            style="yellow",
-        )
+def _print_baselines(console: Console, finished: NamedCells) -> None:
+    """Print the baselines' accuracy once, unless own answers or missing rows make it differ."""
+    judges_by_text: dict[str, list[str]] = {}
+    for result, name in finished.items():
+        parts = [
+            f"{for_sentence(estimate.value, spec.unit)} by {spec.label}"
+            for spec in baselines_of("accuracy")
+            if (estimate := result.defined(spec.name))
+        ]
+        judges_by_text.setdefault(join_names(parts) if parts else "", []).append(str(name))
+    usual = max(judges_by_text, key=lambda text: len(judges_by_text[text]))
+    for text in filter(None, sorted(judges_by_text, key=lambda text: text != usual)):
+        judges = judges_by_text[text]
+        if text == usual and 2 * len(judges) > len(finished):
+            console.print(f"The baseline accuracy is {text}.", style="dim")
+        else:
+            whose = join_names(judges)
+            console.print(f"For {whose}, the baseline accuracy is {text}.", style="dim")

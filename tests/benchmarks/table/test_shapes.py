@@ -3,8 +3,9 @@ import math
 import pytest
 
 from evalcluster import UsageError
+from evalcluster.analysis.audit import audit_labels
 from evalcluster.plugins import Reply
-from evalcluster.reporting.audit import audit
+from evalcluster.reporting.audit import describe_audit
 from tests.support import metric
 
 
@@ -216,11 +217,12 @@ def test_f1_counts_characters_in_a_script_without_spaces(desk):
 def test_a_plan_reports_duplicates_balance_and_labels_that_follow_slot_or_length(desk):
     rows = pairs_with(*"B" * 37, "A", "")
     rows.append(rows[0] | {"response_a": "bb", "response_b": "a"})
-    found = "\n".join(audit(desk.items(data=desk.table(rows)), seed=0))
-    assert "1 rows occur more than once, such as 1 and 40; 1 of them with different labels" in found
-    assert "Labels: A: 3%, B: 97%, 1 are unlabelled." in found
-    assert (found.count("follow the slot"), found.count("follow length")) == (1, 1)
-    assert "follow" not in "".join(audit(desk.items(data=desk.table(pairs_with(*"AB" * 20))), 0))
+    found = "\n".join(describe_audit(audit_labels(desk.items(data=desk.table(rows)), seed=0)))
+    assert "1 row, such as 1 and 40. The copies have different labels for 1 of them." in found
+    assert "The labels are A (3%), B (97%). No label is given for 1 row." in found
+    assert (found.count("follow position"), found.count("follow length")) == (1, 1)
+    balanced = audit_labels(desk.items(data=desk.table(pairs_with(*"AB" * 20))), seed=0)
+    assert "follow" not in "".join(describe_audit(balanced))
 
 
 def test_a_file_with_no_labels_still_gets_what_needs_none(desk):

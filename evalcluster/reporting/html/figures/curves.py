@@ -1,157 +1,167 @@
-"""Pictures with a line or a point for each of a few judges."""
+"""These figures have a line or a point for each of a few judges."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from evalcluster.analysis.results import MetricRow
-from evalcluster.metrics.cell import ALL
+from evalcluster.analysis.ranking import cost_frontier
+from evalcluster.analysis.results import CellResult, DefinedEstimate
+from evalcluster.metrics.registry import METRIC_SPECS
+from evalcluster.metrics.rows import ALL_ITEMS, MetricRow, SliceKey
+from evalcluster.reporting.formatting import for_sentence
 from evalcluster.reporting.html import charts
 from evalcluster.reporting.html.charts import MOST_SERIES, LinePoint
-from evalcluster.reporting.html.figures.base import ReportFigure, interval_of
-from evalcluster.reporting.html.view import HEADLINES, BenchmarkView
+from evalcluster.reporting.html.figures.base import ReportFigure
+from evalcluster.reporting.html.view import BenchmarkView
 
-_MOST_INSPECTED = 6
+_MOST_ATTENTION_FIGURES = 6
 _MOST_CASCADES = 2
-_MOST_CALIBRATED = 3
+_MOST_CALIBRATION_CURVES = 3
 _FEWEST_IN_A_BIN = 5
+_ATTENTION_CURVES = {
+    "passage, answering": ("context_attention_generation", ALL_ITEMS),
+    "passage, judging": ("context_attention_evaluation", ALL_ITEMS),
+    "answer, right verdicts": ("candidate_attention", SliceKey.of("verdict", "right")),
+    "answer, wrong verdicts": ("candidate_attention", SliceKey.of("verdict", "wrong")),
+}
 
 
 def attention(view: BenchmarkView) -> Iterator[ReportFigure]:
-    curves = {
-        "passage, answering": ("context_attention_generation", ALL),
-        "passage, judging": ("context_attention_evaluation", ALL),
-        "answer, right verdicts": ("candidate_attention", "verdict=right"),
-        "answer, wrong verdicts": ("candidate_attention", "verdict=wrong"),
-    }
-    inspected = [outcome for outcome in view.ranked if outcome.curve("candidate_attention")]
-    for number, outcome in enumerate(inspected[:_MOST_INSPECTED], 1):
+    """Yield a figure of attention by layer, for each of the first few judges that have it."""
+    inspected = [result for result in view.ranked if result.curve("candidate_attention")]
+    for number, result in enumerate(inspected[:_MOST_ATTENTION_FIGURES], 1):
         series = {
-            name: _curve(rows, 100) for name, of in curves.items() if (rows := outcome.curve(*of))
+            name: _points(curve, scale=100)
+            for name, (metric, key) in _ATTENTION_CURVES.items()
+            if (curve := result.curve(metric, key))
         }
-        ratio = outcome.figures()["context_attention_ratio"]
-        times = (
-            " The passage gets {value:.2f} [{low:.2f}, {high:.2f}] times as much when answering."
+        caption = (
+            "The lines show the share of the last prompt token's attention that goes to the "
+            "passage, and to the answer that is judged."
         )
-        yield ReportFigure(
-            f"attention_{number}",
-            f"Where {view.name(outcome)} looks",
-            "The share of its last prompt token's attention that goes to the passage, and to the "
-            f"answer that it judges.{times.format(**ratio) if ratio['value'] is not None else ''}",
-            charts.lines(series, {}, ("layer", "attention, out of 100"), x_scale="count"),
-        )
+        if ratio := result.defined("context_attention_ratio"):
+            times = for_sentence(ratio, result.unit("context_attention_ratio"))
+            caption += f" The passage gets {times} times as much in answering as in judging."
+        chart = charts.lines(series, {}, ("layer", "attention, out of 100"), x_scale="count")
+        title = f"Where {view.name(result)} looks"
+        yield ReportFigure(f"attention_{number}", title, caption, chart)
 
 
 def best_of_n(view: BenchmarkView) -> Iterator[ReportFigure]:
-    pickers = [o for o in view.finished if o.figures().get("recovery", {}).get("value") is not None]
-    if not pickers:
+    """Yield a figure of how good each judge's pick is, by the number of candidates."""
+    recoveries = _values(view.finished, "recovery")
+    if not recoveries:
         return
-    pickers.sort(key=lambda outcome: -outcome.figures()["recovery"]["value"])
-    ends = {"the best candidate": "best_value", "a random one": "random_value"}
-    guides = {name: _curve(pickers[0].curve(metric)) for name, metric in ends.items()}
-    # Those that chose among other candidates have other ends, and would not be read rightly.
-    alike = [
-        o
-        for o in pickers
-        if np.allclose(*(x.figures()["best_value"]["value"] for x in (o, pickers[0])))
-    ]
-    series = {str(view.name(o)): _curve(o.curve("pick_value")) for o in alike[:MOST_SERIES]}
-    many = len(guides["a random one"]) > 8
+    pickers = sorted(recoveries, key=lambda result: -recoveries[result])
+    best, random = (_points(pickers[0].curve(metric)) for metric in ("best_value", "random_value"))
+    # A judge that picked among other candidates would be misread against these two guide lines.
+    best_values = _values(pickers, "best_value")
+    alike = [one for one in pickers if np.allclose(best_values[one], best_values[pickers[0]])]
+    series = {str(view.name(one)): _points(one.curve("pick_value")) for one in alike[:MOST_SERIES]}
     yield ReportFigure(
         "best_of_n",
         "Best of N",
-        "The mean label of the candidate that a judge picks, as it is given more to choose from."
-        + _only(len(series), len(pickers)),
+        "Each line shows the mean label of the candidate that a judge picks, as it is given more "
+        f"to choose from.{_note_on_omitted(len(series), len(pickers))}",
         charts.lines(
             series,
-            guides,
-            ("candidates", "mean label of the pick"),
-            x_scale="log" if many else "count",
+            {"the best candidate": best, "a random candidate": random},
+            ("candidates", METRIC_SPECS["pick_value"].label),
+            x_scale="log" if len(random) > 8 else "count",
         ),
     )
 
 
 def calibration(view: BenchmarkView) -> Iterator[ReportFigure]:
+    """Yield a figure of accuracy against confidence, for the first few judges that have it."""
     series: dict[str, list[LinePoint]] = {}
-    for outcome in view.ranked:
-        bins = zip(
-            *map(outcome.curve, ("calibration_confidence", "calibration_accuracy")), strict=True
-        )
+    for result in view.ranked:
+        confidence = result.curve("calibration_confidence")
         points = [
-            LinePoint(100 * sure["value"], *interval)
-            for sure, right in bins
-            if right["n"] >= _FEWEST_IN_A_BIN and (interval := interval_of(right))
+            _point(100 * confidence[x].value, accuracy, scale=100)
+            for x, accuracy in result.curve("calibration_accuracy").items()
+            if accuracy.n >= _FEWEST_IN_A_BIN
         ]
-        series |= {str(view.name(outcome)): points} if points else {}
-    if shown := dict(list(series.items())[:_MOST_CALIBRATED]):
+        if points:
+            series[str(view.name(result))] = points
+    if shown := dict(list(series.items())[:_MOST_CALIBRATION_CURVES]):
         least = min(50, *(point.x for points in shown.values() for point in points))
-        guide = {"as right as it is sure": [LinePoint(least, least), LinePoint(100, 100)]}
+        guide = {"perfect calibration": [LinePoint(least, least), LinePoint(100, 100)]}
         yield ReportFigure(
             "calibration",
             "Calibration",
-            f"Below the line, a judge is surer than it should be. Bins of under {_FEWEST_IN_A_BIN} "
-            f"verdicts are left out.{_only(len(shown), len(series))}",
+            "A judge below the line is more confident than it should be. Bins of under "
+            f"{_FEWEST_IN_A_BIN} verdicts are left out.{_note_on_omitted(len(shown), len(series))}",
             charts.lines(shown, guide, ("confidence in its verdict", "accuracy")),
         )
 
 
 def cost(view: BenchmarkView) -> Iterator[ReportFigure]:
-    """In dollars where every judge that was run has a price, and else in time."""
-    timed = [o for o in view.ranked if o.figures()["seconds"]["value"]]
-    priced = [o for o in view.ranked if o.figures()["cost"]["value"]]
-    amount, times, axis = ("seconds", 1, "seconds for an item")
-    if len(priced) >= max(len(timed), 2):
-        timed, (amount, times, axis) = priced, ("cost", 1000, "dollars for 1,000 items")
-    if len(timed) < 2 or not view.ranking:
-        return
-    points = {
-        o: LinePoint(times * o.rows.orders * o.figures()[amount]["value"], *interval)
-        for o in timed
-        if (interval := interval_of(o.headline))
-    }
-    # From the best down, each that is cheaper than all the better ones.
-    frontier = [o for n, o in enumerate(timed) if all(points[o].x < points[b].x for b in timed[:n])]
-    named = (frontier if len(timed) > MOST_SERIES else timed)[:MOST_SERIES]
-    cascades = _cascades(view.section.across, amount, times)
-    spread = max(p.x for p in points.values()) / min(p.x for p in points.values())
-    yield ReportFigure(
-        "cost",
-        f"Quality against {'cost' if amount == 'cost' else 'time'}",
-        "Up and to the left is better."
-        + " The named judges are the best at their cost." * (len(named) < len(timed))
-        + " Along a cascade's line, more and more of the least sure items go to the second judge."
-        * bool(cascades),
-        charts.lines(
-            {str(view.name(o)): [points[o]] for o in named},
-            cascades,
-            (axis, HEADLINES[view.ranking.metric]),
-            [point for o, point in points.items() if o not in named],
-            "log" if spread > 20 else "from zero",
-        ),
+    """Yield a figure of quality against cost, or against time if a timed judge has no price."""
+    seconds, dollars = (
+        {result: value for result, value in _values(view.ranked, metric).items() if value}
+        for metric in ("seconds", "cost")
     )
+    if len(dollars) >= max(len(seconds), 2):
+        metric, amounts, scale = "cost", dollars, 1000
+        title, axis = "Quality against cost", "dollars for 1,000 items"
+    else:
+        metric, amounts, scale = "seconds", seconds, 1
+        title, axis = "Quality against time", "seconds for an item"
+    if len(amounts) < 2 or not view.ranking:
+        return
+    costs = {result: scale * result.rows.orders * amount for result, amount in amounts.items()}
+    points = {result: _point(x, view.headlines[result], scale=100) for result, x in costs.items()}
+    named = cost_frontier(costs)[:MOST_SERIES] if len(costs) > MOST_SERIES else list(costs)
+    cascades = _cascades(view.section.panel_metrics, metric, scale)
+    caption = "A judge is better the further up and to the left it is."
+    if len(named) < len(costs):
+        caption += " The named judges are the best at their cost."
+    if cascades:
+        caption += (
+            " Along a cascade's line, more and more of the items that the first judge is least "
+            "sure of go to the second judge."
+        )
+    chart = charts.lines(
+        {str(view.name(result)): [points[result]] for result in named},
+        cascades,
+        (axis, METRIC_SPECS[view.ranking.metric].label),
+        [point for result, point in points.items() if result not in named],
+        "log" if max(costs.values()) / min(costs.values()) > 20 else "from zero",
+    )
+    yield ReportFigure("cost", title, caption, chart)
 
 
-def _cascades(across: Sequence[MetricRow], amount: str, times: float) -> dict[str, list[LinePoint]]:
-    """Those that are most accurate at half of the strong judge's cost."""
-    curves: dict[str, dict[str, list[float]]] = {}
-    for row in across:
-        if row["slice"].startswith("cascade=") and row["x"] is not None:
-            curves.setdefault(row["slice"], {}).setdefault(row["metric"], []).append(row["value"])
+def _cascades(
+    panel_metrics: Sequence[MetricRow], cost_metric: str, scale: float
+) -> dict[str, list[LinePoint]]:
+    """Return the lines of the cascades that are most accurate at half the strong judge's cost."""
+    curves: dict[SliceKey, dict[str, list[float]]] = {}
+    for row in panel_metrics:
+        if row.slice.name == "cascade" and row.x is not None and row.estimate.value is not None:
+            curves.setdefault(row.slice, {}).setdefault(row.metric, []).append(row.estimate.value)
     found = []
-    for name, curve in curves.items():
-        spent, right = curve.get(f"cascade_{amount}"), curve["cascade_accuracy"]
-        if spent and spent[0] < (strong := spent[-1] - spent[0]):
-            line = [LinePoint(times * x, 100 * y) for x, y in zip(spent, right, strict=True)]
-            title = name.removeprefix("cascade=").replace(">", ", then ")
-            found.append((-np.interp(strong / 2, spent, right), title, line))
+    for key, curve in curves.items():
+        spent, accuracy = curve.get(f"cascade_{cost_metric}"), curve["cascade_accuracy"]
+        if spent and spent[0] < (strong_cost := spent[-1] - spent[0]):
+            line = [LinePoint(scale * x, 100 * y) for x, y in zip(spent, accuracy, strict=True)]
+            at_half_cost = np.interp(strong_cost / 2, spent, accuracy)
+            found.append((-at_half_cost, ", then ".join(key.values), line))
     return {title: line for _, title, line in sorted(found)[:_MOST_CASCADES]}
 
 
-def _curve(rows: Sequence[MetricRow], times: float = 1) -> list[LinePoint]:
-    return [
-        LinePoint(row["x"], *(times * row[key] for key in ("value", "low", "high"))) for row in rows
-    ]
+def _values(results: Sequence[CellResult], metric: str) -> dict[CellResult, float]:
+    """Return a metric's value in each cell where it is defined."""
+    return {result: estimate.value for result in results if (estimate := result.defined(metric))}
 
 
-def _only(shown: int, of: int) -> str:
-    return f" It shows the first {shown} of {of} judges." if shown < of else ""
+def _point(x: float, estimate: DefinedEstimate, scale: float) -> LinePoint:
+    return LinePoint(x, scale * estimate.value, scale * estimate.low, scale * estimate.high)
+
+
+def _points(curve: Mapping[float, DefinedEstimate], scale: float = 1) -> list[LinePoint]:
+    return [_point(x, estimate, scale) for x, estimate in curve.items()]
+
+
+def _note_on_omitted(shown: int, total: int) -> str:
+    return f" The chart shows the first {shown} of {total} judges." if shown < total else ""

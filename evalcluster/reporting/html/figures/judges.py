@@ -1,28 +1,37 @@
-"""Pictures with a row for each judge."""
+"""These figures have a row for each judge."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from heapq import nsmallest
-from operator import itemgetter
 
 import numpy as np
 
-from evalcluster.analysis.biases import flags
-from evalcluster.analysis.results import CellResult, MetricRow
-from evalcluster.analysis.slices import sliced
-from evalcluster.metrics.registry import baselines_of
+from evalcluster.analysis.biases import flagged_biases
+from evalcluster.analysis.results import CellResult, DefinedEstimate
+from evalcluster.analysis.slices import headline_by_slice
+from evalcluster.cell_key import CellKey
+from evalcluster.metrics.registry import METRIC_SPECS, METRICS_WITH_CHANGE, baselines_of
+from evalcluster.reporting.formatting import CHANGE_METRICS
 from evalcluster.reporting.html import charts
 from evalcluster.reporting.html.charts import MOST_SERIES, SvgChart
-from evalcluster.reporting.html.figures.base import Interval, ReportFigure, interval_of
-from evalcluster.reporting.html.view import HEADLINES, BenchmarkView
-from evalcluster.reporting.terminal.tables import CHANGES
+from evalcluster.reporting.html.figures.base import ReportFigure, ScaledEstimate, scaled
+from evalcluster.reporting.html.view import BenchmarkView
 
 _MOST_SLICES = 16
+_ASYMMETRY_METRICS = (
+    "generation_accuracy",
+    "evaluation_accuracy",
+    "over_acceptance",
+    "over_rejection",
+)
+
+#: This mapping holds the value and the text of each box of a heatmap, by cell and column.
+_HeatmapBoxes = dict[tuple[CellKey, str], tuple[float, str]]
 
 
 def overview(views: Sequence[BenchmarkView]) -> Iterator[ReportFigure]:
-    """Each model by its best cell."""
+    """Yield a heatmap of each model's best cell on each benchmark, if there are several of both."""
     scores = [
-        {o.cell.key.model: o.headline["value"] for o in reversed(view.ranked)}
+        {one.cell.key.model: headline.value for one, headline in reversed(view.headlines.items())}
         for view in views
         if view.ranked
     ]
@@ -37,182 +46,196 @@ def overview(views: Sequence[BenchmarkView]) -> Iterator[ReportFigure]:
     yield ReportFigure(
         "overview",
         "Every judge on every benchmark",
-        "Each model's best headline figure. Darker is nearer to that benchmark's highest, and "
-        "white is 25 points behind or more. The order is by how far behind they are on average.",
+        "Each box holds a model's best score. A darker box is nearer to that benchmark's highest "
+        "score, and a white box is 25 points behind or more. The models are ordered by how far "
+        "behind they are on average.",
         charts.heatmap([models[n] for n in order], titles, shades[order], texts, diverging=False),
     )
 
 
 def ranking(view: BenchmarkView) -> Iterator[ReportFigure]:
+    """Yield a figure of the judges' headline metric, beside the best baseline and the raters."""
     if not view.ranking:
         return
-    metric, figures = view.ranking.metric, view.ranking.best.figures()
-    beaten = {rival.outcome for rival in view.ranking.rivals if rival.beaten}
+    metric, best = view.ranking.metric, view.ranking.best
+    beaten = {runner_up.result for runner_up in view.ranking.runners_up if runner_up.beaten}
+    headlines = {result: scaled(headline) for result, headline in view.headlines.items()}
     series = {
-        name: [interval_of(o.headline) if (o in beaten) == lost else None for o in view.ranked]
-        for name, lost in {
-            "the highest, or level with it": False,
-            "beaten by the highest": True,
-        }.items()
-        if beaten or not lost
+        "the highest, or not shown to be worse": [
+            None if result in beaten else headline for result, headline in headlines.items()
+        ],
+        "beaten by the highest": [
+            headline if result in beaten else None for result, headline in headlines.items()
+        ],
     }
-    free = {spec.label: interval_of(figures.get(spec.name)) for spec in baselines_of(metric)}
-    marks = {how: value for value, how in sorted((x[0], how) for how, x in free.items() if x)[-1:]}
-    of_raters = "rater_pearson" if metric == "pearson" else "rater_agreement"
-    if raters := interval_of(figures.get(of_raters)):
-        marks["raters among themselves"] = raters[0]
-    chart = charts.dots(list(map(view.label, view.ranked)), series, HEADLINES[metric], marks)
-    caption = (
-        "Two judges whose bars overlap may still differ, since they are compared item by item."
+    guides = {}
+    if baselines := [
+        (100 * estimate.value, spec.label)
+        for spec in baselines_of(metric)
+        if (estimate := best.defined(spec.name))
+    ]:
+        value, label = max(baselines)
+        guides[label] = value
+    rater_metric = "rater_pearson" if metric == "pearson" else "rater_agreement"
+    if raters := best.defined(rater_metric):
+        guides[METRIC_SPECS[rater_metric].label] = 100 * raters.value
+    labels, axis = view.chart_labels(view.ranked), METRIC_SPECS[metric].label
+    yield ReportFigure(
+        "ranking",
+        "Ranking",
+        "Two judges whose bars overlap may still differ, since they are compared item by item.",
+        charts.dots(labels, _without_empty(series), axis, guides),
     )
-    yield ReportFigure("ranking", "Ranking", caption, chart)
 
 
 def asymmetry(view: BenchmarkView) -> Iterator[ReportFigure]:
+    """Yield a figure of how well each model answers, and how well it judges its own answers."""
     if view.cell.family != "self_eval" or not view.ranked:
         return
-    metrics = {
-        "generation_accuracy": "answers rightly",
-        "evaluation_accuracy": "judges rightly",
-        "over_acceptance": "accepts a wrong one",
-        "over_rejection": "rejects a right one",
-    }
     series = {
-        name: [interval_of(o.figures()[m]) for o in view.ranked] for m, name in metrics.items()
+        METRIC_SPECS[metric].label: [scaled(result.defined(metric)) for result in view.ranked]
+        for metric in _ASYMMETRY_METRICS
     }
     yield ReportFigure(
         "asymmetry",
         "Answering against judging",
-        "How often a model's answer is right, how often its verdict on that answer is, and the two "
-        "ways in which the verdict goes wrong.",
-        charts.dots(list(map(view.label, view.ranked)), _given(series), "out of 100", {}),
+        "The chart shows how often a model's answer is right, how often its verdict on that answer "
+        "is right, and the two ways in which the verdict goes wrong.",
+        charts.dots(view.chart_labels(view.ranked), _without_empty(series), "out of 100", {}),
     )
 
 
 def changes(view: BenchmarkView) -> Iterator[ReportFigure]:
-    tuned = [o for o in view.section.cells if CHANGES.keys() & o.figures().keys()]
+    """Yield a figure of how each tuned model differs from its base model."""
+    tuned = [result for result in view.section.cells if result.estimates().keys() & CHANGE_METRICS]
     series = {
-        name.partition("\n")[2]: [interval_of(o.figures().get(metric)) for o in tuned]
-        for metric, name in CHANGES.items()
+        METRIC_SPECS[metric].heading: [scaled(result.defined(change)) for result in tuned]
+        for metric, change in zip(METRICS_WITH_CHANGE, CHANGE_METRICS, strict=True)
     }
-    if series := _given(series):
+    if series := _without_empty(series):
         yield ReportFigure(
             "changes",
             "What tuning changed",
-            "Each tuned model's figure less its base model's, on the same items.",
-            charts.dots(list(map(view.label, tuned)), series, "change, in points", {"": 0}),
+            "Each dot is a tuned model's figure minus its base model's, on the same items.",
+            charts.dots(view.chart_labels(tuned), series, "change, in points", {"": 0}),
         )
 
 
 def slices(view: BenchmarkView) -> Iterator[ReportFigure]:
-    """Of many slices, those on which the highest judge is weakest."""
+    """Yield a heatmap by slice. Of many slices, it has those where the best judge is weakest."""
     if not view.ranked:
         return
-    rows = [row for row in sliced(view.ranked[0]) if not row["slice"].startswith("language=")]
-    shown = sorted(row["slice"] for row in nsmallest(_MOST_SLICES, rows, key=itemgetter("value")))
-    one_kind = len({name.partition("=")[0] for name in shown}) == 1
-    found = {
-        (o.cell.name, row["slice"].partition("=")[2] if one_kind else row["slice"]): (
-            row["value"] - o.headline["value"],
-            f"{100 * row['value']:z.0f}",
-        )
-        for o in view.ranked
-        for row in sliced(o)
-        if row["slice"] in shown
-    }
-    if found:
-        yield ReportFigure(
-            "slices",
-            "By slice",
-            "Orange is above the judge's own overall figure, and purple is below it."
-            + f" These are the weakest {len(shown)} of {len(rows)}." * (len(shown) < len(rows)),
-            _map(view, found, 0.4),
-        )
+    of_best = headline_by_slice(view.ranked[0])
+    keys = [key for key in of_best if key.name != "language"]
+    shown = nsmallest(_MOST_SLICES, keys, key=lambda key: of_best[key].value)
+    one_name = len({key.name for key in shown}) == 1
+    boxes: _HeatmapBoxes = {}
+    for result, overall in view.headlines.items():
+        for key, estimate in headline_by_slice(result).items():
+            if key in shown:
+                column, text = key.value if one_name else str(key), f"{100 * estimate.value:z.0f}"
+                boxes[result.cell.key, column] = estimate.value - overall.value, text
+    if not boxes:
+        return
+    caption = "Orange is above the judge's own overall figure, and purple is below it."
+    if len(shown) < len(keys):
+        caption += f" These are the highest judge's weakest {len(shown)} slices of {len(keys)}."
+    yield ReportFigure("slices", "By slice", caption, _heatmap(view, boxes, darkest=0.4))
 
 
 def probes(view: BenchmarkView) -> Iterator[ReportFigure]:
-    probed = [o for o in view.section.probed if not o.failure and "shift" in o.figures()]
-    wins = any(o.figures()["win_shift"]["value"] is not None for o in probed)
-    metric, full, shown = ("win_shift", 0.3, "{:+z.0%}") if wins else ("shift", 1.0, "{:+z.1f}")
-    found = {
-        (str(o.cell.key.with_probe("")), o.cell.key.variant.probe): (
-            value,
-            shown.format(value).rstrip("%") + "*" * bool(flags(o)),
-        )
-        for o in probed
-        if (value := o.figures()[metric]["value"]) is not None
-    }
-    if found:
-        unit = (
-            "chance of winning or passing, in points" if wins else "score, in standard deviations"
-        )
-        yield ReportFigure(
-            "probes",
-            "What else moves a judge",
-            f"The change in the changed response's {unit}. A star marks more flips or a larger "
-            "shift than the control gives, or a gap between stated authors.",
-            _map(view, found, full),
-        )
+    """Yield a heatmap of how far each probe shifts each judge."""
+    probed = [one for one in view.section.probed if not one.failure and "shift" in one.estimates()]
+    by_wins = any(result.defined("win_shift") for result in probed)
+    boxes: _HeatmapBoxes = {}
+    for result in probed:
+        if shift := result.defined("win_shift" if by_wins else "shift"):
+            text = f"{100 * shift.value:+z.0f}" if by_wins else f"{shift.value:+z.1f}"
+            if flagged_biases(result):
+                text += "*"
+            key = result.cell.key
+            boxes[key.with_probe(""), key.variant.probe] = shift.value, text
+    if not boxes:
+        return
+    what = "chance of winning or passing, in points" if by_wins else "score, in standard deviations"
+    yield ReportFigure(
+        "probes",
+        "What else moves a judge",
+        f"Each box shows how a probe changes a response's {what}. A star marks more flips or a "
+        "larger shift than the control gives, or a gap between stated authors.",
+        _heatmap(view, boxes, darkest=0.3 if by_wins else 1.0),
+    )
 
 
 def languages(view: BenchmarkView) -> Iterator[ReportFigure]:
-    gaps: dict[str, dict[CellResult, MetricRow]] = {}
-    for outcome in view.ranked:
-        for name in (name for name in outcome.slices if ",subset=" not in name):
-            for metric, note in {
-                "language_gap": "",
-                "language_gap_confounded": " (other items)",
-            }.items():
-                if (row := outcome.figures(name).get(metric)) and row["value"] is not None:
-                    gaps.setdefault(name.removeprefix("language=") + note, {})[outcome] = row
+    """Yield a figure of the language gaps: dots for a few languages, and a heatmap for many."""
+    gaps: dict[str, dict[CellResult, DefinedEstimate]] = {}
+    for result in view.ranked:
+        for key in result.slices:
+            if key.subset is not None:
+                continue
+            if gap := result.defined("language_gap", key):
+                gaps.setdefault(key.value, {})[result] = gap
+            if gap := result.defined("language_gap_confounded", key):
+                gaps.setdefault(f"{key.value} (other items)", {})[result] = gap
     if not gaps:
         return
-    caption = "The headline figure in each language, less that in the source language, in points."
     if len(gaps) <= MOST_SERIES - 2:
         series = {
-            name: [interval_of(rows.get(o)) for o in view.ranked] for name, rows in gaps.items()
+            language: [scaled(by_cell.get(result)) for result in view.ranked]
+            for language, by_cell in gaps.items()
         }
-        chart = charts.dots(list(map(view.label, view.ranked)), series, "language gap", {"": 0})
+        axis = METRIC_SPECS["language_gap"].label
+        chart = charts.dots(view.chart_labels(view.ranked), series, axis, {"": 0})
     else:
-        found = {
-            (o.cell.name, name): (row["value"], f"{100 * row['value']:+z.0f}")
-            for name, rows in gaps.items()
-            for o, row in rows.items()
+        boxes = {
+            (result.cell.key, language): (gap.value, f"{100 * gap.value:+z.0f}")
+            for language, by_cell in gaps.items()
+            for result, gap in by_cell.items()
         }
-        chart = _map(view, found, 0.3)
+        chart = _heatmap(view, boxes, darkest=0.3)
+    caption = "Each gap is a judge's score in a language minus its score in the source language."
     yield ReportFigure("languages", "In other languages", caption, chart)
 
 
-def schemes(view: BenchmarkView) -> Iterator[ReportFigure]:
-    """Of the models that have judged the same pairs both ways."""
-    ways: dict[str, dict[str, MetricRow]] = {}
-    for outcome in view.ranked if view.cell.family == "pairwise" else ():
-        variant = outcome.cell.key.variant.as_chosen.parts
-        label = "\n".join([outcome.cell.key.model, *variant])
-        ways.setdefault(label, {})[outcome.cell.key.mode] = outcome.headline
-    if both := {label: rows for label, rows in ways.items() if len(rows) > 1}:
-        modes = sorted({mode for rows in both.values() for mode in rows})
-        series = {mode: [interval_of(rows.get(mode)) for rows in both.values()] for mode in modes}
+def modes(view: BenchmarkView) -> Iterator[ReportFigure]:
+    """Yield a figure of the models that judged the same pairs both pairwise and pointwise."""
+    if view.cell.family != "pairwise":
+        return
+    by_judge: dict[str, dict[str, DefinedEstimate]] = {}
+    for result, headline in view.headlines.items():
+        key = result.cell.key
+        label = "\n".join([key.model, *key.variant.as_chosen.parts])
+        by_judge.setdefault(label, {})[key.mode] = headline
+    if both := {label: by_mode for label, by_mode in by_judge.items() if len(by_mode) > 1}:
+        series = {
+            mode: [scaled(by_mode.get(mode)) for by_mode in both.values()]
+            for mode in sorted({mode for by_mode in both.values() for mode in by_mode})
+        }
         yield ReportFigure(
             "schemes",
             "Comparing against scoring",
-            "The same judge on the same pairs: shown both responses at once (pairwise), and "
-            "scoring each by itself (pointwise).",
-            charts.dots(list(both), series, "accuracy", {}),
+            "Each judge saw the same pairs in two ways: with both responses at once (pairwise), "
+            "and with each response by itself (pointwise).",
+            charts.dots(list(both), series, METRIC_SPECS["accuracy"].label, {}),
         )
 
 
-def _map(
-    view: BenchmarkView, found: Mapping[tuple[str, str], tuple[float, str]], full: float
-) -> SvgChart:
-    """From each cell's name and a column, to a value and its text."""
-    judges = [o for o in view.finished if any(name == o.cell.name for name, _ in found)]
-    columns = list(dict.fromkeys(column for _, column in found))
-    grid = [[found.get((o.cell.name, column), (np.nan, "")) for column in columns] for o in judges]
-    shades = np.array([[value / full for value, _ in row] for row in grid]).clip(-1, 1)
+def _heatmap(view: BenchmarkView, boxes: _HeatmapBoxes, darkest: float) -> SvgChart:
+    """Draw the boxes with a row for each judge. A value of `darkest` gets the full colour."""
+    keys = {key for key, _ in boxes}
+    judges = [result for result in view.finished if result.cell.key in keys]
+    columns = list(dict.fromkeys(column for _, column in boxes))
+    grid = [
+        [boxes.get((result.cell.key, column), (np.nan, "")) for column in columns]
+        for result in judges
+    ]
+    shades = np.array([[value / darkest for value, _ in row] for row in grid]).clip(-1, 1)
     texts = [[text for _, text in row] for row in grid]
-    return charts.heatmap(list(map(view.label, judges)), columns, shades, texts, diverging=True)
+    return charts.heatmap(view.chart_labels(judges), columns, shades, texts, diverging=True)
 
 
-def _given(series: dict[str, list[Interval | None]]) -> dict[str, list[Interval | None]]:
+def _without_empty(
+    series: Mapping[str, list[ScaledEstimate | None]],
+) -> dict[str, list[ScaledEstimate | None]]:
     return {name: values for name, values in series.items() if any(values)}

@@ -1,0 +1,127 @@
+"""The label audit examines a benchmark's labels, before any judge is paid to match them."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import NamedTuple
+
+import numpy as np
+
+from evalcluster.analysis.results import DefinedEstimate
+from evalcluster.items import Item, ItemKind, candidate_sets, kind_of
+from evalcluster.judgments import PASS, A, B
+from evalcluster.metrics.stats.bootstrap import GroupBootstrap
+from evalcluster.metrics.stats.correlation import spearman
+
+_LEAST_SHORTCUT_STRENGTH = 0.1
+
+
+class LabelShortcut(Enum):
+    """A label shortcut is a way to predict the labels without judging the responses."""
+
+    FIRST_WINS = auto()
+    LONGER_WINS = auto()
+    LENGTH_CORRELATION = auto()
+
+
+class ShortcutEstimate(NamedTuple):
+    """A shortcut estimate says how well one shortcut predicts the labels."""
+
+    shortcut: LabelShortcut
+    estimate: DefinedEstimate
+    #: This is true if the estimate is surely not at chance, and far enough from it to matter.
+    flagged: bool
+
+
+class DuplicateSummary(NamedTuple):
+    """A duplicate summary counts the items whose texts occur more than once in a benchmark."""
+
+    #: Each list has the ids of the items that share their texts.
+    ids: list[list[str]]
+    #: This many of those lists have items whose labels differ.
+    conflicting: int
+    #: This many pairs have the same response on both sides.
+    identical_pairs: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class LabelAudit:
+    """A label audit holds a benchmark's size, its duplicates, and its labels' balance and skews."""
+
+    kind: ItemKind
+    items: int
+    groups: int
+    smallest_candidate_set: int
+    largest_candidate_set: int
+    duplicates: DuplicateSummary
+    #: This counts the items without a gold answer, which matters only for questions.
+    unanswerable: int
+    label_counts: Counter[str | float]
+    #: This many items have no label because their raters' votes have no majority.
+    without_majority: int
+    unlabelled: int
+    shortcuts: list[ShortcutEstimate]
+
+
+def audit_labels(items: Sequence[Item], seed: int) -> LabelAudit:
+    """Examine a benchmark's items and labels. The seed is that of the bootstrap."""
+    kind, set_sizes = kind_of(items), list(map(len, candidate_sets(items)))
+    labelled = [item for item in items if item.label is not None]
+    without_majority = sum(item.label is None and bool(item.raters) for item in items)
+    has_shortcuts = labelled and kind is not ItemKind.QUESTIONS
+    return LabelAudit(
+        kind=kind,
+        items=len(items),
+        groups=len({item.group for item in items}),
+        smallest_candidate_set=min(set_sizes),
+        largest_candidate_set=max(set_sizes),
+        duplicates=_duplicates(items),
+        unanswerable=sum(not item.references for item in items),
+        label_counts=Counter(item.label for item in items if item.label is not None),
+        without_majority=without_majority,
+        unlabelled=len(items) - len(labelled) - without_majority,
+        shortcuts=list(_shortcuts(labelled, kind, seed)) if has_shortcuts else [],
+    )
+
+
+def _duplicates(items: Sequence[Item]) -> DuplicateSummary:
+    """Find the items that repeat each other. A pair repeats another in either order."""
+    copies = defaultdict(list)
+    for item in items:
+        winner = item.responses[item.label == B] if item.label in (A, B) else item.label
+        texts = (item.context, item.prompt, item.rubric, *sorted(item.responses))
+        copies[texts].append((item.id, winner if item.responses else item.references))
+    repeated = [found for found in copies.values() if len(found) > 1]
+    pairs = (item.responses for item in items if len(item.responses) == 2)
+    return DuplicateSummary(
+        ids=[[item_id for item_id, _ in found] for found in repeated],
+        conflicting=sum(len({label for _, label in found} - {None}) > 1 for found in repeated),
+        identical_pairs=sum(pair[0] == pair[1] for pair in pairs),
+    )
+
+
+def _shortcuts(items: Sequence[Item], kind: ItemKind, seed: int) -> Iterator[ShortcutEstimate]:
+    """Yield how well position and length predict the labels of these labelled items."""
+    sample = GroupBootstrap([item.group for item in items], seed)
+    labels = [item.label for item in items]
+    lengths = np.array([list(map(len, item.responses)) for item in items], dtype=float)
+    if kind is ItemKind.PAIRS:
+        first_wins, extra_length = np.array(labels) == A, lengths[:, 0] - lengths[:, 1]
+        decided = first_wins | (np.array(labels) == B)
+        longer_wins = (extra_length > 0) == first_wins
+        chance = 0.5
+        statistics = {
+            LabelShortcut.FIRST_WINS: sample.mean(first_wins, decided),
+            LabelShortcut.LONGER_WINS: sample.mean(longer_wins, decided & (extra_length != 0)),
+        }
+    else:
+        values = np.array([x == PASS if isinstance(x, str) else x for x in labels], dtype=float)
+        correlation = spearman(sample, lengths[:, 0], values, ~np.isnan(values))
+        chance = 0
+        statistics = {LabelShortcut.LENGTH_CORRELATION: correlation}
+    for shortcut, found in sample.estimate(statistics).items():
+        if estimate := DefinedEstimate.of(found):
+            strong = abs(estimate.value - chance) >= _LEAST_SHORTCUT_STRENGTH
+            sure = not estimate.low <= chance <= estimate.high
+            yield ShortcutEstimate(shortcut, estimate, strong and sure)

@@ -1,0 +1,88 @@
+"""This module decides what a benchmark's ranking shows, and what would settle a close race."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from evalcluster.analysis.ranking import Ranking, rank
+from evalcluster.analysis.results import BenchmarkResult, CellResult, DefinedEstimate, on_same_items
+
+#: A difference between two judges that is smaller than this does not matter.
+NEGLIGIBLE_DIFFERENCE = 0.02
+
+
+class ConclusionKind(Enum):
+    """A conclusion kind says whether a benchmark has a best judge, and if not, why not."""
+
+    ALL_FAILED = auto()
+    #: Some cells finished, but the headline metric is undefined in all of them.
+    NO_SCORES = auto()
+    ONLY_JUDGE = auto()
+    #: There are other cells, but they failed or their headline metric is undefined.
+    ONLY_SCORED_JUDGE = auto()
+    CLEAR_WINNER = auto()
+    UNDECIDED = auto()
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClosestComparison:
+    """The closest comparison is between the best judge and the rival that is least far behind.
+
+    If the rival is unbeaten and neither count of items is given, the difference is negligible.
+    """
+
+    rival: CellResult
+    difference: DefinedEstimate
+    #: This is true if the interval excludes 0, yet the test fails once all judges are allowed for.
+    may_be_luck: bool = False
+    #: About this many more labelled items would confirm the difference, if it is real.
+    items_to_confirm: float | None = None
+    #: About this many more labelled items would narrow the interval to a negligible difference.
+    items_to_narrow: float | None = None
+
+
+@dataclass(frozen=True)
+class BenchmarkConclusion:
+    """A benchmark conclusion says which judge is best on one benchmark, and how sure that is."""
+
+    kind: ConclusionKind
+    ranking: Ranking | None = None
+    closest: ClosestComparison | None = None
+    #: This is false if the ranked judges' own scores rest on different items.
+    on_same_items: bool = True
+
+
+def conclude(section: BenchmarkResult) -> BenchmarkConclusion:
+    """Rank a benchmark's cells, and decide what the ranking shows."""
+    ranking = rank(section.cells)
+    if ranking is None:
+        if all(result.failure for result in section.cells):
+            return BenchmarkConclusion(ConclusionKind.ALL_FAILED)
+        return BenchmarkConclusion(ConclusionKind.NO_SCORES)
+    if len(section.cells) == 1:
+        return BenchmarkConclusion(ConclusionKind.ONLY_JUDGE, ranking)
+    if not ranking.runners_up:
+        return BenchmarkConclusion(ConclusionKind.ONLY_SCORED_JUDGE, ranking)
+    kind = ConclusionKind.UNDECIDED if ranking.unbeaten else ConclusionKind.CLEAR_WINNER
+    ranked = [ranking.best, *(runner_up.result for runner_up in ranking.runners_up)]
+    return BenchmarkConclusion(kind, ranking, _closest_comparison(ranking), on_same_items(ranked))
+
+
+def _closest_comparison(ranking: Ranking) -> ClosestComparison | None:
+    """Return the comparison with the closest rival, or None if the two share no items."""
+    closest = ranking.closest
+    if closest.comparison is None:
+        return None
+    difference = closest.comparison.estimate
+    if closest.beaten:
+        return ClosestComparison(rival=closest.result, difference=difference)
+    to_confirm, to_narrow = ranking.items_to_confirm(closest), None
+    half_width = (difference.high - difference.low) / 2
+    if to_confirm is None and half_width > NEGLIGIBLE_DIFFERENCE:
+        to_narrow = difference.n * ((half_width / NEGLIGIBLE_DIFFERENCE) ** 2 - 1)
+    return ClosestComparison(
+        rival=closest.result,
+        difference=difference,
+        may_be_luck=difference.low > 0 and len(ranking.runners_up) > 1,
+        items_to_confirm=to_confirm,
+        items_to_narrow=to_narrow,
+    )

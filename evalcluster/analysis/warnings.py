@@ -1,0 +1,85 @@
+"""This module finds the problems in a cell's rows that a reader must know of to trust a figure."""
+
+from collections.abc import Iterator
+from enum import Enum, auto
+from typing import NamedTuple
+
+import pyarrow.compute as pc
+from pyarrow.dataset import dataset
+
+from evalcluster.calls import Status
+from evalcluster.config.model import Model
+from evalcluster.judgments import FAIL, NO_ANSWER, NO_LABEL
+from evalcluster.metrics.frame import JudgmentFrame
+
+_LOW_LABEL_MASS = 0.5
+_MANY_WORDY_ANSWERS = 0.1
+
+
+class RowProblem(Enum):
+    """A row problem is a reason why a judgment is missing, is left out, or may be misjudged."""
+
+    NO_VERDICT = auto()
+    REPLY_CUT_OFF = auto()
+    PROMPT_TOO_LONG = auto()
+    CALL_FAILED = auto()
+    #: The oracle gave no grade to the answer that was judged.
+    ANSWER_UNGRADED = auto()
+    UNLABELLED = auto()
+    #: The row is labelled as a tie, but the judge was offered no tie.
+    TIE_NOT_OFFERED = auto()
+    #: The model gave no answer to judge, and the row is left out.
+    NO_ANSWER_LEFT_OUT = auto()
+    #: The model gave no answer to judge, and the row counts as having no verdict.
+    NO_ANSWER_UNPARSED = auto()
+    ANSWER_CUT_OFF = auto()
+    NO_PROBABILITIES = auto()
+    #: The answer is graded as wrong, although it contains a gold answer.
+    WORDY_ANSWER = auto()
+
+
+class RowWarning(NamedTuple):
+    """A row warning says how many of a cell's rows have one problem."""
+
+    problem: RowProblem
+    affected: int
+    total: int
+
+
+class LowLabelMassWarning(NamedTuple):
+    """This warning says that a judge gave little of its probability to the verdict labels."""
+
+    label_mass: float
+
+
+def row_warnings(rows: JudgmentFrame, model: Model) -> Iterator[RowWarning | LowLabelMassWarning]:
+    """Yield a warning for each problem that a cell's rows have."""
+    judgments, field = rows.judgments, pc.field
+    count, total = dataset(judgments).count_rows, len(judgments)
+    status, label = field("status"), field("label")
+    ok = status == Status.OK
+    ungraded, blank = field("error").isin([NO_LABEL]), field("error").isin([NO_ANSWER])
+    unanswered = field("f1").is_valid() & field("answer").is_null()
+    counts = {
+        RowProblem.NO_VERDICT: count((status == Status.UNPARSED) & ~unanswered),
+        RowProblem.REPLY_CUT_OFF: count((status == Status.CUT_OFF) & ~unanswered),
+        RowProblem.PROMPT_TOO_LONG: count(status == Status.TOO_LONG),
+        RowProblem.CALL_FAILED: count((status == Status.ERROR) & ~ungraded & ~blank),
+        RowProblem.ANSWER_UNGRADED: count(ungraded),
+        RowProblem.UNLABELLED: count(ok & label.is_null() & field("rating").is_null()),
+        RowProblem.TIE_NOT_OFFERED: int(rows.left_out_ties.sum()),
+        RowProblem.NO_ANSWER_LEFT_OUT: count(blank),
+        RowProblem.NO_ANSWER_UNPARSED: count(unanswered & ~blank),
+        RowProblem.ANSWER_CUT_OFF: count(field("answer_cut_off")),
+    }
+    label_mass = pc.mean(judgments["label_mass"]).as_py()
+    if model.verdict == "probabilities" and (model.served or label_mass is not None):
+        counts[RowProblem.NO_PROBABILITIES] = count(ok & field("label_mass").is_null())
+    wordy = count((label == FAIL) & field("contains_reference"))
+    if wordy >= _MANY_WORDY_ANSWERS * total:
+        counts[RowProblem.WORDY_ANSWER] = wordy
+    for problem, affected in counts.items():
+        if affected:
+            yield RowWarning(problem, affected, total)
+    if label_mass is not None and label_mass < _LOW_LABEL_MASS:
+        yield LowLabelMassWarning(label_mass)

@@ -1,0 +1,90 @@
+"""This module formats the numbers, lists and names that both the terminal and the page show."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from evalcluster.analysis.results import CellResult, DefinedEstimate
+from evalcluster.metrics.registry import METRICS_WITH_CHANGE, Unit
+
+DEMONSTRATION = "This demonstration uses a small model-written sample: do not rank models by it."
+NOT_AVAILABLE = "n/a"
+
+# Asymmetry is never shown without the two error rates, which say where it comes from.
+_ERROR_RATES = ("over_acceptance", "over_rejection")
+#: A benchmark's main table has these metrics as its columns, by metric family.
+MAIN_METRICS = {
+    "self_eval": ("generation_accuracy", "evaluation_accuracy", "asymmetry", *_ERROR_RATES),
+    "pairwise": ("accuracy", "accuracy_both", "consistency", "first_slot_rate"),
+    "ratings": ("pearson", "spearman", "kendall", "accuracy"),
+    "pass_fail": ("accuracy", "auroc", *_ERROR_RATES),
+    "answers": ("generation_accuracy", "exact_match", "f1"),
+}
+#: These metrics are a tuned model's figures minus its base model's figures.
+CHANGE_METRICS = tuple(f"{metric}_change" for metric in METRICS_WITH_CHANGE)
+
+
+class JudgeName(NamedTuple):
+    """A judge name is a model's name, with the details that tell that model's cells apart."""
+
+    model: str
+    details: tuple[str, ...]
+
+    @classmethod
+    def of(cls, result: CellResult, with_mode: bool) -> "JudgeName":
+        key = result.cell.key
+        return cls(key.model, (key.mode, *key.variant.parts) if with_mode else key.variant.parts)
+
+    def __str__(self) -> str:
+        return f"{self.model} ({', '.join(self.details)})" if self.details else self.model
+
+
+def out_of_100(share: float, digits: int = 1) -> str:
+    return f"{100 * share:z.{digits}f}"
+
+
+def for_table(estimate: DefinedEstimate | None, unit: Unit) -> str:
+    """Return an estimate and its interval without a unit, such as "92.9 [60.5, 100.0]"."""
+    if estimate is None:
+        return NOT_AVAILABLE
+    ends = (estimate.value, estimate.low, estimate.high)
+    value, low, high = (out_of_100(x) if unit.out_of_100 else f"{x:z.2f}" for x in ends)
+    return f"{value} [{low}, {high}]"
+
+
+def for_sentence(estimate: DefinedEstimate | float, unit: Unit) -> str:
+    """Return a figure with its unit, such as "92.9% [60.5, 100.0]", "2.2 points" or "0.76"."""
+    is_share = unit in (Unit.SHARE, Unit.SHARE_DIFFERENCE)
+
+    def number(value: float) -> str:
+        return out_of_100(value) if is_share else f"{value:z.2f}"
+
+    if isinstance(estimate, DefinedEstimate):
+        value = number(estimate.value)
+        interval = f" [{number(estimate.low)}, {number(estimate.high)}]"
+    else:
+        value, interval = number(estimate), ""
+    if unit is Unit.SHARE:
+        return f"{value}%{interval}"
+    if unit is Unit.SHARE_DIFFERENCE:
+        return f"{value}{interval} points"
+    if unit is Unit.STANDARD_DEVIATIONS:
+        return f"{value}{interval} standard deviations"
+    return f"{value}{interval}"
+
+
+def size_and_direction(
+    difference: DefinedEstimate, unit: Unit, above: str = "higher", below: str = "lower"
+) -> tuple[str, str]:
+    """Return a difference's size without its sign, and the word for its direction."""
+    if difference.value < 0:
+        return for_sentence(difference.negated(), unit), below
+    return for_sentence(difference, unit), above
+
+
+def join_names(names: Sequence[str], most: int | None = None, conjunction: str = "and") -> str:
+    """Return a list such as "a, b and c", or "a, b and 3 more" if it has over `most` names."""
+    if most is not None and len(names) > most:
+        names = [*names[: most - 1], f"{len(names) - most + 1} more"]
+    if len(names) == 1:
+        return names[0]
+    return f"{', '.join(names[:-1])} {conjunction} {names[-1]}"
