@@ -1,11 +1,12 @@
 """This script times evalcluster beside lm-eval's own command, on the label probabilities of pairs.
 
-Both read the same prompts with the same weights in float32. An untimed run of each comes first,
-which fills the caches and checks that their probabilities agree.
+Both read the same prompts with the same weights, in float32 on the CPU. An untimed run of each comes
+first, which fills the caches and checks that their probabilities agree.
 """
 
 import argparse
 import json
+import os
 import tempfile
 from pathlib import Path
 
@@ -76,7 +77,8 @@ def main() -> None:
     parser.add_argument("--batch-sizes", type=int, nargs="+", default=[1, 4], help="for lm-eval")
     parser.add_argument("--repeats", type=int, default=3)
     given = parser.parse_args()
-    arguments = [*local_judge(given.model), *first_of_llmbar(given.pairs), "cluster.gpus=0"]
+    os.environ["CUDA_VISIBLE_DEVICES"] = ""
+    arguments = [*local_judge(given.model), *first_of_llmbar(given.pairs)]
     if given.data_dir:
         arguments.append(f"data_dir={given.data_dir.resolve()}")
 
