@@ -30,7 +30,7 @@ def describe_check(check: TrustCheck, result: CellResult) -> str:
         case ConstantScoresCheck():
             return "The judge gives the same score whatever the label."
         case BaselineCheck():
-            return _describe_baseline(check, result)
+            return describe_baseline(check, result, subject="The judge")
         case PositionCheck():
             return _describe_position(check, result)
         case LengthCheck():
@@ -47,14 +47,15 @@ def describe_check(check: TrustCheck, result: CellResult) -> str:
             return _describe_probes(check, result)
 
 
-def _describe_baseline(check: BaselineCheck, result: CellResult) -> str:
+def describe_baseline(check: BaselineCheck, result: CellResult, subject: str) -> str:
+    """Return the sentences that explain a baseline check, which call the judge `subject`."""
     value = for_sentence(check.baseline_value, result.unit(result.family.headline))
     baseline = f"the best free baseline, which is {check.baseline.label} ({value})"
     gain = for_sentence(check.gain, result.unit("baseline_lead"))
     if check.state is CheckState.CLEAR:
-        return f"The judge beats {baseline}, by {gain}."
+        return f"{subject} beats {baseline}, by {gain}."
     verb = "does worse than" if check.significantly_worse else "is not shown to beat"
-    return f"The judge {verb} {baseline}. The difference is {gain}."
+    return f"{subject} {verb} {baseline}. The difference is {gain}."
 
 
 def _describe_position(check: PositionCheck, result: CellResult) -> str:

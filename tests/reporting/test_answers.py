@@ -57,7 +57,7 @@ def test_the_answer_names_the_winner_or_those_level_with_it(desk, noisy):
     good = noisy(0.9)
     text = said(view_of(desk, {"j_good": good, "j_poor": noisy(0.6)}))
     assert text.startswith("j_good is the best judge.")
-    assert "The judge beats the best free baseline" in text
+    assert "j_good beats the best free baseline" in text
 
     near = np.where(np.arange(600) < 3, OTHER, good)
     text = said(view_of(desk, {"j_good": good, "j_near": near, "j_poor": noisy(0.6)}))

@@ -8,8 +8,8 @@ from evalcluster.analysis.conclusion import NEGLIGIBLE_DIFFERENCE, ConclusionKin
 from evalcluster.analysis.ranking import Ranking, RunnerUp
 from evalcluster.analysis.results import CellResult
 from evalcluster.metrics.registry import METRIC_SPECS
-from evalcluster.reporting.checks import describe_check
-from evalcluster.reporting.formatting import for_sentence, join_names, size_and_direction
+from evalcluster.reporting.checks import describe_baseline
+from evalcluster.reporting.formatting import for_sentence, join_names
 from evalcluster.reporting.html.view import BenchmarkView
 
 _MOST_JUDGES_LISTED = 4
@@ -44,7 +44,9 @@ def describe_conclusion(view: BenchmarkView, best_checks: Sequence[TrustCheck]) 
             "Some rows are left out, so the judges' own scores are not all on the same items."
         )
     paragraphs += [
-        describe_check(one, best) for one in best_checks if isinstance(one, BaselineCheck)
+        describe_baseline(one, best, subject=str(view.name(best)))
+        for one in best_checks
+        if isinstance(one, BaselineCheck)
     ]
     paragraphs += _describe_raters(best)
     if best.cell.family == "self_eval":
@@ -83,7 +85,7 @@ def _describe_ranking(view: BenchmarkView, ranking: Ranking) -> ConclusionText:
 
 def _describe_unbeaten(view: BenchmarkView, ranking: Ranking) -> str:
     names = [str(view.name(runner_up.result)) for runner_up in ranking.unbeaten]
-    text = f"It cannot be told apart from {join_names(names, _MOST_JUDGES_LISTED)}."
+    text = f"It cannot be told apart from {join_names(names, _MOST_JUDGES_LISTED, 'or')}."
     beaten = len(ranking.runners_up) - len(names)
     if beaten == 1:
         text += " It does beat the other judge."
@@ -98,8 +100,8 @@ def _describe_close_race(view: BenchmarkView, ranking: Ranking) -> Iterator[str]
     if closest is None:
         return
     unit = ranking.best.unit(ranking.metric).of_difference
-    size, direction = size_and_direction(closest.difference, unit, "ahead of", "behind")
-    text = f"On the same items, it is {direction} {view.name(closest.rival)} by {size}"
+    difference = for_sentence(closest.difference, unit)
+    text = f"On the same items, its score minus that of {view.name(closest.rival)} is {difference}"
     if closest.may_be_luck:
         text += f", which may be luck among {len(ranking.runners_up) + 1} judges"
     if closest.items_to_confirm is not None:
