@@ -72,7 +72,8 @@ def main() -> None:
     parser.add_argument("--alone", action="store_true", help="without the peer, to tune settings")
     given = parser.parse_intermixed_args()
     os.environ.update(NO_TELEMETRY)
-    judge = [*local_judge(given.model, given.engine, given.dtype), "model.judge.replicas=1"]
+    judge = local_judge(given.model, given.engine, given.dtype)
+    judge.append("model.judge.replicas=1" if given.engine == "vllm" else "executor=local")
     with tempfile.TemporaryDirectory() as scratch:
         benchmarks = WORKLOADS[given.workload](given.limit)
         ours = run_evalcluster(Path(scratch), *judge, *benchmarks, *given.overrides)

@@ -1,7 +1,7 @@
 """This script times evalcluster beside lm-eval's own command, on the label probabilities of pairs.
 
-Both read the same prompts with the same weights, in float32 on the CPU. An untimed run of each comes
-first, which fills the caches and checks that their probabilities agree.
+Both read the same prompts with the same weights, in float32 on the CPU. An untimed run of each
+comes first, which fills the caches and checks that their probabilities agree.
 """
 
 import argparse

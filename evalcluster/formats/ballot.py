@@ -13,7 +13,6 @@ from evalcluster.thinking import without_thinking
 #: A verdict is "A" (the response shown first), "B", "tie", "pass", "fail", or a score.
 Verdict = str | float
 
-_EMPHASIS = str.maketrans("*`", "  ")
 _SCORE = re.compile(rf"(-?{NUMBER})(?: ?/ ?(\d{{1,3}}))?")
 _OTHER_NAMES = {
     A: {"c": TIE, "tie": TIE},
@@ -117,7 +116,7 @@ class Ballot:
     def read(self, reply: str) -> ParsedLabel | None:
         """Return the verdict that a reply gives, or None if no verdict can be read from it."""
         spoken = without_thinking(reply)
-        mark = self.find(spoken.translate(_EMPHASIS))
+        mark = self.find(spoken.replace("*", " ").replace("`", " "))  # Emphasis is ignored.
         if mark is None:
             return None
         label = mark.label.strip()

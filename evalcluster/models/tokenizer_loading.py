@@ -37,8 +37,10 @@ def _check_remote_code(model: Model, config: dict[str, Any]) -> None:
 
     Without its code, such a model would load as a stock architecture, or not at all.
     """
-    stock = all(name in dir(transformers) for name in config.get("architectures") or [])
-    if "auto_map" in config and not stock and not model.trust_remote_code:
+    if "auto_map" not in config or model.trust_remote_code:
+        return
+    # Listing the names in Transformers takes half a second, so most models are spared it.
+    if not set(config.get("architectures") or []) <= set(dir(transformers)):
         raise UsageError(
             f"Model {model.name} needs its own Python code to run. If you have read it and trust "
             f"it, set model.{model.name}.trust_remote_code=true, and pin its revision."
