@@ -56,8 +56,6 @@ class WorkerPool(ABC):
 class Executor(ExitStack, ABC):
     """An executor starts the worker pools of one sweep. Closing it releases what it has started."""
 
-    #: This is the executor's value of the `executor` key.
-    name: ClassVar[str]
     #: This is what the user is told while `place` may be slow.
     placing_activity: ClassVar[str | None] = None
 

@@ -58,8 +58,6 @@ class LocalExecutor(Executor):
     Engines that only call an API run side by side, and engines that hold a model take turns.
     """
 
-    name = "local"
-
     def __init__(
         self, timeout: float = ClusterSettings.timeout, engine: type[Engine] | None = None
     ) -> None:

@@ -12,7 +12,6 @@ from evalcluster.store.calls import CallStore
 class RayExecutor(Executor):
     """The Ray executor runs models on a Ray cluster. It imports Ray only once there is work."""
 
-    name = "ray"
     placing_activity = "waiting for Ray"
 
     def __init__(self, cluster: RayCluster) -> None:
