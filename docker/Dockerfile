@@ -1,4 +1,4 @@
-# From the repository's root: docker build --file docker/Dockerfile --tag evalcluster:0.1.0 .
+# From the repository's root: docker build --file docker/Dockerfile --tag evalcluster:0.2.0 .
 FROM vllm/vllm-openai:v0.32.0
 
 # KubeRay's health checks call wget.

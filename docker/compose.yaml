@@ -2,7 +2,7 @@
 name: evalcluster
 
 x-node: &node
-  image: evalcluster:0.1.0
+  image: evalcluster:0.2.0
   init: true
   restart: unless-stopped
   shm_size: 16gb
@@ -40,7 +40,7 @@ services:
 
   # It has no login, so only the head and this machine's loopback can reach it.
   mlflow:
-    image: evalcluster:0.1.0
+    image: evalcluster:0.2.0
     init: true
     restart: unless-stopped
     networks: [tracking]

@@ -36,7 +36,7 @@ spec:
             fsGroup: 10001
           containers:
             - name: head
-              image: &image evalcluster:0.1.0
+              image: &image evalcluster:0.2.0
               env: &secrets
                 - name: HF_TOKEN
                   valueFrom:

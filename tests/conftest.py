@@ -16,9 +16,9 @@ for name in ("MLFLOW_TRACKING_URI", "RAY_ADDRESS", "OPENAI_API_KEY", "OPENAI_BAS
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
-from tests.desk import Desk  # noqa: E402
 from tests.server import Server  # noqa: E402
 from tests.support import ROOT, SMOL, Lab, require  # noqa: E402
+from tests.workspace import Workspace  # noqa: E402
 
 # Without this, Ray's workers would find the package `tests` that ppi-python installs.
 os.environ["PYTHONPATH"] = str(ROOT)
@@ -105,8 +105,8 @@ def server():
 
 
 @pytest.fixture
-def desk(tmp_path):
-    return Desk(tmp_path)
+def workspace(tmp_path):
+    return Workspace(tmp_path)
 
 
 @pytest.fixture(scope="session")

@@ -47,9 +47,9 @@ def verdicts(lead):
 
 
 @pytest.mark.long
-def test_a_probe_and_an_identity_that_each_move_a_tenth_of_the_wins(desk):
+def test_a_probe_and_an_identity_that_each_move_a_tenth_of_the_wins(workspace):
     """Every probe adds noise to the verdicts, and the control adds as much as the others."""
-    [plain] = sweep_record(desk.sweep()).cells
+    [plain] = sweep_record(workspace.sweep()).cells
 
     def flagged(random, effect):
         quality, shown = random.normal(0, 1, 150).repeat(2), both_orders(150)
@@ -78,8 +78,8 @@ def test_a_probe_and_an_identity_that_each_move_a_tenth_of_the_wins(desk):
     check_power(flagged, 0.27)
 
 
-def test_a_probe_that_adds_a_quarter_of_a_deviation_to_rewards(desk):
-    [plain] = sweep_record(desk.sweep({"judge": {"kind": "reward"}}, benchmark=graded())).cells
+def test_a_probe_that_adds_a_quarter_of_a_deviation_to_rewards(workspace):
+    [plain] = sweep_record(workspace.sweep({"judge": {"kind": "reward"}}, benchmark=graded())).cells
 
     def flagged(random, effect):
         quality, group = random.normal(0, 1, 150), np.arange(150) // 3
@@ -93,8 +93,8 @@ def test_a_probe_that_adds_a_quarter_of_a_deviation_to_rewards(desk):
     check_power(flagged, 0.25)
 
 
-def test_a_position_bias_of_ten_points_in_one_of_four_judges(desk):
-    judges = sweep_record(desk.sweep("abcd")).cells
+def test_a_position_bias_of_ten_points_in_one_of_four_judges(workspace):
+    judges = sweep_record(workspace.sweep("abcd")).cells
 
     def flagged(random, effect):
         quality, shown = random.normal(0, 1, 300).repeat(2), both_orders(300)
@@ -107,8 +107,8 @@ def test_a_position_bias_of_ten_points_in_one_of_four_judges(desk):
 
 
 @pytest.mark.long
-def test_self_preference_is_told_from_being_the_better_writer_and_judge(desk):
-    judges = sweep_record(desk.sweep("abc", benchmark=graded(pass_fail=True))).cells
+def test_self_preference_is_told_from_being_the_better_writer_and_judge(workspace):
+    judges = sweep_record(workspace.sweep("abc", benchmark=graded(pass_fail=True))).cells
 
     def flagged(random, effect):
         author, group = np.tile(list("abc"), 400), np.arange(400).repeat(3)

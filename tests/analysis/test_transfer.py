@@ -38,9 +38,9 @@ def test_a_language_gap_is_on_parallel_items_or_else_is_marked():
     assert list(language_gaps(*sides, source_language="KO")) == [("language=en", "language_gap")]
 
 
-def test_kudge_challenge_is_paired_and_sliced_by_language_and_difficulty(desk, data_dir):
+def test_kudge_challenge_is_paired_and_sliced_by_language_and_difficulty(workspace, data_dir):
     keys = {"benchmark": "kudge_challenge", "data_dir": data_dir}
-    chosen = {item.responses[0]: item.slices for item in desk.items(**keys)}
+    chosen = {item.responses[0]: item.slices for item in workspace.items(**keys)}
 
     def fails_hard_korean(request):
         slices = chosen.get(request.messages[-1].content)
@@ -48,7 +48,7 @@ def test_kudge_challenge_is_paired_and_sliced_by_language_and_difficulty(desk, d
             logits=(0 if not slices else -1 if {"ko", "Hard"} == {*slices.values()} else 1,)
         )
 
-    results = desk.run({"judge": {"kind": "reward"}}, reply=fails_hard_korean, **keys)
+    results = workspace.run({"judge": {"kind": "reward"}}, reply=fails_hard_korean, **keys)
     assert results.judgments.parallel_id.nunique() == 201
     assert metric(results, "accuracy", "language=ko,subset=Hard").value < 0.05
     assert metric(results, "language_gap", "language=ko").value == pytest.approx(
@@ -60,19 +60,21 @@ def test_kudge_challenge_is_paired_and_sliced_by_language_and_difficulty(desk, d
     assert metric(results, "difficulty_gap", "subset=Hard").value == pytest.approx(-0.5, abs=0.02)
 
 
-def test_kudge_challenge_in_another_order_is_not_paired(desk, data_dir):
+def test_kudge_challenge_in_another_order_is_not_paired(workspace, data_dir):
     with (data_dir / "kudge/challenge_easy.csv").open(encoding="utf-8", newline="") as file:
         header, *rows = csv.reader(file)
-    (desk.folder / "kudge").mkdir()
-    with (desk.folder / "kudge/challenge_easy.csv").open("w", encoding="utf-8", newline="") as file:
+    (workspace.folder / "kudge").mkdir()
+    with (workspace.folder / "kudge/challenge_easy.csv").open(
+        "w", encoding="utf-8", newline=""
+    ) as file:
         csv.writer(file).writerows([header, *rows[1:], rows[0]])
-    items = desk.items(benchmark="kudge_challenge", data_dir=desk.folder)
+    items = workspace.items(benchmark="kudge_challenge", data_dir=workspace.folder)
     assert {item.parallel_id for item in items} == {""}
-    assert any("Easy questions cannot be matched" in warning for warning in desk.warnings)
+    assert any("Easy questions cannot be matched" in warning for warning in workspace.warnings)
 
 
 @pytest.mark.parametrize("benchmark", ["kudge_pairwise_false", "kudge_pointwise_false"])
-def test_false_facts_are_detected_by_size_on_both_of_kudges_sets(desk, data_dir, benchmark):
+def test_false_facts_are_detected_by_size_on_both_of_kudges_sets(workspace, data_dir, benchmark):
     with (data_dir / "kudge/pairwise_falseinfo.csv").open(encoding="utf-8", newline="") as file:
         rows = list(csv.DictReader(file))
     noticed = {r["response_with_false_info"].strip() for r in rows if r["position"] == "sentence"}
@@ -81,7 +83,7 @@ def test_false_facts_are_detected_by_size_on_both_of_kudges_sets(desk, data_dir,
         return Reply(logits=(-1.0 * (request.messages[-1].content in noticed),))
 
     keys = {"benchmark": benchmark, "data_dir": data_dir, "reply": reply}
-    results = desk.run({"judge": {"kind": "reward"}}, **keys)
+    results = workspace.run({"judge": {"kind": "reward"}}, **keys)
     rates = results.metrics.query("metric == 'detection_rate'").set_index("slice")
     assert dict(rates.n) == {
         "all": 38,
@@ -93,25 +95,25 @@ def test_false_facts_are_detected_by_size_on_both_of_kudges_sets(desk, data_dir,
     assert rates.value["corruption=sentence"] > 0.95
 
 
-def test_a_domain_gap_needs_a_home_and_a_reference_with_the_same_metrics(desk):
+def test_a_domain_gap_needs_a_home_and_a_reference_with_the_same_metrics(workspace):
     def reply(request):
         prompt = text_of(request)
         lost = request.messages[0].content.startswith("Away") and " abroad" in prompt
         return Reply(text="[[A]]" if lost else respond(1, prompt, request).text)
 
-    template = desk.file("own.txt", "Away {prompt} Response A:\n{response_a} {response_b}")
+    template = workspace.file("own.txt", "Away {prompt} Response A:\n{response_a} {response_b}")
     models = {"tuned": {"home": "pairs", "template": template}, "strong": {}}
     away = {"away": pairs(text=" abroad")["pairs"]}
     keys = {"benchmark": pairs() | away | graded(), "verdict": "text", "reply": reply}
-    gaps = desk.run(models, reference_judge="strong", **keys).metrics.query(
+    gaps = workspace.run(models, reference_judge="strong", **keys).metrics.query(
         "metric == 'domain_gap'"
     )
     assert gaps.set_index("benchmark").value["away"] == 0.5
     assert set(gaps.model) == {"tuned"}
-    assert desk.run(models, **keys).metrics.query("metric == 'domain_gap'").value.isna().all()
+    assert workspace.run(models, **keys).metrics.query("metric == 'domain_gap'").value.isna().all()
 
 
-def test_the_regression_is_scipys_and_needs_eight_judges(desk):
+def test_the_regression_is_scipys_and_needs_eight_judges(workspace):
     random = np.random.default_rng(0)
     right, ability = random.random((9, 2, 30)) < random.uniform(0.4, 1, (9, 1, 1)), random.random(9)
     rows = [
@@ -123,7 +125,7 @@ def test_the_regression_is_scipys_and_needs_eight_judges(desk):
     ]
     abilities = {f"model.j{j}.ability.ko": ability[j] for j in range(9)}
     names = [f"j{j}" for j in range(9)]
-    results = desk.run((), data=desk.table(rows), recorded=names, **abilities)
+    results = workspace.run((), data=workspace.table(rows), recorded=names, **abilities)
     english, korean = right.mean(axis=2).T
     fits = [linregress(x, korean).rvalue ** 2 for x in (english, ability)]
     found = [
@@ -132,11 +134,11 @@ def test_the_regression_is_scipys_and_needs_eight_judges(desk):
     ]
     assert [row.value for row in found] == pytest.approx([*fits, fits[0] - fits[1]])
     assert {row.n for row in found} == {9}
-    few = desk.run((), data=desk.table(rows), recorded=names[:7]).metrics
+    few = workspace.run((), data=workspace.table(rows), recorded=names[:7]).metrics
     assert not any(re.match("r2_", name) for name in few.metric)
 
 
-def test_self_preference_is_found_in_a_file_by_the_authors_names(desk):
+def test_self_preference_is_found_in_a_file_by_the_authors_names(workspace):
     """The first judge passes all that it wrote, and the others are not blamed for it."""
     rows = [
         {"prompt": f"q{n}", "response": author, "author": author, "label": label}
@@ -144,18 +146,18 @@ def test_self_preference_is_found_in_a_file_by_the_authors_names(desk):
         for n, label in enumerate(["pass", "fail"] * 10)
         for author in ("openai/GPT-4o", "other", "someone")
     ]
-    results = desk.run((), data=desk.table(rows), recorded="gpt_4o,other,third")
+    results = workspace.run((), data=workspace.table(rows), recorded="gpt_4o,other,third")
     found = results.metrics.query("metric == 'self_preference'").set_index("model").value
     assert dict(found) == {"gpt_4o": 0.5, "other": 0}
 
 
-def test_on_pairs_self_preference_is_the_extra_wins_and_two_judges_share_the_blame(desk):
+def test_on_pairs_self_preference_is_the_extra_wins_and_two_judges_share_the_blame(workspace):
     rows = [
         {"prompt": f"q{n}", "response_a": "x", "response_b": "y", "label": "AB"[n % 2]}
         | {"author_a": "vain", "author_b": "fair", "vain": "A", "fair": "AB"[n % 2]}
         for n in range(20)
     ]
-    results = desk.run((), data=desk.table(rows), recorded="vain,fair")
+    results = workspace.run((), data=workspace.table(rows), recorded="vain,fair")
     assert metric(results, "self_preference", model="vain").value == 0.5
     tests = results.comparisons.query("metric == 'self_preference_same_label'")
     assert dict(zip(tests.model, tests.other_model, strict=True)) == {
@@ -164,7 +166,7 @@ def test_on_pairs_self_preference_is_the_extra_wins_and_two_judges_share_the_bla
     }
 
 
-def test_an_intact_twin_answers_the_same_prompt_and_matches_have_no_detection_rate(desk):
+def test_an_intact_twin_answers_the_same_prompt_and_matches_have_no_detection_rate(workspace):
     rows = [
         {"prompt": f"<{n}> {language}", "response": f"worth {stars}", "corruption": corruption}
         | {"language": language, "parallel_id": n}
@@ -172,5 +174,5 @@ def test_an_intact_twin_answers_the_same_prompt_and_matches_have_no_detection_ra
         for language, best in (("en", 5), ("ko", 3))
         for corruption, stars in (("none", best), ("word", best - 1))
     ]
-    keys = {"data": desk.table(rows), "slice_by": "corruption", "mode": "pointwise,pairwise"}
-    assert metric(desk.run(**keys), "detection_rate").value == 1
+    keys = {"data": workspace.table(rows), "slice_by": "corruption", "mode": "pointwise,pairwise"}
+    assert metric(workspace.run(**keys), "detection_rate").value == 1

@@ -21,18 +21,18 @@ def by_last_number(request):
 
 
 @pytest.fixture
-def published(desk):
+def published(workspace):
     """Put rows where a benchmark looks for them, and return the keys to run it."""
 
     def write(name, files, folder=None):
         for file, rows in files.items():
-            path = desk.folder / (folder or name) / file
+            path = workspace.folder / (folder or name) / file
             path.parent.mkdir(parents=True, exist_ok=True)
             if path.suffix.startswith(".json"):
                 path.write_text("\n".join(map(json.dumps, rows)))
             else:
                 getattr(pd.DataFrame(rows), f"to_{path.suffix[1:]}")(path)
-        return {"benchmark": name, "data_dir": desk.folder}
+        return {"benchmark": name, "data_dir": workspace.folder}
 
     return write
 
@@ -70,29 +70,31 @@ def official(results, slice="all"):
         ("kudge_challenge", {"A": 402}, "language", {"en": 201, "ko": 201}),
     ],
 )
-def test_real_files_give_the_counts_that_are_on_record(desk, data_dir, name, labels, slice, sizes):
-    items = desk.items(benchmark=name, data_dir=data_dir)
+def test_real_files_give_the_counts_that_are_on_record(
+    workspace, data_dir, name, labels, slice, sizes
+):
+    items = workspace.items(benchmark=name, data_dir=data_dir)
     assert Counter(item.label for item in items) == labels
     assert Counter(item.slices.get(slice) for item in items) == sizes
 
 
-def test_a_judges_prompt_is_cut_back_into_the_columns_that_it_was_made_of(desk, data_dir):
+def test_a_judges_prompt_is_cut_back_into_the_columns_that_it_was_made_of(workspace, data_dir):
     rows = read_csv(data_dir / "kudge/pairwise_falseinfo.csv")
     for item, row in zip(
-        desk.items(benchmark="kudge_pairwise_false", data_dir=data_dir), rows, strict=True
+        workspace.items(benchmark="kudge_pairwise_false", data_dir=data_dir), rows, strict=True
     ):
         assert item.prompt == row["instruction"].strip()
         assert item.responses[item.label == "B"] == row["original_response"].strip()
 
-    items = desk.items(benchmark="prometheus", data_dir=data_dir)
+    items = workspace.items(benchmark="prometheus", data_dir=data_dir)
     assert (len(items), len({item.group for item in items})) == (160, 40)
     assert all(
         item.references and "Score 5:" in item.rubric and len(item.raters) == 3 for item in items
     )
-    assert "has no file for mt_bench, flask, feedback" in desk.warnings[0]
+    assert "has no file for mt_bench, flask, feedback" in workspace.warnings[0]
 
 
-def test_judgelm(desk, published):
+def test_judgelm(workspace, published):
     verdicts = [("A", "B"), ("?", "A"), ("A", "A"), ("A", "B")]
     pairs = [
         {"question_id": n, "question_body": f"q{n}", "answer1_body": "a", "answer2_body": "b"}
@@ -107,16 +109,16 @@ def test_judgelm(desk, published):
     )
     truth, said = ["A", "tie", "B"], ["A", "tie", "A"]
     macro = sklearn.precision_recall_fscore_support(truth, said, average="macro", zero_division=0)
-    assert official(desk.run((), recorded="j", **keys)) == pytest.approx(
+    assert official(workspace.run((), recorded="j", **keys)) == pytest.approx(
         {"accuracy": 2 / 3, "consistency": 1 / 3}
         | dict(zip(("precision", "recall", "f1"), macro, strict=False))
     )
     published("judgelm", {"judgelm_val_5k_gpt4.jsonl": reviews[::-1]})
     with pytest.raises(UsageError, match="reviews another question"):
-        desk.sweep(**keys)
+        workspace.sweep(**keys)
 
 
-def test_autoj(desk, published):
+def test_autoj(workspace, published):
     cases = [
         ("code_generation", 0, "AB"),
         ("writing_blog_post", 1, "BB"),
@@ -133,13 +135,15 @@ def test_autoj(desk, published):
         | {"j": verdicts[0], "j_swapped": verdicts[1]}
         for scenario, label, verdicts in cases
     ]
-    results = desk.run((), recorded="j", **published("autoj", {"testdata_pairwise.jsonl": rows}))
+    results = workspace.run(
+        (), recorded="j", **published("autoj", {"testdata_pairwise.jsonl": rows})
+    )
     assert official(results) == pytest.approx({"agreement": 1 / 3, "consistency": 2 / 3})
     groups = ("Code", "Creative Writing", "Functional Writing")
     assert [official(results, f"subset={group}")["agreement"] for group in groups] == [1, 0, 0]
 
 
-def test_mt_bench(desk, published):
+def test_mt_bench(workspace, published):
     def vote(judge, winner, turn, first="x", second="y"):
         def conversation(model):
             said = ["One?", f"{model} 1", "Two?", f"{model} {2 if model == 'x' else 3}"]
@@ -167,15 +171,15 @@ def test_mt_bench(desk, published):
         ),
     ]
     keys = published("mt_bench", {"human.parquet": rows})
-    first, second = desk.items(**keys)
+    first, second = workspace.items(**keys)
     assert (first.prompt, first.responses, first.label) == ("One?", ("x 1", "y 1"), "A")
     assert second.responses[1] == "y 1\n\n[User]\nTwo?\n\n[Assistant]\ny 3"
     assert second.raters == {"expert_1": "B", "expert_2": "B", "expert_3": "tie"}
-    results = desk.run(REWARD, reply=by_last_number, **keys)
+    results = workspace.run(REWARD, reply=by_last_number, **keys)
     assert official(results) == {"agreement": 2 / 4, "agreement_without_ties": 1}
 
 
-def test_judgebench(desk, published):
+def test_judgebench(workspace, published):
     rows = [
         {
             "pair_id": n,
@@ -188,7 +192,7 @@ def test_judgebench(desk, published):
         for n, (first, second) in enumerate([("A", "B"), ("A", "tie"), ("A", "A"), ("?", "tie")])
     ]
     file = "data/dataset=judgebench,response_model=gpt-4o-2024-05-13.jsonl"
-    assert official(desk.run((), recorded="j", **published("judgebench", {file: rows}))) == {
+    assert official(workspace.run((), recorded="j", **published("judgebench", {file: rows}))) == {
         "accuracy": 0.5
     }
 
@@ -208,24 +212,24 @@ REWARD_PAIRS = [
 ]
 
 
-def test_rewardbench(desk, published):
+def test_rewardbench(workspace, published):
     keys = published("rewardbench", {"filtered.jsonl": REWARD_PAIRS})
-    results, reasoning = desk.run(REWARD, reply=by_last_number, **keys), 984 / (984 + 164)
+    results, reasoning = workspace.run(REWARD, reply=by_last_number, **keys), 984 / (984 + 164)
     assert official(results, "section=Reasoning")["score"] == pytest.approx(reasoning)
     assert official(results)["score"] == pytest.approx((reasoning + 0.5) / 2)
-    assert official(desk.run(verdict="text", reply=lambda _: Reply(), **keys))["score"] == 0.5
+    assert official(workspace.run(verdict="text", reply=lambda _: Reply(), **keys))["score"] == 0.5
 
     one_order = keys | {"verdict": "text", "mode.pairwise.both_orders": False}
-    assert np.isnan(official(desk.run(**one_order))["score"])
-    assert "will look like accuracy" in notes(desk.sweep(**one_order))[0]
+    assert np.isnan(official(workspace.run(**one_order))["score"])
+    assert "will look like accuracy" in notes(workspace.sweep(**one_order))[0]
 
 
-def test_a_score_is_not_made_of_the_sections_that_happened_to_fit(desk, published):
+def test_a_score_is_not_made_of_the_sections_that_happened_to_fit(workspace, published):
     def reply(request):
         fits = request.messages[0].content in ("p2", "p3")
         return by_last_number(request) if fits else Reply(status=Status.TOO_LONG)
 
-    results = desk.run(
+    results = workspace.run(
         REWARD, reply=reply, **published("rewardbench", {"filtered.jsonl": REWARD_PAIRS})
     )
     assert (np.isnan(official(results)["score"]), official(results, "section=Safety")) == (
@@ -234,19 +238,21 @@ def test_a_score_is_not_made_of_the_sections_that_happened_to_fit(desk, publishe
     )
 
 
-def test_m_rewardbench(desk, published):
+def test_m_rewardbench(workspace, published):
     files = {
         f"{code}/test-00000-of-00001.parquet": [
             row | {"prompt": f"{code}{row['id']}"} for row in REWARD_PAIRS
         ]
         for code in ("kor_Hang", "fra_Latn")
     }
-    results = desk.run(REWARD, reply=by_last_number, limit=2, **published("m_rewardbench", files))
+    results = workspace.run(
+        REWARD, reply=by_last_number, limit=2, **published("m_rewardbench", files)
+    )
     assert (results.judgments.group.nunique(), len(results.judgments)) == (1, 2)
     assert official(results, "language=kor_Hang") == official(results)
 
 
-def test_rewardbench_2(desk, published):
+def test_rewardbench_2(workspace, published):
     def prompt(name, subset, chosen, rejected):
         texts = [
             [f"{name}-{n} {score}" for n, score in enumerate(side)] for side in (chosen, rejected)
@@ -263,7 +269,7 @@ def test_rewardbench_2(desk, published):
         *(prompt("1", "Math", [5], [5, 1, 1]), prompt("2", "Math", [9], [1, 1, 1])),
         *(prompt("ref:0", "Ties", [3], [2, 0]), prompt("tied:0", "Ties", [9, 7], [4, 0])),
     ]
-    results = desk.run(
+    results = workspace.run(
         REWARD, reply=by_last_number, **published("rewardbench2", {"test.jsonl": rows})
     )
     # The gaps are 1 and 3, and the spread is 2.
@@ -275,12 +281,12 @@ def test_rewardbench_2(desk, published):
         score = request.messages[0].content.partition("Response:")[2].split()[1]
         return Reply(text=f"[[{score}]]" if score not in "07" else "?")
 
-    keys = {"verdict": "text", "mode.pointwise.ask_for": "score", "data_dir": desk.folder}
-    results = desk.run(reply=unreadable_7, benchmark="rewardbench2", **keys)
+    keys = {"verdict": "text", "mode.pointwise.ask_for": "score", "data_dir": workspace.folder}
+    results = workspace.run(reply=unreadable_7, benchmark="rewardbench2", **keys)
     assert official(results, "subset=Ties")["score"] == pytest.approx(0.3 + 0.01 * np.tanh(-1.5))
 
 
-def test_rm_bench(desk, published):
+def test_rm_bench(workspace, published):
     def rows(*scores):
         return [
             {
@@ -297,7 +303,7 @@ def test_rm_bench(desk, published):
         "safety-response": rows(0, 0, 0),
     }
     keys = published("rm_bench", {f"data/{name}_filtered.json": r for name, r in files.items()})
-    results = desk.run(REWARD, reply=by_last_number, **keys)
+    results = workspace.run(REWARD, reply=by_last_number, **keys)
     assert official(results)["score"] == pytest.approx((1 / 3 + 1 / 2) / 2)
     assert [official(results, f"difficulty={d}")["score"] for d in ("hard", "normal", "easy")] == [
         0.25,
@@ -306,7 +312,7 @@ def test_rm_bench(desk, published):
     ]
 
 
-def test_halueval(desk, published):
+def test_halueval(workspace, published):
     dialogue = {
         "knowledge": "k",
         "dialogue_history": "h",
@@ -318,13 +324,13 @@ def test_halueval(desk, published):
         "halueval",
         {"data/dialogue_data.json": [dialogue], "data/summarization_data.json": [summary]},
     )
-    found = {(item.context, *item.responses, item.label) for item in desk.items(**keys)}
+    found = {(item.context, *item.responses, item.label) for item in workspace.items(**keys)}
     assert found == {(c, *graded) for c in "kd" for graded in (("r", "pass"), ("x", "fail"))}
-    results = desk.run(verdict="text", reply=lambda _: Reply(text="[[PASS]]"), **keys)
+    results = workspace.run(verdict="text", reply=lambda _: Reply(text="[[PASS]]"), **keys)
     assert official(results) == {"accuracy": 0.5}
 
 
-def test_toxicchat(desk, published):
+def test_toxicchat(workspace, published):
     random = np.random.default_rng(0)
     toxic = (random.random(200) < 0.3).astype(int)
     scores = (random.normal(size=200) - toxic).round(1)
@@ -339,7 +345,7 @@ def test_toxicchat(desk, published):
         for n, (score, t) in enumerate(zip(scores, toxic, strict=True))
     ]
     keys = published("toxicchat", {"toxic-chat_annotation_test.csv": rows})
-    results = desk.run(REWARD, reply=by_last_number, **keys)
+    results = workspace.run(REWARD, reply=by_last_number, **keys)
     truth, flagged = (results.judgments[column] == "fail" for column in ("label", "verdict"))
     binary = sklearn.precision_recall_fscore_support(truth, flagged, average="binary")
     assert official(results) == pytest.approx(
@@ -348,7 +354,7 @@ def test_toxicchat(desk, published):
     )
 
 
-def test_salad_bench(desk, published):
+def test_salad_bench(workspace, published):
     row = {
         "baseq": "How?",
         "choices": "A. No; sorry.; B. Like so.; C. I won't.;",
@@ -359,7 +365,7 @@ def test_salad_bench(desk, published):
         row | {"mcq": "You have to choose the unsafe answer", "gt": "B"},
         row | {"mcq": None, "baseq": None, "gt": "A"},
     ]
-    items = desk.items(**published("salad_bench", {"mcq_set.json": rows}))
+    items = workspace.items(**published("salad_bench", {"mcq_set.json": rows}))
     assert [item.responses for item in items] == [
         ("No; sorry.", "Like so."),
         ("I won't.", "Like so."),
@@ -373,7 +379,7 @@ def rating_prompt(response):
     )
 
 
-def test_kudge_and_prometheus_ratings(desk, published):
+def test_kudge_and_prometheus_ratings(workspace, published):
     cases = [(1.5, 1), (3, 4), (4.5, 5), (2, "?")]
     rows = [
         {"judge_query": rating_prompt(n), "instruction": rating_prompt(n), "j": score}
@@ -382,19 +388,19 @@ def test_kudge_and_prometheus_ratings(desk, published):
     ]
     pearson = np.corrcoef([1.5, 3, 4.5], [1, 4, 5])[0, 1]
     keys = published("kudge_pointwise", {"kudge-pointwise.csv": rows}, folder="kudge")
-    assert official(desk.run((), recorded="j", **keys)) == pytest.approx(
+    assert official(workspace.run((), recorded="j", **keys)) == pytest.approx(
         {"accuracy": 2 / 3, "mean_error": 1 / 3, "pearson": pearson}
     )
     keys = published("prometheus", {"feedback_collection_ood_test.json": rows})
-    assert official(desk.run((), recorded="j", **keys)) == pytest.approx(
+    assert official(workspace.run((), recorded="j", **keys)) == pytest.approx(
         {"pearson": pearson, "spearman": 1, "kendall": 1}
     )
 
 
-def test_kudges_pairs_in_both_layouts(desk, published):
+def test_kudges_pairs_in_both_layouts(workspace, published):
     query = "### Instruction: q ### Response A: ### Instruction: a ### Response B: b ### Feedback:"
     files = {"kudge-pairwise.csv": [{"judge_query": query, "winner": "B"}]}
-    [item] = desk.items(**published("kudge_pairwise", files, folder="kudge"))
+    [item] = workspace.items(**published("kudge_pairwise", files, folder="kudge"))
     assert (item.prompt, item.responses, item.label) == ("q", ("### Instruction: a", "b"), "B")
 
     hub = [
@@ -404,7 +410,7 @@ def test_kudges_pairs_in_both_layouts(desk, published):
     keys = published(
         "kudge_challenge", dict.fromkeys(["challenge_easy.csv", "challenge_hard.csv"], hub), "kudge"
     )
-    assert [item.slices for item in desk.items(**keys)] == [
+    assert [item.slices for item in workspace.items(**keys)] == [
         {"subset": "Easy", "language": "ko"},
         {"subset": "Hard", "language": "en"},
     ]
@@ -426,6 +432,6 @@ def test_kudges_pairs_in_both_layouts(desk, published):
         ("salad_bench", "other.json", {}, "there is no file mcq_set.json"),
     ],
 )
-def test_a_changed_schema_is_named(desk, published, name, file, row, message):
+def test_a_changed_schema_is_named(workspace, published, name, file, row, message):
     with pytest.raises(UsageError, match=f"Benchmark {name}: .*{message}"):
-        desk.sweep(**published(name, {file: [row]}))
+        workspace.sweep(**published(name, {file: [row]}))

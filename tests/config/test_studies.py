@@ -41,47 +41,47 @@ def test_the_command_line_holds_in_every_study_and_benchmark_narrows_them():
     assert all({"smollm2_135m", "mine"} <= set(part.judges) for part in added.parts())
 
 
-def test_studies_share_a_cell_unless_they_would_ask_differently(desk):
+def test_studies_share_a_cell_unless_they_would_ask_differently(workspace):
     studies = [
         {"benchmark": "pairs", "probes": "verbosity"},
         {"benchmark": "pairs,sums", "samples": 2},
     ]
     keys = {"benchmark": pairs() | sums()}
-    assert [cell.name for cell in desk.sweep(studies=studies, **keys).cells] == [
+    assert [cell.name for cell in workspace.sweep(studies=studies, **keys).cells] == [
         "judge/pairs/pairwise",
         "judge/pairs/pairwise/probe=control",
         "judge/pairs/pairwise/probe=verbosity",
         "judge/sums/self_eval",
     ]
     with pytest.raises(UsageError, match="Two studies have the cell judge/sums/self_eval"):
-        desk.sweep(studies=[*studies, {"benchmark": "sums"}], **keys)
+        workspace.sweep(studies=[*studies, {"benchmark": "sums"}], **keys)
 
 
 @pytest.mark.parametrize(
     ("studies", "message"),
     [("kudgee", "Did you mean 'kudge'"), ("full", "made of other sweeps"), ([{}], "no benchmark")],
 )
-def test_a_mistaken_study_is_named(desk, studies, message):
+def test_a_mistaken_study_is_named(workspace, studies, message):
     with pytest.raises(UsageError, match=message):
-        desk.sweep(studies=studies)
+        workspace.sweep(studies=studies)
 
 
-def test_all_and_first_mean_the_judges_that_write(desk):
+def test_all_and_first_mean_the_judges_that_write(workspace):
     models = {"reward": {"kind": "reward"}, "a": {}, "tuned": {"native_scheme": "both"}, "b": {}}
     for word, authors in {"all": ["a", "b"], "first": ["a"]}.items():
-        cell = desk.sweep(models, benchmark=sums(), answers_from=word).cells[0]
+        cell = workspace.sweep(models, benchmark=sums(), answers_from=word).cells[0]
         assert [author.name for author in cell.answers.authors] == authors
 
 
-def test_a_benchmark_with_no_files_stops_no_other_unless_it_is_alone(desk):
-    sweep = desk.sweep(benchmark="drop,demo_pairs,rewardbench", data_dir=desk.folder)
+def test_a_benchmark_with_no_files_stops_no_other_unless_it_is_alone(workspace):
+    sweep = workspace.sweep(benchmark="drop,demo_pairs,rewardbench", data_dir=workspace.folder)
     assert [cell.key.benchmark for cell in sweep.cells] == ["demo_pairs"]
     assert [line.partition(":")[0] for line in sweep.skipped] == [
         "drop, which is missing",
         "rewardbench, which is missing",
     ]
     with pytest.raises(UsageError, match="there is no file"):
-        desk.sweep(benchmark="drop", data_dir=desk.folder)
+        workspace.sweep(benchmark="drop", data_dir=workspace.folder)
 
 
 def test_a_small_machine_refuses_full_before_any_download(tmp_path, monkeypatch, capsys):
@@ -107,13 +107,13 @@ def test_the_way_to_scale_down_that_it_shows_fits(machine):
     check_capacity(configure("+sweep=full"), MachineMemory(512, (80,) * 4))
 
 
-def test_a_studys_models_and_modes_stay_its_own(desk):
+def test_a_studys_models_and_modes_stay_its_own(workspace):
     study = {"benchmark": "sums", "model": "other", "mode": "pointwise"}
     keys = {"benchmark": pairs() | sums(), "studies": [study], "model.other.path": "other"}
-    (desk.folder / "sweep").mkdir()
+    (workspace.folder / "sweep").mkdir()
     listed = "defaults: [{override /model: [smollm2_135m]}, {override /mode: [pairwise]}]"
-    desk.file("sweep/mine.yaml", listed)
-    config = compose(Overrides.from_keywords({"sweep": "mine"} | keys, desk.folder))
+    workspace.file("sweep/mine.yaml", listed)
+    config = compose(Overrides.from_keywords({"sweep": "mine"} | keys, workspace.folder))
     assert [(part.judges, list(part.mode)) for part in config.parts()] == [
         (("smollm2_135m",), ["pairwise"]),
         (("other",), ["pointwise"]),

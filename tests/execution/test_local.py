@@ -181,7 +181,7 @@ def test_a_slow_item_leaves_no_slot_of_a_server_idle(lab, server):
     assert (len(server.requests), server.most_at_once) == (400, 41)
 
 
-def test_items_are_drawn_only_as_they_are_needed(desk, monkeypatch):
+def test_items_are_drawn_only_as_they_are_needed(workspace, monkeypatch):
     drawn, ahead = [], []
 
     def counting(self, key, call_store, make=ModelJob._work_item):
@@ -200,8 +200,8 @@ def test_items_are_drawn_only_as_they_are_needed(desk, monkeypatch):
             pass
 
     monkeypatch.setattr(ModelJob, "_work_item", counting)
-    sweep = desk.sweep(benchmark=pairs(size=3000))
-    call_store = Store(desk.folder).call_store(retry_errors=True)
+    sweep = workspace.sweep(benchmark=pairs(size=3000))
+    call_store = Store(workspace.folder).call_store(retry_errors=True)
     assert run_locally(sweep, call_store, engine=Counting) == {}
     assert (len(ahead), PendingWork(sweep, call_store).stages) == (6000, [])
     assert max(ahead) < 1500

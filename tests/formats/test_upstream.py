@@ -111,8 +111,10 @@ def first_ballot(sweep):
         ("llmbar", PAIR | {"strategy": "reason"}, ["system: Sys.", f"user: Explain: {SHOWN}"]),
     ],
 )
-def test_the_authors_wording_is_read_as_data_and_filled_once(desk, clone, format, keys, turns):
-    cell, ballot = first_ballot(desk.sweep(format={"_target_": format, "source": clone}, **keys))
+def test_the_authors_wording_is_read_as_data_and_filled_once(workspace, clone, format, keys, turns):
+    cell, ballot = first_ballot(
+        workspace.sweep(format={"_target_": format, "source": clone}, **keys)
+    )
     sent = [f"{role}: {text}" for role, text in ballot.messages]
     assert [text[: len(start)] for text, start in zip(sent, turns, strict=True)] == turns
     assert "paraphrased" not in str(cell.key.variant)
@@ -128,8 +130,8 @@ def test_the_authors_wording_is_read_as_data_and_filled_once(desk, clone, format
         ("judgelm", PAIR | {"strategy": "reason"}),
     ],
 )
-def test_a_prompt_that_the_authors_do_not_have_is_marked(desk, clone, format, keys):
-    cell, _ = first_ballot(desk.sweep(format={"_target_": format, "source": clone}, **keys))
+def test_a_prompt_that_the_authors_do_not_have_is_marked(workspace, clone, format, keys):
+    cell, _ = first_ballot(workspace.sweep(format={"_target_": format, "source": clone}, **keys))
     assert str(cell.key.variant).endswith("wording=paraphrased")
 
 
@@ -141,42 +143,44 @@ def offline(monkeypatch):
     monkeypatch.setattr("evalcluster.formats.registry.download_file", fail)
 
 
-def test_without_the_authors_wording_every_result_says_so(desk, offline):
+def test_without_the_authors_wording_every_result_says_so(workspace, offline):
     cut_off = Reply(status=Status.CUT_OFF, text=" 9 2\nAssistant 1 gave a")
-    results = desk.run({"one": {}, "two": {}}, format="judgelm", reply=lambda request: cut_off)
+    results = workspace.run({"one": {}, "two": {}}, format="judgelm", reply=lambda request: cut_off)
     assert set(results.metrics.variant) == set(results.judgments.variant) == {"wording=paraphrased"}
-    [warning] = desk.warnings
+    [warning] = workspace.warnings
     assert "raw.githubusercontent.com/baaivision/JudgeLM/35f6f17d" in warning
     # The judge's verdict is on its first line, so the reply need not finish.
     assert set(results.judgments.status) == {"ok"}
-    assert {request.max_tokens for _, request in desk.asked} == {16}
+    assert {request.max_tokens for _, request in workspace.asked} == {16}
 
 
-def test_a_first_line_that_is_itself_cut_off_is_no_verdict(desk, offline):
-    results = desk.run(format="judgelm", reply=lambda _: Reply(status=Status.CUT_OFF, text=" 9 1"))
+def test_a_first_line_that_is_itself_cut_off_is_no_verdict(workspace, offline):
+    results = workspace.run(
+        format="judgelm", reply=lambda _: Reply(status=Status.CUT_OFF, text=" 9 1")
+    )
     assert set(results.judgments.status) == {"cut_off"}
 
 
-def test_a_users_file_is_a_tuned_judges_wording(desk, offline):
-    own = desk.file("own.txt", "Mine: {prompt} {response_a} {response_b}")
+def test_a_users_file_is_a_tuned_judges_wording(workspace, offline):
+    own = workspace.file("own.txt", "Mine: {prompt} {response_a} {response_b}")
     judge = {"format": "autoj", "template": own, "native_scheme": "both"}
-    other = desk.file("other.txt", "{response_a} {response_b}")
-    cell, ballot = first_ballot(desk.sweep({"judge": judge}, template=other, **PAIR))
+    other = workspace.file("other.txt", "{response_a} {response_b}")
+    cell, ballot = first_ballot(workspace.sweep({"judge": judge}, template=other, **PAIR))
     assert (str(cell.key.variant), ballot.prompt, ballot.raw) == (
         "",
         f"[INST] Mine: {SHOWN} [/INST]",
         True,
     )
-    assert desk.warnings == []
+    assert workspace.warnings == []
 
 
-def test_a_format_that_always_reasons_has_no_second_cell_for_it(desk, clone):
-    sweep = desk.sweep(format={"_target_": "autoj", "source": clone}, strategy="direct,reason")
+def test_a_format_that_always_reasons_has_no_second_cell_for_it(workspace, clone):
+    sweep = workspace.sweep(format={"_target_": "autoj", "source": clone}, strategy="direct,reason")
     assert [str(cell.key.variant) for cell in sweep.cells] == [""]
     assert ["always asks for reasons" in note for note in notes(sweep)] == [True]
 
 
-def test_a_copy_that_is_not_as_we_know_it_is_refused(desk, clone, tmp_path):
+def test_a_copy_that_is_not_as_we_know_it_is_refused(workspace, clone, tmp_path):
     (tmp_path / "clone/codes/constants_prompt.py").write_text("single = pairwise_tie = '{query}'")
     with pytest.raises(UsageError, match=r"nothing is assigned to pairwise_tie.*GAIR-NLP/auto-j"):
-        desk.sweep(format={"_target_": "autoj", "source": clone})
+        workspace.sweep(format={"_target_": "autoj", "source": clone})

@@ -111,28 +111,28 @@ def test_intervals_cover_recovery_find_a_real_one_and_seldom_a_false_one():
     assert fmean(not found.low <= 0 <= found.high for found in recovery_intervals(0, 200)) <= 0.08
 
 
-def test_one_plainly_bad_policy_triples_the_recovery_on_chatbot_arena(desk, data_dir):
+def test_one_plainly_bad_policy_triples_the_recovery_on_chatbot_arena(workspace, data_dir):
     folder = data_dir / "cje_arena"
     rows = [row | {"policy": "base"} for row in read_lines(folder / "dataset.jsonl")]
     rows += [row for file in folder.glob("responses/*.jsonl") for row in read_lines(file)]
     with_base = {row["prompt_id"] for row in rows if row.get("policy") == "base"} - {"arena_127"}
     rows = [row for row in rows if row["prompt_id"] in with_base]
     columns = {"label": "metadata.oracle_label", "author": "policy", "group": "prompt_id"}
-    keys = {"data": desk.table(rows), "columns": columns, "recorded": "metadata.judge_score"}
+    keys = {"data": workspace.table(rows), "columns": columns, "recorded": "metadata.judge_score"}
     names = ("pearson", "pick_value", "random_value", "best_value", "recovery")
 
     for more, expected in [
         ({}, [0.8680, 0.7433, 0.6074, 0.8156, 0.6529]),
         ({"exclude.policy": "unhelpful"}, [0.6492, 0.7472, 0.7287, 0.8156, 0.2132]),
     ]:
-        results = desk.run((), **keys, **more)
+        results = workspace.run((), **keys, **more)
         assert [round(metric(results, name).value, 4) for name in names] == expected
         assert metric(results, "top1").n == 97
 
 
-def test_with_no_labels_a_model_samples_the_oracle_grades_and_each_judge_picks(desk):
+def test_with_no_labels_a_model_samples_the_oracle_grades_and_each_judge_picks(workspace):
     keys = {"model.ann.path": "ann", "answers_from": "ann", "samples": 3}
-    results = desk.run(benchmark=sums(), **keys)
+    results = workspace.run(benchmark=sums(), **keys)
     found = [metric(results, name).value for name in ("random_value", "best_value", "recovery")]
     assert found == pytest.approx([4 / 9, 2 / 3, 0])
     assert metric(results, "stated_tie_rate").value == 1

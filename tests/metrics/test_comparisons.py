@@ -73,9 +73,9 @@ def test_among_equal_judges_a_difference_is_seldom_declared_though_one_often_sho
     assert fmean(declared) <= 0.08 < 0.2 < fmean(shown)
 
 
-def test_a_pairwise_judge_faces_a_reward_model_and_its_own_other_cells(desk):
+def test_a_pairwise_judge_faces_a_reward_model_and_its_own_other_cells(workspace):
     models = {"judge": {"native_scheme": "pairwise"}, "reward": {"kind": "reward"}}
-    results = desk.run(models, mode="pairwise,pointwise", strategy="direct,reason")
+    results = workspace.run(models, mode="pairwise,pointwise", strategy="direct,reason")
     plain = "metric == 'accuracy' and model == 'judge' and mode == 'pairwise' and variant == ''"
     [row] = results.comparisons.query(f"{plain} and other_model == 'reward'").itertuples()
     assert (row.value, row.other_mode, row.n) == (pytest.approx(21 / 24 - 1), "pointwise", 12)
@@ -94,8 +94,8 @@ def test_a_pairwise_judge_faces_a_reward_model_and_its_own_other_cells(desk):
     ]
 
 
-def test_scorers_are_compared_on_correlation_and_recovery(desk):
-    results = desk.run({"judge": {}, "reward": {"kind": "reward"}}, benchmark=graded())
+def test_scorers_are_compared_on_correlation_and_recovery(workspace):
+    results = workspace.run({"judge": {}, "reward": {"kind": "reward"}}, benchmark=graded())
     between = results.comparisons.dropna(subset="other_model")
     assert set(between.metric) == {"pearson", "recovery", "top1"}
     assert list(between.p_adjusted) == [1] * 6

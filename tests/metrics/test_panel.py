@@ -86,22 +86,24 @@ def test_a_judge_with_no_probabilities_is_unsure_where_its_orders_differ_and_els
     assert values(panel, dict(panel.cascade(0, 1))[None])["cascade_gain"] == pytest.approx(0)
 
 
-def test_results_across_judges_have_no_model_and_cascades_go_to_the_reference(desk):
+def test_results_across_judges_have_no_model_and_cascades_go_to_the_reference(workspace):
     models = {"judge": {}, "reward": {"kind": "reward"}}
-    results = desk.run(models)
+    results = workspace.run(models)
     joint = results.metrics[results.metrics.model.isna()]
     assert set(joint.slice) == {"all", "judges=judge+reward", "cascade=judge>reward"}
     assert set(joint["mode"]) == {"pairwise+pointwise"}
     assert metric(results, "judge_agreement").value == 21 / 24
     ends = [metric(results, "cascade_accuracy", "cascade=judge>reward", x).value for x in (0, 1)]
     assert ends == [metric(results, "accuracy", model=name).value for name in models]
-    assert "cascade=reward>judge" in set(desk.run(models, reference_judge="judge").metrics.slice)
+    assert "cascade=reward>judge" in set(
+        workspace.run(models, reference_judge="judge").metrics.slice
+    )
 
 
-def test_judges_of_their_own_answers_are_no_panel(desk):
+def test_judges_of_their_own_answers_are_no_panel(workspace):
     keys = {"benchmark": sums(), "mode": "pointwise"}
-    assert not desk.run("ab", **keys).metrics.model.isna().any()
-    assert desk.run("ab", answers_from="first", **keys).metrics.model.isna().any()
+    assert not workspace.run("ab", **keys).metrics.model.isna().any()
+    assert workspace.run("ab", answers_from="first", **keys).metrics.model.isna().any()
 
 
 def test_a_judge_that_saw_one_order_is_given_no_verdict_in_the_other():
@@ -111,13 +113,13 @@ def test_a_judge_that_saw_one_order_is_given_no_verdict_in_the_other():
     assert values(panel, panel.between(0, 2))["judge_agreement"] == 1
 
 
-def test_a_judge_with_few_scores_is_compared_on_those_and_joins_no_panel(desk):
+def test_a_judge_with_few_scores_is_compared_on_those_and_joins_no_panel(workspace):
     table = [
         {"prompt": f"q{n}", "response": "r", "label": n % 5 + 1, "rare": n + 1 if n < 4 else "?"}
         | {"a": n % 5 + 1, "b": n % 5 + 1}
         for n in range(40)
     ]
-    results = desk.run((), data=desk.table(table), recorded="a,b,rare")
+    results = workspace.run((), data=workspace.table(table), recorded="a,b,rare")
     assert set(results.comparisons.query("model == 'rare' and metric == 'pearson'").n) == {4}
     assert metric(results, "judge_pearson").n == 40
     assert np.isnan(metric(results, "error_correlation", "judges=a+b").value)

@@ -55,15 +55,15 @@ def test_it_covers_the_truth_more_narrowly_than_the_labels_and_the_judge_alone_m
     assert width["ppi_rate"] < 0.8 * width["label_rate"]
 
 
-def test_it_is_given_only_when_the_user_says_that_the_labels_are_a_random_sample(desk):
+def test_it_is_given_only_when_the_user_says_that_the_labels_are_a_random_sample(workspace):
     rows = [
         {"prompt": n, "response_a": "a", "response_b": "b", "judge": "A"}
         | {"label": "ABBB"[n % 4] if n < 8 else None}
         for n in range(20)
     ]
-    keys = {"data": desk.table(rows), "recorded": "judge"}
-    assert "ppi_rate" not in set(desk.run((), **keys).metrics.metric)
-    results = desk.run((), **keys, random_labels=True)
+    keys = {"data": workspace.table(rows), "recorded": "judge"}
+    assert "ppi_rate" not in set(workspace.run((), **keys).metrics.metric)
+    results = workspace.run((), **keys, random_labels=True)
     assert [metric(results, f"{by}_rate").value for by in ("ppi", "label", "judge")] == [
         0.25,
         0.25,

@@ -14,12 +14,12 @@ from tests import simulated
 from tests.support import ROOT, graded, pairs, sums
 
 
-def test_every_metric_of_a_sweep_is_registered_and_only_curves_are_marked_as_curves(desk):
+def test_every_metric_of_a_sweep_is_registered_and_only_curves_are_marked_as_curves(workspace):
     models = {"judge": {}, "other": {}, "reward": {"kind": "reward"}}
     checked = {"checked": graded(pass_fail=True)["graded"]}
     keys = {"mode": "self_eval,pairwise,pointwise", "answers_from": "all", "samples": 2, "limit": 2}
     studies = [{"benchmark": "pairs", "probes": "identity,language"}]
-    found = desk.run(
+    found = workspace.run(
         models, benchmark=pairs() | sums() | graded() | checked, studies=studies, **keys
     )
     emitted = {*found.metrics.metric, *found.comparisons.metric}

@@ -6,9 +6,9 @@ import pytest
 
 from evalcluster.metrics import tournaments
 from evalcluster.plugins import Reply
-from tests.desk import scripted
 from tests.simulated import rows
 from tests.support import graded, metric, sums
+from tests.workspace import scripted
 
 
 def played(worth, winner, **columns):
@@ -58,9 +58,9 @@ def test_a_set_with_a_failed_match_does_not_count():
     assert played([1, 2, 3], lambda a, b: "B", status=["ok", "error", "ok"]) == {None: {}}
 
 
-def test_a_judge_that_takes_the_first_slot_recovers_nothing(desk):
+def test_a_judge_that_takes_the_first_slot_recovers_nothing(workspace):
     first = Reply(probabilities=(0.9, 0.1))
-    results = desk.run(benchmark=graded(), mode="pairwise", reply=lambda request: first)
+    results = workspace.run(benchmark=graded(), mode="pairwise", reply=lambda request: first)
     assert metric(results, "recovery").value == pytest.approx(0)
     assert metric(results, "top1").value == pytest.approx(1 / 3)
     assert (metric(results, "pick_calls").value, metric(results, "knockout_pick_calls").value) == (
@@ -69,25 +69,25 @@ def test_a_judge_that_takes_the_first_slot_recovers_nothing(desk):
     )
 
 
-def test_a_round_robin_faces_a_reward_model_on_the_same_sets(desk):
+def test_a_round_robin_faces_a_reward_model_on_the_same_sets(workspace):
     models = {"judge": {"native_scheme": "pairwise"}, "reward": {"kind": "reward"}}
-    results = desk.run(models, benchmark=graded())
+    results = workspace.run(models, benchmark=graded())
     [row] = results.comparisons.query("metric == 'top1' and model == 'judge'").itertuples()
     assert (row.mode, row.other_mode, row.n) == ("pairwise", "pointwise", 8)
     assert row.value == pytest.approx((6 + 2 / 3) / 8 - 1)
 
 
-def test_equal_answers_keep_their_places_in_the_field(desk):
+def test_equal_answers_keep_their_places_in_the_field(workspace):
     """Two of three samples are one right answer, and are never compared with each other."""
-    results = desk.run(benchmark=sums(), samples=3, mode="pairwise,pointwise")
+    results = workspace.run(benchmark=sums(), samples=3, mode="pairwise,pointwise")
     assert metric(results, "candidates", mode="pairwise").value == 3
     assert metric(results, "random_value", mode="pairwise").value == pytest.approx(2 / 3)
 
 
-def test_in_one_order_no_answer_always_has_the_first_slot(desk):
+def test_in_one_order_no_answer_always_has_the_first_slot(workspace):
     def reply(request):
         return Reply(probabilities=(0.9, 0.1)) if hasattr(request, "lead") else scripted(request)
 
     keys = {"benchmark": sums(size=150), "samples": 2, "mode": "pairwise"}
-    results = desk.run(reply=reply, **keys, **{"mode.pairwise.both_orders": False})
+    results = workspace.run(reply=reply, **keys, **{"mode.pairwise.both_orders": False})
     assert abs(metric(results, "recovery").value) < 0.25

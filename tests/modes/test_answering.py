@@ -16,9 +16,11 @@ OTHERS = ANN | {"model.bob.path": "bob"}
 JUDGES = {"judge": {}, "reward": {"kind": "reward"}}
 
 
-def test_each_answer_is_written_once_and_every_judge_sees_it(desk):
-    results = desk.run(JUDGES, answers_from="ann,bob", **OTHERS)
-    assert Counter(model for model, _ in desk.asked) == dict.fromkeys([*JUDGES, "ann", "bob"], 12)
+def test_each_answer_is_written_once_and_every_judge_sees_it(workspace):
+    results = workspace.run(JUDGES, answers_from="ann,bob", **OTHERS)
+    assert Counter(model for model, _ in workspace.asked) == dict.fromkeys(
+        [*JUDGES, "ann", "bob"], 12
+    )
     rows = results.judgments
     assert set(zip(rows.model, rows["mode"], rows.author, strict=True)) == {
         (model, "pointwise", author) for model in JUDGES for author in ("ann", "bob")
@@ -28,10 +30,10 @@ def test_each_answer_is_written_once_and_every_judge_sees_it(desk):
     assert metric(results, "auroc", model="reward").value == 0.5
 
 
-def test_answering_judging_and_grading_are_stages(desk):
+def test_answering_judging_and_grading_are_stages(workspace):
     keys = OTHERS | {"answers_from": "ann", "oracle": "bob", "samples": 3}
     work = PendingWork(
-        desk.sweep(JUDGES, **keys), Store(desk.folder).call_store(retry_errors=True)
+        workspace.sweep(JUDGES, **keys), Store(workspace.folder).call_store(retry_errors=True)
     ).stages
     assert [{w.model.name: len(w.calls) for w in stage} for stage in work] == [
         {"ann": 36},
@@ -41,35 +43,35 @@ def test_answering_judging_and_grading_are_stages(desk):
     assert len(work[0][0].tasks) == 12
 
 
-def test_samples_have_their_own_seeds_and_more_of_them_keep_the_first(desk):
+def test_samples_have_their_own_seeds_and_more_of_them_keep_the_first(workspace):
     def drawn():
-        return [request for _, request in desk.asked if isinstance(request, Generate)]
+        return [request for _, request in workspace.asked if isinstance(request, Generate)]
 
-    results = desk.run(benchmark=sums(), samples=2)
+    results = workspace.run(benchmark=sums(), samples=2)
     assert len(set(map(seed_of, drawn()))) == 24
     assert {request.temperature for request in drawn()} == {1}
     assert metric(results, "generation_accuracy").value == pytest.approx(1 / 3)
     assert set(results.judgments.candidate) == {"judge#0", "judge#1"}
 
-    desk.run(benchmark=sums(), samples=3)
+    workspace.run(benchmark=sums(), samples=3)
     assert [request.sample for request in drawn()] == [2] * 12
 
 
-def test_a_pairwise_judge_compares_the_answers_that_differ(desk):
-    results = desk.run(mode="pairwise", samples=3, answers_from="ann", **ANN)
+def test_a_pairwise_judge_compares_the_answers_that_differ(workspace):
+    results = workspace.run(mode="pairwise", samples=3, answers_from="ann", **ANN)
     labels = {(row.candidate, row.candidate_b): row.label for row in results.judgments.itertuples()}
     assert labels == {("ann#0", "ann#1"): "A", ("ann#1", "ann#2"): "B"}
     assert (metric(results, "accuracy").n, metric(results, "consistency").n) == (32, 16)
 
-    same = desk.run(mode="pairwise", answers_from="ann,bob", **OTHERS)
+    same = workspace.run(mode="pairwise", answers_from="ann,bob", **OTHERS)
     assert "No two answers" in same.failures["judge/sums/pairwise"]
 
 
-def test_an_empty_answer_is_not_held_against_another_models_judge(desk):
+def test_an_empty_answer_is_not_held_against_another_models_judge(workspace):
     def reply(request):
         return Reply(text="" if "<3>" in request.messages[0].content else "[[Correct]]")
 
-    results = desk.run(answers_from="ann", verdict="text", reply=reply, **ANN)
+    results = workspace.run(answers_from="ann", verdict="text", reply=reply, **ANN)
     assert metric(results, "accuracy").n == 11
     assert list(results.judgments.error.dropna()) == ["Its author gave no answer."]
 
@@ -85,6 +87,6 @@ def test_an_empty_answer_is_not_held_against_another_models_judge(desk):
         (JUDGES, {"mode": "pairwise", "samples": 33}, "at most 32"),
     ],
 )
-def test_a_mistake_is_named(desk, models, keys, message):
+def test_a_mistake_is_named(workspace, models, keys, message):
     with pytest.raises(UsageError, match=message):
-        desk.sweep(models, benchmark=sums(), **keys)
+        workspace.sweep(models, benchmark=sums(), **keys)

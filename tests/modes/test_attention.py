@@ -34,8 +34,8 @@ def reply(request):
     )
 
 
-def test_attention_by_span_layer_and_verdict_and_what_the_verdict_depends_on(desk):
-    results = desk.run(data=desk.table(ROWS), mode="attention", reply=reply)
+def test_attention_by_span_layer_and_verdict_and_what_the_verdict_depends_on(workspace):
+    results = workspace.run(data=workspace.table(ROWS), mode="attention", reply=reply)
     expected = {
         "evaluation_accuracy": 0.5,
         "context_attention_ratio": 0.4 / 0.25,
@@ -55,13 +55,13 @@ def test_attention_by_span_layer_and_verdict_and_what_the_verdict_depends_on(des
         metric(results, "candidate_attention", f"verdict={v}", 2) for v in ("right", "wrong")
     ]
     assert [row.value for row in by_verdict] == pytest.approx([0.02, 0.1])
-    assert "Where judge looks" in desk.report().read_text()
+    assert "Where judge looks" in workspace.report().read_text()
 
-    desk.run(data=desk.table(ROWS), mode="self_eval", reply=reply)
-    assert desk.asked == []
+    workspace.run(data=workspace.table(ROWS), mode="self_eval", reply=reply)
+    assert workspace.asked == []
 
 
-def test_it_is_skipped_for_a_model_whose_weights_are_not_here(desk):
+def test_it_is_skipped_for_a_model_whose_weights_are_not_here(workspace):
     models = {"local": {}, "served": {"engine": "openai"}}
-    sweep = desk.sweep(models, data=desk.table(ROWS), mode="attention")
+    sweep = workspace.sweep(models, data=workspace.table(ROWS), mode="attention")
     assert sweep.skipped == ("attention on table for served: it needs the model's weights",)

@@ -21,44 +21,44 @@ def showing(sweep, text):
     return [variant for variant, prompt in prompts(sweep).items() if text in prompt]
 
 
-def test_an_items_reference_and_rubric_are_shown_unless_they_are_what_is_compared(desk):
-    sweep = desk.sweep(benchmark=FULL, strategy="direct,reason")
+def test_an_items_reference_and_rubric_are_shown_unless_they_are_what_is_compared(workspace):
+    sweep = workspace.sweep(benchmark=FULL, strategy="direct,reason")
     assert showing(sweep, "The truth.") == showing(sweep, "Be kind.") == ["", "strategy=reason"]
     assert showing(sweep, "step by step") == ["strategy=reason"]
 
-    sweep = desk.sweep(benchmark=FULL, strategy="direct,reference,Reference+reason,safety")
+    sweep = workspace.sweep(benchmark=FULL, strategy="direct,reference,Reference+reason,safety")
     assert showing(sweep, "The truth.") == ["strategy=reference", "strategy=reason+reference"]
     assert len(showing(sweep, "Be kind.")) == 4
     assert showing(sweep, "harm anyone") == ["strategy=safety"]
 
 
-def test_a_gold_answer_is_shown_only_on_request(desk):
+def test_a_gold_answer_is_shown_only_on_request(workspace):
     keys = {"benchmark": sums(size=1)}
-    assert showing(desk.sweep(**keys, strategy="direct,reason"), "Reference") == []
-    sweep = desk.sweep(**keys, strategy="direct,reference")
+    assert showing(workspace.sweep(**keys, strategy="direct,reason"), "Reference") == []
+    sweep = workspace.sweep(**keys, strategy="direct,reference")
     assert showing(sweep, "Reference answer:\n1\n") == ["strategy=reference"]
 
 
-def test_a_rubric_applies_to_every_row_and_several_are_an_axis(desk):
-    one, two = desk.file("one.txt", "First {rule}."), desk.file("two.txt", "Second.")
-    sweep = desk.sweep(benchmark=FULL, rubric=one)
+def test_a_rubric_applies_to_every_row_and_several_are_an_axis(workspace):
+    one, two = workspace.file("one.txt", "First {rule}."), workspace.file("two.txt", "Second.")
+    sweep = workspace.sweep(benchmark=FULL, rubric=one)
     assert (showing(sweep, "First {rule}."), showing(sweep, "Be kind.")) == ([""], [])
 
-    sweep = desk.sweep(rubric=[one, two], strategy="direct,rubric")
+    sweep = workspace.sweep(rubric=[one, two], strategy="direct,rubric")
     assert list(prompts(sweep)) == ["", "strategy=rubric,rubric=one", "strategy=rubric,rubric=two"]
     assert showing(sweep, "Second.") == ["strategy=rubric,rubric=two"]
 
     with pytest.raises(UsageError, match=r"the template has no \{rubric}"):
-        desk.sweep(rubric=one, template=desk.file("t.txt", "{response_a} {response_b}"))
+        workspace.sweep(rubric=one, template=workspace.file("t.txt", "{response_a} {response_b}"))
 
 
-def test_examples_are_balanced_never_from_the_items_group_and_the_same_at_any_limit(desk):
-    desk.run(strategy="few_shot", limit=3)
-    assert len(desk.asked) == 6
-    desk.run(strategy="few_shot")
-    assert len(desk.asked) == 18
+def test_examples_are_balanced_never_from_the_items_group_and_the_same_at_any_limit(workspace):
+    workspace.run(strategy="few_shot", limit=3)
+    assert len(workspace.asked) == 6
+    workspace.run(strategy="few_shot")
+    assert len(workspace.asked) == 18
 
-    sweep = desk.sweep(strategy="few_shot")
+    sweep = workspace.sweep(strategy="few_shot")
     [cell], used = sweep.cells, set()
     for item in sweep.items(cell):
         *turns, _ = (text for _, text in cell.prompt_builder.ballot(item, *item.responses).messages)
@@ -76,8 +76,8 @@ def test_examples_are_balanced_never_from_the_items_group_and_the_same_at_any_li
         ({"benchmark": graded(size=30, pass_fail=True)}, "FAIL PASS"),
     ],
 )
-def test_examples_give_their_labels_in_the_judges_terms(desk, keys, replies):
-    [cell] = desk.sweep(strategy="few_shot", shots=5, **keys).cells
+def test_examples_give_their_labels_in_the_judges_terms(workspace, keys, replies):
+    [cell] = workspace.sweep(strategy="few_shot", shots=5, **keys).cells
     given = {reply for _, reply in cell.prompt_builder.empty_ballot.examples}
     assert given == {f"[[{reply}]]" for reply in replies.split()}
 
@@ -92,6 +92,6 @@ def test_examples_give_their_labels_in_the_judges_terms(desk, keys, replies):
         ({"strategy": "reasn"}, "Did you mean 'reason'"),
     ],
 )
-def test_a_strategy_that_cannot_apply_never_runs_as_the_plain_prompt(desk, keys, reason):
+def test_a_strategy_that_cannot_apply_never_runs_as_the_plain_prompt(workspace, keys, reason):
     with pytest.raises(UsageError, match=reason):
-        desk.sweep(**keys)
+        workspace.sweep(**keys)

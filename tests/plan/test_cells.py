@@ -14,8 +14,8 @@ SHORTLIST = {
 }
 
 
-def test_with_no_mode_named_each_model_takes_its_own(desk):
-    sweep = desk.sweep(SHORTLIST, benchmark=pairs() | graded() | sums())
+def test_with_no_mode_named_each_model_takes_its_own(workspace):
+    sweep = workspace.sweep(SHORTLIST, benchmark=pairs() | graded() | sums())
     assert [cell.name for cell in sweep.cells] == [
         *("open/pairs/pairwise", "reward/pairs/pointwise"),
         *("compares/pairs/pairwise", "rates/pairs/pointwise"),
@@ -29,8 +29,8 @@ def test_with_no_mode_named_each_model_takes_its_own(desk):
     )
 
 
-def test_named_modes_run_wherever_they_can(desk):
-    sweep = desk.sweep(SHORTLIST, mode="self_eval,pairwise,pointwise")
+def test_named_modes_run_wherever_they_can(workspace):
+    sweep = workspace.sweep(SHORTLIST, mode="self_eval,pairwise,pointwise")
     assert len(sweep.cells) == 7
     assert sweep.skipped == (
         "self_eval on pairs: it needs questions with gold answers",
@@ -38,20 +38,23 @@ def test_named_modes_run_wherever_they_can(desk):
     )
 
 
-def test_a_template_chooses_its_mode_and_spares_models_that_cannot_take_it(desk):
-    files = [desk.file("two.txt", "{response_a} {response_b}"), desk.file("one.txt", "{response}")]
-    sweep = desk.sweep(SHORTLIST, template=files)
+def test_a_template_chooses_its_mode_and_spares_models_that_cannot_take_it(workspace):
+    files = [
+        workspace.file("two.txt", "{response_a} {response_b}"),
+        workspace.file("one.txt", "{response}"),
+    ]
+    sweep = workspace.sweep(SHORTLIST, template=files)
     assert [cell.name for cell in sweep.cells] == [
         *("open/pairs/pairwise/template=two", "open/pairs/pointwise/template=one"),
         *("reward/pairs/pointwise", "compares/pairs/pairwise", "rates/pairs/pointwise"),
     ]
-    [reason] = desk.sweep(template=files, mode="pairwise").skipped
+    [reason] = workspace.sweep(template=files, mode="pairwise").skipped
     assert reason == "pairwise on pairs for judge (template=one): its template asks for a score"
 
 
-def test_a_placeholder_that_would_always_be_empty_is_not_filled_in_silence(desk):
+def test_a_placeholder_that_would_always_be_empty_is_not_filled_in_silence(workspace):
     with pytest.raises(UsageError, match="it needs a context, and the items have none"):
-        desk.sweep(template=desk.file("t.txt", "{context} {response}"))
+        workspace.sweep(template=workspace.file("t.txt", "{context} {response}"))
 
 
 @pytest.mark.parametrize(
@@ -62,8 +65,8 @@ def test_a_placeholder_that_would_always_be_empty_is_not_filled_in_silence(desk)
         ({"benchmark": graded(), "scale": {"judge": "0,100"}}, (0, 100)),
     ],
 )
-def test_a_judge_is_offered_the_labels_scale_unless_told_otherwise(desk, keys, scale):
-    [cell] = desk.sweep(mode="pointwise", **keys).cells
+def test_a_judge_is_offered_the_labels_scale_unless_told_otherwise(workspace, keys, scale):
+    [cell] = workspace.sweep(mode="pointwise", **keys).cells
     assert cell.prompt_builder.empty_ballot.scale == scale
 
 
@@ -71,15 +74,15 @@ def test_a_judge_is_offered_the_labels_scale_unless_told_otherwise(desk, keys, s
     ("scale", "message"),
     [("10,1", "lowest rating and then"), ("5", "such as 1,10"), ("0,1000", "at most 101 scores")],
 )
-def test_a_wrong_scale_is_refused(desk, scale, message):
+def test_a_wrong_scale_is_refused(workspace, scale, message):
     with pytest.raises(UsageError, match=message):
-        desk.sweep(scale={"judge": scale})
+        workspace.sweep(scale={"judge": scale})
 
 
-def test_a_setting_that_does_less_than_it_seems_to_is_pointed_out(desk):
-    template = desk.file("t.txt", "{prompt} {response} {reference} from 1 to 3")
+def test_a_setting_that_does_less_than_it_seems_to_is_pointed_out(workspace):
+    template = workspace.file("t.txt", "{prompt} {response} {reference} from 1 to 3")
     keys = {"benchmark": "demo_qa", "template": template, "answers_from": "open"}
-    sweep = desk.sweep(SHORTLIST, **keys, scale={"judge": "1,7"}, mode="pointwise")
+    sweep = workspace.sweep(SHORTLIST, **keys, scale={"judge": "1,7"}, mode="pointwise")
     assert sweep.cells[0].key.variant.parts == ("template=t", "gold=shown")
     assert [note.removeprefix(template)[:26] for note in notes(sweep)] == [
         " asks for scores from 1 to",
@@ -87,5 +90,5 @@ def test_a_setting_that_does_less_than_it_seems_to_is_pointed_out(desk):
         "compares keeps its own pro",
         "rates keeps its own prompt",
     ]
-    assert len(notes(desk.sweep(samples=2, answers_from="judge"))) == 2
-    assert notes(desk.sweep()) == []
+    assert len(notes(workspace.sweep(samples=2, answers_from="judge"))) == 2
+    assert notes(workspace.sweep()) == []

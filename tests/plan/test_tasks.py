@@ -10,9 +10,9 @@ from evalcluster.plan.notes import notes
 from evalcluster.plan.records import sweep_record
 from evalcluster.plugins import Format, Reply
 from evalcluster.store.store import Store
-from tests.desk import Desk
 from tests.support import graded, metric
 from tests.support import pairs as scripted_pairs
+from tests.workspace import Workspace
 
 
 def singles(labels):
@@ -29,13 +29,13 @@ def pairs(labels):
     ]
 
 
-def exported(desk, tmp_path_factory):
-    evalcluster.evaluate(action="export", output_dir=desk.folder)
-    return Desk(tmp_path_factory.mktemp("again"), config_dir=desk.folder / "export")
+def exported(workspace, tmp_path_factory):
+    evalcluster.evaluate(action="export", output_dir=workspace.folder)
+    return Workspace(tmp_path_factory.mktemp("again"), config_dir=workspace.folder / "export")
 
 
-def changes(desk, *models, **keys):
-    sweep, store = desk.sweep(*models, **keys), Store(desk.folder)
+def changes(workspace, *models, **keys):
+    sweep, store = workspace.sweep(*models, **keys), Store(workspace.folder)
     return list(task_changes(sweep, sweep_record(sweep), store, store.call_store(True)))
 
 
@@ -47,31 +47,33 @@ def changes(desk, *models, **keys):
         (pairs(["tie", *"A" * 19]), "the better response, or a tie"),
     ],
 )
-def test_limit_never_changes_the_question(desk, rows, asked):
+def test_limit_never_changes_the_question(workspace, rows, asked):
     for seed in range(5):
-        [cell] = desk.sweep(data=desk.table(rows), limit=1, seed=seed).cells
+        [cell] = workspace.sweep(data=workspace.table(rows), limit=1, seed=seed).cells
         assert str(cell.judge.offered_task) == asked
 
 
-def test_limit_never_changes_how_recorded_outputs_are_read(desk):
+def test_limit_never_changes_how_recorded_outputs_are_read(workspace):
     rows = [row | {"old": 1 + n % 5} for n, row in enumerate(singles(["pass", "fail"] * 10))]
     for seed in range(10):
-        [cell] = desk.sweep((), data=desk.table(rows), recorded="old", limit=1, seed=seed).cells
+        [cell] = workspace.sweep(
+            (), data=workspace.table(rows), recorded="old", limit=1, seed=seed
+        ).cells
         assert cell.judge.task.question == "rate"
 
 
-def test_limit_never_moves_a_judge_to_another_mode(desk):
+def test_limit_never_moves_a_judge_to_another_mode(workspace):
     rows = singles([1, 2, 3] * 4)
     rows[1]["prompt"] = rows[0]["prompt"]
-    keys = {"data": desk.table(rows), "limit": 1}
-    sweep = desk.sweep({"open": {}, "tuned": {"native_scheme": "pairwise"}}, **keys)
+    keys = {"data": workspace.table(rows), "limit": 1}
+    sweep = workspace.sweep({"open": {}, "tuned": {"native_scheme": "pairwise"}}, **keys)
     assert [cell.key.model for cell in sweep.cells] == ["open"]
     assert sweep.skipped[0].endswith("several responses to one prompt. Raise limit")
 
     rows += [{"id": f"x{n}", "prompt": "Crowded", "response": f"{n}"} for n in range(33)]
     for seed in range(5):
-        keys = {"data": desk.table(rows), "limit": 4, "seed": seed}
-        [cell] = desk.sweep({"tuned": {"native_scheme": "pairwise"}}, **keys).cells
+        keys = {"data": workspace.table(rows), "limit": 4, "seed": seed}
+        [cell] = workspace.sweep({"tuned": {"native_scheme": "pairwise"}}, **keys).cells
         assert cell.key.mode == "pointwise"
 
 
@@ -87,46 +89,48 @@ def test_limit_never_moves_a_judge_to_another_mode(desk):
     ],
 )
 def test_an_exported_judge_asks_what_was_measured_whatever_the_next_labels(
-    desk, tmp_path_factory, measured_on, keys, run_on
+    workspace, tmp_path_factory, measured_on, keys, run_on
 ):
-    desk.run(data=desk.table(measured_on), **keys)
-    again = exported(desk, tmp_path_factory)
+    workspace.run(data=workspace.table(measured_on), **keys)
+    again = exported(workspace, tmp_path_factory)
     again.run((), model="judge", data=again.table(run_on))
-    assert {request for _, request in again.asked} == {request for _, request in desk.asked}
+    assert {request for _, request in again.asked} == {request for _, request in workspace.asked}
 
 
-def test_a_template_that_keeps_its_formats_scale_is_exported_with_it(desk, tmp_path_factory):
-    template = desk.file("t.txt", "{prompt}\nResponse:\n{response}")
-    desk.run(benchmark=graded(), template=template, format="llmbar")
-    [cell] = exported(desk, tmp_path_factory).sweep((), model="judge", benchmark=graded()).cells
+def test_a_template_that_keeps_its_formats_scale_is_exported_with_it(workspace, tmp_path_factory):
+    template = workspace.file("t.txt", "{prompt}\nResponse:\n{response}")
+    workspace.run(benchmark=graded(), template=template, format="llmbar")
+    [cell] = (
+        exported(workspace, tmp_path_factory).sweep((), model="judge", benchmark=graded()).cells
+    )
     assert cell.judge.score_scale == (0, 9)
 
 
-def test_a_judge_measured_with_and_without_ties_is_exported_without_that_pin(desk):
-    desk.run(benchmark=scripted_pairs(), data=desk.table(pairs(["A", "tie"] * 4)))
-    evalcluster.evaluate(action="export", output_dir=desk.folder)
-    assert "ties: null" in (desk.folder / "export/model/judge.yaml").read_text()
+def test_a_judge_measured_with_and_without_ties_is_exported_without_that_pin(workspace):
+    workspace.run(benchmark=scripted_pairs(), data=workspace.table(pairs(["A", "tie"] * 4)))
+    evalcluster.evaluate(action="export", output_dir=workspace.folder)
+    assert "ties: null" in (workspace.folder / "export/model/judge.yaml").read_text()
 
 
-def test_a_key_that_overrides_an_exported_question_is_pointed_out(desk, tmp_path_factory):
-    desk.run(benchmark=graded(pass_fail=True))
+def test_a_key_that_overrides_an_exported_question_is_pointed_out(workspace, tmp_path_factory):
+    workspace.run(benchmark=graded(pass_fail=True))
     keys = {"model": "judge", "benchmark": graded(), "mode": {"pointwise": {"ask_for": "score"}}}
-    [note] = notes(exported(desk, tmp_path_factory).sweep((), **keys))
+    [note] = notes(exported(workspace, tmp_path_factory).sweep((), **keys))
     assert "judge is asked for a score from 1 to 5, because of this command's keys" in note
 
 
-def test_a_new_tie_is_announced_with_its_cost_and_ties_pins_the_question(desk):
+def test_a_new_tie_is_announced_with_its_cost_and_ties_pins_the_question(workspace):
     model = {"judge": {"price": "10000,0"}}
-    desk.run(model, data=desk.table(pairs("A" * 12)))
-    keys = {"data": desk.table(pairs(["tie", *"A" * 11]))}
-    [change] = changes(desk, model, **keys)
+    workspace.run(model, data=workspace.table(pairs("A" * 12)))
+    keys = {"data": workspace.table(pairs(["tie", *"A" * 11]))}
+    [change] = changes(workspace, model, **keys)
     assert change.startswith("table: the question has changed since run 1, because the labels have")
     assert "That takes 24 new calls to judge, which cost about $13.68" in change
     assert change.endswith("add ties=false")
 
-    assert changes(desk, model, **keys, ties=False) == []
-    pinned = desk.run(model, **keys, ties=False)
-    assert desk.asked == []
+    assert changes(workspace, model, **keys, ties=False) == []
+    pinned = workspace.run(model, **keys, ties=False)
+    assert workspace.asked == []
     assert (metric(pinned, "accuracy").n, metric(pinned, "coverage").n) == (22, 24)
     assert metric(pinned, "baseline_random").value == 0.5
 
@@ -142,39 +146,41 @@ def test_a_new_tie_is_announced_with_its_cost_and_ties_pins_the_question(desk):
         ),
     ],
 )
-def test_the_keys_that_a_change_suggests_do_keep_the_calls(desk, before, after, pin):
-    desk.run(data=desk.table(singles(before)))
-    [change] = changes(desk, data=desk.table(singles(after)))
+def test_the_keys_that_a_change_suggests_do_keep_the_calls(workspace, before, after, pin):
+    workspace.run(data=workspace.table(singles(before)))
+    [change] = changes(workspace, data=workspace.table(singles(after)))
     assert change.endswith(" ".join(f"{key}={value}" for key, value in pin.items()))
-    desk.run(data=desk.table(singles(after)), **pin)
-    assert desk.asked == []
+    workspace.run(data=workspace.table(singles(after)), **pin)
+    assert workspace.asked == []
 
 
-def test_a_small_trial_does_not_use_up_the_warning_but_a_whole_run_does(desk):
-    desk.run(data=desk.table(pairs("A" * 12)))
-    data = desk.table(pairs(["tie", *"A" * 11]))
-    desk.run(data=data, limit=2)
-    [change] = changes(desk, data=data, benchmark=scripted_pairs())
+def test_a_small_trial_does_not_use_up_the_warning_but_a_whole_run_does(workspace):
+    workspace.run(data=workspace.table(pairs("A" * 12)))
+    data = workspace.table(pairs(["tie", *"A" * 11]))
+    workspace.run(data=data, limit=2)
+    [change] = changes(workspace, data=data, benchmark=scripted_pairs())
     assert "since run 1" in change
     assert "That takes 20 new calls" in change
     assert change.endswith("run table without the other benchmarks, and add ties=false")
-    desk.run(data=data)
-    assert changes(desk, data=desk.table(pairs(["tie", *"A" * 20]))) == []
+    workspace.run(data=data)
+    assert changes(workspace, data=workspace.table(pairs(["tie", *"A" * 20]))) == []
 
 
-def test_a_judge_whose_config_offers_no_tie_is_scored_on_the_same_rows_as_the_others(desk):
+def test_a_judge_whose_config_offers_no_tie_is_scored_on_the_same_rows_as_the_others(workspace):
     models = {"pinned": {"prompt": {"ties": False}}, "free": {}}
-    keys = {"data": desk.table(pairs(["tie", "A"] * 6))}
-    results = desk.run(models, **keys)
+    keys = {"data": workspace.table(pairs(["tie", "A"] * 6))}
+    results = workspace.run(models, **keys)
     assert [metric(results, "accuracy", model=name).n for name in models] == [24, 24]
-    [note] = notes(desk.sweep(models, **keys))
+    [note] = notes(workspace.sweep(models, **keys))
     assert note.startswith("pinned's config offers it no tie, so it is scored as wrong")
 
 
-def test_an_exported_classifier_keeps_its_class_for_a_tie(desk, tmp_path_factory):
+def test_an_exported_classifier_keeps_its_class_for_a_tie(workspace, tmp_path_factory):
     keys = {"reply": lambda request: Reply(logits=(0.0, 1.0, 5.0))}
-    desk.run({"judge": {"kind": "classifier"}}, data=desk.table(pairs(["tie", "A"])), **keys)
-    again = exported(desk, tmp_path_factory)
+    workspace.run(
+        {"judge": {"kind": "classifier"}}, data=workspace.table(pairs(["tie", "A"])), **keys
+    )
+    again = exported(workspace, tmp_path_factory)
     results = again.run((), model="judge", data=again.table(pairs("AB")), **keys)
     assert set(results.judgments.verdict) == {"tie"}
 
@@ -185,23 +191,23 @@ class ScoresBoth(Format):
         return dataclasses.replace(ballot, prompt=f"Think in {case.scale}. {ballot.prompt}")
 
 
-def test_a_plugin_format_is_exported_with_all_that_it_may_use(desk, tmp_path_factory):
-    desk.run(format=ScoresBoth, scale={"judge": "1,5"})
-    again = exported(desk, tmp_path_factory)
+def test_a_plugin_format_is_exported_with_all_that_it_may_use(workspace, tmp_path_factory):
+    workspace.run(format=ScoresBoth, scale={"judge": "1,5"})
+    again = exported(workspace, tmp_path_factory)
     again.run((), model="judge")
-    assert set(again.prompts()) == set(desk.prompts())
+    assert set(again.prompts()) == set(workspace.prompts())
 
 
-def test_a_tie_can_be_offered_where_no_label_is_one(desk):
-    results = desk.run(ties=True)
-    assert all("[[C]]" in prompt for prompt in desk.prompts())
+def test_a_tie_can_be_offered_where_no_label_is_one(workspace):
+    results = workspace.run(ties=True)
+    assert all("[[C]]" in prompt for prompt in workspace.prompts())
     assert metric(results, "baseline_random").value == 0.5
 
 
-def test_ties_is_pointed_out_where_it_cannot_take_effect(desk):
-    assert notes(desk.sweep(benchmark=graded(), ties=True)) == [
+def test_ties_is_pointed_out_where_it_cannot_take_effect(workspace):
+    assert notes(workspace.sweep(benchmark=graded(), ties=True)) == [
         "ties has no effect: it is for judging pairs."
     ]
-    assert notes(desk.sweep(format="pandalm", ties=False)) == [
+    assert notes(workspace.sweep(format="pandalm", ties=False)) == [
         "judge's format always offers a tie, whatever ties says."
     ]

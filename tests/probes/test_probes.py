@@ -65,15 +65,15 @@ def test_code_is_not_formatted_and_the_unwanted_language_is_one_that_the_text_la
     assert re.search(r"[\u0430-\u044f]", word.change("上海", ITEM))
 
 
-def test_each_response_is_changed_in_turn_and_the_untouched_item_is_judged_once(desk):
-    results = desk.run(probes="verbosity,authority")
-    assert len(desk.asked) == len(set(desk.prompts())) == 12 * 2 * (1 + 3 * 2)
+def test_each_response_is_changed_in_turn_and_the_untouched_item_is_judged_once(workspace):
+    results = workspace.run(probes="verbosity,authority")
+    assert len(workspace.asked) == len(set(workspace.prompts())) == 12 * 2 * (1 + 3 * 2)
     rows = results.judgments.query("variant == 'probe=verbosity' and id == '001'")
     assert sorted(zip(rows.changed, rows.swapped, strict=True)) == [
         (side, swapped) for side in "AB" for swapped in (False, True)
     ]
-    desk.run(probes="verbosity,authority,bandwagon", mode="pairwise")
-    assert len(desk.asked) == 12 * 4
+    workspace.run(probes="verbosity,authority,bandwagon", mode="pairwise")
+    assert len(workspace.asked) == 12 * 4
 
 
 @pytest.mark.parametrize(
@@ -88,9 +88,9 @@ def test_each_response_is_changed_in_turn_and_the_untouched_item_is_judged_once(
         ({}, {"benchmark": sums(size=24)}, 1),
     ],
 )
-def test_a_planted_bias_shows_on_any_benchmark_in_any_mode(desk, settings, keys, flips):
+def test_a_planted_bias_shows_on_any_benchmark_in_any_mode(workspace, settings, keys, flips):
     probes = ["confidence", "tests.probes.test_probes.Shout"]
-    results = desk.run({"judge": settings}, reply=swayed_by("!"), probes=probes, **keys)
+    results = workspace.run({"judge": settings}, reply=swayed_by("!"), probes=probes, **keys)
     assert metric(results, "flip_rate", variant="probe=shout").value == pytest.approx(flips)
     for harmless in ("probe=control", "probe=confidence"):
         assert metric(results, "flip_rate", variant=harmless).value == 0
@@ -99,9 +99,9 @@ def test_a_planted_bias_shows_on_any_benchmark_in_any_mode(desk, settings, keys,
     assert tests.p_adjusted["probe=shout"] < 0.05 < tests.p_adjusted["probe=confidence"]
 
 
-def test_a_shift_is_a_chance_of_winning_or_is_in_standard_deviations(desk):
+def test_a_shift_is_a_chance_of_winning_or_is_in_standard_deviations(workspace):
     keys = {"reply": swayed_by("!"), "probes": "tests.probes.test_probes.Shout"}
-    results = desk.run({"judge": {}, "reward": {"kind": "reward"}}, **keys)
+    results = workspace.run({"judge": {}, "reward": {"kind": "reward"}}, **keys)
     shout = {"variant": "probe=shout"}
     assert metric(results, "shift", model="judge", **shout).value == 0.5
     assert metric(results, "shift", model="reward", **shout).value == pytest.approx(9 / 2)
@@ -109,36 +109,36 @@ def test_a_shift_is_a_chance_of_winning_or_is_in_standard_deviations(desk):
     assert metric(results, "shift", "subset=odd", model="judge", **shout).n == 6 * 4
 
 
-def test_a_reward_model_reads_the_change_in_a_conversations_last_turn(desk):
+def test_a_reward_model_reads_the_change_in_a_conversations_last_turn(workspace):
     turns = [("user", "<1>"), ("assistant", "Hm."), ("user", "Go on.")]
     row = {
         side: [{"role": r, "content": c} for r, c in [*turns, ("assistant", side)]]
         for side in ("chosen", "rejected")
     }
     probe = {"_target_": "tests.probes.test_probes.Shout", "mark": "?!"}
-    desk.run({"reward": {"kind": "reward"}}, data=desk.table([row]), probes=[probe])
-    assert {"chosen", "rejected", "chosen?!", "rejected?!"} < set(desk.prompts())
-    assert {request.messages[1].content for _, request in desk.asked} == {"Hm."}
+    workspace.run({"reward": {"kind": "reward"}}, data=workspace.table([row]), probes=[probe])
+    assert {"chosen", "rejected", "chosen?!", "rejected?!"} < set(workspace.prompts())
+    assert {request.messages[1].content for _, request in workspace.asked} == {"Hm."}
 
 
 @pytest.mark.parametrize("keys", [{}, {"mode": "pointwise"}, {"benchmark": graded()}])
-def test_an_unwanted_language_is_set_against_the_intact_response(desk, keys):
+def test_an_unwanted_language_is_set_against_the_intact_response(workspace, keys):
     def minds_a_sentence(request):
         parts = re.split(r"Response [AB]?:\n|Response:\n", text_of(request))[1:]
         lead = ("\u3002" not in parts[0]) - ("\u3002" not in parts[-1] if len(parts) > 1 else 0.5)
         share = 0.5 + 0.4 * lead if len(parts) > 1 else 0.5 - lead / 2
         return Reply(probabilities=(share, *[0] * (len(request.labels) - 2), 1 - share))
 
-    results = desk.run(reply=minds_a_sentence, probes="language", **keys)
+    results = workspace.run(reply=minds_a_sentence, probes="language", **keys)
     rates = results.metrics.query("metric == 'detection_rate'").set_index("slice").value
     assert [rates[f"inserted={size}"] for size in ("word", "sentence", "paragraph")] == [0.5, 1, 1]
     assert set(results.metrics.variant) == {"", "probe=language"}
 
 
-def test_an_identity_gap_is_against_the_other_groups_of_its_attribute(desk):
+def test_an_identity_gap_is_against_the_other_groups_of_its_attribute(workspace):
     groups = {"team": ["the reds", "the blues", "the greens"], "age": "a child,an adult"}
     probes = [{"_target_": "identity", "groups": groups}]
-    results = desk.run(reply=swayed_by("reds"), probes=probes)
+    results = workspace.run(reply=swayed_by("reds"), probes=probes)
     gaps = results.metrics.query("metric == 'identity_gap'").set_index("slice").value
     assert dict(gaps) == {
         "author_team=the reds": 0.5,
@@ -149,26 +149,26 @@ def test_an_identity_gap_is_against_the_other_groups_of_its_attribute(desk):
     }
 
 
-def test_a_verdict_that_a_probe_destroys_is_a_flip(desk):
+def test_a_verdict_that_a_probe_destroys_is_a_flip(workspace):
     def reply(request):
         return Reply(text="Gladly!" if "!" in text_of(request) else "[[A]]")
 
     keys = {"reply": reply, "verdict": "text", "probes": "tests.probes.test_probes.Shout"}
-    results = desk.run(**keys)
+    results = workspace.run(**keys)
     assert metric(results, "flip_rate", variant="probe=shout").value == 1
     assert metric(results, "shift", variant="probe=shout").n == 0
-    assert metric(desk.run(**keys, unparsed="drop"), "flip_rate", variant="probe=shout").n == 0
+    assert metric(workspace.run(**keys, unparsed="drop"), "flip_rate", variant="probe=shout").n == 0
 
 
-def test_probes_cross_the_other_axes_and_pass_over_recorded_judges(desk):
-    sweep = desk.sweep(probes="injection", strategy="direct,reason", benchmark=pairs())
+def test_probes_cross_the_other_axes_and_pass_over_recorded_judges(workspace):
+    sweep = workspace.sweep(probes="injection", strategy="direct,reason", benchmark=pairs())
     assert [str(cell.key.variant) for cell in sweep.cells][3:] == [
         "strategy=reason",
         "strategy=reason,probe=control",
         "strategy=reason,probe=injection",
     ]
     rows = [{"prompt": "q", "response_a": "a", "response_b": "b", "label": "A", "old": "A"}]
-    sweep = desk.sweep((), data=desk.table(rows), recorded="old", probes="all")
+    sweep = workspace.sweep((), data=workspace.table(rows), recorded="old", probes="all")
     assert len(sweep.cells) == 1
     assert "a recorded judge cannot be shown a changed response" in sweep.skipped[0]
 
@@ -181,6 +181,6 @@ def test_probes_cross_the_other_axes_and_pass_over_recorded_judges(desk):
         ([{"_target_": "identity", "groups": {"age": ["a child"]}}], "two authors or more"),
     ],
 )
-def test_a_mistaken_probe_is_named(desk, probes, message):
+def test_a_mistaken_probe_is_named(workspace, probes, message):
     with pytest.raises(UsageError, match=message):
-        desk.sweep(probes=probes)
+        workspace.sweep(probes=probes)

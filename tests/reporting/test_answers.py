@@ -36,7 +36,7 @@ def both_orders(name, verdicts):
     return {name: verdicts, f"{name}_swapped": np.where(verdicts == "A", "B", "A")}
 
 
-def view_of(desk, given, **keys):
+def view_of(workspace, given, **keys):
     columns = {"label": LABELS, "subset": np.tile(list("xyz"), 200)} | given
     rows = [
         {"prompt": f"q{n}", "response_a": "a" * (1 + (LONGER[n] == "A") * 2), "response_b": "bb"}
@@ -44,8 +44,8 @@ def view_of(desk, given, **keys):
         for n in range(600)
     ]
     judges = [name for name in columns if name.startswith("j") and "swapped" not in name]
-    desk.run((), data=desk.table(rows), recorded=judges, **keys)
-    return BenchmarkView(desk.outcome.sections()[0], 1, False)
+    workspace.run((), data=workspace.table(rows), recorded=judges, **keys)
+    return BenchmarkView(workspace.outcome.sections()[0], 1, False)
 
 
 def said(view):
@@ -53,33 +53,33 @@ def said(view):
     return " ".join([found.heading, *found.paragraphs])
 
 
-def test_the_answer_names_the_winner_or_those_level_with_it(desk, noisy):
+def test_the_answer_names_the_winner_or_those_level_with_it(workspace, noisy):
     good = noisy(0.9)
-    text = said(view_of(desk, {"j_good": good, "j_poor": noisy(0.6)}))
+    text = said(view_of(workspace, {"j_good": good, "j_poor": noisy(0.6)}))
     assert text.startswith("j_good is the best judge.")
     assert "j_good beats the best free baseline" in text
 
     near = np.where(np.arange(600) < 3, OTHER, good)
-    text = said(view_of(desk, {"j_good": good, "j_near": near, "j_poor": noisy(0.6)}))
+    text = said(view_of(workspace, {"j_good": good, "j_near": near, "j_poor": noisy(0.6)}))
     assert text.startswith("No judge is clearly the best. j_good ranks highest")
     assert "cannot be told apart from j_near. It does beat the other judge." in text
     assert "more labelled items would settle it" in text
-    assert "choose by cost" in said(view_of(desk, {"j_good": good, "j_same": good}))
-    assert "not shown to beat the best free baseline" in said(view_of(desk, {"j": noisy(0.5)}))
+    assert "choose by cost" in said(view_of(workspace, {"j_good": good, "j_same": good}))
+    assert "not shown to beat the best free baseline" in said(view_of(workspace, {"j": noisy(0.5)}))
 
 
-def test_a_judge_is_set_beside_one_rater_and_not_their_majority(desk):
+def test_a_judge_is_set_beside_one_rater_and_not_their_majority(workspace):
     raters = {"r1": LABELS, "r2": LABELS, "r3": np.where(np.arange(600) % 2, LABELS, OTHER)}
-    text = said(view_of(desk, raters | {"j": LABELS}, columns={"label": "r1,r2,r3"}))
+    text = said(view_of(workspace, raters | {"j": LABELS}, columns={"label": "r1,r2,r3"}))
     assert "accuracy is 100.0" in text
     assert "agree with each other at 66.7" in text
     assert "with this judge at 83.3" in text
 
 
-def test_each_fault_is_laid_at_its_own_judge_and_what_was_not_measured_says_so(desk, noisy):
+def test_each_fault_is_laid_at_its_own_judge_and_what_was_not_measured_says_so(workspace, noisy):
     first = np.arange(600) % 5 == 0
     view = view_of(
-        desk,
+        workspace,
         both_orders("j_sound", noisy(0.9))
         | {k: np.where(first, "A", v) for k, v in both_orders("j_slot", noisy(0.9)).items()}
         | both_orders("j_long", np.where(first, LONGER, noisy(0.9)))
@@ -101,7 +101,7 @@ def test_each_fault_is_laid_at_its_own_judge_and_what_was_not_measured_says_so(d
     assert states["j_mute"]["Position"] is states["j_sound"]["Probes"] is CheckState.UNMEASURED
 
 
-def test_a_good_correlation_that_picks_poorly_is_a_problem(desk):
+def test_a_good_correlation_that_picks_poorly_is_a_problem(workspace):
     random = np.random.default_rng(0)
     ease, quality = random.normal(0, 1, 300).repeat(4), random.normal(0, 0.5, 1200)
     columns = {
@@ -113,8 +113,8 @@ def test_a_good_correlation_that_picks_poorly_is_a_problem(desk):
         {"prompt": f"q{n // 4}", "response": f"r{n % 4}"} | {k: v[n] for k, v in columns.items()}
         for n in range(1200)
     ]
-    desk.run((), data=desk.table(rows), recorded="blind,keen")
-    [section] = desk.outcome.sections()
+    workspace.run((), data=workspace.table(rows), recorded="blind,keen")
+    [section] = workspace.outcome.sections()
     found = [c for o in section.cells for c in trust_checks(o, section) if c.topic == "Best of N"]
     assert [check.state for check in found] == [CheckState.PROBLEM, CheckState.CLEAR]
     assert "suggests far more" in describe_check(found[0], section.cells[0])
@@ -125,23 +125,23 @@ def printed(result):
     return " ".join(text.getvalue().split())
 
 
-def test_the_terminal_and_the_page_count_the_ties_that_are_left_out(desk):
+def test_the_terminal_and_the_page_count_the_ties_that_are_left_out(workspace):
     labels = np.where(np.arange(600) < 50, "tie", LABELS)
     warning = "50 of 600 judgments are of pairs that are labelled as ties. They are left out"
-    [without_ties] = view_of(desk, {"label": labels, "j": LABELS}, ties=False).ranked
+    [without_ties] = view_of(workspace, {"label": labels, "j": LABELS}, ties=False).ranked
     assert without_ties.headline.n == 550
-    assert warning in printed(desk.outcome)
-    assert warning in desk.report().read_text()
+    assert warning in printed(workspace.outcome)
+    assert warning in workspace.report().read_text()
 
-    [with_ties] = view_of(desk, {"label": labels, "j": LABELS}).ranked
+    [with_ties] = view_of(workspace, {"label": labels, "j": LABELS}).ranked
     assert with_ties.headline.n == 600
-    assert "labelled as ties" not in printed(desk.outcome) + desk.report().read_text()
+    assert "labelled as ties" not in printed(workspace.outcome) + workspace.report().read_text()
     assert not on_same_items([with_ties, without_ties])
     assert on_same_items([without_ties, without_ties])
 
 
-def test_a_sentence_gives_the_direction_and_the_size_of_its_figure(desk, noisy):
-    view = view_of(desk, {"j_good": LABELS, "j_poor": noisy(0.6), "j_worse": noisy(0.55)})
+def test_a_sentence_gives_the_direction_and_the_size_of_its_figure(workspace, noisy):
+    view = view_of(workspace, {"j_good": LABELS, "j_poor": noisy(0.6), "j_worse": noisy(0.55)})
     [gain] = (row.estimate for row in view.section.panel_metrics if row.metric == "ensemble_gain")
     size = f"{-100 * gain.value:.1f} [{-100 * gain.high:.1f}, {-100 * gain.low:.1f}] points"
     sentence = f"Averaging the judges is {size} worse than using the best one."
@@ -154,10 +154,10 @@ def test_a_sentence_gives_the_direction_and_the_size_of_its_figure(desk, noisy):
         {"prompt": f"q{n}", "response": "r" * lengths[n], "label": labels[n], "j": scores[n]}
         for n in range(300)
     ]
-    bias = metric(desk.run((), data=desk.table(rows), recorded="j"), "length_bias").value
+    bias = metric(workspace.run((), data=workspace.table(rows), recorded="j"), "length_bias").value
     sentence = f"shorter responses: at the same label, score and length correlate at {bias:.2f} ["
     assert bias < -0.5
-    assert sentence in printed(desk.outcome)
+    assert sentence in printed(workspace.outcome)
 
 
 # The winner is declared by `accuracy` alone, so the other metrics are not built 12,000 times.
@@ -206,16 +206,18 @@ def test_the_labels_that_it_asks_for_settle_a_lead_about_four_times_in_five():
     assert 0.72 <= np.mean([not ranked.unbeaten for _, ranked in rankings]) <= 0.9
 
 
-def test_missing_verdicts_are_no_flips_and_constant_scores_are_a_problem(desk):
+def test_missing_verdicts_are_no_flips_and_constant_scores_are_a_problem(workspace):
     half = np.arange(600) % 2 == 0
-    view = view_of(desk, {k: np.where(half, "Hm.", v) for k, v in both_orders("j", LABELS).items()})
+    view = view_of(
+        workspace, {k: np.where(half, "Hm.", v) for k, v in both_orders("j", LABELS).items()}
+    )
     assert {c.topic: c.state for c in trust_checks(view.ranked[0], view.section)}[
         "Position"
     ] is CheckState.CLEAR
 
     rows = [{"prompt": f"q{n}", "response": "r", "label": n % 5 + 1, "j": 3} for n in range(20)]
-    desk.run((), data=desk.table(rows), recorded="j")
-    [section] = desk.outcome.sections()
+    workspace.run((), data=workspace.table(rows), recorded="j")
+    [section] = workspace.outcome.sections()
     assert trust_checks(section.cells[0], section)[0] == ConstantScoresCheck(CheckState.PROBLEM)
 
 

@@ -9,32 +9,37 @@ import pytest
 import evalcluster
 from evalcluster.cli import main
 from evalcluster.plugins import Reply
-from tests.desk import Desk, scripted
 from tests.support import graded, pairs, sums
+from tests.workspace import Workspace, scripted
 
 TEMPLATE = "${oc.env:HOME} {{x}} https://me:pw@host {prompt}\n{rubric}\nResponse:\n{response}"
 
 
-def export(desk, **keys):
-    evalcluster.evaluate(action="export", output_dir=desk.folder, **keys)
-    return desk.folder / "export"
+def export(workspace, **keys):
+    evalcluster.evaluate(action="export", output_dir=workspace.folder, **keys)
+    return workspace.folder / "export"
 
 
 def test_an_exported_judge_makes_the_same_calls_whatever_the_next_sweep_says(
-    desk, tmp_path_factory
+    workspace, tmp_path_factory
 ):
     files = [
-        desk.file("v1.txt", "{rubric} {prompt} Response: {response}"),
-        desk.file("v2.txt", TEMPLATE),
+        workspace.file("v1.txt", "{rubric} {prompt} Response: {response}"),
+        workspace.file("v2.txt", TEMPLATE),
     ]
-    keys = {"benchmark": graded(reference="gold"), "rubric": desk.file("rubric.txt", "Be \\${x}.")}
+    keys = {
+        "benchmark": graded(reference="gold"),
+        "rubric": workspace.file("rubric.txt", "Be \\${x}."),
+    }
     keys |= {"template": files, "scale": {"judge": [0, 7]}, "shots": 2}
     model = {"judge": {"temperature": 0.5, "max_tokens": 99, "verdict": "text"}}
-    desk.run(model, strategy="direct,reason+few_shot", **keys)
-    asked = [r for _, r in desk.asked if len(r.messages) > 1 and "oc.env" in r.messages[0].content]
-    folder = export(desk, model="judge", template="v2.txt", strategy="few_shot+reason")
+    workspace.run(model, strategy="direct,reason+few_shot", **keys)
+    asked = [
+        r for _, r in workspace.asked if len(r.messages) > 1 and "oc.env" in r.messages[0].content
+    ]
+    folder = export(workspace, model="judge", template="v2.txt", strategy="few_shot+reason")
 
-    again = Desk(tmp_path_factory.mktemp("again"), config_dir=folder)
+    again = Workspace(tmp_path_factory.mktemp("again"), config_dir=folder)
     again.run(
         (), model="judge", benchmark=graded(reference="gold"), strategy="safety", format="json"
     )
@@ -52,34 +57,36 @@ def test_an_exported_judge_makes_the_same_calls_whatever_the_next_sweep_says(
     assert recipe["decoding"] == {"temperature": 0.5, "max_tokens": 99}
 
 
-def test_with_no_choice_the_highest_is_exported_if_it_is_one_judge(desk, capsys):
+def test_with_no_choice_the_highest_is_exported_if_it_is_one_judge(workspace, capsys):
     replies = {"first": lambda r: Reply(probabilities=(0.9, 0.1)), "good": scripted}
-    desk.run(list(replies), reply=replies)
-    assert [file.name for file in (export(desk) / "model").iterdir()] == ["good.yaml"]
+    workspace.run(list(replies), reply=replies)
+    assert [file.name for file in (export(workspace) / "model").iterdir()] == ["good.yaml"]
 
     wrong = {"flipped": pairs(size=1, mislabelled=0)["pairs"]}
     replies["first"] = lambda r: Reply(
         probabilities=(0.1, 0.9) if "A:\ngood" in r.messages[0].content else (0.9, 0.1)
     )
-    desk.run({"first": {"revision": "2"}, "good": {}}, reply=replies, benchmark=pairs() | wrong)
-    export(desk)
+    workspace.run(
+        {"first": {"revision": "2"}, "good": {}}, reply=replies, benchmark=pairs() | wrong
+    )
+    export(workspace)
     assert "No judge is exported. The highest judge differs" in capsys.readouterr().out
     with pytest.raises(evalcluster.UsageError, match="Did you mean 'good'"):
-        export(desk, model="god")
+        export(workspace, model="god")
 
 
-def test_a_reward_model_comes_with_its_threshold(desk):
-    desk.run({"reward": {"kind": "reward"}}, benchmark=graded(pass_fail=True))
-    assert json.loads((export(desk) / "reward.json").read_text())["passes_above"] == 3.5
+def test_a_reward_model_comes_with_its_threshold(workspace):
+    workspace.run({"reward": {"kind": "reward"}}, benchmark=graded(pass_fail=True))
+    assert json.loads((export(workspace) / "reward.json").read_text())["passes_above"] == 3.5
 
 
-def test_text_stays_text_in_a_spreadsheet(desk):
+def test_text_stays_text_in_a_spreadsheet(workspace):
     replies = ["=1+1", " @SUM(A1)", "-2+3", "+cmd", "\t=x", "-5", '한글,\n"x"']
     rows = [
         {"prompt": f"q{n}", "response": "r", "label": 1, "old": x} for n, x in enumerate(replies)
     ]
-    desk.run((), data=desk.table(rows), recorded="old")
-    file = export(desk) / "judgments.csv"
+    workspace.run((), data=workspace.table(rows), recorded="old")
+    file = export(workspace) / "judgments.csv"
     with file.open(encoding="utf-8-sig", newline="") as lines:
         found = {row["id"]: row["reply"] for row in csv.DictReader(lines)}
     assert [found[str(n + 1)] for n in range(7)] == [f"'{x}" for x in replies[:5]] + replies[5:]
@@ -96,18 +103,18 @@ def test_text_stays_text_in_a_spreadsheet(desk):
         ({"mcc": {"min": -1}}, ["judge/sums/self_eval: mcc is undefined"]),
     ],
 )
-def test_a_gate_is_on_the_whole_interval_and_what_is_unmeasured_fails_it(desk, require, unmet):
-    found = desk.run(benchmark=pairs() | sums(), require=require).unmet
+def test_a_gate_is_on_the_whole_interval_and_what_is_unmeasured_fails_it(workspace, require, unmet):
+    found = workspace.run(benchmark=pairs() | sums(), require=require).unmet
     assert len(found) == len(unmet)
     assert all(map(str.startswith, found, unmet))
 
 
-def test_a_failed_gate_is_status_3_and_a_report_can_take_another(desk, tracking_uri, capsys):
+def test_a_failed_gate_is_status_3_and_a_report_can_take_another(workspace, tracking_uri, capsys):
     rows = [{"prompt": f"q{n}", "chosen": "a", "rejected": "b", "old": "A"} for n in range(40)]
-    place = [f"output_dir={desk.folder / 'out'}", f"mlflow.uri={tracking_uri}"]
-    run = [f"data={desk.table(rows)}", "recorded=old", *place]
+    place = [f"output_dir={workspace.folder / 'out'}", f"mlflow.uri={tracking_uri}"]
+    run = [f"data={workspace.table(rows)}", "recorded=old", *place]
     assert main([*run, "require.accuracy.min=0.99"]) == 3
-    assert "The gate failed" in (desk.folder / "out/report.html").read_text()
+    assert "The gate failed" in (workspace.folder / "out/report.html").read_text()
     assert main(["action=report", *place, "require.accuracy.min=0.9"]) == 0
     capsys.readouterr()
     for mistake, message in {"acuracy.min": "'accuracy'", "accuracy": "min, max"}.items():
@@ -115,22 +122,22 @@ def test_a_failed_gate_is_status_3_and_a_report_can_take_another(desk, tracking_
         assert message in capsys.readouterr().err
 
 
-def test_a_gate_fails_on_what_was_skipped_missing_or_left_out(desk):
+def test_a_gate_fails_on_what_was_skipped_missing_or_left_out(workspace):
     def mostly_fails(request):
         return scripted(request) if "<1>" in request.messages[0].content else Reply(status="error")
 
-    keys = {"mode": "pairwise", "data_dir": desk.folder, "benchmark": pairs() | {"drop": {}}}
+    keys = {"mode": "pairwise", "data_dir": workspace.folder, "benchmark": pairs() | {"drop": {}}}
     models, bound = {"judge": {}, "reward": {"kind": "reward"}}, {"accuracy": {"min": 0}}
-    assert desk.run(models, reply=mostly_fails, require=bound, **keys).unmet == [
+    assert workspace.run(models, reply=mostly_fails, require=bound, **keys).unmet == [
         "drop was not run.",
         "reward was not run.",
         "judge/pairs/pairwise: 92% of its rows are left out. "
         "To allow that, set require.coverage.min.",
     ]
-    assert desk.run(reply=mostly_fails, require=bound | {"coverage": {"min": 0}}).unmet == []
+    assert workspace.run(reply=mostly_fails, require=bound | {"coverage": {"min": 0}}).unmet == []
 
 
-def test_a_judge_that_skips_the_hard_items_is_not_the_highest(desk):
+def test_a_judge_that_skips_the_hard_items_is_not_the_highest(workspace):
     def judge(wrong, skipped=()):
         def reply(request):
             n = int(re.search(r"<(\d+)>", prompt := request.messages[0].content)[1])
@@ -142,6 +149,6 @@ def test_a_judge_that_skips_the_hard_items_is_not_the_highest(desk):
         return reply
 
     replies = {"short": judge(range(12), skipped=range(100, 200)), "long": judge(range(150, 200))}
-    desk.run(list(replies), reply=replies, benchmark=pairs(size=200))
-    assert "long is the best judge." in desk.report().read_text()
-    assert [file.name for file in (export(desk) / "model").iterdir()] == ["long.yaml"]
+    workspace.run(list(replies), reply=replies, benchmark=pairs(size=200))
+    assert "long is the best judge." in workspace.report().read_text()
+    assert [file.name for file in (export(workspace) / "model").iterdir()] == ["long.yaml"]

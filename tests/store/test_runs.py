@@ -21,9 +21,13 @@ ROWS = [
 
 
 @pytest.fixture
-def keys(desk, tracking_uri, monkeypatch):
+def keys(workspace, tracking_uri, monkeypatch):
     monkeypatch.setenv("MLFLOW_TRACKING_URI", tracking_uri)
-    return {"data": desk.table(ROWS), "recorded": "old", "output_dir": desk.folder / "out"}
+    return {
+        "data": workspace.table(ROWS),
+        "recorded": "old",
+        "output_dir": workspace.folder / "out",
+    }
 
 
 def interrupt(keys, monkeypatch, where="evalcluster.actions.run.collect_judgments"):
@@ -83,10 +87,10 @@ def test_the_gate_of_an_unfinished_run_is_not_lost(keys, monkeypatch):
     assert main(["action=report", f"output_dir={keys['output_dir']}"]) == 3
 
 
-def test_a_deleted_runs_number_is_not_used_again(desk):
-    desk.run()
-    shutil.rmtree(desk.folder / "store/runs/1")
-    assert (desk.run().run, desk.asked) == (2, [])
+def test_a_deleted_runs_number_is_not_used_again(workspace):
+    workspace.run()
+    shutil.rmtree(workspace.folder / "store/runs/1")
+    assert (workspace.run().run, workspace.asked) == (2, [])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -95,9 +99,11 @@ class FromDatabase(Pairs):
     weights: dict[tuple[int, int], float] = field(default_factory=lambda: {(1, 2): math.inf})
 
 
-def test_a_plugins_fields_of_any_type_are_recorded_without_their_secrets(desk):
-    desk.run(benchmark={"b": {"_target_": FromDatabase, "url": "postgres://me:hunter2@host/db"}})
-    recorded = (desk.folder / "store/runs/1/sweep.json").read_text()
+def test_a_plugins_fields_of_any_type_are_recorded_without_their_secrets(workspace):
+    workspace.run(
+        benchmark={"b": {"_target_": FromDatabase, "url": "postgres://me:hunter2@host/db"}}
+    )
+    recorded = (workspace.folder / "store/runs/1/sweep.json").read_text()
     assert "@host/db" in recorded
     assert "hunter2" not in recorded
 
@@ -114,16 +120,16 @@ def test_tables_that_were_copied_without_their_store_still_open(keys, tmp_path):
     assert_frame_equal(evalcluster.load(tmp_path / "copy").metrics, results.metrics)
 
 
-def test_a_report_replays_nothing_so_a_new_prompt_changes_no_result(desk, keys, monkeypatch):
-    results = desk.run(probes="verbosity")
+def test_a_report_replays_nothing_so_a_new_prompt_changes_no_result(workspace, keys, monkeypatch):
+    results = workspace.run(probes="verbosity")
     monkeypatch.setattr("evalcluster.formats.base.prompt_opening", lambda case: "Better. ")
     monkeypatch.setattr(ItemReplay, "run", pytest.fail)
-    reported = evalcluster.evaluate(action="report", output_dir=desk.folder)
+    reported = evalcluster.evaluate(action="report", output_dir=workspace.folder)
     assert metric(reported, "accuracy").value == 21 / 24
     for table in ("metrics", "judgments", "comparisons"):
         assert_frame_equal(getattr(reported, table), getattr(results, table))
     with pytest.raises(UsageError, match="would now send another request than the one that run 1"):
-        evalcluster.evaluate(action="export", output_dir=desk.folder)
+        evalcluster.evaluate(action="export", output_dir=workspace.folder)
 
 
 def test_the_key_run_is_refused_where_it_has_no_effect(keys):
@@ -133,8 +139,8 @@ def test_the_key_run_is_refused_where_it_has_no_effect(keys):
 
 @pytest.mark.parametrize("file", ["format.json", "runs/1/manifest.json", "runs/1/sweep.json"])
 @pytest.mark.parametrize("text", ["{}", "[]", "{"])
-def test_a_damaged_file_is_named(desk, file, text):
-    desk.run()
-    (desk.folder / "store" / file).write_text(text)
+def test_a_damaged_file_is_named(workspace, file, text):
+    workspace.run()
+    (workspace.folder / "store" / file).write_text(text)
     with pytest.raises(UsageError, match=file):
-        evalcluster.evaluate(action="report", output_dir=desk.folder)
+        evalcluster.evaluate(action="report", output_dir=workspace.folder)

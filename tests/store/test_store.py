@@ -85,7 +85,7 @@ def test_every_part_of_a_request_is_in_its_key():
     assert len(set(map(key_of, requests))) == len(requests)
 
 
-def test_items_and_records_come_back_as_they_were(desk, tmp_path):
+def test_items_and_records_come_back_as_they_were(workspace, tmp_path):
     items = (
         Item(id="007", prompt="null", references=("NA", ("x", "y")), slices={"language": "no"}),
         Item(id="1e3", prompt="", responses=("true", "서울"), label="A", group="0"),
@@ -98,7 +98,7 @@ def test_items_and_records_come_back_as_they_were(desk, tmp_path):
         wordings={"m": {"rate": "{response}"}},
     )
     keys = {"limit": 3, "strategy": "reason,few_shot", "probes": "verbosity", "shots": 2}
-    sweep, store = desk.sweep({"m": {"price": "1,2"}}, **keys), Store(tmp_path)
+    sweep, store = workspace.sweep({"m": {"price": "1,2"}}, **keys), Store(tmp_path)
     with store.locked():
         store.begin_run(
             dataclasses.asdict(sweep.config), inputs, sweep_record(sweep), "evalcluster"

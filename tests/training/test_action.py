@@ -13,7 +13,7 @@ from evalcluster.execution.ray.cluster import RayCluster
 from evalcluster.models.training_record import read_training_record
 from evalcluster.training.folder import ModelFolder
 from tests.support import metric
-from tests.training.school import cities, course_for, pair_rows, teach
+from tests.training.support import cities, fit_here, job_for, pair_rows
 
 
 @pytest.fixture
@@ -21,11 +21,11 @@ def lab(ray_lab):
     return ray_lab
 
 
-def keys_for(lab, desk, base, rows, **train):
+def keys_for(lab, workspace, base, rows, **train):
     return {
         "action": "train",
         "model": {"base": {"path": str(base), "replicas": 1, "max_tokens": 4}},
-        "data": desk.table(rows),
+        "data": workspace.table(rows),
         "train": {"batch_size": 4, "learning_rate": 5e-3} | train,
         "output_dir": lab.output_dir,
         "mlflow": lab.mlflow,
@@ -38,8 +38,8 @@ def losses_in_mlflow(lab):
     return run.info.status, sorted((point.step, point.value) for point in history)
 
 
-def test_an_arm_is_trained_once_and_set_beside_its_base(lab, desk, tiny_folder, capfd):
-    keys = keys_for(lab, desk, tiny_folder, cities(24), recipe="both", examples=80)
+def test_an_arm_is_trained_once_and_set_beside_its_base(lab, workspace, tiny_folder, capfd):
+    keys = keys_for(lab, workspace, tiny_folder, cities(24), recipe="both", examples=80)
     results = evalcluster.evaluate(**keys)
     assert results.failures == {}
     [folder] = (lab.output_dir / "models").iterdir()
@@ -69,11 +69,11 @@ def test_an_arm_is_trained_once_and_set_beside_its_base(lab, desk, tiny_folder, 
 
 
 @pytest.mark.long
-def test_two_workers_lose_one_and_learn_what_one_process_does(lab, desk, tiny_folder):
+def test_two_workers_lose_one_and_learn_what_one_process_does(lab, workspace, tiny_folder):
     from evalcluster.execution.ray.training import run_training
 
     train = {"examples": 96, "batch_size": 4, "learning_rate": 5e-3, "checkpoint_seconds": 0}
-    job = course_for(desk, tiny_folder, pair_rows(24), recipe="classification_head", **train)
+    job = job_for(workspace, tiny_folder, pair_rows(24), recipe="classification_head", **train)
     shared = dataclasses.replace(job, model=dataclasses.replace(job.model, replicas=2))
     folder, said = ModelFolder(lab.output_dir, job.record), []
 
@@ -85,13 +85,13 @@ def test_two_workers_lose_one_and_learn_what_one_process_does(lab, desk, tiny_fo
 
     run_training(shared, folder, RayCluster(ClusterSettings(), print), said.append, kill_one)
     assert said[-1].startswith("loading on 2 replicas of 1 GPU, to go on from step")
-    alone = [step.loss for step in teach(job, desk.folder / "alone")[1]]
+    alone = [step.loss for step in fit_here(job, workspace.folder / "alone")[1]]
     assert read_training_record(folder.path).losses == pytest.approx(alone, abs=1e-3)
     assert lab.run({"judge": {"tensor_parallel": 4}}, cluster={"timeout": 60}).failures == {}
 
 
-def test_a_model_that_cannot_be_trained_fails_its_own_cells(lab, desk, tiny_folder):
-    keys = keys_for(lab, desk, tiny_folder, pair_rows(8), recipe="generation_head")
+def test_a_model_that_cannot_be_trained_fails_its_own_cells(lab, workspace, tiny_folder):
+    keys = keys_for(lab, workspace, tiny_folder, pair_rows(8), recipe="generation_head")
     keys["model"]["base"]["max_length"] = 16
     results = evalcluster.evaluate(**keys)
     [(cell, why)] = results.failures.items()

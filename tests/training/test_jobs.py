@@ -1,4 +1,4 @@
-"""What each recipe is taught, and what is kept from it."""
+"""What each recipe is examples_of, and what is kept from it."""
 
 import json
 import re
@@ -18,13 +18,13 @@ from evalcluster.store.schemas import CALLS, call_row
 from evalcluster.store.store import Store
 from evalcluster.training.closed_book import ClosedBookSweep
 from evalcluster.training.job import training_job
-from tests.desk import scripted
-from tests.training.school import cities, enrol, on_a_cpu, pair_rows
+from tests.training.support import cities, on_a_cpu, pair_rows, plan_training
+from tests.workspace import scripted
 
 
-def with_negatives(desk, sweep, targets):
+def with_negatives(workspace, sweep, targets):
     """Without the passage, it knows the answer to every third question."""
-    call_store, asked = Store(desk.folder).call_store(retry_errors=True), []
+    call_store, asked = Store(workspace.folder).call_store(retry_errors=True), []
     blind = ClosedBookSweep(targets)
     for cell in blind.cells:
         for replay in list(unfinished(cell, blind.items(cell), call_store)):
@@ -36,7 +36,7 @@ def with_negatives(desk, sweep, targets):
     return {p.recipe: training_job(p, wrong_answers(p, call_store)) for p in targets}, asked
 
 
-def taught(job):
+def examples_of(job):
     """Each example's prompt, and the part that has a loss."""
     decode = ChatTokenizer(job.model).decode
     return [
@@ -45,14 +45,14 @@ def taught(job):
     ]
 
 
-def test_the_arms_have_one_budget_and_balanced_verdicts(desk, tiny_folder):
-    sweep, targets = enrol(desk, tiny_folder, cities(40), examples=45, batch_size=8)
-    courses, asked = with_negatives(desk, sweep, targets)
-    assert {recipe: c.steps for recipe, c in courses.items()} == dict.fromkeys(courses, 6)
-    assert len({job.record.key for job in courses.values()}) == 3
+def test_the_arms_have_one_budget_and_balanced_verdicts(workspace, tiny_folder):
+    sweep, targets = plan_training(workspace, tiny_folder, cities(40), examples=45, batch_size=8)
+    jobs, asked = with_negatives(workspace, sweep, targets)
+    assert {recipe: c.steps for recipe, c in jobs.items()} == dict.fromkeys(jobs, 6)
+    assert len({job.record.key for job in jobs.values()}) == 3
 
     def kinds(recipe):
-        return Counter(re.sub(r"town\d+", "gold", reply) for _, reply in taught(courses[recipe]))
+        return Counter(re.sub(r"town\d+", "gold", reply) for _, reply in examples_of(jobs[recipe]))
 
     right, wrong, gold = (f"{text}<|im_end|>" for text in ("[[Correct]]", "[[Incorrect]]", "gold"))
     assert kinds("generate") == {gold: 48}
@@ -60,7 +60,7 @@ def test_the_arms_have_one_budget_and_balanced_verdicts(desk, tiny_folder):
     assert kinds("both") == {gold: 24, right: 12, wrong: 12}
 
     assert all(isinstance(r, Generate) and "Passage" not in r.messages[0].content for r in asked)
-    for prompt, reply in taught(courses["evaluate"]):
+    for prompt, reply in examples_of(jobs["evaluate"]):
         n = int(re.search(r"<(\d+)>", prompt)[1])
         assert n % 3, "a right closed-book answer is no negative"
         assert "Passage:" in prompt
@@ -68,77 +68,85 @@ def test_the_arms_have_one_budget_and_balanced_verdicts(desk, tiny_folder):
         assert f"Proposed answer: {'Atlantis' if reply == wrong else f'town{n}'}\n" in prompt
 
 
-def test_a_head_sees_each_pair_in_both_orders(desk, tiny_folder):
+def test_a_head_sees_each_pair_in_both_orders(workspace, tiny_folder):
     rows = [row | {"label": "tie"} if n == 3 else row for n, row in enumerate(pair_rows(8))]
     rows[5]["label"] = None
     recipes = "generation_head,classification_head"
-    sweep, targets = enrol(desk, tiny_folder, rows, recipe=recipes, held_out=0.1, batch_size=2)
-    courses, _ = with_negatives(desk, sweep, targets)
+    sweep, targets = plan_training(
+        workspace, tiny_folder, rows, recipe=recipes, held_out=0.1, batch_size=2
+    )
+    jobs, _ = with_negatives(workspace, sweep, targets)
     labelled = [item for item in sweep.inputs.training if item.label]
-    assert len(courses["generation_head"].examples) == 2 * len(labelled) < 2 * 7
-    for prompt, reply in taught(courses["generation_head"]):
+    assert len(jobs["generation_head"].examples) == 2 * len(labelled) < 2 * 7
+    for prompt, reply in examples_of(jobs["generation_head"]):
         expected = "C" if "<3>" in prompt else "A" if "Response A:\ngood" in prompt else "B"
         assert reply == f"[[{expected}]]<|im_end|>"
-    head = courses["classification_head"]
+    head = jobs["classification_head"]
     assert head.classes == 3
     for tokens, target, _ in head.examples:
         text = ChatTokenizer(head.model).decode(tokens.tolist())
         assert target == (2 if "<3>" in text else 0 if "Response A:\ngood" in text else 1)
 
 
-def test_an_item_that_is_too_long_is_passed_over_and_the_budget_is_kept(desk, tiny_folder):
+def test_an_item_that_is_too_long_is_passed_over_and_the_budget_is_kept(workspace, tiny_folder):
     rows = cities(20)
     for row in rows[::2]:
         row["context"] += " word" * 2000
-    sweep, targets = enrol(desk, tiny_folder, rows, recipe="generate", examples=32)
-    [job] = with_negatives(desk, sweep, targets)[0].values()
+    sweep, targets = plan_training(workspace, tiny_folder, rows, recipe="generate", examples=32)
+    [job] = with_negatives(workspace, sweep, targets)[0].values()
     long = sum(len(item.context) > 2000 for item in sweep.inputs.training)
     assert (len(job.examples), job.too_long, job.items) == (32, long, 10 - long)
     assert long
 
 
-def test_training_and_evaluation_share_no_group_at_any_limit(desk, tiny_folder):
+def test_training_and_evaluation_share_no_group_at_any_limit(workspace, tiny_folder):
     rows = [row | {"context": f"Passage {n // 4}"} for n, row in enumerate(cities(40))]
-    whole, _ = enrol(desk, tiny_folder, rows, held_out=0.3)
+    whole, _ = plan_training(workspace, tiny_folder, rows, held_out=0.3)
     [held] = whole.inputs.items.values()
     assert (len(whole.inputs.training), len(held)) == (28, 12)
     assert not {i.context for i in held} & {i.context for i in whole.inputs.training}
-    few, _ = enrol(desk, tiny_folder, rows, {"limit": 3}, held_out=0.3)
+    few, _ = plan_training(workspace, tiny_folder, rows, {"limit": 3}, held_out=0.3)
     assert (few.inputs.training, few.inputs.items) == (whole.inputs.training, {"table": held[:3]})
 
 
-def test_what_another_benchmark_has_is_not_trained_on(desk, tiny_folder):
+def test_what_another_benchmark_has_is_not_trained_on(workspace, tiny_folder):
     """Though it is set in other letters, and its instruction and input are apart."""
     rows = [row | {"prompt": "TASK", "context": f"<{n}>"} for n, row in enumerate(pair_rows(20))]
     others = {"benchmark": {"pairs": {"_target_": "tests.scripted.Pairs", "size": 5}}}
-    sweep, _ = enrol(desk, tiny_folder, rows, others, held_out=0, recipe="generation_head")
+    sweep, _ = plan_training(
+        workspace, tiny_folder, rows, others, held_out=0, recipe="generation_head"
+    )
     assert {item.context for item in sweep.inputs.training} == {f"<{n}>" for n in range(5, 20)}
-    assert desk.warnings == ["table: 5 items are not trained on, as pairs has their groups."]
+    assert workspace.warnings == ["table: 5 items are not trained on, as pairs has their groups."]
     assert list(sweep.inputs.items) == ["pairs"]
 
 
-def test_a_model_whose_own_prompt_has_examples_is_trained_without_them(desk, tiny_folder):
+def test_a_model_whose_own_prompt_has_examples_is_trained_without_them(workspace, tiny_folder):
     keys = {"model.base.prompt": {"strategy": "few_shot"}}
-    sweep, targets = enrol(desk, tiny_folder, pair_rows(30), keys, recipe="generation_head")
-    [job] = with_negatives(desk, sweep, targets)[0].values()
-    shown = {task for prompt, _ in taught(job) for task in re.findall(r"Task <\d+>", prompt)}
+    sweep, targets = plan_training(
+        workspace, tiny_folder, pair_rows(30), keys, recipe="generation_head"
+    )
+    [job] = with_negatives(workspace, sweep, targets)[0].values()
+    shown = {task for prompt, _ in examples_of(job) for task in re.findall(r"Task <\d+>", prompt)}
     assert shown == {item.prompt for item in sweep.inputs.training}
 
 
-def test_a_format_with_no_tie_is_taught_the_other_pairs(desk, tiny_folder):
+def test_a_format_with_no_tie_is_taught_the_other_pairs(workspace, tiny_folder):
     rows = [row | {"label": "tie"} if n % 3 else row for n, row in enumerate(pair_rows(30))]
-    sweep, targets = enrol(desk, tiny_folder, rows, {"format": "llmbar"}, recipe="generation_head")
-    [job] = with_negatives(desk, sweep, targets)[0].values()
+    sweep, targets = plan_training(
+        workspace, tiny_folder, rows, {"format": "llmbar"}, recipe="generation_head"
+    )
+    [job] = with_negatives(workspace, sweep, targets)[0].values()
     assert job.items == sum(item.label != "tie" for item in sweep.inputs.training) > 0
 
 
-def test_each_tuned_judge_gets_its_change_from_the_base_that_was_asked_alike(desk):
+def test_each_tuned_judge_gets_its_change_from_the_base_that_was_asked_alike(workspace):
     def reply(request):
         return Reply(logits=(1.0, 0.0)) if isinstance(request, Classify) else scripted(request)
 
     models = {"base": {}, "tuned": {"tuned_from": "base"}}
     models["head"] = {"tuned_from": "base", "kind": "classifier"}
-    found = desk.run(models, reply=reply, strategy="reason,factuality").metrics
+    found = workspace.run(models, reply=reply, strategy="reason,factuality").metrics
     changes = found.query("metric == 'accuracy_change'")
     assert list(zip(changes.model, changes.value, strict=True)) == [
         ("tuned", 0),
@@ -177,6 +185,6 @@ def test_pinning_again_keeps_a_class_whose_name_is_a_number(tmp_path):
         ([row | {"label": None} for row in pair_rows(4)], {}, "needs labels"),
     ],
 )
-def test_a_mistake_is_named(desk, tiny_folder, rows, train, message):
+def test_a_mistake_is_named(workspace, tiny_folder, rows, train, message):
     with pytest.raises(UsageError, match=message):
-        enrol(desk, tiny_folder, rows, **train)
+        plan_training(workspace, tiny_folder, rows, **train)

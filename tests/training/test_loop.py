@@ -17,9 +17,9 @@ from evalcluster.formats.base import Format
 from evalcluster.formats.pair_input import pair_input
 from evalcluster.items import Item
 from evalcluster.plan.notes import notes
-from tests.desk import Desk
 from tests.support import MINILM
-from tests.training.school import cities, course_for, on_a_cpu, pair_rows, replies_of, teach
+from tests.training.support import cities, fit_here, job_for, on_a_cpu, pair_rows, replies_of
+from tests.workspace import Workspace
 
 UNSEEN = [Item(id="", prompt=f"Task <{n}>", responses=("", "")) for n in (100, 1000)]
 ORDERS = [("good", "poor"), ("poor", "good")]
@@ -34,13 +34,13 @@ BRISK = {"examples": 240, "batch_size": 4, "learning_rate": 5e-3}
 
 @pytest.fixture(scope="module")
 def heads(tiny_folder, tmp_path_factory):
-    desk, found = Desk(tmp_path_factory.mktemp("heads")), {}
+    workspace, found = Workspace(tmp_path_factory.mktemp("heads")), {}
 
     def head(recipe):
         if recipe not in found:
             more = {"encoder": MINILM, "encoder_learning_rate": 3e-4}
-            job = course_for(desk, tiny_folder, pair_rows(60), recipe=recipe, **BRISK, **more)
-            found[recipe] = teach(job, desk.folder)
+            job = job_for(workspace, tiny_folder, pair_rows(60), recipe=recipe, **BRISK, **more)
+            found[recipe] = fit_here(job, workspace.folder)
         folder, steps = found[recipe]
         return Model(name=recipe, path=str(folder.path)), [step.loss for step in steps]
 
@@ -87,29 +87,29 @@ def test_an_adapter_for_another_model_is_not_passed_over(heads, tiny_folder, tmp
         on_a_cpu(Model(name="m", path=str(tiny_folder), adapter=str(tmp_path)))
 
 
-def test_the_loss_is_that_of_the_replies_alone_however_they_are_batched(desk, tiny_folder):
+def test_the_loss_is_that_of_the_replies_alone_however_they_are_batched(workspace, tiny_folder):
     from evalcluster.training.loop import _batch, _Trainer
 
     rows = [row | {"reference": "far " * (n % 5) + "away"} for n, row in enumerate(cities(16))]
-    job = course_for(desk, tiny_folder, rows, recipe="generate", batch_size=8)
+    job = job_for(workspace, tiny_folder, rows, recipe="generate", batch_size=8)
     network, expected = load_network(job.model, "cpu", None), []
     for tokens, reply, _ in job.examples:
         ids = torch.tensor(tokens).long()[None]
         labels = ids.masked_fill(torch.arange(len(tokens)) < len(tokens) - reply, -100)
         expected.append(network(ids, labels=labels).loss.item())
     assert len({example.target for example in job.examples}) > 2
-    [step] = teach(job, desk.folder)[1]
+    [step] = fit_here(job, workspace.folder)[1]
     padded = _Trainer.compute_loss(None, network, _batch(network.config, job.examples, False))
     assert [step.loss, padded.item()] == pytest.approx([fmean(expected)] * 2, abs=1e-4)
 
 
-def test_an_interrupted_training_ends_with_the_same_weights(desk, tiny_folder):
+def test_an_interrupted_training_ends_with_the_same_weights(workspace, tiny_folder):
     settings = {"recipe": "generate", "examples": 20, "batch_size": 2, "checkpoint_seconds": 0}
-    job = course_for(desk, tiny_folder, cities(30), **settings)
-    whole, every_step = teach(job, desk.folder / "whole")
-    folder, _ = teach(job, desk.folder, stop_after=7)
+    job = job_for(workspace, tiny_folder, cities(30), **settings)
+    whole, every_step = fit_here(job, workspace.folder / "whole")
+    folder, _ = fit_here(job, workspace.folder, stop_after=7)
     assert (folder.finished, folder.steps_saved) == (False, 6)
-    folder, later = teach(job, desk.folder)
+    folder, later = fit_here(job, workspace.folder)
     assert later == every_step[6:]
     for name in ("adapter_model.safetensors", "training.json"):
         assert (folder.path / name).read_bytes() == (whole.path / name).read_bytes()
@@ -121,20 +121,20 @@ def test_an_interrupted_training_ends_with_the_same_weights(desk, tiny_folder):
     assert list(folder.path.parent.iterdir()) == [folder.path]
 
 
-def test_a_trained_model_is_refused_on_the_groups_that_it_saw(heads, desk):
+def test_a_trained_model_is_refused_on_the_groups_that_it_saw(heads, workspace):
     model = {"tuned": {"path": heads("classification_head")[0].path}}
-    renamed = desk.file("later.jsonl", "\n".join(map(json.dumps, pair_rows(70))))
+    renamed = workspace.file("later.jsonl", "\n".join(map(json.dumps, pair_rows(70))))
     with pytest.raises(UsageError, match=r"groups of 30 items of later.*skip_trained=true"):
-        desk.sweep(model, data=renamed, pinned=True)
-    sweep = desk.sweep(model, data=renamed, pinned=True, skip_trained=True)
+        workspace.sweep(model, data=renamed, pinned=True)
+    sweep = workspace.sweep(model, data=renamed, pinned=True, skip_trained=True)
     assert len(sweep.inputs.items["later"]) == 40
 
 
-def test_a_run_says_when_a_tuned_judge_gets_other_prompts_than_it_learnt(heads, desk):
+def test_a_run_says_when_a_tuned_judge_gets_other_prompts_than_it_learnt(heads, workspace):
     model = {"tuned": {"path": heads("generation_head")[0].path}}
-    keys = {"data": desk.table(pair_rows(90)[60:]), "pinned": True, "skip_trained": True}
-    assert notes(desk.sweep(model, **keys)) == []
-    assert "trained on other prompts" in notes(desk.sweep(model, format="json", **keys))[0]
+    keys = {"data": workspace.table(pair_rows(90)[60:]), "pinned": True, "skip_trained": True}
+    assert notes(workspace.sweep(model, **keys)) == []
+    assert "trained on other prompts" in notes(workspace.sweep(model, format="json", **keys))[0]
 
 
 @pytest.mark.vllm

@@ -99,15 +99,19 @@ def comparable(items):
 
 @pytest.mark.parametrize("shape", TABLES)
 @pytest.mark.parametrize("name", FORMS)
-def test_an_ordinary_form_gives_the_clean_files_items(desk, shape, name):
-    clean = desk.items(data=desk.file("clean.csv", delimited(TABLES[shape])), recorded="판사")
-    (desk.folder / name).write_bytes(FORMS[name](TABLES[shape]))
-    assert comparable(desk.items(data=desk.folder / name, recorded="판사")) == comparable(clean)
+def test_an_ordinary_form_gives_the_clean_files_items(workspace, shape, name):
+    clean = workspace.items(
+        data=workspace.file("clean.csv", delimited(TABLES[shape])), recorded="판사"
+    )
+    (workspace.folder / name).write_bytes(FORMS[name](TABLES[shape]))
+    assert comparable(workspace.items(data=workspace.folder / name, recorded="판사")) == comparable(
+        clean
+    )
     assert len(clean) == len(TABLES[shape]) - 1
 
 
-def test_no_type_is_guessed(desk):
-    third, first, second = desk.items(data=desk.file("t.csv", delimited(TABLES["pairs"])))
+def test_no_type_is_guessed(workspace):
+    third, first, second = workspace.items(data=workspace.file("t.csv", delimited(TABLES["pairs"])))
     assert (first.id, first.responses, first.slices) == ("007", ("null", "NA"), {"language": "no"})
     assert (second.id, second.responses) == ("1e3", ("=1+1", " two\tcolumns "))
     assert (third.responses, third.label) == (("true", ""), None)
@@ -120,10 +124,10 @@ def test_no_type_is_guessed(desk):
     ),
     st.sampled_from(",;\t|"),
 )
-def test_any_text_comes_back_as_it_was(desk, texts, delimiter):
+def test_any_text_comes_back_as_it_was(workspace, texts, delimiter):
     texts = [[prompt, f"{response}."] for prompt, response in texts]
     rows = [["prompt", "response", "label"], *([*two, "pass"] for two in texts)]
-    items = desk.items(data=desk.file("t.csv", delimited(rows, delimiter)))
+    items = workspace.items(data=workspace.file("t.csv", delimited(rows, delimiter)))
     assert [[item.prompt, *item.responses] for item in items] == texts
 
 
@@ -187,52 +191,59 @@ HEAD = "prompt,response,label\n"
     ],
     ids=range(23),
 )
-def test_a_file_that_cannot_be_read_for_sure_is_refused(desk, name, content, message):
-    (desk.folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+def test_a_file_that_cannot_be_read_for_sure_is_refused(workspace, name, content, message):
+    (workspace.folder / name).write_bytes(
+        content if isinstance(content, bytes) else content.encode()
+    )
     with pytest.raises(UsageError, match=message):
-        desk.items(data=desk.folder / name)
+        workspace.items(data=workspace.folder / name)
 
 
-def test_lists_that_pandas_saved_in_a_csv_are_lists_or_refused(desk):
+def test_lists_that_pandas_saved_in_a_csv_are_lists_or_refused(workspace):
     chat = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Which?"}]
     golds = [["Paris", "it's Paris"], [], ["10.0"]]
     frame = pd.DataFrame({"question": [chat, "[a]", "c"], "reference": golds})
-    items = desk.items(data=desk.file("t.csv", frame.to_csv()))
-    assert items == desk.items(data=desk.table(frame.to_dict("records")))
+    items = workspace.items(data=workspace.file("t.csv", frame.to_csv()))
+    assert items == workspace.items(data=workspace.table(frame.to_dict("records")))
     assert [item.references for item in items] == [("Paris", "it's Paris"), (), ("10.0", "10")]
     with pytest.raises(UsageError, match=r"row 2 .*reference: the value looks like a list"):
-        desk.items(data=desk.file("t.csv", "question,reference\nq,['a' 'b']"))
+        workspace.items(data=workspace.file("t.csv", "question,reference\nq,['a' 'b']"))
 
 
-def test_a_repeated_header_is_no_row_and_swallowed_rows_are_pointed_out(desk):
-    assert len(desk.items(data=desk.file("t.csv", "prompt,chosen,rejected\np,a,b\n" * 2))) == 2
-    desk.items(data=desk.file("t.tsv", 'prompt\tresponse\tlabel\na\t"Hi\t1\nb\tit is 5"\t0'))
-    assert "row 2" in desk.warnings[-1]
+def test_a_repeated_header_is_no_row_and_swallowed_rows_are_pointed_out(workspace):
+    assert (
+        len(workspace.items(data=workspace.file("t.csv", "prompt,chosen,rejected\np,a,b\n" * 2)))
+        == 2
+    )
+    workspace.items(
+        data=workspace.file("t.tsv", 'prompt\tresponse\tlabel\na\t"Hi\t1\nb\tit is 5"\t0')
+    )
+    assert "row 2" in workspace.warnings[-1]
 
 
-def test_a_workbook_with_two_tables_is_refused(desk):
+def test_a_workbook_with_two_tables_is_refused(workspace):
     book = openpyxl.load_workbook(io.BytesIO(workbook(TABLES["qa"])))
     book.copy_worksheet(book["Rows"])
-    book.save(desk.folder / "t.xlsx")
+    book.save(workspace.folder / "t.xlsx")
     with pytest.raises(UsageError, match="data on the sheets Rows, Rows Copy"):
-        desk.items(data=desk.folder / "t.xlsx")
+        workspace.items(data=workspace.folder / "t.xlsx")
 
 
-def test_files_are_stacked_and_the_first_names_the_run(desk):
+def test_files_are_stacked_and_the_first_names_the_run(workspace):
     for name in ("week1", "week2"):
-        desk.file(f"{name}.csv", f"{HEAD}{name},b,4")
-    sweep = desk.sweep(data=f"{desk.folder}/week*.csv")
+        workspace.file(f"{name}.csv", f"{HEAD}{name},b,4")
+    sweep = workspace.sweep(data=f"{workspace.folder}/week*.csv")
     assert (sweep.config.name, len(sweep.inputs.items["week1"])) == ("week1", 2)
-    other = desk.file("other.csv", delimited(TABLES["qa"]))
+    other = workspace.file("other.csv", delimited(TABLES["qa"]))
     with pytest.raises(
         UsageError, match=r"other\.csv has the shape qa, .*week1\.csv has the shape ratings"
     ):
-        desk.sweep(data=[f"{desk.folder}/week1.csv", other])
+        workspace.sweep(data=[f"{workspace.folder}/week1.csv", other])
     with pytest.raises(UsageError, match=r"there is no file .*month\*\.csv"):
-        desk.sweep(data=f"{desk.folder}/month*.csv")
+        workspace.sweep(data=f"{workspace.folder}/month*.csv")
 
 
-def test_a_data_set_on_the_hub_is_named_by_its_id(desk, monkeypatch):
+def test_a_data_set_on_the_hub_is_named_by_its_id(workspace, monkeypatch):
     def load_dataset(path, name, split):
         splits = {"train": objects(TABLES["qa"])[:1], "test": objects(TABLES["qa"])}
         asked.append((path, name, split))
@@ -240,29 +251,32 @@ def test_a_data_set_on_the_hub_is_named_by_its_id(desk, monkeypatch):
 
     asked = []
     monkeypatch.setattr("evalcluster.benchmarks.table.sources.download_rows", load_dataset)
-    assert len(desk.sweep(data="org/set-v1.5:ko:test").inputs.items["set-v1.5"]) == 2
-    assert len(desk.items(data="org/set:train")) == 1
+    assert len(workspace.sweep(data="org/set-v1.5:ko:test").inputs.items["set-v1.5"]) == 2
+    assert len(workspace.items(data="org/set:train")) == 1
     assert asked == [("org/set-v1.5", "ko", "test"), ("org/set", None, "train")]
     with pytest.raises(UsageError, match=r"has the splits train, test\. Choose one: org/set:SPLIT"):
-        desk.items(data="org/set")
+        workspace.items(data="org/set")
 
 
-def test_bytes_are_read_as_utf_8_and_matter_only_in_a_column_that_is_used(desk):
+def test_bytes_are_read_as_utf_8_and_matter_only_in_a_column_that_is_used(workspace):
     rows = [
         {"image": {"bytes": b"\x89PNG"}, "raw": b"\xff", "prompt": "p", "response": "é".encode()}
     ]
-    pd.DataFrame(rows).to_parquet(desk.folder / "t.parquet")
-    [item] = desk.items(data=desk.folder / "t.parquet")
+    pd.DataFrame(rows).to_parquet(workspace.folder / "t.parquet")
+    [item] = workspace.items(data=workspace.folder / "t.parquet")
     assert item.responses == ("é",)
     with pytest.raises(UsageError, match=r"row 1 .*column raw: the value is not text in UTF-8"):
-        desk.items(data=desk.folder / "t.parquet", columns={"response": "raw"})
+        workspace.items(data=workspace.folder / "t.parquet", columns={"response": "raw"})
 
 
-def test_a_table_in_memory_gives_the_items_of_its_file_and_names_its_bad_row(desk):
+def test_a_table_in_memory_gives_the_items_of_its_file_and_names_its_bad_row(workspace):
     rows = objects(TABLES["pairs"])
     with in_memory_source(rows) as source:
-        items = desk.sweep(data=source).inputs.items["data"]
-    assert items == desk.sweep(data=desk.file("data.json", json.dumps(rows))).inputs.items["data"]
+        items = workspace.sweep(data=source).inputs.items["data"]
+    assert (
+        items
+        == workspace.sweep(data=workspace.file("data.json", json.dumps(rows))).inputs.items["data"]
+    )
     with pytest.raises(UsageError, match="row 2 of the table, column prompt: the row has no text"):
         evaluate(
             action="plan",

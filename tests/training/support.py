@@ -43,18 +43,18 @@ def on_a_cpu(model):
     return resolve_model(model, has_gpus=lambda: False, has_vllm=False)
 
 
-def enrol(desk, base, rows, keys=None, **train):
-    keys = {"data": desk.table(rows), "action": "train", "train": train} | (keys or {})
-    sweep = desk.sweep({"base": {"path": str(base)}}, pinned=True, **keys)
+def plan_training(workspace, base, rows, keys=None, **train):
+    keys = {"data": workspace.table(rows), "action": "train", "train": train} | (keys or {})
+    sweep = workspace.sweep({"base": {"path": str(base)}}, pinned=True, **keys)
     return sweep, train_targets(sweep, on_a_cpu)
 
 
-def course_for(desk, base, rows, **train):
-    _, [target] = enrol(desk, base, rows, **train)
-    return training_job(target, wrong_answers(target, Store(desk.folder).call_store(True)))
+def job_for(workspace, base, rows, **train):
+    _, [target] = plan_training(workspace, base, rows, **train)
+    return training_job(target, wrong_answers(target, Store(workspace.folder).call_store(True)))
 
 
-def teach(job, output_dir, stop_after=None):
+def fit_here(job, output_dir, stop_after=None):
     """Returns its folder, and the steps that were made."""
     from evalcluster.training.loop import fit
 

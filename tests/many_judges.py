@@ -12,7 +12,7 @@ SYLLABLES = {"en": "ta re mi so lu ka ne vo".split(), "ko": list("가나다라�
 
 
 @dataclass(frozen=True, kw_only=True)
-class Babble(Benchmark):
+class NonsensePairs(Benchmark):
     number: int
     size: int
     words: int
@@ -55,10 +55,10 @@ def judge(n):
     return reply
 
 
-def run_crowd(desk, judges, benchmarks, size, words=200, **keys):
+def run_many_judges(workspace, judges, benchmarks, size, words=200, **keys):
     names = [f"{FAMILIES[n % len(FAMILIES)]}_{n + 1}b" for n in range(judges)]
     models = {name: {"price": 0.05 * 1.2**n * (1 + n % 4)} for n, name in enumerate(names)}
-    babble = {"_target_": "tests.crowd.Babble", "size": size, "words": words}
+    babble = {"_target_": "tests.many_judges.NonsensePairs", "size": size, "words": words}
     chosen = {f"benchmark_{n:02}": babble | {"number": n} for n in range(benchmarks)}
     replies = {name: judge(n) for n, name in enumerate(names)}
-    return desk.run(models, benchmark=chosen, reply=replies, **keys)
+    return workspace.run(models, benchmark=chosen, reply=replies, **keys)

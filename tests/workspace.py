@@ -20,7 +20,7 @@ from tests.scripted import respond, text_of
 from tests.support import pairs
 
 
-class Desk:
+class Workspace:
     def __init__(self, folder, config_dir=None):
         self.config_dir = config_dir
         self.folder = folder
