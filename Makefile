@@ -12,13 +12,18 @@ NICE := nice -n 15
 # Compiling every installed file takes minutes, so Python is left to compile those that it uses.
 unexport PYTHONDONTWRITEBYTECODE
 
+# Two parts of the tests run at once, and threads that spin in one would starve the other.
+test-%: export OMP_WAIT_POLICY := PASSIVE
+test-%: export OPENBLAS_NUM_THREADS := 1
+
 .PHONY: quickstart test test-ray test-rest models simulate lint test-vllm test-long
 
 quickstart: .venv/installed
 	$(BIN)/evalcluster
 
-# In two parts, which `make --jobs=2` runs side by side.
-test: test-ray test-rest
+# The tests are in two parts, which run side by side. Each prints its output when it ends.
+test: models
+	$(MAKE) --jobs=2 --keep-going --output-sync=target --assume-old=models test-ray test-rest
 
 test-ray: models
 	$(WITHIN) $(BIN)/pytest -m "ray and $(USUAL)"

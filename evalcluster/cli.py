@@ -37,9 +37,12 @@ keys (commas make a list; docs/configuration.md has them all):
   reference_judge=MODEL       what cascades send to, and domain gaps are measured against
   train.recipe=generate,evaluate,both or generation_head,classification_head,encoder
   engine=auto|vllm|transformers
+  executor=auto|local|ray     whether calls are made in this process or on Ray
   verdict=probabilities|text
+  ties=true|false             whether judges are offered a tie
   oracle=f1|exact_match|MODEL, answers_from=MODEL,..., samples=N
   limit=N, seed=N, data_dir=DIR, name=NAME, output_dir=DIR
+  run=N                       an earlier run to report or export, from action=list name=NAME
   require.METRIC.min=X, .max=X   a gate on the metric's interval
   cluster.address=ADDRESS, mlflow.uri=URI
 

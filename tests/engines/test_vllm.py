@@ -71,7 +71,6 @@ def test_attention_is_read_from_a_second_copy_of_a_model_that_vllm_runs(lab, tin
     assert kinds == {frozenset(["generate", "choose"]), frozenset(["attend"])}
 
 
-@pytest.mark.long
 def test_tensor_parallel_vllm_agrees_on_two_logical_gpus(lab, tiny_folder):
     calls = compare_engines(lab, tiny_folder, {"tensor_parallel": 2}, limit=3)
     assert len(calls) == 12

@@ -26,7 +26,6 @@ def cluster(hosts):
     return hosts
 
 
-@pytest.mark.long
 def test_a_submitted_sweep_trains_and_then_judges_as_an_embedded_one(lab, cluster, tiny_folder):
     head = cluster.head
     store = ["--backend-store-uri", lab.mlflow["uri"], "--artifacts-destination", lab.folder]
