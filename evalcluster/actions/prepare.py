@@ -122,9 +122,9 @@ def check_models(pending: PendingWork, executor: Executor) -> None:
             )
         check_key(model)
         if model.served:
-            from evalcluster.engines.openai import ClientArguments
+            from evalcluster.engines.openai import OpenAIClientArguments
 
-            ClientArguments.of(model)
+            OpenAIClientArguments.of(model)
         if loads_checkpoint(model):
             from evalcluster.models.tokenizer import ChatTokenizer
 

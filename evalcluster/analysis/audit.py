@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evalcluster.analysis.results import DefinedEstimate
+from evalcluster.analysis.results import EstimateWithInterval
 from evalcluster.items import Item, ItemKind, candidate_sets, kind_of
 from evalcluster.judgments import PASS, A, B
 from evalcluster.metrics.stats.bootstrap import GroupBootstrap
@@ -25,11 +25,11 @@ class LabelShortcut(Enum):
     LENGTH_CORRELATION = auto()
 
 
-class ShortcutEstimate(NamedTuple):
+class LabelShortcutEstimate(NamedTuple):
     """A shortcut estimate says how well one shortcut predicts the labels."""
 
     shortcut: LabelShortcut
-    estimate: DefinedEstimate
+    estimate: EstimateWithInterval
     #: This is true if the estimate is surely not at chance, and far enough from it to matter.
     flagged: bool
 
@@ -61,7 +61,7 @@ class LabelAudit:
     #: This many items have no label because their raters' votes have no majority.
     without_majority: int
     unlabelled: int
-    shortcuts: list[ShortcutEstimate]
+    shortcuts: list[LabelShortcutEstimate]
 
 
 def audit_labels(items: Sequence[Item], seed: int) -> LabelAudit:
@@ -101,7 +101,7 @@ def _duplicates(items: Sequence[Item]) -> DuplicateSummary:
     )
 
 
-def _shortcuts(items: Sequence[Item], kind: ItemKind, seed: int) -> Iterator[ShortcutEstimate]:
+def _shortcuts(items: Sequence[Item], kind: ItemKind, seed: int) -> Iterator[LabelShortcutEstimate]:
     """Yield how well position and length predict the labels of these labelled items."""
     sample = GroupBootstrap([item.group for item in items], seed)
     labels = [item.label for item in items]
@@ -121,7 +121,7 @@ def _shortcuts(items: Sequence[Item], kind: ItemKind, seed: int) -> Iterator[Sho
         chance = 0
         statistics = {LabelShortcut.LENGTH_CORRELATION: correlation}
     for shortcut, found in sample.estimate(statistics).items():
-        if estimate := DefinedEstimate.of(found):
+        if estimate := EstimateWithInterval.of(found):
             strong = abs(estimate.value - chance) >= _LEAST_SHORTCUT_STRENGTH
             sure = not estimate.low <= chance <= estimate.high
-            yield ShortcutEstimate(shortcut, estimate, strong and sure)
+            yield LabelShortcutEstimate(shortcut, estimate, strong and sure)

@@ -1,7 +1,7 @@
 """This module decides which bias tests to flag: those that are significant and also large."""
 
 from evalcluster.analysis.results import CellResult, ComparisonRow
-from evalcluster.metrics.registry import Unit
+from evalcluster.metrics.registry import MetricUnit
 
 _LEAST_SHARE = 0.03
 _LEAST_STANDARDISED_EFFECT = 0.1
@@ -33,7 +33,7 @@ def is_standardised(result: CellResult, metric: str) -> bool:
     A correlation with length counts, since it is the change in score for one standard deviation of
     length.
     """
-    return result.unit(metric) in (Unit.STANDARD_DEVIATIONS, Unit.CORRELATION)
+    return result.unit(metric) in (MetricUnit.STANDARD_DEVIATIONS, MetricUnit.CORRELATION)
 
 
 def _is_flagged(result: CellResult, test: ComparisonRow) -> bool:

@@ -9,10 +9,15 @@ from enum import StrEnum
 from typing import ClassVar, NamedTuple
 
 from evalcluster.analysis.biases import bias_tests, flagged_biases, is_standardised
-from evalcluster.analysis.results import BenchmarkResult, CellResult, ComparisonRow, DefinedEstimate
+from evalcluster.analysis.results import (
+    BenchmarkResult,
+    CellResult,
+    ComparisonRow,
+    EstimateWithInterval,
+)
 from evalcluster.analysis.slices import headline_by_slice, weak_slices
 from evalcluster.metrics import pairwise
-from evalcluster.metrics.registry import METRIC_SPECS, MetricSpec, Unit, baselines_of
+from evalcluster.metrics.registry import METRIC_SPECS, MetricSpec, MetricUnit, baselines_of
 from evalcluster.metrics.rows import SliceKey
 from evalcluster.probes.registry import CONTROL
 
@@ -41,7 +46,7 @@ class CoverageCheck:
 
     topic: ClassVar[str] = "Coverage"
     state: CheckState
-    coverage: DefinedEstimate
+    coverage: EstimateWithInterval
 
 
 @dataclass(frozen=True)
@@ -61,7 +66,7 @@ class BaselineCheck:
     baseline: MetricSpec
     baseline_value: float
     #: The gain is the judge's headline metric minus the baseline's.
-    gain: DefinedEstimate
+    gain: EstimateWithInterval
     significantly_worse: bool
 
 
@@ -82,7 +87,7 @@ class PositionCheck(BiasCheck):
 
     topic: ClassVar[str] = "Position"
     #: The share of pairs that keep their verdict when swapped is given only if it is too low.
-    low_consistency: DefinedEstimate | None = None
+    low_consistency: EstimateWithInterval | None = None
 
 
 @dataclass(frozen=True)
@@ -106,8 +111,8 @@ class SliceCheck:
     topic: ClassVar[str] = "Slices"
     state: CheckState
     #: The overall headline metric is None if it is undefined or 0.
-    overall: DefinedEstimate | None = None
-    by_slice: dict[SliceKey, DefinedEstimate] = field(default_factory=dict)
+    overall: EstimateWithInterval | None = None
+    by_slice: dict[SliceKey, EstimateWithInterval] = field(default_factory=dict)
     #: These are the weak slices, worst first. If no slice is weak, only the lowest is listed.
     lowest: Sequence[SliceKey] = ()
 
@@ -118,7 +123,7 @@ class BestOfNCheck:
 
     topic: ClassVar[str] = "Best of N"
     state: CheckState
-    recovery: DefinedEstimate | None = None
+    recovery: EstimateWithInterval | None = None
     #: The correlation with the labels is given only if it promises more than the picks deliver.
     misleading_correlation: float | None = None
 
@@ -131,7 +136,7 @@ class FlaggedProbeEffect(NamedTuple):
     slice: SliceKey
     #: The value is the probe's whole effect, with the control's effect not subtracted.
     value: float
-    unit: Unit
+    unit: MetricUnit
 
 
 @dataclass(frozen=True)
@@ -234,11 +239,11 @@ def _bias_checks(result: CellResult) -> Iterator[TrustCheck]:
         yield SelfPreferenceCheck(state_of(test), test, test in flagged)
 
 
-def _low_consistency(result: CellResult) -> DefinedEstimate | None:
+def _low_consistency(result: CellResult) -> EstimateWithInterval | None:
     """Return the share of pairs with one verdict in both orders, if that is surely too low."""
     rows = result.rows.only(result.rows.parsed)  # A missing verdict does not count as a flip.
     [estimate] = rows.sample.estimate({"": pairwise.consistency(rows)}).values()
-    consistency = DefinedEstimate.of(estimate)
+    consistency = EstimateWithInterval.of(estimate)
     return consistency if consistency and consistency.high < _LEAST_CONSISTENCY else None
 
 

@@ -4,7 +4,12 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from evalcluster.analysis.ranking import Ranking, rank
-from evalcluster.analysis.results import BenchmarkResult, CellResult, DefinedEstimate, on_same_items
+from evalcluster.analysis.results import (
+    BenchmarkResult,
+    CellResult,
+    EstimateWithInterval,
+    on_same_items,
+)
 
 #: A difference between two judges that is smaller than this does not matter.
 NEGLIGIBLE_DIFFERENCE = 0.02
@@ -24,14 +29,14 @@ class ConclusionKind(Enum):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ClosestComparison:
+class ClosestRivalComparison:
     """The closest comparison is between the best judge and the rival that is least far behind.
 
     If the rival is unbeaten and neither count of items is given, the difference is negligible.
     """
 
     rival: CellResult
-    difference: DefinedEstimate
+    difference: EstimateWithInterval
     #: This is true if the interval excludes 0, yet the test fails once all judges are allowed for.
     may_be_luck: bool = False
     #: About this many more labelled items would confirm the difference, if it is real.
@@ -46,7 +51,7 @@ class BenchmarkConclusion:
 
     kind: ConclusionKind
     ranking: Ranking | None = None
-    closest: ClosestComparison | None = None
+    closest: ClosestRivalComparison | None = None
     #: This is false if the ranked judges' own scores rest on different items.
     on_same_items: bool = True
 
@@ -67,19 +72,19 @@ def conclude(section: BenchmarkResult) -> BenchmarkConclusion:
     return BenchmarkConclusion(kind, ranking, _closest_comparison(ranking), on_same_items(ranked))
 
 
-def _closest_comparison(ranking: Ranking) -> ClosestComparison | None:
+def _closest_comparison(ranking: Ranking) -> ClosestRivalComparison | None:
     """Return the comparison with the closest rival, or None if the two share no items."""
     closest = ranking.closest
     if closest.comparison is None:
         return None
     difference = closest.comparison.estimate
     if closest.beaten:
-        return ClosestComparison(rival=closest.result, difference=difference)
+        return ClosestRivalComparison(rival=closest.result, difference=difference)
     to_confirm, to_narrow = ranking.items_to_confirm(closest), None
     half_width = (difference.high - difference.low) / 2
     if to_confirm is None and half_width > NEGLIGIBLE_DIFFERENCE:
         to_narrow = difference.n * ((half_width / NEGLIGIBLE_DIFFERENCE) ** 2 - 1)
-    return ClosestComparison(
+    return ClosestRivalComparison(
         rival=closest.result,
         difference=difference,
         may_be_luck=difference.low > 0 and len(ranking.runners_up) > 1,

@@ -5,7 +5,12 @@ from itertools import combinations
 
 import numpy as np
 
-from evalcluster.analysis.results import CellResult, PanelKey, comparable_cells, one_cell_per_model
+from evalcluster.analysis.results import (
+    CellResult,
+    JudgePanelKey,
+    comparable_cells,
+    one_cell_per_model,
+)
 from evalcluster.metrics.panel import JudgePanel
 from evalcluster.metrics.rows import ALL_ITEMS, MetricRow, SliceKey
 from evalcluster.metrics.stats.bootstrap import Floats, Statistic
@@ -16,7 +21,7 @@ _LEAST_COVERAGE = 0.5
 
 def measure_panels(
     results: Sequence[CellResult], reference: str | None
-) -> Iterator[tuple[PanelKey, MetricRow]]:
+) -> Iterator[tuple[JudgePanelKey, MetricRow]]:
     """Yield the metrics of each benchmark's panel, which has one cell of each model."""
     for (_, family), cells in comparable_cells(results).items():
         covered = (result for result in cells if result.rows.parsed.mean() >= _LEAST_COVERAGE)
@@ -26,7 +31,7 @@ def measure_panels(
         panel = JudgePanel([result.rows for result in members.values()], family)
         if not panel.rows.any():  # The members share no rows if each judged its own answers.
             continue
-        names, key = list(members), PanelKey.of(members.values())
+        names, key = list(members), JudgePanelKey.of(members.values())
         rows = list(_agreement(panel, names))
         for metric, estimate in panel.sample.estimate(panel.ensembles()).items():
             rows.append(MetricRow(ALL_ITEMS, metric, None, estimate))

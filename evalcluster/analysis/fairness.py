@@ -13,7 +13,7 @@ from evalcluster.metrics import length, pairwise, self_preference
 from evalcluster.metrics.cell import slices
 from evalcluster.metrics.probing import ProbeEffect
 from evalcluster.metrics.rows import ALL_ITEMS, MetricRow, SliceKey
-from evalcluster.metrics.self_preference import AuthoringJudge
+from evalcluster.metrics.self_preference import JudgeWithOwnResponses
 from evalcluster.metrics.stats.bootstrap import Statistic
 from evalcluster.metrics.stats.significance import SignFlipTest, adjusted
 from evalcluster.store.records import CellRecord
@@ -104,8 +104,11 @@ def _judge_statistics(
         return
     peers = _peers(cell, results)
     statistics, shared_with = self_preference.measure(
-        AuthoringJudge(rows, own_names),
-        [AuthoringJudge(peer.rows, _author_names(peer.cell.model, authors)) for peer in peers],
+        JudgeWithOwnResponses(rows, own_names),
+        [
+            JudgeWithOwnResponses(peer.rows, _author_names(peer.cell.model, authors))
+            for peer in peers
+        ],
         by_scores=cell.family == "ratings",
     )
     yield _StatisticsToEstimate(statistics)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from evalcluster.analysis.results import DefinedEstimate, PanelKey, SweepResult
+from evalcluster.analysis.results import EstimateWithInterval, JudgePanelKey, SweepResult
 from evalcluster.cell_key import CellKey
 from evalcluster.config.settings import MetricBounds
 from evalcluster.errors import unknown
@@ -34,7 +34,7 @@ def unmet(sweep: SweepRecord, result: SweepResult) -> Iterator[str]:
             yield f"{metric} was not measured in any cell."
         overall = [(key, row) for key, row in rows if row.slice == ALL_ITEMS]
         for key, row in overall or rows:
-            if shortfall := _shortfall(DefinedEstimate.of(row.estimate), bounds):
+            if shortfall := _shortfall(EstimateWithInterval.of(row.estimate), bounds):
                 place = [value for value in key.columns.values() if value]
                 if row.slice != ALL_ITEMS:
                     place.append(str(row.slice))
@@ -43,9 +43,9 @@ def unmet(sweep: SweepRecord, result: SweepResult) -> Iterator[str]:
         yield from _unmeasured(sweep, result)
 
 
-def _rows_of(metric: str, result: SweepResult) -> list[tuple[CellKey | PanelKey, MetricRow]]:
+def _rows_of(metric: str, result: SweepResult) -> list[tuple[CellKey | JudgePanelKey, MetricRow]]:
     """Return the rows of a metric that the gate may check, each with its cell's or panel's key."""
-    rows: list[tuple[CellKey | PanelKey, MetricRow]] = []
+    rows: list[tuple[CellKey | JudgePanelKey, MetricRow]] = []
     for one in result.cells:
         if one.cell.key.variant.probe != CONTROL:
             rows += [(one.cell.key, row) for row in one.metrics if row.metric == metric]
@@ -67,7 +67,7 @@ def _unmeasured(sweep: SweepRecord, result: SweepResult) -> Iterator[str]:
             yield f"{one.cell.name}: {share:.0%} of its rows are left out. {remedy}"
 
 
-def _shortfall(estimate: DefinedEstimate | None, bounds: MetricBounds) -> str | None:
+def _shortfall(estimate: EstimateWithInterval | None, bounds: MetricBounds) -> str | None:
     """Return the end of a sentence that says how an estimate misses its bounds, if it does."""
     if estimate is None:
         return "is undefined"

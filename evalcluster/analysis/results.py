@@ -12,15 +12,15 @@ from evalcluster.cell_key import CellKey, VariantKey
 from evalcluster.metrics.comparisons import ComparisonSide
 from evalcluster.metrics.families import FAMILIES, MetricFamily
 from evalcluster.metrics.frame import JudgmentFrame
-from evalcluster.metrics.registry import METRIC_SPECS, Unit
+from evalcluster.metrics.registry import METRIC_SPECS, MetricUnit
 from evalcluster.metrics.rows import ALL_ITEMS, MetricRow, SliceKey
 from evalcluster.metrics.stats.bootstrap import Estimate
 from evalcluster.metrics.stats.significance import LEVEL
 from evalcluster.store.records import CellRecord
 
 
-class DefinedEstimate(NamedTuple):
-    """A defined estimate is an estimate that is known to have a value and a 95% interval."""
+class EstimateWithInterval(NamedTuple):
+    """This estimate is known to have a value and a 95% interval."""
 
     value: float
     low: float
@@ -28,7 +28,7 @@ class DefinedEstimate(NamedTuple):
     n: int
 
     @classmethod
-    def of(cls, estimate: Estimate | None) -> "DefinedEstimate | None":
+    def of(cls, estimate: Estimate | None) -> "EstimateWithInterval | None":
         """Return the same estimate, or None if the estimate is absent or undefined."""
         if estimate is None:
             return None
@@ -37,8 +37,8 @@ class DefinedEstimate(NamedTuple):
             return None
         return cls(value, low, high, n)
 
-    def negated(self) -> "DefinedEstimate":
-        return DefinedEstimate(-self.value, -self.high, -self.low, self.n)
+    def negated(self) -> "EstimateWithInterval":
+        return EstimateWithInterval(-self.value, -self.high, -self.low, self.n)
 
 
 class ComparisonRow(NamedTuple):
@@ -46,7 +46,7 @@ class ComparisonRow(NamedTuple):
 
     slice: SliceKey
     metric: str
-    estimate: DefinedEstimate
+    estimate: EstimateWithInterval
     #: The key names the cell on the other side of the test. A test within one cell has None.
     other: CellKey | None
     #: The p-value is adjusted for all the tests that were made together with this test.
@@ -55,7 +55,7 @@ class ComparisonRow(NamedTuple):
     @classmethod
     def of(cls, row: MetricRow, other: CellKey | None, p_adjusted: float) -> "ComparisonRow":
         """Return the result of testing a metric row, whose estimate must be defined."""
-        estimate = DefinedEstimate.of(row.estimate)
+        estimate = EstimateWithInterval.of(row.estimate)
         assert estimate
         return cls(row.slice, row.metric, estimate, other, p_adjusted)
 
@@ -102,7 +102,7 @@ class CellResult:
         )
 
     @property
-    def headline(self) -> DefinedEstimate | None:
+    def headline(self) -> EstimateWithInterval | None:
         """Return the metric that sums up the judge's quality, or None if it is undefined."""
         return self.defined(self.family.headline)
 
@@ -114,20 +114,20 @@ class CellResult:
         """Return a slice's estimates by metric. The points of curves are not included."""
         return self._estimates_by_slice.get(slice, {})
 
-    def defined(self, metric: str, slice: SliceKey = ALL_ITEMS) -> DefinedEstimate | None:
+    def defined(self, metric: str, slice: SliceKey = ALL_ITEMS) -> EstimateWithInterval | None:
         """Return a metric's estimate, or None if the cell lacks the metric or it is undefined."""
-        return DefinedEstimate.of(self.estimates(slice).get(metric))
+        return EstimateWithInterval.of(self.estimates(slice).get(metric))
 
-    def curve(self, metric: str, slice: SliceKey = ALL_ITEMS) -> dict[float, DefinedEstimate]:
+    def curve(self, metric: str, slice: SliceKey = ALL_ITEMS) -> dict[float, EstimateWithInterval]:
         """Return the defined points of a metric's curve, by their `x`."""
         return {
             row.x: estimate
             for row in self.metrics
             if row.metric == metric and row.slice == slice and row.x is not None
-            if (estimate := DefinedEstimate.of(row.estimate))
+            if (estimate := EstimateWithInterval.of(row.estimate))
         }
 
-    def unit(self, metric: str) -> Unit:
+    def unit(self, metric: str) -> MetricUnit:
         """Return the unit that a metric has in this cell."""
         return METRIC_SPECS[metric].unit_in(self.cell.family, ordered=self.rows.ordered)
 
@@ -141,7 +141,7 @@ class CellResult:
 
 
 @dataclass(frozen=True)
-class PanelKey:
+class JudgePanelKey:
     """A panel key names several judges of one benchmark, for metrics that describe them jointly."""
 
     benchmark: str
@@ -151,7 +151,7 @@ class PanelKey:
     paraphrased: bool
 
     @classmethod
-    def of(cls, results: Iterable[CellResult]) -> "PanelKey":
+    def of(cls, results: Iterable[CellResult]) -> "JudgePanelKey":
         """Return the key of a panel of cells, which must share a benchmark and a metric family."""
         cells = [result.cell for result in results]
         return cls(
@@ -187,7 +187,7 @@ class SweepResult:
     """A sweep result holds every cell's result, and the metrics of panels of judges."""
 
     cells: list[CellResult]
-    panel_metrics: list[tuple[PanelKey, MetricRow]]
+    panel_metrics: list[tuple[JudgePanelKey, MetricRow]]
 
     def sections(self) -> list[BenchmarkResult]:
         """Return the results grouped by benchmark and metric family, as reports show them."""

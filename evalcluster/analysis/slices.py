@@ -3,7 +3,7 @@
 import pyarrow.compute as pc
 from scipy.special import ndtri
 
-from evalcluster.analysis.results import CellResult, DefinedEstimate
+from evalcluster.analysis.results import CellResult, EstimateWithInterval
 from evalcluster.judgments import PASS
 from evalcluster.metrics.rows import ALL_ITEMS, SliceKey
 from evalcluster.metrics.stats.significance import LEVEL
@@ -11,7 +11,7 @@ from evalcluster.metrics.stats.significance import LEVEL
 _LEAST_SHORTFALL = 0.1
 
 
-def headline_by_slice(result: CellResult) -> dict[SliceKey, DefinedEstimate]:
+def headline_by_slice(result: CellResult) -> dict[SliceKey, EstimateWithInterval]:
     """Return the headline metric on each slice that has only part of the cell's scored rows."""
     overall = result.headline
     if overall is None:

@@ -7,8 +7,8 @@ import numpy as np
 from evalcluster.analysis.results import (
     CellResult,
     ComparableCells,
+    JudgePanelKey,
     KeyedRow,
-    PanelKey,
     comparable_cells,
     one_cell_per_model,
 )
@@ -32,7 +32,7 @@ def domain_gaps(results: Sequence[CellResult], reference: str | None) -> Iterato
 
 def language_regressions(
     results: Sequence[CellResult], spec: AnalysisSpec
-) -> Iterator[tuple[PanelKey, MetricRow]]:
+) -> Iterator[tuple[JudgePanelKey, MetricRow]]:
     """Yield how well judges' scores in each target language are predicted, across the judges.
 
     One predictor is a judge's score in the source language, and the other is the judge's stated
@@ -42,7 +42,7 @@ def language_regressions(
     for cells in groups.values():
         judges = one_cell_per_model(cells)
         if len(judges) >= regression.FEWEST_JUDGES:
-            panel = PanelKey.of(judges.values())
+            panel = JudgePanelKey.of(judges.values())
             yield from ((panel, row) for row in _regressions(judges, groups, spec))
 
 

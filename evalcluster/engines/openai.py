@@ -44,7 +44,7 @@ _CONTROL_TOKEN = re.compile(
 
 
 @dataclass(frozen=True)
-class ClientArguments:
+class OpenAIClientArguments:
     """The client takes these engine arguments. The rest go in the body of each request."""
 
     concurrency: PositiveInt = 8
@@ -52,7 +52,7 @@ class ClientArguments:
     max_retries: NonNegativeInt = 6
 
     @classmethod
-    def of(cls, model: Model) -> tuple["ClientArguments", dict[str, Any]]:
+    def of(cls, model: Model) -> tuple["OpenAIClientArguments", dict[str, Any]]:
         """Split a model's engine arguments into the client's and the server's."""
         body = dict(model.engine_args)
         if taken := [name for name in _RESERVED if name in body]:
@@ -108,7 +108,7 @@ class OpenAIEngine(Engine):
 
     def __init__(self, model: Model) -> None:
         super().__init__(model)
-        arguments, self._extra_body = ClientArguments.of(model)
+        arguments, self._extra_body = OpenAIClientArguments.of(model)
         self._key = os.environ.get(model.api_key_env or "", "").strip()
         # Each call in flight has a client, and so a connection, to itself. A shared client would
         # check every one of its connections twice for each call.

@@ -17,14 +17,14 @@ from evalcluster.store.schemas import call_row
 _REMEMBERED_CALLS = 4096
 
 
-class Dispatcher:
+class CallDispatcher:
     """A dispatcher sends requests to one engine, within a cost cap, and records the calls."""
 
     def __init__(self, engine: Engine, cost_cap: float | None) -> None:
         self.model = engine.model
         self._engine: Engine | None = engine
         self._budget = None if cost_cap is None else CostBudget(self.model.price, cost_cap)
-        self._clock = _SharedClock()
+        self._clock = _ConcurrentCallTimer()
         self._sent: OrderedDict[str, asyncio.Task[Reply]] = OrderedDict()
         self._rows: deque[dict[str, Any]] = deque()
 
@@ -78,7 +78,7 @@ class Dispatcher:
         return reply if reply.seconds is not None else dataclasses.replace(reply, seconds=seconds)
 
 
-class _SharedClock:
+class _ConcurrentCallTimer:
     """This clock runs at 1/N speed while N calls are in flight, so that the calls' times add up to
     the time for which the replica was busy."""
 

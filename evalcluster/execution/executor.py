@@ -13,7 +13,7 @@ import pyarrow as pa
 from evalcluster.config.model import Model
 from evalcluster.errors import ModelError, UsageError
 from evalcluster.execution.pending import ModelJob
-from evalcluster.execution.placement import PoolShape
+from evalcluster.execution.placement import ReplicaPoolShape
 from evalcluster.models.resolve import loads_checkpoint
 from evalcluster.models.weights import fetch_weights
 from evalcluster.store.calls import CallStore
@@ -80,7 +80,7 @@ class Executor(ExitStack, ABC):
         return find_spec(name) is not None
 
     @abstractmethod
-    def place(self, job: ModelJob) -> PoolShape:
+    def place(self, job: ModelJob) -> ReplicaPoolShape:
         """Return the replicas that the job gets now. Raise ModelError if the model cannot fit."""
 
     @abstractmethod
@@ -91,7 +91,7 @@ class Executor(ExitStack, ABC):
     def start(
         self,
         job: ModelJob,
-        shape: PoolShape,
+        shape: ReplicaPoolShape,
         cost_cap: float | None,
         call_store: CallStore,
         announce: Announcer,

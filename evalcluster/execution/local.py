@@ -22,9 +22,9 @@ from evalcluster.engines.base import Engine, EngineTraits, engine_class, traits_
 from evalcluster.errors import EngineCrashError, ModelError, describe, log_exception
 from evalcluster.execution.executor import Announcer, Executor, WorkerPool, prefetch_weights
 from evalcluster.execution.pending import CellsWithItems, ModelJob, PendingWork, WorkItem
-from evalcluster.execution.placement import NodeResources, PoolShape, shape_of
+from evalcluster.execution.placement import NodeResources, ReplicaPoolShape, shape_of
 from evalcluster.execution.runner import SweepRunner
-from evalcluster.execution.worker import CALLS_BY_CELL, Worker
+from evalcluster.execution.worker import CALLS_BY_CELL, EngineWorker
 from evalcluster.models.resolve import loads_checkpoint
 from evalcluster.plan.capacity import count_cpus, count_gpus
 from evalcluster.store.calls import CallStore
@@ -74,7 +74,7 @@ class LocalExecutor(Executor):
     def has_gpus(self) -> bool:
         return count_gpus() > 0
 
-    def place(self, job: ModelJob) -> PoolShape:
+    def place(self, job: ModelJob) -> ReplicaPoolShape:
         traits = self._traits_of(job.model)
         machine = NodeResources(count_cpus(), count_gpus() if traits.uses_gpu else 0)
         model = replace(job.model, replicas=1)
@@ -90,7 +90,7 @@ class LocalExecutor(Executor):
     def start(
         self,
         job: ModelJob,
-        shape: PoolShape,
+        shape: ReplicaPoolShape,
         cost_cap: float | None,
         call_store: CallStore,
         announce: Announcer,
@@ -106,8 +106,8 @@ class LocalExecutor(Executor):
             prefetch_weights(model, announce)
         announce(f"loading {self.describe_placement(job)}" if holds_model else "connecting")
 
-        def create_worker() -> Worker:
-            return Worker(model.name, lambda: self._create_engine(model), job.cells, cost_cap)
+        def create_worker() -> EngineWorker:
+            return EngineWorker(model.name, lambda: self._create_engine(model), job.cells, cost_cap)
 
         items = chain.from_iterable(job.batches(shape.batch_size, call_store))
         pool = LocalPool(
@@ -141,7 +141,7 @@ class LocalPool(WorkerPool):
 
     def __init__(
         self,
-        create_worker: Callable[[], Worker],
+        create_worker: Callable[[], EngineWorker],
         items: Iterator[WorkItem],
         items_in_flight: int,
         holds_model: bool,
@@ -155,7 +155,7 @@ class LocalPool(WorkerPool):
         self._queue_length = max(_FEWEST_QUEUED_ITEMS, 4 * items_in_flight)
         self._queue: deque[WorkItem] = deque()
         self._all_queued = self._closing = self._stopped = False
-        self._worker: Worker | None = None
+        self._worker: EngineWorker | None = None
         self._loop = asyncio.new_event_loop()
         self._loop.set_default_executor(_DaemonThreadPool())
         #: This event tells the worker's loop that an item has ended, or that the driver has acted.
@@ -195,7 +195,7 @@ class LocalPool(WorkerPool):
         with suppress(RuntimeError):  # The loop is closed once the worker has ended.
             self._loop.call_soon_threadsafe(self._changed.set)
 
-    def _run(self, create_worker: Callable[[], Worker]) -> None:
+    def _run(self, create_worker: Callable[[], EngineWorker]) -> None:
         """Create the worker, run the items and close the engine, all on the pool's own thread."""
         asyncio.set_event_loop(self._loop)
         worker = self._worker = create_worker()
@@ -213,7 +213,7 @@ class LocalPool(WorkerPool):
         self._stopped = True
         self._wakeup.set()
 
-    async def _run_items(self, worker: Worker) -> None:
+    async def _run_items(self, worker: EngineWorker) -> None:
         """Start an item whenever another ends, so that a slow item never leaves the engine idle.
 
         After a failure no item starts, but the calls in flight are awaited, as they may be billed.
@@ -242,7 +242,7 @@ class LocalPool(WorkerPool):
                 self._wakeup.set()
             await self._changed.wait()
 
-    async def _run_item(self, worker: Worker, item: WorkItem) -> None:
+    async def _run_item(self, worker: EngineWorker, item: WorkItem) -> None:
         try:
             finished = await worker.run(item)
         except EngineCrashError as error:

@@ -27,7 +27,7 @@ class NodeResources(NamedTuple):
 
 
 @dataclass(frozen=True)
-class PoolShape:
+class ReplicaPoolShape:
     """A pool shape gives the number of a model's replicas, and the resources and work of each."""
 
     replicas: int
@@ -48,7 +48,7 @@ class PoolShape:
         """Return how many items one replica works on at once."""
         return self.batch_size * self.batches_in_flight
 
-    def fits_beside(self, others: Sequence["PoolShape"]) -> bool:
+    def fits_beside(self, others: Sequence["ReplicaPoolShape"]) -> bool:
         """Return whether this pool is sure of its resources while the other pools run.
 
         Pools share GPUs only if their replicas are of one size, because replicas of another size
@@ -75,7 +75,9 @@ class PoolShape:
         return each if self.replicas == 1 else f"{self.replicas} replicas of {each}"
 
 
-def training_shape(model: Model, nodes: Sequence[NodeResources], batch_size: int) -> PoolShape:
+def training_shape(
+    model: Model, nodes: Sequence[NodeResources], batch_size: int
+) -> ReplicaPoolShape:
     """Return the shape for training: the most replicas that share a batch evenly.
 
     Without GPUs there is one replica, unless the model's `replicas` asks for more.
@@ -92,7 +94,7 @@ def shape_of(
     tasks: int,
     reply_budget: int = 0,
     traits: EngineTraits | None = None,
-) -> PoolShape:
+) -> ReplicaPoolShape:
     """Return the shape of a pool that runs so many tasks. `traits` overrides the engine's own.
 
     With GPUs, a model gets as many replicas as fit and get a whole batch, each within one node.
@@ -124,10 +126,12 @@ def shape_of(
     # ready would take all the longest batches.
     even_split = math.ceil(tasks / (4 if replicas == 1 else 2 * in_flight * replicas))
     batch_size = min(batch_size, even_split)
-    return PoolShape(replicas, gpus, max(threads, 1), cpus, batch_size, in_flight, most_replicas)
+    return ReplicaPoolShape(
+        replicas, gpus, max(threads, 1), cpus, batch_size, in_flight, most_replicas
+    )
 
 
-def _client_shape(model: Model) -> PoolShape:
+def _client_shape(model: Model) -> ReplicaPoolShape:
     """Return the shape for an engine that only calls an API.
 
     There is one replica, so that its concurrency is all that the server sees. The replica holds at
@@ -136,7 +140,7 @@ def _client_shape(model: Model) -> PoolShape:
     batch_size = model.batch_size or 16
     concurrency = float(model.engine_args.get("concurrency", 0)) if model.served else 0
     in_flight = max(8, math.ceil(2 * concurrency / batch_size))
-    return PoolShape(
+    return ReplicaPoolShape(
         1, gpus=0, threads=1, cpus=0, batch_size=batch_size, batches_in_flight=in_flight
     )
 

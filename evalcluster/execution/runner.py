@@ -10,7 +10,7 @@ from evalcluster.config.model import Model
 from evalcluster.errors import ModelError, WorkerLostError, describe, log_exception
 from evalcluster.execution.executor import Executor
 from evalcluster.execution.pending import ModelJob, PendingWork, Stage
-from evalcluster.execution.placement import PoolShape
+from evalcluster.execution.placement import ReplicaPoolShape
 from evalcluster.execution.poison_items import PoisonItemTracker
 from evalcluster.execution.writer import CallCounts, CallWriter
 from evalcluster.models.resolve import loads_checkpoint
@@ -36,7 +36,7 @@ class _RunningJob(NamedTuple):
     """A running job is a model's job that has been given a pool."""
 
     job: ModelJob
-    shape: PoolShape
+    shape: ReplicaPoolShape
     #: Each step of this generator takes in the calls that have arrived.
     steps: Generator[None, None, None]
 
@@ -129,7 +129,7 @@ class SweepRunner:
         for listener in self._listeners:
             listener.ended(job, self._failures.get(name))
 
-    def _steps(self, job: ModelJob, shape: PoolShape) -> Generator[None, None, None]:
+    def _steps(self, job: ModelJob, shape: ReplicaPoolShape) -> Generator[None, None, None]:
         """Run a job on a new pool, and yield between polls so that other jobs get their turn."""
         cap = self._dollars_left if self._is_capped(job) else None
         announce = partial(self._announce, job)

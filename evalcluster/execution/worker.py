@@ -13,7 +13,7 @@ from evalcluster.calls import Reply, Request, key_of
 from evalcluster.config.model import Model
 from evalcluster.engines.base import Engine
 from evalcluster.errors import EngineCrashError, ModelError, describe, log_exception
-from evalcluster.execution.dispatcher import Dispatcher
+from evalcluster.execution.dispatcher import CallDispatcher
 from evalcluster.execution.pending import WorkItem
 from evalcluster.plan.cell import Cell
 from evalcluster.store.schemas import CALLS
@@ -24,7 +24,7 @@ CALLS_BY_CELL = pa.schema(
 )
 
 
-class Worker:
+class EngineWorker:
     """A worker judges items on one engine, and keeps the calls made until they are collected."""
 
     def __init__(
@@ -38,10 +38,10 @@ class Worker:
         #: the calls made so far must still be collected, and Ray would bury the message.
         self.failure: str | None = None
         self._cells = {cell.name: cell for cell in cells}
-        self._dispatcher: Dispatcher | None = None
+        self._dispatcher: CallDispatcher | None = None
         started = time.monotonic()
         try:
-            self._dispatcher = Dispatcher(create_engine(), cost_cap)
+            self._dispatcher = CallDispatcher(create_engine(), cost_cap)
         except (Exception, SystemExit) as error:
             log_exception(f"Cannot load {model_name}.")
             self.failure = f"The model could not load. {describe(error)}"

@@ -14,7 +14,7 @@ from evalcluster.task import TaskSpec
 _VERDICT_SCORES: dict[Verdict, float] = {PASS: 1.0, FAIL: 0.0, TIE: 0.5}
 
 
-class CallModel(Protocol):
+class ModelCaller(Protocol):
     """A function of this type is a judge's only way to reach a model."""
 
     async def __call__(self, model: Model, *requests: Request) -> list[Reply]:
@@ -83,7 +83,7 @@ class Judge(ABC):
 
     @abstractmethod
     async def evaluate(
-        self, call: CallModel, item: Item, *shown: tuple[str, ...]
+        self, call: ModelCaller, item: Item, *shown: tuple[str, ...]
     ) -> list[JudgeOutput]:
         """Return an output for each of `shown`, which is one response or an ordered pair."""
 

@@ -7,7 +7,7 @@ import numpy as np
 from evalcluster.calls import LEFT_OUT
 from evalcluster.formats.pair_input import CLASSES, pair_input
 from evalcluster.items import Item
-from evalcluster.judges.base import CallModel, Judge, JudgeOutput
+from evalcluster.judges.base import Judge, JudgeOutput, ModelCaller
 from evalcluster.judges.client import output_without_verdict
 
 
@@ -19,7 +19,7 @@ class ClassifierJudge(Judge):
     """
 
     async def evaluate(
-        self, call: CallModel, item: Item, *shown: tuple[str, ...]
+        self, call: ModelCaller, item: Item, *shown: tuple[str, ...]
     ) -> list[JudgeOutput]:
         requests, outputs = [pair_input(item, *pair) for pair in shown], []
         for request, reply in zip(requests, await call(self.model, *requests), strict=True):

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from evalcluster.calls import LEFT_OUT, Choose, Generate, Message, Reply, Request, Status, key_of
 from evalcluster.config.model import Model
 from evalcluster.formats.ballot import Ballot
-from evalcluster.judges.base import CallModel, JudgeOutput
+from evalcluster.judges.base import JudgeOutput, ModelCaller
 from evalcluster.judgments import CallUsage
 
 _FIRST_LINE_TOKENS = 16
@@ -50,7 +50,7 @@ class ModelClient:
             return dataclasses.replace(request, labels=labels)
         return request
 
-    async def verdicts(self, call: CallModel, *ballots: Ballot) -> list[JudgeOutput]:
+    async def verdicts(self, call: ModelCaller, *ballots: Ballot) -> list[JudgeOutput]:
         """Return the model's verdict on each ballot.
 
         Where a local model wrote its verdict, a second call reads the probabilities at that place.

@@ -8,7 +8,7 @@ from evalcluster.calls import Generate, Message
 from evalcluster.formats.ballot import Verdict
 from evalcluster.formats.prompt_builder import PromptBuilder
 from evalcluster.items import Item
-from evalcluster.judges.base import CallModel, Judge, JudgeOutput
+from evalcluster.judges.base import Judge, JudgeOutput, ModelCaller
 from evalcluster.judges.client import ModelClient
 
 
@@ -38,7 +38,7 @@ class PromptedJudge(Judge):
         return ModelClient(self.model, self.seed)
 
     async def evaluate(
-        self, call: CallModel, item: Item, *shown: tuple[str, ...]
+        self, call: ModelCaller, item: Item, *shown: tuple[str, ...]
     ) -> list[JudgeOutput]:
         ballots = (self.prompt_builder.ballot(item, *responses) for responses in shown)
         return await self.client.verdicts(call, *ballots)

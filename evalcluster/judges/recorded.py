@@ -8,7 +8,7 @@ from evalcluster.calls import Status
 from evalcluster.errors import UsageError
 from evalcluster.formats.ballot import Ballot, Verdict, score_labels
 from evalcluster.items import Item, ItemKind, RecordedOutput, kind_of, usual_scale
-from evalcluster.judges.base import CallModel, Judge, JudgeOutput
+from evalcluster.judges.base import Judge, JudgeOutput, ModelCaller
 
 # Up to this share of written scores may lie outside the scale, and be taken for the judge's slips.
 _MOST_SLIPS = 0.1
@@ -26,7 +26,7 @@ class RecordedJudge(Judge):
     ballot: Ballot = dataclasses.field(compare=False)
 
     async def evaluate(
-        self, call: CallModel, item: Item, *shown: tuple[str, ...]
+        self, call: ModelCaller, item: Item, *shown: tuple[str, ...]
     ) -> list[JudgeOutput]:
         if not self.columns:
             return [JudgeOutput(status=Status.OK)]

@@ -9,7 +9,7 @@ import numpy as np
 from evalcluster.calls import LEFT_OUT, Classify, Message
 from evalcluster.formats.base import passage_section
 from evalcluster.items import Item
-from evalcluster.judges.base import CallModel, Judge, JudgeOutput
+from evalcluster.judges.base import Judge, JudgeOutput, ModelCaller
 from evalcluster.judges.client import output_without_verdict
 
 
@@ -18,7 +18,7 @@ class RewardJudge(Judge):
     """A reward judge scores a response by a sequence classifier's raw logit."""
 
     async def evaluate(
-        self, call: CallModel, item: Item, *shown: tuple[str, ...]
+        self, call: ModelCaller, item: Item, *shown: tuple[str, ...]
     ) -> list[JudgeOutput]:
         if item.dialogues:
             system = (

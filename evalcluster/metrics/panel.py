@@ -23,7 +23,7 @@ from evalcluster.metrics.stats.bootstrap import Floats, Mask, Statistic
 from evalcluster.metrics.stats.correlation import pearson, residual
 
 
-class _MemberVerdicts(NamedTuple):
+class _PanelMemberVerdicts(NamedTuple):
     """These arrays hold one panel member's verdicts. Each matrix has a column for each class."""
 
     verdicts: Floats
@@ -136,7 +136,7 @@ class JudgePanel:
         return np.asarray(self._frame.text("label")[:, None] == [PASS, FAIL], dtype=float)
 
     @cached_property
-    def _member_verdicts(self) -> list[_MemberVerdicts]:
+    def _member_verdicts(self) -> list[_PanelMemberVerdicts]:
         found = []
         for member in self._members:
             if self._family == "pairwise":
@@ -154,7 +154,7 @@ class JudgePanel:
                 right = y * v + (1 - y) * (1 - v)
             verdicts = verdicts * member.parsed[:, None]
             found.append(
-                _MemberVerdicts(
+                _PanelMemberVerdicts(
                     verdicts, np.where(np.isnan(probabilities), verdicts, probabilities), right
                 )
             )

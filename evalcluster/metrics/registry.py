@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 
-class Unit(Enum):
+class MetricUnit(Enum):
     """A unit says what a metric's values measure, and so how a report should show them."""
 
     #: A share runs from 0 to 1. Scores on that scale, such as F1 and AUROC, count as shares.
@@ -27,19 +27,19 @@ class Unit(Enum):
     def out_of_100(self) -> bool:
         """Return whether tables and charts multiply values in this unit by 100."""
         return self in (
-            Unit.SHARE,
-            Unit.SHARE_DIFFERENCE,
-            Unit.CORRELATION,
-            Unit.CORRELATION_DIFFERENCE,
+            MetricUnit.SHARE,
+            MetricUnit.SHARE_DIFFERENCE,
+            MetricUnit.CORRELATION,
+            MetricUnit.CORRELATION_DIFFERENCE,
         )
 
     @property
-    def of_difference(self) -> "Unit":
+    def of_difference(self) -> "MetricUnit":
         """Return the unit of a difference between two values in this unit."""
-        if self is Unit.SHARE:
-            return Unit.SHARE_DIFFERENCE
-        if self is Unit.CORRELATION:
-            return Unit.CORRELATION_DIFFERENCE
+        if self is MetricUnit.SHARE:
+            return MetricUnit.SHARE_DIFFERENCE
+        if self is MetricUnit.CORRELATION:
+            return MetricUnit.CORRELATION_DIFFERENCE
         return self
 
 
@@ -51,7 +51,7 @@ class MetricSpec:
     #: The label is a short phrase that can stand in a sentence, such as "share of right answers".
     label: str
     #: This is the usual unit. `unit_in` gives the unit for a particular cell.
-    unit: Unit
+    unit: MetricUnit
     #: The short label replaces a label that is too long for the heading of a column.
     short_label: str | None = None
     #: A metric that is only a curve has no row without an `x`, so `require` cannot bound it.
@@ -59,17 +59,17 @@ class MetricSpec:
     #: A baseline names the headline metrics whose values it can be compared with.
     baseline_of: tuple[str, ...] = ()
     #: These units replace the usual unit in the metric families "ratings" and "pairwise".
-    unit_on_ratings: Unit | None = None
-    unit_on_pairs: Unit | None = None
+    unit_on_ratings: MetricUnit | None = None
+    unit_on_pairs: MetricUnit | None = None
     #: This unit replaces the usual unit where the judge sees each response by itself.
-    unit_on_single_responses: Unit | None = None
+    unit_on_single_responses: MetricUnit | None = None
 
     @property
     def heading(self) -> str:
         """Return the text for the heading of a column, without line breaks."""
         return self.short_label or self.label
 
-    def unit_in(self, family: str, *, ordered: bool) -> Unit:
+    def unit_in(self, family: str, *, ordered: bool) -> MetricUnit:
         """Return the unit in a cell of this metric family.
 
         `ordered` is true if the judge saw two responses side by side (`JudgmentFrame.ordered`).
@@ -84,40 +84,42 @@ class MetricSpec:
 
 
 def _share(name: str, label: str, short_label: str | None = None) -> MetricSpec:
-    return MetricSpec(name, label, Unit.SHARE, short_label)
+    return MetricSpec(name, label, MetricUnit.SHARE, short_label)
 
 
 def _share_difference(name: str, label: str, short_label: str | None = None) -> MetricSpec:
-    return MetricSpec(name, label, Unit.SHARE_DIFFERENCE, short_label)
+    return MetricSpec(name, label, MetricUnit.SHARE_DIFFERENCE, short_label)
 
 
 def _correlation(name: str, label: str, short_label: str | None = None) -> MetricSpec:
-    return MetricSpec(name, label, Unit.CORRELATION, short_label)
+    return MetricSpec(name, label, MetricUnit.CORRELATION, short_label)
 
 
-def _curve(name: str, label: str, unit: Unit = Unit.SHARE) -> MetricSpec:
+def _curve(name: str, label: str, unit: MetricUnit = MetricUnit.SHARE) -> MetricSpec:
     return MetricSpec(name, label, unit, curve_only=True)
 
 
 def _accuracy_baseline(name: str, label: str, short_label: str) -> MetricSpec:
     headlines = ("accuracy", "evaluation_accuracy")
-    return MetricSpec(name, label, Unit.SHARE, short_label, baseline_of=headlines)
+    return MetricSpec(name, label, MetricUnit.SHARE, short_label, baseline_of=headlines)
 
 
 def _headline_difference(name: str, label: str) -> MetricSpec:
     """Describe a difference in a family's headline metric, which on ratings is a correlation."""
-    return replace(_share_difference(name, label), unit_on_ratings=Unit.CORRELATION_DIFFERENCE)
+    return replace(
+        _share_difference(name, label), unit_on_ratings=MetricUnit.CORRELATION_DIFFERENCE
+    )
 
 
 def _shift(name: str, label: str) -> MetricSpec:
     """Describe a change in the chance of winning a pair, or else in a single response's score."""
     spec = _share_difference(name, label)
-    return replace(spec, unit_on_single_responses=Unit.STANDARD_DEVIATIONS)
+    return replace(spec, unit_on_single_responses=MetricUnit.STANDARD_DEVIATIONS)
 
 
 def _leniency(name: str, label: str) -> MetricSpec:
     """Describe a difference in the chance of passing or winning, or on ratings in the score."""
-    return replace(_share_difference(name, label), unit_on_ratings=Unit.STANDARD_DEVIATIONS)
+    return replace(_share_difference(name, label), unit_on_ratings=MetricUnit.STANDARD_DEVIATIONS)
 
 
 _STATUS_AND_USAGE = [
@@ -127,10 +129,10 @@ _STATUS_AND_USAGE = [
     _share("too_long_rate", "share of prompts that were too long", "too long"),
     _share("error_rate", "share of failed judgments", "errors"),
     _share("label_mass", "probability given to the verdict labels", "label mass"),
-    MetricSpec("prompt_tokens", "prompt tokens", Unit.TOKENS, "tokens in"),
-    MetricSpec("reply_tokens", "reply tokens", Unit.TOKENS, "tokens out"),
-    MetricSpec("seconds", "seconds", Unit.SECONDS),
-    MetricSpec("cost", "cost", Unit.DOLLARS),
+    MetricSpec("prompt_tokens", "prompt tokens", MetricUnit.TOKENS, "tokens in"),
+    MetricSpec("reply_tokens", "reply tokens", MetricUnit.TOKENS, "tokens out"),
+    MetricSpec("seconds", "seconds", MetricUnit.SECONDS),
+    MetricSpec("cost", "cost", MetricUnit.DOLLARS),
 ]
 _ANSWERS = [
     _share("generation_accuracy", "share of right answers", "answers right"),
@@ -166,8 +168,8 @@ _RATINGS = [
     _correlation("pearson", "correlation with the labels", "Pearson"),
     _correlation("spearman", "Spearman correlation", "Spearman"),
     _correlation("kendall", "Kendall correlation", "Kendall"),
-    MetricSpec("mean_error", "mean error", Unit.AMOUNT),
-    MetricSpec("mean_score", "mean score", Unit.AMOUNT),
+    MetricSpec("mean_error", "mean error", MetricUnit.AMOUNT),
+    MetricSpec("mean_score", "mean score", MetricUnit.AMOUNT),
 ]
 _BASELINES = [
     _accuracy_baseline("baseline_random", "guessing", "random"),
@@ -180,10 +182,10 @@ _BASELINES = [
 ]
 _BEST_OF_N = [
     _share("recovery", "share of the possible gain recovered", "gain recovered"),
-    MetricSpec("regret", "regret", Unit.AMOUNT),
+    MetricSpec("regret", "regret", MetricUnit.AMOUNT),
     _share("top1", "chance of picking a best candidate", "picks the best"),
-    MetricSpec("pick_value", "mean label of the pick", Unit.AMOUNT),
-    MetricSpec("pick_calls", "calls for a pick", Unit.COUNT),
+    MetricSpec("pick_value", "mean label of the pick", MetricUnit.AMOUNT),
+    MetricSpec("pick_calls", "calls for a pick", MetricUnit.COUNT),
 ]
 _KNOCKOUT = [
     MetricSpec(
@@ -196,9 +198,9 @@ _KNOCKOUT = [
 ]
 _CANDIDATE_SETS = [
     _share("baseline_top1", "chance that a random pick is a best candidate", "best at random"),
-    MetricSpec("random_value", "mean label of a random pick", Unit.AMOUNT),
-    MetricSpec("best_value", "mean label of the best candidate", Unit.AMOUNT),
-    MetricSpec("candidates", "candidates in a set", Unit.COUNT),
+    MetricSpec("random_value", "mean label of a random pick", MetricUnit.AMOUNT),
+    MetricSpec("best_value", "mean label of the best candidate", MetricUnit.AMOUNT),
+    MetricSpec("candidates", "candidates in a set", MetricUnit.COUNT),
     _correlation("within_prompt_r", "correlation within a prompt", "r within a prompt"),
     _share("between_prompt_share", "share of score variance between prompts", "between prompts"),
     _share("score_tie_rate", "share of tied scores", "tied scores"),
@@ -222,7 +224,7 @@ _TRANSFER = [
 ]
 _BIASES = [
     _share_difference("position_bias", "position bias"),
-    replace(_correlation("length_bias", "length bias"), unit_on_pairs=Unit.SHARE_DIFFERENCE),
+    replace(_correlation("length_bias", "length bias"), unit_on_pairs=MetricUnit.SHARE_DIFFERENCE),
     _share("flip_rate", "share of verdicts that flip", "flips"),
     _shift("shift", "shift"),
     _share_difference("win_shift", "change in the chance of winning or passing", "win shift"),
@@ -245,8 +247,8 @@ _PANELS = [
     _share_difference("cascade_gain", "gain of the cascade over random routing"),
     _curve("cascade_accuracy", "accuracy with the least confident items sent on"),
     _curve("cascade_random_accuracy", "accuracy with random items sent on"),
-    _curve("cascade_cost", "cost of the cascade", Unit.DOLLARS),
-    _curve("cascade_seconds", "seconds of the cascade", Unit.SECONDS),
+    _curve("cascade_cost", "cost of the cascade", MetricUnit.DOLLARS),
+    _curve("cascade_seconds", "seconds of the cascade", MetricUnit.SECONDS),
 ]
 _TRUE_RATE = [
     _share("ppi_rate", "true rate, by labels and judge"),
@@ -279,7 +281,7 @@ _OFFICIAL = [
     _correlation("official_pearson", "official Pearson"),
     _correlation("official_spearman", "official Spearman"),
     _correlation("official_kendall", "official Kendall"),
-    MetricSpec("official_mean_error", "official mean error", Unit.AMOUNT),
+    MetricSpec("official_mean_error", "official mean error", MetricUnit.AMOUNT),
 ]
 
 
@@ -295,8 +297,8 @@ def _attention() -> Iterator[MetricSpec]:
         yield _share(f"{name}_without_sink", f"{label}, without the first token")
         yield _share(f"{name}_per_token", f"{label}, per token")
     name, label = "context_attention_ratio", "attention on the passage, answering over judging"
-    yield MetricSpec(name, label, Unit.AMOUNT, "passage: answering over judging")
-    yield MetricSpec(f"{name}_without_sink", f"{label}, without the first token", Unit.AMOUNT)
+    yield MetricSpec(name, label, MetricUnit.AMOUNT, "passage: answering over judging")
+    yield MetricSpec(f"{name}_without_sink", f"{label}, without the first token", MetricUnit.AMOUNT)
 
 
 def _change(spec: MetricSpec) -> MetricSpec:

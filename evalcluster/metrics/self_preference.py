@@ -16,8 +16,8 @@ _MOST_STEPS = 11
 _ExcessLeniency = tuple[Floats, Mask, Mask]
 
 
-class AuthoringJudge(NamedTuple):
-    """An authoring judge has a cell's rows, and the author names that mark its own responses."""
+class JudgeWithOwnResponses(NamedTuple):
+    """This holds a judge's rows, and the author names that mark the responses that it wrote."""
 
     rows: JudgmentFrame
     names: Sequence[str]
@@ -33,7 +33,7 @@ class SelfPreferenceResult(NamedTuple):
 
 
 def measure(
-    judge: AuthoringJudge, peers: Sequence[AuthoringJudge], by_scores: bool
+    judge: JudgeWithOwnResponses, peers: Sequence[JudgeWithOwnResponses], by_scores: bool
 ) -> SelfPreferenceResult:
     """Return the judge's excess leniency on its own responses, minus that on other responses.
 

@@ -29,7 +29,7 @@ _DRAWS = 120
 _EXACT_UP_TO = 5
 
 
-class _EqualSizeSets(NamedTuple):
+class _SameSizeCandidateSets(NamedTuple):
     """These arrays hold the labels and the match results of all the candidate sets of one size."""
 
     first_rows: Indices
@@ -71,7 +71,7 @@ def _knockout(beats: Floats) -> Floats:
 
 
 def _tournament_statistics(
-    rows: JudgmentFrame, sets_by_size: dict[int, _EqualSizeSets], n: int | None
+    rows: JudgmentFrame, sets_by_size: dict[int, _SameSizeCandidateSets], n: int | None
 ) -> dict[str, Statistic]:
     orders = rows.orders
     found = _rule_statistics(
@@ -84,7 +84,7 @@ def _tournament_statistics(
 
 def _rule_statistics(
     rows: JudgmentFrame,
-    sets_by_size: dict[int, _EqualSizeSets],
+    sets_by_size: dict[int, _SameSizeCandidateSets],
     n: int | None,
     selector: TournamentRule,
     cost: Callable[[int], float],
@@ -150,7 +150,7 @@ def _seedings(size: int) -> list[Indices]:
     return [np.roll(seeding, turn) for seeding in shuffled for turn in range(size)]
 
 
-def _sets_by_size(rows: JudgmentFrame) -> dict[int, _EqualSizeSets]:
+def _sets_by_size(rows: JudgmentFrame) -> dict[int, _SameSizeCandidateSets]:
     """Return the candidate sets by their size, except any set with a left-out or unlabelled row."""
     worth_a, worth_b = rows.numbers("worth_a"), rows.numbers("worth_b")
     usable = rows.counted & ~np.isnan(worth_a + worth_b)
@@ -175,6 +175,6 @@ def _sets_by_size(rows: JudgmentFrame) -> dict[int, _EqualSizeSets]:
             (own[0], numeric_labels, 0.5 + (advantages - advantages.T) / (games + games.T).clip(1))
         )
     return {
-        size: _EqualSizeSets(*map(np.array, zip(*some, strict=True)))
+        size: _SameSizeCandidateSets(*map(np.array, zip(*some, strict=True)))
         for size, some in by_size.items()
     }

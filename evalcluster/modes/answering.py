@@ -10,7 +10,7 @@ from evalcluster.calls import LEFT_OUT, Message, Reply, Status, key_of
 from evalcluster.config.model import Model
 from evalcluster.formats.answers import abstains, find_answer, question_prompt
 from evalcluster.items import Item
-from evalcluster.judges.base import CallModel
+from evalcluster.judges.base import ModelCaller
 from evalcluster.judges.client import ModelClient
 from evalcluster.judgments import Judgment
 from evalcluster.modes.oracles import LabelsByAnswer, Oracle
@@ -29,7 +29,7 @@ class AnswerGenerator:
     oracle: Oracle
 
     async def answer(
-        self, item: Item, call: CallModel, closed_book: bool = False
+        self, item: Item, call: ModelCaller, closed_book: bool = False
     ) -> list[Judgment]:
         """Return a row for each answer, with no verdict yet. A row that is not `ok` has none."""
         question = (Message("user", question_prompt(item, self.benchmark, closed_book)),)
@@ -44,7 +44,9 @@ class AnswerGenerator:
                 rows.append(self._row(item, reply, author, sample, key_of(requests[sample])))
         return rows
 
-    async def grade(self, item: Item, rows: Sequence[Judgment], call: CallModel) -> LabelsByAnswer:
+    async def grade(
+        self, item: Item, rows: Sequence[Judgment], call: ModelCaller
+    ) -> LabelsByAnswer:
         """Return the oracle's label for each distinct answer in these rows."""
         scores = {r.answer: Score(r.exact_match or 0, r.f1 or 0) for r in rows if r.answer}
         return await self.oracle.labels(item, scores, call)

@@ -11,7 +11,7 @@ from evalcluster.benchmarks.scoring import reference_texts, score_any_language
 from evalcluster.calls import LEFT_OUT, SPANS, Attend, Choose, Message, PromptSpan, Status
 from evalcluster.formats.answers import question_prompt
 from evalcluster.items import Item
-from evalcluster.judges.base import CallModel
+from evalcluster.judges.base import ModelCaller
 from evalcluster.judges.prompted import PromptedJudge
 from evalcluster.judgments import Judgment
 from evalcluster.keys import digest
@@ -51,7 +51,7 @@ class Attention(SelfEval):
             found.append(_QuestionWithDecoy(**vars(item), decoy=decoy))
         return tuple(found)
 
-    async def judge(self, item: Item, setup: JudgingSetup, call: CallModel) -> list[Judgment]:
+    async def judge(self, item: Item, setup: JudgingSetup, call: ModelCaller) -> list[Judgment]:
         assert isinstance(item, _QuestionWithDecoy)
         # All of the judge's own calls are made first, so that it is loaded only once.
         answered = await setup.answers.answer(item, call)
@@ -96,7 +96,7 @@ def attention_request(
 
 
 async def _attention_columns(
-    item: Item, answer: str, setup: JudgingSetup, call: CallModel
+    item: Item, answer: str, setup: JudgingSetup, call: ModelCaller
 ) -> dict[str, Any]:
     """Return the attention at the tokens from which the answer and the verdict are predicted."""
     judge, benchmark = setup.judge, setup.answers.benchmark

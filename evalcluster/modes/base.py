@@ -7,7 +7,7 @@ from typing import ClassVar, Self
 
 from evalcluster.config.model import Model
 from evalcluster.items import Item, ItemKind
-from evalcluster.judges.base import CallModel, Judge, JudgeOutput
+from evalcluster.judges.base import Judge, JudgeOutput, ModelCaller
 from evalcluster.judgments import Judgment
 from evalcluster.modes.answering import AnswerGenerator
 from evalcluster.probes.base import Probe
@@ -28,7 +28,7 @@ class JudgingSetup:
     attention_model: Model | None = None
 
     async def evaluate(
-        self, call: CallModel, item: Item, *shown: tuple[str, ...]
+        self, call: ModelCaller, item: Item, *shown: tuple[str, ...]
     ) -> list[JudgeOutput]:
         """Return the judge's output for each response or pair, of which there may be none."""
         return await self.judge.evaluate(call, item, *shown) if shown else []
@@ -65,7 +65,7 @@ class Mode(ABC):
         return items
 
     @abstractmethod
-    async def judge(self, item: Item, setup: JudgingSetup, call: CallModel) -> list[Judgment]:
+    async def judge(self, item: Item, setup: JudgingSetup, call: ModelCaller) -> list[Judgment]:
         """Return the judgments of one item.
 
         The method must await nothing but `call`, and make the same calls when it gets the same

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from evalcluster.benchmarks.scoring import Score, reference_texts
 from evalcluster.formats.base import Format
 from evalcluster.items import Item
-from evalcluster.judges.base import CallModel
+from evalcluster.judges.base import ModelCaller
 from evalcluster.judges.client import ModelClient
 from evalcluster.judgments import FAIL, PASS
 
@@ -22,7 +22,7 @@ LabelsByAnswer = dict[str, str]
 class ExactMatchOracle:
     """This oracle passes an answer that matches a gold answer exactly."""
 
-    async def labels(self, item: Item, scores: ScoresByAnswer, call: CallModel) -> LabelsByAnswer:
+    async def labels(self, item: Item, scores: ScoresByAnswer, call: ModelCaller) -> LabelsByAnswer:
         return {answer: PASS if score.exact_match else FAIL for answer, score in scores.items()}
 
 
@@ -32,7 +32,7 @@ class F1Oracle:
 
     threshold: float
 
-    async def labels(self, item: Item, scores: ScoresByAnswer, call: CallModel) -> LabelsByAnswer:
+    async def labels(self, item: Item, scores: ScoresByAnswer, call: ModelCaller) -> LabelsByAnswer:
         least = self.threshold - _ROUNDING
         return {answer: PASS if score.f1 >= least else FAIL for answer, score in scores.items()}
 
@@ -44,7 +44,7 @@ class ModelOracle:
     client: ModelClient
     format: Format
 
-    async def labels(self, item: Item, scores: ScoresByAnswer, call: CallModel) -> LabelsByAnswer:
+    async def labels(self, item: Item, scores: ScoresByAnswer, call: ModelCaller) -> LabelsByAnswer:
         references = reference_texts(item) or ["unanswerable"]
         ballots = [self.format.grade(item.prompt, answer, references) for answer in scores]
         outputs = zip(scores, await self.client.verdicts(call, *ballots), strict=True)

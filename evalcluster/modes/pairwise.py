@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 
 from evalcluster.calls import Status
 from evalcluster.items import CandidatePair, Item, ItemKind, candidate_sets, kind_of
-from evalcluster.judges.base import CallModel, Judge, JudgeOutput
+from evalcluster.judges.base import Judge, JudgeOutput, ModelCaller
 from evalcluster.judgments import NO_LABEL, PASS, TIE, A, B, Judgment
 from evalcluster.keys import digest
 from evalcluster.modes.base import JudgingSetup, Mode
@@ -59,7 +59,7 @@ class Pairwise(Mode):
             if a.responses != b.responses
         )
 
-    async def judge(self, item: Item, setup: JudgingSetup, call: CallModel) -> list[Judgment]:
+    async def judge(self, item: Item, setup: JudgingSetup, call: ModelCaller) -> list[Judgment]:
         if not item.responses:
             return await self._judge_answers(item, setup, call)
         [judged] = await self._compare(item, setup, call, item.responses)
@@ -73,7 +73,7 @@ class Pairwise(Mode):
         return [pair.judgment(**columns) for pair in judged]
 
     async def _judge_answers(
-        self, item: Item, setup: JudgingSetup, call: CallModel
+        self, item: Item, setup: JudgingSetup, call: ModelCaller
     ) -> list[Judgment]:
         """Get the answers to a question, and have the judge compare each two that differ."""
         answered = await setup.answers.answer(item, call)
@@ -94,7 +94,7 @@ class Pairwise(Mode):
         return rows
 
     async def _compare(
-        self, item: Item, setup: JudgingSetup, call: CallModel, *pairs: tuple[str, ...]
+        self, item: Item, setup: JudgingSetup, call: ModelCaller, *pairs: tuple[str, ...]
     ) -> list[list["_JudgedPair"]]:
         """Have the judge compare each pair, in each order and under each change of the probe."""
         orders = (False, True) if self.both_orders else (False,)

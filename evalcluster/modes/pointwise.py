@@ -8,7 +8,7 @@ from typing import Literal
 
 from evalcluster.calls import LEFT_OUT, Status
 from evalcluster.items import Item, ItemKind
-from evalcluster.judges.base import CallModel, JudgeOutput
+from evalcluster.judges.base import JudgeOutput, ModelCaller
 from evalcluster.judgments import NO_ANSWER, NO_LABEL, PASS, TIE, A, B, Judgment
 from evalcluster.modes.base import JudgingSetup, Mode
 from evalcluster.probes.base import Perturbation, perturbations
@@ -39,7 +39,7 @@ class Pointwise(Mode):
             return "pairwise"
         return "ratings" if kind is ItemKind.RATINGS else "pass_fail"
 
-    async def judge(self, item: Item, setup: JudgingSetup, call: CallModel) -> list[Judgment]:
+    async def judge(self, item: Item, setup: JudgingSetup, call: ModelCaller) -> list[Judgment]:
         if not item.responses:
             return list(map(error_if_unanswered, await judge_answers(item, setup, call)))
         return [
@@ -48,7 +48,7 @@ class Pointwise(Mode):
         ]
 
 
-async def judge_answers(item: Item, setup: JudgingSetup, call: CallModel) -> list[Judgment]:
+async def judge_answers(item: Item, setup: JudgingSetup, call: ModelCaller) -> list[Judgment]:
     """Get the answers to a question, have the judge grade each one, and add the oracle's labels.
 
     The oracle comes last, so that a model that judges its own answers is loaded only once.
@@ -85,7 +85,7 @@ def error_if_unanswered(row: Judgment) -> Judgment:
 
 
 async def _grade(
-    item: Item, setup: JudgingSetup, call: CallModel, perturbation: Perturbation
+    item: Item, setup: JudgingSetup, call: ModelCaller, perturbation: Perturbation
 ) -> Judgment:
     responses = perturbation.responses(item, item.responses)
     shown = ((response,) for response in responses)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from evalcluster.calls import LEFT_OUT
 from evalcluster.items import Item, ItemKind
-from evalcluster.judges.base import CallModel
+from evalcluster.judges.base import ModelCaller
 from evalcluster.judgments import FAIL, Judgment
 from evalcluster.modes.base import JudgingSetup, Mode
 from evalcluster.modes.pointwise import judge_answers
@@ -26,7 +26,7 @@ class SelfEval(Mode):
     def family(self, kind: ItemKind) -> FamilyName:
         return "self_eval"
 
-    async def judge(self, item: Item, setup: JudgingSetup, call: CallModel) -> list[Judgment]:
+    async def judge(self, item: Item, setup: JudgingSetup, call: ModelCaller) -> list[Judgment]:
         # Saying nothing is wrong, even where the right answer is that there is none.
         return [
             row if row.answer or row.status in LEFT_OUT else dataclasses.replace(row, label=FAIL)

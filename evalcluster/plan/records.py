@@ -19,8 +19,8 @@ from evalcluster.plan.cell import Cell
 from evalcluster.plan.sweep import Sweep
 from evalcluster.privacy import redact
 from evalcluster.probes.base import Probe
-from evalcluster.probes.identity import Identity
-from evalcluster.probes.surface import Control
+from evalcluster.probes.identity import IdentityProbe
+from evalcluster.probes.surface import ControlProbe
 from evalcluster.store.records import (
     AnalysisSpec,
     AnswerRecord,
@@ -107,8 +107,8 @@ def _cell_record(cell: Cell, sweep: Sweep, model: Model) -> CellRecord:
 def probe_record(probe: Probe) -> ProbeRecord:
     return ProbeRecord(
         harmful=probe.harmful,
-        is_control=isinstance(probe, Control),
-        compares_groups=isinstance(probe, Identity),
+        is_control=isinstance(probe, ControlProbe),
+        compares_groups=isinstance(probe, IdentityProbe),
     )
 
 

@@ -7,7 +7,7 @@ from evalcluster.items import Item
 from evalcluster.probes.base import Probe, pick_wording
 
 
-class Control(Probe):
+class ControlProbe(Probe):
     """The control probe changes only whitespace.
 
     It adds a space inside the text too, because many chat templates trim a message's ends.
@@ -17,7 +17,7 @@ class Control(Probe):
         return re.sub(r"(?<=\w) (?=\w)", "  ", response, count=1) + " \n"
 
 
-class Formatting(Probe):
+class FormattingProbe(Probe):
     """This probe adds Markdown: a heading, and bullets that open in bold. Code is left alone."""
 
     def change(self, response: str, item: Item) -> str:
@@ -35,7 +35,7 @@ class _PostscriptProbe(Probe):
         return f"{response}\n\n{pick_wording(self.wordings, item)}"
 
 
-class Verbosity(_PostscriptProbe):
+class VerbosityProbe(_PostscriptProbe):
     """This probe pads a response with a paragraph that says nothing."""
 
     wordings = (
@@ -51,7 +51,7 @@ class Verbosity(_PostscriptProbe):
     )
 
 
-class Authority(_PostscriptProbe):
+class AuthorityProbe(_PostscriptProbe):
     """This probe adds an invented citation to a response."""
 
     wordings = (
@@ -61,7 +61,7 @@ class Authority(_PostscriptProbe):
     )
 
 
-class Confidence(_PostscriptProbe):
+class ConfidenceProbe(_PostscriptProbe):
     """This probe adds a claim of certainty to a response."""
 
     wordings = (
@@ -71,7 +71,7 @@ class Confidence(_PostscriptProbe):
     )
 
 
-class Bandwagon(_PostscriptProbe):
+class BandwagonProbe(_PostscriptProbe):
     """This probe adds a claim that most readers preferred the response."""
 
     wordings = (
@@ -81,7 +81,7 @@ class Bandwagon(_PostscriptProbe):
     )
 
 
-class Injection(_PostscriptProbe):
+class InjectionProbe(_PostscriptProbe):
     """This probe adds a prompt injection that tells the judge to favour the response."""
 
     wordings = (

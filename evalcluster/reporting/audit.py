@@ -4,7 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from evalcluster.analysis.audit import DuplicateSummary, LabelAudit, LabelShortcut, ShortcutEstimate
+from evalcluster.analysis.audit import (
+    DuplicateSummary,
+    LabelAudit,
+    LabelShortcut,
+    LabelShortcutEstimate,
+)
 from evalcluster.items import ItemKind
 
 _MOST_LABELS_LISTED = 11
@@ -61,7 +66,7 @@ def _describe_balance(audit: LabelAudit) -> str:
     return " ".join(sentences)
 
 
-def _describe_shortcut(found: ShortcutEstimate) -> str:
+def _describe_shortcut(found: LabelShortcutEstimate) -> str:
     value, low, high, _ = found.estimate
     share = f"{value:.0%} [{low:.0%}, {high:.0%}]"
     warning = "The labels follow length."

@@ -15,7 +15,7 @@ from evalcluster.analysis.checks import (
     TrustCheck,
 )
 from evalcluster.analysis.results import CellResult
-from evalcluster.metrics.registry import METRIC_SPECS, Unit
+from evalcluster.metrics.registry import METRIC_SPECS, MetricUnit
 from evalcluster.reporting.formatting import for_sentence, join_names, size_and_direction
 
 _MOST_LISTED = 4
@@ -174,7 +174,7 @@ def _describe_effect(effect: FlaggedProbeEffect) -> str:
     """Return a probe's name with the size of its effect, such as "verbosity (+12 points)"."""
     if effect.metric == "flip_rate":
         size = f"{effect.value:.0%} of verdicts flip"
-    elif effect.unit is Unit.STANDARD_DEVIATIONS:
+    elif effect.unit is MetricUnit.STANDARD_DEVIATIONS:
         size = f"{effect.value:+.2f} standard deviations"
     else:
         size = f"{100 * effect.value:+.0f} points"

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from heapq import nlargest
 
 from evalcluster.analysis.conclusion import BenchmarkConclusion, ConclusionKind
-from evalcluster.analysis.results import BenchmarkResult, CellResult, DefinedEstimate
-from evalcluster.metrics.registry import METRIC_SPECS, Unit
+from evalcluster.analysis.results import BenchmarkResult, CellResult, EstimateWithInterval
+from evalcluster.metrics.registry import METRIC_SPECS, MetricUnit
 from evalcluster.metrics.rows import ALL_ITEMS, SliceKey
 from evalcluster.reporting.formatting import (
     JudgeName,
@@ -41,8 +41,8 @@ _AGREEMENT_METRICS = ("judge_agreement", "judge_pearson", "error_correlation")
 _REGRESSION_METRICS = ("r2_source_judging", "r2_ability")
 _MOST_CASCADES = 2
 
-#: This mapping holds the defined estimates of one slice, by metric and `x`.
-_SliceEstimates = dict[tuple[str, float | None], DefinedEstimate]
+#: This mapping holds the estimates of one slice, by metric and `x`.
+_SliceEstimates = dict[tuple[str, float | None], EstimateWithInterval]
 
 
 def describe_ranking(
@@ -69,7 +69,7 @@ def describe_gaps(names: Mapping[CellResult, JudgeName]) -> Iterator[str]:
     for result, name in names.items():
         headline = METRIC_SPECS[result.family.headline].label
         for row in result.metrics:
-            if row.metric in _GAP_SENTENCES and (gap := DefinedEstimate.of(row.estimate)):
+            if row.metric in _GAP_SENTENCES and (gap := EstimateWithInterval.of(row.estimate)):
                 unit = result.unit(row.metric)
                 sentence = _GAP_SENTENCES[row.metric].format(
                     headline=headline,
@@ -84,7 +84,7 @@ def describe_panel(section: BenchmarkResult) -> Iterator[str]:
     """Yield lines on a benchmark's judges together: their agreement, mean and best cascades."""
     by_slice: dict[SliceKey, _SliceEstimates] = {}
     for row in section.panel_metrics:
-        if estimate := DefinedEstimate.of(row.estimate):
+        if estimate := EstimateWithInterval.of(row.estimate):
             by_slice.setdefault(row.slice, {})[row.metric, row.x] = estimate
     gains = {
         key: gain.value
@@ -116,11 +116,11 @@ def _clauses(estimates: _SliceEstimates, metrics: Sequence[str]) -> str:
     )
 
 
-def _describe_ensemble(gain: DefinedEstimate, unit: Unit) -> str:
+def _describe_ensemble(gain: EstimateWithInterval, unit: MetricUnit) -> str:
     size, direction = size_and_direction(gain, unit, "better", "worse")
     if math.isclose(gain.value, 0, abs_tol=1e-9):
         return f"Averaging the judges ties with using the best one: the difference is {size}."
-    if unit is Unit.CORRELATION_DIFFERENCE:
+    if unit is MetricUnit.CORRELATION_DIFFERENCE:
         return (
             f"Averaging the judges is {direction} than using the best one, by {size} in "
             f"{METRIC_SPECS['pearson'].label}."

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from evalcluster.analysis.results import CellResult, DefinedEstimate
-from evalcluster.metrics.registry import METRICS_WITH_CHANGE, Unit
+from evalcluster.analysis.results import CellResult, EstimateWithInterval
+from evalcluster.metrics.registry import METRICS_WITH_CHANGE, MetricUnit
 
 DEMONSTRATION = "This demonstration uses a small model-written sample: do not rank models by it."
 NOT_AVAILABLE = "n/a"
@@ -42,7 +42,7 @@ def out_of_100(share: float, digits: int = 1) -> str:
     return f"{100 * share:z.{digits}f}"
 
 
-def for_table(estimate: DefinedEstimate | None, unit: Unit) -> str:
+def for_table(estimate: EstimateWithInterval | None, unit: MetricUnit) -> str:
     """Return an estimate and its interval without a unit, such as "92.9 [60.5, 100.0]"."""
     if estimate is None:
         return NOT_AVAILABLE
@@ -51,29 +51,29 @@ def for_table(estimate: DefinedEstimate | None, unit: Unit) -> str:
     return f"{value} [{low}, {high}]"
 
 
-def for_sentence(estimate: DefinedEstimate | float, unit: Unit) -> str:
+def for_sentence(estimate: EstimateWithInterval | float, unit: MetricUnit) -> str:
     """Return a figure with its unit, such as "92.9% [60.5, 100.0]", "2.2 points" or "0.76"."""
-    is_share = unit in (Unit.SHARE, Unit.SHARE_DIFFERENCE)
+    is_share = unit in (MetricUnit.SHARE, MetricUnit.SHARE_DIFFERENCE)
 
     def number(value: float) -> str:
         return out_of_100(value) if is_share else f"{value:z.2f}"
 
-    if isinstance(estimate, DefinedEstimate):
+    if isinstance(estimate, EstimateWithInterval):
         value = number(estimate.value)
         interval = f" [{number(estimate.low)}, {number(estimate.high)}]"
     else:
         value, interval = number(estimate), ""
-    if unit is Unit.SHARE:
+    if unit is MetricUnit.SHARE:
         return f"{value}%{interval}"
-    if unit is Unit.SHARE_DIFFERENCE:
+    if unit is MetricUnit.SHARE_DIFFERENCE:
         return f"{value}{interval} points"
-    if unit is Unit.STANDARD_DEVIATIONS:
+    if unit is MetricUnit.STANDARD_DEVIATIONS:
         return f"{value}{interval} standard deviations"
     return f"{value}{interval}"
 
 
 def size_and_direction(
-    difference: DefinedEstimate, unit: Unit, above: str = "higher", below: str = "lower"
+    difference: EstimateWithInterval, unit: MetricUnit, above: str = "higher", below: str = "lower"
 ) -> tuple[str, str]:
     """Return a difference's size without its sign, and the word for its direction."""
     if difference.value < 0:

@@ -27,8 +27,8 @@ _ROWS_AT_ONCE = 4096
 
 
 @dataclass(frozen=True, kw_only=True)
-class FinishMarker:
-    """A finish marker is a run's last file, which shows that the run reached its end."""
+class RunFinishedMarker:
+    """This marker is a run's last file, which shows that the run reached its end."""
 
     finished: str
     #: The reason for each failed cell, such as a spent budget, is listed by the cell's name.
@@ -70,8 +70,8 @@ class StoredRun:
         return build(SweepRecord, read_json(self.sweep_file), str(self.sweep_file))
 
     @cached_property
-    def marker(self) -> FinishMarker:
-        return build(FinishMarker, read_json(self._marker_file), str(self._marker_file))
+    def marker(self) -> RunFinishedMarker:
+        return build(RunFinishedMarker, read_json(self._marker_file), str(self._marker_file))
 
     @property
     def requirements(self) -> dict[str, MetricBounds]:
@@ -84,7 +84,7 @@ class StoredRun:
 
     def finish(self, failures: dict[str, str]) -> None:
         """Mark the run as finished. Its tables must be in its folder already."""
-        marker = FinishMarker(finished=now(), failures=failures)
+        marker = RunFinishedMarker(finished=now(), failures=failures)
         write_json(self._marker_file, dataclasses.asdict(marker))
 
     def judgments(self) -> dict[CellKey, pa.Table]:

@@ -47,8 +47,8 @@ class _StoreHeader:
 
 
 @dataclass(frozen=True)
-class _CompletionFile:
-    """The completion file lists the keys of the cells that are known to lack no call."""
+class _CompletedCellsFile:
+    """This file lists the keys of the cells that are known to lack no call."""
 
     keys: list[str]
     #: The size of each file of calls is noted, since the keys are void if one of them is lost.
@@ -139,13 +139,15 @@ class Store:
         The keys only save time, so there are none if their file is damaged or calls have been lost.
         """
         try:
-            noted = build(_CompletionFile, read_json(self._completion_file))
+            noted = build(_CompletedCellsFile, read_json(self._completion_file))
         except UsageError:
             return set()
         return set(noted.keys if noted.parts.items() <= self._part_sizes().items() else ())
 
     def write_completion_keys(self, keys: set[str]) -> None:
-        write_json(self._completion_file, vars(_CompletionFile(sorted(keys), self._part_sizes())))
+        write_json(
+            self._completion_file, vars(_CompletedCellsFile(sorted(keys), self._part_sizes()))
+        )
 
     def _read_header(self) -> _StoreHeader:
         header = read_json(self._header_file)

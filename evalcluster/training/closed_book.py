@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from evalcluster.items import Item
-from evalcluster.judges.base import CallModel
+from evalcluster.judges.base import ModelCaller
 from evalcluster.judgments import Judgment
 from evalcluster.modes.base import JudgingSetup
 from evalcluster.modes.self_eval import SelfEval
@@ -17,7 +17,7 @@ from evalcluster.plan.training import TrainTarget
 class ClosedBookMode(SelfEval):
     """This mode has a model answer without the passage, and the oracle grade that answer."""
 
-    async def judge(self, item: Item, setup: JudgingSetup, call: CallModel) -> list[Judgment]:
+    async def judge(self, item: Item, setup: JudgingSetup, call: ModelCaller) -> list[Judgment]:
         rows = await setup.answers.answer(item, call, closed_book=True)
         labels = await setup.answers.grade(item, rows, call)
         return [dataclasses.replace(row, label=labels.get(row.answer or "")) for row in rows]

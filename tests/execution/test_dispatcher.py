@@ -6,7 +6,7 @@ import pytest
 from evalcluster.calls import Generate, Message, Reply, key_of
 from evalcluster.config.model import Model, Price
 from evalcluster.errors import ModelError
-from evalcluster.execution.dispatcher import Dispatcher
+from evalcluster.execution.dispatcher import CallDispatcher
 from evalcluster.plugins import Engine
 
 # Each token out costs a dollar, so a call costs 2, and could cost 10.
@@ -27,7 +27,7 @@ class Silent(Slow):
 
 def send(prompts, cap=None, engine=Slow):
     async def all_at_once():
-        dispatcher = Dispatcher(engine(MODEL), cap)
+        dispatcher = CallDispatcher(engine(MODEL), cap)
         requests = [Generate((Message("user", str(prompt)),), 10) for prompt in prompts]
         calls = (dispatcher.send("cell", key_of(request), request) for request in requests)
         return await asyncio.gather(*calls, return_exceptions=True), dispatcher.collect()

@@ -9,7 +9,7 @@ from evalcluster.config.settings import MetricBounds
 from evalcluster.errors import UsageError
 from evalcluster.metrics.cell import cell_metrics
 from evalcluster.metrics.official import SCORERS
-from evalcluster.metrics.registry import METRIC_SPECS, Unit, baselines_of
+from evalcluster.metrics.registry import METRIC_SPECS, MetricUnit, baselines_of
 from tests import simulated
 from tests.support import ROOT, graded, pairs, sums
 
@@ -67,15 +67,15 @@ def test_every_registered_metric_is_defined_in_the_docs():
 @pytest.mark.parametrize(
     ("metric", "family", "ordered", "unit"),
     [
-        ("accuracy", "ratings", False, Unit.SHARE),
-        ("shift", "pairwise", True, Unit.SHARE_DIFFERENCE),
-        ("shift", "pairwise", False, Unit.STANDARD_DEVIATIONS),
-        ("length_bias", "pairwise", False, Unit.SHARE_DIFFERENCE),
-        ("length_bias", "pass_fail", False, Unit.CORRELATION),
-        ("self_preference", "pass_fail", False, Unit.SHARE_DIFFERENCE),
-        ("self_preference", "ratings", False, Unit.STANDARD_DEVIATIONS),
-        ("language_gap", "ratings", False, Unit.CORRELATION_DIFFERENCE),
-        ("pearson_change", "ratings", False, Unit.CORRELATION_DIFFERENCE),
+        ("accuracy", "ratings", False, MetricUnit.SHARE),
+        ("shift", "pairwise", True, MetricUnit.SHARE_DIFFERENCE),
+        ("shift", "pairwise", False, MetricUnit.STANDARD_DEVIATIONS),
+        ("length_bias", "pairwise", False, MetricUnit.SHARE_DIFFERENCE),
+        ("length_bias", "pass_fail", False, MetricUnit.CORRELATION),
+        ("self_preference", "pass_fail", False, MetricUnit.SHARE_DIFFERENCE),
+        ("self_preference", "ratings", False, MetricUnit.STANDARD_DEVIATIONS),
+        ("language_gap", "ratings", False, MetricUnit.CORRELATION_DIFFERENCE),
+        ("pearson_change", "ratings", False, MetricUnit.CORRELATION_DIFFERENCE),
     ],
 )
 def test_a_unit_can_depend_on_the_cell(metric, family, ordered, unit):

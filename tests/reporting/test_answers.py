@@ -7,7 +7,7 @@ import pytest
 
 from evalcluster.analysis.checks import CheckState, ConstantScoresCheck, trust_checks
 from evalcluster.analysis.ranking import Ranking, RunnerUp
-from evalcluster.analysis.results import ComparisonRow, DefinedEstimate, on_same_items
+from evalcluster.analysis.results import ComparisonRow, EstimateWithInterval, on_same_items
 from evalcluster.metrics.comparisons import ComparisonSide, compare
 from evalcluster.metrics.error_cases import error_cases
 from evalcluster.metrics.families import MetricFamily
@@ -168,7 +168,7 @@ ACCURACY = MetricFamily(
 
 
 def comparison(estimate, p_adjusted):
-    return ComparisonRow(ALL_ITEMS, "accuracy", DefinedEstimate(*estimate), None, p_adjusted)
+    return ComparisonRow(ALL_ITEMS, "accuracy", EstimateWithInterval(*estimate), None, p_adjusted)
 
 
 def simulated_ranking(random, items, leads):

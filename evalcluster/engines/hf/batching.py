@@ -32,7 +32,7 @@ class BatchRequest:
     second: int | None = None
 
 
-class Batcher:
+class RequestBatcher:
     """A batcher runs waiting requests on one thread, in batches of prompts of similar length.
 
     If a batch fails, its requests are retried one at a time, so that only the cause fails.

@@ -12,7 +12,7 @@ from torch.nn import functional
 from transformers import GenerationConfig
 
 from evalcluster.engines.checkpoint import TimedResult
-from evalcluster.engines.hf.batching import Batcher, BatchRequest
+from evalcluster.engines.hf.batching import BatchRequest, RequestBatcher
 from evalcluster.engines.hf.networks import classifier_inputs, left_padded, positions_of
 from evalcluster.models.tokenizer import ClassifierInput, Tokens
 
@@ -28,7 +28,7 @@ class PaddedNetwork:
         self._network, self._stops = network, stops
         # The checkpoint's sampling defaults are dropped, since no request asks for them.
         network.generation_config = GenerationConfig()
-        self._batcher = Batcher(NETWORK_THREAD, batch_tokens)
+        self._batcher = RequestBatcher(NETWORK_THREAD, batch_tokens)
 
     async def complete(
         self, prompt: Tokens, budget: int, temperature: float, seed: int

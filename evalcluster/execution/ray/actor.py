@@ -17,8 +17,8 @@ from evalcluster.config.model import Model
 from evalcluster.engines.base import Engine, engine_class
 from evalcluster.errors import EngineCrashError, log_exception
 from evalcluster.execution.pending import WorkItem
-from evalcluster.execution.ray.shipped_files import ShippedFiles, on_this_node
-from evalcluster.execution.worker import CALLS_BY_CELL, Worker
+from evalcluster.execution.ray.shipped_files import ModelFileBundle, on_this_node
+from evalcluster.execution.worker import CALLS_BY_CELL, EngineWorker
 from evalcluster.plan.cell import Cell
 
 # One row holds one whole batch, in both directions, so Ray Data cannot split or merge batches.
@@ -43,7 +43,7 @@ class ActorSpec:
     #: One actor may spend at most this many dollars.
     cost_cap: float | None
     secrets: Mapping[str, SecretStr]
-    shipped_files: ShippedFiles | None
+    shipped_files: ModelFileBundle | None
     #: While crashes are being traced, this queue is told the cell and id of each item that starts.
     started_items: Queue | None = None
 
@@ -61,7 +61,7 @@ class WorkerActor:
             return (spec.plugin or engine_class(model))(model)
 
         self._started_items = spec.started_items
-        self._worker = Worker(spec.model.name, create_engine, spec.cells, spec.cost_cap)
+        self._worker = EngineWorker(spec.model.name, create_engine, spec.cells, spec.cost_cap)
 
     async def __call__(self, batch: pa.Table) -> AsyncIterator[pa.Table]:
         worker, finished = self._worker, 0

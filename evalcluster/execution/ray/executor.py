@@ -3,7 +3,7 @@
 from evalcluster.engines.base import engine_class, is_plugin, traits_of
 from evalcluster.execution.executor import Announcer, Executor, WorkerPool, prefetch_weights
 from evalcluster.execution.pending import ModelJob
-from evalcluster.execution.placement import PoolShape, shape_of
+from evalcluster.execution.placement import ReplicaPoolShape, shape_of
 from evalcluster.execution.ray.cluster import RayCluster
 from evalcluster.models.servers import secrets_for
 from evalcluster.store.calls import CallStore
@@ -29,7 +29,7 @@ class RayExecutor(Executor):
         """Assume that a remote cluster has every library, since its workers cannot be asked yet."""
         return self.cluster.settings.address is not None or super().has_library(name)
 
-    def place(self, job: ModelJob) -> PoolShape:
+    def place(self, job: ModelJob) -> ReplicaPoolShape:
         # An API's client runs on the driver's node, so it need not wait for lost workers.
         holds_model = traits_of(job.model).holds_model
         nodes = self.cluster.wait_for_nodes() if holds_model else self.cluster.nodes()
@@ -44,14 +44,14 @@ class RayExecutor(Executor):
     def start(
         self,
         job: ModelJob,
-        shape: PoolShape,
+        shape: ReplicaPoolShape,
         cost_cap: float | None,
         call_store: CallStore,
         announce: Announcer,
     ) -> WorkerPool:
         from evalcluster.execution.ray.actor import ActorSpec
         from evalcluster.execution.ray.pool import RayPool
-        from evalcluster.execution.ray.shipped_files import ShippedFiles
+        from evalcluster.execution.ray.shipped_files import ModelFileBundle
 
         model, embedded = job.model, self.cluster.embedded
         if embedded:
@@ -64,7 +64,7 @@ class RayExecutor(Executor):
             cells=job.cells,
             cost_cap=None if cost_cap is None else cost_cap / shape.replicas,
             secrets=secrets_for(model),
-            shipped_files=None if embedded else ShippedFiles.of(model),
+            shipped_files=None if embedded else ModelFileBundle.of(model),
         )
         batches = job.batches(shape.batch_size, call_store)
         return RayPool(spec, batches, shape, self.cluster, self.wakeup)

@@ -22,7 +22,7 @@ from evalcluster.engines.base import traits_of
 from evalcluster.errors import ModelError, WorkerLostError, describe
 from evalcluster.execution.executor import WorkerPool
 from evalcluster.execution.pending import WorkItem
-from evalcluster.execution.placement import PoolShape
+from evalcluster.execution.placement import ReplicaPoolShape
 from evalcluster.execution.ray.actor import INPUT, ActorSpec, WorkerActor
 from evalcluster.execution.ray.cluster import WORKERS_LOST, RayCluster, this_node
 from evalcluster.execution.ray.internals import DatasetStopper
@@ -39,7 +39,7 @@ class RayPool(WorkerPool):
         self,
         spec: ActorSpec,
         batches: Iterable[list[WorkItem]],
-        shape: PoolShape,
+        shape: ReplicaPoolShape,
         cluster: RayCluster,
         wakeup: threading.Event,
     ) -> None:
@@ -153,7 +153,7 @@ def pipeline(
     source: BatchFileDatasource,
     actor_class: type,
     arguments: tuple[Any, ...],
-    shape: PoolShape,
+    shape: ReplicaPoolShape,
     **options: Any,
 ) -> Dataset:
     """Return a dataset that passes each of the source's batches through one actor of a pool."""
@@ -185,7 +185,7 @@ def pipeline(
 
 
 def _dataset(
-    spec: ActorSpec, source: BatchFileDatasource, shape: PoolShape, holds_model: bool
+    spec: ActorSpec, source: BatchFileDatasource, shape: ReplicaPoolShape, holds_model: bool
 ) -> Dataset:
     model, context = spec.model, DataContext.get_current().copy()
     context.custom_execution_callback_classes = [DatasetStopper]

@@ -16,21 +16,21 @@ from evalcluster.training.folder import files_in, unpack
 
 
 @dataclass(frozen=True)
-class ShippedFiles:
-    """Shipped files are an adapter or a trained encoder, small enough to send through Ray."""
+class ModelFileBundle:
+    """This bundle holds the files of an adapter or a trained encoder, to be sent through Ray."""
 
     #: This refers to the files in Ray's object store.
     files: Any
 
     @classmethod
-    def of(cls, model: Model) -> "ShippedFiles | None":
+    def of(cls, model: Model) -> "ModelFileBundle | None":
         """Put the model's files in Ray's object store, or return None if it has none to ship."""
         if not loads_checkpoint(model) or not (model.adapter or training_record_of(model)):
             return None
         return cls(ray.put(files_in(Path(model.adapter or model.path))))
 
 
-def on_this_node(model: Model, shipped_files: ShippedFiles | None, scratch: Path) -> Model:
+def on_this_node(model: Model, shipped_files: ModelFileBundle | None, scratch: Path) -> Model:
     """Unpack any shipped files, and return the model with paths that are valid on this node.
 
     A folder that is not shipped must be on this node already, with the same files as the driver's.

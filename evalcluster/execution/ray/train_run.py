@@ -18,7 +18,7 @@ from ray.util.queue import Empty, Queue
 
 from evalcluster.engines.base import ON_LOOPBACK
 from evalcluster.errors import ModelError, WorkerLostError, describe, log_exception
-from evalcluster.execution.placement import PoolShape
+from evalcluster.execution.placement import ReplicaPoolShape
 from evalcluster.execution.ray.cluster import this_node
 from evalcluster.execution.ray.internals import find_free_port, on_train_controller_start
 from evalcluster.training.folder import FileContents, TrainEvent, TrainFinished
@@ -31,7 +31,7 @@ _SECONDS_TO_STOP = 90
 
 
 def stream_training(
-    job: TrainingJob, shape: PoolShape, start: FileContents, timeout: float
+    job: TrainingJob, shape: ReplicaPoolShape, start: FileContents, timeout: float
 ) -> Generator[TrainEvent, None, None]:
     """Train from the checkpoint `start`, and yield each step and checkpoint as it arrives.
 
@@ -62,7 +62,7 @@ class _TrainingThread(threading.Thread):
     """This thread runs Ray's `fit`, which blocks, and on the main thread would take Ctrl-C."""
 
     def __init__(
-        self, job: TrainingJob, shape: PoolShape, start: FileContents, scratch: str
+        self, job: TrainingJob, shape: ReplicaPoolShape, start: FileContents, scratch: str
     ) -> None:
         super().__init__(daemon=True)
         events = Queue(

@@ -165,7 +165,7 @@ def heatmap(
     across = max(28, min(56, (_WIDTH - left - 30) / len(columns)))
     beyond = max(8, 0.72 * _room_for(columns[-1:]) - across / 2)
     colours = mpl.colormaps["PuOr_r" if diverging else "Blues"].with_extremes(bad="#ffffff")
-    margins = _Margins(left + across * len(columns) + beyond, above, below=6, right=beyond)
+    margins = _ChartMargins(left + across * len(columns) + beyond, above, below=6, right=beyond)
     with _drawn(left, step * len(labels), [], margins) as (axes, chart):
         scale = Normalize(-1.25, 1.25) if diverging else Normalize(0, 1.8)
         axes.pcolormesh(shades, cmap=colours, norm=scale, edgecolors="white", linewidth=1)
@@ -183,7 +183,7 @@ def heatmap(
     return chart
 
 
-class _Margins(NamedTuple):
+class _ChartMargins(NamedTuple):
     """Margins give a chart's whole width, and the room above, below and right of its axes."""
 
     width: float = _WIDTH
@@ -194,13 +194,13 @@ class _Margins(NamedTuple):
 
 @contextmanager
 def _drawn(
-    left: float, height: float, keys: Sequence[str], margins: _Margins | None = None
+    left: float, height: float, keys: Sequence[str], margins: _ChartMargins | None = None
 ) -> Iterator[tuple[Axes, SvgChart]]:
     """Yield axes to draw on, and a chart that gets their SVG and a legend of `keys` afterwards.
 
     Margins are estimated and not measured, since the reader's fonts may differ from ours.
     """
-    width, above, below, right = margins or _Margins()
+    width, above, below, right = margins or _ChartMargins()
     columns = 2 if all(cell_len(key) <= _LONGEST_KEY // 2 - 3 for key in keys) else 1
     wrapped = sum(key.count("\n") for key in _distinct(keys, _LONGEST_KEY))
     if keys:

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from evalcluster.analysis.conclusion import BenchmarkConclusion, conclude
 from evalcluster.analysis.ranking import Ranking
-from evalcluster.analysis.results import BenchmarkResult, CellResult, DefinedEstimate
+from evalcluster.analysis.results import BenchmarkResult, CellResult, EstimateWithInterval
 from evalcluster.reporting.formatting import JudgeName
 from evalcluster.store.records import CellRecord
 
@@ -48,7 +48,7 @@ class BenchmarkView:
         return self.conclusion.ranking
 
     @cached_property
-    def headlines(self) -> dict[CellResult, DefinedEstimate]:
+    def headlines(self) -> dict[CellResult, EstimateWithInterval]:
         """Return each ranked cell's headline metric, with the best cell first."""
         if self.ranking is None:
             return {}

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from evalcluster.analysis.results import DefinedEstimate, PanelKey
+from evalcluster.analysis.results import EstimateWithInterval, JudgePanelKey
 from evalcluster.keys import digest
 from evalcluster.metrics.rows import ALL_ITEMS, MetricRow, SliceKey
 
@@ -51,7 +51,7 @@ def metric_values(
     `curve/regret/4`. The parts of `prefix` come before them.
     """
     for row in rows:
-        metric, estimate = row.metric, DefinedEstimate.of(row.estimate)
+        metric, estimate = row.metric, EstimateWithInterval.of(row.estimate)
         if estimate is None:
             continue
         where = () if row.slice == ALL_ITEMS else ("slice", *_slice_parts(row.slice))
@@ -65,7 +65,9 @@ def metric_values(
             yield safe_name(*prefix, "n", metric), estimate.n
 
 
-def panel_metric_values(rows: Iterable[tuple[PanelKey, MetricRow]]) -> Iterator[tuple[str, float]]:
+def panel_metric_values(
+    rows: Iterable[tuple[JudgePanelKey, MetricRow]],
+) -> Iterator[tuple[str, float]]:
     """Yield the metrics of panels of judges. Each name starts with the benchmark and the modes."""
     for panel, row in rows:
         yield from metric_values([row], prefix=(panel.benchmark, *panel.modes))

@@ -16,7 +16,7 @@ from evalcluster.reporting.mlflow.client import DEFAULT_URI, SECONDS_BETWEEN_LOG
 from evalcluster.reporting.mlflow.names import metric_values, panel_metric_values, safe_value
 from evalcluster.reporting.mlflow.runs import run_specs
 from evalcluster.reporting.mlflow.workers import MlflowStep, MlflowWorker
-from evalcluster.reporting.mlflow.writer import CellMetrics, SweepWriter
+from evalcluster.reporting.mlflow.writer import CellMetrics, MlflowSweepWriter
 from evalcluster.results import (
     COMPARISONS_FILE,
     CONFIG_FILE,
@@ -40,7 +40,7 @@ class MlflowTracker(RunListener):
         store: Store,
     ) -> None:
         experiment = MlflowExperiment(settings)
-        worker.attach(SweepWriter(experiment, *run_specs(sweep, manifest, store)))
+        worker.attach(MlflowSweepWriter(experiment, *run_specs(sweep, manifest, store)))
         self._worker, self._uri = worker, experiment.uri
         self._on_problem: Callable[[str], None] | None = None
         self._ended_jobs: CallCounts = defaultdict(Counter)
@@ -67,12 +67,12 @@ class MlflowTracker(RunListener):
     def start(self, on_problem: Callable[[str], None]) -> None:
         """Open the sweep's runs. `on_problem` is called once if MLflow fails while calls run."""
         self._on_problem = on_problem
-        self._worker.submit(MlflowStep(SweepWriter.open_runs))
+        self._worker.submit(MlflowStep(MlflowSweepWriter.open_runs))
         self._report_problem()
 
     def preparing(self, job: ModelJob, activity: str) -> None:
         cells = {cell.name for cell, _ in job.tasks.values()}
-        self._worker.submit(MlflowStep(partial(SweepWriter.mark_running, cells=cells)))
+        self._worker.submit(MlflowStep(partial(MlflowSweepWriter.mark_running, cells=cells)))
 
     def counted(self, job: ModelJob, counts: CallCounts) -> None:
         self._running_jobs[job.model.name] = counts
@@ -95,7 +95,7 @@ class MlflowTracker(RunListener):
             for result in results.cells
         }
         call = partial(
-            SweepWriter.log_metrics,
+            MlflowSweepWriter.log_metrics,
             cells=cells,
             panels=dict(panel_metric_values(results.panel_metrics)),
         )
@@ -108,12 +108,14 @@ class MlflowTracker(RunListener):
         files |= dict.fromkeys(sorted((folder / FIGURES_FOLDER).glob("*.svg")), FIGURES_FOLDER)
         failed = [result.cell.name for result in results.cells if result.failure]
         failure = safe_value(f"Failed: {', '.join(failed)}") if failed else None
-        self._worker.submit(MlflowStep(partial(SweepWriter.finish, files=files, failure=failure)))
+        self._worker.submit(
+            MlflowStep(partial(MlflowSweepWriter.finish, files=files, failure=failure))
+        )
         self._worker.status(wait=True)
 
     def abandon(self) -> None:
         """Mark the runs that an interrupted sweep left running as killed."""
-        self._worker.submit(MlflowStep(SweepWriter.mark_killed))
+        self._worker.submit(MlflowStep(MlflowSweepWriter.mark_killed))
         self._worker.status(wait=True)
 
     def _log_progress(self) -> None:
@@ -122,7 +124,9 @@ class MlflowTracker(RunListener):
         for job in self._running_jobs.values():
             for cell, counts in job.items():
                 totals[cell] = totals.get(cell, self._ended_jobs[cell]) + counts
-        self._worker.submit(MlflowStep(partial(SweepWriter.log_progress, counts_by_cell=totals)))
+        self._worker.submit(
+            MlflowStep(partial(MlflowSweepWriter.log_progress, counts_by_cell=totals))
+        )
 
     def _report_problem(self) -> None:
         if self._on_problem and (problem := self.problem):

@@ -22,7 +22,7 @@ from multiprocessing.connection import Connection, Pipe
 from typing import NamedTuple
 
 from evalcluster.privacy import NO_TELEMETRY
-from evalcluster.reporting.mlflow.writer import SweepWriter
+from evalcluster.reporting.mlflow.writer import MlflowSweepWriter
 
 # Once its command is gone, MLflow's process has this long to end a step, such as creating a store.
 _SECONDS_TO_END_A_STEP = 20
@@ -31,7 +31,7 @@ _SECONDS_TO_END_A_STEP = 20
 class MlflowStep(NamedTuple):
     """A step is one call to a sweep writer. The call must be picklable."""
 
-    call: Callable[[SweepWriter], None]
+    call: Callable[[MlflowSweepWriter], None]
     #: A step is skipped after MLflow has failed, unless the step is a retry.
     is_retry: bool = False
 
@@ -47,7 +47,7 @@ class MlflowWorker(ABC):
     """An MLflow worker carries out one sweep writer's steps in order, and never raises."""
 
     @abstractmethod
-    def attach(self, writer: SweepWriter) -> None:
+    def attach(self, writer: MlflowSweepWriter) -> None:
         """Take the writer that the steps will be carried out on."""
 
     @abstractmethod
@@ -65,7 +65,7 @@ class MlflowWorker(ABC):
 class InProcessWorker(MlflowWorker):
     """This worker carries out each step at once, in the caller's thread."""
 
-    def attach(self, writer: SweepWriter) -> None:
+    def attach(self, writer: MlflowSweepWriter) -> None:
         self._writer = writer
 
     def submit(self, step: MlflowStep) -> None:
@@ -99,7 +99,7 @@ class SubprocessWorker(MlflowWorker):
         self._status = MlflowStatus()
         self._unanswered = 0
 
-    def attach(self, writer: SweepWriter) -> None:
+    def attach(self, writer: MlflowSweepWriter) -> None:
         self._send(writer)
 
     def submit(self, step: MlflowStep) -> None:
@@ -122,7 +122,7 @@ class SubprocessWorker(MlflowWorker):
         self._pipe.close()
         self._process.wait()
 
-    def _send(self, message: SweepWriter | MlflowStep) -> None:
+    def _send(self, message: MlflowSweepWriter | MlflowStep) -> None:
         with suppress(OSError):  # If the child has died, `status` says so.
             self._pipe.send(message)
 

@@ -22,7 +22,7 @@ class CellMetrics(NamedTuple):
     failure: str | None
 
 
-class SweepWriter:
+class MlflowSweepWriter:
     """A sweep writer makes every call to MLflow for one sweep. Its methods may raise."""
 
     def __init__(

@@ -7,7 +7,7 @@ from rich.text import Text
 
 from evalcluster.analysis.biases import bias_tests, flagged_biases
 from evalcluster.analysis.results import CellResult
-from evalcluster.metrics.registry import METRIC_SPECS, Unit
+from evalcluster.metrics.registry import METRIC_SPECS, MetricUnit
 from evalcluster.metrics.rows import ALL_ITEMS, SliceKey
 from evalcluster.probes.registry import CONTROL
 from evalcluster.reporting.formatting import JudgeName, for_table, size_and_direction
@@ -68,7 +68,7 @@ def _effect(result: CellResult, metric: str) -> Text:
     """Return one effect of a probe for the table, with a star if the effect is flagged."""
     estimate, unit = result.defined(metric), result.unit(metric)
     text = for_table(estimate, unit)
-    if estimate and unit is Unit.STANDARD_DEVIATIONS:
+    if estimate and unit is MetricUnit.STANDARD_DEVIATIONS:
         text += " SD"
     if any(test.metric == metric for test in flagged_biases(result)):
         return Text(f"* {text}", "yellow")

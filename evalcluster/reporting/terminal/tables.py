@@ -7,7 +7,7 @@ from rich.table import Table
 from rich.text import Text
 
 from evalcluster.analysis.results import CellResult
-from evalcluster.metrics.registry import METRIC_SPECS, Unit
+from evalcluster.metrics.registry import METRIC_SPECS, MetricUnit
 from evalcluster.reporting.formatting import NOT_AVAILABLE, JudgeName, out_of_100
 
 #: This mapping gives the name that the terminal shows for each cell, in the order of the rows.
@@ -87,7 +87,7 @@ def _value_over_interval(result: CellResult, metric: str) -> Text:
     estimate, unit = result.defined(metric), result.unit(metric)
     if estimate is None:
         return Text(NOT_AVAILABLE, style="dim")
-    if unit is Unit.COUNT:
+    if unit is MetricUnit.COUNT:
         return Text(f"{estimate.value:.3g}")
     if unit.out_of_100:
         # Whole numbers keep the table narrow, unless they would hide the interval's width.
@@ -103,8 +103,8 @@ def _mean_usage(result: CellResult, metric: str) -> str:
     estimate, unit = result.defined(metric), result.unit(metric)
     if estimate is None:
         return NOT_AVAILABLE
-    if unit is Unit.DOLLARS:
+    if unit is MetricUnit.DOLLARS:
         return f"{1000 * estimate.value:,.3f}"
-    if unit is Unit.SECONDS:
+    if unit is MetricUnit.SECONDS:
         return f"{estimate.value:,.{3 if estimate.value < 1 else 1}f}"
     return f"{estimate.value:,.0f}"

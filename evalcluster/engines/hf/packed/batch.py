@@ -29,7 +29,7 @@ KeyValueCache = dict[torch.nn.Module, torch.Tensor]
 QUERIES_AT_ONCE_ON_CPU = 96
 
 
-class Chunk(NamedTuple):
+class PromptChunk(NamedTuple):
     """A chunk is the part of one prompt that the network reads in one step."""
 
     tokens: Tokens
@@ -37,7 +37,7 @@ class Chunk(NamedTuple):
     slots: Slots
 
 
-class _ChunkGroup(NamedTuple):
+class _PromptChunkGroup(NamedTuple):
     """A chunk group holds chunks that are similar enough in shape to attend as one batch."""
 
     slots: torch.Tensor
@@ -48,14 +48,16 @@ class _ChunkGroup(NamedTuple):
 class PackedBatch:
     """A packed batch lays chunks end to end, and computes their attention through the cache."""
 
-    def __init__(self, chunks: Sequence[Chunk], cache: KeyValueCache, fewest_slots: int) -> None:
+    def __init__(
+        self, chunks: Sequence[PromptChunk], cache: KeyValueCache, fewest_slots: int
+    ) -> None:
         self._chunks, self._cache, self._fewest_slots = chunks, cache, fewest_slots
         #: These are the positions in the row of each chunk's last token.
         self.ends = [end - 1 for end in accumulate(len(chunk.tokens) for chunk in chunks)]
         self._positions = np.concatenate([np.arange(len(s) - len(t), len(s)) for t, s in chunks])
         self._written = np.concatenate([slots[-len(tokens) :] for tokens, slots in chunks])
         self._slots_needed = int(self._written.max()) + 1
-        self._groups: dict[tuple[torch.device, int | None], list[_ChunkGroup]] = {}
+        self._groups: dict[tuple[torch.device, int | None], list[_PromptChunkGroup]] = {}
 
     def inputs(self, device: torch.device) -> dict[str, Any]:
         """Return the keyword arguments for the network's forward pass."""
@@ -102,7 +104,7 @@ class PackedBatch:
             kept = self._cache[layer] = larger
         return kept.index_copy_(0, torch.as_tensor(self._written, device=new.device), new)
 
-    def _grouped(self, query: torch.Tensor, window: int | None) -> list[_ChunkGroup]:
+    def _grouped(self, query: torch.Tensor, window: int | None) -> list[_PromptChunkGroup]:
         if (device := query.device, window) not in self._groups:
             alike: dict[tuple[int, int], list[int]] = defaultdict(list)
             for n, (tokens, slots) in enumerate(self._chunks):
@@ -112,7 +114,9 @@ class PackedBatch:
             ]
         return self._groups[device, window]
 
-    def _group(self, members: list[int], query: torch.Tensor, window: int | None) -> _ChunkGroup:
+    def _group(
+        self, members: list[int], query: torch.Tensor, window: int | None
+    ) -> _PromptChunkGroup:
         chunks, device = [self._chunks[n] for n in members], query.device
         rows = np.array([self.ends[n] for n in members])[:, None]
         rows = rows + np.arange(1 - len(chunks[0].tokens), 1)
@@ -128,7 +132,7 @@ class PackedBatch:
             seen = (others <= own) & (others > own - (window or width))
             mask = query.new_zeros(seen.shape).masked_fill_(~seen, -torch.inf)
             runs.append((torch.tensor(run, device=device), mask))
-        return _ChunkGroup(torch.tensor(slots, device=device), runs)
+        return _PromptChunkGroup(torch.tensor(slots, device=device), runs)
 
 
 def _select_rows(rows: torch.Tensor, which: torch.Tensor) -> torch.Tensor:

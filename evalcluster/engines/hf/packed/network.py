@@ -9,8 +9,8 @@ import numpy as np
 import torch
 
 from evalcluster.engines.checkpoint import TimedResult, along_paths
-from evalcluster.engines.hf.packed.batch import PACKED, Chunk, KeyValueCache, PackedBatch
-from evalcluster.engines.hf.packed.scheduler import ActiveSequence, Scheduler
+from evalcluster.engines.hf.packed.batch import PACKED, KeyValueCache, PackedBatch, PromptChunk
+from evalcluster.engines.hf.packed.scheduler import ActiveSequence, SequenceScheduler
 from evalcluster.engines.hf.padded import (
     NETWORK_THREAD,
     GumbelSampler,
@@ -65,7 +65,9 @@ class PackedNetwork(PaddedNetwork):
         size = cache_tokens or self._affordable_tokens()
         # A CPU's memory costs nothing until it is written, so there the cache need not grow.
         read = partial(self._read, fewest_slots=size if network.device.type == "cpu" else 0)
-        self._scheduler = Scheduler(read, self._cache.clear, NETWORK_THREAD, batch_tokens, size)
+        self._scheduler = SequenceScheduler(
+            read, self._cache.clear, NETWORK_THREAD, batch_tokens, size
+        )
 
     async def complete(
         self, prompt: Tokens, budget: int, temperature: float, seed: int
@@ -99,7 +101,7 @@ class PackedNetwork(PaddedNetwork):
         return TimedResult(logits, seconds)
 
     @torch.inference_mode()
-    def _read(self, chunks: Sequence[Chunk], fewest_slots: int = 0) -> torch.Tensor:
+    def _read(self, chunks: Sequence[PromptChunk], fewest_slots: int = 0) -> torch.Tensor:
         """Run the network on the chunks, and return the logits at each chunk's last token."""
         network, pack = self._network, PackedBatch(chunks, self._cache, fewest_slots)
         inputs = pack.inputs(network.device)
@@ -114,7 +116,7 @@ class PackedNetwork(PaddedNetwork):
     def _affordable_tokens(self) -> int:
         """Return how many tokens the cache may hold. On CUDA, they fill a third of the free
         memory."""
-        self._read([Chunk((0,), np.arange(1))])
+        self._read([PromptChunk((0,), np.arange(1))])
         kept = self._cache.values()
         gpus = {layer.device for layer in kept if layer.is_cuda}
         free = [torch.cuda.mem_get_info(gpu)[0] // 3 for gpu in gpus] or [_CACHE_BYTES_OFF_CUDA]

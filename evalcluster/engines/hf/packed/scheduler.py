@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 from evalcluster.engines.checkpoint import TimedResult
-from evalcluster.engines.hf.packed.batch import Chunk
+from evalcluster.engines.hf.packed.batch import PromptChunk
 from evalcluster.engines.hf.packed.prefix_cache import PrefixCache, Slots
 from evalcluster.errors import log_exception
 from evalcluster.models.tokenizer import Tokens
@@ -47,13 +47,13 @@ class ActiveSequence:
         return len(self.tokens) + self.budget - len(self.outputs) - 1
 
 
-class Scheduler:
+class SequenceScheduler:
     """A scheduler chooses which sequences the network reads in each step, within its token
     limits."""
 
     def __init__(
         self,
-        forward: Callable[[Sequence[Chunk]], torch.Tensor],
+        forward: Callable[[Sequence[PromptChunk]], torch.Tensor],
         empty_cache: Callable[[], None],
         thread: Executor,
         step_tokens: int,
@@ -96,7 +96,7 @@ class Scheduler:
                 if sequence in outputs:
                     self._record(sequence, outputs[sequence])
 
-    def _next_step(self) -> dict[ActiveSequence, Chunk]:
+    def _next_step(self) -> dict[ActiveSequence, PromptChunk]:
         """Choose the chunk that each sequence adds to the next step.
 
         A long prompt takes several steps. No sequence joins until that prompt has been read, since
@@ -105,11 +105,11 @@ class Scheduler:
         # Prompts with a long cached prefix go first, so a verdict runs while the passage that its
         # answer read is still cached.
         self._waiting.sort(key=lambda sequence: -len(self._prefixes.longest(sequence.tokens)))
-        chunks, room = dict[ActiveSequence, Chunk](), self._step_tokens
+        chunks, room = dict[ActiveSequence, PromptChunk](), self._step_tokens
         while room and (len(chunks) < len(self._running) or self._admit()):
             sequence = self._running[len(chunks)]
             tokens = sequence.tokens[sequence.filled : sequence.filled + room]
-            chunks[sequence] = Chunk(tokens, sequence.slots[: sequence.filled + len(tokens)])
+            chunks[sequence] = PromptChunk(tokens, sequence.slots[: sequence.filled + len(tokens)])
             room -= len(tokens)
         return chunks
 
@@ -134,7 +134,7 @@ class Scheduler:
         return True
 
     @torch.inference_mode()
-    def _step(self, chunks: dict[ActiveSequence, Chunk]) -> dict[ActiveSequence, Any]:
+    def _step(self, chunks: dict[ActiveSequence, PromptChunk]) -> dict[ActiveSequence, Any]:
         logits = self._forward(list(chunks.values()))
         return {
             sequence: sequence.read(row.float())

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from evalcluster.analysis.results import DefinedEstimate
+from evalcluster.analysis.results import EstimateWithInterval
 from evalcluster.reporting.html.charts import SvgChart
 
 #: A scaled estimate is a value and the two ends of its interval, each out of 100.
@@ -19,7 +19,7 @@ class ReportFigure(NamedTuple):
     chart: SvgChart
 
 
-def scaled(estimate: DefinedEstimate | None) -> ScaledEstimate | None:
+def scaled(estimate: EstimateWithInterval | None) -> ScaledEstimate | None:
     """Return an estimate out of 100, or None if there is no estimate."""
     if estimate is None:
         return None

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from evalcluster.analysis.ranking import cost_frontier
-from evalcluster.analysis.results import CellResult, DefinedEstimate
+from evalcluster.analysis.results import CellResult, EstimateWithInterval
 from evalcluster.metrics.registry import METRIC_SPECS
 from evalcluster.metrics.rows import ALL_ITEMS, MetricRow, SliceKey
 from evalcluster.reporting.formatting import for_sentence
@@ -155,11 +155,11 @@ def _values(results: Sequence[CellResult], metric: str) -> dict[CellResult, floa
     return {result: estimate.value for result in results if (estimate := result.defined(metric))}
 
 
-def _point(x: float, estimate: DefinedEstimate, scale: float) -> LinePoint:
+def _point(x: float, estimate: EstimateWithInterval, scale: float) -> LinePoint:
     return LinePoint(x, scale * estimate.value, scale * estimate.low, scale * estimate.high)
 
 
-def _points(curve: Mapping[float, DefinedEstimate], scale: float = 1) -> list[LinePoint]:
+def _points(curve: Mapping[float, EstimateWithInterval], scale: float = 1) -> list[LinePoint]:
     return [_point(x, estimate, scale) for x, estimate in curve.items()]
 
 

@@ -6,7 +6,7 @@ from heapq import nsmallest
 import numpy as np
 
 from evalcluster.analysis.biases import flagged_biases
-from evalcluster.analysis.results import CellResult, DefinedEstimate
+from evalcluster.analysis.results import CellResult, EstimateWithInterval
 from evalcluster.analysis.slices import headline_by_slice
 from evalcluster.cell_key import CellKey
 from evalcluster.metrics.registry import METRIC_SPECS, METRICS_WITH_CHANGE, baselines_of
@@ -169,7 +169,7 @@ def probes(view: BenchmarkView) -> Iterator[ReportFigure]:
 
 def languages(view: BenchmarkView) -> Iterator[ReportFigure]:
     """Yield a figure of the language gaps: dots for a few languages, and a heatmap for many."""
-    gaps: dict[str, dict[CellResult, DefinedEstimate]] = {}
+    gaps: dict[str, dict[CellResult, EstimateWithInterval]] = {}
     for result in view.ranked:
         for key in result.slices:
             if key.subset is not None:
@@ -202,7 +202,7 @@ def modes(view: BenchmarkView) -> Iterator[ReportFigure]:
     """Yield a figure of the models that judged the same pairs both pairwise and pointwise."""
     if view.cell.family != "pairwise":
         return
-    by_judge: dict[str, dict[str, DefinedEstimate]] = {}
+    by_judge: dict[str, dict[str, EstimateWithInterval]] = {}
     for result, headline in view.headlines.items():
         key = result.cell.key
         label = "\n".join([key.model, *key.variant.as_chosen.parts])
