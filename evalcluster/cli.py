@@ -2,6 +2,7 @@
 
 import argparse
 import gc
+import os
 import shlex
 import signal
 import sys
@@ -57,6 +58,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     """
     arguments = _parse(argv)
     is_program = argv is None
+    if is_program:
+        # NumPy's idle threads would otherwise spin on the core that MLflow's process needs.
+        os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
     with closing(_mlflow_worker(arguments.overrides, is_program)) as mlflow:
         status = _run(arguments, mlflow)
     if is_program:
