@@ -1,4 +1,7 @@
-"""This is the Python API. It imports the rest when called, so that importing it is quick."""
+"""This module is the Python API: `evaluate` runs a sweep, and `load` reads a run's results.
+
+Each function imports most of what it needs only when called, so `import evalcluster` is quick.
+"""
 
 import json
 from collections.abc import Iterator
@@ -29,12 +32,16 @@ def evaluate(
     **keys: Any,
 ) -> None: ...
 def evaluate(*, action: str = "run", config_dir: FolderPath | None = None, **keys: Any) -> Any:
-    """Run a sweep, given the command line's keys, with dicts in place of the dotted ones.
+    """Run a sweep and return its results, taking the command line's settings as keyword arguments.
+
+    A dotted setting, such as `mlflow.experiment=x`, is given as a dict:
 
         evaluate(model=["smollm2_135m"], benchmark="llmbar", limit=50, mlflow={"experiment": "x"})
 
-    `data` may be a table from pandas, Arrow or `datasets`, a list of dicts, or a dict of lists.
-    A mistake in the keys or the data raises UsageError. A failed cell is in `Results.failures`.
+    `data` may name files, or be a table from pandas, Arrow or `datasets`, a list of dicts, or a
+    dict of lists. A mistake in the settings or the data raises UsageError. A cell that fails raises
+    nothing, and is listed in `Results.failures`. The actions "plan", "list", "download" and
+    "export" return None.
     """
     from evalcluster.actions.dispatch import run_action
     from evalcluster.config.overrides import Overrides
@@ -67,7 +74,11 @@ def _is_table(data: Any) -> bool:
 
 @contextmanager
 def _table_override(data: Any) -> Iterator[dict[str, str]]:
-    """Yield the `data` setting that stands for a table in memory, or no setting for files."""
+    """Yield the override that lets an in-memory table, such as a DataFrame, be read as `data=`.
+
+    The override is `{"data": name}`, where the name refers to the table's rows inside the `with`
+    block. If `data` is None or names files, it needs no override, and `{}` is yielded.
+    """
     if not _is_table(data):
         yield {}
         return

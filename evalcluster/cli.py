@@ -52,9 +52,10 @@ exit status: 0 done, 1 a cell failed, 2 a mistake in the command, 3 `require` wa
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Run a command, and return its exit status.
+    """Run the evalcluster command with the arguments `argv`, and return its exit status.
 
-    Without `argv`, the command is this process's own, and the process is expected to exit next.
+    If `argv` is None, the arguments come from `sys.argv`, and the process is assumed to exit next.
+    Existing objects are then exempted from garbage collection, which makes the exit faster.
     """
     arguments = _parse(argv)
     is_program = argv is None
@@ -86,7 +87,12 @@ def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
 
 
 def _mlflow_worker(overrides: list[str], is_program: bool) -> MlflowWorker:
-    """Start MLflow's process before anything slow is imported, if the action will log a sweep."""
+    """Return the worker that logs to MLflow, which is a child process where that saves time.
+
+    MLflow is slow to import, and a child can import it while this process imports everything else.
+    A child is used only if the action logs to MLflow and `is_program` is true, which means that
+    evalcluster was started from the shell and not called from other Python code.
+    """
     actions = {override for override in overrides if override.startswith("action=")}
     if is_program and actions <= {"action=run", "action=train", "action=report"}:
         return SubprocessWorker()
@@ -94,7 +100,10 @@ def _mlflow_worker(overrides: list[str], is_program: bool) -> MlflowWorker:
 
 
 def _run(arguments: argparse.Namespace, mlflow: MlflowWorker) -> int:
-    """Run the action, and turn its outcome or a foreseen error into an exit status."""
+    """Run the action that the arguments name, and return the process's exit status.
+
+    A UsageError, an interrupt or a full disk prints a short message in place of a traceback.
+    """
     from evalcluster.actions.dispatch import run_action
     from evalcluster.config.overrides import Overrides
 

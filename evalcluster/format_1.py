@@ -1,7 +1,8 @@
-"""This module holds all that is needed to open the run folders and exports of format 1.
+"""This module opens the runs and exports that were written in version 1 of the store's format.
 
-Format 1 kept a manifest for each run, as `store/runs/NNNNNN.json`, and only the last run's tables,
-at the top of `output_dir`. Upgrading adds a folder for each of those runs, and removes nothing.
+That older layout, "format 1", kept one manifest for each run, as `store/runs/NNNNNN.json`. It kept
+only the last run's result tables, directly in `output_dir`. The current layout has a folder for
+each run. Upgrading adds those folders, and removes nothing.
 """
 
 import dataclasses
@@ -28,14 +29,16 @@ from evalcluster.store.store import Store
 
 
 def needs_upgrade(store: Store) -> bool:
-    """Return whether the store has a run of format 1 that has no folder yet."""
+    """Return whether any run in the store's old layout (format 1) has yet to get its own folder."""
     return any(not run.manifest_file.exists() for run in _runs(store).values())
 
 
 def upgrade(store: Store) -> None:
-    """Give each run of format 1 its folder, with the tables if it is the last run.
+    """Create a folder for each run that is stored in the old layout (format 1), which had none.
 
-    A folder gets its manifest last, so an upgrade that is killed midway is done again.
+    That layout kept only the last run's result tables, so only that run's folder gets tables. The
+    manifest is copied into a folder last, and marks it as done. If the process is killed midway,
+    the next upgrade therefore redoes that folder.
     """
     if not needs_upgrade(store):
         return
@@ -54,10 +57,12 @@ def upgrade(store: Store) -> None:
 
 
 def complete_run(store: Store, run: StoredRun, partial: bool) -> None:
-    """Add what a report needs to the last run of format 1: its records, and perhaps its tables.
+    """Write the files that a report needs, if `run` is the last run in the old layout (format 1).
 
-    Format 1 could make the tables from the store alone. That is done here if no call is missing,
-    or if the user has asked for this very run, whose `partial` results are then kept.
+    A finished run lacks only its SweepRecord, which is rebuilt. An unfinished run also lacks its
+    result tables. They are computed from the stored calls, as the old version's report did, and the
+    run is marked as finished. If any call is missing, an unfinished run is left as it is, unless
+    `partial` is true, as it is when the user asked for this run by number.
     """
     runs = _runs(store)
     if not runs or runs[file := max(runs)] != run or (run.is_finished and run.sweep_file.exists()):
@@ -77,9 +82,11 @@ def complete_run(store: Store, run: StoredRun, partial: bool) -> None:
 
 
 def last_sweep(store: Store) -> tuple[int, SweepRecord] | None:
-    """Return the number and record of the last run of format 1, if it has no stored record.
+    """Return the number and rebuilt SweepRecord of the last run in the old layout (format 1).
 
-    Nothing is written. The result is None also if a plug-in of that run cannot be imported.
+    The record is rebuilt in memory from the run's manifest, and nothing is written. Return None if
+    there is no such run, if its record is stored already, or if the record cannot be rebuilt, as
+    when a plug-in that the run used can no longer be imported.
     """
     runs = _runs(store)
     if runs and not (run := runs[max(runs)]).sweep_file.exists():
@@ -89,9 +96,11 @@ def last_sweep(store: Store) -> tuple[int, SweepRecord] | None:
 
 
 def pin_exported_questions(config: Config, config_dir: Path | None) -> Config:
-    """Return the config with the measured question added to each judge that format 1 exported.
+    """Return the config with the task filled in for each judge from an old (format 1) export.
 
-    Such a judge's own config does not name its question, but the JSON file beside it shows that.
+    An exported judge should keep the task that it was measured on: compare, rate or check. Old
+    exports did not put it in the judge's config, so it is inferred from the verdict labels in the
+    export's `NAME.json`, in `config_dir`.
     """
     if config_dir is None:
         return config
@@ -118,15 +127,19 @@ def _with_question(model: Model, recipe: Path) -> Model:
 
 
 def _runs(store: Store) -> dict[Path, StoredRun]:
-    """Return each manifest file of format 1, with the run's folder in today's format."""
+    """Map the manifest file of each run in the old layout (format 1) to that run's new folder.
+
+    The folder need not exist yet.
+    """
     files = numbered(store.runs_folder, ".json")
     return {file: StoredRun(store.runs_folder / str(int(file.stem))) for file in files}
 
 
 def _sweep(store: Store, manifest_file: Path) -> Sweep:
-    """Rebuild a run's cells from its manifest.
+    """Rebuild the sweep of a run in the old layout (format 1) from the run's manifest.
 
-    Only the selected items are given, since format 1 settled each question on those alone.
+    Each cell's task is settled from the items that the run judged, and not from the whole
+    benchmark, because that is what the version that wrote the run did.
     """
     manifest = build(RunManifest, read_json(manifest_file), str(manifest_file))
     inputs = SweepInputs(
@@ -140,7 +153,12 @@ def _sweep(store: Store, manifest_file: Path) -> Sweep:
 
 
 def _record(store: Store, manifest_file: Path, failures: dict[str, str]) -> SweepRecord:
-    """Return a finished run's record, with no request for a cell whose prompts have changed."""
+    """Rebuild the SweepRecord of a finished run in the old layout (format 1), which stored none.
+
+    A cell's record includes a sample request, which is rendered here by the current code. If a cell
+    did not fail, yet the calls that its first item would now make are not in the store, then its
+    prompts have changed since the run. Its sample request would be wrong, and is set to None.
+    """
     sweep, call_store = _sweep(store, manifest_file), store.call_store(retry_errors=False)
     record = sweep_record(sweep)
     cells: list[CellRecord] = []

@@ -1,1 +1,4 @@
-"""Each value of the key `action` has a module here, which joins the other packages."""
+"""This package has one module for each value of `action=`, such as run, plan or report.
+
+An action ties together the other packages: config, execution, store, analysis and reporting.
+"""

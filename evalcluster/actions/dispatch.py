@@ -1,4 +1,7 @@
-"""This module runs the action that the user named. A slow one is imported only when chosen."""
+"""This module runs the action that the user named with `action=`.
+
+Most actions are slow to import, so each of those is imported only when it is chosen.
+"""
 
 import gc
 import sys
@@ -19,7 +22,11 @@ _KEYS_THAT_FIND_A_RUN = ("action", "name", "output_dir", "data", "run")
 
 
 def run_action(overrides: Overrides, command: str, mlflow: MlflowWorker) -> RunStatus | None:
-    """Run the action, and return how it ended, or None for an action that leaves no results."""
+    """Carry out the action that the user's `action=` names, such as run, plan or export.
+
+    For run, train and report, return where the results are, and whether a cell or the gate failed.
+    For any other action, return None. `command` is the user's command, which a new run records.
+    """
     # Plug-ins in the current folder are always found, as they are under `python -m`.
     if str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))
@@ -68,7 +75,10 @@ def _with_exported_questions(config: Config, overrides: Overrides) -> Config:
 
 @contextmanager
 def _rare_garbage_collection() -> Iterator[None]:
-    """Collect garbage seldom, as each collection walks the millions of objects that a run keeps."""
+    """Make Python's garbage collector run much less often inside the `with` block.
+
+    A run keeps millions of objects alive, and the collector would spend time walking them.
+    """
     usual = gc.get_threshold()
     gc.set_threshold(100_000)
     try:
@@ -78,7 +88,11 @@ def _rare_garbage_collection() -> Iterator[None]:
 
 
 def _only_location(overrides: Overrides) -> Overrides:
-    """Return only the keys that find a run, since in an export `model=` chooses among its cells."""
+    """Return only the overrides that locate a stored run, such as `output_dir=` and `run=`.
+
+    The others must not be used to build a config. In an export, for example, `model=` filters the
+    stored run's cells and does not name a config file.
+    """
     values = {key: overrides.values[key] for key in overrides.values.keys() & _KEYS_THAT_FIND_A_RUN}
     chosen = {key: overrides.chosen[key] for key in overrides.chosen.keys() & {"sweep"}}
     return Overrides(chosen=chosen, values=values, config_dir=overrides.config_dir)

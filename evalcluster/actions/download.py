@@ -16,7 +16,10 @@ from evalcluster.reporting.terminal.console import make_console, quiet_libraries
 
 
 def download(config: Config) -> None:
-    """Download the sweep's benchmarks and weights, and the weights on a cluster's nodes too."""
+    """Download the sweep's benchmarks and model weights, so that a later run needs no network.
+
+    If `cluster.address` is set, the weights are also downloaded on every node of that cluster.
+    """
     console = make_console()
     check_components(config)
     if config.executor == "local":

@@ -27,7 +27,12 @@ _HOW_TO_CHOOSE = "Choose by model=, benchmark=, mode=, template=, strategy= or r
 
 
 def export(config: Config, overrides: Overrides) -> None:
-    """Export the highest judge among the cells that the user's keys have narrowed the run to."""
+    """Write a finished run's tables as CSV, and its best judge as a reusable config.
+
+    Overrides such as `model=` and `benchmark=` limit the cells from which the best is chosen. If
+    there is no single best judge that can be run again, only the tables are written, and the reason
+    is printed.
+    """
     if any(key.startswith("require.") for key in overrides.values):
         raise UsageError("An export has no gate. To check a finished run, use action=report.")
     console, folder = make_console(), config.directory / _FOLDER
@@ -55,7 +60,10 @@ def export(config: Config, overrides: Overrides) -> None:
 
 
 def _matching_cells(cells: Sequence[CellRecord], overrides: Overrides) -> list[CellRecord]:
-    """Return the cells without a probe that have every value that the user named."""
+    """Return the cells that match all the user's filters, such as `model=a,b` and `mode=pairwise`.
+
+    Cells with a probe are always left out. A value that matches no cell raises a UsageError.
+    """
     given = {key: as_list(overrides.values.get(key)) for key in ("template", "rubric", "strategy")}
     wanted = {key: overrides.chosen.get(key, []) for key in ("model", "benchmark", "mode")}
     wanted |= {key: [Path(file).stem for file in given[key]] for key in ("template", "rubric")}
@@ -70,7 +78,10 @@ def _matching_cells(cells: Sequence[CellRecord], overrides: Overrides) -> list[C
 
 
 def _choices(cell: CellRecord) -> dict[str, str]:
-    """Return the cell's value for each key that can narrow an export."""
+    """Return the cell's model, benchmark, template and so on, to match with an export's filters.
+
+    Each name is under the key by which the user filters: "model" for `model=`, for example.
+    """
     variant = cell.key.variant
     return cell.key.columns | {
         "template": variant.template or OWN_PROMPT,
@@ -80,7 +91,11 @@ def _choices(cell: CellRecord) -> dict[str, str]:
 
 
 def _leaders(results: list[CellResult]) -> list[CellResult]:
-    """Return the highest cell of each benchmark. A judge that has no rival needs no score."""
+    """Return the best-ranked result of each benchmark, or several if its cells are not comparable.
+
+    If nothing can be ranked, as on unlabelled data, but all the results are of one judge, return
+    the first of them so that this judge can still be exported.
+    """
     rankings = filter(None, map(rank, comparable_cells(results).values()))
     has_no_rival = len({_title(one.cell) for one in results}) == 1
     return [ranking.best for ranking in rankings] or (results[:1] if has_no_rival else [])
@@ -96,7 +111,11 @@ def _reason_for_no_export(leaders: Sequence[CellResult]) -> str | None:
 
 
 def _title(cell: CellRecord) -> str:
-    """Return the model's name, with all that can differ between two exports of one model."""
+    """Return a name for the cell's judge, such as "my_model (pairwise)".
+
+    The parentheses hold what tells two judges with the same model apart: the mode, the variant and,
+    for a prompted judge of single responses, the task.
+    """
     details = [cell.key.mode, *cell.key.variant.parts]
     if cell.prompt and cell.task.question != "compare":
         details.append(f"asked for {dataclasses.replace(cell.task, unanswerable=False)}")
@@ -104,7 +123,11 @@ def _title(cell: CellRecord) -> str:
 
 
 def _exported_model(cell: CellRecord, run: int) -> Model:
-    """Return the judge's config, after checking that it still sends the measured request."""
+    """Return the model config that reproduces the cell's judge, for writing to an export.
+
+    Raise a UsageError if that config would now send a different request from the one that run
+    number `run` recorded, since the run's metrics would then not describe the exported judge.
+    """
     if not cell.prompt and cell.task.question == "compare":  # A classifier keeps its classes.
         task = PromptSettings(question="compare", ties=cell.task.ties)
         return dataclasses.replace(cell.model, prompt=task)
@@ -127,7 +150,11 @@ def _exported_model(cell: CellRecord, run: int) -> Model:
 
 
 def _command(folder: Path, cell: CellRecord, ties: bool | None) -> str:
-    """Return the command that runs the exported judge, with the keys that bear on its results."""
+    """Return the shell command that runs the judge that was exported to `folder`.
+
+    The command repeats those of the original run's settings that affect results but are not in the
+    exported config, such as `seed=`. `ties` is that run's value of `ties=`.
+    """
     keys: dict[str, object] = {"model": cell.key.model, "mode": cell.key.mode}
     if cell.scoring.seed:
         keys["seed"] = cell.scoring.seed

@@ -1,4 +1,4 @@
-"""`action=list` shows the options of each config group, or the runs in one folder."""
+"""`action=list` prints the available configs, such as models, or the runs in one folder."""
 
 from pathlib import Path
 
@@ -54,7 +54,7 @@ def list_runs(output_dir: Path) -> None:
 
 
 def _description(file: Path) -> str:
-    """Return the comment at the top of a config file."""
+    """Return the first line of a config file's opening comment, or "" if it has none."""
     for line in file.read_text(encoding="utf-8-sig", errors="backslashreplace").splitlines():
         if "@package" not in line:
             return line[1:].strip() if line.startswith("#") else ""

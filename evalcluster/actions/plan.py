@@ -36,7 +36,11 @@ _LONGEST_PROMPT_SHOWN = 1600
 
 @dataclass
 class _CellEstimate:
-    """A cell estimate counts the calls that one cell has stored, and the calls that it needs."""
+    """A cell estimate counts one cell's stored calls, and sizes up the calls that it still needs.
+
+    For the calls still to make, it totals the prompt tokens and the cost, and counts those that are
+    too long for the model's context.
+    """
 
     stored: int = 0
     to_make: int = 0
@@ -106,7 +110,10 @@ def _print_models(console: Console, config: Config) -> None:
 
 
 def _print_cells(console: Console, sweep: Sweep, call_store: CallStore) -> None:
-    """Print each cell's calls and cost. A call that cells share is counted in the first cell."""
+    """Print a table of each cell's stored calls, calls still to make, prompt tokens and cost.
+
+    A call that several cells still need is made only once, so it counts for the first of them.
+    """
     counter = cache(lambda name: _token_counter(sweep.config.model[name]))
     estimates, counted = {cell: _CellEstimate() for cell in sweep.cells}, set()
     with busy(console, "Counting tokens"):
@@ -151,7 +158,7 @@ def _token_counter(model: Model) -> Callable[[Request], int]:
 
 
 def _print_prompts(console: Console, cell: Cell, sweep: Sweep) -> None:
-    """Print the first request of each kind that the cell's first item makes."""
+    """Print sample prompts from the cell's first item: one for each model and type of request."""
     replay = ItemReplay(cell, sweep.items(cell)[0], None, optimistic=True)
     replay.run()
     firsts = {(c.model.name, type(c.request)): c.request for c in reversed(replay.missing_calls)}
@@ -169,7 +176,10 @@ def _print_prompts(console: Console, cell: Cell, sweep: Sweep) -> None:
 
 
 def _prompt_identity(cell: Cell) -> tuple[object, ...]:
-    """Return what decides a cell's wording, so that cells worded alike show only one prompt."""
+    """Return a key that is equal for cells whose prompts are worded alike.
+
+    `action=plan` prints sample prompts for only one cell with each key.
+    """
     wording = cell.prompt_builder and (
         type(cell.prompt_builder.format),
         cell.prompt_builder.template,
@@ -178,7 +188,7 @@ def _prompt_identity(cell: Cell) -> tuple[object, ...]:
 
 
 def _wanted(request: Request) -> str:
-    """Return what a request asks for, in words that can follow "asks for"."""
+    """Return a phrase for the output that a request asks for, such as "up to 256 tokens"."""
     match request:
         case Generate():
             return f"up to {request.max_tokens} tokens"

@@ -43,7 +43,11 @@ def execution_spec(config: Config) -> ExecutionSpec:
 
 
 def open_executor(config: Config, console: Console) -> Executor:
-    """Return the sweep's executor. If it starts or joins a Ray, it says why on the console."""
+    """Return the executor that will make the sweep's calls, in this process or on Ray.
+
+    When Ray's dashboard becomes available, its URL is printed. With `executor=auto`, the reason for
+    choosing Ray is printed too.
+    """
     spec = execution_spec(config)
     selected = select_executor(spec)
 
@@ -56,7 +60,10 @@ def open_executor(config: Config, console: Console) -> Executor:
 
 
 def prepare(config: Config, executor: Executor, console: Console) -> Sweep:
-    """Resolve the models, load the benchmarks, and return the sweep after printing its notes."""
+    """Build the sweep for a config: fill in each model's "auto" settings, and load the benchmarks.
+
+    Warnings for the user are printed, such as which combinations were skipped and why.
+    """
     with busy(console, "Reading the benchmarks and the models' configs"):
         if with_known_size(config.model.values()) and executor.on_this_machine:
             check_capacity(config, this_machine(config.cluster.gpus))
@@ -80,16 +87,20 @@ def prepare(config: Config, executor: Executor, console: Console) -> Sweep:
 
 
 def resolved_model(model: Model, executor: Executor, to_tune: bool = False) -> Model:
-    """Return the model as it will run on the executor's hardware."""
+    """Return the model with its "auto" settings, such as engine and dtype, chosen for the executor.
+
+    The choice depends on the executor's GPUs and libraries. If `to_tune` is true, the model will be
+    fine-tuned, so it gets an engine that can also run its LoRA adapters.
+    """
     traits_of(model)  # An unknown or malformed engine is refused now, and not on a worker.
     return resolve_model(model, executor.has_gpus, executor.has_library("vllm"), to_tune)
 
 
 def with_resolved_models(config: Config, executor: Executor) -> Config:
-    """Return the config with every model resolved.
+    """Return the config with each model's "auto" settings, such as engine and dtype, filled in.
 
-    vLLM gives no attention weights, so a mode that reads them adds a Transformers copy of each
-    judge that runs on vLLM.
+    vLLM cannot report attention weights. If a mode needs them, the config therefore also gets a
+    copy of each vLLM judge that runs on Transformers.
     """
     models = {
         name: resolved_model(model, executor, name in config.to_tune)
@@ -106,9 +117,10 @@ def with_resolved_models(config: Config, executor: Executor) -> Config:
 
 
 def check_models(pending: PendingWork, executor: Executor) -> None:
-    """Refuse a model with calls to make that lacks a library, a key or a usable tokenizer.
+    """Raise a UsageError if a model with pending calls lacks a library, API key or tokenizer.
 
-    Without this check, the last model's mistake would be found only when its turn came.
+    Models are checked up front, so that a problem with the last one does not surface only after all
+    the others have run.
     """
     for model in {job.model.name: job.model for job in pending.jobs}.values():
         if model.engine == "vllm" and not executor.has_library("vllm"):

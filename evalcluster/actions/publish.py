@@ -1,4 +1,7 @@
-"""A run and a report both end here, with the summary, the page, MLflow, and where to look next."""
+"""This module presents a run's results, as the last step of `action=run` and `action=report`.
+
+It prints the summary, writes the HTML report, logs to MLflow and lists the output files.
+"""
 
 import shlex
 from pathlib import Path
@@ -26,7 +29,11 @@ from evalcluster.store.store import Store
 def publish(
     console: Console, report: RunReport, store: Store, folder: Path, tracker: MlflowTracker
 ) -> RunStatus:
-    """Show a run's results everywhere. Its tables must be in `folder` already."""
+    """Print a run's summary, write its HTML report to `folder`, and log its results to MLflow.
+
+    The run's Parquet tables must be in `folder` already. The returned status says whether a cell or
+    the gate failed.
+    """
     sweep, result = report.sweep, report.result
     write_config(folder, report.manifest)
     print_summary(console, result)

@@ -1,4 +1,4 @@
-"""`action=report` derives a finished run's outputs again, from what the store has kept of it."""
+"""`action=report` rebuilds a finished run's metrics and report from its stored judgments."""
 
 import dataclasses
 
@@ -25,7 +25,10 @@ _USED_KEYS = ("action", "name", "output_dir", "run", "sweep", "mlflow.uri", "mlf
 
 
 def report(config: Config, overrides: Overrides, worker: MlflowWorker) -> RunStatus:
-    """Compute a run's metrics from its stored judgments, and publish them."""
+    """Recompute a finished run's metrics from its stored judgments, without calling any model.
+
+    The results are printed, written as tables and as an HTML report, and logged to MLflow.
+    """
     gate.check_names(config.require)
     store = Store(config.directory)
     run, is_latest, warning = choose_run(store, config.run)
@@ -76,7 +79,11 @@ def _unused_keys(overrides: Overrides) -> list[str]:
 def _mlflow_settings(
     stored: MlflowSettings, current: MlflowSettings, overrides: Overrides
 ) -> MlflowSettings:
-    """Return where the run logged to, unless the user says otherwise or it needs a password."""
+    """Return the MLflow settings for a report on an earlier run: by default, that run's `stored`.
+
+    A URI or experiment that the user has now given replaces the stored one. The `current` URI is
+    also used if the stored one had a password, since secrets are removed before they are stored.
+    """
     if "mlflow.uri" in overrides.values or HIDDEN in (stored.uri or ""):
         stored = dataclasses.replace(stored, uri=current.uri)
     if "mlflow.experiment" in overrides.values:

@@ -1,4 +1,8 @@
-"""`action=run` trains any models that are asked for, makes the missing calls, and publishes."""
+"""This module carries out `action=run` and `action=train`.
+
+It trains any models that the config asks for, makes the calls that are not in the store yet, and
+then computes and reports the results.
+"""
 
 import dataclasses
 from collections.abc import Mapping
@@ -87,7 +91,12 @@ def finish_run(
     call_store: CallStore,
     model_failures: Mapping[str, str],
 ) -> RunReport:
-    """Keep a run's tables in its own folder, and only then show them at the top of `output_dir`."""
+    """Compute a run's results from the stored calls, write its tables, and mark it as finished.
+
+    The tables go to the run's own folder first. They are copied to `output_dir` itself only once
+    the run is marked, so the tables there are always those of a finished run. `model_failures` maps
+    the name of each model that failed to the reason.
+    """
     judged = collect_judgments(sweep, call_store, model_failures)
     result = compute_results(run.sweep, judged.tables, judged.failures)
     unmet = list(gate.unmet(run.sweep, result))

@@ -1,4 +1,4 @@
-"""This module finds the run that a report, an export or `load` is about, and opens it."""
+"""This module opens a stored run for `action=report`, `action=export` or `evalcluster.load`."""
 
 import dataclasses
 import shlex
@@ -15,7 +15,7 @@ from evalcluster.store.store import Store
 
 
 class ChosenRun(NamedTuple):
-    """A chosen run is the finished run that a command works on."""
+    """A chosen run is the finished run that was selected to be reported on, exported or loaded."""
 
     run: StoredRun
     #: Whether it is the latest finished run, which the files at the top of `output_dir` show.
@@ -25,7 +25,11 @@ class ChosenRun(NamedTuple):
 
 
 def choose_run(store: Store, number: int | None, needs_records: bool = True) -> ChosenRun:
-    """Return the run with this number, or else the latest finished one."""
+    """Return the finished run with this number, or the latest finished run if `number` is None.
+
+    Raise a UsageError if there is no such run. Older versions of evalcluster stored no description
+    of a run's cells. With `needs_records`, that description is rebuilt and stored if it is missing.
+    """
     format_1.upgrade(store)
     runs = {run.number: run for run in store.runs()}
     if not runs:

@@ -1,6 +1,7 @@
-"""This module tells the user when judges get another question than in an earlier run.
+"""This module warns the user when a cell's task differs from its task in an earlier run.
 
-A corrected label can bring that about, and every call of the cell must then be paid for again.
+The task depends on the benchmark's labels. Correcting one label to a tie, for example, can make
+judges be offered a tie. That changes every prompt, so every call must be paid for again.
 """
 
 from collections import Counter, defaultdict
@@ -22,7 +23,7 @@ _CHARACTERS_A_TOKEN = 4
 
 
 class _TaskChange(NamedTuple):
-    """A task change is a benchmark's question in an earlier run, and its question now."""
+    """A task change holds a benchmark's task in an earlier run, and its different task now."""
 
     benchmark: str
     earlier_run: int
@@ -33,7 +34,11 @@ class _TaskChange(NamedTuple):
 def task_changes(
     sweep: Sweep, record: SweepRecord, store: Store, call_store: CallStore
 ) -> Iterator[str]:
-    """Yield a message for each changed question that needs new calls, with what they cost."""
+    """Yield a warning for each task that differs from an earlier run's and so needs new calls.
+
+    A changed task changes the prompts, so stored calls cannot be reused. The warning gives the
+    number of new calls, their cost if known, and any settings that restore the earlier task.
+    """
     changed: dict[_TaskChange, list[Cell]] = defaultdict(list)
     changes = _changes_by_cell(record, store)
     for cell in sweep.cells:
@@ -49,10 +54,11 @@ def task_changes(
 
 
 def _changes_by_cell(record: SweepRecord, store: Store) -> dict[CellKey, _TaskChange]:
-    """Return the change of each cell whose question differs from that of an earlier run.
+    """Return the earlier and current task of each cell whose task has changed since an earlier run.
 
-    A change is no longer reported once a run of the same size has finished with the new question.
-    A small trial or a failed run does not count, since most of the calls are then still to pay for.
+    A change is left out once a run has finished the cell with the new task, on at least as many
+    items as either the earlier run or this one. A small trial or a failed run does not count, since
+    most of the new calls are then still to be paid for.
     """
     undecided = {cell.key: cell for cell in record.cells if cell.prompt}
     changes: dict[CellKey, _TaskChange] = {}
@@ -73,7 +79,10 @@ def _changes_by_cell(record: SweepRecord, store: Store) -> dict[CellKey, _TaskCh
 
 
 def _earlier_sweeps(store: Store) -> Iterator[tuple[int, SweepRecord, Collection[str]]]:
-    """Yield each run's number, its record and the names of its unfinished cells, latest first."""
+    """Yield (run number, sweep record, names of unfinished cells) for each run, newest first.
+
+    A cell counts as unfinished if it failed, or if its run never finished.
+    """
     for run in reversed(store.runs()):
         if run.sweep_file.exists():
             every_cell = [cell.name for cell in run.sweep.cells]
@@ -83,13 +92,19 @@ def _earlier_sweeps(store: Store) -> Iterator[tuple[int, SweepRecord, Collection
 
 
 def _asks_otherwise(before: CellRecord, now: CellRecord) -> bool:
-    """Return whether the task has changed, and has changed the request along with it."""
+    """Return whether both the task and the request sent to the judge differ between two records.
+
+    A change of task that leaves the request as it was costs nothing, as stored calls still match.
+    """
     requests = [cell.prompt and cell.prompt.request for cell in (before, now)]
     return str(before.task) != str(now.task) and requests[0] != requests[1]
 
 
 def _cost(sweep: Sweep, cells: Sequence[Cell], call_store: CallStore) -> str:
-    """Return a sentence on the calls that the cells' judges lack, or nothing if they lack none."""
+    """Return a sentence that says how many new calls the cells' judges need, and what they cost.
+
+    The cost is left out if no judge has a price. Return "" if no new call is needed.
+    """
     dollars, names = {}, set()
     for cell in cells:
         for replay in unfinished(cell, sweep.items(cell), call_store):
@@ -114,7 +129,10 @@ def _cause(change: _TaskChange, cell: Cell, sweep: Sweep) -> str:
 
 
 def _how_to_pin(change: _TaskChange, record: SweepRecord) -> str:
-    """Return a sentence with the keys that bring the earlier question back, if there are any."""
+    """Return advice on which settings, such as `ties=false`, restore the task from before `change`.
+
+    Return "" if no setting does.
+    """
     before, keys = change.before, []
     if before.question == "compare":
         keys.append(f"ties={str(before.ties).lower()}")

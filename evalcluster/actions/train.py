@@ -1,4 +1,4 @@
-"""This module carries out `action=train`, which trains models before the sweep judges them."""
+"""This module fine-tunes models for `action=train`, and adds them to the sweep as judges."""
 
 import dataclasses
 from collections.abc import Iterator
@@ -38,7 +38,11 @@ class TrainedSweep(NamedTuple):
 
 
 def train(sweep: Sweep, store: Store, runner: SweepRunner, console: Console) -> TrainedSweep:
-    """Train every model that the sweep asks for, after making the calls that its examples need."""
+    """Train every model that the sweep's config asks for, and add each to the sweep as a judge.
+
+    Some models are trained to reject wrong answers. The calls that produce those answers are made
+    first. A model whose training fails is listed in the result's `failures`.
+    """
     executor, call_store = runner.executor, runner.call_store
     assert isinstance(executor, RayExecutor), "A sweep that trains always gets the Ray executor."
     targets = _targets(sweep, executor, console)
@@ -71,7 +75,10 @@ def train(sweep: Sweep, store: Store, runner: SweepRunner, console: Console) -> 
 def plan_training(
     sweep: Sweep, store: Store, call_store: CallStore, executor: Executor, console: Console
 ) -> Sweep:
-    """Print what would be trained. Return the sweep with placeholders for the untrained models."""
+    """Print what `action=train` would train, and return the sweep with those models as judges.
+
+    Nothing is trained. A model that no earlier run has trained is added as a placeholder.
+    """
     targets, models = _targets(sweep, executor, console), {}
     for stage in PendingWork(ClosedBookSweep(targets), call_store).stages:
         for work in stage:
@@ -93,7 +100,11 @@ def plan_training(
 
 
 def wrong_answers(target: TrainTarget, call_store: CallStore) -> Iterator[tuple[Item, str]]:
-    """Yield each question that the target's base model got wrong closed-book, with its answer."""
+    """Yield (item, answer) for each question that the model to be tuned answered wrongly.
+
+    The answers come from stored calls in which the model was not shown the question's passage. They
+    serve as negative examples in training.
+    """
     closed_book = ClosedBookSweep([target])
     for cell in closed_book.cells:
         for item in closed_book.items(cell):
@@ -115,7 +126,10 @@ def _targets(sweep: Sweep, executor: Executor, console: Console) -> list[TrainTa
 
 
 def _awaited_model(target: TrainTarget, call_store: CallStore) -> str | None:
-    """Return the first model whose calls the target's negative examples still need, if any."""
+    """Return the name of a model that has calls to make before `target` can be trained, or None.
+
+    These calls produce and grade the wrong answers that serve as negative training examples.
+    """
     jobs = PendingWork(ClosedBookSweep([target]), call_store).jobs
     return jobs[0].model.name if jobs else None
 

@@ -114,7 +114,10 @@ def _single_value(key: str, sweep: dict[str, Any], overrides: Overrides) -> str 
 def _helper_models(
     sweep: dict[str, Any], studies: list[dict[str, Any]], overrides: Overrides
 ) -> list[str]:
-    """Return the models that write answers or act as the oracle, whether or not they also judge."""
+    """Return the names of the models that the settings `answers_from` and `oracle` refer to.
+
+    These models write the answers to be judged, or label them. They may also be judges.
+    """
     given = [overrides.values.get("answers_from", sweep["answers_from"])]
     given += [study.get("answers_from") for study in studies]
     authors = (str(name) for listed in given for name in as_list(listed))
@@ -149,9 +152,11 @@ def _section(group: str, settings: dict[str, Any]) -> dict[str, Any]:
 def _entries(
     group: str, names: Sequence[str], settings: dict[str, Any], overrides: Overrides
 ) -> dict[str, Any]:
-    """Return the settings of each named model, benchmark or mode.
+    """Return the settings of each of `names` in a config group: "model", "benchmark" or "mode".
 
-    They come from its file or from the sweep, and are empty if the user's overrides give them all.
+    `settings` holds the merged config files. A name that is defined only by the user's overrides,
+    such as a model from `hf=`, gets an empty dict, which the caller fills in later. A name that is
+    defined nowhere raises a UsageError.
     """
     section, on_file = _section(group, settings), files.options(group, overrides.config_dir)
     entries: dict[str, Any] = {}
@@ -199,7 +204,7 @@ def _assign(settings: dict[str, Any], path: Sequence[str], value: Any) -> None:
 
 
 def escape_interpolation(value: Any) -> Any:
-    """Escape `${` in a value, so that what the user typed is never read as an interpolation."""
+    """Escape each `${` in a value, so that OmegaConf does not interpolate what the user typed."""
     if isinstance(value, list):
         return list(map(escape_interpolation, value))
     if isinstance(value, dict):
@@ -208,9 +213,10 @@ def escape_interpolation(value: Any) -> Any:
 
 
 def _training_settings(settings: dict[str, Any], own: list[str]) -> Any:
-    """Return the `train` settings with their benchmark filled in.
+    """Return the `train` section of the settings, with the benchmark to train on filled in.
 
-    The default benchmark is the user's own file, or else the sweep's first benchmark.
+    `own` holds the name of the benchmark made from the user's `data=`, if there is one. That
+    benchmark is the default. Otherwise, the sweep's first benchmark is.
     """
     given, names = settings["train"] or {}, [*own, *settings["benchmark"]]
     if not (isinstance(given, dict) and names):
@@ -235,9 +241,11 @@ def _check_top_level(settings: dict[str, Any]) -> None:
 
 
 def _check_sources(overrides: Overrides, data_dir: str | None) -> None:
-    """Refuse a setting for a shipped benchmark's data source when that source is not in use.
+    """Raise a UsageError if the user sets a data location that a built-in benchmark would ignore.
 
-    The setting would otherwise be ignored, and other data than the user meant would be scored.
+    With `data_dir`, such a benchmark reads local files, and ignores its `source` and `url`. Without
+    it, the benchmark ignores its `files` and `folder`. In either case, the run would silently score
+    different data from what the user meant.
     """
     shipped = files.options("benchmark", None)
     unused = ("source", "url") if data_dir else ("files", "folder")

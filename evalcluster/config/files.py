@@ -1,4 +1,4 @@
-"""This module reads the shipped config files and the user's own, through Hydra."""
+"""This module uses Hydra to read evalcluster's built-in config files and the user's own."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -22,13 +22,20 @@ SHIPPED = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent
 
 
 def options(group: str, config_dir: Path | None) -> dict[str, Path]:
-    """Return a config group's files by name. A user's file replaces a shipped one of that name."""
+    """Return the YAML files of a Hydra config group, such as "model", keyed by file stem.
+
+    A file in the user's `config_dir` replaces a built-in file of the same name.
+    """
     roots = [SHIPPED, config_dir] if config_dir else [SHIPPED]
     return {path.stem: path for root in roots for path in sorted(root.glob(f"{group}/*.yaml"))}
 
 
 def check_folder(config_dir: Path) -> None:
-    """Raise a UsageError for a config folder, or a file in it, that Hydra would silently ignore."""
+    """Raise a UsageError if Hydra would silently ignore the user's config folder, or a file in it.
+
+    That happens if the folder is missing or holds no configs, or if a YAML file's name does not end
+    in exactly `.yaml`.
+    """
     if not config_dir.is_dir():
         raise UsageError(f"--config-dir: there is no folder {config_dir}.")
     groups = LIST_GROUPS + SINGLE_GROUPS
@@ -41,9 +48,10 @@ def check_folder(config_dir: Path) -> None:
 
 
 def check_option(path: Path, headed: bool) -> None:
-    """Raise a UsageError unless a config file holds keys and values.
+    """Raise a UsageError unless a config file holds a YAML mapping.
 
-    If `headed` is true, all the keys must be nested under a heading with the file's own name.
+    If `headed` is true, the settings must be nested under one key, which is the file's stem: the
+    file `my_judge.yaml` has them under `my_judge:`. Only Hydra's `defaults` may stand beside it.
     """
     with _explain_read_errors(path):
         content = yaml.safe_load(path.read_bytes())
@@ -58,7 +66,11 @@ def check_option(path: Path, headed: bool) -> None:
 
 
 def read(choices: Mapping[str, str | list[str]], config_dir: Path | None) -> dict[str, Any]:
-    """Return conf/config.yaml merged with each group's chosen files, interpolations unresolved."""
+    """Return the built-in conf/config.yaml, merged by Hydra with the config files in `choices`.
+
+    `choices` maps each config group to file stems, as in `{"benchmark": ["llmbar"]}`. References of
+    the form `${...}` are left unresolved.
+    """
     keys = {"sweep": "sweep@_global_"}
     overrides = [f"{keys.get(group, group)}={choice!r}" for group, choice in choices.items()]
     source = f"sweep {choices['sweep']}" if "sweep" in choices else "the config"

@@ -42,7 +42,11 @@ _TUNING_ARGS = frozenset(
 
 @dataclass(frozen=True, kw_only=True)
 class Price:
-    """A price is a model's cost in dollars, per million tokens in and out or per replica-hour."""
+    """A price says what a model costs in dollars, by the token, by the hour or both.
+
+    `input` and `output` are for a million prompt tokens and a million reply tokens. `hour` is for
+    running one replica for an hour.
+    """
 
     input: NonNegativeFloat | None = None
     output: NonNegativeFloat | None = None
@@ -61,7 +65,8 @@ class Price:
     ) -> float | None:
         """Return the cost of one call in dollars.
 
-        Return None if the model has no price, or if an amount that is charged for is unknown.
+        Return None if no price is set, or if a quantity that has a price (tokens or seconds) is
+        None.
         """
         if not self.known:
             return None
@@ -84,9 +89,10 @@ def _parse_price(value: Any) -> Any:
 
 @dataclass(frozen=True, kw_only=True)
 class PromptSettings:
-    """Prompt settings fix how one model is prompted, whatever variants the sweep lists.
+    """Prompt settings pin one model's template, rubric, strategy and task.
 
-    `action=export` writes them.
+    They take the place of the sweep's `template=`, `rubric=` and `strategy=` for that model.
+    `action=export` writes them, so that an exported judge is prompted as it was when measured.
     """
 
     #: The template and the rubric are texts and not file names, so that the config stands alone.
@@ -110,10 +116,10 @@ def name_for(model_id: str) -> str:
 
 @dataclass(frozen=True, kw_only=True)
 class Model:
-    """A model holds the settings of one judge, oracle or author of answers.
+    """A Model holds the settings of one model, which may judge, be the oracle or write answers.
 
-    `models.resolve.resolve_model` replaces the settings that are left open, such as "auto", with
-    the values that will be used.
+    Some settings start as "auto" or None, such as the engine, dtype and revision. Before a run,
+    `models.resolve.resolve_model` replaces them with the values that will be used.
     """
 
     name: str
@@ -162,15 +168,16 @@ class Model:
 
     @property
     def inspected_name(self) -> str:
-        """Return the name of the model whose attention is measured in place of this one's.
+        """Return the name of the model that supplies this model's attention weights.
 
-        vLLM cannot report attention, so a vLLM model's weights are loaded again under another name.
+        That is the model itself, unless it runs on vLLM, which cannot report attention. The same
+        weights are then also loaded with Transformers, as a second model named `NAME_transformers`.
         """
         return f"{self.name}_transformers" if self.engine == "vllm" else self.name
 
     @property
     def classifies(self) -> bool:
-        """Return whether the model gives logits: a reward for a response, or classes for a pair."""
+        """Return whether this is a reward model or a classifier, whose output is logits."""
         return self.kind in ("reward", "classifier")
 
     @property
@@ -184,19 +191,26 @@ class Model:
 
     @property
     def writes(self) -> bool:
-        """Return whether the model can answer a question, and not only give a verdict."""
+        """Return whether the model can write answers to questions, as well as judge them.
+
+        This is true of generative models, except those that were fine-tuned to be judges.
+        """
         return self.prompted and not self.native_scheme
 
     @property
     def reply_args(self) -> dict[str, Any]:
-        """Return the engine arguments that can change a reply."""
+        """Return the `engine_args` that can change a reply, with any secrets hidden.
+
+        Arguments that affect only speed, memory or retries are left out.
+        """
         return {k: v for k, v in redact(self.engine_args).items() if k not in _TUNING_ARGS}
 
     @cached_property
     def fingerprint(self) -> str:
         """Return a hash of exactly the settings that change this model's reply to a request.
 
-        Unset settings are left out, so that adding a setting later does not orphan stored calls.
+        The model's calls are stored under this hash. Unset settings are left out of it, so that a
+        new setting in a later version of evalcluster does not change it and hide the stored calls.
         """
         settings = {
             "path": self.path,
@@ -212,6 +226,5 @@ class Model:
         return digest({name: value for name, value in settings.items() if value})
 
     def fits(self, window: int) -> bool:
-        """Return whether a call that needs `window` tokens of context is within the model's
-        limit."""
+        """Return whether a call that needs `window` tokens fits in the model's context length."""
         return self.max_length is None or window <= self.max_length

@@ -1,7 +1,8 @@
-"""This module sorts the user's arguments into choices of config files and plain values.
+"""This module parses the user's `key=value` arguments into an Overrides object.
 
-Values never pass through Hydra's override grammar, which refuses ordinary file names and would
-interpolate `${...}` in them.
+Some arguments choose config files, as `model=a,b` does, and others set a value, as `limit=50` does.
+Values bypass Hydra's own parser of overrides, which rejects some ordinary file names and would
+expand any `${...}` in them.
 """
 
 import os
@@ -65,7 +66,12 @@ class Overrides:
         return overrides
 
     def set(self, key: str, value: Any) -> None:
-        """Record one setting, as a choice of config files, a model's id or a plain value."""
+        """Record one `key=value` argument in the field that suits its key.
+
+        A config group, such as `model=a,b`, chooses config files, and `+model=c` adds to the
+        choice. `hf=` and `api=` define models by their ids. Any other key is a plain value, such as
+        `limit=50`. A dict is recorded as one dotted key for each of its entries.
+        """
         adds, key = key.startswith("+"), key.lstrip("+")
         selection = self.added if adds and key not in SINGLE_GROUPS else self.chosen
         value = _as_config_value(value)
@@ -107,7 +113,11 @@ class Overrides:
 
 
 def _as_config_value(value: Any) -> Any:
-    """Convert paths, classes, NumPy values and collections to what a config file would hold."""
+    """Convert a Python argument to the plain types that a YAML config file would hold.
+
+    A path becomes text, a class becomes its dotted import path, a NumPy value becomes a Python
+    number or list, and any other collection except a mapping becomes a list.
+    """
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     if isinstance(value, type):
@@ -124,10 +134,11 @@ def _as_strings(value: Any) -> list[str]:
 
 
 def _parse_value(key: str, text: str) -> Any:
-    """Return the value of a command-line argument.
+    """Return the value of the command-line argument `key=text`.
 
-    Text stays text, for the schema to convert. Engine arguments have no schema, so they are read as
-    YAML.
+    The value is normally the text itself, which is later converted to the setting's declared type.
+    The text "null" gives None. Keys under `engine_args` have no declared types, so their text is
+    parsed as YAML.
     """
     if ".engine_args." in key:
         try:

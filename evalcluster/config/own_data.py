@@ -1,4 +1,8 @@
-"""This module turns `data=` into a benchmark and `recorded=` into models, with no config files."""
+"""This module builds configs for the user's own data, so that no config file need be written.
+
+The files in `data=` become a benchmark. Each name in `recorded=` becomes a recorded judge, whose
+outputs are read from those files.
+"""
 
 import glob
 import os
@@ -16,7 +20,8 @@ KEYS = ("data", "recorded", *_OPTIONS)
 def files_of(data: Any) -> list[str]:
     """Return the files that `data=` names, with glob patterns expanded.
 
-    The name of a file that exists is taken as typed, even if it has commas or brackets.
+    If a file exists under the exact name given, that name is used as it is: it is not split at
+    commas, and brackets in it are not read as a pattern.
     """
     files = []
     for name in [data] if isinstance(data, str) and _exists(data) else map(str, as_list(data)):
@@ -27,14 +32,21 @@ def files_of(data: Any) -> list[str]:
 
 
 def name_of(source: str) -> str:
-    """Return the benchmark name for a file or a Hub data set: its last part, with no extension."""
+    """Return a benchmark's name from its file path or Hugging Face data set id.
+
+    The name is the last part of the path, with no extension: "data/labels.csv" gives "labels".
+    """
     last = Path(source).name
     on_the_hub = not _exists(source) and ":" in last
     return last.partition(":")[0] if on_the_hub else Path(last.removesuffix(".gz")).stem
 
 
 def take_benchmark(settings: dict[str, Any], files: list[str]) -> dict[str, Any]:
-    """Remove the keys about the user's data from the top level, and return its benchmark config."""
+    """Return the config of the benchmark that reads the user's own data `files`.
+
+    The keys about that data are removed from `settings`, since Config has no fields for them. They
+    are `data`, `recorded`, and options such as `columns`, which move into the returned config.
+    """
     del settings["data"], settings["recorded"]
     given = {key: value for key in _OPTIONS if (value := settings.pop(key))}
     if given and not files:

@@ -35,7 +35,10 @@ EVERY_WRITER, FIRST_WRITER = "all", "first"
 
 @dataclass(frozen=True, kw_only=True)
 class StudySettings:
-    """A study is a part of a sweep with settings of its own. Unset ones come from the sweep."""
+    """Study settings give some of a sweep's benchmarks their own models, modes and so on.
+
+    A field that is None takes its value from the sweep.
+    """
 
     benchmark: NameList
     model: NameList | None = None
@@ -104,14 +107,19 @@ class Config:
 
     @property
     def to_tune(self) -> tuple[str, ...]:
-        """Return the names of the judges that training may start from."""
+        """Return the names of the judges that may be fine-tuned, or () if nothing is to be trained.
+
+        These are the models in `train.model`, if it is set. Otherwise they are all the judges but
+        the one named by `reference_judge`, unless that is the only judge.
+        """
         others = tuple(name for name in self.judges if name != self.reference_judge)
         return (self.train.model or others or self.judges) if self.train else ()
 
     def parts(self) -> list["Config"]:
-        """Return one config for each study, or just this config if the sweep has no studies.
+        """Return one config for each study, or a list of just this config if there are no studies.
 
-        If there are studies, every benchmark is in at least one.
+        A study's config is this one, limited to the study's benchmarks and with the study's own
+        settings applied. Every benchmark of the sweep is in at least one of the returned configs.
         """
         return list(map(self._as_in, self.studies)) or [self]
 

@@ -1,4 +1,7 @@
-"""This module defines the groups of settings that are each given to one part of a run."""
+"""This module defines the small nested sections of the config.
+
+They are `scale`, `require` (the gate's bounds), `cluster` and `mlflow`.
+"""
 
 from dataclasses import dataclass
 from typing import Annotated, Literal
@@ -21,7 +24,11 @@ _MOST_SCORES = 101
 
 @dataclass(frozen=True, kw_only=True)
 class ScaleSettings:
-    """Scale settings give the lowest and the highest rating, for the labels and for the judge."""
+    """Scale settings give two rating scales, each as (lowest, highest).
+
+    `label` is the scale of the benchmark's labels, and `judge` is the scale that a judge is asked
+    to rate on.
+    """
 
     label: Annotated[tuple[FiniteFloat, ...], BeforeValidator(as_list)] = ()
     judge: Annotated[tuple[int, ...], BeforeValidator(as_list)] = ()
@@ -36,7 +43,10 @@ class ScaleSettings:
 
 @dataclass(frozen=True, kw_only=True)
 class MetricBounds:
-    """Metric bounds are the limits that `require` sets on one metric's confidence interval."""
+    """Metric bounds are the limits within which one metric's interval must lie to pass the gate.
+
+    The user sets them as `require.METRIC.min` and `require.METRIC.max`.
+    """
 
     min: FiniteFloat | None = None
     max: FiniteFloat | None = None

@@ -1,6 +1,7 @@
-"""This module expands a sweep's `studies` key.
+"""This module turns a sweep's `studies` setting into one dict of settings for each study.
 
-A study is either another sweep, given by name, or settings for some of this sweep's benchmarks.
+An entry of `studies` is either the name of another sweep config, or a mapping that lists some
+benchmarks and the settings to use for them.
 """
 
 import dataclasses
@@ -18,9 +19,11 @@ _KEYS = [field.name for field in dataclasses.fields(StudySettings)]
 
 
 def studies_of(sweep: RawSettings, overrides: Overrides) -> list[RawSettings]:
-    """Return the settings of each of a sweep's studies.
+    """Return the settings of each of a sweep's studies, with the user's overrides applied.
 
-    A key on the command line applies to every study, except that `benchmark=` only narrows them.
+    An override, such as `model=a`, replaces that setting in every study. `benchmark=` is the
+    exception: each study keeps only those of its own benchmarks that are named, and a study with
+    none left is dropped.
     """
     found = []
     for entry in as_list(overrides.values.get("studies", sweep["studies"])):
@@ -37,9 +40,10 @@ def studies_of(sweep: RawSettings, overrides: Overrides) -> list[RawSettings]:
 def complete_studies(
     studies: list[RawSettings], benchmarks: list[str], usual: RawSettings, everywhere: list[str]
 ) -> list[RawSettings]:
-    """Return the studies, plus one more for the benchmarks that are in none of them.
+    """Return the studies with defaults filled in, plus one for any `benchmarks` that are in none.
 
-    `usual` fills in what a study leaves unset, and the judges in `everywhere` join every study.
+    `usual` holds the sweep's own settings, which apply where a study sets none. The judges named in
+    `everywhere` are added to each study's list of models. An empty `studies` stays empty.
     """
     studied = {name for study in studies for name in study["benchmark"]}
     rest = [name for name in benchmarks if name not in studied]

@@ -1,4 +1,4 @@
-"""This module builds dataclasses from settings, and explains any setting that does not fit."""
+"""This module builds dataclasses from dicts of settings, with a clear error for an invalid one."""
 
 import dataclasses
 import importlib
@@ -21,7 +21,8 @@ _adapter: Callable[[type], TypeAdapter[Any]] = cache(TypeAdapter)
 def build(cls: type[T], settings: Mapping[str, Any], *where: str) -> T:
     """Return an instance of a dataclass, converting text settings to each field's type.
 
-    `where` is the path of the settings in the config, which error messages show.
+    An invalid setting raises a UsageError. `where` gives the keys that lead to `settings` in the
+    config, such as ("model", "my_judge"), so that the message can name the full dotted key.
     """
     try:
         built: T = _adapter(cls).validate_python(settings, extra="forbid")
@@ -31,7 +32,11 @@ def build(cls: type[T], settings: Mapping[str, Any], *where: str) -> T:
 
 
 def build_component(base: type[T], settings: Mapping[str, Any], *where: str) -> T:
-    """Return an instance of the subclass of `base` that the settings' `_target_` names."""
+    """Return an instance of the class whose import path is `settings["_target_"]`.
+
+    The class must subclass `base`, and the other settings become its fields. `where` gives the keys
+    that lead to `settings` in the config, for error messages.
+    """
     arguments = dict(settings)
     if "_target_" not in arguments:
         raise UsageError(f"{'.'.join(where)} needs a _target_: the class that implements it.")
@@ -71,7 +76,7 @@ def import_subclass(base: type[T], target: str, *where: str) -> type[T]:
 
 
 def as_list(value: Any) -> list[Any]:
-    """Return a setting as a list. Text is split at commas, with or without brackets around it."""
+    """Return a setting as a list: both "a,b" and "[a,b]" give ["a", "b"], and None gives []."""
     if value is None:
         return []
     if not isinstance(value, str):

@@ -1,1 +1,1 @@
-"""The store keeps every call, the items, and each run, so that all else can be derived."""
+"""This package keeps every call, item and run on disk, so that results can be recomputed."""

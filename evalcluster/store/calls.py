@@ -1,4 +1,7 @@
-"""Calls are stored in Parquet files that are only ever added, with a folder for each model."""
+"""This module stores calls in Parquet files, with a folder for each model.
+
+New calls always go to a new file, and an existing file is never changed.
+"""
 
 import errno
 import json
@@ -34,14 +37,23 @@ class CallStore:
     """A call store finds a model's stored reply to a request, and stores new calls."""
 
     def __init__(self, folder: Path, retry_errors: bool) -> None:
-        """Open the calls in a folder. With `retry_errors`, earlier failures count as not made."""
+        """Open the calls that are stored in `folder`.
+
+        With `retry_errors`, a call that failed in an earlier run is treated as missing, so that it
+        is made again.
+        """
         self._folder = folder
         self._retry_errors = retry_errors
         self._index = _ReplyIndex()
         self._by_fingerprint: dict[str, _ModelCallFiles] = {}
 
     def get(self, model: Model, key: str) -> Reply | None:
-        """Return the reply that the model would give to the request now, if that is known."""
+        """Return the model's stored reply to the request with this key, or None if it has none.
+
+        The reply is checked against the model's current `max_length`. A call that no longer fits
+        gets a `too_long` reply, and a call that was too long before but now fits gives None. So
+        does a call that failed in an earlier run, if such calls are being retried.
+        """
         files = self._files_of(model)
         if files.unread:
             self._read(files)
@@ -50,7 +62,8 @@ class CallStore:
         reply, from_earlier_run = found
         if self._retry_errors and from_earlier_run and reply.worth_retrying:
             return None
-        # max_length is no part of a key, since it changes only the calls that it crosses.
+        # max_length is not part of a call's key, because changing it affects only the calls whose
+        # length lies between the old limit and the new one.
         if not model.fits(reply.window):
             return Reply(status=Status.TOO_LONG, window=reply.window)
         return None if reply.status is Status.TOO_LONG and reply.window else reply
@@ -64,14 +77,21 @@ class CallStore:
         return found
 
     def commit(self, model: Model, calls: pa.Table) -> None:
-        """Write calls to a new file, which is indexed only when a reply is next looked up."""
+        """Write a table of the model's calls to a new Parquet file.
+
+        The file is not read into the lookup index until `get` is next called for this model.
+        """
         files, folder = self._files_of(model), self._folder / model.fingerprint
         part = folder / f"{next_number(folder, '.parquet'):06}.parquet"
         write_table(part, calls)
         files.unread[part] = False
 
     def stop_retrying(self) -> None:
-        """Let the earlier failures that this run did not retry count as replies again."""
+        """Make `get` return the failed calls of earlier runs, and not treat them as missing.
+
+        A run does this once it has made its calls, so that a failed call that it did not get to
+        retry is reported with its stored error.
+        """
         self._retry_errors = False
 
     def _files_of(self, model: Model) -> "_ModelCallFiles":
@@ -90,7 +110,7 @@ class CallStore:
 
 
 class _ModelCallFiles(NamedTuple):
-    """This tuple tracks which of one model's files of calls have yet to be indexed."""
+    """This tuple lists one model's Parquet files of calls that are not yet in the lookup index."""
 
     #: The index knows the model by this number.
     model_number: int
@@ -99,7 +119,11 @@ class _ModelCallFiles(NamedTuple):
 
 
 class _ReplyIndex:
-    """A reply index keeps replies by key in a temporary database, so that memory stays flat."""
+    """A reply index looks up stored replies by model and request key.
+
+    It keeps them in a temporary SQLite database on disk, so that memory use does not grow with the
+    number of calls.
+    """
 
     def __init__(self) -> None:
         self._database = sqlite3.connect("", check_same_thread=False)
@@ -107,7 +131,11 @@ class _ReplyIndex:
         weakref.finalize(self, self._database.close)
 
     def get(self, model: int, key: str) -> tuple[Reply, bool] | None:
-        """Return the reply with this key, and whether it is from an earlier run."""
+        """Return the reply to the request with this key, and whether an earlier run stored it.
+
+        `model` is the number under which the model's calls were added. Return None if there is no
+        such reply.
+        """
         query = "SELECT reply, earlier FROM replies WHERE model = ? AND key = ?"
         row = self._database.execute(query, (model, key)).fetchone()
         return (reply_of(*marshal.loads(row[0])), row[1]) if row else None
@@ -122,7 +150,10 @@ class _ReplyIndex:
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        """Keep all the additions or none, and report a full database as a full disk."""
+        """Run the `with` block as one SQLite transaction, which adds all its replies or none.
+
+        SQLite's "database or disk is full" error is raised as the usual OSError for a full disk.
+        """
         try:
             with self._database:
                 yield

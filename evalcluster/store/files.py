@@ -1,4 +1,7 @@
-"""These functions read the store's files, and write them so that a crash leaves none half done."""
+"""These functions read and write the store's files.
+
+Writes are atomic, so a crash never leaves a partly written file in place of a whole one.
+"""
 
 import json
 import mmap
@@ -19,7 +22,7 @@ from evalcluster.errors import UsageError, describe
 
 @contextmanager
 def atomically(path: Path) -> Iterator[BinaryIO]:
-    """Yield a file to write to, which takes the place of `path` only once it is whole."""
+    """Yield a temporary file to write to, and rename it to `path` if the `with` block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
     # Parquet readers skip names that start with a dot.
     draft = path.with_name(f".{path.name}.draft")
@@ -59,7 +62,7 @@ def copy_file(source: Path, target: Path) -> None:
 
 
 def read_json(path: Path) -> dict[str, Any]:
-    """Return the JSON object in a file, or raise an error that names the damaged file."""
+    """Return the JSON object in a file, or raise a UsageError if the file is missing or damaged."""
     try:
         found = json.loads(path.read_bytes())
     except (ValueError, FileNotFoundError) as error:
@@ -85,7 +88,10 @@ def read_table(path: Path, columns: list[str] | None = None) -> pa.Table:
 
 
 def memory_mapped(schema: pa.Schema, parts: Iterable[pa.Table | pa.RecordBatch]) -> pa.Table:
-    """Return the parts as one table in a temporary file, so that long texts stay on disk."""
+    """Concatenate `parts` into one table that is memory-mapped from a temporary file.
+
+    Large columns, such as long texts, thus stay on disk until they are read.
+    """
     with tempfile.TemporaryFile() as file:
         with pa.ipc.new_stream(file, schema) as writer:
             for part in parts:
@@ -96,20 +102,27 @@ def memory_mapped(schema: pa.Schema, parts: Iterable[pa.Table | pa.RecordBatch])
 
 
 def share_null_columns(table: pa.Table) -> pa.Table:
-    """Return the table with its empty columns sharing one array for each type, to save memory."""
+    """Return an equal table whose all-null columns of one type share an array, to save memory."""
     nulls = cache(lambda kind: pa.nulls(len(table), kind))
     columns = [nulls(c.type) if c.null_count == len(table) else c for c in table.columns]
     return pa.table(columns, schema=table.schema)
 
 
 def numbered(folder: Path, suffix: str) -> list[Path]:
-    """Return a folder's numbered files, oldest first. Unlike clocks, numbers never run back."""
+    """Return the paths in `folder` whose names are a number plus `suffix`, in numerical order.
+
+    Numbers are given out in sequence, so this is the order of creation. Timestamps would be less
+    reliable, since a clock can be set back.
+    """
     paths = (path for path in folder.glob(f"*{suffix}") if path.stem.isdecimal())
     return sorted(paths, key=lambda path: int(path.stem))
 
 
 def next_number(folder: Path, suffix: str) -> int:
-    """Return the number after the highest one among a folder's numbered files."""
+    """Return the number for a new file in `folder`: 8 if the highest is `000007` plus `suffix`.
+
+    The first number is 1.
+    """
     return max((int(path.stem) for path in numbered(folder, suffix)), default=0) + 1
 
 

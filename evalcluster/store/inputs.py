@@ -1,4 +1,4 @@
-"""A sweep's inputs are everything that it reads from files and the network."""
+"""This module defines the data that a sweep loads before it runs: items and prompt texts."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -14,7 +14,10 @@ _HASHED_AT_ONCE = 1024
 
 @dataclass(frozen=True, kw_only=True)
 class SweepInputs:
-    """Sweep inputs hold the items, templates, rubrics and wordings that a sweep has read."""
+    """Sweep inputs hold the items and prompt texts that a sweep read from files or the network.
+
+    The texts are the user's templates and rubrics, and any published prompts that formats use.
+    """
 
     #: These are the items that are judged, which `limit` has selected.
     items: ItemsByBenchmark
@@ -26,14 +29,15 @@ class SweepInputs:
     wordings: Mapping[str, Mapping[str, str]]
     #: Each benchmark that has no files in `data_dir` is listed with what was looked for.
     missing: Mapping[str, str] = field(default_factory=dict)
-    #: A benchmark's task is settled on all its items. They are not stored, as the task is.
+    #: These are all of each benchmark's items, from which its task is settled. They are not stored,
+    #: because the task itself is.
     all_items: ItemsByBenchmark = field(default_factory=dict)
     #: Models are trained on these items. They are not stored, as a model's folder has their hashes.
     training: tuple[Item, ...] = ()
 
     @cached_property
     def hashes(self) -> dict[str, str]:
-        """Return the hash of each benchmark's selected items."""
+        """Return, for each benchmark, a hash of the items that the sweep judges."""
         return {name: hash_of(items) for name, items in self.items.items()}
 
 

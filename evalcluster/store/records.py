@@ -1,7 +1,7 @@
-"""These records describe a run in plain data, from which its results are derived.
+"""These records describe a run's setup as plain data, which is stored with the run.
 
-Analyses and reports read nothing else about a run's setup. They thus need no model, data file or
-plug-in, and a later change to a prompt cannot change an earlier run's results.
+Analyses and reports learn about the setup from these records alone. They thus need no model, data
+file or plug-in, and a later change to a prompt cannot change an earlier run's results.
 """
 
 from dataclasses import dataclass, field
@@ -17,14 +17,18 @@ from evalcluster.task import FamilyName, TaskSpec
 
 @dataclass(frozen=True, kw_only=True)
 class RunManifest:
-    """A run's manifest records the command, the resolved config and the inputs."""
+    """A run's manifest records how the run was started: its command, full config and inputs.
+
+    The inputs are the prompt texts, and the hashes under which the run's items are stored.
+    """
 
     started: str
     command: str
     versions: dict[str, str]
     #: The config is plain data with its secrets hidden, which any later version can read.
     config: dict[str, Any]
-    #: The hash of each benchmark's selected items, or of its examples, names their file.
+    #: These two fields map each benchmark to the hash that names the stored file of its judged
+    #: items, and of its few-shot examples.
     items: dict[str, str]
     examples: dict[str, str]
     texts: dict[str, str]
@@ -34,7 +38,7 @@ class RunManifest:
 
 @dataclass(frozen=True, kw_only=True)
 class ProbeRecord:
-    """A probe record says how the effect of a cell's probe is to be measured."""
+    """A probe record says what kind of probe a cell has, and so how its effect is analysed."""
 
     #: Whether the change is a real flaw, which the judge should notice.
     harmful: bool
@@ -46,20 +50,27 @@ class ProbeRecord:
 
 @dataclass(frozen=True, kw_only=True)
 class PromptRecord:
-    """A prompt record holds how a judge was prompted, with a request that shows the result."""
+    """A prompt record holds a judge's prompt settings, and a sample request rendered from them.
+
+    The sample has placeholders, such as `{prompt}`, in place of an item's text.
+    """
 
     settings: PromptSettings
     #: The wordings are the format's prompts as their authors published them, if it has such.
     wordings: dict[str, str]
     #: The request was rendered for an item with these optional fields.
     item_fields: tuple[str, ...]
-    #: The request is None if the code that made the record no longer rendered the stored prompts.
+    #: The request is None if the record was rebuilt for an old run whose prompts have since
+    #: changed.
     request: RenderedRequest | None
 
 
 @dataclass(frozen=True, kw_only=True)
 class AnswerRecord:
-    """An answer record says how the answers that a cell judged were generated."""
+    """An answer record holds the settings for generating the answers that a cell then judged.
+
+    `samples` is the number of answers to each question, and `tokens` is the limit on their length.
+    """
 
     samples: int
     tokens: int
@@ -96,7 +107,7 @@ class CellRecord:
 
 @dataclass(frozen=True, kw_only=True)
 class AnalysisSpec:
-    """An analysis spec holds the settings of the analyses between cells, and of the gate."""
+    """An analysis spec holds the settings for comparing a run's cells, and its gate's bounds."""
 
     seed: int
     unparsed: UnparsedPolicy

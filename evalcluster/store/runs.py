@@ -28,7 +28,10 @@ _ROWS_AT_ONCE = 4096
 
 @dataclass(frozen=True, kw_only=True)
 class RunFinishedMarker:
-    """This marker is a run's last file, which shows that the run reached its end."""
+    """This marker is the content of `finished.json`, whose presence shows that a run has finished.
+
+    It is the last file that is written to the run's folder.
+    """
 
     finished: str
     #: The reason for each failed cell, such as a spent budget, is listed by the cell's name.
@@ -37,7 +40,11 @@ class RunFinishedMarker:
 
 @dataclass(frozen=True)
 class StoredRun:
-    """A stored run is one run's folder, with its manifest, its cells' records and its tables."""
+    """A stored run gives access to one run's folder in the store.
+
+    The folder holds a manifest (the command and config), a description of the run's cells and, once
+    the run has finished, its result tables.
+    """
 
     folder: Path
 
@@ -75,7 +82,11 @@ class StoredRun:
 
     @property
     def requirements(self) -> dict[str, MetricBounds]:
-        """Return the bounds of the run's gate, which even an unfinished run has recorded."""
+        """Return the bounds of the run's gate, by metric name.
+
+        They are read from the config that was stored when the run began, so an unfinished run has
+        them too.
+        """
         bounds = self.manifest.config["require"]
         return {name: build(MetricBounds, bounds[name], str(self.manifest_file)) for name in bounds}
 
@@ -83,12 +94,18 @@ class StoredRun:
         write_json(self.sweep_file, dataclasses.asdict(sweep))
 
     def finish(self, failures: dict[str, str]) -> None:
-        """Mark the run as finished. Its tables must be in its folder already."""
+        """Mark the run as finished. Its result tables must have been written to its folder already.
+
+        `failures` maps the name of each cell that failed to the reason.
+        """
         marker = RunFinishedMarker(finished=now(), failures=failures)
         write_json(self._marker_file, dataclasses.asdict(marker))
 
     def judgments(self) -> dict[CellKey, pa.Table]:
-        """Return the stored judgments of each cell, whose rows stand together in the file."""
+        """Return the run's stored judgments as one table for each cell.
+
+        This relies on each cell's rows being contiguous in `judgments.parquet`.
+        """
         with open_parquet(self.folder / JUDGMENTS_FILE) as file:
             table = memory_mapped(JUDGMENTS, file.iter_batches(_ROWS_AT_ONCE))
         names = pc.binary_join_element_wise(*(table[name] for name, _ in CELL_FIELDS), "\0")

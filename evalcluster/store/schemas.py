@@ -1,4 +1,4 @@
-"""These are the schemas of stored calls and items, and the conversions to and from their rows."""
+"""This module defines the Arrow schemas of stored calls and items, and converts their rows."""
 
 import json
 from typing import Any
@@ -73,7 +73,10 @@ def call_row(key: str, request: Request, reply: Reply) -> dict[str, Any]:
 
 
 def reply_of(*values: Any) -> Reply:
-    """Return the reply that has these values, which are in the order of REPLY_FIELDS."""
+    """Build a Reply from one row of the table of stored calls.
+
+    `values` are the row's columns from "status" to "error", in the order of the table's schema.
+    """
     status, text, shares, logits, spots, attention, spans, read, wrote, seconds, window, error = (
         values
     )

@@ -1,4 +1,4 @@
-"""The store is the folder `store/`, which holds all that was ever run in an `output_dir`."""
+"""This module manages the store: the folder `output_dir/store`, with every call and run."""
 
 import dataclasses
 import uuid
@@ -38,7 +38,7 @@ _LIBRARIES = ("evalcluster", "datasets", "mlflow", "openai", "ray", "torch", "tr
 
 @dataclass(frozen=True)
 class _StoreHeader:
-    """The header, in `format.json`, gives the store's format version and its random id."""
+    """A store header is the content of `format.json`: the store's layout version and random id."""
 
     version: int
     id: str
@@ -48,10 +48,14 @@ class _StoreHeader:
 
 @dataclass(frozen=True)
 class _CompletedCellsFile:
-    """This file lists the keys of the cells that are known to lack no call."""
+    """This is the content of `complete_cells.json`, a cache of which cells have all their calls.
+
+    Each key is a hash of everything that decides one such cell's calls. A later run need not search
+    those cells for missing calls.
+    """
 
     keys: list[str]
-    #: The size of each file of calls is noted, since the keys are void if one of them is lost.
+    #: This maps each file of calls to its size. The keys are void if a file is lost or changes.
     parts: dict[str, int]
 
 
@@ -74,7 +78,10 @@ class Store:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Hold the sole right to write, which the system releases if the process dies."""
+        """Hold the store's write lock, or raise a UsageError if another run holds it.
+
+        It is a file lock, so the operating system releases it if the process dies.
+        """
         lock = FileLock(self._root / ".lock")
         try:
             self._root.mkdir(parents=True, exist_ok=True)
@@ -102,7 +109,11 @@ class Store:
     def begin_run(
         self, config: Mapping[str, Any], inputs: SweepInputs, sweep: SweepRecord, command: str
     ) -> StoredRun:
-        """Store a new run's items, records and manifest, and return the run, as yet unfinished."""
+        """Create the folder of a new, unfinished run, and return the run.
+
+        The run's items, the description of its cells, and its command and config are stored now.
+        Its results are added when it finishes.
+        """
         manifest = RunManifest(
             started=now(),
             command=redact(command),
@@ -123,7 +134,11 @@ class Store:
         return run
 
     def load_items(self, hashes: Mapping[str, str]) -> dict[str, tuple[Item, ...]]:
-        """Return the stored items of each benchmark, given the hashes in a manifest."""
+        """Return the stored items of each benchmark.
+
+        `hashes` maps each benchmark's name to the hash under which its items were stored, as a
+        run's manifest records it.
+        """
         return {
             name: tuple(
                 item_of(row)
@@ -134,9 +149,11 @@ class Store:
         }
 
     def completion_keys(self) -> set[str]:
-        """Return the keys of the cells that are known to lack no call.
+        """Return the hashes that identify the cells whose calls are known to be all stored.
 
-        The keys only save time, so there are none if their file is damaged or calls have been lost.
+        They are only a cache, which spares a run from searching those cells for missing calls. The
+        set is therefore empty if the cache file is missing or damaged, or if a file of calls has
+        since been deleted or has changed in size.
         """
         try:
             noted = build(_CompletedCellsFile, read_json(self._completion_file))
@@ -159,7 +176,10 @@ class Store:
         return build(_StoreHeader, header, str(self._header_file))
 
     def _update_header(self) -> None:
-        """Give the store today's format version, so that an older evalcluster leaves it alone."""
+        """Create `format.json`, or raise the layout version in it to the one that this code writes.
+
+        An older evalcluster refuses a store with a newer version, and so cannot damage it.
+        """
         if not self._header_file.exists():
             write_json(self._header_file, vars(_StoreHeader(FORMAT_VERSION, uuid.uuid4().hex)))
         elif (header := self._read_header()).version < FORMAT_VERSION:
@@ -170,7 +190,10 @@ class Store:
         return {f"{part.parent.name}/{part.name}": part.stat().st_size for part in parts}
 
     def _save(self, items: Sequence[Item], content: str) -> str:
-        """Store items under their hash, unless they are there already, and return that hash."""
+        """Write `items` to a file named by their hash, `content`, and return that hash.
+
+        Nothing is written if the file exists already.
+        """
         if not self._items_file(content).exists():
             starts = range(0, len(items), _ITEMS_AT_ONCE)
             chunks = (items[start : start + _ITEMS_AT_ONCE] for start in starts)
