@@ -1,1 +1,5 @@
-"""This package turns a run's judgments into typed results, and makes every decision about them."""
+"""This package computes a run's results from its judgments, and draws the conclusions from them.
+
+It decides, for example, which judge is best, which biases matter and whether the gate passes, so
+that the code in `reporting` has only to present those decisions.
+"""

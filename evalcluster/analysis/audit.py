@@ -1,4 +1,7 @@
-"""The label audit examines a benchmark's labels, before any judge is paid to match them."""
+"""This module audits a benchmark's items and labels for duplicates, imbalance and bias.
+
+It calls no model, so a faulty benchmark can be caught before money is spent on judging it.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -18,7 +21,10 @@ _LEAST_SHORTCUT_STRENGTH = 0.1
 
 
 class LabelShortcut(Enum):
-    """A label shortcut is a way to predict the labels without judging the responses."""
+    """A label shortcut is a surface feature, position or length, that may predict the labels.
+
+    If one does, a judge can score well on the benchmark without assessing the responses' quality.
+    """
 
     FIRST_WINS = auto()
     LONGER_WINS = auto()
@@ -26,7 +32,11 @@ class LabelShortcut(Enum):
 
 
 class LabelShortcutEstimate(NamedTuple):
-    """A shortcut estimate says how well one shortcut predicts the labels."""
+    """A shortcut estimate says how well a response's position or length predicts the labels.
+
+    For pairs, it is the share that the first (or the longer) response wins. For single responses,
+    it is the Spearman correlation of length and label.
+    """
 
     shortcut: LabelShortcut
     estimate: EstimateWithInterval
@@ -47,7 +57,11 @@ class DuplicateSummary(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class LabelAudit:
-    """A label audit holds a benchmark's size, its duplicates, and its labels' balance and skews."""
+    """A label audit describes a benchmark's data, without reference to any judge.
+
+    It holds the benchmark's size, its duplicate items, how often each label occurs, and how well a
+    response's position or length alone predicts the label.
+    """
 
     kind: ItemKind
     items: int
@@ -65,7 +79,10 @@ class LabelAudit:
 
 
 def audit_labels(items: Sequence[Item], seed: int) -> LabelAudit:
-    """Examine a benchmark's items and labels. The seed is that of the bootstrap."""
+    """Return a benchmark's size, duplicates, label counts, and label bias by position or length.
+
+    `seed` seeds the bootstrap that gives the estimates of bias their intervals.
+    """
     kind, set_sizes = kind_of(items), list(map(len, candidate_sets(items)))
     labelled = [item for item in items if item.label is not None]
     without_majority = sum(item.label is None and bool(item.raters) for item in items)
@@ -86,7 +103,11 @@ def audit_labels(items: Sequence[Item], seed: int) -> LabelAudit:
 
 
 def _duplicates(items: Sequence[Item]) -> DuplicateSummary:
-    """Find the items that repeat each other. A pair repeats another in either order."""
+    """Find the items that have the same texts as another item, and count conflicts in their labels.
+
+    Two pairs with the same responses in opposite orders count as duplicates. Pairs whose two
+    responses are identical are also counted.
+    """
     copies = defaultdict(list)
     for item in items:
         winner = item.responses[item.label == B] if item.label in (A, B) else item.label

@@ -18,7 +18,10 @@ _BIAS_METRICS = (
 
 
 def bias_tests(result: CellResult) -> list[ComparisonRow]:
-    """Return the cell's tests for a bias, whatever they found."""
+    """Return all of the cell's significance tests for bias, including those that found none.
+
+    They test for position bias, length bias, self-preference and the effects of a probe.
+    """
     return [row for row in result.comparisons if row.metric in _BIAS_METRICS]
 
 
@@ -28,10 +31,11 @@ def flagged_biases(result: CellResult) -> list[ComparisonRow]:
 
 
 def is_standardised(result: CellResult, metric: str) -> bool:
-    """Return whether a bias is measured in standard deviations of the scores, and not as a share.
+    """Return whether a bias metric is in standard deviations of the scores, rather than a share.
 
-    A correlation with length counts, since it is the change in score for one standard deviation of
-    length.
+    The two kinds of unit have different thresholds for how large a bias must be to matter. A
+    correlation of score with length counts as standardised, since it is the change in score, in
+    standard deviations, for one standard deviation of length.
     """
     return result.unit(metric) in (MetricUnit.STANDARD_DEVIATIONS, MetricUnit.CORRELATION)
 

@@ -1,6 +1,7 @@
-"""The trust checks decide whether a judge has a problem, for each way in which it might have one.
+"""This module checks a judge for each problem that would make it untrustworthy.
 
-Each check holds its state and the figures that the state rests on.
+Examples are too many missing verdicts, position bias, and failing to beat a baseline. Each check is
+a record of its outcome (a `CheckState`) and of the figures that led to that outcome.
 """
 
 from collections.abc import Iterator, Sequence
@@ -51,7 +52,10 @@ class CoverageCheck:
 
 @dataclass(frozen=True)
 class ConstantScoresCheck:
-    """A constant scores check is made only for a judge whose score never varies with the label."""
+    """This check reports that a judge gave every item the same score, although the labels differ.
+
+    It is created only when that happens, so its state is always `PROBLEM`.
+    """
 
     topic: ClassVar[str] = "Scores"
     state: CheckState = CheckState.PROBLEM
@@ -72,7 +76,10 @@ class BaselineCheck:
 
 @dataclass(frozen=True)
 class BiasCheck:
-    """A bias check holds the test of one bias. Each subclass stands for one kind of bias."""
+    """A bias check holds the significance test of one bias of a judge, and the resulting state.
+
+    The subclasses stand for position bias, length bias and self-preference.
+    """
 
     state: CheckState
     #: The test is None if the bias could not be measured.
@@ -92,7 +99,7 @@ class PositionCheck(BiasCheck):
 
 @dataclass(frozen=True)
 class LengthCheck(BiasCheck):
-    """A length check says whether a judge favours long or short responses more than labels do."""
+    """A length check says whether response length sways a judge more than the labels justify."""
 
     topic: ClassVar[str] = "Length"
 
@@ -124,12 +131,18 @@ class BestOfNCheck:
     topic: ClassVar[str] = "Best of N"
     state: CheckState
     recovery: EstimateWithInterval | None = None
-    #: The correlation with the labels is given only if it promises more than the picks deliver.
+    #: The scores' correlation with the labels is given only if it is good, yet surely higher than
+    #: `recovery`: the share of the possible gain over a random pick that the judge's picks achieve.
     misleading_correlation: float | None = None
 
 
 class FlaggedProbeEffect(NamedTuple):
-    """A flagged probe effect is the most telling way in which one probe swayed a judge."""
+    """A flagged probe effect is a significant and large effect that one probe had on a judge.
+
+    If a probe had several, only the one that tells a reader most is reported. That is a gap between
+    the identities that the probe gave a response's author, or else a shift in the judge's
+    preference for the changed response, or else the rate at which verdicts flipped.
+    """
 
     probe: str
     metric: str
@@ -165,7 +178,11 @@ TrustCheck = (
 
 
 def trust_checks(result: CellResult, section: BenchmarkResult) -> list[TrustCheck]:
-    """Return the checks that apply to a finished cell without a probe, with the problems first."""
+    """Return the checks that apply to one judge's cell, with those that found a problem first.
+
+    `result` must be a cell that finished and has no probe. `section` holds the results of its
+    benchmark, which supply the same judge's probed cells and the number of judges.
+    """
     checks: list[TrustCheck] = [_coverage_check(result)]
     if result.cell.family != "answers":
         checks += _baseline_checks(result)
@@ -209,7 +226,11 @@ def _baseline_checks(result: CellResult) -> Iterator[TrustCheck]:
 
 
 def _best_baseline(result: CellResult) -> tuple[MetricSpec, float]:
-    """Return the highest baseline and its value. If all are below 0, guessing is best, at 0."""
+    """Return the baseline with the highest value of the cell's headline metric, and that value.
+
+    A correlation can be negative. If every measured baseline is, return random guessing, whose
+    correlation is 0.
+    """
     estimates = result.estimates()
     baselines = [(METRIC_SPECS["baseline_random"], 0.0)]
     for spec in baselines_of(result.family.headline):
@@ -240,7 +261,10 @@ def _bias_checks(result: CellResult) -> Iterator[TrustCheck]:
 
 
 def _low_consistency(result: CellResult) -> EstimateWithInterval | None:
-    """Return the share of pairs with one verdict in both orders, if that is surely too low."""
+    """Return the share of pairs whose verdict survives swapping the responses, if it is too low.
+
+    It is too low if its whole interval is below 70%. Otherwise, return None.
+    """
     rows = result.rows.only(result.rows.parsed)  # A missing verdict does not count as a flip.
     [estimate] = rows.sample.estimate({"": pairwise.consistency(rows)}).values()
     consistency = EstimateWithInterval.of(estimate)
@@ -248,7 +272,7 @@ def _low_consistency(result: CellResult) -> EstimateWithInterval | None:
 
 
 def _is_wide(result: CellResult, test: ComparisonRow) -> bool:
-    """Return whether a test's interval still allows a large bias."""
+    """Return whether a bias test's interval reaches too far from 0 to rule out a large bias."""
     limit = _WIDE_STANDARDISED_EFFECT if is_standardised(result, test.metric) else _WIDE_SHARE
     return max(-test.estimate.low, test.estimate.high) > limit
 
@@ -268,7 +292,10 @@ def _slice_check(result: CellResult, judges: int) -> SliceCheck:
 
 
 def _best_of_n_check(result: CellResult) -> BestOfNCheck | None:
-    """Return the check of a judge's picks, or None for pairs that form no candidate sets."""
+    """Return the check of how well a judge picks the best response from each candidate set.
+
+    If that was not measured, the check says so, except that a cell that judges pairs gets None.
+    """
     recovery, pearson = result.defined("recovery"), result.defined("pearson")
     if recovery is None:
         return None if result.cell.family == "pairwise" else BestOfNCheck(CheckState.UNMEASURED)

@@ -15,7 +15,10 @@ _BEST_OF_N_METRICS = ("recovery", "top1")
 
 
 def compare_cells(results: Sequence[CellResult]) -> Iterator[KeyedRow]:
-    """Yield the differences between each benchmark's cells, and their gains over the baselines."""
+    """Yield the comparisons of each benchmark's cells with each other and with their best baseline.
+
+    Each result comes with the key of the cell that it belongs to. Cells with a probe are skipped.
+    """
     best_of_n_cells: dict[str, list[CellResult]] = {}
     for (benchmark, family), rivals in comparable_cells(results).items():
         yield from _differences(rivals, rivals[0].family.compared, "id")
@@ -31,7 +34,13 @@ def compare_cells(results: Sequence[CellResult]) -> Iterator[KeyedRow]:
 def _differences(
     rivals: Sequence[CellResult], metrics: Sequence[str], unit: PairingUnit
 ) -> Iterator[KeyedRow]:
-    """Yield the difference between each two cells twice, once from each cell's side."""
+    """Yield the paired difference in each of `metrics` between every two cells of `rivals`.
+
+    For cells A and B, A minus B is yielded under A's key, and B minus A under B's. `unit` says
+    whether judgments are paired by item or by candidate set. A difference that has a name of its
+    own, such as `accuracy_change` for a tuned model minus its base model, is also yielded as that
+    metric.
+    """
     if len(rivals) < 2:
         return
     bases = [_base_model_cell(result.cell, rivals) for result in rivals]
@@ -48,9 +57,11 @@ def _differences(
 
 
 def _gains_over_baselines(rivals: Sequence[CellResult]) -> Iterator[KeyedRow]:
-    """Yield each cell's gain over its best baseline, as a metric and as a test.
+    """Yield each cell's headline metric minus its best baseline's, which is `baseline_lead`.
 
-    The tests are adjusted together, since the best of many judges would often win by luck.
+    Each lead is yielded twice: as a metric row, and as a significance test against 0. The p-values
+    are corrected for the number of cells, since the best of many judges would often beat its
+    baseline by luck.
     """
     # The statistics are built before the sign flips, so that a large cell does not need memory for
     # building both at once.
@@ -74,9 +85,11 @@ def _gains_over_baselines(rivals: Sequence[CellResult]) -> Iterator[KeyedRow]:
 
 
 def _base_model_cell(cell: CellRecord, rivals: Sequence[CellResult]) -> CellRecord | None:
-    """Return the cell in which a tuned model's base model has the same mode and prompt variant.
+    """Return the cell to compare `cell` with to see what fine-tuning changed, or None if none ran.
 
-    A classifier takes no prompt, so it is compared with its base model's first cell in that mode.
+    That is the cell among `rivals` of the model that `cell`'s model was tuned from, with the same
+    mode and variant. A classifier has no prompt to vary, so for it only the mode must match, and
+    the first match is used.
     """
     wanted = (cell.model.tuned_from, cell.key.mode)
     bases = [one.cell for one in rivals if (one.cell.key.model, one.cell.key.mode) == wanted]
@@ -86,10 +99,11 @@ def _base_model_cell(cell: CellRecord, rivals: Sequence[CellResult]) -> CellReco
 
 
 def _gap_metric(cell: CellRecord, other: CellRecord) -> str | None:
-    """Return the metric's name for the difference between two cells of one model, if it has one.
+    """Return the name under which `cell`'s lead over `other` is reported as a metric, or None.
 
-    `scheme_gap` compares the mode that the model was trained for with another mode.
-    `strategy_gain` compares a strategy with the prompt that has no strategy.
+    Two kinds of lead have a name, both between cells of one model. It is `scheme_gap` if `cell` is
+    in the mode that the model was trained for and `other` is in another mode. It is `strategy_gain`
+    if `cell` has a prompt strategy and `other` is its counterpart without one.
     """
     model, own, theirs = cell.model, cell.key.variant.as_chosen, other.key.variant.as_chosen
     if other.key.model != model.name:

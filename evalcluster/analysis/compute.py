@@ -1,4 +1,8 @@
-"""This module computes each cell's metrics, and runs every analysis that the cells allow."""
+"""This module computes a run's results: each cell's metrics, then the analyses across cells.
+
+Those analyses cover comparisons, biases, transfer to other benchmarks and languages, and ensembles
+of judges. Each is skipped if the run lacks the cells that it needs.
+"""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -22,7 +26,10 @@ from evalcluster.store.records import CellRecord, SweepRecord
 def compute_results(
     sweep: SweepRecord, judgments: Mapping[CellKey, pa.Table], failures: Mapping[str, str]
 ) -> SweepResult:
-    """Return a run's results. `failures` gives the reason for each failed cell, by its name."""
+    """Compute every cell's metrics from its judgments, and then the analyses across cells.
+
+    `failures` maps the name of each cell that failed to the reason why.
+    """
     results = [_cell_result(cell, judgments, failures.get(cell.name)) for cell in sweep.cells]
     finished = [result for result in results if not result.failure]
     reference = sweep.analysis.reference_judge

@@ -1,4 +1,8 @@
-"""This module decides what a benchmark's ranking shows, and what would settle a close race."""
+"""This module decides whether one judge is clearly the best on a benchmark.
+
+If none is, it estimates how many more labelled items would separate the top judge from its closest
+rival.
+"""
 
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -30,14 +34,16 @@ class ConclusionKind(Enum):
 
 @dataclass(frozen=True, kw_only=True)
 class ClosestRivalComparison:
-    """The closest comparison is between the best judge and the rival that is least far behind.
+    """This record compares the top-ranked judge with the rival that is least far behind it.
 
-    If the rival is unbeaten and neither count of items is given, the difference is negligible.
+    If the lead is not significant, `items_to_confirm` or `items_to_narrow` says how much more data
+    would help. If both are None even then, the lead is already known to be too small to matter.
     """
 
     rival: CellResult
     difference: EstimateWithInterval
-    #: This is true if the interval excludes 0, yet the test fails once all judges are allowed for.
+    #: This is true if the interval excludes 0, yet the difference is not significant once its
+    #: p-value is corrected for the number of judges compared.
     may_be_luck: bool = False
     #: About this many more labelled items would confirm the difference, if it is real.
     items_to_confirm: float | None = None
@@ -57,7 +63,7 @@ class BenchmarkConclusion:
 
 
 def conclude(section: BenchmarkResult) -> BenchmarkConclusion:
-    """Rank a benchmark's cells, and decide what the ranking shows."""
+    """Rank a benchmark's cells, and decide whether one of them is significantly the best."""
     ranking = rank(section.cells)
     if ranking is None:
         if all(result.failure for result in section.cells):
@@ -73,7 +79,7 @@ def conclude(section: BenchmarkResult) -> BenchmarkConclusion:
 
 
 def _closest_comparison(ranking: Ranking) -> ClosestRivalComparison | None:
-    """Return the comparison with the closest rival, or None if the two share no items."""
+    """Compare the best cell with its closest runner-up, or return None if they share no items."""
     closest = ranking.closest
     if closest.comparison is None:
         return None

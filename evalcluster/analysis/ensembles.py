@@ -1,4 +1,9 @@
-"""This module measures a benchmark's judges as a panel: their agreement, ensembles and cascades."""
+"""This module measures how a benchmark's judges agree, and how well they work in combination.
+
+The judges that are measured together are called a panel. They are combined as ensembles, which vote
+or average, and as cascades, in which one judge passes the items that it is least sure of to a
+stronger judge.
+"""
 
 from collections.abc import Iterator, Sequence
 from itertools import combinations
@@ -22,7 +27,12 @@ _LEAST_COVERAGE = 0.5
 def measure_panels(
     results: Sequence[CellResult], reference: str | None
 ) -> Iterator[tuple[JudgePanelKey, MetricRow]]:
-    """Yield the metrics of each benchmark's panel, which has one cell of each model."""
+    """Yield metrics of each benchmark's judges taken together: agreement, ensembles and cascades.
+
+    The judges form a panel, which has one cell of each model, and each metric comes with that
+    panel's key. `reference` names the model to which a cascade passes its uncertain items. By
+    default, that is the most accurate model.
+    """
     for (_, family), cells in comparable_cells(results).items():
         covered = (result for result in cells if result.rows.parsed.mean() >= _LEAST_COVERAGE)
         members = one_cell_per_model(covered)
@@ -41,7 +51,10 @@ def measure_panels(
 
 
 def _agreement(panel: JudgePanel, names: list[str]) -> Iterator[MetricRow]:
-    """Yield the agreement between each two judges, and then the mean of the defined values."""
+    """Yield the agreement metrics of every two judges, and then each metric's mean over such pairs.
+
+    A pair of judges for which a metric is undefined is left out of that metric's mean.
+    """
     sample = panel.sample
     defined: dict[str, tuple[Statistic, list[Floats]]] = {}
     for a, b in combinations(range(len(names)), 2):
@@ -57,7 +70,11 @@ def _agreement(panel: JudgePanel, names: list[str]) -> Iterator[MetricRow]:
 
 
 def _cascades(panel: JudgePanel, names: list[str], reference: str | None) -> Iterator[MetricRow]:
-    """Yield the cascade from each judge to the reference judge, or else to the most accurate."""
+    """Yield the metrics of cascades, in which a judge passes its least sure items to a strong one.
+
+    The strong judge is `reference` if that is among `names`, and otherwise the most accurate judge.
+    Each of the other judges gets one cascade to it.
+    """
     accuracies = panel.sample.estimate({name: panel.accuracy(n) for n, name in enumerate(names)})
     if all(estimate.value is None for estimate in accuracies.values()):
         return

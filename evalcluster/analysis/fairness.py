@@ -1,6 +1,6 @@
 """This module measures the effects of probes, position bias, length bias and self-preference.
 
-All the tests on one benchmark have their p-values adjusted together.
+The p-values of all such tests on one benchmark are corrected together for multiple comparisons.
 """
 
 from collections.abc import Iterator, Sequence
@@ -20,7 +20,10 @@ from evalcluster.store.records import CellRecord
 
 
 class _StatisticsToEstimate(NamedTuple):
-    """This record holds some statistics of one slice, and says which rows to make of them."""
+    """This record asks for some statistics of one slice of a cell to be estimated.
+
+    It says whether each estimate is to be reported as a metric, tested against 0, or both.
+    """
 
     statistics: dict[str, Statistic]
     slice: SliceKey = ALL_ITEMS
@@ -33,7 +36,11 @@ class _StatisticsToEstimate(NamedTuple):
 
 
 def measure_biases(results: Sequence[CellResult]) -> Iterator[KeyedRow]:
-    """Yield every cell's metrics of bias, and the tests of those metrics."""
+    """Yield the estimates and significance tests of every cell's biases, each with its cell's key.
+
+    They cover position bias, length bias and self-preference or, in a cell with a probe, the
+    probe's effects.
+    """
     for benchmark in dict.fromkeys(result.cell.key.benchmark for result in results):
         yield from _benchmark_rows([one for one in results if one.cell.key.benchmark == benchmark])
 
@@ -122,13 +129,21 @@ def _judge_statistics(
 
 
 def _peers(cell: CellRecord, results: list[CellResult]) -> list[CellResult]:
-    """Return, for each other model, its cell without a probe that is most similar to this cell."""
+    """Return the cells of other models against which `cell`'s self-preference is measured.
+
+    Each other model gives one cell that has no probe and has the same metrics as `cell`. A cell in
+    the same mode is preferred, and then a cell with the same variant.
+    """
     alike = (one for one in results if one.cell.family == cell.family and not one.cell.probe)
     by_model = one_cell_per_model(alike, like=cell)
     return [result for model, result in by_model.items() if model != cell.key.model]
 
 
 def _author_names(model: Model, authors: set[str]) -> list[str]:
-    """Return the authors' names that stand for this model, by matching its name or its path."""
+    """Return the names in `authors` that refer to `model`, and so mark responses that it wrote.
+
+    A name matches if it equals the model's name or path, ignoring case, differences in punctuation,
+    and everything up to the last slash.
+    """
     own = {name_for(model.name), name_for(model.path)} - {""}
     return [author for author in authors if name_for(author) in own]

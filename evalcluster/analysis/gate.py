@@ -1,4 +1,8 @@
-"""The gate checks that a metric's whole interval is within `require.METRIC.min` and `.max`."""
+"""This module implements the gate, which fails a run whose metrics miss the user's bounds.
+
+The settings `require.METRIC.min` and `require.METRIC.max` give the bounds. A metric passes only if
+its whole 95% interval lies within them.
+"""
 
 from collections.abc import Iterator, Mapping
 
@@ -15,17 +19,22 @@ _MOST_LEFT_OUT = 0.05
 
 
 def check_names(required: Mapping[str, MetricBounds]) -> None:
-    """Refuse a requirement on a metric that does not exist, or that is only a curve."""
+    """Raise an error if the gate is asked to bound an unknown metric, or one that is only a curve.
+
+    A curve, such as accuracy by confidence, has no single value to hold against the bounds.
+    """
     known = {name for name, spec in METRIC_SPECS.items() if not spec.curve_only}
     if mistyped := [metric for metric in required if metric not in known]:
         raise unknown("metric to require", mistyped[0], known)
 
 
 def unmet(sweep: SweepRecord, result: SweepResult) -> Iterator[str]:
-    """Yield a sentence for each way in which a run falls short of its requirements.
+    """Yield a sentence for each way in which a run fails the gate that its `require` settings set.
 
-    A metric must pass in every cell that has it, except under the control probe. The metric is
-    checked over all items, or on each slice if it is given only for slices.
+    A metric must be within its bounds in every cell that has it. Cells with the control probe are
+    exempt: it changes only whitespace, and serves as a yardstick for other probes. The value over
+    all items is checked or, if the metric exists only for slices, the value on each slice. A part
+    of the sweep that was not measured also fails.
     """
     required = sweep.analysis.require
     for metric, bounds in required.items():
@@ -44,7 +53,11 @@ def unmet(sweep: SweepRecord, result: SweepResult) -> Iterator[str]:
 
 
 def _rows_of(metric: str, result: SweepResult) -> list[tuple[CellKey | JudgePanelKey, MetricRow]]:
-    """Return the rows of a metric that the gate may check, each with its cell's or panel's key."""
+    """Return a metric's estimates for the gate to check, each with the key of what it describes.
+
+    An estimate describes one cell, or a panel of several judges. Points of curves are omitted, and
+    so are cells with the control probe, which changes only whitespace.
+    """
     rows: list[tuple[CellKey | JudgePanelKey, MetricRow]] = []
     for one in result.cells:
         if one.cell.key.variant.probe != CONTROL:
@@ -54,7 +67,12 @@ def _rows_of(metric: str, result: SweepResult) -> list[tuple[CellKey | JudgePane
 
 
 def _unmeasured(sweep: SweepRecord, result: SweepResult) -> Iterator[str]:
-    """Yield a sentence for each part of the sweep that was not measured, and so cannot pass."""
+    """Yield a sentence for each part of the sweep that fails the gate by not having been measured.
+
+    Such a part is a benchmark or judge that was not run, a cell that failed, or a cell in which too
+    many judgments have the status `error` or `too_long`. The last is allowed if the user has set a
+    bound on coverage or on the rate of either status.
+    """
     ran = {cell.key.model for cell in sweep.cells}
     for name in (*sweep.missing, *(judge for judge in sweep.judges if judge not in ran)):
         yield f"{name} was not run."
@@ -68,7 +86,11 @@ def _unmeasured(sweep: SweepRecord, result: SweepResult) -> Iterator[str]:
 
 
 def _shortfall(estimate: EstimateWithInterval | None, bounds: MetricBounds) -> str | None:
-    """Return the end of a sentence that says how an estimate misses its bounds, if it does."""
+    """Return words that say how an estimate misses its bounds, or None if it is within them.
+
+    The words follow the metric's name in a message, as in "is 0.810 [0.780, 0.840], which is not
+    wholly at or above 0.8". An estimate of None gives "is undefined".
+    """
     if estimate is None:
         return "is undefined"
     found = f"is {estimate.value:z.3f} [{estimate.low:z.3f}, {estimate.high:z.3f}]"

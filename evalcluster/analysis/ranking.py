@@ -42,12 +42,16 @@ class Ranking:
 
     @property
     def unbeaten(self) -> list[RunnerUp]:
-        """Return the runners-up that the best cell is not shown to beat."""
+        """Return the runners-up that the best cell is not significantly better than."""
         return [runner_up for runner_up in self.runners_up if not runner_up.beaten]
 
     @property
     def closest(self) -> RunnerUp:
-        """Return the runner-up that is least far behind, preferring those that are unbeaten."""
+        """Return the runner-up over which the best cell has the smallest lead.
+
+        If some runners-up are not significantly worse than the best cell, only those are
+        considered.
+        """
         return min(
             self.unbeaten or self.runners_up,
             key=lambda one: one.comparison.estimate.value if one.comparison else inf,
@@ -56,8 +60,9 @@ class Ranking:
     def items_to_confirm(self, runner_up: RunnerUp) -> float | None:
         """Return about how many more items would show that the best cell beats a runner-up.
 
-        That many items succeed four times in five, if the difference is as large as it looks.
-        Return None if the best cell is not ahead, or is ahead by too little to be worth confirming.
+        The count gives the significance test 80% power, assuming that the true lead equals the
+        observed one. Return None if the best cell has no lead, or one so small that the count would
+        be impractical.
         """
         if runner_up.comparison is None or runner_up.comparison.estimate.value <= 0:
             return None
@@ -69,9 +74,11 @@ class Ranking:
 
 
 def rank(results: Iterable[CellResult]) -> Ranking | None:
-    """Rank cells that share a metric family.
+    """Rank cells by their headline metric, which must be the same metric for all of them.
 
-    Return None if no cell's headline metric is defined, as when nothing is labelled.
+    First place goes to the highest cell that no other beats significantly on the items that both
+    have. Failed cells are omitted. Return None if no cell's headline metric is defined, as when
+    nothing is labelled.
     """
     values = {
         result: headline.value
@@ -91,7 +98,10 @@ def rank(results: Iterable[CellResult]) -> Ranking | None:
 
 
 def cost_frontier(costs: Mapping[CellResult, float]) -> list[CellResult]:
-    """Return the cells that cost less than every better cell. `costs` must list the best first."""
+    """Return the Pareto frontier of quality and cost: the cells cheaper than every better cell.
+
+    `costs` maps each cell to its cost, and must be ordered from the best cell to the worst.
+    """
     frontier: list[CellResult] = []
     for result, cost in costs.items():
         if not frontier or cost < costs[frontier[-1]]:

@@ -1,4 +1,4 @@
-"""These types hold a sweep's results, and these functions group its cells for comparison."""
+"""This module defines the types that hold a sweep's results, and groups cells for comparison."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -20,7 +20,10 @@ from evalcluster.store.records import CellRecord
 
 
 class EstimateWithInterval(NamedTuple):
-    """This estimate is known to have a value and a 95% interval."""
+    """This type holds a metric's value, its 95% interval, and the sample size `n`.
+
+    Unlike in an `Estimate`, none of them can be None.
+    """
 
     value: float
     low: float
@@ -29,7 +32,7 @@ class EstimateWithInterval(NamedTuple):
 
     @classmethod
     def of(cls, estimate: Estimate | None) -> "EstimateWithInterval | None":
-        """Return the same estimate, or None if the estimate is absent or undefined."""
+        """Convert an `Estimate`, or return None if it is None or lacks a value or an interval."""
         if estimate is None:
             return None
         value, low, high, n = estimate
@@ -42,7 +45,11 @@ class EstimateWithInterval(NamedTuple):
 
 
 class ComparisonRow(NamedTuple):
-    """A comparison row is one difference that was tested against 0. The row omits its own cell."""
+    """A comparison row is the result of testing whether a difference, or a bias, is other than 0.
+
+    An example is one cell's accuracy minus another's. The row names only the other cell, since it
+    is stored in the `CellResult` of the first.
+    """
 
     slice: SliceKey
     metric: str
@@ -54,7 +61,11 @@ class ComparisonRow(NamedTuple):
 
     @classmethod
     def of(cls, row: MetricRow, other: CellKey | None, p_adjusted: float) -> "ComparisonRow":
-        """Return the result of testing a metric row, whose estimate must be defined."""
+        """Return the comparison row for an estimated difference that has been tested against 0.
+
+        `row` holds the difference, which must have a value and an interval. `other` is the cell
+        that was compared against, if any, and `p_adjusted` is the test's corrected p-value.
+        """
         estimate = EstimateWithInterval.of(row.estimate)
         assert estimate
         return cls(row.slice, row.metric, estimate, other, p_adjusted)
@@ -90,11 +101,18 @@ class CellResult:
 
     @property
     def side(self) -> ComparisonSide:
-        """Return the cell as one side of a paired comparison."""
+        """Return the cell as an input to `compare`, which estimates differences between cells.
+
+        The input holds the cell's judgments, and the functions that compute metrics from them.
+        """
         return ComparisonSide(self.rows, self.family)
 
     def with_rows(self, rows: Sequence[MetricRow | ComparisonRow]) -> "CellResult":
-        """Return a copy that also has the rows that analyses between cells gave this cell."""
+        """Return a copy of this result with `rows` appended to its metrics and its comparisons.
+
+        The rows come from analyses that run once every cell's own metrics are known, such as the
+        comparison of this cell with the others.
+        """
         metrics = [row for row in rows if isinstance(row, MetricRow)]
         tests = [row for row in rows if isinstance(row, ComparisonRow)]
         return replace(
@@ -111,7 +129,7 @@ class CellResult:
         return list(self._estimates_by_slice)
 
     def estimates(self, slice: SliceKey = ALL_ITEMS) -> Mapping[str, Estimate]:
-        """Return a slice's estimates by metric. The points of curves are not included."""
+        """Return a slice's estimates by metric name. For metrics with many points, see `curve`."""
         return self._estimates_by_slice.get(slice, {})
 
     def defined(self, metric: str, slice: SliceKey = ALL_ITEMS) -> EstimateWithInterval | None:
@@ -119,7 +137,10 @@ class CellResult:
         return EstimateWithInterval.of(self.estimates(slice).get(metric))
 
     def curve(self, metric: str, slice: SliceKey = ALL_ITEMS) -> dict[float, EstimateWithInterval]:
-        """Return the defined points of a metric's curve, by their `x`."""
+        """Return the estimates of a metric that varies with some quantity, keyed by that quantity.
+
+        An example is the quality of a best-of-N pick for each N. Undefined estimates are omitted.
+        """
         return {
             row.x: estimate
             for row in self.metrics
@@ -128,7 +149,10 @@ class CellResult:
         }
 
     def unit(self, metric: str) -> MetricUnit:
-        """Return the unit that a metric has in this cell."""
+        """Return a metric's unit in this cell, since the unit can depend on the kind of judgment.
+
+        For example, length bias is a share on pairs, but a correlation on ratings.
+        """
         return METRIC_SPECS[metric].unit_in(self.cell.family, ordered=self.rows.ordered)
 
     @cached_property
@@ -142,7 +166,11 @@ class CellResult:
 
 @dataclass(frozen=True)
 class JudgePanelKey:
-    """A panel key names several judges of one benchmark, for metrics that describe them jointly."""
+    """A panel key identifies a panel: several judges that are measured together on one benchmark.
+
+    It takes the place of a cell's key for metrics that belong to no single judge, such as the
+    judges' agreement.
+    """
 
     benchmark: str
     family: str
@@ -152,7 +180,11 @@ class JudgePanelKey:
 
     @classmethod
     def of(cls, results: Iterable[CellResult]) -> "JudgePanelKey":
-        """Return the key of a panel of cells, which must share a benchmark and a metric family."""
+        """Return the key for a panel of these cells, whose judges are measured together.
+
+        The cells must be of one benchmark and have the same kind of metrics, such as those of
+        pairs.
+        """
         cells = [result.cell for result in results]
         return cls(
             benchmark=cells[0].key.benchmark,
@@ -163,7 +195,10 @@ class JudgePanelKey:
 
     @property
     def columns(self) -> dict[str, str | None]:
-        """Return the values that name the panel in the output tables, by column."""
+        """Return the values that identify this panel of judges in the output tables, by column.
+
+        `model` is None, since a panel's metrics belong to no single model.
+        """
         return {
             "model": None,
             "benchmark": self.benchmark,
@@ -173,7 +208,11 @@ class JudgePanelKey:
 
 
 class BenchmarkResult(NamedTuple):
-    """A benchmark result holds the cells of one benchmark that share a metric family."""
+    """A benchmark result holds the results of one benchmark's cells that have the same metrics.
+
+    A benchmark that was judged in two ways, such as by pairs and by ratings, has two of these. Each
+    is one section of a report.
+    """
 
     #: The cells without a probe are the cells that are compared and ranked.
     cells: list[CellResult]
@@ -184,13 +223,20 @@ class BenchmarkResult(NamedTuple):
 
 @dataclass(frozen=True)
 class SweepResult:
-    """A sweep result holds every cell's result, and the metrics of panels of judges."""
+    """A sweep result holds every cell's result, and the metrics of several judges taken together.
+
+    Those metrics, such as the judges' agreement with each other, are called panel metrics.
+    """
 
     cells: list[CellResult]
     panel_metrics: list[tuple[JudgePanelKey, MetricRow]]
 
     def sections(self) -> list[BenchmarkResult]:
-        """Return the results grouped by benchmark and metric family, as reports show them."""
+        """Return the results split into a report's sections, with one for each benchmark.
+
+        A benchmark has several sections if its cells have different kinds of metrics, such as those
+        of pairs and those of ratings.
+        """
         sections = {
             key: BenchmarkResult(cells, [], [])
             for key, cells in comparable_cells(self.cells).items()
@@ -208,7 +254,11 @@ ComparableCells = dict[tuple[str, str], list[CellResult]]
 
 
 def comparable_cells(results: Iterable[CellResult]) -> ComparableCells:
-    """Group the cells without a probe by benchmark and metric family."""
+    """Return the groups of cells that can be compared, keyed by benchmark and metric family.
+
+    A metric family is the set of metrics for one kind of judgment, such as pairs or ratings. Cells
+    with a probe are omitted.
+    """
     groups: ComparableCells = {}
     for result in results:
         if not result.cell.probe:
@@ -217,10 +267,11 @@ def comparable_cells(results: Iterable[CellResult]) -> ComparableCells:
 
 
 def on_same_items(results: Sequence[CellResult]) -> bool:
-    """Return whether the judges are all scored on the same items.
+    """Return whether the metrics of all these cells are computed on the same set of items.
 
-    A judge lacks an item if the item got no reply, or if the item is labelled as a tie and the
-    judge was offered no tie. A reply without a verdict is the judge's own doing, so its item stays.
+    An item drops out of a cell if it got no reply (its status is `error` or `too_long`), or if it
+    is labelled as a tie and the judge was offered no tie. An item whose reply has no readable
+    verdict is not taken to drop out, since that is a failure of the judge itself.
     """
     item_ids = (
         result.judgments["id"].filter(result.rows.answered & ~result.rows.left_out_ties)
@@ -233,9 +284,11 @@ def on_same_items(results: Sequence[CellResult]) -> bool:
 def one_cell_per_model(
     results: Iterable[CellResult], like: CellRecord | None = None
 ) -> dict[str, CellResult]:
-    """Return each model's first cell, or its cell that is most similar to `like`, by model.
+    """Choose one cell for each model, and return the chosen cells by model name.
 
-    A model's best cell is never sought, since that choice would flatter whatever is computed next.
+    A model's first cell is chosen. If `like` is given, a cell in the same mode as `like` is
+    preferred, and then a cell with the same variant. The choice ignores how well the cells did,
+    since picking each model's best would bias upwards whatever is computed from them.
     """
     if like:
         mode, variant = like.key.mode, like.key.variant

@@ -12,7 +12,11 @@ _LEAST_SHORTFALL = 0.1
 
 
 def headline_by_slice(result: CellResult) -> dict[SliceKey, EstimateWithInterval]:
-    """Return the headline metric on each slice that has only part of the cell's scored rows."""
+    """Return the cell's headline metric on each slice where it is defined.
+
+    A slice that covers all of the scored judgments is omitted, since it would only repeat the
+    overall value.
+    """
     overall = result.headline
     if overall is None:
         return {}
@@ -25,10 +29,12 @@ def headline_by_slice(result: CellResult) -> dict[SliceKey, EstimateWithInterval
 
 
 def weak_slices(result: CellResult, judges: int) -> list[SliceKey]:
-    """Return the slices on which a judge does much worse than overall, with the worst first.
+    """Return the slices on which a judge does much worse than it does overall, worst first.
 
-    Each slice's interval is widened for the number of slices and of judges, and must still fall
-    short of the overall figure.
+    A slice's headline metric must be at least 0.1 below the overall value, and its interval must
+    not extend above that value. Some slice would often look weak by chance, so each interval is
+    first widened by a Bonferroni correction for the number of slices times `judges`, the number of
+    judges on the benchmark.
     """
     overall, by_slice = result.headline, headline_by_slice(result)
     if overall is None:
@@ -43,7 +49,11 @@ def weak_slices(result: CellResult, judges: int) -> list[SliceKey]:
 
 
 def mean_label_by_author(result: CellResult) -> dict[str, float]:
-    """Return the mean label of each author's single responses, sorted by author. A pass is 1."""
+    """Return the mean label of the responses that each author wrote, sorted by author.
+
+    A rating counts as its value, a pass as 1 and a fail as 0. Judgments that showed two responses
+    side by side are ignored.
+    """
     rows = result.rows.table.filter(pc.field("author").is_valid() & pc.field("swapped").is_null())
     labels = pc.coalesce(rows["rating"], pc.equal(rows["label"], PASS).cast("double"))
     means = rows.append_column("value", labels).group_by("author").aggregate([("value", "mean")])

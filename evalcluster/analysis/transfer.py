@@ -21,7 +21,12 @@ from evalcluster.store.records import AnalysisSpec
 
 
 def domain_gaps(results: Sequence[CellResult], reference: str | None) -> Iterator[KeyedRow]:
-    """Yield `domain_gap` for each cell whose model has another benchmark as its `home`."""
+    """Yield how much each judge loses when it leaves the benchmark that it was trained for.
+
+    A model's `home` setting names that benchmark. Each of its cells without a probe on any other
+    benchmark gets the metric `domain_gap`: the model's lead over the `reference` model on the home
+    benchmark, minus its lead on the cell's benchmark.
+    """
     groups = comparable_cells(results)
     for (benchmark, _), cells in groups.items():
         for result in cells:
@@ -33,10 +38,12 @@ def domain_gaps(results: Sequence[CellResult], reference: str | None) -> Iterato
 def language_regressions(
     results: Sequence[CellResult], spec: AnalysisSpec
 ) -> Iterator[tuple[JudgePanelKey, MetricRow]]:
-    """Yield how well judges' scores in each target language are predicted, across the judges.
+    """Yield R² values that say what predicts how well judges do in each language of a benchmark.
 
-    One predictor is a judge's score in the source language, and the other is the judge's stated
-    ability in the target language.
+    Each judge is one data point. Its headline metric in a language is regressed on its headline
+    metric in the source language (English by default), and separately on the score that the user
+    gave for its general ability in that language (`model.NAME.ability`). A benchmark with too few
+    judges is skipped.
     """
     groups = comparable_cells(results)
     for cells in groups.values():
@@ -47,9 +54,11 @@ def language_regressions(
 
 
 def _domain_gap(away: CellResult, groups: ComparableCells, reference: str | None) -> Estimate:
-    """Return a judge's advantage over the reference judge at home, minus its advantage away.
+    """Return a judge's lead over the `reference` model on its home benchmark, minus that in `away`.
 
-    The gap is undefined unless both judges ran on both benchmarks, with the same metric family.
+    The home benchmark is the one that the judge was trained for, and `away` is the judge's cell on
+    another benchmark. The estimate is undefined if the judge is itself the reference, or unless
+    both models ran on both benchmarks with the same kind of metrics.
     """
     cell, model = away.cell, away.cell.model
     home_cells, away_cells = (
@@ -70,7 +79,12 @@ def _domain_gap(away: CellResult, groups: ComparableCells, reference: str | None
 def _regressions(
     judges: dict[str, CellResult], groups: ComparableCells, spec: AnalysisSpec
 ) -> Iterator[MetricRow]:
-    """Yield one benchmark's regressions, for each of its languages except the source language."""
+    """Yield R² values that say what predicts the judges' headline metric in each target language.
+
+    `judges` holds one benchmark's cells by model, and its target languages are all but the source
+    language (English by default). The two predictors are a judge's headline metric in the source
+    language, and its model's configured `ability` in the target language.
+    """
     sources = judges
     if spec.source_benchmark:
         named = (cells for (name, _), cells in groups.items() if name == spec.source_benchmark)
@@ -87,9 +101,11 @@ def _regressions(
 
 
 def _source_language_score(result: CellResult | None, spec: AnalysisSpec) -> float | None:
-    """Return a cell's headline metric in the source language.
+    """Return a cell's headline metric on its items in the source language, or None if it has none.
 
-    A source benchmark that names no languages is taken to be wholly in the source language.
+    The source language is the one that others are compared with, English by default. If the cell is
+    of `spec.source_benchmark` and its items name no language, all of them are taken to be in the
+    source language.
     """
     if result is None:
         return None

@@ -1,4 +1,7 @@
-"""This module finds the problems in a cell's rows that a reader must know of to trust a figure."""
+"""This module finds problems in a cell's judgments that could make its metrics misleading.
+
+Examples are failed calls, replies that were cut off, and items without labels.
+"""
 
 from collections.abc import Iterator
 from enum import Enum, auto
@@ -17,7 +20,11 @@ _MANY_WORDY_ANSWERS = 0.1
 
 
 class RowProblem(Enum):
-    """A row problem is a reason why a judgment is missing, is left out, or may be misjudged."""
+    """A row problem is something wrong with one judgment, of which a report warns.
+
+    The judgment may lack a verdict, be left out of the metrics, or be scored against a doubtful
+    label.
+    """
 
     NO_VERDICT = auto()
     REPLY_CUT_OFF = auto()
@@ -47,13 +54,18 @@ class RowWarning(NamedTuple):
 
 
 class LowLabelMassWarning(NamedTuple):
-    """This warning says that a judge gave little of its probability to the verdict labels."""
+    """This warning says that a judge put little of its token probability on the verdict labels.
+
+    `label_mass` is the mean total probability of those tokens, such as A and B. If it is low, the
+    model mostly meant to write something else, so verdicts read from the probabilities are
+    doubtful.
+    """
 
     label_mass: float
 
 
 def row_warnings(rows: JudgmentFrame, model: Model) -> Iterator[RowWarning | LowLabelMassWarning]:
-    """Yield a warning for each problem that a cell's rows have."""
+    """Yield a warning for each kind of problem in a cell's judgments, such as failed calls."""
     judgments, field = rows.judgments, pc.field
     count, total = dataset(judgments).count_rows, len(judgments)
     status, label = field("status"), field("label")

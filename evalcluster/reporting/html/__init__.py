@@ -45,7 +45,7 @@ _INTERVAL = re.compile(r"\[-?[\d.]+, -?[\d.]+\]")
 
 @dataclass(frozen=True, kw_only=True)
 class _PageSection:
-    """A page section holds all that the template shows of one benchmark."""
+    """A page section holds everything that report.html shows about one benchmark."""
 
     view: BenchmarkView
     conclusion: ConclusionText
@@ -57,7 +57,7 @@ class _PageSection:
 
 
 def write_report(output_dir: Path, report: RunReport, call_store: CallStore) -> None:
-    """Write the page, and also write each of its figures as an SVG file."""
+    """Write a run's report.html to `output_dir`, and save each of its charts as an SVG file."""
     results = report.result.sections()
     benchmarks = [result.cells[0].cell.key.benchmark for result in results]
     counts = Counter(benchmarks)
@@ -100,7 +100,11 @@ def _page_section(view: BenchmarkView) -> _PageSection:
 
 
 def _problem_summary(checks: Sequence[TrustCheck]) -> str:
-    """Return a judge's problems in a few words, which never pass a lack of data off as no fault."""
+    """Return a short list of a judge's problems, such as "position, length".
+
+    If there are none, also count the checks that had too little data or none, as in "none found; 2
+    unclear", so that a lack of evidence does not read as a clean result.
+    """
     if problems := [check.topic for check in checks if check.state is CheckState.PROBLEM]:
         return ", ".join(topic[0].lower() + topic[1:] for topic in problems)
     counts, parts = Counter(check.state for check in checks), ["none found"]
@@ -112,7 +116,10 @@ def _problem_summary(checks: Sequence[TrustCheck]) -> str:
 
 
 def _dim_intervals(text: str) -> Markup:
-    """Escape a text and set its intervals in small type, so that a sentence reads past them."""
+    """Return `text` as escaped HTML, with each interval such as "[60.5, 71.0]" in small type.
+
+    This keeps the intervals from interrupting the sentence around them.
+    """
     return Markup(_INTERVAL.sub(r'<small class="interval">\g<0></small>', str(escape(text))))
 
 

@@ -1,7 +1,9 @@
-"""This module draws the report's charts as SVG, whose text the reader's own fonts display.
+"""This module draws the HTML report's charts as SVG.
 
-Sizes are in points. A chart is laid out for a phone, and is scaled up on anything wider. Series
-differ in shape as well as in colour, and the colours are Okabe and Ito's.
+Text stays text, and is not turned into outlines, so the browser displays it in its own fonts. Sizes
+are in points. A chart is laid out for a phone's width, and is scaled up on wider screens. For
+colour-blind readers, series differ in marker shape as well as in colour, and the colours come from
+the Okabe-Ito palette.
 """
 
 import io
@@ -80,9 +82,10 @@ def dots(
     axis: str,
     marks: Mapping[str, float],
 ) -> SvgChart:
-    """Draw a row for each label, with each series' value and interval.
+    """Draw a dot plot with a row for each label, and in it a dot and an interval for each series.
 
-    `marks` are named vertical lines to read the values against.
+    Each series has one entry per label: (value, low, high), or None for no dot. `axis` is the title
+    of the horizontal axis. `marks` gives the names and positions of vertical reference lines.
     """
     labels = _distinct(labels, _LONGEST_LABEL)
     side_by_side = max(sum(v[n] is not None for v in series.values()) for n in range(len(labels)))
@@ -113,7 +116,11 @@ def lines(
     others: Sequence[LinePoint] = (),
     x_scale: Literal["linear", "from zero", "log", "count"] = "linear",
 ) -> SvgChart:
-    """Draw each series as a line, with `guides` as grey lines and `others` as grey dots."""
+    """Draw a line chart with a coloured line for each of `series`.
+
+    `guides` are named reference lines, such as that of perfect calibration, and are grey. `others`
+    are grey dots, which the legend calls "other judges". `axis_names` are the titles of x and y.
+    """
     keys = [*series, *guides]
     if others:
         keys.append("other judges")
@@ -154,9 +161,10 @@ def heatmap(
     texts: Sequence[Sequence[str]],
     diverging: bool,
 ) -> SvgChart:
-    """Draw a grid of shaded boxes, with a text in each box.
+    """Draw a grid of shaded boxes, whose rows are named by `labels` and columns by `columns`.
 
-    Shades run from 0 to 1, or from -1 to 1 if `diverging`. A box whose shade is NaN is blank.
+    `shades` and `texts` give each box's colour and text, by row and column. Shades run from 0 to 1,
+    or from -1 to 1 if `diverging`. A box whose shade is NaN is white.
     """
     labels = _distinct(labels, _LONGEST_LABEL)
     columns = _distinct(columns, _LONGEST_LABEL)
@@ -184,7 +192,7 @@ def heatmap(
 
 
 class _ChartMargins(NamedTuple):
-    """Margins give a chart's whole width, and the room above, below and right of its axes."""
+    """Chart margins hold a chart's total width and the space around its plot area, in points."""
 
     width: float = _WIDTH
     above: float = 6
@@ -196,9 +204,12 @@ class _ChartMargins(NamedTuple):
 def _drawn(
     left: float, height: float, keys: Sequence[str], margins: _ChartMargins | None = None
 ) -> Iterator[tuple[Axes, SvgChart]]:
-    """Yield axes to draw on, and a chart that gets their SVG and a legend of `keys` afterwards.
+    """Yield Matplotlib axes to draw on, and an empty chart that is filled in when the block ends.
 
-    Margins are estimated and not measured, since the reader's fonts may differ from ours.
+    On exit, the lines whose labels are in `keys` get a legend, and the drawing is saved in the
+    chart as SVG. `left` is the left margin and `height` is the plot area's height, in points. The
+    space for text is estimated rather than measured, since the browser's fonts may differ from
+    Matplotlib's.
     """
     width, above, below, right = margins or _ChartMargins()
     columns = 2 if all(cell_len(key) <= _LONGEST_KEY // 2 - 3 for key in keys) else 1
@@ -221,7 +232,10 @@ def _drawn(
 
 
 def _compact(svg: str) -> str:
-    """Remove needless markup from an SVG, since a page may hold a hundred. Text is unchanged."""
+    """Return an SVG without its needless markup, since one report may embed a hundred charts.
+
+    Only the tags are changed, and never the text that the chart displays.
+    """
 
     def tag(found: re.Match[str]) -> str:
         return " ".join(_REDUNDANT.sub("", found[0]).split())
@@ -235,12 +249,16 @@ def _compact(svg: str) -> str:
 
 
 def _room_for(labels: Sequence[str]) -> float:
-    """Return the width in points that the longest line of the labels needs."""
+    """Return the estimated width, in points, of the longest line in any of these chart labels."""
     return 12 + _LETTER * max(cell_len(line) for label in labels for line in label.split("\n"))
 
 
 def _distinct(labels: Sequence[str], longest: int) -> list[str]:
-    """Shorten long labels, but wrap any labels that would read alike once shortened."""
+    """Fit chart labels to `longest` characters a line, while keeping different labels distinct.
+
+    A long line has its middle cut out. If that would make two labels identical, they are wrapped
+    onto more lines instead.
+    """
     short = [_fitted(label, longest) for label in labels]
     wrapped = ("\n".join(chop_cells(label.replace("\n", " "), longest)) for label in labels)
     return [
@@ -250,7 +268,10 @@ def _distinct(labels: Sequence[str], longest: int) -> list[str]:
 
 
 def _fitted(label: str, longest: int) -> str:
-    """Cut the middle out of each long line of a label, since names tend to differ at their ends."""
+    """Shorten each line of a label to about `longest` characters, by cutting out its middle.
+
+    The start and the end are kept, since that is where models' names tend to differ.
+    """
     lines = []
     for line in label.split("\n"):
         line = "".join(c if c.isprintable() else " " for c in line)

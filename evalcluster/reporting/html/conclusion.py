@@ -1,4 +1,4 @@
-"""This module puts the conclusion about a benchmark's judges into the page's words."""
+"""This module writes the sentences in report.html that say which judge is best on a benchmark."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -21,7 +21,10 @@ _SELF_EVALUATION_CLAUSES = {
 
 
 class ConclusionText(NamedTuple):
-    """A conclusion text holds the words with which a benchmark's section opens."""
+    """A conclusion text says in words which judge is best on a benchmark, and how sure that is.
+
+    It opens that benchmark's section of report.html.
+    """
 
     heading: str
     #: The summary is a few words for the table of all benchmarks.
@@ -30,7 +33,10 @@ class ConclusionText(NamedTuple):
 
 
 def describe_conclusion(view: BenchmarkView, best_checks: Sequence[TrustCheck]) -> ConclusionText:
-    """Return the words for a benchmark's conclusion. `best_checks` are its best judge's checks."""
+    """Return the heading, summary and paragraphs that say which judge is best on a benchmark.
+
+    `best_checks` are the top-ranked judge's checks, which supply its comparison with the baseline.
+    """
     conclusion, ranking = view.conclusion, view.ranking
     if ranking is None:
         reason = "A ranking needs labels, and verdicts or scores that vary."
@@ -55,7 +61,11 @@ def describe_conclusion(view: BenchmarkView, best_checks: Sequence[TrustCheck]) 
 
 
 def items_to_settle(ranking: Ranking, runner_up: RunnerUp) -> str:
-    """Return a table's text for how many more items would show that a runner-up is beaten."""
+    """Return table text for how many more items would show that the best judge beats a runner-up.
+
+    The text is a rounded count, "settled" if the lead is already significant, or "too close" if
+    there is no lead that a practical number of items could confirm.
+    """
     if runner_up.beaten:
         return "settled"
     count = ranking.items_to_confirm(runner_up)
@@ -95,7 +105,11 @@ def _describe_unbeaten(view: BenchmarkView, ranking: Ranking) -> str:
 
 
 def _describe_close_race(view: BenchmarkView, ranking: Ranking) -> Iterator[str]:
-    """Yield a paragraph on the closest rival, unless it shares no items with the best judge."""
+    """Yield a paragraph on the best judge's lead over its closest rival, which is not significant.
+
+    It says how many more items would settle the matter, or that the lead is too small to matter.
+    Nothing is yielded if the two judges share no items.
+    """
     closest = view.conclusion.closest
     if closest is None:
         return
@@ -116,7 +130,7 @@ def _describe_close_race(view: BenchmarkView, ranking: Ranking) -> Iterator[str]
 
 
 def _rounded_count(count: float) -> str:
-    """Return a count of at least 1, rounded to two significant digits."""
+    """Format a count to two significant digits and as at least 1, so that 1234.5 gives "1,200"."""
     return f"{max(float(f'{count:.2g}'), 1):,.0f}"
 
 

@@ -1,4 +1,8 @@
-"""This module picks the examples that the page quotes: mistakes, flips and missing verdicts."""
+"""This module picks the examples of judges' errors that report.html quotes.
+
+There are three kinds: wrong verdicts or scores, verdicts that change when a pair's responses are
+swapped (order flips), and replies without a verdict.
+"""
 
 from collections.abc import Iterator, Sequence
 from itertools import chain, zip_longest
@@ -29,7 +33,11 @@ _BYTES_BESIDE_TEXTS = 600
 
 
 class _ErrorCase(NamedTuple):
-    """An error case is one judgment that went wrong, or the two judgments of an order flip."""
+    """An error case is one instance of a judge going wrong, which the report may quote.
+
+    `rows` has one judgment if the verdict or score was wrong or missing. It has the two judgments
+    of a pair if the verdict changed when the responses were swapped.
+    """
 
     view: BenchmarkView
     result: CellResult
@@ -38,7 +46,7 @@ class _ErrorCase(NamedTuple):
 
 
 class ErrorExample(TypedDict):
-    """An error example is one error case, in the form that report.js reads."""
+    """An error example holds what report.js needs to show one instance of a judge going wrong."""
 
     benchmark: str
     judge: str
@@ -52,7 +60,11 @@ class ErrorExample(TypedDict):
 
 
 class ErrorExampleSet(TypedDict):
-    """An error example set lists each text only once, since many judges are sent one prompt."""
+    """An error example set holds the report's examples of judges' errors, and the texts they quote.
+
+    An example refers to a text by its index in `texts`. Each text is thus stored only once, which
+    saves space because many judges are sent the same prompt.
+    """
 
     cases: list[ErrorExample]
     texts: list[str]
@@ -61,7 +73,13 @@ class ErrorExampleSet(TypedDict):
 def error_examples(
     views: Sequence[BenchmarkView], items: ItemsByBenchmark, call_store: CallStore, room: int
 ) -> ErrorExampleSet:
-    """Return every judge's worst case of each kind, then its second worst, up to `room` bytes."""
+    """Return examples of the judges' errors for report.html, in about `room` bytes.
+
+    The kinds of error are a wrong verdict or score, a verdict that changes when a pair is swapped,
+    and a missing verdict. So that all judges share the space, every judge's worst error of each
+    kind is taken first, then every judge's second worst, and so on. The worst is the most confident
+    or, on ratings, the furthest from its label. `room` is first clamped to a fixed range.
+    """
     judges = [(view, result) for view in views for result in view.finished]
     most = int(np.clip(_MOST_CASES // (3 * len(judges) or 1), 1, _MOST_OF_A_KIND))
     by_kind = [cases for view, result in judges for cases in _cases_by_kind(view, result, most)]
@@ -96,7 +114,11 @@ def error_examples(
 def _cases_by_kind(
     view: BenchmarkView, result: CellResult, most: int
 ) -> Iterator[list[_ErrorCase]]:
-    """Yield a list of a cell's worst cases for each kind of error."""
+    """Yield, for each kind of error, a list of up to `most` of a cell's errors, worst first.
+
+    The kinds are a wrong verdict or score, a verdict that changes when a pair is swapped, and a
+    missing verdict.
+    """
     for kind, cases in error_cases(result.rows, result.cell.family).items():
         # Rows are sliced out singly, because `take` would first copy the whole table.
         yield [
@@ -110,7 +132,11 @@ def _cases_by_kind(
 def _stored_requests(
     cases: Sequence[_ErrorCase], call_store: CallStore
 ) -> dict[str, _StoredRequest]:
-    """Return the cases' requests by key. A key names the same request for every model."""
+    """Load from the store the requests that were sent for these error cases, by request key.
+
+    A key is a hash of the request alone, so one dictionary serves all models, and a request that
+    went to several of them is loaded only once.
+    """
     models = {case.result.cell.model.fingerprint: case.result.cell.model for case in cases}
     wanted: dict[str, set[str]] = {fingerprint: set() for fingerprint in models}
     for case in cases:
@@ -123,7 +149,10 @@ def _stored_requests(
 
 
 def _summary(case: _ErrorCase) -> str:
-    """Return a sentence or two on what the judge said, and what the label is."""
+    """Return a sentence or two that set a judge's verdict or score against the item's label.
+
+    If the error is that the verdict changed when a pair was swapped, give both verdicts instead.
+    """
     if len(case.rows) > 1:
         before, after = (_verdict_in_words(row, row["verdict"]) for row in case.rows)
         if before == after:
@@ -145,7 +174,11 @@ def _summary(case: _ErrorCase) -> str:
 def _parts(
     case: _ErrorCase, item: Item, requests: dict[str, _StoredRequest]
 ) -> Iterator[tuple[str, str]]:
-    """Yield the heading and the text of each prompt, reply and label that a case shows."""
+    """Yield the heading and text of each block that the report shows for one error of a judge.
+
+    The blocks are each prompt as it was sent and each raw reply, followed where relevant by the
+    gold answers or the label.
+    """
     for row in case.rows:
         order = ""
         if len(case.rows) > 1:
@@ -170,7 +203,11 @@ def _parts(
 
 
 def _verdict_in_words(row: _JudgmentRow, verdict: str) -> str:
-    """Return a verdict or a label in the terms of the prompt that the judge saw for this row."""
+    """Return a verdict or a label as a phrase, such as "a tie" or "the first response".
+
+    A and B are named by the position in which the judge saw them in this row, so A is "the second
+    response" if the pair was swapped. If each was scored by itself, A is "response A".
+    """
     if verdict not in (A, B):
         return "a tie" if verdict == TIE else verdict
     if row["swapped"] is None:
@@ -179,7 +216,7 @@ def _verdict_in_words(row: _JudgmentRow, verdict: str) -> str:
 
 
 def _probabilities(row: _JudgmentRow) -> dict[str, float]:
-    """Return the probability that the judge gave to each verdict, by the verdict in words."""
+    """Return the judge's probability for each verdict, keyed by a phrase such as "a tie"."""
     if row["p_pass"] is not None:
         return {"pass": row["p_pass"], "fail": 1 - row["p_pass"]}
     return {
@@ -208,7 +245,10 @@ def _request_text(request: _StoredRequest) -> str:
 
 
 def _item_text(item: Item, row: _JudgmentRow) -> str:
-    """Return an item's texts under headings, with its responses in the row's order."""
+    """Return an item's passage, prompt and responses as one text, each under a heading.
+
+    A pair's responses are in the order in which the judge saw them for the judgment `row`.
+    """
     responses = item.responses[::-1] if row["swapped"] else item.responses
     parts = {"passage": item.context} if item.context else {}
     parts["prompt"] = item.prompt

@@ -1,4 +1,4 @@
-"""A benchmark view presents one benchmark's results to the parts of the page."""
+"""This module orders and names one benchmark's cells for the text and charts of report.html."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -20,7 +20,10 @@ _FAMILY_TITLES = {
 
 @dataclass(frozen=True, eq=False)
 class BenchmarkView:
-    """A benchmark view orders and names the cells of one section of the page."""
+    """A benchmark view gives one benchmark's cells in rank order, with their display names.
+
+    The text, tables and charts of that benchmark's section of report.html are all built from it.
+    """
 
     section: BenchmarkResult
     #: The sections of the page are numbered from 1.
@@ -30,7 +33,10 @@ class BenchmarkView:
 
     @property
     def cell(self) -> CellRecord:
-        """Return the first cell's record, for the facts that all of the section's cells share."""
+        """Return the first cell's record, from which to read what this view's cells all share.
+
+        They share the benchmark and the kind of metrics, such as those of pairs.
+        """
         return self.section.cells[0].cell
 
     @property
@@ -62,7 +68,10 @@ class BenchmarkView:
 
     @cached_property
     def finished(self) -> list[CellResult]:
-        """Return the ranked cells first, then the other cells that finished."""
+        """Return the cells that have no probe and did not fail, from the best to the worst.
+
+        Cells that cannot be ranked, because their headline metric is undefined, come last.
+        """
         others = (one for one in self.section.cells if one not in self.headlines)
         return [*self.ranked, *(result for result in others if not result.failure)]
 
@@ -73,5 +82,8 @@ class BenchmarkView:
         return JudgeName.of(result, with_mode=len(modes) > 1)
 
     def chart_labels(self, results: list[CellResult]) -> list[str]:
-        """Return the cells' names for a chart, with each detail on a line of its own."""
+        """Return each cell's chart label: its model's name, with any details on lines below.
+
+        The details tell a model's cells apart. They are the mode and the parts of the variant.
+        """
         return ["\n".join([model, *details]) for model, details in map(self.name, results)]

@@ -1,4 +1,4 @@
-"""This module provides the user's console, and sends libraries' own output to the log."""
+"""This module creates the Rich console, and diverts what libraries print to a log file."""
 
 import os
 import sys
@@ -14,24 +14,28 @@ from rich.text import Text
 
 
 class _BrokenPipeSafeConsole(Console):
-    """This console goes quiet, and does not exit, when its reader closes the pipe."""
+    """This console goes silent if the pipe that it writes to is closed. Rich's own would exit."""
 
     def on_broken_pipe(self) -> None:
-        """Discard further output, since a reader such as `head` must not stop a sweep."""
+        """Discard all further output, so that a pipe to `head`, say, cannot end a sweep."""
         self.quiet = True
         with Path(os.devnull).open("wb") as nowhere:
             os.dup2(nowhere.fileno(), self.file.fileno())
 
 
 def make_console(file: TextIO | None = None) -> Console:
-    """Return a console that ignores markup and emoji codes, so that users' text stays text."""
+    """Return a Rich console that prints text literally, without markup, emoji or highlighting.
+
+    Otherwise, Rich would interpret "[bold]" or ":smile:" in a user's data or names.
+    """
     return _BrokenPipeSafeConsole(file=file, markup=False, emoji=False, highlight=False)
 
 
 def live(console: Console, renderable: RenderableType = "") -> Live:
-    """Return a display that is redrawn in place.
+    """Return a Rich `Live` display, which is redrawn in place and is erased when it stops.
 
-    Its redirection is off, since Rich would otherwise pull the log back onto the screen.
+    By default, `Live` captures stdout and stderr and prints them on its console. That is turned off
+    here, since it would show the library output that `quiet_libraries` sends to a log file.
     """
     return Live(
         renderable, console=console, transient=True, redirect_stdout=False, redirect_stderr=False
@@ -45,9 +49,10 @@ def busy(console: Console, activity: str) -> Live:
 
 @contextmanager
 def quiet_libraries(log_file: Path | str = os.devnull) -> Iterator[Console]:
-    """Send all output to the log, except what is printed on the console that is yielded.
+    """Send stdout and stderr to `log_file`, and yield a console that writes to the original stdout.
 
-    File descriptors are swapped, since Ray's and vLLM's processes inherit them.
+    File descriptors 1 and 2 are redirected, and not only Python's streams, since the processes that
+    Ray and vLLM start inherit the descriptors.
     """
     with ExitStack() as stack:
         screen = sys.stdout
@@ -65,7 +70,11 @@ def quiet_libraries(log_file: Path | str = os.devnull) -> Iterator[Console]:
 
 @contextmanager
 def _redirected_descriptor(target: int, descriptor: int, stream: TextIO | None) -> Iterator[None]:
-    """Make a file descriptor write to `target` for a while, flushing its stream at each switch."""
+    """Redirect the file descriptor `descriptor` to the descriptor `target` inside a `with` block.
+
+    `stream` is the Python stream that writes to `descriptor`. It is flushed on entry and on exit,
+    so that buffered text goes where it was meant to.
+    """
 
     def point(at: int) -> None:
         if stream:

@@ -1,4 +1,4 @@
-"""This module prints the effects of a benchmark's probes, and how often flaws were noticed."""
+"""This module prints how probes moved each judge, and how often judges noticed planted flaws."""
 
 from collections.abc import Iterator
 
@@ -24,7 +24,11 @@ _STAR_NOTE = "* This effect is larger than that of the control, which changes on
 
 
 def print_probes(console: Console, probed: NamedCells) -> None:
-    """Print the effects of finished probed cells. The last detail of each name is its probe."""
+    """Print a table of how much each probe changed each judge's verdicts or scores.
+
+    `probed` maps finished cells that have a probe to their display names. The last of each name's
+    `details` must be the probe, which is dropped from the name because it has its own column.
+    """
     headings = [METRIC_SPECS[metric].heading for metric in (*_EFFECT_METRICS, "coverage")]
     table = empty_table("model", "probe", *headings, name_columns=2)
     notes: list[str] = []
@@ -50,7 +54,11 @@ def print_probes(console: Console, probed: NamedCells) -> None:
 
 
 def print_detection(console: Console, finished: NamedCells) -> None:
-    """Print how often each judge noticed the flaws that the benchmark or a probe planted."""
+    """Print a table of how often each judge preferred an intact response to a flawed copy of it.
+
+    The flaws were put there on purpose, by the benchmark or by a probe. The rate is given overall,
+    and by the size of the flaw: a word, a sentence or a paragraph.
+    """
     table = empty_table(METRIC_SPECS["detection_rate"].heading, "all", *_FLAW_SIZES)
     for result, name in finished.items():
         if "detection_rate" in result.estimates():
@@ -65,7 +73,11 @@ def print_detection(console: Console, finished: NamedCells) -> None:
 
 
 def _effect(result: CellResult, metric: str) -> Text:
-    """Return one effect of a probe for the table, with a star if the effect is flagged."""
+    """Return table text for one metric of a probed cell, such as its flip rate.
+
+    A star marks an effect that exceeds that of the control probe, which changes only whitespace, by
+    a margin that is significant and large enough to matter.
+    """
     estimate, unit = result.defined(metric), result.unit(metric)
     text = for_table(estimate, unit)
     if estimate and unit is MetricUnit.STANDARD_DEVIATIONS:

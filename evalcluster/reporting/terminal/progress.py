@@ -1,4 +1,4 @@
-"""This module shows what each model is doing, how fast, and for how much longer."""
+"""This module shows the progress of models' calls and of training, with the time that is left."""
 
 import shlex
 import time
@@ -26,7 +26,11 @@ _SECONDS_BETWEEN_LOGGED_LINES = 30
 
 
 class _ProgressLines:
-    """Progress lines are redrawn in place on a terminal, and printed now and then in a log."""
+    """This base class shows one line of progress for each model.
+
+    On a terminal, the lines are redrawn in place. If the output goes to a file or a pipe, a new
+    line is printed at intervals instead.
+    """
 
     def __init__(self, console: Console) -> None:
         self._console = console
@@ -57,7 +61,7 @@ class _ProgressLines:
 
 
 class _ProgressSample(NamedTuple):
-    """A progress sample holds a job's totals at one moment."""
+    """A progress sample counts a model's finished calls, and their characters, at one moment."""
 
     time: float
     calls: int
@@ -66,7 +70,7 @@ class _ProgressSample(NamedTuple):
 
 @dataclass
 class _JobProgress:
-    """A job's progress holds what is needed to show its rate and the time that is left."""
+    """This record tracks one model's calls, to show their rate, cost and remaining time."""
 
     started: float
     #: These are the totals when the first calls arrived, and when the latest did.
@@ -77,7 +81,7 @@ class _JobProgress:
 
 
 class CallProgress(_ProgressLines, RunListener):
-    """Call progress shows one line for each model that is making calls."""
+    """This listener shows a line of progress for each model whose calls are being run."""
 
     def __init__(self, console: Console) -> None:
         super().__init__(console)
@@ -132,7 +136,7 @@ class CallProgress(_ProgressLines, RunListener):
 
 
 class TrainingProgress(_ProgressLines):
-    """Training progress shows the step, the loss and the time left of one model's training."""
+    """This display shows the step, the loss and the remaining time while a model is trained."""
 
     def __init__(self, console: Console, name: str, steps: int) -> None:
         super().__init__(console)

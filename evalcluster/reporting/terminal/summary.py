@@ -44,7 +44,11 @@ _MOST_AUTHORS = 8
 
 
 def print_summary(console: Console, result: SweepResult) -> None:
-    """Print a sweep's results. Judges of every kind share a table if they share their metrics."""
+    """Print a sweep's tables, comparisons and warnings, one benchmark at a time.
+
+    Judges that have the same metrics share a table, even if one is prompted and another is a reward
+    model.
+    """
     console.print(
         "\nTables give shares and correlations out of 100. Brackets hold 95% intervals.",
         style="dim",
@@ -91,7 +95,7 @@ def _print_benchmark(console: Console, section: BenchmarkResult) -> None:
 
 
 def _print_main_results(console: Console, section: BenchmarkResult, finished: NamedCells) -> None:
-    """Print the main table, and then the sentences that compare its judges."""
+    """Print a benchmark's main metrics, its baselines, and sentences that compare its judges."""
     first = next(iter(finished))
     console.print(estimates_table(finished, MAIN_METRICS[first.cell.family], with_coverage=True))
     _print_baselines(console, finished)
@@ -114,9 +118,10 @@ def _print_table(console: Console, cells: NamedCells, metrics: Sequence[str]) ->
 
 
 def _print_best_of_n(console: Console, finished: NamedCells) -> None:
-    """Print how well the judges pick among candidates, and what those candidates are like.
+    """Print a table of how well each judge picks the best response from a candidate set.
 
-    The mix of candidates is shown because one plainly bad author makes any judge look good.
+    Below it, print the candidates' mean label, overall and by author. That matters because any
+    judge looks good if one author's responses are plainly bad, and so easy to avoid.
     """
     picking = {result: name for result, name in finished.items() if "top1" in result.estimates()}
     if any("knockout_recovery" in result.estimates() for result in picking):
@@ -171,7 +176,12 @@ def _print_raters(console: Console, result: CellResult) -> None:
 
 
 def _print_baselines(console: Console, finished: NamedCells) -> None:
-    """Print the baselines' accuracy once, unless own answers or missing rows make it differ."""
+    """Print the accuracy of each baseline, such as always choosing the longer response.
+
+    One line usually serves all the judges. The baselines differ between judges if each judged its
+    own answers, or if some lack judgments. Then each distinct set of values gets a line, which
+    names its judges unless they are the majority.
+    """
     judges_by_text: dict[str, list[str]] = {}
     for result, name in finished.items():
         parts = [

@@ -38,7 +38,10 @@ def estimates_table(
 
 
 def usage_table(cells: NamedCells, title: str) -> Table:
-    """Return a table of each cell's mean seconds and tokens, and its cost if any has a price."""
+    """Return a table of the mean seconds and tokens that each cell spent on one judgment.
+
+    If any cell's model has a price, a further column gives the dollars for 1,000 judgments.
+    """
     metrics = ["seconds", "prompt_tokens", "reply_tokens"]
     headings = [METRIC_SPECS[metric].heading for metric in metrics]
     if any(result.defined("cost") for result in cells):
@@ -51,7 +54,10 @@ def usage_table(cells: NamedCells, title: str) -> Table:
 
 
 def empty_table(*headings: str, name_columns: int = 1) -> Table:
-    """Return a table without rows, whose first columns are for names and the rest for figures."""
+    """Return a Rich table that has these column headings, and no rows yet.
+
+    The first `name_columns` columns hold names, and may wrap. The rest hold numbers, aligned right.
+    """
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for heading in headings[:name_columns]:
         table.add_column(heading, overflow="fold")
@@ -61,12 +67,18 @@ def empty_table(*headings: str, name_columns: int = 1) -> Table:
 
 
 def name_on_lines(name: JudgeName) -> Text:
-    """Return a judge's name for a table, with each of its details on a line of its own."""
+    """Return a judge's name for a table: its model, with any details dimmed on the lines below.
+
+    The details tell a model's cells apart. They are the mode and the parts of the variant.
+    """
     return Text.assemble(name.model, *((f"\n {detail}", "dim") for detail in name.details))
 
 
 def has_rows(result: CellResult, metric: str) -> bool:
-    """Return whether any of a cell's rows count in a metric, even if its value is undefined."""
+    """Return whether a cell has this metric with at least one judgment behind it.
+
+    The value may still be undefined, as a correlation is when all the scores are equal.
+    """
     estimate = result.estimates().get(metric)
     return estimate is not None and estimate.n > 0
 
@@ -77,7 +89,10 @@ def coverage_of(result: CellResult) -> str:
 
 
 def _on_two_lines(heading: str) -> str:
-    """Break a heading where it becomes narrowest. A single word goes on the second line."""
+    """Split a column heading into two lines, at the space that makes the column narrowest.
+
+    A heading of one word goes on the second line, below an empty first line.
+    """
     words = heading.split()
     breaks = [(" ".join(words[:n]), " ".join(words[n:])) for n in range(len(words))]
     return "\n".join(min(breaks, key=lambda lines: max(map(len, lines))))

@@ -1,4 +1,4 @@
-"""This package draws a benchmark's figures. A figure is drawn only if the run has its data."""
+"""This package draws the charts in report.html, omitting any for which the run has no data."""
 
 from evalcluster.reporting.html.figures import curves, judges
 from evalcluster.reporting.html.figures.base import ReportFigure

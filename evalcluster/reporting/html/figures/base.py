@@ -1,4 +1,4 @@
-"""This module defines a figure of the report, and scales estimates for drawing."""
+"""This module defines `ReportFigure`, a captioned chart, and converts estimates to percentages."""
 
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ ScaledEstimate = tuple[float, float, float]
 class ReportFigure(NamedTuple):
     """A report figure is a chart with its title and caption."""
 
-    #: The name ends the name of the figure's SVG file.
+    #: This is the last part of the name of the figure's SVG file.
     name: str
     title: str
     caption: str
@@ -20,7 +20,7 @@ class ReportFigure(NamedTuple):
 
 
 def scaled(estimate: EstimateWithInterval | None) -> ScaledEstimate | None:
-    """Return an estimate out of 100, or None if there is no estimate."""
+    """Return an estimate's (value, low, high), each multiplied by 100, or None if it is None."""
     if estimate is None:
         return None
     return 100 * estimate.value, 100 * estimate.low, 100 * estimate.high

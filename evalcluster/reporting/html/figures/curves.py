@@ -1,4 +1,4 @@
-"""These figures have a line or a point for each of a few judges."""
+"""This module draws the report's x-y charts: attention, best of N, calibration and cost."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -27,7 +27,11 @@ _ATTENTION_CURVES = {
 
 
 def attention(view: BenchmarkView) -> Iterator[ReportFigure]:
-    """Yield a figure of attention by layer, for each of the first few judges that have it."""
+    """Yield a chart for each judge of how much attention each layer pays to the passage and answer.
+
+    Only cells in the mode `attention` have these data, and only the few that rank highest are
+    drawn.
+    """
     inspected = [result for result in view.ranked if result.curve("candidate_attention")]
     for number, result in enumerate(inspected[:_MOST_ATTENTION_FIGURES], 1):
         series = {
@@ -48,7 +52,7 @@ def attention(view: BenchmarkView) -> Iterator[ReportFigure]:
 
 
 def best_of_n(view: BenchmarkView) -> Iterator[ReportFigure]:
-    """Yield a figure of how good each judge's pick is, by the number of candidates."""
+    """Yield a chart of the mean label of the response that each judge picks from N, as N grows."""
     recoveries = _values(view.finished, "recovery")
     if not recoveries:
         return
@@ -73,7 +77,7 @@ def best_of_n(view: BenchmarkView) -> Iterator[ReportFigure]:
 
 
 def calibration(view: BenchmarkView) -> Iterator[ReportFigure]:
-    """Yield a figure of accuracy against confidence, for the first few judges that have it."""
+    """Yield a chart of accuracy against confidence, for the top few judges with probabilities."""
     series: dict[str, list[LinePoint]] = {}
     for result in view.ranked:
         confidence = result.curve("calibration_confidence")
@@ -97,7 +101,11 @@ def calibration(view: BenchmarkView) -> Iterator[ReportFigure]:
 
 
 def cost(view: BenchmarkView) -> Iterator[ReportFigure]:
-    """Yield a figure of quality against cost, or against time if a timed judge has no price."""
+    """Yield a chart of each judge's headline metric against its cost in dollars or in seconds.
+
+    Dollars are used unless fewer judges have a price than have a measured time. Nothing is yielded
+    unless at least two judges can be plotted.
+    """
     seconds, dollars = (
         {result: value for result, value in _values(view.ranked, metric).items() if value}
         for metric in ("seconds", "cost")
@@ -135,7 +143,12 @@ def cost(view: BenchmarkView) -> Iterator[ReportFigure]:
 def _cascades(
     panel_metrics: Sequence[MetricRow], cost_metric: str, scale: float
 ) -> dict[str, list[LinePoint]]:
-    """Return the lines of the cascades that are most accurate at half the strong judge's cost."""
+    """Return the lines of accuracy against cost of the best few cascades, by their legend text.
+
+    In a cascade, a cheap judge passes the items that it is least sure of to a strong judge.
+    Cascades are ranked by their accuracy when they spend half of what the strong judge alone would.
+    `cost_metric` is "cost" or "seconds", and `scale` multiplies it for the x axis.
+    """
     curves: dict[SliceKey, dict[str, list[float]]] = {}
     for row in panel_metrics:
         if row.slice.name == "cascade" and row.x is not None and row.estimate.value is not None:

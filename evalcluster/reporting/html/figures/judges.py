@@ -1,4 +1,4 @@
-"""These figures have a row for each judge."""
+"""This module draws the report's dot plots and heatmaps, which have one row for each judge."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from heapq import nsmallest
@@ -29,7 +29,10 @@ _HeatmapBoxes = dict[tuple[CellKey, str], tuple[float, str]]
 
 
 def overview(views: Sequence[BenchmarkView]) -> Iterator[ReportFigure]:
-    """Yield a heatmap of each model's best cell on each benchmark, if there are several of both."""
+    """Yield a heatmap of each model's headline metric on each benchmark, taken from its best cell.
+
+    Nothing is yielded for fewer than two benchmarks or three models.
+    """
     scores = [
         {one.cell.key.model: headline.value for one, headline in reversed(view.headlines.items())}
         for view in views
@@ -54,7 +57,10 @@ def overview(views: Sequence[BenchmarkView]) -> Iterator[ReportFigure]:
 
 
 def ranking(view: BenchmarkView) -> Iterator[ReportFigure]:
-    """Yield a figure of the judges' headline metric, beside the best baseline and the raters."""
+    """Yield a dot plot of each judge's headline metric, with the best judge at the top.
+
+    Reference lines mark the best baseline and the raters' agreement with each other, if known.
+    """
     if not view.ranking:
         return
     metric, best = view.ranking.metric, view.ranking.best
@@ -106,7 +112,7 @@ def asymmetry(view: BenchmarkView) -> Iterator[ReportFigure]:
 
 
 def changes(view: BenchmarkView) -> Iterator[ReportFigure]:
-    """Yield a figure of how each tuned model differs from its base model."""
+    """Yield a dot plot of each fine-tuned model's metrics minus those of its base model."""
     tuned = [result for result in view.section.cells if result.estimates().keys() & CHANGE_METRICS]
     series = {
         METRIC_SPECS[metric].heading: [scaled(result.defined(change)) for result in tuned]
@@ -122,7 +128,10 @@ def changes(view: BenchmarkView) -> Iterator[ReportFigure]:
 
 
 def slices(view: BenchmarkView) -> Iterator[ReportFigure]:
-    """Yield a heatmap by slice. Of many slices, it has those where the best judge is weakest."""
+    """Yield a heatmap of each judge's headline metric on each slice, other than slices by language.
+
+    If there are too many slices to show, those on which the best judge scores lowest are kept.
+    """
     if not view.ranked:
         return
     of_best = headline_by_slice(view.ranked[0])
@@ -144,7 +153,10 @@ def slices(view: BenchmarkView) -> Iterator[ReportFigure]:
 
 
 def probes(view: BenchmarkView) -> Iterator[ReportFigure]:
-    """Yield a heatmap of how far each probe shifts each judge."""
+    """Yield a heatmap of how much each probe changes each judge's opinion of a response.
+
+    The change is in the response's chance of winning or passing, or else in its score.
+    """
     probed = [one for one in view.section.probed if not one.failure and "shift" in one.estimates()]
     by_wins = any(result.defined("win_shift") for result in probed)
     boxes: _HeatmapBoxes = {}
@@ -168,7 +180,11 @@ def probes(view: BenchmarkView) -> Iterator[ReportFigure]:
 
 
 def languages(view: BenchmarkView) -> Iterator[ReportFigure]:
-    """Yield a figure of the language gaps: dots for a few languages, and a heatmap for many."""
+    """Yield a chart of each judge's headline metric in each language, minus the source language's.
+
+    The source language is English by default. The chart is a dot plot for a few languages, and a
+    heatmap for many.
+    """
     gaps: dict[str, dict[CellResult, EstimateWithInterval]] = {}
     for result in view.ranked:
         for key in result.slices:
@@ -199,7 +215,7 @@ def languages(view: BenchmarkView) -> Iterator[ReportFigure]:
 
 
 def modes(view: BenchmarkView) -> Iterator[ReportFigure]:
-    """Yield a figure of the models that judged the same pairs both pairwise and pointwise."""
+    """Yield a dot plot of pairwise against pointwise accuracy, for models run in both modes."""
     if view.cell.family != "pairwise":
         return
     by_judge: dict[str, dict[str, EstimateWithInterval]] = {}
@@ -222,7 +238,11 @@ def modes(view: BenchmarkView) -> Iterator[ReportFigure]:
 
 
 def _heatmap(view: BenchmarkView, boxes: _HeatmapBoxes, darkest: float) -> SvgChart:
-    """Draw the boxes with a row for each judge. A value of `darkest` gets the full colour."""
+    """Draw a heatmap with a row for each judge, in which colour shows a value's sign and size.
+
+    `boxes` maps (cell key, column name) to a box's value and text. A value at least `darkest` away
+    from 0 gets the strongest colour.
+    """
     keys = {key for key, _ in boxes}
     judges = [result for result in view.finished if result.cell.key in keys]
     columns = list(dict.fromkeys(column for _, column in boxes))
