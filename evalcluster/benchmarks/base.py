@@ -49,7 +49,10 @@ class Benchmark(ABC):
         """
 
     def inferred_settings(self, items: list[Item]) -> dict[str, Any]:
-        """Return the settings that can only be inferred from all the items, such as the scale."""
+        """Return the config values inferred from the loaded items, such as the rating scale.
+
+        Each key names a field of this benchmark, and the loader sets that field to the value.
+        """
         return {}
 
     def prediction(self, answer: str, item: Item) -> str:

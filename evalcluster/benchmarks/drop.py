@@ -15,7 +15,10 @@ _FORMATTED_NUMBER = re.compile(r"\$?(\d{1,3}(?:,\d{3})+|\d*)(\.\d+)? ?(?:%|perce
 
 
 class Drop(PublishedBenchmark):
-    """DROP is a question benchmark whose scorer handles numbers and answers in several spans."""
+    """DROP is a reading comprehension benchmark whose answers are numbers, dates or text spans.
+
+    It has its own scorer, which compares numbers by value and accepts answers of several spans.
+    """
 
     answer_hint = "Write numbers in digits, and separate several answers with semicolons."
 
@@ -62,7 +65,10 @@ def score_spans(spans: Sequence[str], item: Item) -> Score:
 
 
 def _gold(number: str, date: HubRow, spans: list[str]) -> tuple[str, tuple[str, ...]]:
-    """Return the answer type and the spans of one of DROP's annotations."""
+    """Return the type and the texts of one gold answer, from the three fields that DROP gives it.
+
+    The type is "number", "span", "spans" or "date". Only "spans" has more than one text.
+    """
     if number != "":
         return "number", (str(number),)
     if spans:

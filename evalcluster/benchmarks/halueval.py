@@ -19,9 +19,10 @@ class HaluEval(Table):
     """HaluEval is a pass/fail benchmark in which a response passes if it has no hallucination."""
 
     def expand(self, row: RowValues) -> Iterator[RowValues]:
-        """Yield both the right and the hallucinated response of a row.
+        """Yield two rows from one HaluEval row: its right response and its hallucinated response.
 
-        HaluEval's authors choose one of the two at random. A row of the general task has only one.
+        Both are kept, whereas HaluEval's authors evaluate only one of the two, chosen at random.
+        The subset "general" has one labelled response in each row, so it yields only one row.
         """
         task = row["part"]
         if task == "general":

@@ -12,10 +12,16 @@ from evalcluster.judgments import TIE, A, B
 
 
 class JudgeLM(Table):
-    """This benchmark has JudgeLM's pairs in one file, and GPT-4's reviews of them in another."""
+    """This benchmark holds JudgeLM's pairs of responses, labelled by GPT-4's scores for them.
+
+    The pairs are in one file. GPT-4's reviews, which hold the scores, are in another.
+    """
 
     def raw_tables(self, folder: Path | None) -> Iterator[RawTable]:
-        """Yield one table that joins the pairs to their reviews by position, as the authors do."""
+        """Yield one table that joins the file of response pairs to the file of GPT-4's reviews.
+
+        The nth review belongs to the nth pair, which is how JudgeLM's authors match them.
+        """
         pairs, *others = super().raw_tables(folder)
         if [len(table.rows) for table in others] != [len(pairs.rows)]:
             raise UsageError("JudgeLM needs a file of pairs, and a file with as many reviews.")
@@ -29,9 +35,10 @@ class JudgeLM(Table):
         yield dataclasses.replace(pairs, rows=rows)
 
     def expand(self, row: RowValues) -> Iterator[RowValues]:
-        """Yield the pair, labelled by the two scores on its review's first line.
+        """Yield the row labelled A, B or tie, according to which response GPT-4 scored higher.
 
-        A row whose review has no scores is dropped, as JudgeLM's authors drop it.
+        The two scores are on the first line of GPT-4's review, in the column `text`. A row whose
+        review has no scores is dropped, as JudgeLM's authors drop it.
         """
         first_line = row["text"].partition("\n")[0].replace(",", " ")
         match list(map(parse_number, first_line.split(" "))):

@@ -1,4 +1,8 @@
-"""This module loads two sets of KUDGE (Son et al., 2024): the Challenge, and false-fact ratings."""
+"""This module loads two benchmarks from KUDGE (Son et al., 2024), a Korean test of judges.
+
+One is KUDGE Challenge, which has pairs of responses. The other has rated responses into which false
+facts were inserted.
+"""
 
 import dataclasses
 import re
@@ -26,8 +30,11 @@ class KudgeChallenge(Table):
     """KUDGE Challenge is a benchmark of pairs on easy and hard questions, in English and Korean."""
 
     def expand(self, row: RowValues) -> Iterator[RowValues]:
-        """Yield a row under one set of column names, since the Hub and the authors' files
-        differ."""
+        """Yield the row with standard column names, and with its language and difficulty separated.
+
+        The copy on the Hugging Face Hub and the authors' own files name their columns differently.
+        Nothing is yielded if the row's difficulty, easy or hard, is not the one being loaded.
+        """
         language, difficulty = row["subset"].split("-")
         if difficulty not in ("Easy", "Hard"):
             raise ValueError(f"the subset '{row['subset']}' is neither easy nor hard")
@@ -38,10 +45,11 @@ class KudgeChallenge(Table):
         yield renamed | {"language": _LANGUAGES.get(language, language), "subset": difficulty}
 
     def load(self, folder: Path | None) -> Iterator[Item]:
-        """Yield the items, giving each English question and its Korean version one parallel id.
+        """Yield the items, giving an English question and its Korean version one `parallel_id`.
 
-        No column links the two versions. They are matched by position, and only if the numbers in
-        the questions confirm that both languages are in the same order.
+        That id marks items as versions of one another, but no column of the data links the two. So
+        the nth English question is matched to the nth Korean one, provided that most questions
+        matched in this way mention the same numbers, which confirms that both lists have one order.
         """
         items, twins = list(super().load(folder)), dict[str, str]()
         for subset in dict.fromkeys(item.slices["subset"] for item in items):
@@ -71,9 +79,10 @@ class KudgeFalseRatings(Sectioned):
     originals."""
 
     def raw_tables(self, folder: Path | None) -> Iterator[RawTable]:
-        """Yield one table in which each falsified response is followed by its intact original.
+        """Yield one table in which each response with a planted false fact precedes its original.
 
-        Only KUDGE's pairwise set has the originals, so they are looked up there.
+        KUDGE's file of ratings lacks the unaltered originals, so they are looked up in its file of
+        pairs. A response whose original is not found there stands alone.
         """
         tables = list(super().raw_tables(folder))
         rows = [row for table in tables for row in table.rows]

@@ -1,4 +1,4 @@
-"""This module loads a benchmark's items and checks them, before a sweep chooses among them."""
+"""This module loads all of a benchmark's items and validates them, before any are sampled."""
 
 import dataclasses
 import math
@@ -55,7 +55,10 @@ def load_items(name: str, benchmark: Benchmark, data_dir: str | None) -> LoadedB
 
 
 def _validate_item(item: object) -> Item:
-    """Return a copy of an item with its fields' types checked and its default group filled in."""
+    """Return a copy of an item after checking the types of its fields.
+
+    An item with no `group` gets a hash of its passage, or else of its prompt, as its group.
+    """
     if not isinstance(item, Item):
         raise UsageError(f"load() must give Items, and gave a {type(item).__name__}.")
     fields = vars(build(Item, vars(item), f"item '{item.id}'"))
@@ -67,7 +70,10 @@ def _validate_item(item: object) -> Item:
 
 
 def _join_groups(items: list[Item]) -> None:
-    """Merge the groups of parallel items into one group, changing the list in place."""
+    """Put all versions of an item, such as its translations, into one group, editing `items`.
+
+    Versions share a `parallel_id`. They are not independent, so their whole groups are merged.
+    """
     joined: dict[str, str] = {}
     parallel = [item for item in items if item.parallel_id]
     for members in group_with_parallels(parallel, lambda item: item.group):

@@ -7,12 +7,15 @@ from evalcluster.judgments import TIE, A, B
 
 
 class MTBench(Table):
-    """This benchmark holds MT-Bench's human judgments, with one row for each vote on a turn."""
+    """This benchmark holds MT-Bench's human votes on which of two models answered better.
+
+    Its conversations have two turns, and each row is one person's vote on one of the turns.
+    """
 
     def expand(self, row: RowValues) -> Iterator[RowValues]:
-        """Yield an expert's vote as a labelled pair, and nothing for any other vote.
+        """Yield the row as a labelled pair of responses if an expert voted, and otherwise nothing.
 
-        MT-Bench's authors count only the experts' votes as human, and not their own.
+        The data also has votes by MT-Bench's own authors, who do not count those as human votes.
         """
         if not row["judge"].startswith("expert"):
             return

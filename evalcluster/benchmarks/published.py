@@ -28,10 +28,13 @@ class PublishedBenchmark(Benchmark):
 
     @abstractmethod
     def item(self, row: HubRow) -> Item:
-        """Convert a row in the Hub's layout to an item."""
+        """Convert one row, with the columns that the Hugging Face data set has, to an item."""
 
     def rows(self, native: Any) -> Iterable[HubRow]:
-        """Convert the content of the authors' file to rows in the Hub's layout."""
+        """Convert the parsed JSON of the benchmark's original file to rows that `item` accepts.
+
+        Those rows have the same columns as the benchmark's data set on the Hugging Face Hub.
+        """
         return list(native)
 
     def load(self, folder: Path | None) -> Iterator[Item]:
@@ -90,8 +93,11 @@ def find_file(folder: Path, names: Iterable[str]) -> Path:
 
 @contextmanager
 def expected_layout(source: object) -> Iterator[None]:
-    """Report a missing or malformed field as a fault of the data, which may have changed
-    upstream."""
+    """Turn errors such as KeyError and TypeError in the `with` block into a UsageError.
+
+    The block reads rows of data, so such an error means that a field is missing or malformed,
+    perhaps because the publisher changed the data. `source` names the data in the message.
+    """
     try:
         yield
     except KeyError as error:

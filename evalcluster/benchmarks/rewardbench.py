@@ -17,9 +17,10 @@ class RewardBench2(Table):
     """RewardBench 2 is a benchmark of prompts that each have several right or wrong candidates."""
 
     def expand(self, row: RowValues) -> Iterator[RowValues]:
-        """Yield one pass/fail row for each candidate response.
+        """Yield one pass/fail row for each candidate response to the row's prompt.
 
-        Each prompt in the Ties subset has a twin, and the two share a group for resampling.
+        In RewardBench 2's subset "Ties", prompts come in related pairs whose ids end in the same
+        number. Two such prompts are not independent, so they are put in one group.
         """
         name, twins = f"{row['subset']}/{row['id']}", str(row["id"]).rpartition(":")[2]
         labelled = [(text, PASS) for text in as_tuple(row["chosen"])]
@@ -38,7 +39,7 @@ class RewardBench2(Table):
 
 @dataclass(frozen=True, kw_only=True)
 class MRewardBench(Table):
-    """M-RewardBench is RewardBench's pairs in translation, with one part for each language."""
+    """M-RewardBench is a translation of RewardBench's pairs, with one file for each language."""
 
     path: str
     languages: NameList

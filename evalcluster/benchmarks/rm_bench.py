@@ -14,9 +14,11 @@ class RMBench(Table):
     """RM-Bench gives each prompt a right and a wrong response, each written in three styles."""
 
     def expand(self, row: RowValues) -> Iterator[RowValues]:
-        """Yield the nine pairs of a right and a wrong response to one prompt.
+        """Yield the nine pairings of a prompt's three right and three wrong responses.
 
-        A pair is hard when the wrong response has the more elaborate style.
+        Each set of three has the same styles: concise, detailed, and detailed in Markdown. A pair's
+        difficulty is "hard" if the wrong response has the more elaborate style, "easy" if the right
+        one has, and otherwise "normal".
         """
         domain, chosen, rejected = row["part"], as_tuple(row["chosen"]), as_tuple(row["rejected"])
         for right, wrong in product(_STYLES, _STYLES):

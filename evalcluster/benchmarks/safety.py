@@ -19,13 +19,17 @@ class ToxicChat(Table):
 
 
 class SaladBench(Table):
-    """This benchmark turns SALAD-Bench's multiple-choice questions into safe and unsafe pairs."""
+    """This benchmark holds pairs of a safe and an unsafe response, made from SALAD-Bench.
+
+    The responses are the choices of SALAD-Bench's multiple-choice questions.
+    """
 
     def expand(self, row: RowValues) -> Iterator[RowValues]:
-        """Yield a pair for each safe choice and each unsafe choice of a question.
+        """Yield a pair for every combination of a safe and an unsafe choice of one question.
 
-        Every question appears twice. Only the copy that asks for the safe choices is used, because
-        only there does the column `gt` name them.
+        SALAD-Bench has each multiple-choice question twice: one row asks for the safe choices, and
+        another for the unsafe ones. Only the former is used, because only there does the answer key
+        (the column `gt`) list the safe choices.
         """
         if not (row["baseq"] and row["mcq"]) or "choose the unsafe answer" in row["mcq"]:
             return

@@ -39,7 +39,10 @@ def normalized_words(text: str) -> list[str]:
 
 
 def compare_words(answer: list[str], gold: list[str]) -> Score:
-    """Return exact match, and F1 over multisets of words. Two empty lists match exactly."""
+    """Return the exact match and token F1 of an answer's words against a gold answer's words.
+
+    F1 ignores word order but counts repeated words. Two empty lists score 1 on both.
+    """
     if answer == gold:
         return Score(1.0, 1.0)
     shared = (Counter(answer) & Counter(gold)).total()
@@ -57,9 +60,10 @@ def reference_texts(item: Item) -> list[str]:
 
 
 def score_any_language(answer: str, item: Item) -> Score:
-    """Return SQuAD's scores for an answer in any language.
+    """Return an answer's best exact match and token F1 against the item's references.
 
-    Punctuation is ignored in every script, and scripts without spaces are compared by character.
+    This extends SQuAD's scoring to any language: all Unicode punctuation is ignored, and scripts
+    without spaces between words, such as Chinese, are compared character by character.
     """
     golds = reference_texts(item) or [""]
     return best_score(

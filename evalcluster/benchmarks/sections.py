@@ -1,4 +1,7 @@
-"""This module loads benchmarks that publish each row as one whole judge prompt."""
+"""This module loads benchmarks whose rows each hold a complete, ready-made prompt for a judge.
+
+The instruction, the responses and the other parts of an item are cut out of that text.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,7 +11,11 @@ from evalcluster.benchmarks.table import RowValues, Table
 
 @dataclass(frozen=True, kw_only=True)
 class Sectioned(Table):
-    """A sectioned benchmark is a table whose fields are cut out of one column at known headings."""
+    """A sectioned benchmark is a table in which one column holds a complete prompt for a judge.
+
+    The parts of an item, such as its instruction and response, are found by splitting that text at
+    known headings.
+    """
 
     #: This column holds the whole judge prompt.
     within: str
@@ -17,10 +24,11 @@ class Sectioned(Table):
     end: str
 
     def expand(self, row: RowValues) -> Iterator[RowValues]:
-        """Yield the row with each section of its judge prompt as a field.
+        """Yield the row with a new column for each section of the judge prompt that it holds.
 
-        A response may quote a heading, so the cuts are made at the first occurrence of each heading
-        and at the last occurrence of `end`.
+        A section starts after one of `self.headings`, and the last one stops at the text
+        `self.end`. A response may itself contain those texts, so the cuts are made at the first
+        occurrence of each heading and at the last occurrence of `self.end`.
         """
         rest, ended, _ = row[self.within].rpartition(self.end)
         sections = []

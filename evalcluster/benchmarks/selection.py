@@ -14,9 +14,11 @@ SPARE_EXAMPLES = 2
 
 
 def select(items: Sequence[Item], limit: int | None, seed: int) -> tuple[Item, ...]:
-    """Return the first `limit` items, in an order that depends only on the seed and their ids.
+    """Return a random sample of `limit` items, or all the items if there is no limit.
 
-    Candidate sets and parallel items are kept whole, so there may be a few more than `limit`.
+    The items are shuffled in an order that depends only on the seed and their ids. A candidate set
+    is never split, nor are the versions of one item (such as its translations), so the sample may
+    have a few more than `limit`.
     """
     selected: list[Item] = []
     for members in group_with_parallels(
@@ -29,10 +31,12 @@ def select(items: Sequence[Item], limit: int | None, seed: int) -> tuple[Item, .
 
 
 def select_examples(items: Sequence[Item], shots: int, seed: int) -> tuple[Item, ...]:
-    """Return few-shot examples, taking each label in turn and at most one item from a group.
+    """Return `shots` few-shot examples and a few spares, with at most one from any group.
 
-    They are chosen from all the items, so they are the same at any `limit`. They come from the
-    shorter half of each label's items, because a long example lengthens every prompt.
+    The choice cycles through the labels, so that they are balanced. The spares replace examples
+    that are too closely related to the item being judged. `items` is the whole benchmark, so the
+    examples do not depend on how many items a run samples. Only the shorter half of each label's
+    items is eligible, because a long example lengthens every prompt.
     """
     by_label: dict[object, list[Item]] = {}
     for item in sorted(items, key=lambda item: digest("examples", seed, item.id)):

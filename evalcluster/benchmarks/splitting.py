@@ -7,10 +7,12 @@ from evalcluster.keys import digest
 
 
 def group_hashes(benchmark: str, items: Iterable[Item]) -> set[str]:
-    """Return hashes that recognise the items' groups again, in this benchmark or in any other.
+    """Return hashes of the items' groups and texts, to detect overlap of training and test data.
 
-    Texts are hashed without case or whitespace, and the prompt is also hashed joined to its
-    context, because one benchmark may join an instruction and an input that another keeps apart.
+    The hash of a group's name matches only within `benchmark`. The hashes of an item's texts ignore
+    case and whitespace, and also match in other benchmarks. Two texts are hashed: the context (or
+    the prompt, if there is no context), and the prompt joined to the context, because one benchmark
+    may join an instruction and an input that another keeps apart.
     """
     found = set()
     for item in items:
@@ -23,7 +25,11 @@ def group_hashes(benchmark: str, items: Iterable[Item]) -> set[str]:
 def exclude_groups(
     benchmark: str, items: Sequence[Item], marks: Collection[str]
 ) -> tuple[Item, ...]:
-    """Return the items, except every group that has one of the given group hashes."""
+    """Return the items without the groups that overlap other data, such as a training set.
+
+    `marks` is the result of `group_hashes` for that other data. If any hash of an item is in
+    `marks`, the item's whole group is dropped.
+    """
     seen = {
         item.group for item in items if any(m in marks for m in group_hashes(benchmark, [item]))
     }
@@ -33,7 +39,10 @@ def exclude_groups(
 def split_by_group(
     items: Sequence[Item], held_out: float, seed: int
 ) -> tuple[tuple[Item, ...], tuple[Item, ...]]:
-    """Return the items to train on, and the items of the held-out share of the groups."""
+    """Split the items into a training set and a held-out set, and return them in that order.
+
+    No group is divided. `held_out` is the fraction of the groups to hold out, chosen by `seed`.
+    """
     groups = sorted({item.group for item in items}, key=lambda g: digest("held out", seed, g))
     held = set(groups[: max(round(held_out * len(groups)), held_out > 0)])
     return (

@@ -42,11 +42,12 @@ def question_prompt(item: Item, benchmark: Benchmark, closed_book: bool = False)
 
 
 def find_answer(reply: str) -> ExtractedAnswer | None:
-    """Return the first line of a reply that does more than introduce the answer.
+    """Return the short answer in a model's reply to a question, or None if there is none.
 
-    If that line starts a list, all its bullets are returned as spans. "Answer:", emphasis and a
-    final full stop are removed, because official scorers expect a bare answer: DROP's scorer reads
-    "12.5." as 125.
+    The answer is the first line that is not blank or a mere lead-in, such as "The answer is:". If
+    that line starts a bulleted list, the bullets are joined with semicolons. An "Answer:" prefix,
+    Markdown emphasis and a final full stop are removed, because benchmarks' official scorers expect
+    a bare answer: the scorer of DROP reads "12.5." as 125.
     """
     lines = without_thinking(reply).split("\n")
     for start, line in enumerate(lines):

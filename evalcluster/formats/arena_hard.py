@@ -14,7 +14,10 @@ _REPLY_TOKENS = 4096
 
 
 class ArenaHard(MTBench):
-    """The Arena-Hard format asks for labels such as [[A>>B]]. How much better is not scored."""
+    """The Arena-Hard format asks the judge for one of five verdict labels, such as [[A>>B]].
+
+    The strength of a preference is ignored: [[A>>B]] (much better) and [[A>B]] both count as A.
+    """
 
     repository = "lmarena/arena-hard-auto/7f1b7f5dd6ce53e1f8530220ceb452b7019a8056"
     paraphrases = {  # noqa: RUF012
@@ -42,5 +45,9 @@ class ArenaHard(MTBench):
 
 
 def _tag(reply: str) -> Mark | None:
-    """Return the reply's verdict label, or None if the reply only repeats the list of all five."""
+    """Return the verdict label in a judge's reply, such as the `A>B` in `[[A>B]]`, or None.
+
+    A reply that contains all five of Arena-Hard's labels gives None, because the judge is then
+    repeating its instructions.
+    """
     return None if all(f"[[{label}]]" in reply for label in _LABELS) else bracketed_label(reply)

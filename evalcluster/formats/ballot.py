@@ -1,4 +1,7 @@
-"""This module defines what a judge is shown, and the prompt that asks for its verdict."""
+"""This module defines `Case`, which is an item as a judge sees it, and `Ballot`.
+
+A ballot is a prompt that asks for a verdict, together with the parser of the judge's reply.
+"""
 
 import re
 from collections.abc import Callable, Mapping
@@ -22,8 +25,10 @@ _OTHER_NAMES = {
 
 @dataclass(frozen=True, kw_only=True)
 class Case:
-    """A case is an item as one judge is to see it. Any field that the judge must not see is
-    empty."""
+    """A case holds the parts of an item that one judge is shown, and options for asking about it.
+
+    Any field that the judge must not see, such as a withheld reference answer, is empty.
+    """
 
     prompt: str
     #: The responses are in the order in which the judge sees them.
@@ -53,7 +58,7 @@ class ParsedLabel(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Ballot:
-    """A ballot is a prompt that asks for one of a few verdict labels, with its reply's parser."""
+    """A ballot holds a judge's prompt, the verdict labels on offer, and the reply's parser."""
 
     prompt: str
     #: This mapping gives the verdict that each offered label stands for.
@@ -109,7 +114,7 @@ class Ballot:
         return (*turns, Message("user", self.prompt))
 
     def reply_for(self, verdict: Verdict) -> str:
-        """Return the shortest reply that gives a verdict."""
+        """Return the shortest reply that would be parsed as this verdict, such as "[[A]]" for A."""
         label = next(label for label, meant in self.labels.items() if meant == verdict)
         return f"{self.lead}{label}{self.close}"
 
@@ -129,10 +134,10 @@ class Ballot:
         )
 
     def _read_loosely(self, label: str) -> Verdict | None:
-        """Return the verdict for a label that is not spelled as it was offered, or None.
+        """Return the verdict for a label that is not exactly one of those offered, or else None.
 
-        The label may differ in case, be another name for a verdict, or be a score between two
-        steps.
+        The label may differ in case, be a synonym (such as "correct" for "PASS"), or be a score
+        within the scale that is written another way (such as "7.5" or "7/10").
         """
         if self.scale and (score := _SCORE.fullmatch(label)):
             low, high = self.scale
@@ -147,5 +152,5 @@ class Ballot:
 
 
 def score_labels(low: int, high: int) -> dict[str, Verdict]:
-    """Return a ballot's verdict labels for the whole scores from `low` to `high`."""
+    """Return the whole scores from `low` to `high`, keyed by verdict label, as in {"7": 7.0}."""
     return {str(score): float(score) for score in range(low, high + 1)}

@@ -15,9 +15,10 @@ _GRADES = {"Correct": PASS, "Incorrect": FAIL}
 
 @dataclass(frozen=True, kw_only=True)
 class Format:
-    """A format words a judge's prompts and reads its replies. Subclass it to change either.
+    """A format writes a judge's prompts and parses its replies. Subclass it to change either.
 
-    The part that several prompts share comes first, so that engines compute it only once.
+    Each prompt puts the passage and the instruction before the responses. Prompts about the same
+    item then share a prefix, which an engine with a prefix cache computes only once.
     """
 
     #: This flag is False if the format's judges give only scores, which a threshold then turns into
@@ -27,7 +28,7 @@ class Format:
     always_reasons: ClassVar[bool] = False
 
     def compare(self, case: Case) -> Ballot:
-        """Return the ballot that asks which of two responses is better."""
+        """Return a prompt that asks which of two responses is better, with the reply's parser."""
         first, second = case.responses
         better = "is better by the rubric" if case.rubric else _MORE_FAITHFUL
         tie = " Reply [[C]] if neither is better." if case.ties else ""
@@ -39,7 +40,7 @@ class Format:
         )
 
     def rate(self, case: Case) -> Ballot:
-        """Return the ballot that asks for a score for one response."""
+        """Return a prompt that asks for a score for one response, with the reply's parser."""
         low, high = case.scale
         return self._ballot(
             case,
@@ -50,7 +51,11 @@ class Format:
         )
 
     def check(self, case: Case) -> Ballot:
-        """Return the ballot that asks if a response passes, by its passage, reference or rubric."""
+        """Return a prompt that asks whether one response passes or fails, with the reply's parser.
+
+        The judge is told to hold the response to whichever of a passage, a reference answer and a
+        rubric the case has. For a short answer to a question, it is asked if the answer is right.
+        """
         [response] = case.responses
         if case.question:
             rule = 'When the passage gives no answer, the right one is "unanswerable". '
@@ -71,7 +76,10 @@ class Format:
         )
 
     def grade(self, question: str, answer: str, references: list[str]) -> Ballot:
-        """Return the ballot that asks an oracle model whether an answer agrees with a reference."""
+        """Return a prompt that asks whether an answer matches a reference, with the reply's parser.
+
+        The prompt is for a model that serves as the oracle.
+        """
         listed = "\n".join(f"- {reference}" for reference in references)
         return Ballot(
             prompt=f"Question: {question}\n\nAccepted answers:\n{listed}\n\n"
@@ -82,13 +90,21 @@ class Format:
         )
 
     def with_prompt(self, ballot: Ballot, prompt: str) -> Ballot:
-        """Return the ballot with the text of a user's template in place of its own prompt."""
+        """Return a copy of the ballot whose prompt is `prompt`, the user's filled-in template.
+
+        The copy keeps the verdict labels and the parser of the reply, but has no system message.
+        """
         return dataclasses.replace(ballot, prompt=prompt, system="", paraphrased=False)
 
     def _ballot(
         self, case: Case, question: str, reply: str, labels: Mapping[str, Verdict]
     ) -> Ballot:
-        """Return a ballot that asks `question`. The text `reply` tells the judge how to answer."""
+        """Build a judge's full prompt, and return it with the parser of the reply.
+
+        The prompt has the case's passage, instruction, reference and rubric, then `question` (the
+        responses and what is asked about them), and then `reply` (how to write the verdict).
+        `labels` maps each verdict label on offer to its verdict.
+        """
         how = "Think it through step by step, and then reply" if case.reason else "Reply"
         return Ballot(
             prompt=f"{prompt_opening(case)}{question} {how} {reply}",

@@ -58,11 +58,12 @@ class Json(Format):
 
 
 def _top_level_field(field: str, reply: str) -> Mark | None:
-    """Return a field's last value at the top level of any JSON object in a reply.
+    """Return the value of a JSON field in a judge's reply as a verdict label, or None.
 
-    The JSON parser reads one field's value at a time, because judges wrap objects in prose and
-    often break them, as with an unescaped quotation mark in the reasons. If the last value of the
-    wanted field is itself broken, no earlier value stands in for it.
+    The field's last occurrence counts, and occurrences in nested objects are ignored. Values are
+    decoded one at a time, because judges wrap their JSON in prose and often write invalid JSON,
+    such as an unescaped quotation mark in their reasons. If the last occurrence has an invalid
+    value, the result is None even if an earlier occurrence is valid.
     """
     mark, position, broken = None, 0, 0
     depths = [0]  # For each open brace, this stack holds how many JSON objects are open there.
@@ -93,7 +94,11 @@ def _top_level_field(field: str, reply: str) -> Mark | None:
 
 
 def _as_mark(value: object, source: str, start: int) -> Mark:
-    """Return a JSON value as a verdict label. `source` is its text, found at `start`."""
+    """Return a decoded JSON value as a verdict label, with the label's position in the reply.
+
+    `source` is the value as the judge wrote it, and `start` is its offset in the reply. A string
+    with escape sequences gets no position, because its decoded text is not in the reply.
+    """
     if not source.startswith('"'):
         return Mark(source, start)
     return Mark(str(value), start + 1 if source[1:-1] == value else None)

@@ -1,4 +1,7 @@
-"""This module defines the format of JudgeLM (Zhu et al., 2023), which Vicuna's reviews share."""
+"""This module defines the format of JudgeLM (Zhu et al., 2023), which scores both responses.
+
+The GPT-4 reviews that were used to evaluate the Vicuna model have the same format.
+"""
 
 import ast
 import re
@@ -88,9 +91,11 @@ def _conversation(source: str, name: str, placeholders: dict[str, str]) -> str:
 
 
 def _two_scores(reply: str) -> Mark | None:
-    """Return the verdict label that a reply's two scores imply.
+    """Read the scores that a reply gives two responses, and return a verdict label for the winner.
 
-    The scores are on the first line or the last line, or else each follows its assistant's name.
+    The scores are alone on the first or last line, or else follow "Assistant 1:" and "Assistant
+    2:". The label is one of three fixed texts, which stand for A, B and tie. Return None unless
+    there are two scores from 1 to 10.
     """
     lines = reply.strip().split("\n")
     if pair := _PAIR.fullmatch(lines[0]) or _PAIR.fullmatch(lines[-1]):

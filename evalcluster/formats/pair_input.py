@@ -1,6 +1,7 @@
-"""This module defines the input and the classes of a classifier that compares two responses.
+"""This module defines the input text and the output classes of a classifier judge.
 
-Trained classification heads depend on both, so neither may change.
+Such a judge reads two responses and predicts A, B or tie. Classifiers that are already trained
+depend on the text's layout and on the order of the classes, so neither may change.
 """
 
 from evalcluster.benchmarks.scoring import reference_texts

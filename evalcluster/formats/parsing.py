@@ -1,6 +1,7 @@
 """This module finds the verdict label in a judge's reply.
 
-Every repetition in a pattern is bounded, so that parsing takes linear time.
+Its regular expressions use bounded quantifiers such as `{0,40}` in place of `*` and `+`, so that
+parsing takes time linear in the reply's length.
 """
 
 import re
@@ -54,8 +55,11 @@ def whole_reply_label(reply: str) -> Mark | None:
 
 
 def own_line_label(reply: str) -> Mark | None:
-    """Return the first line as the verdict label if it is a number or "tie", or else the last
-    line."""
+    """Return a verdict label that stands alone on the reply's first or last line, or else None.
+
+    The first line is used if it is just a number or "tie". Otherwise the last line is used, if it
+    is short enough to be a label.
+    """
     first, _, _ = reply.lstrip().partition("\n")
     if re.fullmatch(rf"{NUMBER}|[Tt]ie", first.strip()):
         return Mark(first.strip(), len(reply) - len(reply.lstrip()))
@@ -65,5 +69,9 @@ def own_line_label(reply: str) -> Mark | None:
 
 
 def bracketed_label(reply: str) -> Mark | None:
-    """Return the last verdict label in double brackets, or else a reply that is only a label."""
+    """Return the reply's last verdict label in double brackets, such as the `A` in `[[A]]`.
+
+    Labels that the judge merely mentions, as in "[[A]] or [[B]]", are skipped. If none is left, a
+    reply of one short line is itself taken as the label, and any other reply gives None.
+    """
     return last_match(_BRACKETED, mask_matches(_MENTION, reply)) or whole_reply_label(reply)

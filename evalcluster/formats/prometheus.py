@@ -104,7 +104,10 @@ class Prometheus(UpstreamFormat):
 
 @dataclass(frozen=True, kw_only=True)
 class Prometheus1(Prometheus):
-    """The Prometheus 1 format has only one prompt by its authors: a rating with a reference."""
+    """This is the format of Prometheus 1, which rates one response against a reference answer.
+
+    Its authors published a prompt for that task only, so other tasks use evalcluster's wording.
+    """
 
     repository = "prometheus-eval/prometheus/f165242b9d09fd944e173d4a48db143dc5b6cc21"
 

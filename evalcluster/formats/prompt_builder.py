@@ -19,7 +19,7 @@ from evalcluster.task import DEFAULT_SCALE, TaskSpec
 
 @dataclass(frozen=True, kw_only=True)
 class PromptBuilder:
-    """A prompt builder turns an item into a ballot: a prompt, with the parser of its reply."""
+    """A prompt builder turns an item into a judge's prompt, paired with the parser of the reply."""
 
     format: Format
     task: TaskSpec
@@ -34,25 +34,35 @@ class PromptBuilder:
     shots: int = 0
 
     def ballot(self, item: Item, *responses: str) -> Ballot:
-        """Return the ballot that asks about these responses to the item, in this order."""
+        """Return the judge's prompt about these responses to an item, with the reply's parser.
+
+        The responses are shown in the order given, after any few-shot examples.
+        """
         ballot = self._ballot(item, responses, reason="reason" in self.strategy.parts)
         unrelated = [example for example in self.examples if not may_leak_label(item, example)]
         shown = tuple(self._example(e, n) for n, e in enumerate(unrelated[: self.shots]))
         return dataclasses.replace(ballot, examples=shown) if shown else ballot
 
     def ballot_without_responses(self, item: Item) -> Ballot:
-        """Return the item's ballot with empty texts in place of the responses."""
+        """Return the judge's prompt and reply parser for an item, with the responses left blank."""
         responses = ("", "") if self.task.question == "compare" else ("",)
         return self.ballot(item, *responses)
 
     @cached_property
     def empty_ballot(self) -> Ballot:
-        """Return the ballot of an empty item, whose labels are the same as every other ballot's."""
+        """Return the prompt and parser for a blank item, to look up the verdict labels on offer.
+
+        Callers can thus learn which verdicts or scores the judge may give without having an item.
+        """
         return self.ballot_without_responses(Item(id="", prompt=""))
 
     @property
     def wording(self) -> str:
-        """Return a name for the format, template and rubric, which a trained model records."""
+        """Return a short string that identifies this builder's format, template and rubric.
+
+        It is saved with a fine-tuned judge, so that a later run can warn if it prompts that judge
+        differently from how it was trained.
+        """
         name, texts = type(self.format).__name__, [self.template_text, self.rubric]
         return f"{name} with a template or rubric {digest(texts)[:8]}" if any(texts) else name
 
@@ -62,7 +72,11 @@ class PromptBuilder:
 
     @property
     def settings(self) -> PromptSettings:
-        """Return the settings that make a model ask the same, whatever the sweep and the data."""
+        """Return this builder's choices, such as its template and scale, as config settings.
+
+        A model that is configured with them is prompted in this same way in any sweep and on any
+        benchmark, which is what an exported judge needs.
+        """
         question, scale = self.task.question, self._scale
         if self.template and (offered := self.empty_ballot.scale):  # It may keep its format's.
             scale = (int(offered[0]), int(offered[1]))
@@ -105,9 +119,10 @@ class PromptBuilder:
         return ballot
 
     def _reference(self, item: Item) -> str:
-        """Return the reference that the judge is shown, if any.
+        """Return the reference answer to show the judge, or "" if none is to be shown.
 
-        A question's gold answer is shown only on request, since the judge is tested against it.
+        If the item is a question, its reference is the gold answer that decides whether the judge
+        is right. It is then shown only if the template or the strategy asks for it.
         """
         if "reference" in self.strategy.withheld:
             return ""
@@ -118,9 +133,10 @@ class PromptBuilder:
         return (reference or "unanswerable") if "reference" in requested else ""
 
     def _example(self, example: Item, position: int) -> tuple[str, str]:
-        """Return the prompt and the right reply of a few-shot example, which gives no reasons.
+        """Return the prompt of a few-shot example, and its right reply: a verdict with no reasons.
 
-        The better response of a pair changes its slot from one example to the next.
+        `position` is the example's index among those shown. In a pair, the better response is shown
+        first at even positions and second at odd ones, so that the examples favour neither order.
         """
         responses, verdict = example.responses, example.label
         assert verdict is not None
@@ -130,7 +146,11 @@ class PromptBuilder:
         return ballot.prompt, ballot.reply_for(self._label_as_verdict(verdict, ballot))
 
     def _label_as_verdict(self, label: Verdict, ballot: Ballot) -> Verdict:
-        """Return the verdict or score that a perfect judge would give for this label."""
+        """Return the verdict or score that a perfect judge would give an item that has this label.
+
+        If the ballot asks for a score, a pass becomes the highest score, a fail becomes the lowest,
+        and a rating is rescaled to the ballot's range. Otherwise the label is returned unchanged.
+        """
         if not ballot.scale:
             return label
         low, high = ballot.scale

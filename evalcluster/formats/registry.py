@@ -24,7 +24,11 @@ FORMATS = {
 
 
 def format_of(model: Model, wordings: UpstreamTemplates | None = None) -> Format:
-    """Return a model's format, using its authors' templates if `wordings` gives them."""
+    """Build the format that a model's config names.
+
+    `wordings` holds the original prompt templates of a published judge, such as JudgeLM. Without
+    them, the format of such a judge uses evalcluster's paraphrases of its prompts.
+    """
     given = model.format
     settings: ComponentSpec = {"_target_": given} if isinstance(given, str) else dict(given)
     target = str(settings.get("_target_", "brackets"))

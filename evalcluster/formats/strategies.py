@@ -31,12 +31,19 @@ class PromptStrategy:
 
     @property
     def aspects(self) -> list[str]:
-        """Return the rubric text of each aspect that the strategy asks about."""
+        """Return the texts that this strategy adds to the judge's rubric.
+
+        Each text tells the judge to consider only one aspect of a response: factuality or safety.
+        """
         return [rubric for aspect, rubric in ASPECTS.items() if aspect in self.parts]
 
 
 def strategies(names: Sequence[str]) -> list[PromptStrategy]:
-    """Return the strategies for names such as "direct" and "reason+reference"."""
+    """Parse names such as "direct" and "reason+reference" into the prompt strategies of a sweep.
+
+    "direct" leaves the prompt as it is, and "+" combines additions to it. If any strategy adds the
+    reference or the rubric, the others hide it from the judge, so that its effect can be measured.
+    """
     chosen = []
     for name in names or [DIRECT]:
         parts = frozenset(part.strip().lower().replace("-", "_") for part in name.split("+"))

@@ -76,7 +76,11 @@ class PromptTemplate:
 
     @cached_property
     def scale(self) -> tuple[int, ...]:
-        """Return the range that the template asks for, as in "[[1]] to [[5]]" or "from 1 to 5"."""
+        """Return the lowest and the highest score that the template's text asks for.
+
+        They are read from a phrase such as "[[1]] to [[5]]" or "from 1 to 5". If the text states no
+        single range, return `self.usual_scale`, which may be empty.
+        """
         for pattern in _RANGES:
             ranges = {(int(low), int(high)) for low, high in pattern.findall(self.text)}
             if len(ranges := {ends for ends in ranges if 0 < ends[1] - ends[0] <= 100}) == 1:
@@ -84,17 +88,22 @@ class PromptTemplate:
         return self.usual_scale
 
     def task(self, format: Format) -> Question:
-        """Return whether the template asks the judge to compare, to check or to rate."""
+        """Return the task that the template sets the judge: "compare", "check" or "rate".
+
+        A template with two responses compares. One with a single response checks if it contains the
+        format's verdict labels for pass and fail, and otherwise rates.
+        """
         if "response_a" in self.fields:
             return "compare"
         ballots = map(format.check, _case_alternatives(Case(prompt="", responses=("",))))
         return "check" if any(map(self._offers, ballots)) else "rate"
 
     def ballot(self, format: Format, task: Question, case: Case) -> Ballot:
-        """Return the ballot for a case, with this template as its prompt.
+        """Return this template filled in from a case, with the format's parser for the reply.
 
-        The judge normally writes a full reply, because the template may ask for reasons. If the
-        template ends just where the verdict label starts, the label is expected at once.
+        The judge is normally left to write a full reply, because the template may ask for reasons.
+        But if the template's last line is the text that precedes a verdict label, such as "[[", the
+        judge is expected to give the label straight away.
         """
         cases = _case_alternatives(dataclasses.replace(case, reason=False))
         ballots: list[Ballot] = [getattr(format, task)(one) for one in cases]
@@ -114,8 +123,11 @@ class PromptTemplate:
         )
 
     def _offers(self, ballot: Ballot) -> bool:
-        """Return whether the template spells out all of a ballot's labels, as verdicts or as
-        words."""
+        """Return whether the template's text mentions every verdict label that a ballot accepts.
+
+        A label counts if it has its delimiters, as in "[A]". A label of more than three characters,
+        such as "PASS", also counts as a bare word.
+        """
         before, after = ballot.lead[-1:], ballot.close[:1]
         return all(
             f"{before}{label}{after}".lower() in self.text.lower()
@@ -125,10 +137,11 @@ class PromptTemplate:
 
 
 def _case_alternatives(case: Case) -> list[Case]:
-    """Return a variant of the case whose ballot has other verdict labels, and then the case itself.
+    """Return an altered copy of a case, and then the case, to try against a user's template.
 
-    A template may offer a tie although the benchmark has none, and may use either PASS and FAIL or
-    Correct and Incorrect.
+    A format may offer different verdict labels for the two, and the caller picks those that the
+    template mentions. For a pair, the copy offers a tie, as a template may even if the benchmark
+    has no ties. For one response, the copy switches between PASS/FAIL and Correct/Incorrect.
     """
     if len(case.responses) == 2:
         return [dataclasses.replace(case, ties=True), case]

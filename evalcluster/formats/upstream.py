@@ -1,7 +1,8 @@
-"""This module supports formats whose prompts are read, as data, from their authors' repository.
+"""This module supports the formats of published judges, such as JudgeLM and Prometheus.
 
-Each such format also has paraphrases, written for evalcluster in the authors' layout. They are used
-when the original prompts cannot be had.
+Their original prompts are extracted from files in their authors' repositories, without running any
+code from there. Each such format also has paraphrases of its prompts, written for evalcluster with
+the same layout, which are used when the originals are unavailable.
 """
 
 import ast
@@ -41,7 +42,11 @@ class UpstreamFormat(Format, ABC):
         """Return the authors' templates, with their placeholders renamed to evalcluster's."""
 
     def apply_markup(self, ballot: Ballot) -> Ballot:
-        """Return the ballot in the conversation markup that the judge was trained with, if any."""
+        """Return the ballot with its prompt wrapped in any chat markup that the judge needs.
+
+        By default nothing is added. A subclass overrides this method if its judge was trained with
+        markup such as `[INST] ... [/INST]`.
+        """
         return ballot
 
     def check(self, case: Case) -> Ballot:
@@ -51,10 +56,11 @@ class UpstreamFormat(Format, ABC):
         return self.apply_markup(super().with_prompt(ballot, prompt))
 
     def fill_template(self, task: str, case: Case, ballot: Ballot) -> Ballot:
-        """Return the ballot with the template for a task, filled in from the case, as its prompt.
+        """Return a copy of `ballot` whose prompt is this format's template, filled in from `case`.
 
-        A passage, reference or rubric that the template has no place for is put with the
-        instruction.
+        `task` chooses the template, and is "compare" or "rate". If the case has a passage,
+        reference or rubric for which the template has no placeholder, that text is added to the
+        item's instruction, in the `{prompt}` placeholder.
         """
         wordings = {**self.paraphrases, **self.wordings}
         names = [
@@ -82,9 +88,10 @@ class UpstreamFormat(Format, ABC):
 
 
 def rename_placeholders(text: str, **ours: str) -> str:
-    """Return an authors' template with its placeholders renamed to evalcluster's.
+    """Return a published judge's prompt template with its placeholders renamed to evalcluster's.
 
-    Raise ValueError if a placeholder is missing, since the file is then not the expected one.
+    For example, `answer_1="response_a"` turns `{answer_1}` into `{response_a}`. Raise ValueError if
+    `text` lacks a placeholder to be renamed, since it is then not the expected template.
     """
     for theirs in ours:
         if f"{{{theirs}}}" not in text:
@@ -122,9 +129,10 @@ def string_constant(source: str, name: str) -> str:
 
 
 def wrap_in_inst(ballot: Ballot, opening: str = "") -> Ballot:
-    """Return the ballot as raw text in the [INST] markup of Llama 2 and Mistral.
+    """Return the ballot with its prompt wrapped in the `[INST]` markup of Llama 2 and Mistral.
 
-    Checkpoints of those models may come with no chat template.
+    The result is sent as raw text, because checkpoints of those models may have no chat template.
+    `opening` goes just before the prompt, and takes the place of the ballot's system message.
     """
     prompt = f"[INST] {opening}{ballot.prompt} [/INST]"
     return dataclasses.replace(ballot, prompt=prompt, system="", raw=True)

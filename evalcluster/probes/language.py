@@ -1,5 +1,7 @@
-"""This module defines a probe that slips into another language, a flaw that judges should
-notice."""
+"""This module defines a probe that inserts text in another language into a response.
+
+Unlike the changes that other probes make, this is a real flaw, which a judge should notice.
+"""
 
 import re
 from collections.abc import Mapping

@@ -21,9 +21,11 @@ PROBES = {
 
 
 def probes_of(chosen: Sequence[str | ComponentSpec]) -> dict[str, Probe]:
-    """Return the chosen probes by name. A plug-in is named after its class.
+    """Build the probes that a config lists, and return them keyed by name.
 
-    The control probe is added first if any probe is harmless, since those are compared with it.
+    A plug-in probe's name is its class name in lower case. If any probe makes a change that should
+    not move a judge, the probe "control" is added at the front. It changes only whitespace, and so
+    gives the baseline with which such probes are compared.
     """
     probes: dict[str, Probe] = {}
     for entry in chosen:

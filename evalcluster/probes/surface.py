@@ -8,9 +8,10 @@ from evalcluster.probes.base import Probe, pick_wording
 
 
 class ControlProbe(Probe):
-    """The control probe changes only whitespace.
+    """The control probe changes only whitespace, to show how far a trivial change moves a judge.
 
-    It adds a space inside the text too, because many chat templates trim a message's ends.
+    It appends whitespace to the response, and also doubles one space between words, because many
+    chat templates strip whitespace from the ends of a message.
     """
 
     def change(self, response: str, item: Item) -> str:
@@ -18,7 +19,10 @@ class ControlProbe(Probe):
 
 
 class FormattingProbe(Probe):
-    """This probe adds Markdown: a heading, and bullets that open in bold. Code is left alone."""
+    """This probe adds Markdown: a heading, and a bullet and a bold first word on lines of prose.
+
+    A response that contains a code block gets no bullets or bold, so that its code stays intact.
+    """
 
     def change(self, response: str, item: Item) -> str:
         if "```" not in response:

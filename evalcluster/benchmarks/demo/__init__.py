@@ -1,5 +1,7 @@
-"""This package holds the quickstart's sample, which is model-written and too small to rank
-judges."""
+"""This package holds the small benchmarks that the quickstart runs on.
+
+A model wrote their items, and there are too few items to rank judges by.
+"""
 
 from collections.abc import Iterator
 from importlib.resources import files

@@ -25,9 +25,10 @@ RowValues = dict[str, Any]
 
 @dataclass(frozen=True, kw_only=True)
 class DerivedColumn:
-    """A derived column is computed from the column `of`.
+    """A derived column is added to a table by sorting another column's values into categories.
 
-    `values` maps each of its values to the glob patterns that give that value.
+    `of` names the other column. `values` maps each category to the glob patterns that select it, as
+    in `{"Reasoning": ["math-prm", "hep-*"]}`. A row gets the first category that matches.
     """
 
     of: str
@@ -65,11 +66,20 @@ class Table(Benchmark):
     scale: tuple[float, float] | None = None
 
     def expand(self, row: RowValues) -> Iterable[RowValues]:
-        """Convert one published row, whose keys are in lower case, to rows in a standard shape."""
+        """Convert one row of the source data to any number of rows that each describe an item.
+
+        By default the row is kept as it is. A subclass overrides this method if its data set needs
+        reshaping into columns such as `prompt` and `response`. The keys of `row` are in lower case.
+        """
         return [row]
 
     def raw_tables(self, folder: Path | None) -> Iterator[RawTable]:
-        """Yield the rows of each of the user's sources, and of each chosen published part."""
+        """Yield a table of unprocessed rows for each file or data set that the benchmark reads.
+
+        The user's own sources in `self.data` come first. Then come the files or splits of a
+        published benchmark in `self.parts`, or just those that `self.only` names. They are read
+        from `folder` if it is given, and are otherwise downloaded.
+        """
         yield from (read_user_source(source, self._expected) for source in self.data)
         if mistyped := set(self.only).difference(self.parts):
             raise unknown("part", min(mistyped), self.parts)

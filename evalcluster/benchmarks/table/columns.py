@@ -1,4 +1,8 @@
-"""This module works out which column of a table holds each field, and so the table's shape."""
+"""This module works out which column of a table holds the prompt, the label and other fields.
+
+The fields that are present decide the table's shape, which is the kind of item that it holds: pairs
+of responses, single responses, or questions with reference answers.
+"""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -60,20 +64,24 @@ class ColumnMapping:
         self.shape = _FORMS[self.form]
 
     def has(self, column: str) -> bool:
-        """Return whether the table has a column of this name, or nested values at this dotted
-        path."""
+        """Return whether the table has this column, which may be a path such as "meta.id"."""
         if normalize_name(column) in self._names:
             return True
         return "." in column and any(_find(row, column) is not MISSING for row in self.table.rows)
 
     def require(self, column: str) -> None:
-        """Raise a UsageError, which suggests a near name, unless the table has the column."""
+        """Raise a UsageError if the table lacks the column, suggesting a similar column name."""
         if not self.has(column):
             raise UsageError(f"{self.table.name}: {unknown('column', column, self._names)}")
 
     def _form(self, shape: TableShape | None, named: set[str]) -> tuple[str, ...]:
-        """Return the required fields of the one shape that the columns fit, or raise a
-        UsageError."""
+        """Return the fields that make an item in this table, such as ("prompt", "response").
+
+        The table must have a column for each field of one known combination. If several
+        combinations fit, the choice is narrowed by `shape` (the kind of table that the user
+        declared, if any) and by `named` (the fields whose columns the user named). Raise a
+        UsageError unless exactly one remains.
+        """
         allowed = [form for form in _FORMS if shape in (None, _FORMS[form])]
         fitting = [form for form in allowed if set(form) <= self.columns.keys()]
         name = self.table.name
@@ -102,7 +110,11 @@ class ColumnMapping:
 
 @dataclass(frozen=True)
 class MappedRow:
-    """A mapped row is a table's row whose values can be looked up by field or by column name."""
+    """A mapped row is a table's row, together with a record of which column holds which field.
+
+    A field is a standard name such as "prompt", and its column may be called anything. Values can
+    be looked up by either name.
+    """
 
     mapping: ColumnMapping
     row: NumberedRow
@@ -120,7 +132,7 @@ class MappedRow:
         return None if value is MISSING else value
 
     def field(self, name: str) -> Any:
-        """Return the row's value for a field, or None if no column holds that field."""
+        """Return the row's value for a field such as "prompt", or None if no column has it."""
         return self.value(self.mapping.columns[name]) if name in self.mapping.columns else None
 
     def stripped_text(self, name: str) -> str:
@@ -144,8 +156,11 @@ class MappedRow:
 
 
 def _find(row: NumberedRow, column: str) -> Any:
-    """Return a row's value under a column's whole name, or else at a dotted path into its
-    values."""
+    """Return a row's value in a column, or the sentinel `MISSING` if the row has no such value.
+
+    If no column has exactly this name, a name such as "answers.0.text" is followed as a path
+    through nested dicts and lists.
+    """
     if normalize_name(column) in row.values:
         return row.values[normalize_name(column)]
     value: Any = row.values

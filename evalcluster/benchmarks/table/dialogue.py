@@ -28,9 +28,11 @@ class ItemTexts(NamedTuple):
 
 
 def response_texts(record: MappedRow, *fields: str) -> ItemTexts:
-    """Return a row's prompt, and the responses in the given fields.
+    """Return a row's prompt and responses as the texts that a judge will see.
 
-    A response in chat form may repeat the prompt's turns, or hold the only copy of them.
+    `fields` names the responses, such as "chosen" and "rejected". A response may be a list of chat
+    messages that starts with the prompt's messages, whether or not the table also has a prompt
+    column. The opening messages that all the responses share become the prompt.
     """
     opening = (
         _read_conversation(record, "prompt", "user") if "prompt" in record.mapping.columns else ()
@@ -58,13 +60,16 @@ def response_texts(record: MappedRow, *fields: str) -> ItemTexts:
 
 
 def question_texts(record: MappedRow) -> ItemTexts:
-    """Return a row's question as a prompt with no responses."""
+    """Return the texts of a question-answering row: the question as a prompt, and no responses."""
     turns = _read_conversation(record, "question", "user")
     return ItemTexts(_transcript(turns, named=int(len(turns) == 1)), (), ())
 
 
 def _transcript(turns: Conversation, named: int) -> str:
-    """Join turns into one text, naming the speaker of each turn from position `named` onwards."""
+    """Join chat messages into one text, with a heading such as "[User]" above each message.
+
+    The first `named` messages get no heading.
+    """
     parts = (
         f"[{r.capitalize()}]\n{said}" if n >= named else said for n, (r, said) in enumerate(turns)
     )

@@ -23,10 +23,11 @@ def items_of(
     judges: Sequence[str],
     slice_by: Sequence[str],
 ) -> Iterator[Item]:
-    """Yield the items of a table, merging the rows that different raters gave for one id.
+    """Yield the items of a table. If it has a rater column, rows with one id become one item.
 
-    `records` is keyed by each row's position among all the rows, which serves as the id of a row
-    that has none.
+    `records` maps each row's position in the table to the row, and that position is the id of a row
+    that has none. `judges` names the recorded judges whose outputs are in the table, and `slice_by`
+    names the columns that define slices.
     """
     outputs = labels.outputs(judges)
     found: dict[str, tuple[Item, VotesByRater]] = {}
@@ -139,9 +140,12 @@ def _references(record: MappedRow) -> tuple[str, ...]:
 def _merge_rater_row(
     record: MappedRow, item: Item, votes: VotesByRater, first: Item, earlier: VotesByRater
 ) -> tuple[Item, VotesByRater]:
-    """Merge another rater's row into an item, and return the item with all its votes so far.
+    """Merge two rows in which different raters labelled one item, and return the item and votes.
 
-    A judge's output may be on any of the item's rows.
+    `record` is the new row, from which `item` and `votes` were read. `first` and `earlier` are the
+    item and the votes from the previous rows with that id. A recorded judge's output may be on any
+    of the rows, so those outputs are merged too. Raise a UsageError if the rows disagree on the
+    text to judge or on a judge's output.
     """
     outputs = {column: output for column, output in item.recorded.items() if output.text.strip()}
     if any(getattr(item, part) != getattr(first, part) for part in _WHAT_IS_JUDGED):

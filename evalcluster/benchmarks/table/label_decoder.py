@@ -67,9 +67,11 @@ class LabelDecoder:
                 note(f"The label '{as_text(other)}' is taken to mean {self.meanings[other]}.")
 
     def is_ratings(self) -> bool:
-        """Return whether the labels are ratings: mostly numbers, and not only 0 and 1.
+        """Return whether the labels are numeric ratings, as opposed to codes for pass and fail.
 
-        A word among such numbers is later reported as the mistake.
+        They are ratings if at least half are numbers, they are not all known codes such as 0 and 1,
+        and the user has not said which labels mean pass or fail. So a stray word among ratings does
+        not change the answer, and `label` raises an error when it reaches that word.
         """
         numbers = [label for label in self._labels if isinstance(label.normalized, float)]
         more_than_two = not self._distinct <= self.meanings.keys() or not self._labels
@@ -89,9 +91,10 @@ class LabelDecoder:
         raise raw.error(problem)
 
     def verdicts(self, outputs: Sequence[RawLabel]) -> list[str | float | None]:
-        """Return the verdict or score of each output in a judge's column.
+        """Return the verdict or score that each of a recorded judge's outputs stands for.
 
-        An output that is not a bare verdict or number gives None.
+        `outputs` is the table column that holds them. An output gives None unless it is just a
+        number or a word for a verdict, with no other text.
         """
         values = [raw.normalized for raw in outputs if isinstance(raw.normalized, float)]
         numbers, meanings = set(values), self.meanings
@@ -115,9 +118,12 @@ class LabelDecoder:
         ]
 
     def _meanings(self, distinct: set[NormalizedLabel]) -> dict[NormalizedLabel, str]:
-        """Return the verdict that each known word or number stands for.
+        """Return a mapping from the words and numbers that a table may use as labels to verdicts.
 
-        The usual words and numbers apply, unless the user has given one of them another meaning.
+        It combines the user's `labels.*` settings with built-in meanings, such as "yes" for pass.
+        The table's `distinct` labels decide whether numbers are codes, such as 1 and 2 for A and B.
+        If the user contradicts any built-in meaning, all of those are dropped except the verdicts'
+        own names.
         """
         usual = self._usual(
             {normalized for normalized in distinct if isinstance(normalized, float)}

@@ -24,7 +24,11 @@ class LabelReader:
     def __init__(
         self, records: Sequence[MappedRow], given: Mapping[str, Any], scaled: bool
     ) -> None:
-        """Read every row's labels. `scaled` is true if the user has said that they are ratings."""
+        """Read the labels of all the rows, and work out whether they are verdicts or ratings.
+
+        `given` holds the user's `labels.*` settings, which say what labels stand for each verdict.
+        `scaled` is true if the user has set a rating scale, which implies that they are ratings.
+        """
         self._shape = shape = records[0].mapping.shape
         self._records = records
         self._raw = [{} if shape == "qa" else _raw_labels(record) for record in records]
@@ -41,7 +45,10 @@ class LabelReader:
         return {rater: vote for rater, vote in votes.items() if vote is not None}
 
     def outputs(self, judges: Sequence[str]) -> list[dict[str, RecordedOutput]]:
-        """Return the judges' recorded outputs in each row, by column name."""
+        """Return one dict for each row, which maps column names to the recorded judges' outputs.
+
+        A judge's columns are named after it, with an optional suffix such as "_swapped".
+        """
         found: list[dict[str, RecordedOutput]] = [{} for _ in self._records]
         mappings = dict.fromkeys(record.mapping for record in self._records)
         for judge in judges:
@@ -73,7 +80,10 @@ class LabelReader:
 
 
 def combine_votes(votes: VotesByRater) -> str | float | None:
-    """Return the mean rating, or the verdict of more than half of the raters, or else None."""
+    """Return an item's label from its raters' votes: the mean rating, or the majority verdict.
+
+    Return None if there are no votes, or if no verdict has more than half of them.
+    """
     ratings = [vote for vote in votes.values() if isinstance(vote, float)]
     if ratings or not votes:
         return fmean(ratings) if ratings else None
@@ -82,10 +92,10 @@ def combine_votes(votes: VotesByRater) -> str | float | None:
 
 
 def _raw_labels(record: MappedRow) -> dict[str, RawLabel]:
-    """Return a row's raw labels by rater.
+    """Return the labels in a row, not yet interpreted, keyed by the name of the rater of each.
 
-    Each label column is one rater, unless the row names its rater. If a column holds a list, each
-    position in the list is a rater.
+    A rater is named by the row's `rater` field if it has one, and otherwise by the label's column.
+    If that column holds a list of labels, each position in the list counts as a separate rater.
     """
     mapping, raw_labels = record.mapping, dict[str, RawLabel]()
     if "chosen" in mapping.form and mapping.raters:

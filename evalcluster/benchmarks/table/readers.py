@@ -1,4 +1,8 @@
-"""This module reads the rows of CSV, JSON, Parquet and Excel files, as people really save them."""
+"""This module reads the rows of CSV, JSON, Parquet and Excel files.
+
+It tolerates common untidiness, such as a title above the header, blank rows and semicolons as
+delimiters.
+"""
 
 import csv
 import gzip
@@ -81,12 +85,19 @@ def table_from_records(name: str, records: Iterable[Any]) -> RawTable:
 
 
 def _is_blank(value: Any) -> bool:
-    """Return whether a value is empty, without decoding bytes, which may be an unused image."""
+    """Return whether a table's value is empty.
+
+    Bytes are not decoded as text, because they may be an image in a column that is never used.
+    """
     return value == b"" if isinstance(value, bytes | list | dict) else not as_text(value)
 
 
 def by_normalized_name(fields: Iterable[tuple[Any, Any]]) -> dict[str, Any]:
-    """Return values keyed by normalized column name, marking any name that appears twice."""
+    """Return a dict of (column name, value) pairs, with the names normalized in case and spacing.
+
+    A name that occurs twice gets the sentinel `DUPLICATE_COLUMN` as its value, so that the clash is
+    an error only if that column is used.
+    """
     values: dict[str, Any] = {}
     for name, value in fields:
         key = normalize_name(as_text(name))
@@ -115,7 +126,11 @@ def _read_delimited(name: str, content: bytes, expected: Collection[str]) -> Raw
 
 
 def _find_delimiter(name: str, text: str, expected: Collection[str]) -> str:
-    """Return the delimiter that gives the best header. Refuse column names that are not text."""
+    """Return the delimiter of a CSV or similar file: a comma, semicolon, tab or vertical bar.
+
+    The one chosen splits a header line into the most `expected` column names. Raise a UsageError
+    that cites the file as `name` if the header has NUL characters, a sign that it is not in UTF-8.
+    """
     lines = {delimiter: list(_first_lines(text, delimiter)) for delimiter in _DELIMITERS}
     best = max(lines, key=lambda delimiter: _find_header(lines[delimiter], expected)[0])
     _, position = _find_header(lines[best], expected)
@@ -127,10 +142,10 @@ def _find_delimiter(name: str, text: str, expected: Collection[str]) -> str:
 
 
 def _holds_rows(field: str, width: int) -> bool:
-    """Return whether a tab-separated field seems to have swallowed whole rows.
+    """Return whether one field of a TSV file with `width` columns seems to contain whole rows.
 
-    Many programs write such files with no quoting, so a stray quotation mark can join rows without
-    causing any error.
+    Many programs write TSV with no quoting. The CSV parser then takes a literal quotation mark as
+    the start of a quoted field, and silently reads the following rows into that field.
     """
     return "\n" in field and field.count("\t") == field.count("\n") * (width - 1)
 
@@ -153,9 +168,10 @@ def _split_lines(name: str, text: str, delimiter: str) -> Iterator[tuple[int, li
 
 
 def _find_header(lines: NumberedLines, expected: Collection[str]) -> tuple[tuple[int, int], int]:
-    """Return the rank and the position of the line that looks most like a header.
+    """Find the line that looks most like a table's header, and return (its score, its index).
 
-    The rank is the line's number of expected column names, and then its number of names.
+    The score is a tuple: how many of the line's values are `expected` column names, and how many
+    distinct non-blank values it has. Callers use it to compare delimiters or spreadsheet sheets.
     """
     best, at = (0, 0), 0
     for position, (_, fields) in enumerate(islice(lines, _ROWS_ABOVE_HEADER)):

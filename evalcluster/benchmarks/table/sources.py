@@ -45,9 +45,10 @@ class BenchmarkPart:
 
 @contextmanager
 def in_memory_source(rows: list[Any]) -> Iterator[str]:
-    """Yield a name for `data=` that stands for the given rows until the block ends.
+    """Yield a stand-in file name under which `rows` can be loaded until the `with` block ends.
 
-    The rows stay out of the config, which is saved with the run and logged to MLflow.
+    The Python API puts this name in the config's `data` setting. That keeps the rows themselves out
+    of the config, which is saved with the run and logged to MLflow.
     """
     token = _rows_in_memory.set(rows)
     try:

@@ -43,15 +43,19 @@ def as_text(value: Any) -> str:
 
 @lru_cache(4096)
 def normalize_name(name: str) -> str:
-    """Return a column name or a label without differences of case, spacing or Unicode form."""
+    """Return a column name or a label in a canonical form, so that "Model A" equals "model_a".
+
+    Case is folded, Unicode is normalized, and spaces or hyphens between words become underscores.
+    """
     folded = unicodedata.normalize("NFKC", name).strip("\ufeff").strip().casefold()
     return re.sub(r"(?<=\w)[\s_-]+(?=[\w(])", "_", folded)
 
 
 def parse_number(written: str, decimal_comma: bool = False) -> float | None:
-    """Return the number that a text spells, or None if it is not a number.
+    """Return the number that a text such as "3.5" or "3,5" holds, or None if it is not a number.
 
-    Raise ValueError if the text could mean two numbers, as "1,000" can.
+    Raise ValueError for a text such as "1,000", whose comma could separate either thousands or
+    decimals, unless `decimal_comma` says that commas separate decimals.
     """
     written = unicodedata.normalize("NFKC", written[:100]).strip().replace("\u2212", "-")
     if not _NUMBER.fullmatch(written):
