@@ -1,4 +1,7 @@
-"""This module defines what an engine must do, what it declares, and how a model finds its own."""
+"""This module defines the base class of engines, and finds the engine that a model names.
+
+It also defines the traits by which an engine declares its needs, such as a GPU.
+"""
 
 import inspect
 import sys
@@ -22,7 +25,10 @@ ON_LOOPBACK = {
 
 @dataclass(frozen=True, kw_only=True)
 class EngineTraits:
-    """An engine's traits say what it needs, which decides where it runs and what it reserves."""
+    """An engine's traits say what it needs, such as a GPU or a process of its own.
+
+    They decide which executor runs the engine, and which resources are reserved for it.
+    """
 
     #: The engine keeps a model in memory. An engine that only calls an API holds no model.
     holds_model: bool
@@ -61,7 +67,10 @@ class Engine(ABC):
 
 
 class _BuiltInEngine(NamedTuple):
-    """A built-in engine is described apart from its class, because the class is slow to import."""
+    """This record holds a built-in engine's import path and its traits.
+
+    The traits can thus be read without importing the engine's class, which is slow.
+    """
 
     target: str
     traits: EngineTraits
@@ -87,9 +96,10 @@ def is_plugin(model: Model) -> bool:
 
 
 def traits_of(model: Model) -> EngineTraits:
-    """Return what the model's engine declares, without importing any built-in engine.
+    """Return the traits of the model's engine, such as whether it uses a GPU.
 
-    An unresolved `engine=auto` counts as Transformers, which is the choice without GPUs.
+    No built-in engine is imported, since that is slow. `engine=auto` counts as the OpenAI engine if
+    the model has a `base_url`, and otherwise as Transformers, which `auto` chooses without GPUs.
     """
     if model.kind == "recorded":
         return _HOLDS_NOTHING

@@ -1,4 +1,7 @@
-"""This module holds what the Transformers and vLLM engines share, so that they agree."""
+"""This module holds the base class of the Transformers and vLLM engines.
+
+The two share their tokenization and length checks, so that they give a model the same input.
+"""
 
 import asyncio
 import math
@@ -38,9 +41,10 @@ class TimedResult(NamedTuple, Generic[T]):
 
 
 class CheckpointEngine(Engine):
-    """A checkpoint engine turns requests into token ids, which a subclass runs on the weights.
+    """A checkpoint engine is the base of the engines that load a model's weights themselves.
 
-    The base class applies the chat template, the length limit and the spellings of verdict labels.
+    It applies the chat template, checks the context length, and finds the tokens that spell each
+    verdict label. A subclass only runs the model on token ids.
     """
 
     def __init__(self, model: Model) -> None:
@@ -51,17 +55,17 @@ class CheckpointEngine(Engine):
     async def complete(
         self, prompt: Tokens, budget: int, temperature: float, seed: int
     ) -> TimedResult[Tokens]:
-        """Generate up to `budget` tokens, ending with the first stop token if one comes."""
+        """Generate up to `budget` tokens after the prompt, up to and including any stop token."""
 
     @abstractmethod
     async def log_probabilities(
         self, prompt: Tokens, paths: tuple[Tokens, ...]
     ) -> TimedResult[Sequence[float]]:
-        """Return the log probability of each token path, as a continuation of the prompt."""
+        """Return the log probability that each token sequence in `paths` follows the prompt."""
 
     @abstractmethod
     async def logits(self, exchange: ClassifierInput) -> TimedResult[Sequence[float]]:
-        """Return a classifier's raw logits. A decoder's logits are read at the very last token."""
+        """Return a classifier's raw logits, which a decoder-only model gives at the last token."""
 
     async def attention(self, prompt: Tokens) -> TimedResult[NDArray[np.float64]]:
         """Return the last token's attention to each token in each layer, averaged over heads."""
@@ -159,10 +163,12 @@ async def along_paths(
     paths: Sequence[Tokens],
     after: Callable[[Tokens, list[int]], Awaitable[TimedResult[Sequence[float]]]],
 ) -> TimedResult[Sequence[float]]:
-    """Return each token path's log probability, by asking once about each distinct prefix.
+    """Return the log probability of each token sequence in `paths`, as a prompt's continuation.
 
-    `after(prefix, tokens)` gives the log probabilities of those tokens following that prefix. This
-    suits an engine whose prefix cache makes the repeated prompt cheap.
+    The caller holds the prompt, and supplies `after(prefix, tokens)`. That gives the log
+    probability of each of `tokens` as the next token after the prompt and `prefix`. It is called
+    once for each distinct prefix of the paths. Every call repeats the prompt, so this suits an
+    engine with a prefix cache.
     """
     wanted: dict[Tokens, list[int]] = defaultdict(list)
     for *prefix, token in sorted({path[: n + 1] for path in paths for n in range(len(path))}):

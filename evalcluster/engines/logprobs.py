@@ -1,8 +1,8 @@
 """This module finds each verdict label's probability from a server's token log probabilities.
 
-A server's tokens do not always add up to its text: they may include its thinking or its end token,
-lose their spaces, or split a character. Printable ASCII survives all of that, so tokens are matched
-to the text on printable ASCII alone.
+The tokens that a server lists do not always join up into the text of its reply. They may include
+the model's thinking or its end token, lack their spaces, or split a multi-byte character. So the
+tokens are aligned with the text by comparing only printable ASCII characters other than the space.
 """
 
 import re
@@ -19,8 +19,7 @@ _NEGLIGIBLE = 0.01
 
 
 class TokenProbs(NamedTuple):
-    """Token probabilities describe one token that a server wrote, and its likeliest
-    alternatives."""
+    """This record holds a token that a server generated, and the likeliest tokens in its place."""
 
     text: str
     #: The options are the likeliest tokens at this position, including the written token, with
@@ -31,9 +30,10 @@ class TokenProbs(NamedTuple):
 def find_label_probs(
     text: str, tokens: Sequence[TokenProbs], labels: Sequence[str]
 ) -> Iterator[LabelProbs]:
-    """Yield the probabilities of all the verdict labels, at each place where the text has one.
+    """Yield the probabilities of all the verdict labels, wherever one appears in a reply's text.
 
-    Skip a place where the server's probabilities do not tell the labels apart.
+    `tokens` are the reply's tokens, with their likeliest alternatives. A place is skipped if those
+    alternatives are missing, or are too ambiguous to be assigned to labels.
     """
     pieces = [_printable(token.text) for token in tokens]
     offset = "".join(pieces).rfind(_printable(text))
@@ -53,9 +53,12 @@ def find_label_probs(
 def _label_probabilities(
     tokens: Sequence[TokenProbs], at: int, before: str, labels: Sequence[str]
 ) -> tuple[float, ...] | None:
-    """Return each verdict label's probability at one token, or None if the server says too little.
+    """Return each verdict label's probability, for a label that starts in `tokens[at]`.
 
-    For example, a "1" that the server listed but did not write may be the start of "10".
+    `before` is the part of that token's text that precedes the label. Return None if the server
+    listed no alternatives to an uncertain token, or if too much probability could belong to either
+    of two labels. For example, an alternative token "1" may be the label 1 or the start of 10, and
+    the server does not say what would have followed it.
     """
     options = tokens[at].options
     if len(options) < 2 and sum(options.values()) < 1 - _NEGLIGIBLE:
@@ -77,9 +80,13 @@ def _label_probabilities(
 def _label_beginnings(
     tokens: Sequence[TokenProbs], at: int, before: str, labels: Sequence[str], so_far: str = ""
 ) -> Iterator[tuple[str, bool, float]]:
-    """Yield each way that a verdict label could begin, whether it ends there, and its probability.
+    """Yield the texts that the model might have written where a verdict label starts.
 
-    The tokens that were written are followed for as long as they could spell more than one label.
+    Each result is (text, whether the text is known to end there, probability), and comes from one
+    of the candidates for `tokens[at]`. `before` is the part of that token that precedes the label.
+
+    If the token that was really generated could begin several labels, as "1" begins 1 and 10, it is
+    extended by each candidate for the next token. `so_far` carries the text through that recursion.
     """
     for option, probability in tokens[at].options.items():
         if so_far and option[:1].isspace():

@@ -45,7 +45,10 @@ _CONTROL_TOKEN = re.compile(
 
 @dataclass(frozen=True)
 class OpenAIClientArguments:
-    """The client takes these engine arguments. The rest go in the body of each request."""
+    """These are the `engine_args` that configure the client of an OpenAI-compatible server.
+
+    A model's other `engine_args` are sent to the server, in the body of each request.
+    """
 
     concurrency: PositiveInt = 8
     timeout: PositiveFloat = 300.0
@@ -53,7 +56,7 @@ class OpenAIClientArguments:
 
     @classmethod
     def of(cls, model: Model) -> tuple["OpenAIClientArguments", dict[str, Any]]:
-        """Split a model's engine arguments into the client's and the server's."""
+        """Split a model's `engine_args` into client settings and extra request body fields."""
         body = dict(model.engine_args)
         if taken := [name for name in _RESERVED if name in body]:
             raise UsageError(f"model.{model.name}.engine_args.{taken[0]} is evalcluster's to set.")
@@ -63,7 +66,10 @@ class OpenAIClientArguments:
 
 @dataclass(frozen=True)
 class _ServerOptions:
-    """Server options say which optional fields of a request a server is believed to accept."""
+    """Server options say which optional fields of a request a server is believed to accept.
+
+    They start from the defaults below, and are revised when the server refuses a field.
+    """
 
     #: The reply's budget is first sent as max_tokens, since a server that does not know
     #: max_completion_tokens ignores it.
@@ -73,7 +79,7 @@ class _ServerOptions:
     takes_seed: bool = True
 
     def options(self, request: Generate) -> dict[str, Any]:
-        """Return the fields that set a request's budget, sampling and log probabilities."""
+        """Return a request's JSON fields for its token limit, sampling and log probabilities."""
         options = {self.budget_name: request.max_tokens, "temperature": request.temperature}
         if request.temperature and self.takes_seed:
             options["seed"] = seed_of(request) % 2**31
@@ -82,7 +88,12 @@ class _ServerOptions:
         return options
 
     def after(self, error: openai.APIError, sent: dict[str, Any]) -> "_ServerOptions | None":
-        """Return the options to try next, if the error refuses a field that can be given up."""
+        """Return the options to retry with after a refused request, or None if none would help.
+
+        `sent` holds the request's optional fields. If the error names one of them, `max_tokens` is
+        renamed to `max_completion_tokens`, `top_logprobs` is lowered or dropped, or `seed` is
+        dropped.
+        """
         said = _complaint(error) if _status(error) in (400, 403, 422) else ""
         if "max_tokens" in sent and re.search(r"use '?max_completion_tokens", said):
             return replace(self, budget_name="max_completion_tokens")
@@ -94,7 +105,10 @@ class _ServerOptions:
 
 
 class _HttpClient(openai.DefaultAsyncHttpxClient):
-    """This HTTP client does not let a request that timed out be retried, as tries are billed."""
+    """This HTTP client stops OpenAI's client from retrying a request whose reply timed out.
+
+    The server may have done the work, and would then bill for every attempt.
+    """
 
     async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
         try:
@@ -141,7 +155,10 @@ class OpenAIEngine(Engine):
                 self._idle_clients.append(client)
 
     async def _negotiate(self, client: openai.AsyncOpenAI, request: Generate) -> Reply:
-        """Send a request, and send it again without each option that the server refuses."""
+        """Send a request, and resend it with any optional field that is refused changed or dropped.
+
+        The fields that succeed are remembered for later requests.
+        """
         first = trying = self._accepted
         while not self._fatal:
             options = trying.options(request)
@@ -162,7 +179,11 @@ class OpenAIEngine(Engine):
     async def _send(
         self, client: openai.AsyncOpenAI, request: Generate, options: dict[str, Any]
     ) -> Reply:
-        """Post a request as plain JSON, since the client's typed methods cost far more time."""
+        """Send one request to the server, and return its reply.
+
+        The body is posted as plain JSON, since the typed methods of OpenAI's client, such as
+        `chat.completions.create`, take far more CPU time.
+        """
         turns = [
             {"role": role, "content": _CONTROL_TOKEN.sub("<\u200b", text)}
             for role, text in request.messages
@@ -189,7 +210,10 @@ class OpenAIEngine(Engine):
             raise openai.APIError(message, response.request, body=None) from None
 
     def _failed(self, error: openai.APIError) -> Reply:
-        """Return the reply of a failed call, or raise ModelError if no later call can succeed."""
+        """Return a reply with the status `error` or `too_long`, for a call that raised `error`.
+
+        Raise ModelError instead if later calls would fail too, as when the API key is refused.
+        """
         status, said = _status(error), _complaint(error)
         told = " ".join(error.message.replace(self._key or HIDDEN, HIDDEN).split())[:400]
         if status in (400, 413, 422) and _TOO_LONG.search(said):
@@ -204,7 +228,11 @@ class OpenAIEngine(Engine):
         return Reply(status=Status.ERROR, error=told, prompt_tokens=tokens, reply_tokens=tokens)
 
     def _fatal_reason(self, error: openai.APIError, status: int | None, said: str) -> str | None:
-        """Return why no later call can succeed, or None if a later call may."""
+        """Return a message for the user if later calls are bound to fail too, or else None.
+
+        `status` is the HTTP status, if any, and `said` is the error's message and body in lower
+        case.
+        """
         model, where = self.model, f"model.{self.model.name}"
         if status == 401 or (status == 403 and "moderation" not in said):
             if model.api_key_env:
@@ -228,12 +256,15 @@ def _status(error: openai.APIError) -> int | None:
 
 
 def _complaint(error: openai.APIError) -> str:
-    """Return an error's message and body as one text, since servers shape errors in many ways."""
+    """Return an error's message and body as one lower-case text, to be searched for its cause.
+
+    Servers differ in which field they put the cause in.
+    """
     return f"{error.message} {error.body}".lower()
 
 
 def _reply(request: Generate, completion: dict[str, Any], seconds: float) -> Reply:
-    """Read a reply from the JSON of a chat completion or a raw completion."""
+    """Return the Reply for a JSON response from `/chat/completions` or `/completions`."""
     choice, usage = completion["choices"][0], completion.get("usage") or {}
     if choice.get("finish_reason") in ("error", "abort"):
         raise ValueError
@@ -261,7 +292,10 @@ def _reply(request: Generate, completion: dict[str, Any], seconds: float) -> Rep
 
 
 def _tokens(choice: dict[str, Any]) -> list[TokenProbs]:
-    """Return the probabilities at each written token, from a chat or a raw completion."""
+    """Return each generated token with the probabilities of its likeliest alternatives.
+
+    `choice` is an entry of `choices` in a response from `/chat/completions` or `/completions`.
+    """
     given = choice.get("logprobs") or {}
     if "tokens" in given:
         columns = zip(given["tokens"], given["token_logprobs"], given["top_logprobs"], strict=True)
@@ -279,9 +313,10 @@ def _listed(token: dict[str, Any]) -> list[dict[str, Any]]:
 
 
 def _token(text: str, log: float, options: list[tuple[str, float]]) -> TokenProbs:
-    """Return the probabilities of a written token and of its alternatives, by their text.
+    """Return a generated token with the probability of each candidate at its position, by text.
 
-    Two tokens may be shown as the same text, and the written token may not be listed.
+    `log` is the token's log probability, and `options` are the server's top tokens with theirs.
+    Candidates with the same text are summed. The generated token is added if it is not among them.
     """
     probabilities: dict[str, float] = {}
     for option, option_log in options:

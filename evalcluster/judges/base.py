@@ -1,4 +1,4 @@
-"""This module defines what every judge does, and what a judge gives back."""
+"""This module defines the base class of all judges, and the output that a judge returns."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
@@ -18,7 +18,7 @@ class ModelCaller(Protocol):
     """A function of this type is a judge's only way to reach a model."""
 
     async def __call__(self, model: Model, *requests: Request) -> list[Reply]:
-        """Return a reply to each request, from the store or from the model."""
+        """Return a reply to each request, calling the model only where the store has no reply."""
 
 
 @dataclass(slots=True, kw_only=True)
@@ -40,7 +40,11 @@ class JudgeOutput:
 
     @property
     def score(self) -> float | None:
-        """Return the expected score, where a pass counts as 1 and a fail as 0."""
+        """Return the output as one number, or None if there is no verdict.
+
+        A pass counts as 1, a fail as 0 and a tie as 0.5. If the possible verdicts or scores have
+        probabilities, the result is their mean weighted by those probabilities.
+        """
         if self.verdict is None:
             return None
         shares = self.probabilities or {self.verdict: 1.0}
@@ -50,9 +54,10 @@ class JudgeOutput:
         )
 
     def take_most_probable(self) -> None:
-        """Set the verdict to the most probable one.
+        """Set the verdict to the most probable one, or mark the output unparsed if there is none.
 
-        Equally probable verdicts make a tie, and equally probable scores give their mean.
+        If several share the highest probability, the verdict is a tie, or their mean if they are
+        numeric scores.
         """
         if not self.probabilities:
             self.status = Status.UNPARSED
@@ -85,16 +90,23 @@ class Judge(ABC):
     async def evaluate(
         self, call: ModelCaller, item: Item, *shown: tuple[str, ...]
     ) -> list[JudgeOutput]:
-        """Return an output for each of `shown`, which is one response or an ordered pair."""
+        """Judge an item once for each entry of `shown`, and return the outputs in that order.
+
+        An entry holds the texts to show: one response, or two in the order of their presentation.
+        """
 
     @property
     def gives_verdicts(self) -> bool:
-        """Return False for a model that only answered questions, and judged nothing."""
+        """Return whether there are any verdicts or scores to measure.
+
+        There are none only for a recorded model whose answers to questions are in the data, without
+        its verdicts on those answers.
+        """
         return True
 
     @property
     def gives_scores(self) -> bool:
-        """Return whether the judge gives numbers, which need a threshold to become passes."""
+        """Return whether the judge gives numeric scores, rather than verdicts such as pass."""
         return self.task.question == "rate"
 
     @property
@@ -104,7 +116,10 @@ class Judge(ABC):
 
     @property
     def offered_task(self) -> TaskSpec:
-        """Return the task with the scale that the judge is really offered, if it gives scores."""
+        """Return the judge's task, with its scale replaced by the one that the judge really uses.
+
+        The two can differ, because a format or a template may fix a scale of its own.
+        """
         return replace(self.task, scale=self.score_scale)
 
     @property
@@ -113,8 +128,8 @@ class Judge(ABC):
         return True
 
     def probability_of_first(self, first: float, second: float) -> float | None:
-        """Return the probability that the first of two scored responses is the better one.
+        """Return the probability that a response scored `first` is better than one scored `second`.
 
-        Most judges' scores imply no such probability, and they return None.
+        Return None if this judge's scores imply no such probability, as is true of most judges.
         """
         return None

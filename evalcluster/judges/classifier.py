@@ -15,7 +15,7 @@ from evalcluster.judges.client import output_without_verdict
 class ClassifierJudge(Judge):
     """A classifier judge reads both responses, and gives the most probable of A, B and tie.
 
-    The class for a tie is left out where the task has no ties, as other judges are offered none.
+    If the task does not allow ties, only A and B are considered, as they are by a prompted judge.
     """
 
     async def evaluate(

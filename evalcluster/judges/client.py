@@ -17,9 +17,10 @@ _SAMPLING_TEMPERATURE = 1.0
 
 @dataclass(frozen=True)
 class ModelClient:
-    """A model client asks a generative model for text or verdicts, with that model's decoding.
+    """A model client asks a generative model for text or verdicts.
 
-    Prompted judges, oracles and the authors of answers all make their requests through one.
+    It applies the model's decoding settings, such as its temperature and token limit. Prompted
+    judges, oracles and models that answer questions all make their requests through a client.
     """
 
     model: Model
@@ -28,7 +29,11 @@ class ModelClient:
     def text_requests(
         self, messages: tuple[Message, ...], default_budget: int, samples: int = 1
     ) -> list[Generate]:
-        """Return a request for each sample of the model's reply to the messages."""
+        """Return `samples` requests, each of which generates one reply to the messages.
+
+        Unless the model sets `max_tokens`, a reply may have `default_budget` tokens, or more if the
+        model thinks. Unless it sets a temperature, one reply is greedy and several are sampled.
+        """
         model = self.model
         if model.thinking:
             default_budget = max(default_budget, _THINKING_TOKENS)
@@ -39,7 +44,12 @@ class ModelClient:
         return [Generate(messages, budget, temperature, seed, n or None) for n in range(samples)]
 
     def verdict_request(self, ballot: Ballot) -> Choose | Generate:
-        """Return the first request for a verdict, which asks for no text where none is needed."""
+        """Return the request for a verdict on a ballot, which is a prompt with its verdict labels.
+
+        A Choose request reads the verdict labels' probabilities and generates nothing. It is used
+        when the model is local, is set to `verdict=probabilities`, and need not write or think
+        before its verdict. Otherwise the model generates a reply.
+        """
         model, labels = self.model, tuple(ballot.labels)
         by_probabilities = model.verdict == "probabilities"
         if by_probabilities and not (ballot.writes or model.thinking or model.served):
@@ -51,9 +61,11 @@ class ModelClient:
         return request
 
     async def verdicts(self, call: ModelCaller, *ballots: Ballot) -> list[JudgeOutput]:
-        """Return the model's verdict on each ballot.
+        """Return the model's verdict on each ballot, which is a prompt with its verdict labels.
 
-        Where a local model wrote its verdict, a second call reads the probabilities at that place.
+        If probabilities are wanted and a local model wrote its verdict in text, a second call gets
+        them. That call replays the reply up to the verdict label, and reads the probability of each
+        label coming next.
         """
         requests = list(map(self.verdict_request, ballots))
         replies = await call(self.model, *requests)
@@ -104,7 +116,11 @@ class ModelClient:
 
 
 def output_without_verdict(model: Model, request: Request, reply: Reply) -> JudgeOutput:
-    """Return an output with a call's status, key and usage, for a judge to add its verdict to."""
+    """Return a judge's output that has no verdict yet, for the caller to fill in.
+
+    It holds the reply's status and error, the key under which the call is stored, and the call's
+    tokens, time and cost.
+    """
     usage = CallUsage()
     if reply.status not in LEFT_OUT:
         amounts = (reply.prompt_tokens, reply.reply_tokens, reply.seconds)
@@ -114,7 +130,11 @@ def output_without_verdict(model: Model, request: Request, reply: Reply) -> Judg
 
 
 def _set_probabilities(output: JudgeOutput, ballot: Ballot, of_labels: Sequence[float]) -> None:
-    """Give the output each verdict's probability, from those of the ballot's labels."""
+    """Set the output's verdict probabilities, by normalising those of the verdict labels.
+
+    `of_labels` has a probability for each of `ballot.labels`, and their sum is kept as
+    `label_mass`. If the sum is zero, no probabilities are set.
+    """
     mass = sum(of_labels)
     if not mass > 0:
         output.label_mass = 0.0 if of_labels else None

@@ -49,13 +49,18 @@ class PromptedJudge(Judge):
 
     @property
     def score_scale(self) -> tuple[float, float] | None:
-        """Return the scale that the prompt offers, which a format or a template may have fixed."""
+        """Return the lowest and highest score that the prompt asks for, if it asks for a score.
+
+        This may differ from the task's scale, since a format or a template may fix its own.
+        """
         return self.prompt_builder.empty_ballot.scale
 
     def rendered_request(self, item_fields: Collection[str]) -> RenderedRequest:
-        """Return the request for an item that has these optional fields, without any examples.
+        """Return the request that this judge would send, with placeholders such as `{prompt}`.
 
-        The fields are among "context", "reference", "rubric" and "responses".
+        The wording depends on which optional fields an item has. `item_fields` names those to
+        assume, from "context", "reference", "rubric" and "responses". Few-shot examples are left
+        out.
         """
         compares = self.task.question == "compare"
         responses = ("{response_a}", "{response_b}") if compares else ("{response}",)

@@ -62,9 +62,11 @@ class RecordedJudge(Judge):
 
 
 def recorded_columns(name: str, items: Sequence[Item], compares: bool) -> tuple[str, ...] | None:
-    """Return the columns with a judge's comparisons, or else with its grades of single responses.
+    """Return the names of the data's columns that hold the outputs of the recorded judge `name`.
 
-    The result is None if the data has no outputs of that sort.
+    If `compares` is true, these are its verdicts on pairs, in one order or both. Otherwise they are
+    its verdicts or scores on single responses. Return None if the data has no such columns, and an
+    empty tuple if it has the model's answers to questions but no verdicts on them.
     """
     present, kind = {column for item in items for column in item.recorded}, kind_of(items)
     if kind is ItemKind.PAIRS and not compares:
@@ -86,9 +88,15 @@ def recorded_scale(
     label_scale: tuple[float, float] | None,
     ballot: Ballot,
 ) -> tuple[float, float] | None:
-    """Return the scale of recorded scores, or None if they are unbounded, as rewards are.
+    """Return the lowest and highest score of a recorded judge, or None if it seems to have none.
 
-    Scores in text have the ballot's scale. Bare numbers have the labels' if they seem to.
+    If at least half of the scores are written inside text, such as "Rating: [[7]]", the scale is
+    the one that `ballot` (the prompt and parser of the judge's format) offers. Otherwise the scores
+    are bare numbers. They take `label_scale`, the scale of the benchmark's labels, if they all lie
+    within it and either are whole or have it as the smallest usual scale that holds them. Other
+    numbers count as unbounded, as a reward model's are.
+
+    Raise a UsageError where scores outside the scale leave it in doubt.
     """
     numbers = [output.verdict for output in outputs if isinstance(output.verdict, float)]
     texts = [output.text for output in outputs if output.verdict is None]

@@ -37,11 +37,18 @@ class RewardJudge(Judge):
         return outputs
 
     def probability_of_first(self, first: float, second: float) -> float:
-        """Return the logistic function of the rewards' difference, as reward models are trained."""
+        """Return the probability that a response rewarded `first` beats one rewarded `second`.
+
+        It is sigmoid(first - second): the Bradley-Terry model, with which reward models are
+        trained.
+        """
         return (1 + math.tanh((first - second) / 2)) / 2
 
     def _reward(self, logits: Sequence[float]) -> float:
-        """Return the only logit, or else the log-odds of the rewarded class."""
+        """Return the reward: the model's only logit, or the log-odds of one of its classes.
+
+        With several classes, the model's `reward_label` says which one means a good response.
+        """
         if len(logits) == 1:
             return logits[0]
         rewarded = int(str(self.model.reward_label or 0).removeprefix("#"))

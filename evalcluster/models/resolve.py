@@ -1,4 +1,7 @@
-"""This module settles exactly what will run for a model, without loading the model."""
+"""This module fills in the settings that a model's config leaves open, such as its engine.
+
+Others are its revision, kind, dtype and context length. No weights are loaded.
+"""
 
 import dataclasses
 from collections.abc import Callable
@@ -22,7 +25,10 @@ _WRITERS = ("ForCausalLM", "ForConditionalGeneration", "LMHeadModel")
 
 
 def loads_checkpoint(model: Model) -> bool:
-    """Return whether a built-in engine loads the model's weights from a Hugging Face checkpoint."""
+    """Return whether the model runs on Transformers or vLLM, which load its weights themselves.
+
+    Served, recorded and plug-in models do not.
+    """
     if model.kind == "recorded":
         return False
     return model.engine in _CHECKPOINT_ENGINES or (model.engine == "auto" and not model.base_url)
@@ -31,10 +37,11 @@ def loads_checkpoint(model: Model) -> bool:
 def resolve_model(
     model: Model, has_gpus: Callable[[], bool], has_vllm: bool, to_tune: bool = False
 ) -> Model:
-    """Return the model with its revision, kind, engine, precision and context length settled.
+    """Return the model with its revision, kind, engine, dtype and context length filled in.
 
-    A model that is `to_tune` gets an engine that can also run its adapters, so that the effect of
-    training is not mixed with a change of engine. A plug-in engine's model is returned as it is.
+    `to_tune` says that the model will be fine-tuned. `engine=auto` then chooses an engine that can
+    also run the resulting LoRA adapters, so that a comparison before and after training is not also
+    one between engines. A model with a plug-in engine is returned unchanged.
     """
     if model.kind == "recorded":
         return dataclasses.replace(model, engine="recorded")
@@ -87,7 +94,10 @@ def _adapted(model: Model, adapter: LoraAdapter) -> Model:
 
 
 def _head_of(adapter: LoraAdapter) -> dict[str, Any]:
-    """Return the settings that an adapter's classification head changes in its base's config."""
+    """Return the overrides of a base model's config.json that make it the adapter's classifier.
+
+    There are none if the adapter has no classification head.
+    """
     head = {"architectures": [_CLASSIFIER], "num_labels": adapter.classes, "id2label": None}
     return head if adapter.classes else {}
 
@@ -110,7 +120,11 @@ def _kind(model: Model, config: dict[str, Any]) -> Literal["generative", "reward
 
 
 def _reward_label(model: Model, config: dict[str, Any]) -> int | str | None:
-    """Return the position of the class that is rewarded, or None if the model has one output."""
+    """Return the index of the class that means a good response, or None for a one-output model.
+
+    The user names that class in `model.reward_label`. An index that is also the name of another
+    class is returned with a prefix, as in "#1".
+    """
     # Transformers leaves `id2label` out of a config with two unnamed classes.
     unnamed = {n: f"LABEL_{n}" for n in range(config.get("num_labels", 2))}
     names = {name: int(n) for n, name in (config.get("id2label") or unnamed).items()}
@@ -130,7 +144,11 @@ def _reward_label(model: Model, config: dict[str, Any]) -> int | str | None:
 
 
 def needed_args(config: dict[str, Any], engine: str, max_length: int) -> dict[str, Any]:
-    """Return the engine arguments that this architecture needs for its numbers to be right."""
+    """Return the `engine_args` without which an engine would compute this model wrongly.
+
+    `config` is the model's config.json. Only models with LongRoPE or with soft-capped attention
+    logits need any.
+    """
     needed: dict[str, Any] = {}
     # LongRoPE switches its scale at a length. vLLM goes by max_length, which must then be in the
     # fingerprint; Transformers goes by a batch's longest prompt, so prompts must go alone.

@@ -1,4 +1,4 @@
-"""This module settles where a served model is, and which API key may be sent there."""
+"""This module decides a served model's URL, and which API key may be sent to that URL."""
 
 import dataclasses
 import os
@@ -15,7 +15,11 @@ _OPENAI_KEY = "OPENAI_API_KEY"
 
 
 def home_url() -> str:
-    """Return the URL of the only server that OPENAI_API_KEY and its like may be sent to."""
+    """Return the URL in OPENAI_BASE_URL, or OpenAI's own URL if that variable is unset.
+
+    Only this server is sent the values of OPENAI_API_KEY and the other OPENAI_ variables by
+    default.
+    """
     return (os.environ.get("OPENAI_BASE_URL") or _OPENAI_URL).rstrip("/")
 
 
@@ -25,7 +29,11 @@ def client_variables() -> list[str]:
 
 
 def resolve_server(model: Model) -> Model:
-    """Return a served model with its URL and the variable that holds its key settled."""
+    """Return a served model with its `base_url` and `api_key_env` checked and filled in.
+
+    OPENAI_API_KEY is the default key only for the server in OPENAI_BASE_URL, or for OpenAI's own
+    server if that variable is unset.
+    """
     where = f"model.{model.name}"
     if model.classifies:
         raise UsageError(f"Model {model.name}: the OpenAI API has no call for a reward.")
@@ -62,9 +70,10 @@ def check_key(model: Model) -> None:
 
 
 def secrets_for(model: Model) -> dict[str, SecretStr]:
-    """Return the secret environment variables that the model's worker needs.
+    """Return the environment variables, such as an API key, that the model's Ray actors need.
 
-    They are sent as arguments, because Ray's dashboard would show an actor's environment.
+    The caller passes them to an actor as arguments and not in its runtime environment, which Ray's
+    dashboard would show.
     """
     names = [model.api_key_env or "", *(client_variables() if model.served else ())]
     return {name: SecretStr(os.environ[name]) for name in names if name in os.environ}

@@ -41,17 +41,24 @@ class ClassifierInput(NamedTuple):
 
 @dataclass(frozen=True)
 class LabelSpellings:
-    """Label spellings are the token sequences that spell each verdict label at the end of a
-    prompt."""
+    """Label spellings are the token sequences with which a model could write each verdict label.
 
-    #: This many of the prompt's last tokens merge with a label, and so belong to `paths`.
+    Each sequence, called a path, continues the prompt. A label may have several, such as the tokens
+    of "A" and of " A".
+    """
+
+    #: This many of the prompt's last tokens change when a label is appended. They are cut from the
+    #: prompt, and every path begins with their text.
     overlap: int
     paths: tuple[Tokens, ...]
     #: Each path spells the verdict label that has this index.
     label_indices: tuple[int, ...]
 
     def merge(self, probabilities: Sequence[float]) -> tuple[float, ...]:
-        """Return each verdict label's probability, given the probability of each path of tokens."""
+        """Return each verdict label's probability, summed over the token sequences that spell it.
+
+        `probabilities` has one value for each sequence in `self.paths`.
+        """
         own = dict(zip(self.paths, probabilities, strict=True))
         # The token "1" also begins "10", whose probability does not belong to the label 1.
         for path in sorted(own, key=len, reverse=True):
@@ -67,7 +74,8 @@ class LabelSpellings:
 class ChatTokenizer:
     """A chat tokenizer applies a model's chat template, and encodes and decodes its tokens.
 
-    Control tokens that appear in the data are encoded as plain text.
+    A control token, such as `<|im_end|>`, that appears inside a message is encoded as plain text,
+    so that the data cannot end a turn or start another.
     """
 
     def __init__(self, model: Model) -> None:
@@ -127,10 +135,10 @@ class ChatTokenizer:
     def encode_with_offsets(
         self, messages: Sequence[Message], prefill: str
     ) -> tuple[Tokens, list[tuple[int, int]]]:
-        """Return the tokens that `encode` gives, and the range of characters that each token
-        covers.
+        """Return a prompt's tokens, as `encode` does, and each token's start and end in characters.
 
-        Characters are counted from the start of the last message.
+        Offsets count from the start of the last message's text, so earlier tokens have negative
+        ones.
         """
         opening, text = self._prompt(messages, prefill)
         pieces, content = text.split(self._split_marker), messages[-1].content
@@ -144,8 +152,11 @@ class ChatTokenizer:
         return opening + tuple(chain.from_iterable(encoded["input_ids"])), places
 
     def _prompt(self, messages: Sequence[Message], prefill: str) -> tuple[Tokens, str]:
-        """Return the BOS token if the prompt's text needs one and lacks it, and the prompt's
-        text."""
+        """Return a prompt as two parts: the tokens to put before its text, and the text.
+
+        The first part is the BOS token, if the model takes one and no chat template is applied.
+        Otherwise it is empty. The text ends with `prefill`, the start of the model's reply.
+        """
         safe = self._escaped(messages)
         # A judge may quote a control token in its reasons, so the prefill is escaped too. The
         # control tokens around its thinking are real.
@@ -180,8 +191,12 @@ class ChatTokenizer:
         return ClassifierInput(tuple(tokens), segments.index(1) if 1 in segments else None)
 
     def decode(self, tokens: Sequence[int], messages: Sequence[Message] = _DUMMY_CHAT) -> str:
-        """Return a reply's text, with its whole thinking block even if the prompt opened the
-        block."""
+        """Return the text of a reply's tokens.
+
+        Some chat templates end the prompt with a tag that opens the model's thinking, such as
+        `<think>`. That tag is put back at the start of the text, so that the thinking block is
+        whole.
+        """
         # Another token is decoded first, or else sentencepiece would drop a space at the start.
         text: str = self._tokenizer.decode(
             [*self._anchor, *tokens], clean_up_tokenization_spaces=False
@@ -191,8 +206,11 @@ class ChatTokenizer:
     def spellings(
         self, messages: Sequence[Message], prefill: str, labels: tuple[str, ...]
     ) -> LabelSpellings:
-        """Return the tokens that spell each verdict label after `prefill`, with and without a
-        space."""
+        """Return the token sequences with which the model could write each verdict label next.
+
+        `prefill` is the start of the model's reply to `messages`. Each label is spelled both with
+        and without a leading space.
+        """
         role, text = messages[0]
         chat = (Message(RAW, text[-_LABEL_CONTEXT_CHARACTERS:]),) if role == RAW else _DUMMY_CHAT
         return self._spellings_after(chat, prefill[-_LABEL_CONTEXT_CHARACTERS:], labels)
@@ -214,9 +232,11 @@ class ChatTokenizer:
         return [Message(role, self._escape_control_tokens(text)) for role, text in messages]
 
     def _escape_control_tokens(self, text: str) -> str:
-        """Insert the split marker after the first character of each control token in the text.
+        """Return the text with a marker inside each control token, such as `<|im_end|>`.
 
-        The two parts are then encoded separately, so the control token stays plain text.
+        The marker is a random string, placed after the token's first character. Encoding cuts the
+        text at each marker and tokenizes the pieces separately, so that a control token in the data
+        is read as plain text.
         """
         return self._control_token.sub(lambda m: m[0][0] + self._split_marker + m[0][1:], text)
 
@@ -246,8 +266,11 @@ class ChatTokenizer:
         return rendered
 
     def _control_token_pattern(self) -> re.Pattern[str]:
-        """Return a pattern for the special tokens, and for other added tokens that the template
-        uses."""
+        """Return a regular expression that matches the text of any control token.
+
+        Control tokens are the tokenizer's special tokens, and those of its other added tokens that
+        appear in the chat template.
+        """
         tokens = [
             re.escape(token.content)
             for token in self._tokenizer.added_tokens_decoder.values()

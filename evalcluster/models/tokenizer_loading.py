@@ -1,5 +1,7 @@
-"""This module loads a checkpoint's tokenizer, and corrects Transformers' faults with some of
-them."""
+"""This module loads a checkpoint's tokenizer with Transformers.
+
+It corrects the mistakes that Transformers makes in loading Mistral's and old Llama tokenizers.
+"""
 
 import json
 from pathlib import Path

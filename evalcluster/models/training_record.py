@@ -16,7 +16,10 @@ _VERSION = 1
 
 @dataclass(frozen=True, kw_only=True)
 class TrainingRecord:
-    """A training record holds how a model was trained, and marks of the items that it has seen."""
+    """A training record says how a model was trained, and on which items.
+
+    The items are identified by hashes, so that they can be left out when the model is evaluated.
+    """
 
     version: int = _VERSION
     name: str
@@ -26,8 +29,8 @@ class TrainingRecord:
     settings: dict[str, Any]
     #: There is one loss for each training step.
     losses: tuple[float, ...] = ()
-    #: The marks identify every item in the groups that the model was trained on. See
-    #: `benchmarks.splitting`.
+    #: The marks are hashes that identify the groups of items that the model was trained on. See
+    #: `benchmarks.splitting.group_hashes`.
     marks: tuple[str, ...]
 
     @property
@@ -37,8 +40,10 @@ class TrainingRecord:
 
 
 def training_record_of(model: Model) -> TrainingRecord | None:
-    """Return the record in a model's or its adapter's folder, or None if evalcluster did not train
-    it."""
+    """Return the record of how evalcluster trained a model, or None if it did not train it.
+
+    The record is read from the adapter's folder if there is an adapter, or else from the model's.
+    """
     return read_training_record(Path(model.adapter or model.path).expanduser())
 
 

@@ -35,13 +35,19 @@ def find_checkpoint(model: Model) -> Checkpoint:
 
 
 def fetch_tokenizer(model: Model) -> Path:
-    """Return a local folder with a resolved model's tokenizer and config, but perhaps no
-    weights."""
+    """Return a local folder with the model's tokenizer and config, downloading no weights.
+
+    The model's revision must already be pinned by `resolve_model`.
+    """
     return _fetch(model, _small_files(model))
 
 
 def fetch_weights(model: Model) -> Path:
-    """Return a local folder with a resolved model's weights. Only one format is downloaded."""
+    """Return a local folder with the model's weights, downloading them if necessary.
+
+    The model's revision must already be pinned by `resolve_model`. PyTorch's `.bin` files are
+    downloaded only if there are no safetensors files.
+    """
     for pattern in _WEIGHT_FILES:
         folder = _fetch(model, [*_small_files(model), pattern])
         if any(folder.glob(pattern)):
@@ -50,7 +56,11 @@ def fetch_weights(model: Model) -> Path:
 
 
 def check_same_files(model: Model) -> None:
-    """Raise an error if this node lacks a resolved model's folder, or has other files in it."""
+    """Raise a UsageError if a local model's folder is missing or different on this node.
+
+    The folder's files are compared with `model.revision`, which the driver made from the sizes and
+    modification times of its own copy. A model from the Hub is not checked.
+    """
     folder = Path(model.path)
     if _is_folder(model) and _revision_of_files(model, folder) != model.revision:
         state = "has other files than the driver's" if folder.is_dir() else "is missing"
@@ -79,9 +89,10 @@ def _is_folder(model: Model) -> bool:
 
 
 def _hub_config_folder(model: Model) -> Path:
-    """Download a model's config.json, and return its folder in the Hub's cache.
+    """Download a model's config.json, and return its folder in the Hugging Face cache.
 
-    The cache names that folder after the commit, and also works offline.
+    The folder's name is the commit hash, so this finds the model's exact revision, even offline if
+    the file is already cached.
     """
     from huggingface_hub import hf_hub_download
 
@@ -113,9 +124,10 @@ def _small_files(model: Model) -> list[str]:
 
 
 def _revision_of_files(model: Model, folder: Path) -> str:
-    """Return a revision for a model's folder, made from the sizes and times of its files.
+    """Return a hash of the names, sizes and modification times of a local model's files.
 
-    Hashing the weights themselves would add minutes to every run.
+    It stands in for the commit that identifies a model on the Hub. Hashing the weights themselves
+    would add minutes to every run.
     """
     patterns = [*_small_files(model), *_WEIGHT_FILES]
     files = {path.name: path.stat() for pattern in patterns for path in folder.glob(pattern)}

@@ -1,4 +1,8 @@
-"""Closed-book answers are given without the passage. The wrong ones teach what to reject."""
+"""This module collects wrong answers, for training a judge to reject them.
+
+A model is asked each question closed-book, that is, without the passage that holds the answer, so
+that many of its answers are wrong.
+"""
 
 import dataclasses
 from collections.abc import Sequence
@@ -15,7 +19,10 @@ from evalcluster.plan.training import TrainTarget
 
 @dataclass(frozen=True, kw_only=True)
 class ClosedBookMode(SelfEval):
-    """This mode has a model answer without the passage, and the oracle grade that answer."""
+    """In this mode, a model answers a question without seeing the passage that it is about.
+
+    The oracle then labels the answer as right or wrong.
+    """
 
     async def judge(self, item: Item, setup: JudgingSetup, call: ModelCaller) -> list[Judgment]:
         rows = await setup.answers.answer(item, call, closed_book=True)
@@ -24,7 +31,11 @@ class ClosedBookMode(SelfEval):
 
 
 class ClosedBookSweep:
-    """A closed-book sweep holds the cells whose calls give some targets their wrong answers."""
+    """A closed-book sweep asks each base model questions without showing their passages.
+
+    The wrong answers become training examples of what a judge should reject. There is one cell for
+    each base model that is to be trained to check answers.
+    """
 
     def __init__(self, targets: Sequence[TrainTarget]) -> None:
         by_base = {t.base.name: t.cell for t in targets if t.cell and t.learns_to_check}

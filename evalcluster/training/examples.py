@@ -1,4 +1,4 @@
-"""This module writes each recipe's training examples: prompts, with the right reply or class."""
+"""This module turns items into training examples: prompts, with the right reply or class."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
@@ -24,7 +24,11 @@ class TrainingExample(NamedTuple):
 
 
 class ItemExamples(NamedTuple):
-    """An item's examples are trained on or left out together, which keeps the labels balanced."""
+    """This record holds all the training examples that were made from one item.
+
+    They are used or skipped together, so that the labels stay balanced. For example, a pair gives
+    one example whose answer is A, and a swapped one whose answer is B.
+    """
 
     item: Item
     examples: tuple[TrainingExample, ...]
@@ -33,9 +37,11 @@ class ItemExamples(NamedTuple):
 def example_streams(
     target: TrainTarget, wrong_answers: Iterable[tuple[Item, str]]
 ) -> dict[str, Iterator[ItemExamples]]:
-    """Return a target's streams of examples, which share its budget equally.
+    """Return an iterator of training examples for each skill that the model `target` is to learn.
 
-    Each stream is named by what an item must supply, for the message that there is no such item.
+    The skills are comparing pairs, answering questions and checking answers. Training takes equally
+    many examples from each iterator. Each key names the data that its iterator needs, such as
+    "labelled pair", for the error message if there is none.
     """
     cell, items = target.cell, target.spec.items
     if cell is None or target.recipe == "generation_head":
@@ -52,19 +58,23 @@ def example_streams(
 
 
 def _answering(cell: Cell, item: Item) -> ItemExamples:
-    """Return the example that teaches a question's gold answer."""
+    """Return a training example whose prompt is the item's question, with the gold answer."""
     question = (Message("user", question_prompt(item, cell.benchmark)),)
     return ItemExamples(item, (TrainingExample(question, _gold_answer(item)),))
 
 
 def _checking(cell: Cell, item: Item, wrong_answer: str) -> ItemExamples:
-    """Return the examples that teach to accept a question's gold answer and reject a wrong one."""
+    """Return two training examples: the gold answer judged a pass, and `wrong_answer` a fail."""
     accept = _verdict(cell, item, (_gold_answer(item),), PASS)
     return ItemExamples(item, (accept, _verdict(cell, item, (wrong_answer,), FAIL)))
 
 
 def _comparing(cell: Cell | None, item: Item) -> ItemExamples:
-    """Return the examples that teach a pair's label in both orders, as text or as a class."""
+    """Return two training examples for a labelled pair, one for each order of its responses.
+
+    With a cell, each has that cell's prompt, and the right verdict as its reply. With None, each is
+    a classifier's input with the right class.
+    """
     label = str(item.label)
     orders = ((item.responses, label), (item.responses[::-1], _SWAPPED[label]))
     if cell:

@@ -1,6 +1,7 @@
-"""This module writes a trained model's folder and its checkpoints, on the driver alone.
+"""This module saves a trained model and its training checkpoints to the output folder.
 
-The files arrive from the training processes as bytes, so that nodes need no shared disk.
+Only the driver writes there. The training processes send it their files as bytes, so that the nodes
+need no shared disk.
 """
 
 import dataclasses

@@ -1,4 +1,4 @@
-"""This module settles one model's training, down to its tokens, before the training starts."""
+"""This module prepares one model's training: its settings, and its tokenized examples in order."""
 
 import hashlib
 import random
@@ -63,7 +63,10 @@ class TrainingJob:
 
     @cached_property
     def record(self) -> TrainingRecord:
-        """Return the record for `training.json`, whose key hashes the examples and settings."""
+        """Return the description of this training that is saved with the model, as `training.json`.
+
+        Its `key` is a hash of the base model, the examples and the settings.
+        """
         names = (
             "benchmark",
             "wording",
@@ -89,7 +92,11 @@ class TrainingJob:
 
 
 def training_job(target: TrainTarget, wrong_answers: Iterable[tuple[Item, str]]) -> TrainingJob:
-    """Return a target's job. The wrong answers are read only by recipes that teach checking."""
+    """Return the tokenized examples and the settings with which to train the model `target`.
+
+    `wrong_answers` pairs questions with wrong answers to them. It is read only if the model is
+    being trained to say whether an answer is right.
+    """
     spec, model = target.spec, target.untrained
     settings, trains_all_weights = spec.settings, target.recipe == "encoder"
     tokenizer = _ExampleTokenizer(model, spec.seed)
@@ -121,7 +128,11 @@ def training_job(target: TrainTarget, wrong_answers: Iterable[tuple[Item, str]])
 
 
 class _ExampleTokenizer:
-    """An example tokenizer turns examples into tokens as they are needed, and skips long ones."""
+    """An example tokenizer tokenizes training examples lazily.
+
+    If any example of an item exceeds the model's context length, it skips all of that item's
+    examples.
+    """
 
     def __init__(self, model: Model, seed: int) -> None:
         self._model, self._seed, self._tokenizer = model, seed, ChatTokenizer(model)
@@ -130,7 +141,11 @@ class _ExampleTokenizer:
         self.too_long: set[str] = set()
 
     def endless(self, needed: str, stream: Iterable[ItemExamples]) -> Iterator[TokenizedExample]:
-        """Yield the examples in their order, and then again and again, shuffled each time."""
+        """Yield the stream's examples as tokens, then repeat them forever, reshuffling the items.
+
+        Items that are too long for the model are skipped. If no item is usable, raise a ModelError
+        that names what was `needed`, such as "labelled pair".
+        """
         taken = []
         for item, untokenized in stream:
             examples = list(map(self._example, untokenized))

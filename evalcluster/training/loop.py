@@ -1,4 +1,7 @@
-"""This module runs the Transformers trainer on a job, in each process of a data-parallel group."""
+"""This module fine-tunes one model with the Transformers Trainer.
+
+In data-parallel training, every process runs this code.
+"""
 
 import math
 import shutil
@@ -52,7 +55,8 @@ def fit(
 ) -> None:
     """Train the job's model, resuming from the checkpoint `start` if that has any files.
 
-    Only the first process calls `post`, with each step, each checkpoint and the finished model.
+    Each of the `processes` data-parallel processes calls this function. Only the process of rank 0
+    calls `post`, to report each step's loss, each checkpoint and the finished model.
     """
     transformers.set_seed(job.seed)
     network = _network(job)
@@ -71,7 +75,7 @@ def fit(
 
 
 def _network(job: TrainingJob) -> Any:
-    """Load the network to train, with a new LoRA adapter if the job has a rank."""
+    """Load the model to train, and add a new LoRA adapter unless every weight is to be trained."""
     model = job.model
     needed = needed_args(read_config(model, fetch_tokenizer(model)), "transformers", 0)
     attention = (needed | model.engine_args).get("attn_implementation")
@@ -93,8 +97,11 @@ def _network(job: TrainingJob) -> Any:
 
 
 def _arguments(job: TrainingJob, processes: int, scratch: Path, config: Any) -> TrainingArguments:
-    """Return the trainer's settings. A step has the same examples however many processes share
-    it."""
+    """Return the Trainer's arguments for one of `processes` data-parallel processes.
+
+    The job's batch is divided among the processes, so an optimizer step has the same examples
+    however many processes there are.
+    """
     on_gpu, share = torch.cuda.is_available(), job.batch_size // processes
     room = _MOST_TOKENS // max(len(example.tokens) for example in job.examples) if on_gpu else 1
     at_once = max(n for n in range(1, share + 1) if share % n == 0 and n <= max(room, 1))
@@ -141,11 +148,16 @@ def _batch(config: Any, examples: Sequence[TokenizedExample], classifies: bool) 
 
 
 class _Trainer(Trainer):
-    """This trainer computes the loss on the replies or the classes that `_batch` supplies."""
+    """This trainer computes a cross-entropy loss on reply tokens, or on a classifier's classes.
+
+    A prompt's own tokens add nothing to the loss.
+    """
 
     def compute_loss(self, model: Any, inputs: NetworkInputs, *_: Any, **__: Any) -> torch.Tensor:
-        """Return the mean loss over examples, so that a long reply weighs no more than a short
-        verdict."""
+        """Return the batch's loss, as a mean over examples rather than over tokens.
+
+        A long reply thus weighs no more than a short verdict.
+        """
         if (classes := inputs.pop("classes", None)) is not None:
             return functional.cross_entropy(model(**inputs).logits.float(), classes)
         replies = inputs.pop("replies")
@@ -157,7 +169,10 @@ class _Trainer(Trainer):
 
 
 class _EventCallback(TrainerCallback):
-    """This callback posts each step's loss, and posts a checkpoint every `interval` seconds."""
+    """This callback reports training's progress by passing events to the function `post`.
+
+    It reports the loss after each step, and a checkpoint's files every `interval` seconds.
+    """
 
     def __init__(self, post: Callable[[TrainEvent], None], interval: float) -> None:
         self._post, self._interval = post, interval

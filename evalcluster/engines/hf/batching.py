@@ -44,7 +44,7 @@ class RequestBatcher:
         self._draining: asyncio.Task[None] | None = None
 
     async def submit(self, request: BatchRequest) -> TimedResult[Any]:
-        """Return a request's result, and its share of its batch's time.
+        """Queue a request, and return its result and its share of the time that its batch took.
 
         The shares are equal, since every prompt of a batch is padded to the same length.
         """

@@ -62,8 +62,11 @@ class TransformersEngine(CheckpointEngine):
 
 
 def _load(model: Model, stops: list[int]) -> PaddedNetwork:
-    """Load the model as a packed network if its architecture allows that, or else as a padded
-    one."""
+    """Load the model, wrapped in an object that batches requests for it.
+
+    Prompts are packed into one row if the architecture allows that, and otherwise are padded to one
+    length. `stops` are the tokens that end a reply.
+    """
     given = build(TransformersArguments, model.engine_args, "model", model.name, "engine_args")
     on_cuda = torch.cuda.is_available()
     device = "mps" if torch.backends.mps.is_available() else "cpu"

@@ -46,8 +46,11 @@ def load_network(
 
 
 def _adapted(network: Any, adapter: LoraAdapter) -> Any:
-    """Attach an adapter without merging it, since merging in half precision would round much of the
-    adapter away."""
+    """Return the network with the LoRA adapter attached as separate layers.
+
+    The adapter is not merged into the base weights, since in half precision much of its effect
+    would be lost to rounding.
+    """
     from peft import PeftConfig, PeftModel
 
     adapted = PeftModel(network, PeftConfig.from_pretrained(str(adapter.folder)))
@@ -77,8 +80,9 @@ def positions_of(mask: torch.Tensor) -> torch.Tensor:
 def classifier_inputs(config: Any, exchanges: Sequence[ClassifierInput]) -> NetworkInputs:
     """Return a classifier's inputs, padded on the right, and set the pad token in `config`.
 
-    A decoder is read at the last token that is not its pad token. So a model without a usable pad
-    token is lent a token that ends none of these rows.
+    Transformers takes a decoder-only classifier's logits from the last token that is not padding.
+    So if the model has no pad token, or if an input ends with it, a token that ends none of the
+    inputs is used for padding instead.
     """
     ends = {exchange.tokens[-1] for exchange in exchanges}
     pad = getattr(config.get_text_config(), "pad_token_id", None)
@@ -96,9 +100,10 @@ def classifier_inputs(config: Any, exchanges: Sequence[ClassifierInput]) -> Netw
 
 
 def store_by_column(network: Any) -> None:
-    """Store linear layers' weights by column, which a CPU multiplies by a few rows twice as fast.
+    """Store the weights of float32 linear layers on a CPU in column-major order, for speed.
 
-    The output head is left as it is, since it may share its weights with the embeddings.
+    A CPU then multiplies them by a small batch of inputs about twice as fast. The output head is
+    left as it is, since it may share its weights with the embeddings.
     """
     for layer in network.base_model.modules():
         weight = layer.weight if type(layer) is torch.nn.Linear else None

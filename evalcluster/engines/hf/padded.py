@@ -22,7 +22,11 @@ NETWORK_THREAD = ThreadPoolExecutor(1)
 
 
 class PaddedNetwork:
-    """A padded network generates, scores, classifies and reads attention in padded batches."""
+    """A padded network runs a Transformers model on batches of prompts padded to one length.
+
+    It gives generated tokens, log probabilities of continuations, a classifier's logits, or
+    attention weights.
+    """
 
     def __init__(self, network: Any, stops: list[int], batch_tokens: int) -> None:
         self._network, self._stops = network, stops
@@ -51,11 +55,12 @@ class PaddedNetwork:
 
     @torch.inference_mode()
     def _attention(self, requests: Sequence[BatchRequest], _: None) -> list[NDArray[np.float64]]:
-        """Return the attention of each prompt's last token, by layer and token, averaged over
-        heads.
+        """Return the attention that each prompt's last token pays to every token, in each layer.
 
-        Only eager attention returns its weights, and its memory grows with the square of the tokens
-        that it reads at once. So it reads only the last token, from a cache of the other tokens.
+        The weights are averaged over heads. Only Transformers' eager attention returns them, and
+        its memory grows with the square of the tokens in a forward pass. So the earlier tokens
+        first go through the usual attention to fill a key-value cache, and only the last token is
+        run eagerly.
         """
         tokens, mask = self._padded(requests)
         cache = self._forward(tokens[:, :-1], mask[:, :-1], keep=1, use_cache=True)[1]
@@ -109,9 +114,10 @@ class PaddedNetwork:
     def _score(
         self, requests: Sequence[BatchRequest], paths: tuple[Tokens, ...]
     ) -> list[list[float]]:
-        """Return the log probability of each path of tokens after each prompt.
+        """Return, for each request, the log probability that each of `paths` follows its prompt.
 
-        The prompts are read once. A path of several tokens continues from a copy of their cache.
+        A path is a sequence of tokens. The prompts go through the model once, and a path of several
+        tokens continues from a copy of their key-value cache.
         """
         tokens, mask = self._padded(requests)
         stems = {path[:-1] for path in paths if len(path) > 1}
@@ -149,9 +155,10 @@ class PaddedNetwork:
 
 
 class GumbelSampler:
-    """A Gumbel sampler adds noise to the logits, so that greedy decoding samples from them.
+    """A Gumbel sampler adds Gumbel noise to logits, so that their argmax is a softmax sample.
 
-    Each row has its own random stream, so a reply does not depend on its batch.
+    Each row of a batch has its own random generator, so that a reply does not depend on the other
+    prompts in its batch.
     """
 
     def __init__(self, seeds: Sequence[int], temperature: float) -> None:
@@ -167,7 +174,7 @@ class GumbelSampler:
 def checked_logits(logits: torch.Tensor) -> torch.Tensor:
     """Return the logits, or raise an error if any is NaN.
 
-    Greedy decoding would otherwise carry on with the first token of the vocabulary.
+    Without this check, greedy decoding would silently pick token 0 from a row of NaNs.
     """
     if logits.isnan().any():
         raise ArithmeticError(

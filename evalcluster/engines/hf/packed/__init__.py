@@ -1,1 +1,4 @@
-"""Packed batches put many prompts in one row, and read a shared prefix once."""
+"""This package batches prompts by joining them end to end in one row, with no padding.
+
+A prefix that several prompts share is computed once, and its keys and values are reused.
+"""

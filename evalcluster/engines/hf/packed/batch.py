@@ -1,6 +1,7 @@
-"""A packed batch holds the new tokens of many prompts in one row, with no padding.
+"""A packed batch joins the unprocessed tokens of many prompts in one row, with no padding.
 
-In attention, each token looks only at the cache slots of its own prompt.
+Each token's keys and values are stored at an index of a shared cache, called its slot. A token
+attends only to the slots of its own prompt, so the prompts do not affect each other.
 """
 
 from collections import defaultdict
@@ -30,7 +31,7 @@ QUERIES_AT_ONCE_ON_CPU = 96
 
 
 class PromptChunk(NamedTuple):
-    """A chunk is the part of one prompt that the network reads in one step."""
+    """A prompt chunk is the run of one prompt's tokens that one forward pass processes."""
 
     tokens: Tokens
     #: These slots belong to all of the prompt's tokens so far, which end with the chunk's tokens.
@@ -38,15 +39,24 @@ class PromptChunk(NamedTuple):
 
 
 class _PromptChunkGroup(NamedTuple):
-    """A chunk group holds chunks that are similar enough in shape to attend as one batch."""
+    """A chunk group holds pieces of several prompts, whose attention is computed in one batch.
+
+    The pieces (chunks) have the same number of query tokens, and numbers of keys within a factor of
+    two, so that little padding is needed.
+    """
 
     slots: torch.Tensor
-    #: Each run of the group's queries has its rows, and its mask up to the last key that it sees.
+    #: The queries are split into consecutive runs. Each run has its tokens' indices in the packed
+    #: row, and an attention mask that stops at the last key that those tokens can see.
     runs: list[tuple[torch.Tensor, torch.Tensor]]
 
 
 class PackedBatch:
-    """A packed batch lays chunks end to end, and computes their attention through the cache."""
+    """A packed batch joins pieces of several prompts in one row, for one forward pass.
+
+    It also computes each layer's attention, in which a piece (a chunk) sees only the cached keys
+    and values of its own prompt.
+    """
 
     def __init__(
         self, chunks: Sequence[PromptChunk], cache: KeyValueCache, fewest_slots: int
@@ -94,8 +104,10 @@ class PackedBatch:
         return output[None]
 
     def _write(self, layer: torch.nn.Module, new: torch.Tensor) -> torch.Tensor:
-        """Write new keys and values to a layer's cache, growing it if needed, and return the
-        cache."""
+        """Store this batch's keys and values in a layer's cache tensor, and return that tensor.
+
+        The tensor is first replaced by a larger one if it is too small.
+        """
         kept = self._cache.get(layer, new[:0])
         if len(kept) < self._slots_needed:
             size = max(self._fewest_slots, self._slots_needed * 5 // 4)
@@ -149,10 +161,11 @@ def _sdpa(
     mask: torch.Tensor,
     options: dict[str, Any],
 ) -> torch.Tensor:
-    """Compute scaled dot-product attention, calling the CPU's kernel directly where that is faster.
+    """Compute scaled dot-product attention, bypassing Transformers' wrapper where that is faster.
 
-    For several queries, Transformers copies a key to each head that shares the key. The CPU's
-    kernel needs no such copies.
+    That is on a CPU with more than one query token. The wrapper would copy each key and value head
+    for every query head that shares it (grouped-query attention), whereas PyTorch's CPU kernel
+    needs no such copies.
     """
     if query.is_cpu and query.shape[2] > 1 and options.get("softcap") is None:
         return torch.nn.functional.scaled_dot_product_attention(

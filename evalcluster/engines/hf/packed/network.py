@@ -1,5 +1,7 @@
-"""This module runs a network on packed batches, with no padding and each shared prefix read
-once."""
+"""This module runs a Transformers model on prompts joined in one row, with no padding.
+
+A prefix that several prompts share is computed only once.
+"""
 
 from collections.abc import Sequence
 from functools import partial
@@ -33,7 +35,10 @@ _CACHE_BYTES_OFF_CUDA = 2**31
 
 
 def can_pack(network: Any) -> bool:
-    """Return whether packed batches are known to give this network's usual results."""
+    """Return whether this model is known to give the same results in packed batches as alone.
+
+    A packed batch joins several prompts in one row, with no padding.
+    """
     config = network.config.get_text_config()
     ropes = (getattr(module, "rope_type", {}) for module in network.get_decoder().modules())
     return (
@@ -51,9 +56,10 @@ def can_pack(network: Any) -> bool:
 
 
 class PackedNetwork(PaddedNetwork):
-    """A packed network serves requests by continuous batching, and caches the prompts' prefixes.
+    """A packed network runs a Transformers model with continuous batching and a prefix cache.
 
-    Requests for attention weights still run in padded batches.
+    The prompts of a batch are joined in one row, with no padding. Only requests for attention
+    weights use the padded batches of the base class.
     """
 
     def __init__(
@@ -102,7 +108,10 @@ class PackedNetwork(PaddedNetwork):
 
     @torch.inference_mode()
     def _read(self, chunks: Sequence[PromptChunk], fewest_slots: int = 0) -> torch.Tensor:
-        """Run the network on the chunks, and return the logits at each chunk's last token."""
+        """Run one forward pass on pieces of prompts, and return the logits at the end of each.
+
+        If the key-value cache has to grow, it gets room for at least `fewest_slots` tokens.
+        """
         network, pack = self._network, PackedBatch(chunks, self._cache, fewest_slots)
         inputs = pack.inputs(network.device)
         logits: torch.Tensor
@@ -114,8 +123,10 @@ class PackedNetwork(PaddedNetwork):
         return checked_logits(logits)
 
     def _affordable_tokens(self) -> int:
-        """Return how many tokens the cache may hold. On CUDA, they fill a third of the free
-        memory."""
+        """Return how many tokens' keys and values fit in the memory allowed for the cache.
+
+        That is a third of the free GPU memory on CUDA, and a fixed amount on other devices.
+        """
         self._read([PromptChunk((0,), np.arange(1))])
         kept = self._cache.values()
         gpus = {layer.device for layer in kept if layer.is_cuda}

@@ -1,4 +1,4 @@
-"""The prefix cache lets prompts that begin with the same tokens share their keys and values."""
+"""The prefix cache lets prompts that begin alike share their attention keys and values."""
 
 from bisect import bisect_left, insort
 from os.path import commonprefix
@@ -15,21 +15,27 @@ _MOST_KEPT = 1024
 
 
 class PrefixCache:
-    """A prefix cache records which slots hold each recent prompt's keys and values.
+    """A prefix cache records where the keys and values of recent prompts are stored, for reuse.
 
-    When slots run short, the cache forgets the prompt that was used longest ago.
+    Each token has a slot, which is an index into the key-value tensors. When free slots run short,
+    the least recently used prompt is evicted.
     """
 
     def __init__(self, size: int) -> None:
-        """Start with `size` slots. The cache grows only when the leased prompts need more than
-        that."""
+        """Start with `size` slots, each of which is room for one token's keys and values.
+
+        Slots are added later only if the prompts being processed at one time need more.
+        """
         self._holders = np.zeros(size, dtype=int)
         #: The prompt that was used longest ago comes first.
         self._kept: dict[Tokens, Slots] = {}
         self._sorted: list[Tokens] = []
 
     def longest(self, tokens: Tokens) -> Slots:
-        """Return the slots of the longest prefix of `tokens` that is in the cache."""
+        """Return where the keys and values of the longest cached prefix of `tokens` are stored.
+
+        The result has one slot, an index into the key-value tensors, for each token of the prefix.
+        """
         at = bisect_left(self._sorted, tokens)
         shared = (
             self._kept[other][: len(commonprefix([tokens, other]))]  # noqa: RUF071 (not paths)
@@ -38,9 +44,11 @@ class PrefixCache:
         return max(shared, key=len, default=np.empty(0, dtype=np.intp))
 
     def lease(self, prompt: Tokens, length: int) -> tuple[Slots, int]:
-        """Reserve slots for `length` tokens. Return them, and how many of them are already filled.
+        """Reserve a cache slot for each of `length` tokens: the prompt and its future reply.
 
-        The prompt's last token never counts as filled, since its logits must be computed.
+        Return the slots, and how many of the first ones already hold keys and values, because the
+        prompt begins like a cached one. The prompt's last token is never reused, since its logits
+        must be computed.
         """
         shared = self.longest(prompt[:-1])
         self._holders[shared] += 1
@@ -54,11 +62,14 @@ class PrefixCache:
         return np.concatenate([shared, free[:wanted]]), len(shared)
 
     def release(self, slots: Slots) -> None:
-        """Give up one hold on each slot. A slot that nothing holds can be leased again."""
+        """Decrement each cache slot's reference count, so that a slot at zero can be reused."""
         self._holders[slots] -= 1
 
     def keep(self, tokens: Tokens, slots: Slots) -> None:
-        """Keep the slots of these tokens, so that later prompts can reuse them."""
+        """Record which cache slots hold these tokens' keys and values, for later prompts to reuse.
+
+        The slots stay reserved until the entry is evicted.
+        """
         if tokens in self._kept:
             self._forget(tokens)
         elif len(self._kept) == _MOST_KEPT:

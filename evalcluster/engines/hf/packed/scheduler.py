@@ -1,4 +1,8 @@
-"""The scheduler batches continuously: in each step, replies gain a token and new prompts join."""
+"""This module schedules continuous batching for the Transformers engine.
+
+Each forward pass adds a token to the replies in progress, and starts waiting prompts if there is
+room for them.
+"""
 
 import asyncio
 import time
@@ -43,13 +47,19 @@ class ActiveSequence:
 
     @property
     def length(self) -> int:
-        """Return the most tokens that the network will have to read for this sequence."""
+        """Return the most tokens that this sequence can need room for in the key-value cache.
+
+        That is the prompt and the longest allowed reply, less the reply's last token, which is
+        never fed back to the model.
+        """
         return len(self.tokens) + self.budget - len(self.outputs) - 1
 
 
 class SequenceScheduler:
-    """A scheduler chooses which sequences the network reads in each step, within its token
-    limits."""
+    """A scheduler chooses which sequences (prompts with their replies) join each forward pass.
+
+    It limits both the tokens in one pass and the tokens in the key-value cache.
+    """
 
     def __init__(
         self,
@@ -68,9 +78,10 @@ class SequenceScheduler:
         self._stepping: asyncio.Task[None] | None = None
 
     async def submit(self, sequence: ActiveSequence) -> TimedResult[list[Any]]:
-        """Run a sequence to its end, and return its outputs and its share of the time.
+        """Run a sequence to its end, and return its outputs and the compute time charged to it.
 
-        Each step's time is divided among the sequences by the tokens that they added.
+        Each forward pass's time is divided among its sequences, in proportion to the tokens that
+        each had in that pass.
         """
         future = self._futures[sequence] = asyncio.get_running_loop().create_future()
         self._waiting.append(sequence)
@@ -97,13 +108,14 @@ class SequenceScheduler:
                     self._record(sequence, outputs[sequence])
 
     def _next_step(self) -> dict[ActiveSequence, PromptChunk]:
-        """Choose the chunk that each sequence adds to the next step.
+        """Return the tokens that each sequence contributes to the next forward pass.
 
-        A long prompt takes several steps. No sequence joins until that prompt has been read, since
-        the prompt may be the new sequence's prefix.
+        A pass has a token limit, so a long prompt is spread over several passes. No waiting
+        sequence starts before the last of those, since it may reuse the long prompt's keys and
+        values, which must have been computed by then.
         """
-        # Prompts with a long cached prefix go first, so a verdict runs while the passage that its
-        # answer read is still cached.
+        # Prompts with a long cached prefix go first, before that prefix is evicted. For example,
+        # the prompt that judges an answer begins with the same passage as the question did.
         self._waiting.sort(key=lambda sequence: -len(self._prefixes.longest(sequence.tokens)))
         chunks, room = dict[ActiveSequence, PromptChunk](), self._step_tokens
         while room and (len(chunks) < len(self._running) or self._admit()):
@@ -116,8 +128,9 @@ class SequenceScheduler:
     def _admit(self) -> bool:
         """Start the first waiting sequence if there is room for it, and return whether it started.
 
-        Running sequences may use half of the cache. The other half keeps prefixes for later
-        sequences.
+        Running sequences may together fill half of the key-value cache, although a lone sequence
+        always starts. The other half keeps earlier prompts, whose prefixes later sequences may
+        reuse.
         """
         if not self._waiting:
             return False
@@ -143,7 +156,10 @@ class SequenceScheduler:
         }
 
     def _record(self, sequence: ActiveSequence, output: Any) -> None:
-        """Add an output to a sequence, and finish the sequence at its budget or at a stop token."""
+        """Record a sequence's next output, which is usually a generated token.
+
+        The sequence finishes if the output is a stop token, or if it now has `budget` outputs.
+        """
         sequence.outputs.append(output)
         if len(sequence.outputs) < sequence.budget and output not in sequence.stops:
             sequence.tokens += (output,)
@@ -154,10 +170,10 @@ class SequenceScheduler:
         self._futures.pop(sequence).set_result(None)
 
     def _recover(self, error: Exception) -> None:
-        """Clear the cache after a failed step, and retry the step's sequences one at a time.
+        """Clear the key-value cache after a failed forward pass, and retry each sequence alone.
 
-        The step may have left slots half written or holding NaN, or may have filled the memory. A
-        sequence that failed by itself gets the error.
+        The pass may have left the cache half written or holding NaN, or may have run out of memory.
+        If only one sequence was running, it fails with the error and is not retried.
         """
         self._empty_cache()
         sequences, self._running, self._prefixes = (
