@@ -12,13 +12,17 @@ _TEMPLATE_TOKENS = 64
 
 
 def worst_case_cost(price: Price, request: Request) -> float:
-    """Return the most that a request could cost, given that no token is shorter than a byte."""
+    """Return an upper bound on the cost of a request, in dollars.
+
+    The bound counts one token for each byte of the prompt, since no token is shorter than a byte,
+    and assumes the longest reply that the request allows.
+    """
     tokens = sum(len(text.encode()) + _TEMPLATE_TOKENS for _, text in request.messages)
     return price.of(tokens, budget_of(request), 0) or 0.0
 
 
 def charge(price: Price, request: Request, reply: Reply) -> float:
-    """Return what a call cost, or the most that it could have if its tokens were not reported."""
+    """Return a call's cost in dollars, or an upper bound if the reply reports no token counts."""
     if reply.status is Status.TOO_LONG or not price.known:
         return 0.0
     cost = price.of(reply.prompt_tokens, reply.reply_tokens, reply.seconds)
@@ -26,8 +30,11 @@ def charge(price: Price, request: Request, reply: Reply) -> float:
 
 
 class CostBudget:
-    """A cost budget lets a call start only if the call's worst-case cost is still affordable,
-    after reserving the worst case of every call in flight."""
+    """A cost budget keeps the total cost of concurrent calls within a cap.
+
+    Each call in flight reserves the most that it could cost. A new call starts only if the most
+    that it could cost fits in what is neither spent nor reserved.
+    """
 
     def __init__(self, price: Price, cap: float) -> None:
         self._price = price
@@ -36,7 +43,11 @@ class CostBudget:
         self._call_ended = asyncio.Condition()
 
     async def pay_for(self, request: Request, send: Callable[[Request], Awaitable[Reply]]) -> Reply:
-        """Send a request once it is affordable. Raise ModelError if it never will be."""
+        """Send a request once the budget covers its worst-case cost, and deduct its real cost.
+
+        The request waits while calls in flight have reserved too much of the budget. Raise
+        ModelError if it is still unaffordable when they have all ended.
+        """
         most = worst_case_cost(self._price, request)
         async with self._call_ended:
             await self._call_ended.wait_for(lambda: self._affords(most) or not self._reserved)

@@ -1,7 +1,9 @@
-"""A completion key hashes all that decides a cell's calls, and is kept once none is missing.
+"""This module remembers which cells have all their calls stored, so that a rerun starts sooner.
 
-A later run then need not search that cell for missing calls before it starts its work. No result
-rests on a key: every cell is replayed for its judgments, and fails if it lacks a call.
+A cell's completion key is a hash of everything that determines its calls. The key is stored once
+the cell lacks no call, and a later run that finds it skips the search for that cell's missing
+calls. A wrong key cannot corrupt a result: judgments are always rebuilt from the stored calls, and
+a cell fails if one of its calls is missing.
 """
 
 import dataclasses
@@ -29,14 +31,23 @@ def known_complete_cells(sweep: Sweep, store: Store) -> set[Cell]:
 
 
 def note_complete_cells(sweep: Sweep, store: Store, complete: Collection[Cell]) -> None:
-    """Store the keys of the complete cells, and keep the keys of other sweeps' cells."""
+    """Record in the store which of this sweep's cells lack no call, so that a rerun starts sooner.
+
+    Each cell in `complete` is recorded as a hash of everything that determines its calls. The
+    hashes of this sweep's other cells are removed, and those from other sweeps are kept.
+    """
     if keys := _completion_keys(sweep):
         others = store.completion_keys().difference(keys.values())
         store.write_completion_keys(others | {keys[cell] for cell in keys if cell in complete})
 
 
 def _completion_keys(sweep: Sweep) -> dict[Cell, str]:
-    """Return each large cell's key. A plug-in's code may change unseen, so its cells get none."""
+    """Return, for each eligible cell, a hash of everything that determines the cell's calls.
+
+    A stored hash lets a rerun skip the search for the cell's missing calls. A cell is not eligible
+    if it is small enough to search quickly, if its judge makes no calls, or if its mode, probe or
+    format is a plug-in, whose code could change without changing the hash.
+    """
     return {
         cell: digest(
             _own_code(),
@@ -55,13 +66,19 @@ def _completion_keys(sweep: Sweep) -> dict[Cell, str]:
 
 @cache
 def _own_code() -> str:
-    """Return a hash of evalcluster's source, since a checkout keeps one version through changes."""
+    """Return a hash of evalcluster's source files, to detect any change to its code.
+
+    The version number would not do, since it stays the same while a checkout is edited.
+    """
     files = sorted(Path(__file__).parents[1].rglob("*.py"))
     return digest([file.read_text(encoding="utf-8") for file in files])
 
 
 def _described(value: object) -> object:
-    """Return a dataclass or a collection as nested lists of text, which can be hashed."""
+    """Convert a value to nested lists of strings, as a stable input for a hash.
+
+    Dataclasses and collections are converted recursively, and anything else becomes its `repr`.
+    """
     if dataclasses.is_dataclass(value):
         fields = (getattr(value, field.name, None) for field in dataclasses.fields(value))
         return [type(value).__name__, *map(_described, fields)]
@@ -73,7 +90,11 @@ def _described(value: object) -> object:
 
 
 def _first_call_keys(sweep: Sweep, cell: Cell) -> list[str]:
-    """Return the keys of the first items' calls, which show new wording in a benchmark's class."""
+    """Return the hashes of the requests that a cell makes for its first few items.
+
+    They are part of the hash that marks the cell as complete. Prompt wording that a benchmark's
+    class defines in code is in no setting, so a change to it shows only in the requests.
+    """
     items = sweep.items(cell)[:_ITEMS_TRIED]
     replays = [ItemReplay(cell, item, call_store=None, optimistic=True) for item in items]
     for replay in replays:

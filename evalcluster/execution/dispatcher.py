@@ -13,7 +13,7 @@ from evalcluster.errors import ModelError, describe, log_exception
 from evalcluster.execution.budget import CostBudget, charge
 from evalcluster.store.schemas import call_row
 
-# Identical requests come from items that lie side by side, so a short memory finds them.
+# Identical requests come from neighbouring items, so only recent ones are kept to find repeats.
 _REMEMBERED_CALLS = 4096
 
 
@@ -29,7 +29,11 @@ class CallDispatcher:
         self._rows: deque[dict[str, Any]] = deque()
 
     def send(self, cell: str, key: str, request: Request) -> asyncio.Task[Reply]:
-        """Return the task that gives a request's reply. Identical requests share one task."""
+        """Start sending a request to the engine, and return the asyncio task that gives its reply.
+
+        `key` is the request's hash. If a recent request had the same key, its task is returned
+        instead.
+        """
         if key not in self._sent:
             while len(self._sent) >= _REMEMBERED_CALLS and next(iter(self._sent.values())).done():
                 self._sent.popitem(last=False)
@@ -40,11 +44,14 @@ class CallDispatcher:
         return [task for task in self._sent.values() if not task.done()]
 
     def collect(self) -> list[dict[str, Any]]:
-        """Return the calls that have ended since the last collection. Any thread may call this."""
+        """Remove and return a row for each call that has ended since this method was last called.
+
+        It is safe to call from any thread.
+        """
         return [self._rows.popleft() for _ in range(len(self._rows))]
 
     def close(self) -> None:
-        """Close the engine, and drop every reference to it, so that its memory can be freed."""
+        """Close the engine, and drop all references to it, so that its memory can be freed."""
         engine, self._engine = self._engine, None
         self._sent = OrderedDict()  # A failed task's traceback refers to the engine.
         try:
@@ -79,15 +86,22 @@ class CallDispatcher:
 
 
 class _ConcurrentCallTimer:
-    """This clock runs at 1/N speed while N calls are in flight, so that the calls' times add up to
-    the time for which the replica was busy."""
+    """This timer divides a replica's busy time among the calls that overlap in it.
+
+    It runs at 1/N speed while N calls are in flight, so that the calls' durations add up to the
+    time for which the replica was busy.
+    """
 
     def __init__(self) -> None:
         self._reading = self._last = 0.0
         self._calls = 0
 
     def read(self, change: int) -> float:
-        """Return the clock's reading, and add `change` to the number of calls in flight."""
+        """Return the timer's value in seconds, and add `change` to the number of calls in flight.
+
+        A call passes 1 as it starts and -1 as it ends, and is charged the difference of the two
+        values.
+        """
         now = time.perf_counter()
         self._reading += (now - self._last) / self._calls if self._calls else 0.0
         self._last, self._calls = now, self._calls + change
@@ -95,7 +109,10 @@ class _ConcurrentCallTimer:
 
 
 def _checked(reply: Reply, request: Request) -> Reply:
-    """Return the reply, or raise if it is malformed: a stored success is reused for ever."""
+    """Return the reply, or raise ValueError if its probabilities or logits are malformed.
+
+    Otherwise a malformed reply would be stored as a success, and every later run would reuse it.
+    """
     if reply.status in LEFT_OUT:
         return reply
     if isinstance(request, Choose):

@@ -1,4 +1,4 @@
-"""This module defines an executor, which decides where a model's worker runs, and its pools."""
+"""This module defines the interfaces of an executor, and of the worker pools that it starts."""
 
 import threading
 import time
@@ -35,14 +35,20 @@ class WorkerPool(ABC):
 
     @abstractmethod
     def poll(self) -> Iterator[pa.Table]:
-        """Yield the calls that have arrived, without waiting. Raise ModelError if the job fails."""
+        """Yield tables of the calls that have ended since the last poll, without waiting for more.
+
+        Raise ModelError if the pool's model has failed.
+        """
 
     @abstractmethod
     def close(self) -> None:
         """Stop the workers, whether or not they have finished, and free what they hold."""
 
     def started_items(self) -> set[tuple[str, str]]:
-        """Return the cell and id of each item that reached a worker, or nothing if unknown."""
+        """Return the (cell name, item id) of each item that a worker began to work on.
+
+        The set is empty if the pool does not track this.
+        """
         return set()
 
     def _check_timeout(self) -> None:
@@ -54,7 +60,10 @@ class WorkerPool(ABC):
 
 
 class Executor(ExitStack, ABC):
-    """An executor starts the worker pools of one sweep. Closing it releases what it has started."""
+    """An executor runs a sweep's models, by starting a pool of workers for each model.
+
+    A worker makes calls on one replica. Closing the executor releases all that it has started.
+    """
 
     #: This is what the user is told while `place` may be slow.
     placing_activity: ClassVar[str | None] = None
@@ -73,7 +82,10 @@ class Executor(ExitStack, ABC):
 
     @abstractmethod
     def has_gpus(self) -> bool:
-        """Return whether workers can have GPUs, which decides a model's engine and precision."""
+        """Return whether GPUs are available to the workers that run models.
+
+        The answer decides which engine and precision a model gets by default.
+        """
 
     def has_library(self, name: str) -> bool:
         """Return whether workers can import the library."""
@@ -81,7 +93,10 @@ class Executor(ExitStack, ABC):
 
     @abstractmethod
     def place(self, job: ModelJob) -> ReplicaPoolShape:
-        """Return the replicas that the job gets now. Raise ModelError if the model cannot fit."""
+        """Return how many replicas the job would get now, with their resources and batch size.
+
+        Raise ModelError if the model cannot fit on the available nodes.
+        """
 
     @abstractmethod
     def describe_placement(self, job: ModelJob) -> str:
@@ -100,7 +115,10 @@ class Executor(ExitStack, ABC):
 
 
 def prefetch_weights(model: Model, announce: Announcer) -> None:
-    """Download a model's weights on the driver, so that a slow download is not seen as a stall."""
+    """Download a model's weights on the driver, before any worker starts.
+
+    If a worker downloaded them, a slow download could exceed the timeout for its first result.
+    """
     if loads_checkpoint(model):
         announce("fetching weights")
         try:

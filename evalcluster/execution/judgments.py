@@ -1,4 +1,7 @@
-"""This module makes each cell's table of judgments, by replaying its mode on the stored calls."""
+"""This module builds each cell's table of judgments from the calls in the store.
+
+It runs the cell's mode on each item again, with the stored replies in place of the models.
+"""
 
 import dataclasses
 import json
@@ -27,7 +30,7 @@ _values_of = attrgetter(*_FIELDS)
 
 @dataclass
 class SweepJudgments:
-    """Sweep judgments hold every cell's table of judgments, and which cells have failed."""
+    """This class holds every cell's table of judgments, and says which cells have failed."""
 
     tables: dict[CellKey, pa.Table] = field(default_factory=dict)
     #: The reason for each failed cell is listed by the cell's name.
@@ -41,7 +44,11 @@ class SweepJudgments:
 def collect_judgments(
     sweep: Sweep, call_store: CallStore, model_failures: Mapping[str, str]
 ) -> SweepJudgments:
-    """Return the judgments of every cell. `model_failures` says why a model's calls are missing."""
+    """Build every cell's table of judgments from the stored calls, and note which cells failed.
+
+    `model_failures` maps a failed model's name to why it failed. That becomes the reason for the
+    failure of any cell that lacks the model's calls.
+    """
     found = SweepJudgments()
     for cell in sweep.cells:
         replay = _CellReplay(cell, call_store)
@@ -60,7 +67,10 @@ def collect_judgments(
 
 @dataclass
 class _CellReplay:
-    """A cell replay turns items into judgments, and notes the calls that are missing or failed."""
+    """A cell replay builds a cell's judgments from stored calls alone, without calling a model.
+
+    It also notes which models' calls are missing, and whether any failed call is worth retrying.
+    """
 
     cell: Cell
     call_store: CallStore
@@ -79,7 +89,11 @@ class _CellReplay:
 
 
 def _failure(judgments: pa.Table, lacking: set[str], reasons: Mapping[str, str]) -> str | None:
-    """Return why a cell has failed, or None if it has not."""
+    """Return why the cell with these judgments has failed, or None if it has not.
+
+    A cell fails if it lacks a call, has no judgments, or has only errors. `lacking` names the
+    models whose calls are missing, and `reasons` maps a failed model's name to why it failed.
+    """
     if lacking:
         model = min(lacking)
         return f"{model}: {reasons.get(model, 'Some of its calls were never made. Run again.')}"

@@ -61,7 +61,10 @@ class LocalExecutor(Executor):
     def __init__(
         self, timeout: float = ClusterSettings.timeout, engine: type[Engine] | None = None
     ) -> None:
-        """If `engine` is given, use that class for every model."""
+        """Set up the executor. If `engine` is given, it replaces every model's own engine class.
+
+        A model fails if it gives no result for `timeout` seconds.
+        """
         super().__init__(timeout)
         self._engine = engine
         self._has_started = False
@@ -132,11 +135,11 @@ class LocalExecutor(Executor):
 
 
 class LocalPool(WorkerPool):
-    """A local pool runs one worker on a thread with its own event loop.
+    """A local pool runs one replica's worker in this process, on a thread with its own event loop.
 
-    The caller's thread may have a running loop already, as in a notebook, and must stay free to
-    commit calls and to take Ctrl-C. Only the caller's thread draws from `items`, because drawing
-    an item reads the store.
+    The caller's thread cannot be used: it may have a running loop already, as in a notebook, and it
+    must stay free to store finished calls and to handle Ctrl-C. Only the caller's thread advances
+    the iterator `items`, because doing so reads the store.
     """
 
     def __init__(
@@ -214,9 +217,11 @@ class LocalPool(WorkerPool):
         self._wakeup.set()
 
     async def _run_items(self, worker: EngineWorker) -> None:
-        """Start an item whenever another ends, so that a slow item never leaves the engine idle.
+        """Run the queued items concurrently, starting another as soon as one ends.
 
-        After a failure no item starts, but the calls in flight are awaited, as they may be billed.
+        A slow item therefore never leaves the engine idle. Once the model has failed, no new item
+        starts, but the calls in flight are awaited, because they may be billed and should be
+        stored.
         """
         running: set[asyncio.Task[None]] = set()
 

@@ -1,7 +1,8 @@
 """This module finds the calls that a sweep still lacks, and groups them into stages and batches.
 
-Work goes in stages because one model's replies can be in another model's prompts. Stages are found
-by replay, not declared: an item's calls stay in one stage until they move to another model.
+Work goes in stages because one model's replies can be in another model's prompts. Modes do not
+declare their stages. Instead, each mode is run on each item with stored or placeholder replies, and
+the item's missing calls begin a new stage whenever they switch to a different model.
 """
 
 from collections import defaultdict
@@ -20,7 +21,7 @@ from evalcluster.store.calls import CallStore
 
 
 class CellsWithItems(Protocol):
-    """Execution needs only this much of a sweep: its cells, and the items of each cell."""
+    """This protocol is what execution needs of a sweep: its cells, and each cell's items."""
 
     @property
     def cells(self) -> Sequence[Cell]: ...
@@ -29,7 +30,10 @@ class CellsWithItems(Protocol):
 
 
 class WorkItem(NamedTuple):
-    """A work item is what a worker is sent: one item of one cell, with its stored replies."""
+    """A work item is one item to judge in one cell, in the form that is sent to a worker.
+
+    It carries any replies that the store has for it already, so that those calls are not repeated.
+    """
 
     cell: str
     item: Item
@@ -41,7 +45,8 @@ class ModelJob:
     """A model job holds all that one model has to do in one stage, across all cells."""
 
     model: Model
-    #: A task is one item in one cell. Its key is that of its first call that no other task has.
+    #: A task is one item in one cell. It is listed under the hash of its first missing request
+    #: that no earlier task has claimed.
     tasks: dict[str, tuple[Cell, Item]] = field(default_factory=dict)
     #: This maps each coming call's key to its length in characters. A call that depends on an
     #: earlier reply is counted with a placeholder for that reply.
@@ -55,7 +60,7 @@ class ModelJob:
 
     @property
     def cells(self) -> list[Cell]:
-        """Return the distinct cells that the job's tasks belong to."""
+        """Return the distinct cells for which this job has items to run."""
         return list(dict.fromkeys(cell for cell, _ in self.tasks.values()))
 
     @property
@@ -64,9 +69,11 @@ class ModelJob:
         return self.reply_budget > 0
 
     def batches(self, size: int, call_store: CallStore) -> Iterator[list[WorkItem]]:
-        """Yield the tasks in batches, longest first, with items that share a prefix side by side.
+        """Yield the job's work in batches of about `size` entries, each one item in one cell.
 
-        All the cells of an item go in one batch, so that a call which they share is made once.
+        The items of a group are adjacent, since their prompts share a prefix that an engine can
+        cache, and the groups with the longest prompts come first. An item's entries for all cells
+        go in the same batch, so that a call which several cells need is made only once.
         """
         longest: dict[str, int] = {}
         for key, (_, item) in self.tasks.items():
@@ -99,9 +106,10 @@ Stage = list[ModelJob]
 
 
 class PendingWork:
-    """Pending work holds the jobs that a sweep still needs, stage by stage.
+    """This class holds the calls that a sweep still lacks, as one job for each model in each stage.
 
-    Calls that would have to wait for a `failed` model are left out, as are `complete` cells.
+    It leaves out the calls to models named in `failed`, and the calls that must follow those. It
+    does not search the cells in `complete`, which are known to lack no call.
     """
 
     def __init__(
@@ -125,7 +133,10 @@ class PendingWork:
         return [job for stage in self.stages for job in stage]
 
     def refresh(self, failed: Collection[str]) -> None:
-        """Find the stages again, by replaying every item that may still lack a call."""
+        """Rebuild `stages` from the calls that are still missing from the store.
+
+        Calls to the models named in `failed` are left out, as are the calls that must follow them.
+        """
         done: dict[Cell, set[str]] = defaultdict(set)
         for job in (job for job in self.jobs if job.done):
             for cell, item in job.tasks.values():
@@ -144,7 +155,10 @@ class PendingWork:
 def _add_missing_calls(
     replay: ItemReplay, stages: dict[int, dict[str, ModelJob]], failed: Collection[str]
 ) -> None:
-    """Add an item's missing calls to their models' jobs, up to the first call to a failed model."""
+    """Add the calls that one item lacks to `stages`, which holds jobs by stage and model name.
+
+    Stop at the first call to a model named in `failed`, since later calls may depend on its reply.
+    """
     joined = None
     for call in replay.missing_calls:
         if call.model.name in failed:

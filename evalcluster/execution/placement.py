@@ -28,7 +28,7 @@ class NodeResources(NamedTuple):
 
 @dataclass(frozen=True)
 class ReplicaPoolShape:
-    """A pool shape gives the number of a model's replicas, and the resources and work of each."""
+    """A pool shape gives a model's replica count, and each replica's GPUs, cores and batch size."""
 
     replicas: int
     gpus: int
@@ -49,10 +49,11 @@ class ReplicaPoolShape:
         return self.batch_size * self.batches_in_flight
 
     def fits_beside(self, others: Sequence["ReplicaPoolShape"]) -> bool:
-        """Return whether this pool is sure of its resources while the other pools run.
+        """Return whether this pool is certain to get its cores or GPUs while the other pools run.
 
-        Pools share GPUs only if their replicas are of one size, because replicas of another size
-        could leave no node with enough free GPUs.
+        A pool that reserves nothing always fits. Pools that reserve resources run together only if
+        all their replicas need the same number of GPUs, because a mix of sizes could leave no
+        single node with enough free GPUs for a replica.
         """
         rivals = [other for other in others if other.gpus or other.cpus]
         if not (rivals and (self.gpus or self.cpus)):
@@ -62,7 +63,7 @@ class ReplicaPoolShape:
 
     @property
     def environment(self) -> dict[str, str]:
-        """Return the variables that a replica's process is started with."""
+        """Return the environment variables that a replica's process is started with."""
         variables = {"OMP_NUM_THREADS": str(self.threads), "HF_HUB_DISABLE_PROGRESS_BARS": "1"}
         if self.gpus:
             return variables
@@ -78,9 +79,10 @@ class ReplicaPoolShape:
 def training_shape(
     model: Model, nodes: Sequence[NodeResources], batch_size: int
 ) -> ReplicaPoolShape:
-    """Return the shape for training: the most replicas that share a batch evenly.
+    """Return the number of replicas for data-parallel training, and the resources of each.
 
-    Without GPUs there is one replica, unless the model's `replicas` asks for more.
+    The number is the largest that fits on the nodes and divides `batch_size` exactly. Without GPUs
+    it is one, unless the model's setting `replicas` asks for more.
     """
     model = replace(model, batch_size=1)
     largest = shape_of(model, nodes, batch_size)
@@ -95,10 +97,14 @@ def shape_of(
     reply_budget: int = 0,
     traits: EngineTraits | None = None,
 ) -> ReplicaPoolShape:
-    """Return the shape of a pool that runs so many tasks. `traits` overrides the engine's own.
+    """Return how many replicas a model gets on these nodes, with their resources and batch size.
 
-    With GPUs, a model gets as many replicas as fit and get a whole batch, each within one node.
-    Without GPUs, it gets one replica for each node.
+    `tasks` is the number of items to run, counted once for each cell, and `reply_budget` is the
+    most tokens that a reply may have. `traits`, if given, replaces what the model's engine declares
+    about itself, such as whether it uses a GPU.
+
+    By default, a model gets as many replicas as the GPUs can hold, but no more than it has batches
+    of work. A replica never spans nodes. Without GPUs, the default is one replica for each node.
     """
     traits = traits or traits_of(model)
     if not traits.holds_model:
@@ -132,10 +138,11 @@ def shape_of(
 
 
 def _client_shape(model: Model) -> ReplicaPoolShape:
-    """Return the shape for an engine that only calls an API.
+    """Return the pool's size and batching for a model whose engine only calls a remote API.
 
-    There is one replica, so that its concurrency is all that the server sees. The replica holds at
-    least twice as many items as its concurrency, so that a request is always waiting for a slot.
+    There is one replica, so that the server never gets more requests at once than the model's
+    `concurrency` setting allows. That replica works on at least twice that many items, so that
+    another request is ready whenever one ends.
     """
     batch_size = model.batch_size or 16
     concurrency = float(model.engine_args.get("concurrency", 0)) if model.served else 0

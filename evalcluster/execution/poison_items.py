@@ -1,4 +1,7 @@
-"""This module tells the items that crash a worker from the items that were only lost with it."""
+"""This module finds poison items, which are the items that crash the worker that runs them.
+
+A crash also loses the worker's other items, so the culprit has to be told apart from those.
+"""
 
 from collections import Counter
 from collections.abc import Collection
@@ -20,7 +23,11 @@ _CRASHED = Reply(
 
 
 class PoisonItemTracker:
-    """A poison item tracker counts how often each task is lost, and fails the repeat offenders."""
+    """This tracker finds poison items, which are the items that crash the worker that runs them.
+
+    It counts how often each item of each cell is lost with a worker. An item that is lost
+    repeatedly is run alone, and if it is still lost, its calls are stored as errors.
+    """
 
     def __init__(self, call_store: CallStore) -> None:
         self._call_store = call_store
@@ -28,7 +35,11 @@ class PoisonItemTracker:
         self._losses: Counter[tuple[str, str]] = Counter()
 
     def tasks_to_isolate(self, job: ModelJob) -> ModelJob | None:
-        """Return a job of the tasks that must run one at a time, or None if there are none."""
+        """Return a copy of the job with only the items suspected of crashing a worker, or None.
+
+        An item is a suspect once it has repeatedly been lost with a worker. The caller runs the
+        suspects one at a time, so that the next crash identifies the item that causes it.
+        """
         fingerprint = job.model.fingerprint
         tasks = {
             key: task
@@ -39,9 +50,12 @@ class PoisonItemTracker:
         return replace(job, tasks=tasks, calls=calls) if tasks else None
 
     def count_losses(self, job: ModelJob, started: Collection[tuple[str, str]]) -> None:
-        """Count a loss for each task of a finished job whose first call is still missing.
+        """Add one to the loss count of each item that a finished job left without a reply.
 
-        If `started` lists the items that reached a worker, the other items are not counted.
+        An item in a cell counts as lost, as when its worker died, if the first call that the job
+        had to make for it is still not stored. After too many losses its next calls are stored as
+        errors, so that the run can end. If `started` is not empty, only the items in it are
+        counted: it holds the (cell name, item id) of those that reached a worker.
         """
         model = job.model
         for key, (cell, item) in job.tasks.items():

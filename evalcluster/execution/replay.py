@@ -1,4 +1,7 @@
-"""A replay runs a mode against the store alone, to read its judgments or find its missing calls."""
+"""This module replays a mode on an item: it runs the mode with stored replies, and no model.
+
+A replay gives the item's judgments, and shows which of its calls are still missing.
+"""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -28,9 +31,10 @@ class PendingCall(NamedTuple):
 
 @dataclass
 class ItemReplay:
-    """An item replay runs one cell's mode on one item, and answers its calls from the store.
+    """An item replay runs a cell's mode on one item, with stored replies in place of the models.
 
-    A missing call gets a stand-in reply, so that the calls that would follow it are found too.
+    A call that is not in the store is recorded as missing and gets a placeholder reply, so that the
+    mode can go on and reveal the calls that would follow it.
     """
 
     cell: Cell
@@ -44,7 +48,11 @@ class ItemReplay:
     _asked: set[tuple[str, str]] = field(default_factory=set)
 
     def run(self) -> list[Judgment]:
-        """Return the item's judgments, and fill in the known replies and the missing calls."""
+        """Run the mode on the item with stored replies, and return the resulting judgments.
+
+        The replies that were found are left in `known`, and the calls that were not in
+        `missing_calls`.
+        """
         cell = self.cell
         # Nothing here ever waits, so no event loop is needed, and a notebook's is no obstacle.
         coroutine = cell.mode.judge(self.item, cell, self._call)
@@ -84,7 +92,7 @@ class ItemReplay:
 
 
 def unfinished(cell: Cell, items: Iterable[Item], call_store: CallStore) -> Iterator[ItemReplay]:
-    """Yield the replay of each item that lacks a call."""
+    """Yield an ItemReplay, which lists the missing calls, for each item that lacks a call."""
     for item in items:
         replay = ItemReplay(cell, item, call_store, optimistic=True)
         replay.run()

@@ -1,4 +1,4 @@
-"""The main loop runs a sweep stage by stage, with as many pools at once as fit."""
+"""This module makes a sweep's missing calls in stages, running as many models at once as fit."""
 
 from collections.abc import Generator, Mapping, Sequence
 from contextlib import ExitStack, closing
@@ -23,17 +23,20 @@ class RunListener:
     """A run listener is told how each model's job is going, to show or to log its progress."""
 
     def preparing(self, job: ModelJob, activity: str) -> None:
-        """Take note that the job is waiting for something, such as its weights."""
+        """Handle a report of what a job is doing before it can run, such as "fetching weights"."""
 
     def counted(self, job: ModelJob, counts: CallCounts) -> None:
-        """Take note of the job's totals so far. They come at least once a second while it runs."""
+        """Handle a running job's totals so far of calls, tokens and cost, which are given by cell.
+
+        This is called at least once a second while the job runs.
+        """
 
     def ended(self, job: ModelJob, failure: str | None) -> None:
-        """Take note that the job has ended, and of why it failed if it did."""
+        """Handle the end of a model's job. `failure` is None unless it failed, and says why."""
 
 
 class _RunningJob(NamedTuple):
-    """A running job is a model's job that has been given a pool."""
+    """A running job is one model's work in a stage, once its pool of workers has been started."""
 
     job: ModelJob
     shape: ReplicaPoolShape
@@ -47,7 +50,7 @@ def counts_towards_max_cost(model: Model) -> bool:
 
 
 class SweepRunner:
-    """A sweep runner makes a sweep's missing calls on an executor, and commits them."""
+    """A sweep runner makes a sweep's missing calls on an executor, and saves them to the store."""
 
     def __init__(self, call_store: CallStore, executor: Executor, max_cost: float | None) -> None:
         self.call_store, self.executor = call_store, executor
@@ -62,10 +65,10 @@ class SweepRunner:
         listeners: Sequence[RunListener],
         failed: Mapping[str, str] | None = None,
     ) -> dict[str, str]:
-        """Run until no call is missing, and return why each failed model failed.
+        """Make the pending calls stage by stage, and map each failed model's name to the reason.
 
-        The result includes the models that had `failed` already. Calls that are lost with a worker
-        are still missing after their stage, so a later round makes them.
+        `failed` gives the models that failed before this call, and the result includes them. After
+        each stage the missing calls are found again, so calls lost when a worker died are retried.
         """
         self._listeners, self._failures = listeners, dict(failed or {})
         while pending.stages:
@@ -74,8 +77,12 @@ class SweepRunner:
         return self._failures
 
     def _run_stage(self, stage: Stage) -> None:
-        """Run one stage. Of models that share a fingerprint only the first runs in this round, so
-        that the others reuse its calls."""
+        """Run the jobs of one stage, as many at a time as the resources allow.
+
+        Models with the same fingerprint (the hash of the settings that affect replies) share stored
+        calls. So only the first of them runs now, and the others later make only what is still
+        missing.
+        """
         firsts = {job.model.fingerprint: job for job in reversed(stage)}
         waiting = [job for job in stage if job is firsts[job.model.fingerprint]]
         running: list[_RunningJob] = []
@@ -88,7 +95,12 @@ class SweepRunner:
                     wakeup.clear()
 
     def _try_to_start(self, job: ModelJob, running: list[_RunningJob], stack: ExitStack) -> bool:
-        """Start the job or fail it. Return False if the job must wait for another pool to end."""
+        """Start one model's job and add it to `running`, or return False if it has to wait.
+
+        A job waits while running jobs hold the resources or the cost budget that it needs. If its
+        model cannot fit at all, the job is recorded as failed, and True is returned as if it had
+        started.
+        """
         if self._is_capped(job) and any(self._is_capped(other.job) for other in running):
             return False  # The two jobs would spend the same dollars.
         if not running and self.executor.placing_activity:
@@ -112,7 +124,10 @@ class SweepRunner:
         return self._dollars_left is not None and counts_towards_max_cost(job.model)
 
     def _step(self, current: _RunningJob, running: list[_RunningJob]) -> bool:
-        """Take in a job's new calls, and return whether the job is still running."""
+        """Poll a job's pool once for finished calls, and return whether the job is still running.
+
+        A job that has ended or failed is removed from `running`, and the listeners are told.
+        """
         try:
             next(current.steps)
         except (StopIteration, ModelError) as ending:
@@ -130,7 +145,11 @@ class SweepRunner:
             listener.ended(job, self._failures.get(name))
 
     def _steps(self, job: ModelJob, shape: ReplicaPoolShape) -> Generator[None, None, None]:
-        """Run a job on a new pool, and yield between polls so that other jobs get their turn."""
+        """Start a pool of workers for one model's job, and store its calls until the pool ends.
+
+        This generator yields before each poll of the pool, so that one thread can drive several
+        jobs.
+        """
         cap = self._dollars_left if self._is_capped(job) else None
         announce = partial(self._announce, job)
         writer = CallWriter(self.call_store, job.model, self.executor.timeout, announce)
@@ -155,10 +174,10 @@ class SweepRunner:
                 if cap is not None:
                     self._dollars_left = cap - sum(c["cost"] for c in writer.counts.values())
             started = pool.started_items()
-        # A job that writes is replayed again, because two replicas may write different texts for
-        # one prompt, and only the calls that follow the stored text count.
+        # A job that generates text is always searched again for missing calls. Two replicas may
+        # give different texts for one prompt, and later calls must build on the one that is stored.
         job.done = pool.finished_tasks == len(job.tasks) and not job.writes
-        if not job.done:  # Counting losses also ends the rounds of a call that never arrives.
+        if not job.done:  # Counting losses also stops a lost call from being retried for ever.
             self._poison_items.count_losses(job, started)
 
     def _announce(self, job: ModelJob, activity: str) -> None:

@@ -28,7 +28,7 @@ class ExecutionSpec:
 
 
 class SelectedExecutor(NamedTuple):
-    """A selected executor names the executor that a sweep gets, and says why."""
+    """This tuple holds the name of the executor that was chosen for a sweep, and the reason."""
 
     name: Literal["local", "ray"]
     #: The reason is a clause that can follow "because".
@@ -40,7 +40,10 @@ class SelectedExecutor(NamedTuple):
 
 
 def select_executor(spec: ExecutionSpec) -> SelectedExecutor:
-    """Return the executor that the user named, or else the one that the sweep needs."""
+    """Return the name of the executor to use, with the reason for the choice.
+
+    With `executor=auto`, it is Ray if anything in the sweep needs Ray, and otherwise local.
+    """
     if spec.executor == "local":
         _refuse_ray_settings(spec)
     if spec.executor != "auto":
@@ -79,13 +82,16 @@ def _reason_for_ray(spec: ExecutionSpec) -> str | None:
 
 
 def _cluster_keys(cluster: ClusterSettings) -> list[str]:
-    """Return the keys that the user has set to name a cluster or to give its size."""
+    """Return the names of the cluster's address and size settings that the user has set.
+
+    An example is ["cluster.address", "cluster.gpus"].
+    """
     names = ("address", "max_workers", "cpus", "gpus")
     return [f"cluster.{name}" for name in names if getattr(cluster, name) is not None]
 
 
 def _refuse_ray_settings(spec: ExecutionSpec) -> None:
-    """Raise a UsageError for the first setting that cannot take effect in this process."""
+    """Raise a UsageError if a setting, such as `cluster.address`, rules out `executor=local`."""
     if spec.trains:
         raise UsageError("Training runs on Ray Train, so it cannot be done with executor=local.")
     keys = _cluster_keys(spec.cluster)

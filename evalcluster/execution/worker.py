@@ -1,4 +1,7 @@
-"""A worker runs modes on one replica of a model's engine. Both executors run this same code."""
+"""This module defines the worker, which runs cells' modes on items with one replica of a model.
+
+The local executor and the Ray executor both use it.
+"""
 
 import asyncio
 import time
@@ -25,7 +28,7 @@ CALLS_BY_CELL = pa.schema(
 
 
 class EngineWorker:
-    """A worker judges items on one engine, and keeps the calls made until they are collected."""
+    """A worker judges items on one engine, and buffers finished calls until they are collected."""
 
     def __init__(
         self,
@@ -51,9 +54,11 @@ class EngineWorker:
             print(f"{model_name} loaded in {seconds:.1f} s, at {now}", flush=True)
 
     async def run(self, work: WorkItem) -> bool:
-        """Make an item's missing calls to this model, and return whether the item reached its end.
+        """Run a cell's mode on one item, sending each call with no known reply to the engine.
 
-        An EngineCrashError is raised to the executor, which decides whether to restart the engine.
+        Return True if the mode finished the item, and False if it stopped early, after an error or
+        at a call to another model. An EngineCrashError propagates to the executor, which decides
+        whether to restart the engine.
         """
         if self.failure or not (dispatcher := self._dispatcher):
             return False
@@ -88,19 +93,27 @@ class EngineWorker:
         return bool(self._dispatcher and self._dispatcher.calls_in_flight())
 
     async def wait_for_calls(self) -> None:
-        """Wait for the calls that are still in flight, which may have been paid for."""
+        """Wait for the calls in flight to end, so that replies which may be billed are not lost."""
         while self._dispatcher and (calls := self._dispatcher.calls_in_flight()):
             await asyncio.wait(calls)
 
     def collect(self) -> list[dict[str, Any]]:
-        """Return the calls that have ended since the last collection, as rows of CALLS_BY_CELL."""
+        """Remove and return a row for each call that has ended since this method was last called.
+
+        A row has the columns that the store keeps for a call, and also the name of its cell, its
+        prompt's length in characters, and its cost.
+        """
         return self._dispatcher.collect() if self._dispatcher else []
 
     def close(self) -> None:
-        """Close the engine and let go of it. The calls that were made can still be collected."""
+        """Close the engine so that its memory can be freed. `collect` still works afterwards."""
         if self._dispatcher:
             self._dispatcher.close()
 
 
 class _DeferredCallError(Exception):
-    """This error ends an item whose next call belongs to another model's stage, or to a rerun."""
+    """This error stops a worker's work on an item whose next call it must not make.
+
+    Either the call is to another model, and is made in a later stage, or the worker's own model has
+    failed, and the call is left for a rerun.
+    """

@@ -22,12 +22,18 @@ COMMIT_SECONDS = 3.0
 
 
 class CallWriter:
-    """A call writer commits one model's calls every few seconds, and keeps running counts."""
+    """A call writer saves one model's finished calls to the store every few seconds.
+
+    It also keeps each cell's running totals of calls, tokens and cost, for reporting progress.
+    """
 
     def __init__(
         self, call_store: CallStore, model: Model, patience: float, announce: Callable[[str], None]
     ) -> None:
-        """Set up a writer that waits up to `patience` seconds for room when the disk is full."""
+        """Set up a writer that waits up to `patience` seconds for free space when the disk is full.
+
+        `announce` is called with a message for the user when such a wait begins.
+        """
         self.counts: CallCounts = defaultdict(Counter)
         self._call_store, self._model = call_store, model
         self._patience, self._announce = patience, announce
@@ -42,7 +48,7 @@ class CallWriter:
         self._commit(self._patience if kind is None or issubclass(kind, ModelError) else 0)
 
     def add(self, calls: pa.Table) -> None:
-        """Count the calls, and hold them for the next commit."""
+        """Add finished calls to the running totals, and buffer them to be saved to the store."""
         if calls.num_rows:
             self._waiting.append(calls.select(CALLS.names))
         sums = [("key", "count"), *((name, "sum") for name in _SUMMED)]

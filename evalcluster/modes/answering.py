@@ -31,7 +31,11 @@ class AnswerGenerator:
     async def answer(
         self, item: Item, call: ModelCaller, closed_book: bool = False
     ) -> list[Judgment]:
-        """Return a row for each answer, with no verdict yet. A row that is not `ok` has none."""
+        """Have each author answer the question, and return one judgment row for each attempt.
+
+        The rows have no verdict yet, and a row whose status is not `ok` has no answer either. With
+        `closed_book`, the question is asked without its passage.
+        """
         question = (Message("user", question_prompt(item, self.benchmark, closed_book)),)
         rows = []
         for author in self.authors:
@@ -47,12 +51,15 @@ class AnswerGenerator:
     async def grade(
         self, item: Item, rows: Sequence[Judgment], call: ModelCaller
     ) -> LabelsByAnswer:
-        """Return the oracle's label for each distinct answer in these rows."""
+        """Return the oracle's label, pass or fail, for each distinct answer in these rows."""
         scores = {r.answer: Score(r.exact_match or 0, r.f1 or 0) for r in rows if r.answer}
         return await self.oracle.labels(item, scores, call)
 
     def _recorded_reply(self, item: Item, author: Model) -> Reply:
-        """Return the author's answer in the data, where a blank can mean "unanswerable"."""
+        """Return the answer that the data file records for this author, as if it were a reply.
+
+        On a benchmark that has unanswerable questions, a blank answer becomes "unanswerable".
+        """
         text = item.recorded[author.path].text.strip()
         return Reply(text="unanswerable" if not text and self.benchmark.unanswerable else text)
 

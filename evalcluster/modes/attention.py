@@ -1,4 +1,7 @@
-"""Mode `attention` is `self_eval`, with where the model looks as it answers and as it judges."""
+"""Mode `attention` extends `self_eval` by measuring which parts of a prompt a model attends to.
+
+It measures this both when the model answers a question, and when it judges its own answer.
+"""
 
 import dataclasses
 import re
@@ -31,17 +34,20 @@ class _QuestionWithDecoy(Item):
 
 @dataclass(frozen=True, kw_only=True)
 class Attention(SelfEval):
-    """This mode adds a model's attention to `self_eval`, with two more verdicts on each answer.
+    """This mode runs `self_eval`, and also records the model's attention to the prompt's parts.
 
-    One is on a wrong answer and one is without the passage, which shows what a verdict depends on.
+    It asks for two extra verdicts, to show what the model's verdicts depend on: one on an answer
+    that is known to be wrong, and one on the model's own answer with the passage removed.
     """
 
     needs_attention = True
 
     def arrange(self, items: tuple[Item, ...]) -> tuple[Item, ...]:
-        """Give each question a decoy, which is another question's gold answer.
+        """Give each question a decoy: another question's gold answer, used as a wrong answer.
 
-        The nearest earlier one that shares no word is taken, so a higher `limit` changes no decoy.
+        A decoy shares no word with the question's own gold answers. It comes from the nearest
+        earlier question that has such an answer, so that judging more items (a higher `limit`) does
+        not change it. If no earlier question has one, a later question supplies it.
         """
         found = []
         for n, item in enumerate(items):
@@ -76,10 +82,12 @@ class Attention(SelfEval):
 def attention_request(
     render: Callable[[Item, str], tuple[Message, ...]], item: Item, answer: str, lead: str = ""
 ) -> Attend | None:
-    """Return the request for attention on the passage, question and answer in a rendered prompt.
+    """Return a request for the model's attention on a prompt's passage, question and answer.
 
-    The parts are tagged before rendering and never searched for, since an answer is usually in its
-    passage too. The result is None if the prompt does not show each part as it is.
+    `render` builds the prompt from the item and the answer, and `lead` is text that the model's
+    reply is made to start with. The three parts are located by wrapping them in markers before
+    rendering. Searching for them would go wrong, since an answer usually occurs in its passage too.
+    Return None if `render` alters the parts, so that the markers cannot locate them.
     """
     tag, parts = digest(item.context, item.prompt, answer), (item.context, item.prompt, answer)
     context, question, candidate = (
@@ -98,7 +106,12 @@ def attention_request(
 async def _attention_columns(
     item: Item, answer: str, setup: JudgingSetup, call: ModelCaller
 ) -> dict[str, Any]:
-    """Return the attention at the tokens from which the answer and the verdict are predicted."""
+    """Return the judgment columns that hold the model's attention to each part of its prompts.
+
+    Attention is measured twice: at the token just before the model starts its answer, and at the
+    token just before its verdict on that answer. If that fails, the columns are a status and an
+    error instead.
+    """
     judge, benchmark = setup.judge, setup.answers.benchmark
     assert isinstance(judge, PromptedJudge)
     assert setup.attention_model

@@ -1,4 +1,4 @@
-"""This module defines what every mode does, and what a mode is given to do it with."""
+"""This module defines the base class of modes, and the setup with which a mode judges items."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -30,7 +30,10 @@ class JudgingSetup:
     async def evaluate(
         self, call: ModelCaller, item: Item, *shown: tuple[str, ...]
     ) -> list[JudgeOutput]:
-        """Return the judge's output for each response or pair, of which there may be none."""
+        """Return the judge's output for each tuple in `shown`, which is one response or a pair.
+
+        If `shown` is empty, the judge is not called, and the list is empty.
+        """
         return await self.judge.evaluate(call, item, *shown) if shown else []
 
 
@@ -43,31 +46,43 @@ class Mode(ABC):
 
     @abstractmethod
     def unsupported_reason(self, items: Sequence[Item], answers: int) -> str | None:
-        """Return why the mode cannot run on these items, with `answers` answers to a question."""
+        """Return why the mode cannot run on these items, or None if it can.
+
+        If the items are questions, `answers` is the number of answers that each question will get.
+        """
 
     @abstractmethod
     def questions(self, kind: ItemKind, pinned: Question | None = None) -> tuple[Question, ...]:
-        """Return the questions that the mode can ask a judge, with the most suitable first.
+        """Return which of "compare", "rate" and "check" the mode can ask a judge, best first.
 
-        `pinned` is the question that the judge's own config names.
+        `pinned` is the one that the judge's own config specifies, if any, which a mode may prefer.
         """
 
     @abstractmethod
     def family(self, kind: ItemKind) -> FamilyName:
-        """Return the family of metrics that the mode's judgments on such items get."""
+        """Return which set of metrics, such as "ratings", this mode gets on items of this kind."""
 
     def adapted_to(self, judge: Judge) -> Self:
-        """Return the mode without any option that the judge cannot follow."""
+        """Return this mode with any option turned off that the judge does not support.
+
+        For example, `both_orders` is turned off for a recorded judge that saw pairs in only one
+        order.
+        """
         return self
 
     def arrange(self, items: tuple[Item, ...]) -> tuple[Item, ...]:
-        """Return the items in the form that the mode judges, such as candidates joined in pairs."""
+        """Return a benchmark's items, converted to the form that this mode judges.
+
+        By default they are unchanged. Mode `pairwise`, for example, joins single responses to the
+        same prompt into pairs.
+        """
         return items
 
     @abstractmethod
     async def judge(self, item: Item, setup: JudgingSetup, call: ModelCaller) -> list[Judgment]:
-        """Return the judgments of one item.
+        """Return the judgments of one item, sending every request to a model through `call`.
 
-        The method must await nothing but `call`, and make the same calls when it gets the same
-        replies, because a run replays it against the store to find what is missing.
+        An implementation must await nothing but `call`, and must make the same requests whenever it
+        gets the same replies. This is because the method is also run without an event loop, on
+        stored replies, to find which calls are missing.
         """

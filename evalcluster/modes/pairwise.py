@@ -1,4 +1,7 @@
-"""In mode `pairwise`, a judge chooses the better response of a pair, or of each two candidates."""
+"""In mode `pairwise`, a judge chooses the better of two responses.
+
+If a prompt has several candidate responses, the judge compares every pair of them.
+"""
 
 import dataclasses
 from collections.abc import Sequence
@@ -75,7 +78,10 @@ class Pairwise(Mode):
     async def _judge_answers(
         self, item: Item, setup: JudgingSetup, call: ModelCaller
     ) -> list[Judgment]:
-        """Get the answers to a question, and have the judge compare each two that differ."""
+        """Get models' answers to a question, and have the judge compare every pair that differs.
+
+        The oracle then grades the answers, which gives each pair its label.
+        """
         answered = await setup.answers.answer(item, call)
         rows = [error_if_unanswered(row) for row in answered if not row.answer]
         answers = [(row, row.answer) for row in answered if row.answer]
@@ -96,7 +102,11 @@ class Pairwise(Mode):
     async def _compare(
         self, item: Item, setup: JudgingSetup, call: ModelCaller, *pairs: tuple[str, ...]
     ) -> list[list["_JudgedPair"]]:
-        """Have the judge compare each pair, in each order and under each change of the probe."""
+        """Have the judge compare each pair of responses, and return a list of results per pair.
+
+        A pair is also shown swapped if `both_orders` is set. If the cell has a probe, the pair is
+        shown once for each version of the probe on each of its two responses.
+        """
         orders = (False, True) if self.both_orders else (False,)
         ways = list(product(perturbations(setup.probe, 2), orders))
         cases = [
@@ -117,7 +127,11 @@ class _JudgedPair(NamedTuple):
     output: JudgeOutput
 
     def judgment(self, **columns: Any) -> Judgment:
-        """Return the judgment, with the verdict mapped from the slots to the item's own A and B."""
+        """Return this comparison as a judgment, to which `columns` adds further fields.
+
+        If the responses were shown swapped, the verdict and its probabilities are swapped back, so
+        that A always means the item's own first response.
+        """
         perturbation, responses, swapped, output = self
         slots = {A: B, B: A} if swapped else {A: A, B: B}
         verdict = output.verdict
@@ -162,7 +176,11 @@ def _as_pair(a: Item, b: Item) -> CandidatePair:
 
 
 def _candidate_columns(a: _Candidate, b: _Candidate) -> dict[str, Any]:
-    """Return the columns that describe two candidates, from which tournaments are played later."""
+    """Return the judgment columns that name two compared candidates, their authors and labels.
+
+    `label` says which candidate is better, and `worth_a` and `worth_b` are their own labels as
+    numbers. The best-of-N metrics later use these columns to simulate tournaments among candidates.
+    """
     return {
         "label": _better(a.label, b.label),
         "candidate": a.name,
@@ -179,9 +197,10 @@ def _as_number(label: str | float | None) -> float | None:
 
 
 def _better(a: str | float | None, b: str | float | None) -> str | None:
-    """Return A or B for the higher of two labels, or None if they are equal or one is missing.
+    """Return A if `a` is the better label, B if `b` is, or None if they are equal or one is None.
 
-    Equal labels make no tie, since two responses with the same grade may still differ.
+    The labels are ratings, or pass and fail. Equal labels give None and not a tie, because two
+    responses with the same grade may still differ in quality.
     """
     first, second = _as_number(a), _as_number(b)
     if first is None or second is None or first == second:

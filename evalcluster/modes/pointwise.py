@@ -49,9 +49,10 @@ class Pointwise(Mode):
 
 
 async def judge_answers(item: Item, setup: JudgingSetup, call: ModelCaller) -> list[Judgment]:
-    """Get the answers to a question, have the judge grade each one, and add the oracle's labels.
+    """Get models' answers to a question, have the judge grade each, and add the oracle's labels.
 
-    The oracle comes last, so that a model that judges its own answers is loaded only once.
+    The oracle is called last. A model that judges its own answers can then answer and judge in one
+    stage, without being unloaded for an oracle model in between.
     """
     answered = await setup.answers.answer(item, call)
     answers = dict.fromkeys(row.answer for row in answered if row.answer)
@@ -78,7 +79,11 @@ def author_of(item: Item, position: int = 0) -> str | None:
 
 
 def error_if_unanswered(row: Judgment) -> Judgment:
-    """Return the row as an error if its author gave no answer, which is no fault of the judge."""
+    """Return the row, with its status set to `error` if the answering model gave no answer.
+
+    The row would otherwise be `unparsed` or `cut_off`, which would count against a judge that had
+    nothing to judge. A row whose status is `error` or `too_long` already is unchanged.
+    """
     if row.answer or row.status in LEFT_OUT:
         return row
     return dataclasses.replace(row, status=Status.ERROR, error=NO_ANSWER)
@@ -117,10 +122,11 @@ def _with_output(row: Judgment, response: str, output: JudgeOutput) -> Judgment:
 
 
 def _pair_judgment(item: Item, a: JudgeOutput, b: JudgeOutput, setup: JudgingSetup) -> Judgment:
-    """Return the judgment of a pair from its two scores, of which the higher one wins."""
+    """Return the judgment of a pair whose responses were scored separately: the higher one wins."""
     verdict = p_a = label_mass = None
     if a.score is not None and b.score is not None:
-        # Expected scores are never quite equal, so where a tie is a class the stated ones decide.
+        # Probability-weighted scores are almost never equal. So where ties are scored, a pair is
+        # also tied if the judge stated the same score for both responses.
         tied = a.score == b.score or (setup.tie_is_class and a.verdict == b.verdict)
         verdict = TIE if tied else A if a.score > b.score else B
         p_a = setup.judge.probability_of_first(a.score, b.score)

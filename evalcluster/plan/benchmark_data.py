@@ -1,4 +1,4 @@
-"""This module settles what a benchmark's data says about the question that its judges get."""
+"""This module derives a judge's task, such as its scale and ties, from a benchmark's data."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,9 +12,10 @@ from evalcluster.task import DEFAULT_SCALE, Question, TaskSpec
 
 @dataclass(frozen=True, kw_only=True)
 class BenchmarkData:
-    """Benchmark data is a benchmark with its loaded items, and the keys that bear on its task.
+    """This class holds a benchmark, its loaded items, and the settings `scale` and `ties`.
 
-    Every fact that can change a prompt is taken from all the items, so `limit` changes no prompt.
+    It derives the facts that shape a judge's prompt, such as the rating scale. They come from the
+    whole benchmark, so judging only a sample (the setting `limit`) never changes a prompt.
     """
 
     name: str
@@ -46,7 +47,10 @@ class BenchmarkData:
 
     @cached_property
     def label_scale(self) -> tuple[float, float] | None:
-        """Return the lowest and highest rating, after checking that the labels lie between them."""
+        """Return the two ends of the labels' rating scale, or None if no such scale is known.
+
+        Raise a UsageError if the rating of an item to be judged lies outside that scale.
+        """
         scale = self.benchmark.scale or self.scale.label
         if self.kind is not ItemKind.RATINGS or not scale:
             return None
@@ -61,17 +65,22 @@ class BenchmarkData:
 
     @cached_property
     def judge_scale(self) -> tuple[int, int]:
-        """Return `scale.judge`, else the labels' scale if it has 3 to 11 steps, else 1 to 10."""
+        """Return the lowest and highest score that a judge is asked to give.
+
+        This is the setting `scale.judge` if the user gave it. Otherwise it is the labels' own
+        scale, if that runs over 3 to 11 whole numbers (such as 1 to 5), or else 1 to 10.
+        """
         low, high = self.scale.judge or self.label_scale or DEFAULT_SCALE
         few_steps = low == int(low) and high == int(high) and 2 <= high - low <= 10
         return (int(low), int(high)) if few_steps or self.scale.judge else DEFAULT_SCALE
 
     @property
     def tie_is_class(self) -> bool:
-        """Return whether rows that are labelled as ties are scored, which is so for every judge.
+        """Return whether items whose label is a tie count in the metrics.
 
-        Only the key `ties` can leave them out. If a judge's own config could, that judge would be
-        scored on easier rows than its rivals.
+        They do if the benchmark has tie labels, unless the sweep sets `ties=false`. The answer is
+        the same for every judge: if a judge's own config could leave those items out, that judge
+        would be scored on easier items than its rivals.
         """
         return self.benchmark.ties and self.ties is not False
 
@@ -81,9 +90,10 @@ class BenchmarkData:
         scale: tuple[float, float] | None = None,
         pinned_ties: bool | None = None,
     ) -> TaskSpec:
-        """Return the task for a question on this benchmark.
+        """Return the task of a judge that is asked to compare, rate or check on this benchmark.
 
-        The key `ties` decides whether a tie is offered, or else the judge's config, or the labels.
+        Whether a tie is offered is decided by the first of these that is set: the sweep's setting
+        `ties`, `pinned_ties` from the judge's own config, and whether the benchmark has tie labels.
         """
         choices = (self.ties, pinned_ties, self.benchmark.ties)
         return TaskSpec(

@@ -1,4 +1,7 @@
-"""This module measures this machine, and refuses models that it cannot hold before any download."""
+"""This module measures this machine's cores and memory, and refuses models that will not fit.
+
+The check comes before any weights are downloaded.
+"""
 
 import ctypes
 import math
@@ -33,7 +36,7 @@ class MachineMemory(NamedTuple):
 
 
 def count_cpus() -> int:
-    """Return the cores that this process may use, within its affinity and its container's quota."""
+    """Return how many cores this process may use, given its CPU affinity and container quota."""
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
     if _CPU_QUOTA_FILE.exists():
         quota, period = _CPU_QUOTA_FILE.read_text().split()
@@ -43,10 +46,11 @@ def count_cpus() -> int:
 
 
 def count_gpus() -> int:
-    """Return the number of GPUs that torch sees, and import torch only if it might see any.
+    """Return the number of GPUs that torch sees, avoiding torch's slow import where possible.
 
-    The count decides a model's engine and precision, and so its fingerprint. It is therefore
-    always torch's own count, except where torch is certain to count none.
+    The count decides a model's engine and precision, and so which stored calls can be reused. It
+    must therefore match torch's own count, and the import is skipped only when that is sure to be
+    0.
     """
     if "torch" not in sys.modules and _torch_cannot_see_gpus():
         return 0
@@ -78,7 +82,10 @@ def _loads(library: str) -> bool:
 
 
 def this_machine(most_gpus: int | None) -> MachineMemory:
-    """Return this machine's memory, counting at most `most_gpus` of its GPUs."""
+    """Return the sizes of this machine's main memory and of its first `most_gpus` GPUs.
+
+    If `most_gpus` is None, every GPU is included.
+    """
     memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 1e9
     if not (devices := range(count_gpus())[:most_gpus]):
         return MachineMemory(memory, ())
@@ -89,7 +96,7 @@ def this_machine(most_gpus: int | None) -> MachineMemory:
 
 
 def with_known_size(models: Iterable[Model]) -> list[Model]:
-    """Return the models whose weights would be loaded, and whose configs give their size."""
+    """Return the models that load their own weights, and whose configs give a parameter count."""
     return [model for model in models if model.billions and loads_checkpoint(model)]
 
 
@@ -119,9 +126,10 @@ def check_capacity(config: Config, machine: MachineMemory) -> None:
 
 
 def _unmet_need(model: Model, machine: MachineMemory) -> str | None:
-    """Return what the model needs if the machine lacks that much, or else None.
+    """Describe what a model needs if it does not fit on the machine, or return None if it fits.
 
-    Only the weights are counted, so a model that passes may still lack room for its prompts.
+    An example is "140 GB of weights, on 2 GPUs". Only the weights are counted, so a model that fits
+    may still lack the memory to process its prompts.
     """
     full_precision = model.dtype == "float32" or (model.dtype == "auto" and not machine.gpus)
     weights, shares = (model.billions or 0) * (4 if full_precision else 2), model.tensor_parallel

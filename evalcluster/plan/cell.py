@@ -30,7 +30,7 @@ class Cell(JudgingSetup):
 
     @property
     def family(self) -> FamilyName:
-        """Return the name of the family of metrics that the cell gets."""
+        """Return which set of metrics is computed for the cell, such as "pairwise" or "ratings"."""
         return self.mode.family(self.kind) if self.judge.gives_verdicts else "answers"
 
     @property
@@ -40,13 +40,19 @@ class Cell(JudgingSetup):
 
     @property
     def makes_calls(self) -> bool:
-        """Return whether the cell may call a model, which can be the oracle of recorded answers."""
+        """Return whether the cell may need to call any model.
+
+        Even a recorded judge's cell may, if its items are questions: the oracle can be a model.
+        """
         return self.judge.makes_calls or self.kind is ItemKind.QUESTIONS
 
     def with_probe(self, name: str, probe: Probe) -> "Cell":
         return replace(self, key=self.key.with_probe(name), probe=probe)
 
     def makes_same_calls(self, other: "Cell") -> bool:
-        """Return whether another cell of the same name has the same prompts and answers."""
+        """Return whether two cells have equal judges, probes and ways of answering questions.
+
+        Two studies may both define a cell of one name, which is allowed only if this is true.
+        """
         same_answers = self.kind is not ItemKind.QUESTIONS or self.answers == other.answers
         return same_answers and (self.judge, self.probe) == (other.judge, other.probe)

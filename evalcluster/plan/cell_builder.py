@@ -19,7 +19,10 @@ from evalcluster.plan.judges import JudgeSpec, UnsupportedError, build_judge
 
 
 class _TooFewItemsError(UnsupportedError):
-    """A mode suits the whole benchmark, but not the items that `limit` has selected."""
+    """This error means that the sample chosen by the setting `limit` is too small for a mode.
+
+    The mode could run on the whole benchmark.
+    """
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,9 +35,11 @@ class CellBuilder:
     oracle: Oracle
 
     def cells(self, spec: JudgeSpec) -> tuple[list[Cell], dict[str, str]]:
-        """Return a judge's cells, and for each mode that is skipped, the reason.
+        """Return a judge's cells on this benchmark, and a map from each skipped mode to the reason.
 
-        A judge runs in every mode that the user named, or else in the first usual one that suits.
+        If the user named modes, the judge gets a cell in each of them that it can run in. Otherwise
+        the default modes are tried in order, and the judge gets the first that works. A recorded
+        judge gets every default mode for which the data has its outputs.
         """
         cells, reasons, named = [], {}, self.config.modes_named
         for name in self.modes if named else self._usual_modes(spec):
@@ -53,7 +58,11 @@ class CellBuilder:
         return cells, {} if cells else dict([next(iter(reasons.items()))])
 
     def _usual_modes(self, spec: JudgeSpec) -> list[str]:
-        """Return the standard modes that the judge's prompt allows, with the most usual first."""
+        """Return the modes to try for a judge when the user named none, with the best fit first.
+
+        The order depends on the kind of the items, and on how the model was trained to judge. A
+        mode that the judge's template or configured task rules out is omitted.
+        """
         model, variant, kind = spec.model, spec.variant, self.data.kind
         if kind is ItemKind.QUESTIONS and (
             model.kind == "recorded" or not self.config.answers_from
@@ -108,7 +117,11 @@ class CellBuilder:
         )
 
     def _check_items(self, mode: Mode, authors: tuple[Model, ...]) -> None:
-        """Check that the mode suits the items, and that each author's answers can be had."""
+        """Raise UnsupportedError if the mode cannot run on the benchmark's items.
+
+        It is also raised if an author's answers are to be read from the data, which has none of
+        them.
+        """
         data, answers = self.data, len(authors) * self.config.samples
         on_all, on_selected = (
             mode.unsupported_reason(items, answers) for items in (data.all_items, data.selected)
@@ -124,7 +137,11 @@ class CellBuilder:
                     raise UnsupportedError(f"it has no column of {author.name}'s answers")
 
     def _with_caveats(self, variant: VariantKey, judge: Judge) -> VariantKey:
-        """Return the variant's key with what a reader of the results must also know."""
+        """Return the variant's key with two flags set, which warn a reader of the cell's results.
+
+        `gold_shown` means that the template shows the judge a question's gold answer. `paraphrased`
+        means that evalcluster's wording stands in for a published judge's original prompt.
+        """
         if not isinstance(judge, PromptedJudge):
             return variant
         builder = judge.prompt_builder

@@ -1,4 +1,7 @@
-"""This module keeps the groups that a model is trained on out of its evaluation, in any run."""
+"""This module keeps a model from being evaluated on the groups of items that it was trained on.
+
+That holds in the run that trains the model, and in every later run that uses it.
+"""
 
 from collections.abc import Callable, Iterator
 
@@ -14,7 +17,11 @@ from evalcluster.store.inputs import ItemsByBenchmark
 def hold_out(
     config: Config, loaded: ItemsByBenchmark, warn: Callable[[str], None]
 ) -> tuple[tuple[Item, ...], ItemsByBenchmark]:
-    """Return the items to train on, in a seeded order, and each benchmark's remaining items."""
+    """Split the loaded items into those to train on and those to evaluate on, with no shared group.
+
+    Return the training items, shuffled by the config's seed, and the evaluation items of each
+    benchmark. If the config trains no model, every item is for evaluation.
+    """
     if not config.train:
         return (), loaded
     source = str(config.train.benchmark)
@@ -36,7 +43,11 @@ def hold_out(
 def without_trained_groups(
     config: Config, name: str, items: tuple[Item, ...], warn: Callable[[str], None]
 ) -> tuple[Item, ...]:
-    """Return the items that no model was trained on. Any others need `skip_trained`."""
+    """Return a benchmark's items without the groups that its judges or authors were trained on.
+
+    If there are such items, they are dropped with a warning only if `skip_trained` is set. A
+    UsageError is raised if it is not set, or if no item would be left.
+    """
     for model, hashes in _trained_on(config, name):
         kept = exclude_groups(name, items, hashes)
         if len(kept) == len(items):
@@ -52,7 +63,10 @@ def without_trained_groups(
 
 
 def _trained_on(config: Config, benchmark: str) -> Iterator[tuple[str, set[str]]]:
-    """Yield each trained model that the benchmark uses, with the hashes of the groups it saw."""
+    """Yield the name of each fine-tuned model that judges or answers on this benchmark.
+
+    Each name comes with hashes that identify the groups of items that the model was trained on.
+    """
     parts = (part for part in config.parts() if benchmark in part.benchmark)
     used = {name for part in parts for name in (*part.judges, *part.answers_from)}
     for name, model in config.model.items():

@@ -1,4 +1,4 @@
-"""This module reads a sweep's inputs: its benchmarks, templates, rubrics and formats' wordings."""
+"""This module reads a sweep's inputs: items, templates, rubrics and published judges' prompts."""
 
 import dataclasses
 from collections.abc import Callable, Mapping
@@ -21,7 +21,10 @@ _LARGEST_TEXT_BYTES = 1_000_000
 
 
 def load_inputs(config: Config, warn: Callable[[str], None]) -> tuple[Config, SweepInputs]:
-    """Return the config with the settings that were inferred from the data, and the inputs."""
+    """Load the items, templates and rubrics that a config names, and return (config, inputs).
+
+    The returned config also has the benchmark settings that were inferred from the data.
+    """
     texts = read_texts(config)
     shots = _shots(config, texts)
     recorded = tuple(m.path for m in config.model.values() if m.kind == "recorded")
@@ -64,7 +67,11 @@ def benchmarks_of(config: Config) -> dict[str, Benchmark]:
 
 
 def read_texts(config: Config) -> dict[str, str]:
-    """Return the text of every template and rubric, by the name of its file or key."""
+    """Return the text of every template and rubric that the config uses.
+
+    A file's text is listed under its path. A text that is written in a model's config is listed
+    under the name of its setting, such as "model.NAME.prompt.rubric".
+    """
     own = [file for model in config.model.values() for file in model.template]
     files = [*(file for file in config.template if file != OWN_PROMPT), *config.rubric, *own]
     inline = {key: text for m in config.model.values() for key, text in own_texts(m).items()}
@@ -72,7 +79,10 @@ def read_texts(config: Config) -> dict[str, str]:
 
 
 def _shots(config: Config, texts: Mapping[str, str]) -> dict[str, int]:
-    """Return the most few-shot examples that any judge is shown, for each benchmark with some."""
+    """Map each benchmark to the largest number of few-shot examples that a judge is shown on it.
+
+    A benchmark on which no judge is shown examples is left out.
+    """
     found: dict[str, int] = {}
     for study in config.parts():
         for name in study.judges:
@@ -99,7 +109,11 @@ def _read(file: str) -> str:
 
 
 def _wordings(config: Config, warn: Callable[[str], None]) -> dict[str, UpstreamTemplates]:
-    """Return the authors' own prompts for each judge whose format has such, fetching each once."""
+    """Fetch the original prompts of published judges, and return them by the judge's name.
+
+    Some formats reproduce a published judge, and read its prompts from that project's repository.
+    Each such format is fetched once. A judge whose config supplies its own wording is skipped.
+    """
     fetched: dict[tuple[type, str | None], UpstreamTemplates] = {}
     wordings = {}
     for name in config.judges:

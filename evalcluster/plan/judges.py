@@ -1,4 +1,7 @@
-"""This module builds the judge of a cell. It alone tells the kinds of judge apart."""
+"""This module builds a cell's judge, which is prompted, reward, classifier or recorded.
+
+The choice among these four kinds of judge is made only here.
+"""
 
 import dataclasses
 from collections.abc import Callable
@@ -56,7 +59,10 @@ def build_judge(spec: JudgeSpec, mode: Mode, data: BenchmarkData) -> Judge:
 
 
 def exported_judge(model: Model, unanswerable: bool) -> PromptedJudge:
-    """Return the prompted judge that an exported config describes, with no few-shot examples."""
+    """Rebuild a prompted judge from the model config in an export, without few-shot examples.
+
+    `unanswerable` says whether the judge's benchmark has questions that have no answer.
+    """
     prompt = model.prompt
     assert prompt
     assert prompt.question
@@ -91,7 +97,11 @@ def _classifier_judge(spec: JudgeSpec, mode: Mode, data: BenchmarkData) -> Judge
 
 
 def _recorded_judge(spec: JudgeSpec, mode: Mode, data: BenchmarkData) -> Judge:
-    """Return the judge with the question under which most of its outputs can be parsed."""
+    """Return a judge that reads its outputs from the benchmark's data, and calls no model.
+
+    If the mode allows more than one question (rate or check), the judge is given the one under
+    which the largest number of its recorded outputs can be parsed.
+    """
     questions, on_answers = mode.questions(data.kind), data.kind is ItemKind.QUESTIONS
     compares = questions == ("compare",)
     columns = recorded_columns(spec.model.path, data.all_items, compares)
@@ -145,7 +155,11 @@ def _prompted_judge(spec: JudgeSpec, mode: Mode, data: BenchmarkData) -> Judge:
 def _choose_question(
     format: Format, variant: PromptVariant, questions: tuple[Question, ...]
 ) -> tuple[Question, PromptTemplate | None]:
-    """Return the first question that the format or a template can ask, with that template."""
+    """Return the first of `questions` (compare, rate or check) that can be asked, and its template.
+
+    If the variant has templates, one of them must ask the question, or UnsupportedError is raised.
+    If it has none, the format's built-in prompt is used, and the returned template is None.
+    """
     if not variant.templates:
         askable = (question for question in questions if format.passes or question != "check")
         return next(askable, questions[0]), None
@@ -159,7 +173,11 @@ def _choose_question(
 def _check_item_fields(
     variant: PromptVariant, template: PromptTemplate | None, data: BenchmarkData
 ) -> None:
-    """Check that the items have each field that the prompt needs, and a template has its place."""
+    """Raise UnsupportedError if a prompt cannot show an optional field, such as the reference.
+
+    That happens if the prompt needs a field that the items lack, if the template shows a field that
+    the strategy withholds, or if the template has no placeholder for a field that must be shown.
+    """
     strategy = variant.strategy
     available, requested = set(data.item_fields), set(strategy.parts.intersection(OPTIONAL_FIELDS))
     if variant.rubric:

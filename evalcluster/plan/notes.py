@@ -1,4 +1,4 @@
-"""This module points out settings that do less in a sweep than its user may think."""
+"""This module warns of settings that have no effect on a sweep, or not the expected effect."""
 
 from collections.abc import Iterator
 
@@ -13,7 +13,7 @@ from evalcluster.plan.sweep import Sweep
 
 
 def notes(sweep: Sweep) -> list[str]:
-    """Return a sentence for each setting that has no effect, or another effect than it seems to."""
+    """Return a warning for each setting that has no effect on the sweep, or an unexpected one."""
     found: list[str] = []
     for cell in sweep.cells:
         found += [*_on_order(sweep, cell), *_on_missing_tie(cell)]
@@ -88,7 +88,11 @@ def _on_prompt(sweep: Sweep, cell: Cell, judge: PromptedJudge) -> Iterator[str]:
 
 
 def _on_task(sweep: Sweep, cell: Cell, judge: PromptedJudge) -> Iterator[str]:
-    """Point out a judge that is asked something other than its config or the key `ties` says."""
+    """Yield a note for the user wherever a judge's actual task differs from what was configured.
+
+    Either the command's settings override the task in the judge's own config, or the setting `ties`
+    cannot change whether the judge's template or format offers a tie.
+    """
     model, task, ties = judge.model, judge.task, sweep.config.ties
     if (pinned := model.prompt) and (
         pinned.question not in (None, task.question)

@@ -1,4 +1,4 @@
-"""This module turns a sweep into the plain records that its run keeps."""
+"""This module turns a sweep into the serialisable records that are stored with its run."""
 
 import dataclasses
 from typing import Any
@@ -44,7 +44,10 @@ _NOT_PARAMETERS = (
 
 
 def sweep_record(sweep: Sweep) -> SweepRecord:
-    """Return the record of a sweep and all its cells, with secrets hidden."""
+    """Return the serialisable description of a sweep and its cells that is stored with a run.
+
+    Secrets, such as API keys, are redacted.
+    """
     config = sweep.config
     models = {n: build(Model, redact(dataclasses.asdict(m))) for n, m in config.model.items()}
     return SweepRecord(
@@ -126,9 +129,11 @@ def _prompt_record(cell: Cell, sweep: Sweep) -> PromptRecord | None:
 
 
 def _parameters(cell: Cell, sweep: Sweep) -> dict[str, Any]:
-    """Return all that a cell's metrics depend on, under the same names in every cell.
+    """Return every setting that a cell's metrics depend on, as the parameters of its MLflow run.
 
-    A rerun finds its MLflow runs by these, so a new parameter must be absent until it is set.
+    A setting has the same name in every cell. A rerun finds a cell's existing MLflow run by
+    matching these parameters. So a parameter that is added here must be omitted unless the user
+    sets it, or older MLflow runs would no longer match.
     """
     config, benchmark = sweep.config, cell.benchmark
     parameters = {

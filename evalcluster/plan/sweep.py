@@ -37,7 +37,7 @@ class Sweep:
     skipped: tuple[str, ...]
 
     def items(self, cell: Cell) -> tuple[Item, ...]:
-        """Return a cell's items, in the form that its mode judges."""
+        """Return a cell's items as its mode has arranged them, such as joined into pairs."""
         return self._arranged[cell.key.benchmark, cell.key.mode]
 
     @cached_property
@@ -51,7 +51,10 @@ class Sweep:
 
 
 def check_components(config: Config) -> None:
-    """Build every benchmark, mode, probe, format and prompt, to find mistakes before data loads."""
+    """Build and discard each benchmark, mode, probe, format and prompt that the config names.
+
+    Mistakes in the config are thereby raised before any data is loaded.
+    """
     for benchmark in benchmarks_of(config).values():
         if benchmark.official not in (None, *SCORERS):
             raise unknown("official", str(benchmark.official), SCORERS)
@@ -65,7 +68,10 @@ def check_components(config: Config) -> None:
 
 
 def build_sweep(config: Config, inputs: SweepInputs) -> Sweep:
-    """Return the cells of all the config's studies, in the order of their benchmarks."""
+    """Return the sweep that holds the cells of all the config's studies, sorted by benchmark.
+
+    The benchmarks keep the order that they have in the config.
+    """
     cells: dict[str, Cell] = {}
     skipped = [f"{name}, which is missing: {why}" for name, why in inputs.missing.items()]
     for study in config.parts():
@@ -89,7 +95,10 @@ def modes_of(config: Config) -> dict[str, Mode]:
 
 
 def _build_study(config: Config, inputs: SweepInputs) -> tuple[list[Cell], list[str]]:
-    """Return the cells of one study, and a line for each combination that is skipped."""
+    """Return one study's cells, and messages that say which cells cannot run and why.
+
+    Each message names a mode (or the probes), a benchmark, and the judges that are affected.
+    """
     _check_authors_and_oracle(config)
     formats = {name: format_of(m, inputs.wordings.get(name)) for name, m in config.model.items()}
     specs = [
@@ -138,7 +147,11 @@ def _benchmark_data(config: Config, inputs: SweepInputs) -> dict[str, BenchmarkD
 
 
 def _with_named_authors(config: Config) -> Config:
-    """Replace `all` and `first` in `answers_from` by the names of judges that can write."""
+    """Return the config with `all` and `first` in the setting `answers_from` expanded to names.
+
+    That setting lists the models that answer a benchmark's questions. `all` stands for every judge
+    that can generate text, and `first` for the first such judge.
+    """
     judges = (config.model[name] for name in config.judges)
     writers = [model.name for model in judges if model.writes and not model.untrained]
     meant = {EVERY_WRITER: writers, FIRST_WRITER: writers[:1]}

@@ -40,7 +40,7 @@ class TrainingSpec:
 
     @property
     def example_count(self) -> int:
-        """Return how many examples each model is trained on, which is a whole number of batches."""
+        """Return how many examples each model is trained on, rounded up to whole batches."""
         one_pass, batch_size = len(self.items), self.settings.batch_size
         if self.items[0].responses:
             one_pass = 2 * sum(item.label is not None for item in self.items)
@@ -49,7 +49,11 @@ class TrainingSpec:
 
 @dataclass(frozen=True, eq=False)
 class TrainTarget:
-    """A train target is one model to be trained: a base model with a recipe."""
+    """A train target is one model to be fine-tuned: a base model, with a recipe for training it.
+
+    The recipe names what is learnt, such as `generate` (to answer questions) or `evaluate` (to
+    judge answers).
+    """
 
     spec: TrainingSpec
     base: Model
@@ -63,12 +67,19 @@ class TrainTarget:
 
     @property
     def learns_to_check(self) -> bool:
-        """Return whether the recipe teaches verdicts on answers, and so needs wrong answers."""
+        """Return whether the model is trained to judge answers as right or wrong.
+
+        Such training needs examples of wrong answers, as well as the gold answers.
+        """
         return self.recipe in ("evaluate", "both")
 
     @property
     def untrained(self) -> Model:
-        """Return the model before training, with a revision that matches no stored call."""
+        """Return a placeholder for the trained model, to plan the sweep with before training.
+
+        It is the base model under the trained model's name. It has a made-up adapter revision, so
+        that the base model's stored calls are not mistaken for its own.
+        """
         return dataclasses.replace(
             self.base,
             name=self.name,
@@ -78,7 +89,11 @@ class TrainTarget:
 
 
 def train_targets(sweep: Sweep, resolve: Callable[[Model], Model]) -> list[TrainTarget]:
-    """Return a target for each base model and recipe, and one for the encoder if it is trained."""
+    """Return the models to train: one for each combination of base model and training recipe.
+
+    The recipe `encoder` is the exception. It gives a single target, whose base is the model that
+    `train.encoder` names, after `resolve` has filled in that model's remaining settings.
+    """
     config, spec = sweep.config, _training_spec(sweep)
     recipes = recipes_of(spec.settings, spec.items)
     targets = []
@@ -108,7 +123,10 @@ def _training_spec(sweep: Sweep) -> TrainingSpec:
 
 
 def encoder_of(settings: TrainingSettings) -> Model:
-    """Return the encoder to train, in float32, which the training of every weight needs."""
+    """Return the model that the setting `train.encoder` names, to be trained as a classifier.
+
+    It is loaded in float32, because all its weights are trained, which needs full precision.
+    """
     path = settings.encoder
     return Model(name=name_for(path), path=path, kind="classifier", dtype="float32")
 
@@ -116,9 +134,10 @@ def encoder_of(settings: TrainingSettings) -> Model:
 def with_trained_models(
     sweep: Sweep, trained: Mapping[TrainTarget, Model]
 ) -> tuple[Config, SweepInputs]:
-    """Return the config and inputs with the trained models among the judges.
+    """Return the sweep's config and inputs, with the newly trained models added as judges.
 
-    A model joins the studies that its base model is in, and an encoder joins every study.
+    Each trained model is added to the studies that have its base model. A model from the recipe
+    `encoder` has no base model among the judges, and is added to every study.
     """
     config, wordings = sweep.config, dict(sweep.inputs.wordings)
 
@@ -139,7 +158,11 @@ def with_trained_models(
 
 
 def recipes_of(settings: TrainingSettings, items: Sequence[Item]) -> Sequence[TrainingRecipe]:
-    """Return the recipes that the user named, or else all that suit the items."""
+    """Return the training methods that `train.recipe` names, or else all that suit the items.
+
+    Some recipes train on questions, and the others on labelled pairs. Raise a UsageError if a named
+    recipe does not suit the items, or if none does.
+    """
     kind = kind_of(items)
     if kind is ItemKind.PAIRS and all(item.label is None for item in items):
         raise UsageError(f"Training needs labels, and its part of {settings.benchmark} has none.")
@@ -157,7 +180,11 @@ def recipes_of(settings: TrainingSettings, items: Sequence[Item]) -> Sequence[Tr
 
 
 def _base_models(config: Config, settings: TrainingSettings) -> list[Model]:
-    """Return the judges that can be trained. Each one that the user named must be among them."""
+    """Return the sweep's judges that are to be fine-tuned, skipping those that cannot be.
+
+    Raise a UsageError if none is left, or if the setting `train.model` names a model that cannot be
+    trained or is not among the judges.
+    """
     if absent := set(settings.model).difference(config.judges):
         raise unknown("model of this sweep to train", min(absent), config.judges)
     reasons = {name: _untrainable_reason(config.model[name]) for name in config.to_tune}
@@ -181,9 +208,10 @@ def _untrainable_reason(model: Model) -> str | None:
 
 
 def _cell(sweep: Sweep, spec: TrainingSpec, model: str) -> Cell:
-    """Return a model's cell on the training items, with the sweep's first template and rubric.
+    """Return the cell whose prompts a base model is fine-tuned on, built on the training items.
 
-    The cell has no strategy, because few-shot examples would come from the held-out items.
+    It uses the sweep's first template and first rubric. It uses no strategy, because a few-shot
+    strategy would put items that are held out for evaluation into the training prompts.
     """
     config, name, items = sweep.config, spec.benchmark, spec.items
     mode, cls = ("pairwise", "Pairwise") if items[0].responses else ("self_eval", "SelfEval")

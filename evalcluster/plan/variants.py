@@ -38,7 +38,11 @@ class PromptVariant:
 
 
 def variants(config: Config, model: Model, texts: Mapping[str, str]) -> list[PromptVariant]:
-    """Return a model's prompt variants. A model with a `prompt` of its own has only that one."""
+    """Return each combination of template, strategy and rubric that the sweep gives a model.
+
+    A model whose config has a `prompt` section gets only the variant that the section describes.
+    `texts` holds the text of each template and rubric.
+    """
     if not model.prompted:
         return [PromptVariant()]
     if model.prompt:
@@ -68,7 +72,11 @@ def variants(config: Config, model: Model, texts: Mapping[str, str]) -> list[Pro
 
 
 def pinned_variant(model: str, prompt: PromptSettings, default_shots: int = 0) -> PromptVariant:
-    """Return the variant that a model's own `prompt` settings describe."""
+    """Return the one prompt variant that the `prompt` section of a model's config specifies.
+
+    `model` is the model's name. `default_shots` is the number of few-shot examples to show if the
+    section asks for examples and gives no number.
+    """
     [strategy] = strategies([prompt.strategy])
     templates = []
     if prompt.template:
@@ -86,7 +94,11 @@ def pinned_variant(model: str, prompt: PromptSettings, default_shots: int = 0) -
 
 
 def own_texts(model: Model) -> dict[str, str]:
-    """Return the template and rubric in a model's config, to be kept with the sweep's files."""
+    """Return the template and rubric that are written in a model's config, by setting name.
+
+    A name is such as "model.NAME.prompt.rubric". These texts are stored with a run, together with
+    the texts of the sweep's template and rubric files.
+    """
     parts = ("template", "rubric") if model.prompt else ()
     return {_text_key(model.name, part): getattr(model.prompt, part) for part in parts}
 
@@ -98,7 +110,12 @@ def _text_key(model: str, part: str) -> str:
 def _templates(
     config: Config, model: Model, texts: Mapping[str, str]
 ) -> dict[str, tuple[PromptTemplate, ...]]:
-    """Return the templates of each variant by its name. A model's own replace the sweep's."""
+    """Return the choices of template for a model, each under the name that it has in a variant.
+
+    Each of the sweep's template files is one choice, and an empty tuple means the format's built-in
+    prompt. A model with template files of its own ignores the sweep's: it has a single, unnamed
+    choice that holds all its files, one for each task.
+    """
     scale = config.scale.judge
     own = tuple(PromptTemplate(file, texts[file], scale) for file in model.template)
     if len({template.task(format_of(model)) for template in own}) < len(own):
@@ -112,7 +129,11 @@ def _templates(
 
 
 def _by_name(key: str, files: Sequence[str]) -> dict[str, str]:
-    """Return the files of templates or rubrics by the names that they have in a variant."""
+    """Map the stem of each template or rubric file, which names it in results, to its path.
+
+    The entry "default", which stands for a format's built-in prompt, gets the empty name. `key` is
+    "template" or "rubric", for the error that is raised if two files have the same stem.
+    """
     names = {file: "" if file == OWN_PROMPT else Path(file).stem for file in files}
     for name, count in Counter(names.values()).items():
         if count > 1:

@@ -34,7 +34,7 @@ OUTPUT = pa.schema(
 
 @dataclass(frozen=True, kw_only=True)
 class ActorSpec:
-    """An actor spec holds all that each of a pool's actors is started with."""
+    """An actor spec holds the arguments for starting a Ray actor that runs one model replica."""
 
     model: Model
     #: A plug-in's class is sent from the driver, because it may be defined nowhere else.
@@ -49,7 +49,7 @@ class ActorSpec:
 
 
 class WorkerActor:
-    """A worker actor runs batches on one worker, and exits if the worker's engine crashes."""
+    """This Ray actor runs batches of items on one replica, and exits if its engine crashes."""
 
     def __init__(self, spec: ActorSpec) -> None:
         gc.set_threshold(50_000)  # Calls in flight are many objects, and almost none is garbage.

@@ -32,7 +32,10 @@ def this_node() -> dict[str, str]:
 
 
 class RayCluster(ExitStack):
-    """A Ray cluster knows its nodes. Closing it stops or leaves the Ray that it connected to."""
+    """This class connects to Ray when it is first needed, and reports the nodes' cores and GPUs.
+
+    Closing it shuts down a Ray that it started, or disconnects from a cluster that it joined.
+    """
 
     def __init__(self, settings: ClusterSettings, on_dashboard: Callable[[str], None]) -> None:
         super().__init__()
@@ -43,14 +46,20 @@ class RayCluster(ExitStack):
 
     @cached_property
     def embedded(self) -> bool:
-        """Return whether this run starts its own Ray, and joins no address or running Ray."""
+        """Return whether this run starts a private Ray on this machine.
+
+        It does so unless `cluster.address` is set, or this process has called `ray.init()` already.
+        """
         return self.settings.address is None and not ray_is_running()
 
     def has_gpus(self) -> bool:
         return self._had_gpus or any(node.gpus for node in self.expected_nodes())
 
     def wait_for_nodes(self) -> list[NodeResources]:
-        """Return the nodes. If every worker is gone, first wait up to the timeout for another."""
+        """Return the cluster's nodes, first waiting if none of them can run a model.
+
+        Raise ModelError if no such node joins within `cluster.timeout` seconds.
+        """
         while self.has_lost_its_workers():
             assert self._lost_at is not None
             if time.monotonic() > self._lost_at + self.settings.timeout:
@@ -59,26 +68,36 @@ class RayCluster(ExitStack):
         return self.nodes()
 
     def expected_nodes(self) -> list[NodeResources]:
-        """Return the nodes that a run would have, without starting an embedded Ray."""
+        """Return the cores and GPUs of each node that the run will have.
+
+        If the run is to start its own Ray on this machine, they are worked out without starting it.
+        """
         if self.embedded:
             return [NodeResources(self.settings.cpus or os.cpu_count() or 1, self._local_gpus)]
         return self.nodes()
 
     def has_lost_its_workers(self) -> bool:
-        """Return whether no node can run a model. After GPUs were seen, only GPUs count."""
+        """Return whether the cluster has no node left that can run a model.
+
+        If the cluster has ever had a GPU during this run, nodes without a GPU do not count.
+        """
         nodes = self.nodes()
         working = any(node.gpus or (node.cpus and not self._had_gpus) for node in nodes)
         self._lost_at = None if working else self._lost_at or time.monotonic()
         return not working
 
     def give_up_waiting(self) -> None:
-        """Stop waiting for lost workers, because a pool has waited out the timeout already."""
+        """Make `wait_for_nodes` fail at once for as long as the cluster has no worker node.
+
+        This is called when a pool has already waited the full timeout for the lost nodes.
+        """
         self._lost_at = -math.inf
 
     def nodes(self) -> list[NodeResources]:
-        """Connect if need be, and return the live nodes and the nodes that an autoscaler may add.
+        """Return the cluster's live nodes, and those that an autoscaler may still add.
 
-        An autoscaler starts nodes only when replicas wait for them, so they count as present.
+        Ray is started or joined first, if need be. The nodes that may be added are counted because
+        an autoscaler starts them only after replicas have been requested for them.
         """
         import ray
 

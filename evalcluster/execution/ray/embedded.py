@@ -1,4 +1,4 @@
-"""This module starts a private Ray that listens on loopback alone, and contacts nobody."""
+"""This module starts a private Ray on this machine, with no outside connections in or out."""
 
 import os
 import sys
@@ -43,9 +43,10 @@ def embedded_ray(cpus: int | None, gpus: int) -> Iterator[str | None]:
 
 
 def _private_home(folder: Path) -> Path:
-    """Create and return a HOME folder for Ray that has a ray_bootstrap_config.yaml.
+    """Create and return a HOME folder for Ray that holds an empty ray_bootstrap_config.yaml.
 
-    Without that file, Ray's head queries cloud metadata addresses, whatever its usage settings.
+    If HOME lacks that file, Ray's head node sends requests to cloud providers' metadata addresses,
+    even when its usage statistics are turned off.
     """
     home = folder / "home"
     home.mkdir()

@@ -26,7 +26,10 @@ class RayExecutor(Executor):
         return self.cluster.has_gpus()
 
     def has_library(self, name: str) -> bool:
-        """Assume that a remote cluster has every library, since its workers cannot be asked yet."""
+        """Return whether workers can import the library, assuming that a remote cluster's can.
+
+        This is asked before any remote worker has started, so the assumption cannot be checked.
+        """
         return self.cluster.settings.address is not None or super().has_library(name)
 
     def place(self, job: ModelJob) -> ReplicaPoolShape:

@@ -15,10 +15,10 @@ from evalcluster.privacy import environment
 
 @contextmanager
 def on_loopback() -> Iterator[None]:
-    """Make a Ray that is started in this context listen on loopback alone.
+    """Make a Ray that is started within this context listen only on the loopback interface.
 
-    Ray reads its switch on import, so the constant is for this process, and the variable is for
-    Ray's child processes.
+    Ray reads the environment variable for this when it is imported. So the variable is set for
+    Ray's child processes, and the constant that Ray has already read from it is patched here.
     """
     before = ray_constants.ENABLE_RAY_CLUSTER
     ray_constants.ENABLE_RAY_CLUSTER = False
@@ -40,8 +40,10 @@ def find_free_port() -> int:
 
 
 class DatasetStopper(ExecutionCallback):
-    """A dataset stopper ends a running dataset. Ray Data has no public way to stop a pool that is
-    stuck, or to free its GPUs."""
+    """This Ray Data callback keeps a handle on each running dataset, so that it can be stopped.
+
+    Ray Data has no public way to stop a dataset whose actors are stuck, or to free their GPUs.
+    """
 
     #: This maps each thread that iterates over a dataset to Ray Data's executor for that dataset.
     _executors: ClassVar[dict[threading.Thread, Any]] = {}
@@ -51,7 +53,7 @@ class DatasetStopper(ExecutionCallback):
 
     @classmethod
     def stop(cls, thread: threading.Thread) -> None:
-        """Stop the dataset that the thread iterates over, once the dataset has started."""
+        """Stop the Ray dataset that `thread` iterates over, after waiting for it to start."""
         while thread.is_alive() and thread not in cls._executors:
             thread.join(0.1)
         if executor := cls._executors.pop(thread, None):
@@ -59,7 +61,10 @@ class DatasetStopper(ExecutionCallback):
 
 
 def on_train_controller_start(action: Callable[[], None]) -> Any:
-    """Return a Ray Train callback that runs `action` in the controller's actor when it starts."""
+    """Return a Ray Train callback that runs `action` when Ray Train's controller actor starts.
+
+    The action runs inside that actor, which is the one that manages the training workers.
+    """
     # Ray Train is an optional extra, so it is imported only here.
     from ray.train.v2._internal.execution.callback import ControllerCallback
 

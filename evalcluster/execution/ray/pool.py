@@ -29,10 +29,11 @@ from evalcluster.execution.ray.internals import DatasetStopper
 
 
 class RayPool(WorkerPool):
-    """A Ray pool runs a job on Ray Data actors, and replaces an actor that dies.
+    """A Ray pool makes one model's calls on Ray Data actors, and replaces an actor that dies.
 
-    A dead actor's batches are dropped, for a later round to make. Ray's own retries would wait for
-    ever for a node that is gone, and would never get past an item that kills its actor.
+    A dead actor's batches of items are dropped. Their calls are then still missing from the store,
+    so the sweep runner schedules them again. Ray's own retries are not used, since they would wait
+    for ever for a node that is gone, and would never get past an item that kills its actor.
     """
 
     def __init__(
@@ -77,9 +78,11 @@ class RayPool(WorkerPool):
             raise
 
     def started_items(self) -> set[tuple[str, str]]:
-        """Return the items that reached an actor, which is known only where items go one at a time.
+        """Return the (cell name, item id) of each item that an actor began to work on.
 
-        The item after a crash may be sent to the dead actor, and must not be blamed.
+        This is tracked only while items run one at a time, to find which of them crashes its actor.
+        Otherwise the set is empty. After a crash, Ray may send the next item to the dead actor, and
+        that item is then lost without having begun, so it must not be blamed for the crash.
         """
         if (started := self._started_items) is None:
             return set()
@@ -108,7 +111,11 @@ class RayPool(WorkerPool):
             self._failure = self._failure or arrival["failure"][0].as_py()
 
     def _drain(self, dataset: Dataset) -> None:
-        """Queue the dataset's results. This runs on its own thread, as it can block for ever."""
+        """Iterate over the dataset, and queue each output batch for `poll` to read.
+
+        The last entry queued is None, or the exception that ended the dataset. This method runs on
+        its own thread, because the iteration can block for ever.
+        """
         try:
             for batch in dataset.iter_batches(
                 batch_size=None, batch_format="pyarrow", prefetch_batches=0
@@ -122,9 +129,10 @@ class RayPool(WorkerPool):
 
 
 class BatchFileDatasource(Datasource):
-    """This data source keeps batches in a file on the driver's node, and reads them there.
+    """This Ray Data source streams batches of work from a file on the driver's node.
 
-    The driver's memory stays flat, and nodes need no shared disk.
+    The file keeps the batches out of the driver's memory. Ray reads it on that same node, so the
+    cluster needs no shared disk.
     """
 
     def __init__(self, path: Path, batches: Iterable[list[WorkItem]]) -> None:

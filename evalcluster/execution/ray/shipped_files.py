@@ -17,23 +17,27 @@ from evalcluster.training.folder import files_in, unpack
 
 @dataclass(frozen=True)
 class ModelFileBundle:
-    """This bundle holds the files of an adapter or a trained encoder, to be sent through Ray."""
+    """This bundle sends the files of a LoRA adapter or a fine-tuned encoder to other Ray nodes."""
 
     #: This refers to the files in Ray's object store.
     files: Any
 
     @classmethod
     def of(cls, model: Model) -> "ModelFileBundle | None":
-        """Put the model's files in Ray's object store, or return None if it has none to ship."""
+        """Put a model's adapter or fine-tuned files in Ray's object store, and return their bundle.
+
+        Return None if the model has no such files.
+        """
         if not loads_checkpoint(model) or not (model.adapter or training_record_of(model)):
             return None
         return cls(ray.put(files_in(Path(model.adapter or model.path))))
 
 
 def on_this_node(model: Model, shipped_files: ModelFileBundle | None, scratch: Path) -> Model:
-    """Unpack any shipped files, and return the model with paths that are valid on this node.
+    """Unpack any model files sent from the driver, and return the model with this node's paths.
 
-    A folder that is not shipped must be on this node already, with the same files as the driver's.
+    A local model folder that was not sent must exist on this node already, with the same files as
+    on the driver.
     """
     if loads_checkpoint(model) and (model.adapter or not shipped_files):
         check_same_files(model)

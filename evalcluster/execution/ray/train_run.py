@@ -1,4 +1,4 @@
-"""This module runs one attempt at a training job on Ray Train, and streams its events."""
+"""This module runs one attempt at training on Ray Train, and streams its steps and checkpoints."""
 
 import os
 import tempfile
@@ -59,7 +59,10 @@ def stream_training(
 
 
 class _TrainingThread(threading.Thread):
-    """This thread runs Ray's `fit`, which blocks, and on the main thread would take Ctrl-C."""
+    """This thread runs Ray Train's blocking `fit`, and receives the training workers' events.
+
+    On the main thread, `fit` would intercept Ctrl-C before evalcluster could handle it.
+    """
 
     def __init__(
         self, job: TrainingJob, shape: ReplicaPoolShape, start: FileContents, scratch: str
@@ -97,7 +100,11 @@ class _TrainingThread(threading.Thread):
                 log_exception("Ray Train's run has failed.")
 
     def next_event(self) -> Any:
-        """Return the next event from the workers, or None if a second passes without an event."""
+        """Return the training workers' next event, or None if none arrives within a second.
+
+        The queue also delivers the handle of Ray Train's controller actor. That handle is saved for
+        `close`, and None is returned.
+        """
         with suppress(Empty):
             if not isinstance(event := self._events.get(timeout=_TICK_SECONDS), ActorHandle):
                 return event
@@ -105,7 +112,11 @@ class _TrainingThread(threading.Thread):
         return None
 
     def close(self) -> None:
-        """Abort the run through its controller, because only the controller can free the GPUs."""
+        """Abort the training, and wait a limited time for this thread to end.
+
+        The abort is sent to Ray Train's controller actor, because only that actor can release the
+        training workers' GPUs.
+        """
         self._closing, deadline = True, time.monotonic() + _SECONDS_TO_STOP
         while self.is_alive() and time.monotonic() < deadline:
             if self._controller:
@@ -115,7 +126,11 @@ class _TrainingThread(threading.Thread):
 
 
 def _send_own_handle(events: Queue) -> None:
-    """Send the controller's actor handle to the driver, as Ray Train has no public way to stop."""
+    """Put the handle of the current Ray actor on `events`, for the driver to receive.
+
+    This runs inside Ray Train's controller actor. The driver needs that handle to abort the
+    training, because Ray Train has no public way to stop a run.
+    """
     events.put(ray.get_runtime_context().current_actor)
 
 
@@ -132,7 +147,11 @@ class _SharedGpuBackendConfig(BackendConfig):
 
 
 def _train_on_worker(job: TrainingJob, start: FileContents, events: Queue) -> None:
-    """Run one worker's training. A failure is sent as an event, as Ray would bury its message."""
+    """Run the training loop on one Ray Train worker, starting from the checkpoint `start`.
+
+    Progress is put on `events`. So is any error, because Ray would bury the message of a raised one
+    in its own traceback.
+    """
     from torch.distributed import DistError
 
     try:
@@ -148,9 +167,10 @@ def _train_on_worker(job: TrainingJob, start: FileContents, events: Queue) -> No
 
 
 def _join_group(scratch: Path) -> int:
-    """Join the workers' torch process group, and return the group's size.
+    """Join this training worker to the torch process group, and return the number of workers.
 
-    Torch's own rendezvous listens on every address, so workers on a single node meet in a file.
+    Torch's TCP rendezvous would open a port on every network interface. So if all the workers are
+    on one node, they find each other through a file in `scratch` instead.
     """
     import torch
     from ray.train import get_context

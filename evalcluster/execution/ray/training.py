@@ -20,7 +20,11 @@ def run_training(
     announce: Announcer,
     on_step: Callable[[TrainStep], None],
 ) -> None:
-    """Train a model into its folder, keeping each checkpoint and resuming from the latest."""
+    """Train a model on Ray Train, and save its checkpoints and final weights in `folder`.
+
+    Training resumes from the folder's latest checkpoint, if there is one. It does so again after a
+    worker is lost, a limited number of times.
+    """
     announce("waiting for Ray")
     from evalcluster.execution.ray.train_run import stream_training
 
