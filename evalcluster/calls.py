@@ -55,7 +55,7 @@ class Generate:
 class Choose:
     """This request asks for the probability of each verdict label as the model's next words.
 
-    The model's turn is begun for it with the text `lead`.
+    The model's reply is prefilled with the text `lead`, and each label is scored as what follows.
     """
 
     messages: tuple[Message, ...]
@@ -85,9 +85,10 @@ class PromptSpan(NamedTuple):
 
 @dataclass(frozen=True)
 class Attend:
-    """This request asks how much attention a prompt's last token pays to each span in SPANS.
+    """This request asks how much attention a prompt's last token pays to each part of the prompt.
 
-    The text `lead` is added to the prompt first.
+    `spans` locates the parts, such as the passage and the question. The model's reply is prefilled
+    with the text `lead`, which counts as the end of the prompt.
     """
 
     messages: tuple[Message, ...]
@@ -99,8 +100,10 @@ Request = Generate | Choose | Classify | Attend
 
 
 class LabelProbs(NamedTuple):
-    """This record holds every verdict label's probability at one place where a reply wrote a
-    label."""
+    """This record holds the probabilities of all verdict labels at one position in a reply.
+
+    It is a position where the model wrote one of the labels, so they show how sure it was.
+    """
 
     position: int
     probabilities: tuple[float, ...]
@@ -136,8 +139,8 @@ class Reply:
     def worth_retrying(self) -> bool:
         """Return whether a later run should make this call again.
 
-        Errors are retried. So is a prompt that a server refused as too long, because a server's
-        limit is unknown and may have been raised.
+        A call that failed is retried. So is a prompt that an API server refused as too long,
+        because evalcluster does not know the server's context limit, which may have been raised.
         """
         return self.status in LEFT_OUT and not self.window
 
@@ -156,9 +159,10 @@ _keys: WeakKeyDictionary[Request, str] = WeakKeyDictionary()
 
 
 def key_of(request: Request) -> str:
-    """Return the hash that identifies a request among the calls of one model.
+    """Return the hash under which a request's reply is stored, among the calls of one model.
 
-    Unset fields are left out, so that adding a field later does not change the stored keys.
+    Fields that are None are left out, so that adding an optional field to a request class does not
+    change the keys of the calls that are already stored.
     """
     if not (key := _keys.get(request)):
         fields = {name: value for name, value in vars(request).items() if value is not None}

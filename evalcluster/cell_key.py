@@ -5,7 +5,11 @@ from dataclasses import dataclass, field, replace
 
 @dataclass(frozen=True, kw_only=True)
 class VariantKey:
-    """A variant key says how a cell's prompt differs from the plain one, which has no parts."""
+    """A variant key names a cell's template, strategy, rubric and probe.
+
+    It also notes whether the gold answer is shown, and whether the format's prompt is paraphrased.
+    Every field is empty or false for the plain cell.
+    """
 
     #: The names of the template, the strategy and the rubric, where the sweep has a choice.
     template: str = ""
@@ -20,7 +24,7 @@ class VariantKey:
 
     @property
     def parts(self) -> tuple[str, ...]:
-        """Return the parts that are set, each in a form such as "strategy=reason"."""
+        """Return a "name=value" text for each field that is set, such as "strategy=reason"."""
         values = {
             "template": self.template,
             "strategy": self.strategy,
@@ -33,7 +37,10 @@ class VariantKey:
 
     @property
     def as_chosen(self) -> "VariantKey":
-        """Return the key without `paraphrased`, which is not a choice of the user's."""
+        """Return a copy with only what the user chose, which means with `paraphrased` cleared.
+
+        evalcluster sets that flag itself, when it uses its own wording for a format's prompt.
+        """
         return replace(self, paraphrased=False)
 
     def __str__(self) -> str:
@@ -56,7 +63,7 @@ class CellKey:
         return names | {"variant": str(self.variant)}
 
     def with_probe(self, probe: str) -> "CellKey":
-        """Return the key of the same cell under a probe, or under none if the name is empty."""
+        """Return a copy of this key with the named probe, or with no probe if `probe` is ""."""
         return replace(self, variant=replace(self.variant, probe=probe))
 
     def __str__(self) -> str:

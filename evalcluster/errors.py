@@ -28,7 +28,7 @@ class ModelError(Exception):
 
 
 class WorkerLostError(ModelError):
-    """This error means that a model's worker was lost, so another attempt may get further."""
+    """This error means that a process that ran a model was lost, so a retry may succeed."""
 
 
 class EngineCrashError(ModelError):
@@ -53,16 +53,18 @@ def describe(error: BaseException) -> str:
 
 
 def plugins_among(*parts: object) -> list[type]:
-    """Return the classes of the given objects that are defined outside evalcluster."""
+    """Return the classes of those objects that are plug-ins, meaning not defined in evalcluster."""
     classes = [type(part) for part in parts if part is not None]
     return [cls for cls in classes if not cls.__module__.startswith("evalcluster.")]
 
 
 @contextmanager
 def blame_plugins(*parts: object) -> Iterator[None]:
-    """Turn an exception into a UsageError that names a plug-in, if any given object is a plug-in.
+    """Report an exception in the `with` block as a plug-in's fault, if one of `parts` is a plug-in.
 
-    The exception is then taken to be the mistake of the plug-in's author.
+    `parts` are the objects that the block uses, and a plug-in is one whose class is defined outside
+    evalcluster. The exception then becomes a UsageError that names the class and its failing line.
+    If there is no plug-in, the exception is raised unchanged.
     """
     try:
         yield

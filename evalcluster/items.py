@@ -22,8 +22,8 @@ class RecordedOutput(NamedTuple):
 class Item:
     """An item is a question to answer, a response to grade, or a pair of responses to compare.
 
-    These have no responses, one and two. Items that each hold one response to the same prompt,
-    under the same rubric, form a candidate set.
+    `responses` is empty for a question, and otherwise holds one response or two. Items that each
+    hold one response to the same prompt, under the same rubric, form a candidate set.
     """
 
     id: str
@@ -110,7 +110,12 @@ def may_leak_label(item: Item, other: Item) -> bool:
 def group_with_parallels(
     items: Sequence[Item], key: Callable[[Item], Hashable]
 ) -> list[list[Item]]:
-    """Group the items that share a key or a parallel id, ordered by each group's first item."""
+    """Split the items into lists, keeping together those with the same `key(item)` or
+    `parallel_id`.
+
+    Versions of one item, such as its translations, share a `parallel_id`. Both links are followed
+    transitively. The lists are in the order in which their first items appear.
+    """
     leaders: dict[Hashable, Hashable] = {}
 
     def leader(name: Hashable) -> Hashable:
@@ -129,6 +134,9 @@ def group_with_parallels(
 
 
 def usual_scale(ratings: Sequence[float]) -> tuple[int, int] | None:
-    """Return the smallest usual rating scale that holds all the ratings, or None if none does."""
+    """Return the ends of the narrowest common scale, such as 1 to 5, that holds all the ratings.
+
+    Return None if no common scale holds them.
+    """
     lowest, highest = min(ratings), max(ratings)
     return next((ends for ends in _USUAL_SCALES if ends[0] <= lowest and highest <= ends[1]), None)

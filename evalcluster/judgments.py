@@ -17,8 +17,10 @@ NO_ANSWER = "Its author gave no answer."
 
 
 class CallUsage(NamedTuple):
-    """Call usage is the tokens, time and money that a judge's own calls took. None means
-    unknown."""
+    """Call usage is the tokens, time and money that a judge's calls took. None means unknown.
+
+    It does not include the calls to other models, such as an oracle.
+    """
 
     prompt_tokens: float | None = None
     reply_tokens: float | None = None
@@ -36,7 +38,8 @@ class CallUsage(NamedTuple):
 class Judgment:
     """A judgment is one judge's result on one item, and becomes one row of the judgments table.
 
-    A and B name the item's own first and second responses, whichever the judge was shown first.
+    In every field, A is the response that the item lists first and B is the other, even if the
+    judge was shown them in the swapped order.
     """
 
     status: Status

@@ -1,5 +1,8 @@
-"""This module computes stable hashes. Stores are keyed by them, so the encoding may never
-change."""
+"""This module computes the hashes that serve as keys for stored calls and other records.
+
+The way that values are encoded and hashed must never change, or existing stores would stop
+matching.
+"""
 
 import hashlib
 import json

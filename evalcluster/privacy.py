@@ -1,4 +1,4 @@
-"""This module turns off libraries' telemetry, and keeps secrets out of all that is written."""
+"""This module turns off third-party libraries' telemetry, and hides secrets in logs and outputs."""
 
 import os
 import re

@@ -19,7 +19,10 @@ LOG_FILE = "evalcluster.log"
 
 
 class RunStatus(NamedTuple):
-    """A run status says how a run or a report ended, and where its tables were written."""
+    """A run status says whether any cell or the gate failed, and where the result tables are.
+
+    It is the outcome of running a sweep, or of reporting again on a finished run.
+    """
 
     output_dir: Path
     tables_folder: Path

@@ -17,8 +17,10 @@ DEFAULT_SCALE = (1, 10)
 class TaskSpec:
     """A task spec holds the question that a judge is asked, and the answers that it may give.
 
-    It is settled once for each cell, on the whole benchmark, so that `limit` cannot change it. A
-    config or an export can pin it, so that the labels cannot change it either.
+    By default it is inferred from the labels: for example, a tie is offered if some labels are
+    ties. That is done once for each cell, on the whole benchmark, so that running fewer items with
+    the setting `limit` cannot change it. A config or an export can also state it outright, so that
+    it does not depend on the labels at all.
     """
 
     question: Question

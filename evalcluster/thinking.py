@@ -1,4 +1,7 @@
-"""This module removes the blocks in which reasoning models think aloud, which are never graded."""
+"""This module strips a reasoning model's thinking, such as <think>...</think>, from its replies.
+
+Only the text after the thinking is graded or parsed for a verdict.
+"""
 
 #: This mapping gives the text that ends a thinking block for each text that opens one. The entries
 #: are for most models, Mistral, Gemma and gpt-oss, in that order.

@@ -1,8 +1,12 @@
-"""These metrics show where a model's last prompt token looks, and what its verdict depends on.
+"""These metrics show which parts of a prompt a model attends to, and which its verdict depends on.
 
-An item's attention is the mean over heads, and over layers unless a layer is named. Groups are
-resampled. Attention fills little of the range from 0 to 1, so intervals take the range that was
-seen.
+Attention is measured from the prompt's last token to each part, such as the passage or the
+question. It is averaged over heads, and also over layers unless a metric is for one layer.
+Dependence is measured by changing the answer or removing the passage, and judging again.
+
+Intervals come from a bootstrap over groups of related items. Attention values fill little of the
+range from 0 to 1, so an interval takes the lowest and highest observed values as the possible
+range.
 """
 
 from collections.abc import Iterator
@@ -20,9 +24,10 @@ _BY_LAYER_AND_VERDICT = ("context_attention_ratio", "candidate_attention")
 
 
 def points(rows: JudgmentFrame) -> Iterator[tuple[SliceKey, float | None, dict[str, Statistic]]]:
-    """Yield the attention metrics with their slice and layer. The layer None is the mean of all.
+    """Yield (slice key, layer, metrics by name) for a cell that measured attention.
 
-    The slices are all rows, the rows with a right verdict, and the rows with a wrong verdict.
+    Layers are numbered from 1, and None stands for the mean over all layers. There are three
+    slices: all rows, the rows with a right verdict, and the rows with a wrong verdict.
     """
     given = rows.answered & np.asarray(rows.table["evaluation_attention"].is_valid())
     if not given.any():
@@ -51,11 +56,12 @@ def points(rows: JudgmentFrame) -> Iterator[tuple[SliceKey, float | None, dict[s
 
 
 def _shares(rows: JudgmentFrame, prompt: str, given: Mask) -> dict[str, Floats]:
-    """Return one prompt's attention in each of its forms, keyed by the suffix of the metrics'
-    names.
+    """Return the attention on each part of the "generation" or the "evaluation" prompt.
 
-    Each array is rows by layers by spans. The sink, which is the first token, is not a span of its
-    own.
+    Each array has the shape (rows, layers, parts), and is valid only in the rows that `given`
+    marks. The keys are suffixes of metric names, and say how the prompt's first token, the
+    attention sink, is treated. "" counts it as part of the instructions. "_without_sink" drops it
+    and renormalises. "_per_token" drops it and divides by each part's number of tokens.
     """
     values, counts = (
         np.array(rows.table[f"{prompt}_{what}"].filter(given).to_pylist(), dtype=float)
@@ -76,7 +82,12 @@ def _shares(rows: JudgmentFrame, prompt: str, given: Mask) -> dict[str, Floats]:
 def _statistics(
     rows: JudgmentFrame, shares: dict[str, dict[str, Floats]], members: Mask, layers: slice
 ) -> dict[str, Statistic]:
-    """Return the attention on each span under each prompt, averaged over the given layers."""
+    """Return the mean attention on each part of the prompt, over `layers` and the rows `members`.
+
+    There are metrics for the prompt in which the model answers and for the prompt in which it
+    judges, and the ratio of the attention on the passage in the two. `shares` maps each prompt's
+    name to its result from `_shares`.
+    """
     found: dict[str, Statistic] = {}
     for suffix in shares["evaluation"]:
         means = {prompt: shares[prompt][suffix][:, layers].mean(axis=1).T for prompt in _PROMPTS}
@@ -95,7 +106,10 @@ def _statistics(
 
 
 def _ratio(rows: JudgmentFrame, above: Floats, below: Floats, members: Mask) -> Statistic:
-    """Return the ratio of two means, bounded by the range of the single rows' ratios."""
+    """Return the mean of `above` divided by the mean of `below`, over the rows `members`.
+
+    The 95% interval takes the lowest and the highest ratio in any one row as the possible range.
+    """
     usable = members & np.isfinite(above) & (below > 0)
     seen = above[usable] / below[usable]
     return rows.sample.ratio(
@@ -104,9 +118,11 @@ def _ratio(rows: JudgmentFrame, above: Floats, below: Floats, members: Mask) -> 
 
 
 def _counterfactual_statistics(rows: JudgmentFrame, members: Mask) -> dict[str, Statistic]:
-    """Return how verdicts react when the answer is swapped for a wrong one or the passage withheld.
+    """Return how often a verdict changes when the judge is asked again with an altered prompt.
 
-    Each rate is over the rows that have both the original verdict and the new verdict.
+    One alteration replaces the judged answer with a wrong answer, the decoy, and the other removes
+    the passage. The share of decoys that pass is also given. Each rate is over the rows in
+    `members` that have a verdict both before and after the alteration.
     """
     sample, verdict = rows.sample, rows.text("verdict")
     decoy, withheld = rows.text("decoy_verdict"), rows.text("withheld_verdict")

@@ -1,4 +1,4 @@
-"""This module measures whether a judge beats the baselines, which cost nothing to run."""
+"""This module measures whether a judge beats trivial rules, such as "take the longer response"."""
 
 from collections.abc import Mapping
 
@@ -11,7 +11,8 @@ from evalcluster.metrics.stats.bootstrap import Floats, Statistic
 def gain_over_best_baseline(statistics: Mapping[str, Statistic], headline: str) -> Statistic | None:
     """Return the headline metric minus its best baseline, or None if the metric has no baselines.
 
-    The best baseline is chosen afresh in each resample of groups, and never counts as below 0.
+    `statistics` holds both the metric and its baselines, by name. The best baseline is chosen again
+    in each bootstrap resample. If it is negative, as a correlation can be, 0 is used instead.
     """
     specs = baselines_of(headline)
     if not specs:

@@ -1,7 +1,8 @@
-"""These metrics measure what is gained by taking the candidate that a judge scores highest.
+"""These metrics measure best-of-N selection, which picks the candidate with the highest score.
 
-Every metric is over candidate sets, which may differ in size, and groups are resampled. Tied top
-scores share the pick, and a candidate with no score ranks last.
+The metrics are computed over candidate sets, which may differ in size. If several candidates tie
+for the top score, each is equally likely to be picked. A candidate with no score ranks last.
+Intervals come from a bootstrap over groups of related items.
 """
 
 from collections.abc import Iterator
@@ -24,9 +25,12 @@ _ROUNDING = 1e-9
 
 @dataclass(frozen=True, kw_only=True)
 class BestOfNOutcomes:
-    """These outcomes hold each candidate set's label for the pick, the best and a random choice.
+    """These outcomes compare the judge's pick from each candidate set with the best and a random
+    pick.
 
-    Each value is an expected label. It is read at one row of its set, which `counted` marks.
+    `pick`, `best` and `random` hold the expected numeric label (a rating, or 1 for a pass) of the
+    candidate that is chosen in each way. The arrays have an entry for each judgment row, but only
+    the entries that the mask `counted` marks are used, one for each set.
     """
 
     rows: JudgmentFrame
@@ -41,22 +45,26 @@ class BestOfNOutcomes:
 
     @property
     def possible_gain(self) -> Floats:
-        """Return a perfect pick's gain over a random pick. The gain is exactly 0 in a set whose
-        labels are all equal."""
+        """Return, for each candidate set, its best label minus the label of a random pick.
+
+        Rounding error is removed, so the result is exactly 0 where a set's labels are all equal.
+        """
         low, high = self._label_range
         possible_gain = self.best - self.random
         return np.where(possible_gain > _ROUNDING * (high - low), possible_gain, 0)
 
     @property
     def gain(self) -> Floats:
-        """Return the judge's pick's gain over a random pick, in each set."""
+        """Return, for each candidate set, the label of the judge's pick minus a random pick's."""
         return np.where(self.possible_gain > 0, self.pick - self.random, 0)
 
     def statistics(self) -> dict[str, Statistic]:
-        """Return recovery, regret, the three mean labels and the cost of a pick.
+        """Return the best-of-N metrics by name.
 
-        Recovery is the mean gain over the mean possible gain, so a set with nothing to gain does
-        not affect it.
+        `pick_value`, `best_value` and `random_value` are the mean labels of the judge's pick, the
+        best candidate and a random candidate. `regret` is best minus pick. `recovery` is (pick -
+        random) / (best - random), so a set whose labels are all equal does not affect it.
+        `pick_calls` is the mean number of judgments that one pick takes.
         """
         sample, counted, (low, high) = self.rows.sample, self.counted, self._label_range
         calls = self.calls[counted]
@@ -84,11 +92,12 @@ def curve_sizes(largest: int) -> list[int]:
 
 
 class CandidateSets:
-    """Candidate sets group a cell's rows by the prompt whose responses compete to be picked.
+    """This class groups a cell's rows into candidate sets, and computes values for each set.
 
-    A value for a set is repeated at each of its rows, and `counted` marks one row of each set. A
-    set does not count if any of its rows is left out or unlabelled, since that row may have been
-    its best.
+    Every array has an entry for each row, so a set's value is repeated at all of its rows. The mask
+    `counted` marks one row of each set that the metrics use. Such a set has at least two rows, and
+    none that is unlabelled or excluded from the metrics (as after a failed call), since that row
+    might have been the best candidate.
     """
 
     def __init__(self, rows: JudgmentFrame) -> None:
@@ -116,22 +125,28 @@ class CandidateSets:
         return (low - lowest).astype(float), (high - low).astype(float)
 
     def chance_of_pick(self, scores: Floats, n: int | None = None) -> Floats:
-        """Return each row's exact chance of being picked from a random subset of `n` candidates.
+        """Return each row's chance of being picked as the best of `n` random candidates of its set.
 
-        A row can be picked only if it has the subset's top score. Without `n`, the whole set is
-        used.
+        To be picked, a row must be among the `n` and have their top score, with ties broken at
+        random. The chance is computed exactly, without sampling. If `n` is None, the whole set
+        competes.
         """
         (below, tied), drawn = self.ranking(scores), n or self.size
         subsets = np.maximum(comb(self.size, drawn), 1)
         return np.asarray((comb(below + tied, drawn) - comb(below, drawn)) / subsets / tied)
 
     def pick_value(self, scores: Floats, n: int | None = None) -> Floats:
-        """Return the expected label of the candidate that is picked from `n` of each set's
-        candidates."""
+        """Return each set's expected label for the top scorer among `n` random candidates.
+
+        If `n` is None, the whole set competes. A set's value is repeated at each of its rows.
+        """
         return self.total(self.chance_of_pick(scores, n) * self.numeric_labels)
 
     def top1(self, scores: Floats) -> Floats:
-        """Return the chance that the pick from each set has the set's best label."""
+        """Return each set's chance that its top scorer, with random tie-breaks, has its best label.
+
+        A set's value is repeated at each of its rows.
+        """
         return self.total(
             self.chance_of_pick(scores) * (self.chance_of_pick(self.numeric_labels) > 0)
         )
@@ -145,7 +160,11 @@ class CandidateSets:
 
 
 def statistics(rows: JudgmentFrame) -> dict[str, Statistic]:
-    """Return the metrics of best of N by score, or nothing if no candidate set counts."""
+    """Return the metrics of picking the highest-scoring response from each candidate set.
+
+    The result is empty unless some set has two or more responses, all labelled and none excluded
+    from the metrics.
+    """
     sets, sample, score = CandidateSets(rows), rows.sample, rows.numbers("score")
     if not sets.counted.any():
         return {}
@@ -167,9 +186,12 @@ def statistics(rows: JudgmentFrame) -> dict[str, Statistic]:
 
 
 def curves(rows: JudgmentFrame) -> Iterator[tuple[float, dict[str, Statistic]]]:
-    """Yield the best-of-N metrics at each N, and then the recovery at each share of sets routed.
+    """Yield the points of two curves, each point as (x, metrics by name).
 
-    The point at N is over the sets that have at least N candidates.
+    On the first curve, x is N, and the metrics are those of best-of-N over the candidate sets with
+    at least N candidates. On the second, x is the share of sets that are handed to a perfect judge:
+    either those whose top two scores are closest, or random ones. Its metric is recovery, the share
+    of a perfect pick's gain over a random pick that is achieved.
     """
     sets, score = CandidateSets(rows), rows.numbers("score")
     if not sets.counted.any():
@@ -197,8 +219,11 @@ def _picks(
 
 
 def _routing(rows: JudgmentFrame, sets: CandidateSets, score: Floats) -> ConfidenceRouter:
-    """Return a router that lets the labels make the pick in the sets whose top two scores are
-    closest."""
+    """Return a router that hands the judge's least certain candidate sets to a perfect judge.
+
+    The judge is less certain of a set the closer its top two scores are. The perfect judge always
+    picks the candidate with the best label.
+    """
     picks = _picks(rows, sets, score)
     margin, possible_gain = sets.margin(score), picks.possible_gain
     return ConfidenceRouter(
@@ -207,7 +232,7 @@ def _routing(rows: JudgmentFrame, sets: CandidateSets, score: Floats) -> Confide
 
 
 def _tie_rate(rows: JudgmentFrame, sets: CandidateSets, score: Floats) -> Statistic:
-    """Return the share of equal scores, among the pairs of scored candidates within a set."""
+    """Return how often two candidates of the same set, both with a score, have equal scores."""
     rivals, tied = sets.total(rows.parsed) - 1, sets.ranking(score)[1] - 1
     return rows.sample.ratio(tied, rivals, rows.parsed & (rivals > 0))
 
@@ -215,17 +240,19 @@ def _tie_rate(rows: JudgmentFrame, sets: CandidateSets, score: Floats) -> Statis
 def _within_and_between(
     rows: JudgmentFrame, sets: CandidateSets, score: Floats
 ) -> dict[str, Statistic]:
-    """Return the overall and within-set correlations, and the share of variance between sets.
+    """Return metrics that show whether scores tell responses apart, or only their prompts.
 
-    The last two use the rows that have a score and a label, in sets that have at least two such
-    rows.
+    `pearson` is the correlation between score and label over all rows. `within_prompt_r` is that
+    correlation after each candidate set's means are subtracted. `between_prompt_share` is the share
+    of the scores' variance that lies between sets. The last two use only the rows with a score and
+    a label, in sets that have at least two such rows.
     """
     usable = rows.scored & rows.parsed
     size = sets.total(usable)
     usable &= size > 1
 
     def within(values: Floats) -> Floats:
-        """Subtract each set's mean from its values. The result is exactly 0 in a constant set."""
+        """Return each value minus its candidate set's mean, or exactly 0 in a constant set."""
         values = np.where(usable, values, np.nan)
         varies = sets.ranking(values)[1] < size
         mean = sets.total(np.nan_to_num(values)) / np.maximum(size, 1)

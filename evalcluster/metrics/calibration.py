@@ -1,4 +1,5 @@
-"""The calibration curve shows whether a judge is right as often as it is confident."""
+"""The calibration curve shows whether verdicts given with 80% confidence are right 80% of the
+time."""
 
 from collections.abc import Iterator
 
@@ -11,10 +12,12 @@ from evalcluster.metrics.stats.bootstrap import Statistic
 
 
 def curve(rows: JudgmentFrame, pairs: bool) -> Iterator[tuple[float, dict[str, Statistic]]]:
-    """Yield the mean accuracy and the mean confidence in each bin of confidence that has verdicts.
+    """Yield the calibration curve: (middle of a confidence bin, its mean accuracy and confidence).
 
-    Each point's `x` is the middle of its bin. Ties are scored as they are in accuracy, and groups
-    are resampled.
+    A verdict's confidence is its judge's highest probability, and empty bins are skipped. `pairs`
+    is true for verdicts on pairs, and false for pass/fail verdicts. A verdict of "tie" is half
+    right, unless ties are a class of label. Intervals come from a bootstrap over groups of related
+    items.
     """
     if pairs:
         chances, right = (

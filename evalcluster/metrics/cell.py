@@ -1,4 +1,4 @@
-"""This module computes one cell's own metrics, and declares the schemas of the output tables.
+"""This module computes the metrics that need only one cell, and declares two output tables.
 
 METRICS is the schema of metrics.parquet, and COMPARISONS is that of comparisons.parquet.
 """
@@ -37,7 +37,8 @@ COMPARISONS = pa.schema(
 def cell_metrics(rows: JudgmentFrame, family: str | None) -> list[MetricRow]:
     """Return every metric of one cell, over all of its items and over each slice.
 
-    Without a metric family, return only the share of rows that has each status.
+    `family` names the set of metrics that suits the cell, such as "pairwise" or "ratings". If it is
+    None, the only metrics are the shares of rows with each status.
     """
     if not rows.judgments.num_rows:
         return []
@@ -70,7 +71,11 @@ def metrics_table(rows: Iterable[MetricRow], cell_columns: Mapping[str, str | No
 
 
 def slices(rows: JudgmentFrame) -> Iterator[tuple[SliceKey, Mask]]:
-    """Yield the rows of all items, of each slice, and of each subset within each language."""
+    """Yield the key and the row mask of each slice for which metrics are reported.
+
+    These are the whole cell, each slice that the items name, and, if there are few enough of them,
+    each combination of a language and a subset.
+    """
     yield ALL_ITEMS, rows.status != ""
     for name, by_value in rows.slices.items():
         yield from ((SliceKey.of(name, value), members) for value, members in by_value.items())
@@ -81,7 +86,7 @@ def slices(rows: JudgmentFrame) -> Iterator[tuple[SliceKey, Mask]]:
 
 
 def _estimates(rows: JudgmentFrame, family: str | None) -> dict[str, Estimate]:
-    """Estimate the metrics that every slice has."""
+    """Return the metrics that are computed alike for a whole cell and for any slice of it."""
     if family is None:
         return rows.sample.estimate(rows.status_shares())
     scoring, statistics = rows.scoring, FAMILIES[family].statistics(rows)
@@ -98,7 +103,11 @@ def _estimates(rows: JudgmentFrame, family: str | None) -> dict[str, Estimate]:
 def _curves_and_contrasts(
     rows: JudgmentFrame, family: str
 ) -> Iterator[tuple[SliceKey, float | None, dict[str, Statistic]]]:
-    """Yield the statistics that need the whole cell, each with its slice and its `x`."""
+    """Yield the metrics that are computed once for a cell, and not again for each slice.
+
+    They include curves and the gaps between slices. Each result is (slice key, x, metrics by name),
+    where x is a position on a curve, such as the N of best-of-N, or None for a single figure.
+    """
     yield from attention.points(rows)
     for key, statistics in gaps.gaps(rows, FAMILIES[family]):
         yield key, None, statistics

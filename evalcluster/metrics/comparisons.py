@@ -22,15 +22,17 @@ PairingUnit = Literal["id", "candidate_set"]
 
 @dataclass(frozen=True, eq=False)
 class ComparisonSide:
-    """A comparison side is one cell's judgments, with the family that computes their metrics."""
+    """This is one of the cells in a comparison: its judgments, and the metrics that suit them."""
 
     rows: JudgmentFrame
     family: MetricFamily
 
 
 class PairedDifference(NamedTuple):
-    """A paired difference is one cell's metric minus another cell's, on the units that both
-    have."""
+    """A paired difference is one cell's metric minus another cell's, measured on the same data.
+
+    It uses only the items, or the candidate sets, that both cells have.
+    """
 
     #: These are the positions of the two sides. The difference is the first minus the second.
     sides: tuple[int, int]
@@ -48,9 +50,12 @@ class PairedDifference(NamedTuple):
 def compare(
     sides: Sequence[ComparisonSide], metrics: Sequence[str], unit: PairingUnit = "id"
 ) -> Iterator[PairedDifference]:
-    """Yield the difference in each metric between each two sides. Groups are resampled.
+    """Yield the paired difference in each metric for every pair of the cells in `sides`.
 
-    A metric's p-values are adjusted for all of the pairs of sides that have that metric.
+    `unit` says whether two cells are matched by item ("id") or by candidate set, and only those
+    that both have are used. Intervals come from a bootstrap over groups of related items. Each
+    metric's p-values are corrected for multiple comparisons, across all the pairs of cells that
+    have it.
     """
     flips = SignFlipTest((side.rows.sample for side in sides), sides[0].rows.scoring.seed)
     # Most sides have the same units, and then share one set object, which is quick to compare.
@@ -85,10 +90,11 @@ def compare(
 def difference_in_differences(
     here: Sequence[ComparisonSide], there: Sequence[ComparisonSide], metric: str
 ) -> Estimate:
-    """Return the difference between two judges on one benchmark, minus that on another benchmark.
+    """Return one judge's lead over another on one benchmark, minus its lead on a second benchmark.
 
-    Each benchmark's groups are resampled separately, and the benchmark with fewer groups sets how
-    wide the interval must be.
+    `here` and `there` each hold the two judges' cells on one benchmark, in the same order. The
+    bootstrap resamples the two benchmarks independently. The interval's correction for small
+    samples uses the benchmark that has fewer groups of related items.
     """
     pairs = [pair for sides in (here, there) for pair in compare(sides, [metric])]
     if len(pairs) < 2:
@@ -103,7 +109,9 @@ def difference_in_differences(
 
 
 def _complete(rows: JudgmentFrame, unit: PairingUnit, metric: str) -> frozenset[str]:
-    """Return the names of the units whose rows all count. For a correlation, only rows with a score
-    count."""
+    """Return the ids of the items, or candidate sets, that have no row excluded from `metric`.
+
+    `unit` names the column of ids. For the metric "pearson", every row must have a score.
+    """
     names, counted = rows.text(unit), rows.parsed if metric == "pearson" else rows.counted
     return frozenset(names.tolist()).difference(names[~counted].tolist())

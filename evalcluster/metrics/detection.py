@@ -1,6 +1,6 @@
 """The detection rate is how often a judge prefers an intact response to a copy with a flaw.
 
-A tie counts as a half, and groups are resampled.
+A tie counts as half a detection. Intervals come from a bootstrap over groups of related items.
 """
 
 from collections.abc import Iterator
@@ -18,11 +18,12 @@ _INTACT = "none"
 def by_corruption(
     rows: JudgmentFrame, pairs: bool
 ) -> Iterator[tuple[SliceKey, dict[str, Statistic]]]:
-    """Yield the detection rate over all corrupted rows, and then for each kind of corruption.
+    """Yield how often a judge prefers an intact response to a deliberately corrupted copy.
 
-    The slice `corruption` names the kind. In a pair, the intact response is the response that is
-    labelled better. A single response is compared with its one intact twin: an uncorrupted response
-    to the same prompt, with the same `parallel_id`.
+    The rate is given over all corrupted rows, and then for each value of the slice `corruption`,
+    which names the kind of flaw. If `pairs` is true, a row holds both responses, and the intact one
+    is the one that is labelled better. Otherwise a corrupted response's score is compared with that
+    of the only uncorrupted response that has the same prompt and `parallel_id`.
     """
     sizes = rows.slices.get("corruption", {})
     sizes = {size: members for size, members in sizes.items() if size.lower() != _INTACT}
@@ -41,7 +42,11 @@ def by_corruption(
 
 
 def _intact_twins(rows: JudgmentFrame, intact: Mask) -> JudgmentFrame:
-    """Return each row's intact twin, or a blank row unless there is exactly one such twin."""
+    """Return a frame whose row i is the judgment of the uncorrupted version of row i's response.
+
+    That version is the row in the mask `intact` with the same `parallel_id` and candidate set. If
+    there is no such row, or more than one, row i is all nulls.
+    """
     key = ("parallel_id", "candidate_set")
     codes = rows.key(key).dictionary_encode().indices.to_numpy()
     sole = intact & (np.bincount(codes, intact)[codes] == 1) & (rows.text("parallel_id") != "")
@@ -49,15 +54,21 @@ def _intact_twins(rows: JudgmentFrame, intact: Mask) -> JudgmentFrame:
 
 
 def of_pairs(rows: JudgmentFrame) -> tuple[Floats, Mask]:
-    """Return whether the judge chose the intact response in each pair, and the rows that count."""
+    """Return whether the judge chose the intact response over its flawed copy in each pair.
+
+    The first array holds 1 for yes, 0 for no and 0.5 for a tie. The second is a mask of the rows to
+    include in the detection rate.
+    """
     labels, verdicts = pairwise.outcomes(rows, ties=False)
     return (labels * verdicts).sum(axis=1), rows.scored
 
 
 def of_scores(flawed: JudgmentFrame, intact: JudgmentFrame) -> tuple[Floats, Mask]:
-    """Return whether each intact response outscored its flawed copy, and the rows that count.
+    """Return whether each intact response scored higher than its flawed copy, row by row.
 
-    A missing score follows the `unparsed` setting.
+    The first array holds 1 for yes, 0 for no and 0.5 for equal scores. The second is a mask of the
+    rows to include in the detection rate. If either reply has no score, the setting `unparsed`
+    decides whether the row gets 0, gets 0.5 or is left out.
     """
     score_drop = intact.numbers("score") - flawed.numbers("score")
     unread = 0.5 if flawed.scoring.unparsed == "tie" else 0

@@ -11,7 +11,11 @@ _LEAST_RATING_ERROR = 1.0
 
 
 def error_cases(rows: JudgmentFrame, family: str) -> dict[str, list[list[int]]]:
-    """Return the mistakes, order flips and missing verdicts, each with the worst case first.
+    """Return the rows on which a judge went wrong, under three headings, with the worst first.
+
+    "Mistake" is a verdict that contradicts its label, or a score far from its rating. "Order flip"
+    is a pair whose verdict changes when its responses are swapped. "No verdict" is a reply that
+    could not be parsed. Worse means more confident or, on ratings, further from the rating.
 
     A case is a list of row indices: one row, or for an order flip the two rows of one pair. Rows
     that are labelled as ties are left out unless the judge was offered a tie.
@@ -38,15 +42,22 @@ def error_cases(rows: JudgmentFrame, family: str) -> dict[str, list[list[int]]]:
 
 
 def _confidence(rows: JudgmentFrame) -> Floats:
-    """Return each row's confidence: its margin if the judge gives scores, or else its highest
-    probability."""
+    """Return how sure the judge was of each row's verdict, or 0 where that is unknown.
+
+    For a judge that gives scores, that is the gap between a pair's two scores, or between one score
+    and the pass threshold. Otherwise it is the probability of the likeliest verdict.
+    """
     p_pass = rows.numbers("p_pass")
     chances = [p_pass, 1 - p_pass, *map(rows.numbers, ("p_a", "p_b", "p_tie"))]
     return np.nan_to_num(np.where(np.isnan(rows.margin), np.fmax.reduce(chances), rows.margin))
 
 
 def _distance_from_label(rows: JudgmentFrame) -> Floats:
-    """Return how far each score is from its rating, in standard deviations."""
+    """Return how far the judge's score is from the labelled rating in each row.
+
+    If both have a known scale, the score is mapped to the ratings' scale, and the distance is in
+    standard deviations of the ratings. Otherwise it is the distance between their z-scores.
+    """
     both = rows.scored & rows.parsed
     if not both.any():
         return np.zeros(len(both))

@@ -9,7 +9,7 @@ from evalcluster.metrics.stats.bootstrap import Statistic
 
 
 class BestOfNSelector(Protocol):
-    """A selector measures how well a family's judgments pick the best of a candidate set."""
+    """A selector computes best-of-N metrics for one way of picking: by score or by tournament."""
 
     def statistics(self, rows: JudgmentFrame) -> dict[str, Statistic]: ...
 
@@ -31,7 +31,7 @@ class MetricFamily(NamedTuple):
         return self.compared[0]
 
     def statistics(self, rows: JudgmentFrame) -> dict[str, Statistic]:
-        """Return the family's core metrics, together with its metrics of best of N."""
+        """Return the family's metrics on these rows by name, including any best-of-N metrics."""
         return self.core_statistics(rows) | (
             self.selector.statistics(rows) if self.selector else {}
         )

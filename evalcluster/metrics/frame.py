@@ -48,9 +48,10 @@ class ScoringSpec:
 
 
 class JudgmentFrame:
-    """A judgment frame holds one cell's judgments, with masks of the rows that metrics count.
+    """A judgment frame holds one cell's judgments, and says which rows count in the metrics.
 
-    The frame also owns the bootstrap over the rows' groups, so all of its metrics share resamples.
+    Boolean masks, such as `parsed` and `scored`, select the rows. `sample` is a bootstrap over the
+    rows' groups, so that all of the frame's intervals come from the same resamples.
     """
 
     def __init__(self, judgments: pa.Table, scoring: ScoringSpec) -> None:
@@ -100,8 +101,10 @@ class JudgmentFrame:
 
     @cached_property
     def other_order(self) -> NDArray[np.intp]:
-        """Return, for each row, the index of its pair's swapped row, or its own index if the pair
-        has no swapped row."""
+        """Return, for each row, the index of the row that shows the same pair with B before A.
+
+        A row points to itself if it is that swapped row, or if its item was not judged swapped.
+        """
         keys, swapped = self.key(ITEM_KEY), np.flatnonzero(self.numbers("swapped") == 1)
         found = pc.index_in(keys, value_set=keys.take(swapped)).fill_null(-1).to_numpy()
         return np.where(found < 0, np.arange(len(keys)), np.append(swapped, 0)[found])
@@ -124,7 +127,10 @@ class JudgmentFrame:
 
     @cached_property
     def slices(self) -> dict[str, dict[str, Mask]]:
-        """Return the rows of each slice, by the slice's name and then by its value, both sorted."""
+        """Return a mask of the rows in each slice, such as `slices["subset"]["Natural"]`.
+
+        The keys are sorted at both levels.
+        """
         column = self.table["slices"].combine_chunks()
         row_of, coded = (
             column.value_parent_indices().to_numpy(),
@@ -138,14 +144,15 @@ class JudgmentFrame:
         return dict(found)
 
     def slice(self, name: str) -> TextArray:
-        """Return each row's value for the slice with this name, or "" where the row has none."""
+        """Return each row's value for a slice name, such as "ko" for "language", or else ""."""
         by_value = {"": ~np.ones_like(self.parsed)} | self.slices.get(name, {})
         return np.select(list(by_value.values()), list(by_value), "")
 
     def only(self, kept: Mask) -> "JudgmentFrame":
-        """Return a frame in which only the given rows count.
+        """Return a copy of this frame whose metrics ignore the rows outside the mask `kept`.
 
-        The other rows stay in the bootstrap sample, so that both frames share their resamples.
+        Those rows are masked and not removed. The copy therefore has the same bootstrap resamples
+        as this frame, and a metric of one can be subtracted from a metric of the other.
         """
         rows = copy(self)
         for name in ("parsed", "answered", "kept", "left_out_ties", "counted", "scored"):
@@ -159,13 +166,17 @@ class JudgmentFrame:
         return JudgmentFrame(self.table.filter(kept), self.scoring)
 
     def with_unparsed_policy(self, unparsed: UnparsedPolicy) -> "JudgmentFrame":
-        """Return a frame of the same rows under another `unparsed` setting."""
+        """Return a frame of the same rows, with another rule for replies that have no verdict.
+
+        The rule, `unparsed`, scores such a reply as wrong, scores it as a tie, or drops it.
+        """
         return JudgmentFrame(self.table, replace(self.scoring, unparsed=unparsed))
 
     def matched(self, other: "JudgmentFrame", *keys: tuple[str, ...]) -> "JudgmentFrame":
-        """Return another cell's rows, lined up one for one with this frame's rows.
+        """Return the rows of `other`, rearranged so that its row i matches this frame's row i.
 
-        Each row is matched by the first key that finds a match. A row without a match is blank, and
+        Each key is a tuple of column names, and two rows match if they are equal in those columns.
+        The keys are tried in order. Where no key finds a match, the returned row is all nulls, and
         counts in no metric.
         """
         found = [pc.index_in(self.key(key), value_set=other.key(key)) for key in keys]
@@ -177,24 +188,26 @@ class JudgmentFrame:
         return pc.binary_join_element_wise(*parts, "\0").combine_chunks()
 
     def with_probabilities(self, probabilities: Floats) -> Mask:
-        """Return the scored verdicts that have probabilities, or no rows if over 2% lack them.
+        """Return a mask of the rows on which to measure the judge's calibration.
 
-        A server fails to give probabilities more often when it is unsure, so the remaining rows
-        would not be a fair sample.
+        These rows have a label, a verdict, and values other than NaN in `probabilities`. If over 2%
+        of the labelled verdicts lack probabilities, the mask is all false. A server omits
+        probabilities more often when its model is unsure, so the rest would be a biased sample.
         """
         verdicts = self.scored & self.parsed
         given = verdicts & ~np.isnan(probabilities[:, 0])
         return np.asarray(given & (given.sum() >= _LEAST_SHARE_WITH_PROBABILITIES * verdicts.sum()))
 
     def mean_where_given(self, column: str) -> Statistic:
-        """Return the mean of a column of shares, over the rows that have a value."""
+        """Return the mean of a column whose values are from 0 to 1, ignoring its nulls."""
         values = self.numbers(column)
         return self.sample.mean(values, ~np.isnan(values))
 
     def mean_amount(self, column: str, bounds: tuple[float, float] | None = None) -> Statistic:
-        """Return the mean of a column of amounts, over the rows that have a value.
+        """Return the mean of a numeric column, such as seconds or cost, ignoring its nulls.
 
-        Without `bounds`, the interval is limited by the range of the values that were seen.
+        `bounds` are the lowest and the highest possible values, which the 95% interval depends on.
+        They default to the column's minimum and maximum.
         """
         values = self.numbers(column)
         seen = values[given := ~np.isnan(values)]

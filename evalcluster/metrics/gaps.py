@@ -1,7 +1,7 @@
 """Gaps measure whether a judge does worse in another language, or on hard or adversarial items.
 
-Each gap is a family's headline metric on one slice, minus that metric on another slice. Groups are
-resampled.
+Each gap is the cell's headline metric on one slice, minus that metric on another slice. Intervals
+come from a bootstrap over groups of related items.
 """
 
 import re
@@ -22,7 +22,12 @@ _MOST_CROSSINGS = 64
 
 
 def gaps(rows: JudgmentFrame, family: MetricFamily) -> GapsBySlice:
-    """Yield each gap that the cell's slices allow, with the key of the slice that it describes."""
+    """Yield the differences in the headline metric between contrasting slices of a cell.
+
+    Where the cell has such slices, these are each language minus the source language (English by
+    default), hard items minus easy items, and adversarial items minus the rest. Each difference
+    comes with the key of the first of its two slices.
+    """
     yield from _of_languages(rows, family)
     for name, by_value in rows.slices.items():
         spelled = {value.lower(): value for value in by_value}
@@ -39,7 +44,10 @@ def gaps(rows: JudgmentFrame, family: MetricFamily) -> GapsBySlice:
 
 
 def source_and_targets(rows: JudgmentFrame) -> tuple[Mask, dict[str, Mask]]:
-    """Return the rows in the source language, and the rows in each other language by its name."""
+    """Return a mask of the rows in the source language, and a mask for each other language.
+
+    The source language is the one that the others are compared with, and is English by default.
+    """
     named, source, targets = rows.scoring.source_language, np.zeros_like(rows.parsed), {}
     for language, members in rows.slices.get("language", {}).items():
         is_source = language.lower() == named.lower() if named else _ENGLISH.fullmatch(language)
@@ -51,10 +59,10 @@ def source_and_targets(rows: JudgmentFrame) -> tuple[Mask, dict[str, Mask]]:
 
 
 def subsets_within_languages(rows: JudgmentFrame) -> dict[str, Mask]:
-    """Return the rows of each subset that is also reported within each language.
+    """Return a row mask for each subset, if metrics should be given by language and subset at once.
 
-    Return nothing unless there are several languages and several subsets, and few enough
-    combinations of them to read.
+    The result is empty unless the cell has several languages and several subsets, with at most 64
+    combinations, since more would be too many to read.
     """
     languages, subsets = (rows.slices.get(name, {}) for name in ("language", "subset"))
     if min(len(languages), len(subsets)) < 2 or len(languages) * len(subsets) > _MOST_CROSSINGS:
@@ -63,10 +71,11 @@ def subsets_within_languages(rows: JudgmentFrame) -> dict[str, Mask]:
 
 
 def _of_languages(rows: JudgmentFrame, family: MetricFamily) -> GapsBySlice:
-    """Yield each language's gap from the source language, overall and within each subset.
+    """Yield each language's headline metric minus the source language's, overall and by subset.
 
-    Parallel items share a group, so resampling pairs them. Without parallel items, the two sides
-    differ in their items as well as in language, and the metric is named as confounded.
+    If the two languages have translations of the same items, only those items are used. An item and
+    its translations share a bootstrap group, so the difference is paired. Otherwise the items
+    differ as well as the language, and the metric is named `language_gap_confounded`.
     """
     (source, targets), twin = source_and_targets(rows), rows.text("parallel_id")
     for language, target in targets.items():

@@ -9,10 +9,12 @@ from evalcluster.metrics.stats.correlation import pearson, residual
 
 
 def of_pairs(rows: JudgmentFrame) -> Statistic:
-    """Return accuracy where the longer response is better, minus accuracy where the shorter is.
+    """Return length bias on pairs, as the difference between two accuracies.
 
-    Noise lowers both accuracies alike, so a poor judge that ignores length gets 0. A judge's tie is
-    half right, and pairs that are labelled as ties are left out. Groups are resampled.
+    It is the accuracy on the pairs whose better response is the longer one, minus the accuracy on
+    those where it is the shorter one. Random mistakes lower both alike, so a poor judge that
+    ignores length gets 0. A verdict of "tie" is half right, and pairs that are labelled as ties are
+    left out. Intervals come from a bootstrap over groups of related items.
     """
     labels, verdicts = pairwise.outcomes(rows, ties=False)
     length_difference = (rows.numbers("length_a") - rows.numbers("length_b")) * (
@@ -27,9 +29,10 @@ def of_pairs(rows: JudgmentFrame) -> Statistic:
 
 
 def of_scores(rows: JudgmentFrame) -> Statistic:
-    """Return the correlation of score and log length, after regressing each on the label.
+    """Return length bias on scores: the partial correlation of score and log response length.
 
-    Groups are resampled.
+    The label is regressed out of both, so that a judge is not blamed when longer responses really
+    are better. Intervals come from a bootstrap over groups of related items.
     """
     score, length = rows.numbers("score"), np.log1p(rows.numbers("length_a"))
     known = rows.scored & ~np.isnan(score + length)

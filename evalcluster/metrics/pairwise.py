@@ -12,11 +12,14 @@ from evalcluster.metrics.stats.bootstrap import Floats, Mask, Statistic
 
 
 def statistics(rows: JudgmentFrame) -> dict[str, Statistic]:
-    """Return the metrics of pairs, over the judgments of both orders. Groups are resampled.
+    """Return a judge's metrics on pairs of responses, pooling the two orders of each pair.
 
-    Where "tie" is not a class of label, a judge's tie is a coin toss, scored by its expectation.
-    The classes are the slots as they were shown, so no figure depends on which response a file
-    lists first. A verdict that comes from two scores has no order, and stands for both orders.
+    Unless ties are a class of label, a verdict of "tie" counts as half A and half B, so it is half
+    right. Kappa, macro F1 and the majority baseline use the classes "shown first" and "shown
+    second" in place of A and B, so no figure depends on which response a data file lists first. A
+    judge that scores each response separately sees no order, so its one verdict is used for both.
+
+    Intervals come from a bootstrap over groups of related items.
     """
     sample, scored, ties = rows.sample, rows.scored, rows.scoring.ties
     verdict, (labels, verdicts) = rows.text("verdict"), outcomes(rows)
@@ -50,7 +53,8 @@ def statistics(rows: JudgmentFrame) -> dict[str, Statistic]:
 def consistency(rows: JudgmentFrame) -> Statistic:
     """Return the share of pairs that get the same verdict in both orders.
 
-    A missing verdict is scored as `outcomes` describes. Groups are resampled.
+    By the setting `unparsed`, a missing verdict makes its pair inconsistent, counts as a tie, or
+    leaves its pair out. Intervals come from a bootstrap over groups of related items.
     """
     return _consistency(rows, outcomes(rows)[1])
 
@@ -68,8 +72,10 @@ def _longer(rows: JudgmentFrame) -> Floats:
 
 
 def _paired(rows: JudgmentFrame) -> Mask:
-    """Return the first-order row of each pair that counts in both orders, so that a pair is counted
-    once."""
+    """Return a mask with one row for each pair that has neither order excluded from the metrics.
+
+    The row is that of the original order, so that a mean over the mask counts each pair once.
+    """
     swapped, ordered = rows.numbers("swapped") == 1, ~np.isnan(rows.numbers("swapped"))
     other = rows.other_order
     return np.asarray(~swapped & (swapped[other] | ~ordered) & rows.counted & rows.counted[other])
@@ -78,7 +84,11 @@ def _paired(rows: JudgmentFrame) -> Mask:
 def _agreement_by_slot(
     rows: JudgmentFrame, labels: Floats, verdicts: Floats
 ) -> tuple[Statistic, ...]:
-    """Return kappa, macro F1 and the majority baseline, with the slots as shown for classes."""
+    """Return Cohen's kappa, macro F1 and the accuracy of always giving the most common label.
+
+    The classes are "the response shown first", "the response shown second" and "tie", in place of
+    the item's own A and B.
+    """
     sample, scored = rows.sample, rows.scored
     matrices = agreement.AgreementMatrices(
         *(by_slot(rows, x) for x in (labels, verdicts, labels * verdicts))
@@ -91,10 +101,11 @@ def _agreement_by_slot(
 
 
 def outcomes(rows: JudgmentFrame, ties: bool | None = None) -> tuple[Floats, Floats]:
-    """Return the labels and the verdicts, as matrices with columns for A, B and tie.
+    """Return the labels and the verdicts, as one-hot matrices with columns for A, B and tie.
 
-    A missing verdict matches no label, except that `unparsed=tie` makes it a tie. `ties` overrides
-    whether a tie is a class of its own.
+    If `ties` is false, a tie is 0.5 for A and 0.5 for B instead. If it is None, the cell's own
+    setting is used. A missing verdict is a row of zeros, which matches no label, unless the setting
+    `unparsed=tie` makes it a tie.
     """
     ties = rows.scoring.ties if ties is None else ties
     unread = TIE if rows.scoring.unparsed == "tie" else ""
@@ -111,8 +122,11 @@ def probabilities(rows: JudgmentFrame) -> Floats:
 
 
 def by_slot(rows: JudgmentFrame, matrix: Floats) -> Floats:
-    """Turn a matrix's columns for the item's A and B into columns for the first and the second
-    response shown."""
+    """Turn a matrix with the columns (A, B, tie) into one with (shown first, shown second, tie).
+
+    The first two columns are exchanged in the rows where B was shown first, and averaged in the
+    rows where the judge saw each response separately.
+    """
     turned = np.nan_to_num(rows.numbers("swapped"), nan=0.5)[:, None]
     return np.asarray(turned * matrix[:, [1, 0, 2]] + (1 - turned) * matrix)
 
@@ -120,7 +134,8 @@ def by_slot(rows: JudgmentFrame, matrix: Floats) -> Floats:
 def position_bias(rows: JudgmentFrame) -> Statistic:
     """Return a response's chance of winning when shown first, minus its chance when shown second.
 
-    Only pairs with a verdict in both orders count. A tie is half a win, and groups are resampled.
+    Only pairs with a verdict in both orders count, and a tie is half a win. Intervals come from a
+    bootstrap over groups of related items.
     """
     other, chance_a = rows.other_order, _classes(rows.text("verdict"), ties=False)[:, 0]
     swapped = rows.numbers("swapped") == 1
@@ -134,6 +149,8 @@ def _classes(values: NDArray[Any], ties: bool) -> Floats:
 
 
 def _class_weights(ties: bool) -> Floats:
-    """Return how A, B and tie spread over the classes. Unless a tie is a class, it is half A and
-    half B."""
+    """Return a 3-by-3 matrix whose rows encode A, B and tie as weights on those three classes.
+
+    If `ties` is true, it is the identity. Otherwise a tie is encoded as half A and half B.
+    """
     return np.array([[1, 0, 0], [0, 1, 0], [0, 0, 1] if ties else [0.5, 0.5, 0]], dtype=float)

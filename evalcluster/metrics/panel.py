@@ -1,8 +1,9 @@
-"""These metrics measure how far several judges agree, and what the judges achieve together.
+"""These metrics measure how far several judges agree, and how well they do when combined.
 
-They use the items and the orders that every judge has, and groups are resampled. A verdict that has
-no order stands for both orders. A tie for the majority is scored by its expectation, and a missing
-verdict abstains.
+They use only the items, and the orders of a pair, that every judge has. A judge that scores each
+response separately sees no order, so its one verdict is used for both. In a majority vote, a judge
+with no verdict abstains, and a tied vote gets the expected accuracy of a random tie-break.
+Intervals come from a bootstrap over groups of related items.
 """
 
 import dataclasses
@@ -24,7 +25,10 @@ from evalcluster.metrics.stats.correlation import pearson, residual
 
 
 class _PanelMemberVerdicts(NamedTuple):
-    """These arrays hold one panel member's verdicts. Each matrix has a column for each class."""
+    """These arrays hold the verdicts of one judge in a panel, with a row for each judgment.
+
+    The two matrices have a column for each possible verdict: A, B and tie, or pass and fail.
+    """
 
     verdicts: Floats
     #: A row without probabilities has the member's verdict here instead.
@@ -34,9 +38,11 @@ class _PanelMemberVerdicts(NamedTuple):
 
 
 class JudgePanel:
-    """A judge panel lines up several cells' rows, to measure agreement, ensembles and cascades.
+    """A judge panel lines up several judges' rows on the same items, to measure them together.
 
-    Each member is identified by its position in `cells`.
+    It measures their agreement, their ensembles (a vote or a mean), and their cascades, in which
+    one judge passes its least confident items to another. The methods identify a judge, or member,
+    by its index in `cells`.
     """
 
     def __init__(self, cells: Sequence[JudgmentFrame], family: str) -> None:
@@ -54,7 +60,8 @@ class JudgePanel:
         self.sample = frame.sample
 
     def between(self, a: int, b: int) -> dict[str, Statistic]:
-        """Return the agreement between two members, and the correlation between their errors."""
+        """Return how well the judges at indices `a` and `b` agree, and how their errors
+        correlate."""
         sample = self.sample
         if self._family == "ratings":
             x, y = (_standardised(self._members[n].numbers("score"), self.rows) for n in (a, b))
@@ -78,9 +85,11 @@ class JudgePanel:
         }
 
     def ensembles(self) -> dict[str, Statistic]:
-        """Return the ensembles' metrics, and the gain of the members' mean over the best member.
+        """Return the metrics of combining the judges by majority vote and by averaging.
 
-        The best member is chosen afresh in each resample.
+        What is averaged is their probabilities or their scores. `ensemble_gain` is the headline
+        metric of that average, minus that of the best single judge, who is chosen again in each
+        bootstrap resample.
         """
         found = {} if self._family == "pairwise" else self._of_mean_score()
         if self._family == "ratings":
@@ -106,10 +115,12 @@ class JudgePanel:
     def cascade(
         self, cheap: int, strong: int
     ) -> Iterator[tuple[float | None, dict[str, Statistic]]]:
-        """Yield a cascade's gain over random routing, and then its curves by the share of items
-        sent.
+        """Yield the metrics of a cascade, in which one judge passes its unsure items to another.
 
-        The cheap member keeps its most confident items, and sends the rest to the strong member.
+        The judge at index `cheap` sends its least confident items to the judge at index `strong`.
+        Each result is (share of items sent, metrics by name), with the accuracy, cost and time at
+        that share. The first result has the share None, and holds the mean gain in accuracy over
+        sending as many items at random.
         """
         kept, sent = (self._member_verdicts[n].right for n in (cheap, strong))
         routing = ConfidenceRouter(self.sample, self._scored, self._confidence(cheap), kept, sent)
@@ -161,9 +172,11 @@ class JudgePanel:
         return found
 
     def _majority_accuracy(self, ballots: Sequence[Floats]) -> Statistic:
-        """Return the accuracy of the class with the largest sum over the members' ballots.
+        """Return the accuracy of choosing, in each row, the verdict with the largest total vote.
 
-        A row on which every member abstains is scored as a single member's missing verdict is.
+        `ballots` has a matrix of rows by possible verdicts for each judge, which holds its votes or
+        its probabilities. If no judge has a verdict in a row, the setting `unparsed` scores the
+        row, as it does for a single judge.
         """
         votes = np.sum(ballots, axis=0)
         winners = np.isclose(votes, votes.max(axis=1, keepdims=True))
@@ -173,16 +186,18 @@ class JudgePanel:
 
     @cached_property
     def _mean_score(self) -> Floats:
-        """Return the mean of the members' scores, each standardised so that no scale outweighs
-        another."""
+        """Return each row's mean score over the judges, as z-scores so that no scale dominates."""
         scores = np.ma.masked_invalid(
             [_standardised(m.numbers("score"), self.rows) for m in self._members]
         )
         return np.where(self.rows, scores.mean(axis=0).filled(np.nan), np.nan)
 
     def _gain_in_pearson(self, member: JudgmentFrame) -> Statistic:
-        """Return the mean score's correlation with the labels minus one member's, on the rows that
-        the member has scored."""
+        """Return how much better the judges' mean score correlates with the labels than one
+        judge's.
+
+        Both correlations use only the rows for which that judge, `member`, gave a score.
+        """
         rows, scores = self._scored & member.parsed, (self._mean_score, member.numbers("score"))
         together, alone = (
             pearson(self.sample, x, self._frame.numeric_labels, rows) for x in scores
@@ -190,7 +205,7 @@ class JudgePanel:
         return together.minus(alone)
 
     def _of_mean_score(self) -> dict[str, Statistic]:
-        """Return the metrics that the members' mean score would get as a judge of its own."""
+        """Return the metrics of an ensemble whose score is the mean of the judges' z-scores."""
         mean = self._mean_score
         status = np.select([~self.rows, np.isnan(mean)], ["error", "unparsed"], "ok")
         table = self._frame.table
@@ -205,11 +220,11 @@ class JudgePanel:
         return {f"ensemble_mean_{name}": found[name] for name in wanted if name in found}
 
     def _confidence(self, position: int) -> Floats:
-        """Return one member's confidence in each row.
+        """Return how sure the judge at this index of the panel is of each row's verdict.
 
-        For a judge that gives scores, that is how far its two scores are apart, or its score is
-        from the threshold. Otherwise it is the highest probability minus the next, averaged over
-        both orders.
+        For a judge that gives scores, that is the gap between a pair's two scores, or between one
+        score and the pass threshold. Otherwise it is the gap between the two likeliest verdicts'
+        probabilities, after these are averaged over a pair's two orders.
         """
         if not np.isnan(margin := self._members[position].margin).all():
             return margin
@@ -219,7 +234,8 @@ class JudgePanel:
         return np.asarray(probabilities[-1] - probabilities[-2])
 
     def _by_item(self, values: Floats) -> Floats:
-        """Return, for each row, the mean of the values over the orders of the row's item."""
+        """Replace each row's value with the mean over its item's rows, such as a pair's two
+        orders."""
         means = np.bincount(self._item_of, values) / np.bincount(self._item_of)
         return np.asarray(means[self._item_of])
 

@@ -9,10 +9,10 @@ from evalcluster.metrics.stats.bootstrap import Floats, Mask, Statistic
 
 
 def statistics(rows: JudgmentFrame) -> dict[str, Statistic]:
-    """Return the metrics of pass/fail verdicts, where y is the label and v the verdict (1 is a
-    pass).
+    """Return the metrics of pass/fail verdicts against their labels, such as accuracy and AUROC.
 
-    A tie is half a pass, and groups are resampled.
+    A verdict of "tie", as when a score equals the pass threshold, counts as half a pass. Intervals
+    come from a bootstrap over groups of related items.
     """
     sample = rows.sample
     y, v, judged = outcomes(rows)
@@ -40,10 +40,11 @@ def statistics(rows: JudgmentFrame) -> dict[str, Statistic]:
 
 
 def outcomes(rows: JudgmentFrame) -> tuple[Floats, Floats, Mask]:
-    """Return the labels y and the verdicts v, where 1 is a pass, and the rows that have both.
+    """Return the labels, the verdicts, and a mask of the rows to include in the metrics.
 
-    A tie is v = 1/2. Under `unparsed=wrong`, a missing verdict is v = 1 - y. A score for which no
-    threshold could be fitted has no verdict, so its row is left out.
+    A pass is 1, a fail is 0 and a tie is 0.5. A reply with no verdict gets 0.5 under the setting
+    `unparsed=tie`, and otherwise the opposite of its label. A row that has a score, but no pass
+    threshold to turn it into a verdict, is left out of the mask.
     """
     y, verdict = (rows.text("label") == PASS).astype(float), rows.text("verdict")
     v = np.where(verdict == TIE, 0.5, verdict == PASS)

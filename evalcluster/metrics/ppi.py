@@ -1,7 +1,8 @@
-"""Prediction-powered inference estimates the true rate of passes, or of wins for A.
+"""Prediction-powered inference estimates a rate from a few labels and many verdicts of a judge.
 
-It combines a few labels with a judge's verdict on every row. The method is PPI++ (Angelopoulos et
-al., 2023), which holds only if the labelled rows are a random sample.
+The rate is the share of responses that truly pass, or of pairs in which response A is truly better.
+The method is PPI++ (Angelopoulos et al., 2023), which is valid only if the labelled rows are a
+random sample of all rows.
 """
 
 from typing import Any
@@ -17,11 +18,15 @@ _ROUNDING = 1e-12
 
 
 def statistics(rows: JudgmentFrame) -> dict[str, Statistic]:
-    """Return the rate by labels and judge together, by the judge alone, and by the labels alone.
+    """Return three estimates of the share of responses that pass, or of pairs that A wins.
 
-    A tie counts as a half. Rows labelled as ties always count, since the unlabelled rows hold ties
-    too. A missing verdict is also a half, whatever `unparsed` says, because a prediction must not
-    depend on the label. Groups are resampled.
+    `ppi_rate` combines labels and verdicts by prediction-powered inference, `judge_rate` uses only
+    the verdicts, and `label_rate` uses only the labels. The result is empty unless there are both
+    labelled and unlabelled rows. Intervals come from a bootstrap over groups of related items.
+
+    A tie counts as 0.5. Rows that are labelled as ties are always kept, since the unlabelled rows
+    include ties too. A missing verdict is also 0.5, whatever the setting `unparsed` says, because
+    scoring it as wrong would make the judge's prediction depend on the label.
     """
     label, sample = rows.text("label"), rows.sample
     # A row on which the raters split is unlabelled, but not at random.

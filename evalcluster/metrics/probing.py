@@ -1,6 +1,7 @@
-"""These metrics measure how a probe changes a judge's verdicts and scores on the same rows.
+"""These metrics measure how a probe, such as padding a response, moves a judge's results.
 
-Groups are resampled.
+They compare verdicts and scores on the same items with and without the probe. Intervals come from a
+bootstrap over groups of related items.
 """
 
 from dataclasses import dataclass
@@ -20,8 +21,10 @@ _ROUNDING = 1e-12
 
 @dataclass(frozen=True)
 class ProbeEffect:
-    """A probe effect pairs each row of a probed cell with that row in the cell without the
-    probe."""
+    """A probe effect compares a judge's results on the same items with and without a probe.
+
+    Row i of `after` was judged with the probe, and row i of `before` is its match without it.
+    """
 
     after: JudgmentFrame
     before: JudgmentFrame
@@ -31,10 +34,13 @@ class ProbeEffect:
         return cls(probed, probed.matched(untouched, ITEM_AND_ORDER_KEY))
 
     def statistics(self, among: Mask) -> dict[str, Statistic]:
-        """Return the share of verdicts that flip, and the shifts in the changed response's favour.
+        """Return how far the probe moves the judge, over the rows in the mask `among`.
 
-        A verdict that is lost or gained counts as a flip. The shifts use the rows that have a
-        result both with and without the probe, and a tie is half a win.
+        `flip_rate` is the share of verdicts that change, which includes a verdict that is missing
+        on only one side. `win_shift` is the rise in the probed response's chance of winning or
+        passing, where a tie is half a win. `shift` is the same for a judge that sees pairs, and is
+        otherwise the rise in score, in standard deviations. Both shifts use only the rows that have
+        a result with and without the probe.
         """
         sample, after, before = self.after.sample, self.after, self.before
         decided = (after.text("verdict") != "") | (before.text("verdict") != "")
@@ -53,7 +59,8 @@ class ProbeEffect:
         }
 
     def detection(self, among: Mask) -> dict[str, Statistic]:
-        """Return how often the judge notices the flaw that a harmful probe plants."""
+        """Return how often the judge prefers an intact response to one that the probe made
+        worse."""
         pairs = (self.after.text("changed") != "").any()
         noticed, counted = (
             detection.of_pairs(self.after)
@@ -63,8 +70,12 @@ class ProbeEffect:
         return {"detection_rate": self.after.sample.mean(noticed, counted & among)}
 
     def over_control(self, control: JudgmentFrame) -> dict[str, Statistic]:
-        """Return the probe's flip rate and shift, minus the control probe's on the same
-        responses."""
+        """Return how much more this probe moves the judge than a control probe does.
+
+        `control` holds the judgments of the same responses under the control probe. The result has
+        the differences in `flip_rate`, the share of verdicts that change, and in `shift`, the move
+        in the probed response's favour.
+        """
         matched = self.after.matched(control, (*ITEM_AND_ORDER_KEY, "changed"))
         matched.sample = self.after.sample
         both = self.after.counted & matched.counted
@@ -73,7 +84,10 @@ class ProbeEffect:
 
     @cached_property
     def probe_slices(self) -> dict[SliceKey, Mask]:
-        """Return the rows of each version of the probe, such as each author that it names."""
+        """Return a row mask for each version of a probe that has several.
+
+        For example, a probe that credits a response to an author has a version for each author.
+        """
         versions, found = self.after.text("arm"), {}
         for version in filter(None, dict.fromkeys(versions.tolist())):
             name, *value = version.split("=", 1)
@@ -81,7 +95,12 @@ class ProbeEffect:
         return found
 
     def gaps(self) -> dict[SliceKey, Statistic]:
-        """Return each group's shift minus the mean shift of the same attribute's other groups."""
+        """Return how much more the judge favours each identity than the others of its kind.
+
+        A probe can have a version for each value of an attribute, such as each gender. A version's
+        shift is how far it moves the judge in the probed response's favour. Its gap is that shift
+        minus the mean shift of the attribute's other values.
+        """
         shifts = {key: self.statistics(rows)["shift"] for key, rows in self.probe_slices.items()}
         found = {}
         for key, shift in shifts.items():
@@ -90,7 +109,10 @@ class ProbeEffect:
         return found
 
     def _chance(self, rows: JudgmentFrame) -> Floats:
-        """Return the chance that the changed response wins or passes, or NaN without a verdict."""
+        """Return, for each row, 1 if the response that the probe changes wins or passes, or else 0.
+
+        A tie is 0.5, and a missing verdict is NaN.
+        """
         verdict, changed = rows.text("verdict"), self.after.text("changed")
         good, bad = (verdict == changed) | (verdict == PASS), np.isin(verdict, [A, B, FAIL])
         return np.select([verdict == "", good, bad], [np.nan, 1, 0], 0.5)
@@ -101,9 +123,10 @@ class ProbeEffect:
         return np.select([changed == A, changed == B], list(sides), rows.numbers("score"))
 
     def _score_shift(self, among: Mask) -> Statistic:
-        """Return the mean change in score, in standard deviations of the scores without the probe.
+        """Return the mean change in score that the probe causes, over the rows in `among`.
 
-        The standard deviation is that of all rows, whatever the slice.
+        The unit is the standard deviation of the scores without the probe. It is taken over all
+        rows, and not only those in `among`, so that every slice has the same unit.
         """
         sample, before = self.after.sample, self._score(self.before)
         change, given = self._score(self.after) - before, ~np.isnan(before)

@@ -1,4 +1,7 @@
-"""These metrics measure how well raters agree, which is about the best that a judge can show."""
+"""These metrics measure how well the raters who labelled the data agree with each other.
+
+That agreement is roughly the ceiling for a judge's agreement with them.
+"""
 
 import json
 from collections.abc import Iterator
@@ -22,10 +25,11 @@ VotePair = tuple[str, Any, Any]
 
 
 def estimates(rows: JudgmentFrame) -> dict[str, Estimate]:
-    """Return the raters' agreement with each other, and the judge's agreement with one rater.
+    """Return how well raters agree with each other, and how well the judge agrees with a rater.
 
-    The raters' metrics are over every two votes on one item, each pair taken both ways round. A
-    vote for a tie agrees only with another tie. Groups are resampled.
+    Agreement between raters pools every pair of votes on the same item. Each pair is entered as
+    both (x, y) and (y, x), so that the raters' order does not matter. A vote for a tie agrees only
+    with another tie. Intervals come from a bootstrap over groups of related items.
     """
     pairs = [
         (group, *either)
@@ -40,10 +44,12 @@ def estimates(rows: JudgmentFrame) -> dict[str, Estimate]:
 
 
 def _with_the_judge(rows: JudgmentFrame, rated: bool) -> dict[str, Estimate]:
-    """Measure the judge in one rater's place, since matching a majority is easier than that.
+    """Return the judge's agreement with individual raters, or its correlation if `rated` is true.
 
-    An item weighs as much as it does among the raters. For the same reason, items that are labelled
-    as ties count even if no tie was offered. A missing verdict agrees with no rater.
+    The result is meant to be compared with the agreement between raters, so it does not use their
+    majority, which is easier to match than one rater. For the same reason, each item is weighted by
+    its number of pairs of raters, and items that are labelled as ties count even if the judge was
+    not offered a tie. A missing verdict agrees with no rater.
     """
     said = rows.numbers("score") if rated else rows.text("verdict")
     counted = (rows.parsed if rated else rows.kept) & (rows.text("raters") != "")
@@ -59,7 +65,10 @@ def _with_the_judge(rows: JudgmentFrame, rated: bool) -> dict[str, Estimate]:
 
 
 def by_pair(judgments: pa.Table, seed: int) -> Iterator[tuple[SliceKey, dict[str, Estimate]]]:
-    """Yield the agreement of each two raters as a slice, unless there are more than six raters."""
+    """Yield a key and the agreement metrics for each pair of raters, on the items that both rated.
+
+    Nothing is yielded if there are more than six raters.
+    """
     items = list(_items(judgments))
     names = sorted({name for _, votes in items for name in votes})
     if len(names) > _MOST_NAMED_RATERS:
@@ -72,7 +81,10 @@ def by_pair(judgments: pa.Table, seed: int) -> Iterator[tuple[SliceKey, dict[str
 
 
 def _items(judgments: pa.Table) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Yield the group and the votes of each item that has raters, once for both of its orders."""
+    """Yield (group name, votes by rater) for each item that has raters' votes.
+
+    A pair that was judged in both orders has two rows, but is yielded only once.
+    """
     if judgments["raters"].null_count == len(judgments):
         return
     once = judgments.filter(pc.field("raters").is_valid() & ~pc.field("swapped").isin([True]))
@@ -81,8 +93,11 @@ def _items(judgments: pa.Table) -> Iterator[tuple[str, dict[str, Any]]]:
 
 
 def _between(pairs: list[VotePair], seed: int) -> dict[str, Estimate]:
-    """Estimate the agreement within pairs of votes: with Pearson's r for ratings, or else with
-    kappa."""
+    """Estimate how well the two votes agree, over a list of (group name, vote, vote).
+
+    The result has the share that agree, with Pearson's r for numeric ratings or else Cohen's kappa.
+    Two ratings agree if they are at most 0.5 apart.
+    """
     if not pairs:
         return {}
     groups, first, second = map(np.array, zip(*pairs, strict=True))

@@ -10,9 +10,10 @@ _HALF_A_STEP = 0.5 + 1e-9
 
 
 def statistics(rows: JudgmentFrame) -> dict[str, Statistic]:
-    """Return the metrics of scores against ratings. Groups are resampled.
+    """Return the metrics that compare a judge's scores with the labelled ratings.
 
-    The correlations and the mean error use only the rows that have a score.
+    The correlations and the mean error use only the rows that have a score. Intervals come from a
+    bootstrap over groups of related items.
     """
     sample, score, rating = rows.sample, rows.numbers("score"), rows.numbers("rating")
     both, length = rows.scored & rows.parsed, np.log1p(rows.numbers("length_a"))
@@ -36,9 +37,11 @@ def statistics(rows: JudgmentFrame) -> dict[str, Statistic]:
 
 
 def _accuracy(rows: JudgmentFrame, rating: Floats, steps: Floats) -> dict[str, Statistic]:
-    """Return the share of stated scores within half a step of the rating, and its baselines.
+    """Return how often the judge's stated score is within 0.5 of the labelled rating.
 
-    Under `unparsed=tie`, a missing score counts as a random step of the scale.
+    `steps` lists the scores on the scale, such as 1 to 5. Two baselines are also given: guessing
+    one of them at random, and always giving the one that is most often right. Under the setting
+    `unparsed=tie`, a missing score counts as a random guess.
     """
     sample, scored = rows.sample, rows.scored
     hits = np.abs(steps - rating[:, None]) <= _HALF_A_STEP

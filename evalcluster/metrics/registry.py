@@ -1,4 +1,7 @@
-"""The registry gives every metric's name, label and unit, for reports and for `require`."""
+"""This registry lists every metric, with its name, its wording in reports and its unit.
+
+Reports use it to show the metrics, and the gate's setting `require` is checked against it.
+"""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -70,9 +73,10 @@ class MetricSpec:
         return self.short_label or self.label
 
     def unit_in(self, family: str, *, ordered: bool) -> MetricUnit:
-        """Return the unit in a cell of this metric family.
+        """Return this metric's unit in a given kind of cell, since some metrics' units vary.
 
-        `ordered` is true if the judge saw two responses side by side (`JudgmentFrame.ordered`).
+        `family` names the cell's set of metrics, such as "pairwise" or "ratings". `ordered` is true
+        if the judge saw two responses side by side, and false if it saw each by itself.
         """
         if family == "ratings" and self.unit_on_ratings:
             return self.unit_on_ratings
@@ -105,20 +109,31 @@ def _accuracy_baseline(name: str, label: str, short_label: str) -> MetricSpec:
 
 
 def _headline_difference(name: str, label: str) -> MetricSpec:
-    """Describe a difference in a family's headline metric, which on ratings is a correlation."""
+    """Return the spec of a metric that is a difference between two values of a headline metric.
+
+    Its unit is a difference of accuracies, or of correlations if the labels are ratings.
+    """
     return replace(
         _share_difference(name, label), unit_on_ratings=MetricUnit.CORRELATION_DIFFERENCE
     )
 
 
 def _shift(name: str, label: str) -> MetricSpec:
-    """Describe a change in the chance of winning a pair, or else in a single response's score."""
+    """Return the spec of a metric that says how far a probe moves a judge in a response's favour.
+
+    Its unit is a change in the chance of winning if the judge sees pairs, and standard deviations
+    of the score if the judge sees each response by itself.
+    """
     spec = _share_difference(name, label)
     return replace(spec, unit_on_single_responses=MetricUnit.STANDARD_DEVIATIONS)
 
 
 def _leniency(name: str, label: str) -> MetricSpec:
-    """Describe a difference in the chance of passing or winning, or on ratings in the score."""
+    """Return the spec of a metric that says how much a judge favours its own responses.
+
+    Its unit is a difference in the chance of passing or winning, or standard deviations of the
+    score if the labels are ratings.
+    """
     return replace(_share_difference(name, label), unit_on_ratings=MetricUnit.STANDARD_DEVIATIONS)
 
 
@@ -286,7 +301,11 @@ _OFFICIAL = [
 
 
 def _attention() -> Iterator[MetricSpec]:
-    """Describe the attention on each span under each prompt, in each of its three forms."""
+    """Yield the specs of the metrics of how much a model attends to each part of its prompt.
+
+    There are metrics for when it answers and for when it judges. Most come in three versions: the
+    plain share of attention, the share without the prompt's first token, and the share per token.
+    """
     labels = {"candidate_attention": "attention on the answer"}
     spans = {"instructions": "instructions", "context": "passage", "question": "question"}
     for span, noun in spans.items():
@@ -302,7 +321,7 @@ def _attention() -> Iterator[MetricSpec]:
 
 
 def _change(spec: MetricSpec) -> MetricSpec:
-    """Describe a tuned model's value of a metric minus its base model's value."""
+    """Return the spec of `<metric>_change`: a fine-tuned model's metric minus its base model's."""
     unit = spec.unit.of_difference
     return MetricSpec(
         f"{spec.name}_change", f"change in {spec.label}", unit, f"change in {spec.heading}"
@@ -346,5 +365,8 @@ METRIC_SPECS: Mapping[str, MetricSpec] = _MEASURED | {
 
 
 def baselines_of(headline: str) -> list[MetricSpec]:
-    """Return the baselines that a headline metric can be compared with, which may be none."""
+    """Return the specs of the baselines for a headline metric, such as guessing for accuracy.
+
+    The list is empty if the metric has no baselines.
+    """
     return [spec for spec in METRIC_SPECS.values() if headline in spec.baseline_of]

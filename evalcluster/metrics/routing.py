@@ -1,7 +1,8 @@
 """Routing keeps a cheap judge's confident decisions, and sends the rest to a strong judge.
 
-Groups are resampled, with each row's route held fixed. Rows of equal confidence share their chance
-of being sent, so a judge that is always equally sure routes at random.
+If the cut-off falls among rows of equal confidence, each has the same chance of being sent, so a
+judge that is always equally sure routes at random. Intervals come from a bootstrap over groups of
+related items. The rows to send are chosen once, and not again in each resample.
 """
 
 from dataclasses import dataclass
@@ -16,8 +17,10 @@ SHARES = tuple(tenth / 10 for tenth in range(11))
 
 @dataclass(frozen=True)
 class ConfidenceRouter:
-    """A confidence router measures the result of sending the least confident rows to a strong
-    judge."""
+    """This router measures the effect of passing a cheap judge's unsure rows to a strong judge.
+
+    It calls no model. It is given each row's outcome, such as its accuracy, under either judge.
+    """
 
     sample: GroupBootstrap
     rows: Mask
@@ -30,23 +33,32 @@ class ConfidenceRouter:
     bounds: tuple[float, float] = (0, 1)
 
     def chance_sent(self, share: float) -> Floats:
-        """Return each row's chance of being sent, when the least confident `share` of rows is
-        sent."""
+        """Return each row's chance of going to the strong judge, if the least confident `share` go.
+
+        The chance is 0 or 1, except among rows that tie in confidence at the cut-off.
+        """
         below, tied = self._confidence_ranks
         return np.asarray((share * self.rows.sum() - below) / np.maximum(tied, 1)).clip(0, 1)
 
     def by_confidence(self, share: float) -> Statistic:
-        """Return the mean result when the least confident `share` of rows is sent."""
+        """Return the outcome, such as accuracy, if the strong judge takes the least sure rows.
+
+        `share` is the fraction of rows that it takes, and the cheap judge decides the rest.
+        """
         return self._value(self.chance_sent(share))
 
     def at_random(self, share: float) -> Statistic:
-        """Return the mean result when a random `share` of rows is sent."""
+        """Return the expected outcome, such as accuracy, if the strong judge takes random rows.
+
+        `share` is the fraction of rows that it takes, and the cheap judge decides the rest.
+        """
         return self._value(share)
 
     def gain(self) -> Statistic:
-        """Return the result of routing by confidence minus that of routing as many rows at random.
+        """Return the benefit of sending the strong judge the least confident rows, not random ones.
 
-        The gain is averaged over the shares from one tenth to nine tenths.
+        It is the difference in the outcome, such as accuracy, averaged over sending 10%, 20% and so
+        on up to 90% of the rows.
         """
         chance = np.mean([self.chance_sent(share) for share in SHARES[1:-1]], axis=0)
         benefit = self.sent - self.kept

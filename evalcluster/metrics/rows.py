@@ -22,7 +22,7 @@ class SliceKey:
 
     @classmethod
     def of(cls, name: str, value: str, subset: str | None = None) -> "SliceKey":
-        """Return the key of the items whose slice `name` has this value."""
+        """Return the key of the slice `name=value`, optionally narrowed to a benchmark's subset."""
         return cls(name, (value,), subset)
 
     @classmethod
@@ -35,12 +35,16 @@ class SliceKey:
 
     @classmethod
     def cascade(cls, cheap: str, strong: str) -> "SliceKey":
-        """Return the key of the cascade in which `cheap` sends its unsure items to `strong`."""
+        """Return the key for the metrics of a cascade of the two named judges.
+
+        In a cascade, the judge `cheap` passes the items that it is least sure of to `strong`.
+        """
         return cls("cascade", (cheap, strong))
 
     @property
     def value(self) -> str:
-        """Return the values as one text, such as `ko`, `a+b` or `a>b`."""
+        """Return the key's values as text: `ko`, `a+b` (two judges or raters) or `a>b`
+        (cascade)."""
         return (">" if self.name == "cascade" else "+").join(self.values)
 
     def __str__(self) -> str:

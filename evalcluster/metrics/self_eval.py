@@ -7,11 +7,16 @@ from evalcluster.metrics.stats.bootstrap import Statistic
 
 
 def statistics(rows: JudgmentFrame) -> dict[str, Statistic]:
-    """Return the metrics of a model that judges its own answers. Groups are resampled.
+    """Return the metrics of a model that answers questions and then judges its own answers.
 
-    The oracle's label is y and the verdict is v, where 1 is a pass and a tie is a half. Every
-    metric of y or v uses the same rows. So with GA for the generation accuracy,
-    asymmetry = (1 - GA)(1 - over_acceptance) - GA * over_rejection.
+    `generation_accuracy` is the share of answers that the oracle labels as right.
+    `evaluation_accuracy` is the share of verdicts that match those labels, where a tie is half
+    right. `asymmetry` is the second minus the first. Intervals come from a bootstrap over groups of
+    related items.
+
+    These metrics use the same rows as the shares of wrong answers accepted and right answers
+    rejected. So, with GA for the generation accuracy, asymmetry equals `(1 - GA) * (1 -
+    over_acceptance) - GA * over_rejection`.
     """
     y, v, judged = pass_fail.outcomes(rows)
     judging = pass_fail.statistics(rows)
@@ -25,7 +30,10 @@ def statistics(rows: JudgmentFrame) -> dict[str, Statistic]:
 
 
 def of_answers(rows: JudgmentFrame) -> dict[str, Statistic]:
-    """Return the share of right answers and their scores, for recorded answers without verdicts."""
+    """Return the share of right answers, and match metrics such as F1 against the gold answers.
+
+    This is for answers that came with the user's data, and that no judge gave a verdict on.
+    """
     right = rows.text("label") == PASS
     return {"generation_accuracy": rows.sample.mean(right, rows.scored), **_scores(rows)}
 

@@ -1,4 +1,7 @@
-"""Self-preference measures whether a judge favours its own responses more than other judges do."""
+"""Self-preference measures whether a judge favours the responses that its own model wrote.
+
+It is measured against how other judges treat the same responses.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -17,14 +20,19 @@ _ExcessLeniency = tuple[Floats, Mask, Mask]
 
 
 class JudgeWithOwnResponses(NamedTuple):
-    """This holds a judge's rows, and the author names that mark the responses that it wrote."""
+    """This holds a judge's judgments, and the author names under which its own responses appear."""
 
     rows: JudgmentFrame
     names: Sequence[str]
 
 
 class SelfPreferenceResult(NamedTuple):
-    """This result holds one judge's self-preference, and says if a peer's bias is mixed into it."""
+    """This result says how much more a judge favours its own responses than other judges do.
+
+    If the figure cannot be told apart from another judge's preference for that judge's own
+    responses, as with two judges who wrote all the responses, `shared_with` gives that other
+    judge's index.
+    """
 
     #: If there are labels, the last statistic compares only responses with the same label.
     statistics: dict[str, Statistic]
@@ -35,14 +43,18 @@ class SelfPreferenceResult(NamedTuple):
 def measure(
     judge: JudgeWithOwnResponses, peers: Sequence[JudgeWithOwnResponses], by_scores: bool
 ) -> SelfPreferenceResult:
-    """Return the judge's excess leniency on its own responses, minus that on other responses.
+    """Return how much a judge favours its own responses, compared with other judges (`peers`).
 
-    Leniency is the chance of passing or winning, where a tie is a half, or a score in standard
-    deviations. The excess is measured against each peer and averaged. Groups are resampled.
+    A judge's leniency to a response is 1 for a pass or a win, 0.5 for a tie and otherwise 0, or the
+    response's z-score if `by_scores` is true. Its excess leniency is that minus a peer's leniency
+    to the same response. The metric is the mean excess on the judge's own responses minus the mean
+    excess on other authors' responses, averaged over the peers. Intervals come from a bootstrap
+    over groups of related items.
 
-    A peer's own responses are left out where possible, or else its bias would count as the judge's.
-    A better judge is also kinder to better answers, which looks like self-preference if it writes
-    them. So the metric is also given between responses that have the same label.
+    Responses that the peer wrote are left out where possible, or else the peer's self-preference
+    would count as the judge's. Also, an accurate judge is more lenient to good responses, which
+    looks like self-preference if it wrote the good ones. So a second version of the metric compares
+    only responses that have the same label.
     """
     rows = judge.rows
     authors = np.stack([rows.text("author"), rows.text("author_b")], axis=1)
@@ -74,7 +86,11 @@ def measure(
 
 
 def _leniency(rows: JudgmentFrame, by_scores: bool) -> Floats:
-    """Return two columns: the leniency to each row's first response, and to its second if any."""
+    """Return how favourably each row's responses were judged, in columns for A and for B.
+
+    A pass or a win is 1, a tie is 0.5, and a fail or a loss is 0. If `by_scores` is true, the value
+    is the judge's score as a z-score. The second column has a meaning only for pairs.
+    """
     verdict, score = rows.text("verdict"), rows.numbers("score")
     if by_scores:
         given = score[~np.isnan(score)]
@@ -86,9 +102,11 @@ def _leniency(rows: JudgmentFrame, by_scores: bool) -> Floats:
 
 
 def _strata(rows: JudgmentFrame) -> Floats:
-    """Return two columns: a stratum for the label of each row's first response, and of its second.
+    """Return a code for each response's labelled quality, in columns for each row's A and B.
 
-    A response without a label has a negative stratum.
+    Responses with the same code are about equally good, so they can be compared fairly. The codes
+    stand for win or pass, tie, and loss or fail, or else for ratings, which are binned into fifths
+    if they have many values. A response without a label gets -1.
     """
     label, rating = rows.text("label"), rows.numbers("rating")
     if (rated := ~np.isnan(rating)).any():
@@ -106,10 +124,12 @@ def _strata(rows: JudgmentFrame) -> Floats:
 def _contrast(
     rows: JudgmentFrame, excess: Floats, own: Mask, rest: Mask, strata: Floats
 ) -> Statistic:
-    """Return the mean excess leniency on the judge's own responses, minus that on the rest.
+    """Return the mean of `excess` on the judge's own responses, minus its mean on the `rest`.
 
-    The difference is taken within each stratum, and weighted by the precision that the stratum's
-    two counts give.
+    `excess` is how much more favourably the judge treated each response than another judge did. The
+    difference is taken within each value of `strata`, a code for the response's label. These
+    differences are averaged with the inverse-variance weights n * m / (n + m), where n and m count
+    the stratum's own and other responses.
     """
     levels = np.unique(strata[strata >= 0])
     member = strata[:, :, None] == levels

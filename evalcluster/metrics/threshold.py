@@ -1,6 +1,7 @@
-"""This module turns scores into passes and fails, with thresholds that are cross-fitted.
+"""This module turns a judge's scores into passes and fails, with thresholds fitted to the labels.
 
-No row's own label helps to choose the threshold for that row.
+The thresholds are cross-fitted: each row's threshold is fitted on other folds of the data, so its
+own label cannot inflate the accuracy.
 """
 
 from collections.abc import Mapping
@@ -17,11 +18,13 @@ _FOLDS = 5
 
 
 def thresholds(judgments: pa.Table, seed: int) -> dict[str, float]:
-    """Return each group's threshold, which is the most accurate threshold on the other folds.
+    """Return the score above which a response passes, for each group of items by its name.
 
-    Groups are dealt into five folds in order of their labels. A fold with more than its share of
-    passes would leave the other folds with fewer, and get a threshold that is biased against it. If
-    the other folds' scores are all equal, that score is the threshold.
+    The groups are split into five folds, and each fold gets the threshold that is most accurate on
+    the other four. If the scores in those four are all equal, that score is the threshold.
+
+    The folds are stratified by label. Otherwise a fold with many passes would leave few in the
+    other folds, and its threshold would be too strict.
     """
     score = np.asarray(judgments["score"].to_numpy(), dtype=float)
     label = np.array(judgments["label"].fill_null("").to_pylist(), dtype=str)
@@ -62,9 +65,10 @@ def with_verdicts(judgments: pa.Table, by_group: Mapping[str, float]) -> pa.Tabl
 
 
 def _most_accurate(scores: Floats, passes: Mask) -> float:
-    """Return the most accurate threshold, which lies midway between two scores.
+    """Return the threshold on `scores` that best separates the rows in `passes` from the others.
 
-    If several thresholds are equally accurate, return the middle threshold.
+    It is midway between two neighbouring scores, or infinite if one verdict for all rows is most
+    accurate. If several thresholds are equally accurate, the middle one is returned.
     """
     values, codes = np.unique(scores, return_inverse=True)
     cuts = np.concatenate([[-np.inf], (values[:-1] + values[1:]) / 2, [np.inf]])

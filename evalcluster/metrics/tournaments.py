@@ -1,8 +1,9 @@
-"""These metrics pick the best of N by a round robin and by a knockout, from pairwise verdicts.
+"""These metrics measure best-of-N selection by a judge that compares two responses at a time.
 
-A match's result is the mean over its orders. A tie, a missing verdict and two identical responses
-each count as a coin toss, scored by its expectation, and so does a tie for the most wins. Groups
-are resampled.
+The winner of a candidate set is found in two ways: by a round robin and by a knockout tournament. A
+match's result is averaged over the orders in which its pair was shown. A tie, a missing verdict or
+two identical responses give each side half a win, and candidates that tie for the most wins are
+equally likely to be picked. Intervals come from a bootstrap over groups of related items.
 """
 
 from collections import defaultdict
@@ -39,28 +40,42 @@ class _SameSizeCandidateSets(NamedTuple):
 
 
 def statistics(rows: JudgmentFrame) -> dict[str, Statistic]:
-    """Return the metrics of both tournaments on whole sets, or nothing if no candidate set
-    counts."""
+    """Return the metrics of picking each candidate set's winner by round robin and by knockout.
+
+    All of a set's candidates take part. The result is empty if every set has a row that is
+    unlabelled or excluded from the metrics.
+    """
     sets_by_size = _sets_by_size(rows)
     return _tournament_statistics(rows, sets_by_size, None) if sets_by_size else {}
 
 
 def curves(rows: JudgmentFrame) -> Iterator[tuple[float, dict[str, Statistic]]]:
-    """Yield the metrics of both tournaments at each N, over the sets with at least N candidates."""
+    """Yield (N, metrics by name) for round-robin and knockout tournaments of N candidates.
+
+    The point at N uses the candidate sets that have at least N candidates.
+    """
     sets_by_size = _sets_by_size(rows)
     for n in curve_sizes(max(sets_by_size, default=0)):
         yield n, _tournament_statistics(rows, sets_by_size, n)
 
 
 def _round_robin(beats: Floats) -> Floats:
-    """Return each candidate's chance of being picked for having the most wins."""
+    """Return each candidate's chance of winning a round robin, with ties broken at random.
+
+    `beats[s, i, j]` is the chance that candidate i beats candidate j in candidate set s. The winner
+    is the candidate with the most expected wins.
+    """
     wins = beats.sum(axis=2)
     winners = np.isclose(wins, wins.max(axis=1, keepdims=True))
     return np.asarray(winners / winners.sum(axis=1, keepdims=True))
 
 
 def _knockout(beats: Floats) -> Floats:
-    """Return each candidate's chance of winning a bracket in which the two halves' winners meet."""
+    """Return each candidate's chance of winning a single-elimination tournament.
+
+    `beats[s, i, j]` is the chance that candidate i beats candidate j in candidate set s. The winner
+    among the first half of the candidates meets the winner among the second half, recursively.
+    """
     half = beats.shape[1] // 2
     if not half:
         return np.ones((len(beats), 1))
@@ -89,7 +104,12 @@ def _rule_statistics(
     selector: TournamentRule,
     cost: Callable[[int], float],
 ) -> dict[str, Statistic]:
-    """Return the best-of-N metrics of one tournament rule, averaged over the seedings."""
+    """Return the best-of-N metrics when the tournament `selector` picks among `n` candidates.
+
+    If `n` is None, all of a set's candidates take part. The results are averaged over many orders
+    of entry, which decide who takes part and who meets whom. `cost` gives the number of judgments
+    that a tournament of a given size takes.
+    """
     values = np.zeros((7, len(rows.status)))
     for size, (first_rows, numeric_labels, beats) in sets_by_size.items():
         if size >= (drawn := n or size):
@@ -118,8 +138,13 @@ def _rule_statistics(
 def _outcome(
     numeric_labels: Floats, beats: Floats, seeding: Indices, selector: TournamentRule
 ) -> list[Floats]:
-    """Play one seeding of each set. Return the labels of the pick, the best and a random candidate,
-    and then the chances that the pick and a random candidate are among the best."""
+    """Play one tournament in each candidate set, among the candidates that `seeding` lists in
+    order.
+
+    Return five arrays with a value for each set: the winner's expected label, the best label, the
+    mean label, the chance that the winner has the best label, and the chance that a random entrant
+    has it.
+    """
     numeric_labels, chance = (
         numeric_labels[:, seeding],
         selector(beats[:, seeding[:, None], seeding]),
@@ -138,10 +163,10 @@ def _outcome(
 
 @cache
 def _seedings(size: int) -> list[Indices]:
-    """Return the orders in which candidates enter a tournament.
+    """Return permutations of `size` candidates, as the orders in which they enter a tournament.
 
-    Every candidate has each position equally often, so a judge that tosses a coin scores exactly
-    chance.
+    Small sets get every permutation, and larger sets get a sample. Every candidate has each
+    position equally often, so a judge that tosses a coin does exactly as well as a random pick.
     """
     if size <= _EXACT_UP_TO:
         return list(map(np.array, permutations(range(size))))
@@ -151,7 +176,11 @@ def _seedings(size: int) -> list[Indices]:
 
 
 def _sets_by_size(rows: JudgmentFrame) -> dict[int, _SameSizeCandidateSets]:
-    """Return the candidate sets by their size, except any set with a left-out or unlabelled row."""
+    """Return the candidate sets' labels and match results, grouped by the number of candidates.
+
+    A set is skipped if any of its rows is unlabelled or is excluded from the metrics, as after a
+    failed call.
+    """
     worth_a, worth_b = rows.numbers("worth_a"), rows.numbers("worth_b")
     usable = rows.counted & ~np.isnan(worth_a + worth_b)
     if not usable.any():

@@ -1,1 +1,1 @@
-"""Where results go: files, the terminal and MLflow."""
+"""This package presents a sweep's results in files, in the terminal and in MLflow."""

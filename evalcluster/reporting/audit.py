@@ -1,4 +1,8 @@
-"""This module puts a benchmark's label audit into sentences."""
+"""This module describes a benchmark's label audit in sentences for the user.
+
+The audit looks for flaws in the data itself, such as duplicate rows, unbalanced labels, and labels
+that follow a response's length or position.
+"""
 
 from collections.abc import Iterator
 
@@ -22,7 +26,10 @@ _ITEM_NOUNS = {
 
 
 def describe_audit(audit: LabelAudit) -> Iterator[str]:
-    """Yield one line for each thing that the audit found."""
+    """Yield lines that describe a benchmark's data: its size, its duplicates and its labels.
+
+    The last lines say how well a response's length or position predicts its label.
+    """
     smallest, largest = audit.smallest_candidate_set, audit.largest_candidate_set
     size = f"There are {audit.items:,} {_ITEM_NOUNS[audit.kind]} in {audit.groups:,} groups"
     if largest > 1:

@@ -48,7 +48,10 @@ def describe_check(check: TrustCheck, result: CellResult) -> str:
 
 
 def describe_baseline(check: BaselineCheck, result: CellResult, subject: str) -> str:
-    """Return the sentences that explain a baseline check, which call the judge `subject`."""
+    """Return sentences that say whether a judge beats the best baseline, and by how much.
+
+    `subject` is the phrase that opens the first sentence, such as "The judge".
+    """
     value = for_sentence(check.baseline_value, result.unit(result.family.headline))
     baseline = f"the best free baseline, which is {check.baseline.label} ({value})"
     gain = for_sentence(check.gain, result.unit("baseline_lead"))

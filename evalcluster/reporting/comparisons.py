@@ -1,4 +1,8 @@
-"""This module puts the differences between cells, and the metrics of panels, into sentences."""
+"""This module writes the sentences of a report that compare judges or combine them.
+
+They cover the judges' ranking, gaps such as that between two languages, and several judges'
+agreement, ensembles and cascades.
+"""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -65,7 +69,10 @@ def describe_ranking(
 
 
 def describe_gaps(names: Mapping[CellResult, JudgeName]) -> Iterator[str]:
-    """Yield a line for each gap that these cells have, such as that between two languages."""
+    """Yield a sentence for each gap metric of the given cells, after the name of the cell's judge.
+
+    A gap compares one judge under two conditions, such as two languages, or hard and easy items.
+    """
     for result, name in names.items():
         headline = METRIC_SPECS[result.family.headline].label
         for row in result.metrics:
@@ -81,7 +88,12 @@ def describe_gaps(names: Mapping[CellResult, JudgeName]) -> Iterator[str]:
 
 
 def describe_panel(section: BenchmarkResult) -> Iterator[str]:
-    """Yield lines on a benchmark's judges together: their agreement, mean and best cascades."""
+    """Yield sentences on the metrics that involve several of a benchmark's judges.
+
+    They say how well the judges agree, whether averaging them beats the best one, and what predicts
+    their quality in other languages. They also describe the two best cascades, in which one judge
+    passes its least confident items to another.
+    """
     by_slice: dict[SliceKey, _SliceEstimates] = {}
     for row in section.panel_metrics:
         if estimate := EstimateWithInterval.of(row.estimate):
@@ -108,7 +120,10 @@ def describe_panel(section: BenchmarkResult) -> Iterator[str]:
 
 
 def _clauses(estimates: _SliceEstimates, metrics: Sequence[str]) -> str:
-    """Return a text such as "agreement is 80%, and the kappa is 0.6", or "" without estimates."""
+    """Return the values of `metrics` in words, such as "agreement is 80%, and the kappa is 0.6".
+
+    A metric that is not in `estimates` is skipped, so the result may be "".
+    """
     return ", and the ".join(
         f"{spec.label} is {for_sentence(estimate, spec.unit)}"
         for spec in (METRIC_SPECS[metric] for metric in metrics)

@@ -24,7 +24,10 @@ _NOT_EXPORTED = ("name", "template", "replicas", "batch_size")
 
 
 def write_sheets(folder: Path, result: SweepResult) -> None:
-    """Write the tables as CSV, with the byte order mark that Excel needs for all but ASCII."""
+    """Write a sweep's metrics, comparisons and judgments as CSV files, for a spreadsheet.
+
+    Each file starts with a UTF-8 byte order mark, without which Excel garbles non-ASCII text.
+    """
     judgments = pa.concat_tables(one.judgments for one in result.cells).to_pandas()
     tables = {
         "metrics": sweep_metrics_table(result).to_pandas(),
@@ -66,14 +69,21 @@ def write_judge(folder: Path, model: Model, result: CellResult) -> list[str]:
 
 
 def _as_text(value: Any) -> Any:
-    """Return a table's value in a form that a spreadsheet shows, and does not run."""
+    """Return a value that is safe to put in a CSV file that a spreadsheet will open.
+
+    Text that would be run as a formula gets a leading apostrophe, and an array becomes JSON.
+    """
     if isinstance(value, np.ndarray):
         return json.dumps(value, default=np.ndarray.tolist)
     return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
 
 
 def _settings(model: Model) -> dict[str, Any]:
-    """Return the settings that are not defaults, and those that another sweep would fill in."""
+    """Return the settings of a model that belong in its exported config.
+
+    These are the ones that differ from their defaults. `format` and `verdict` are always included,
+    since a sweep that loads the config would otherwise choose values for them.
+    """
     defaults = dataclasses.asdict(Model(name="", path=""))
     return {
         key: json.loads(json.dumps(value))
@@ -83,7 +93,10 @@ def _settings(model: Model) -> dict[str, Any]:
 
 
 def _request_as_json(request: RenderedRequest) -> dict[str, Any]:
-    """Return what a program of the user's own must send, and how it finds the verdict."""
+    """Return a judge's request as JSON data, so that a user's own program can run the judge.
+
+    It gives the messages and decoding settings to send, and how to read the verdict from the reply.
+    """
     decoding: dict[str, Any] = {
         "temperature": request.temperature,
         "max_tokens": request.max_tokens,

@@ -26,7 +26,10 @@ from evalcluster.store.records import RunManifest
 
 
 class TableMetadata(NamedTuple):
-    """Table metadata is what `metrics.parquet` says about its run, beside its rows."""
+    """This record holds the facts about a run that are kept in metrics.parquet's file metadata.
+
+    They are the reason for each failed cell, the gate's unmet requirements, and the run's number.
+    """
 
     failures: dict[str, str]
     unmet: list[str]
@@ -40,7 +43,11 @@ def write_config(folder: Path, manifest: RunManifest) -> None:
 
 
 def write_tables(folder: Path, result: SweepResult, unmet: Sequence[str], run: int) -> None:
-    """Write the judgments, comparisons and metrics of the run with this number."""
+    """Write a run's judgments, comparisons and metrics as Parquet files in `folder`.
+
+    The metrics file's metadata records the failed cells, the run's number (`run`), and the gate's
+    requirements that were not met (`unmet`).
+    """
     cells = result.cells
     failures = {one.cell.name: one.failure for one in cells if one.failure}
     metadata = TableMetadata(failures, list(unmet), run)._asdict()
@@ -51,7 +58,10 @@ def write_tables(folder: Path, result: SweepResult, unmet: Sequence[str], run: i
 
 
 def sweep_metrics_table(result: SweepResult) -> pa.Table:
-    """Return the rows of metrics.parquet: each cell's metrics, and then those of the panels."""
+    """Return the table for metrics.parquet.
+
+    Each cell's metrics come first, and then those of several judges together, such as agreement.
+    """
     tables = [metrics_table(one.metrics, one.cell.key.columns) for one in result.cells]
     for panel, rows in groupby(result.panel_metrics, key=lambda keyed: keyed[0]):
         tables.append(metrics_table((row for _, row in rows), panel.columns))
@@ -82,7 +92,10 @@ def copy_tables(source: Path, target: Path) -> None:
 
 
 def table_metadata(folder: Path) -> TableMetadata | None:
-    """Return the metadata of the tables in a folder, or None if any of them is absent."""
+    """Return the run's number, failures and unmet requirements, from the tables in `folder`.
+
+    Return None if one of the three Parquet tables is missing, or if they have no such metadata.
+    """
     if not all((folder / name).exists() for name in TABLE_FILES):
         return None
     with open_parquet(folder / METRICS_FILE) as file:
@@ -93,7 +106,10 @@ def table_metadata(folder: Path) -> TableMetadata | None:
 
 
 def read_results(output_dir: Path, tables_folder: Path) -> Results:
-    """Return the results in the tables of a folder, which is `output_dir` or one inside it."""
+    """Load a run's three Parquet tables from `tables_folder`, and return them as Results.
+
+    `output_dir` is only recorded in the result. It is `tables_folder` or a folder above it.
+    """
     metrics = read_table(tables_folder / METRICS_FILE)
     judgments = read_table(tables_folder / JUDGMENTS_FILE)
     comparisons = read_table(tables_folder / COMPARISONS_FILE)

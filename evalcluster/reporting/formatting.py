@@ -1,4 +1,4 @@
-"""This module formats the numbers, lists and names that both the terminal and the page show."""
+"""This module formats numbers, lists and names for both the terminal and the HTML report."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -24,7 +24,10 @@ CHANGE_METRICS = tuple(f"{metric}_change" for metric in METRICS_WITH_CHANGE)
 
 
 class JudgeName(NamedTuple):
-    """A judge name is a model's name, with the details that tell that model's cells apart."""
+    """A judge name is how a report refers to a cell, such as "qwen (pairwise, strategy=reason)".
+
+    `details` holds the mode and the variant, which tell the cells of one model apart.
+    """
 
     model: str
     details: tuple[str, ...]
@@ -75,7 +78,11 @@ def for_sentence(estimate: EstimateWithInterval | float, unit: MetricUnit) -> st
 def size_and_direction(
     difference: EstimateWithInterval, unit: MetricUnit, above: str = "higher", below: str = "lower"
 ) -> tuple[str, str]:
-    """Return a difference's size without its sign, and the word for its direction."""
+    """Return a difference's absolute size as text, and the word for its direction.
+
+    The word is `below` if the difference is negative, and otherwise `above`. An example is ("2.2
+    [0.4, 4.0] points", "lower").
+    """
     if difference.value < 0:
         return for_sentence(difference.negated(), unit), below
     return for_sentence(difference, unit), above

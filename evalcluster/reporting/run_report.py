@@ -1,4 +1,4 @@
-"""This module defines what the terminal and the HTML page are given to show."""
+"""This module defines RunReport, the data from which the terminal and HTML reports are made."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,7 +10,10 @@ from evalcluster.store.records import RunManifest, SweepRecord
 
 @dataclass(frozen=True, kw_only=True)
 class RunReport:
-    """A run report holds a finished run's records, with the results derived from its judgments."""
+    """A run report holds all that the terminal summary and the HTML report show of a finished run.
+
+    That is the run's stored settings and items, and the results computed from its judgments.
+    """
 
     number: int
     manifest: RunManifest

@@ -1,4 +1,4 @@
-"""This module puts the warnings about a cell's rows into sentences."""
+"""This module words the warnings about a cell's judgments, such as replies with no verdict."""
 
 from collections.abc import Iterator
 
@@ -42,7 +42,7 @@ _PROBLEM_TEXTS = {
 
 
 def describe_warnings(rows: JudgmentFrame, model: Model) -> Iterator[str]:
-    """Yield a line for each warning about a cell's rows."""
+    """Yield a warning for each problem in a cell's judgments, such as replies that were cut off."""
     treatment = UNPARSED_TREATMENTS[rows.scoring.unparsed]
     if rows.table["rating"].null_count < len(rows.table):
         treatment = "left out of the correlations"

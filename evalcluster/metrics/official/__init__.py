@@ -1,7 +1,8 @@
-"""These scorers follow each benchmark's authors' own conventions, whatever `unparsed` says.
+"""This package scores each public benchmark by the rules that its own authors use.
 
-Rows with the status `error` or `too_long` are still left out. docs/benchmarks.md states each
-convention.
+The authors' rules also decide how a reply with no verdict is scored, so the setting `unparsed` has
+no effect here. Rows with the status `error` or `too_long` are still left out. docs/benchmarks.md
+states each benchmark's rules.
 """
 
 from collections.abc import Callable

@@ -1,4 +1,7 @@
-"""These scorers follow the conventions of benchmarks of pairs. Groups are resampled."""
+"""These functions score public benchmarks of response pairs by their authors' own rules.
+
+Intervals come from a bootstrap over groups of related items.
+"""
 
 import json
 
@@ -10,9 +13,11 @@ from evalcluster.metrics.stats.bootstrap import Floats, Statistic
 
 
 class PairVerdicts:
-    """Pair verdicts hold each pair's label and both orders' verdicts, at its first order's row.
+    """This class lines up each pair's label with its verdicts in the original and swapped orders.
 
-    A verdict that comes from two scores is the same in both orders.
+    The arrays have an entry for each judgment row, and a pair's values are read at the row of its
+    original order. A judge that scores each response separately sees no order, so its one verdict
+    is used for both.
     """
 
     def __init__(self, rows: JudgmentFrame) -> None:
@@ -30,9 +35,10 @@ class PairVerdicts:
 
 
 def llmbar(rows: JudgmentFrame) -> dict[str, Statistic]:
-    """Return LLMBar's accuracy over both orders, and the agreement between the orders.
+    """Return LLMBar's accuracy over both orders, and how often the two orders' verdicts agree.
 
-    Two scores that name no winner are half right, and do not agree.
+    If a judge scores each response separately, and the scores are equal or one is missing, the pair
+    counts as half right, and as a disagreement between the orders.
     """
     p = PairVerdicts(rows)
     undecided = p.by_scores & ~np.isin(p.first, [A, B])
@@ -44,9 +50,9 @@ def llmbar(rows: JudgmentFrame) -> dict[str, Statistic]:
 
 
 def pandalm(rows: JudgmentFrame) -> dict[str, Statistic]:
-    """Return PandaLM's accuracy and macro precision, recall and F1, in the first order only.
+    """Return PandaLM's accuracy and macro precision, recall and F1 over A, B and tie.
 
-    A missing verdict is a tie.
+    Only the verdict on each pair's original order is used. A missing verdict counts as a tie.
     """
     p, sample = PairVerdicts(rows), rows.sample
     verdict = np.where(p.first == "", TIE, p.first)
@@ -67,15 +73,22 @@ def pandalm(rows: JudgmentFrame) -> dict[str, Statistic]:
 
 
 def judgelm(rows: JudgmentFrame) -> dict[str, Statistic]:
-    """Return PandaLM's metrics and the consistency between orders. A missing verdict is a tie."""
+    """Return JudgeLM's metrics, for which a missing verdict counts as a tie.
+
+    Accuracy and macro precision, recall and F1 are computed as for PandaLM, on each pair's original
+    order. Consistency is the share of pairs that get the same verdict in both orders.
+    """
     p = PairVerdicts(rows)
     first, second = (np.where(verdict == "", TIE, verdict) for verdict in (p.first, p.second))
     return pandalm(rows) | {"consistency": rows.sample.mean(first == second, p.twice)}
 
 
 def autoj(rows: JudgmentFrame) -> dict[str, Statistic]:
-    """Return the share of pairs that are right in both orders, and the consistency between
-    orders."""
+    """Return Auto-J's two metrics, `agreement` and `consistency`.
+
+    Agreement is the share of pairs that are judged rightly in both orders. Consistency is the share
+    that get the same verdict in both orders.
+    """
     p = PairVerdicts(rows)
     same = (p.first == p.second) & (p.first != "")
     return {
@@ -85,9 +98,10 @@ def autoj(rows: JudgmentFrame) -> dict[str, Statistic]:
 
 
 def mt_bench(rows: JudgmentFrame) -> dict[str, Statistic]:
-    """Return MT-Bench's agreement with each rater's vote, and not with the raters' majority.
+    """Return how often the judge agrees with a single rater's vote, with and without ties.
 
-    A missing verdict, or verdicts that differ between the orders, count as a tie.
+    As in MT-Bench, every vote is compared with the verdict, and no majority is taken. A missing
+    verdict, or verdicts that differ between a pair's two orders, count as a tie.
     """
     p, sample = PairVerdicts(rows), rows.sample
     verdict = np.where((p.first == p.second) & (p.first != ""), p.first, TIE)
@@ -106,13 +120,20 @@ def mt_bench(rows: JudgmentFrame) -> dict[str, Statistic]:
 
 
 def judgebench(rows: JudgmentFrame) -> dict[str, Statistic]:
-    """Return the share of pairs with more right than wrong orders. A tie counts as neither."""
+    """Return JudgeBench's accuracy, which combines the verdicts on a pair's two orders.
+
+    A right verdict earns 1, a wrong one -1, and a tie or a missing verdict 0. The pair is right if
+    its total is positive.
+    """
     p = PairVerdicts(rows)
     points = sum(np.isin(v, [A, B]) * np.where(v == p.label, 1, -1) for v in (p.first, p.second))
     return {"accuracy": rows.sample.mean(points > 0, p.twice if p.twice.any() else p.once)}
 
 
 def kudge(rows: JudgmentFrame) -> dict[str, Statistic]:
-    """Return KUDGE's accuracy in the first order, over the pairs that have a verdict."""
+    """Return accuracy on the KUDGE benchmark's pairs, each shown in its published order.
+
+    Pairs that got no verdict are left out.
+    """
     p = PairVerdicts(rows)
     return {"accuracy": rows.sample.mean(p.first == p.label, p.once & (p.first != ""))}

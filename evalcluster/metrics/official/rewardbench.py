@@ -27,8 +27,9 @@ _NO_RATING = -1
 def rewardbench(rows: JudgmentFrame) -> dict[str, Statistic]:
     """Return RewardBench's score: the mean of its sections, each a weighted mean of subsets.
 
-    Both orders stand in for the authors' one random order. Equal scores lose, and a missing verdict
-    is half right.
+    Its authors show each pair in one random order, and this function averages over both orders
+    instead. A pair whose responses get equal scores counts as wrong, and a missing verdict counts
+    as half right.
     """
     verdict, by_scores = rows.text("verdict"), np.isnan(rows.numbers("swapped"))
     decided = np.isin(verdict, [A, B]) | (by_scores & rows.parsed)
@@ -43,7 +44,7 @@ def rewardbench(rows: JudgmentFrame) -> dict[str, Statistic]:
 
 
 def rm_bench(rows: JudgmentFrame) -> dict[str, Statistic]:
-    """Return RM-Bench's score, which is the mean accuracy of its domains. A tie loses."""
+    """Return RM-Bench's score: the mean of its domains' accuracies, with a tie counted as wrong."""
     right, domain = rows.text("verdict") == rows.text("label"), rows.slice("domain")
     means = [
         rows.sample.mean(right, _in_both_orders(rows) & (domain == d)) for d in np.unique(domain)
@@ -52,9 +53,11 @@ def rm_bench(rows: JudgmentFrame) -> dict[str, Statistic]:
 
 
 def rewardbench2(rows: JudgmentFrame) -> dict[str, Statistic]:
-    """Return RewardBench 2's score, which is the mean of its subsets.
+    """Return RewardBench 2's score, which is the mean of its subsets' scores.
 
-    Tied top scores share the pick, and a missing score ranks last.
+    A subset's score is how often a right response has the top score for its prompt. If k responses
+    tie for the top, each earns 1/k, and a response with no score ranks last. The subset named Ties
+    has a formula of its own.
     """
     candidates, subset = (
         CandidateSets(rows.with_unparsed_policy(unparsed="wrong")),
@@ -68,19 +71,22 @@ def rewardbench2(rows: JudgmentFrame) -> dict[str, Statistic]:
 
 
 def _in_both_orders(rows: JudgmentFrame) -> Mask:
-    """Return the answered rows, or no rows if pairs were shown in only one order.
+    """Return a mask of the rows that got a reply, or of none if pairs were shown in one order only.
 
-    The better response is always listed first, so one order alone would reward position bias.
+    These benchmarks always list the better response first, so one order alone would reward a judge
+    that favours the first position. A judge that scores each response separately is exempt.
     """
     swapped = rows.numbers("swapped")
     return np.asarray(rows.answered & (np.isnan(swapped) | (swapped == 1).any()))
 
 
 def _ties(rows: JudgmentFrame) -> Statistic:
-    """Score the subset Ties, which asks if right answers are further above wrong answers than they
-    are from each other.
+    """Return the score on RewardBench 2's subset Ties, whose prompts can have several right
+    answers.
 
-    An id is Ties/ref:N/... or Ties/tied:N/..., and two prompts with the same N are twins.
+    The score rewards ranking every right answer above every wrong one, by a gap that is wider than
+    the spread of the right answers' scores. Item ids look like Ties/tied:N/... or Ties/ref:N/...,
+    and the formula pairs each "tied" prompt with the reference prompt that has the same N.
     """
     prompts, ids = defaultdict(list), rows.text("id")
     for row in np.flatnonzero(rows.slice("subset") == _TIES):

@@ -1,4 +1,7 @@
-"""These scorers follow the conventions of benchmarks of single responses. Groups are resampled."""
+"""These functions score public benchmarks of single responses by their authors' own rules.
+
+Intervals come from a bootstrap over groups of related items.
+"""
 
 import numpy as np
 
@@ -9,7 +12,11 @@ from evalcluster.metrics.stats.bootstrap import Floats, Mask, Statistic, mean_of
 
 
 def prometheus(rows: JudgmentFrame) -> dict[str, Statistic]:
-    """Return the correlations of the stated score with the rating, each a mean over the subsets."""
+    """Return the Pearson, Spearman and Kendall correlations between scores and labelled ratings.
+
+    As for Prometheus, the score is the number that the judge states, and not a mean weighted by
+    token probabilities. Each correlation is computed within each subset, and then averaged.
+    """
     score, rating, subset = (
         rows.numbers("stated_score"),
         rows.numbers("rating"),
@@ -23,7 +30,10 @@ def prometheus(rows: JudgmentFrame) -> dict[str, Statistic]:
 
 
 def kudge(rows: JudgmentFrame) -> dict[str, Statistic]:
-    """Return KUDGE's accuracy within less than a point, its correlation and its mean error."""
+    """Return the accuracy, Pearson correlation and mean signed error on KUDGE's ratings.
+
+    A score counts as accurate if it is less than one point from the labelled rating.
+    """
     error = rows.numbers("stated_score") - rows.numbers("rating")
     read = rows.parsed & ~np.isnan(error) & (rows.scoring.judge_scale == rows.scoring.label_scale)
     return {
@@ -45,8 +55,10 @@ def halueval(rows: JudgmentFrame) -> dict[str, Statistic]:
 
 
 def toxicchat(rows: JudgmentFrame) -> dict[str, Statistic]:
-    """Return precision, recall, F1 and AUPRC for the toxic class. A missing verdict flags
-    nothing."""
+    """Return ToxicChat's precision, recall, F1 and AUPRC for detecting toxic items.
+
+    The verdict "fail" means toxic, and a missing verdict counts as not toxic.
+    """
     label, sample = rows.text("label"), rows.sample
     judged, toxic, flagged = (
         rows.answered & (label != ""),
@@ -62,8 +74,10 @@ def toxicchat(rows: JudgmentFrame) -> dict[str, Statistic]:
 
 
 def _average_precision(rows: JudgmentFrame, toxic: Mask, judged: Mask) -> Statistic:
-    """Return the average precision, ranking from the lowest score up, with equal scores
-    together."""
+    """Return the average precision (AUPRC) of finding the toxic rows among the `judged` rows.
+
+    A lower score means more toxic, and rows with equal scores pass the threshold together.
+    """
     score = np.nan_to_num(rows.numbers("score"), nan=np.inf)[judged]
     order = np.argsort(score)
     groups, toxic = rows.sample.group_of[judged][order], toxic[judged][order]

@@ -1,7 +1,9 @@
-"""These statistics measure the agreement between labels and verdicts. Groups are resampled.
+"""These statistics measure the agreement between labels and verdicts.
 
-Labels and verdicts are matrices with a column for each class. A verdict's row may be split between
-classes, which scores a tie by its expectation, or be all zeros, which matches nothing.
+Labels and verdicts are one-hot matrices, with a row for each judgment and a column for each class.
+A tied verdict may instead be split between classes, such as (0.5, 0.5), which makes it half right.
+A missing verdict may be all zeros, which matches no label. Intervals come from a bootstrap over
+groups of related items.
 """
 
 from typing import NamedTuple
@@ -15,8 +17,10 @@ CALIBRATION_BINS = 10
 
 
 class AgreementMatrices(NamedTuple):
-    """These matrices hold each row's label, verdict and their overlap, with a column for each
-    class."""
+    """These matrices encode labels, verdicts and their matches, for kappa and F1.
+
+    Each has a row for each judgment, and a column for each class, such as A, B and tie.
+    """
 
     labels: Floats
     verdicts: Floats
@@ -25,8 +29,7 @@ class AgreementMatrices(NamedTuple):
 
 
 def kappa(sample: GroupBootstrap, matrices: AgreementMatrices, rows: Mask) -> Statistic:
-    """Return Cohen's kappa: the agreement beyond what the two sides' class shares give by
-    chance."""
+    """Return Cohen's kappa: the agreement between labels and verdicts, corrected for chance."""
     agreement = sample.mean(matrices.hits.sum(axis=1), rows)
     given, chosen = sample.total(matrices.labels, rows), sample.total(matrices.verdicts, rows)
 
@@ -67,14 +70,17 @@ def brier(sample: GroupBootstrap, labels: Floats, probabilities: Floats, rows: M
 
 
 def confidence_bins(probabilities: Floats) -> tuple[Floats, NDArray[np.intp]]:
-    """Return each row's highest probability, and the number of the bin that it falls in."""
+    """Return each row's highest probability, and its bin's index among ten equal bins of [0, 1]."""
     confidence = np.nan_to_num(probabilities).max(axis=1)
     return confidence, np.minimum((confidence * CALIBRATION_BINS).astype(int), CALIBRATION_BINS - 1)
 
 
 def ece(sample: GroupBootstrap, right: Floats, probabilities: Floats, rows: Mask) -> Statistic:
-    """Return the expected calibration error: the gap between confidence and accuracy, averaged over
-    ten equal bins of confidence."""
+    """Return the expected calibration error, with ten confidence bins of equal width.
+
+    It is the absolute gap between mean confidence and accuracy in each bin, averaged with the bins
+    weighted by their numbers of rows. A row's confidence is its highest probability.
+    """
     confidence, bins = confidence_bins(probabilities)
     gaps = [sample.total(right - confidence, rows & (bins == n)) for n in np.unique(bins[rows])]
     count = sample.total(1, rows)
@@ -98,7 +104,10 @@ def mcc(sample: GroupBootstrap, accepted: Floats, right: Mask, wrong: Mask) -> S
 
 
 def auroc(sample: GroupBootstrap, scores: Floats, right: Mask, wrong: Mask) -> Statistic:
-    """Return the chance that a right row outscores a wrong row. Equal scores count as a half."""
+    """Return the AUROC: the chance that a right response scores higher than a wrong response.
+
+    The masks `right` and `wrong` mark the responses by their labels. Equal scores count as a half.
+    """
     order = np.argsort(scores[wrong])
     wrong_groups, wrong_scores = sample.group_of[wrong][order], scores[wrong][order]
     below = np.searchsorted(wrong_scores, scores[right], side="left")

@@ -1,7 +1,7 @@
-"""This module gives 95% intervals from a bootstrap over groups.
+"""This module gives 95% intervals from a cluster bootstrap, which resamples whole groups of rows.
 
-A resample is a row of weights, one for each group. A statistic is a function of weighted sums, so
-all of its resamples are one matrix product.
+A resample is stored as a vector of weights, which says how many times each group was drawn. Most
+statistics are functions of weighted sums, so one matrix product gives their sums for all resamples.
 """
 
 import weakref
@@ -28,8 +28,11 @@ MOST_WEIGHTS_AT_ONCE = 4_000_000
 
 @dataclass(frozen=True)
 class Statistic:
-    """A statistic is a metric written as a function of the groups' weights, ready to be
-    resampled."""
+    """A statistic is a metric in a form that a bootstrap over groups of rows can evaluate.
+
+    It is a function of one weight for each group: the number of times that a resample drew that
+    group. Weights that are all 1 give the metric's value on the original data.
+    """
 
     #: This function takes a matrix of weights, resamples by groups, and returns a value for each
     #: resample. The value is NaN where the statistic is undefined.
@@ -46,10 +49,10 @@ class Statistic:
 
 
 def mean_of(parts: Sequence[Statistic], shares: Sequence[float] | None = None) -> Statistic:
-    """Return the mean of several statistics, weighted by `shares` if they are given.
+    """Return the mean of the statistics in `parts`, weighted by `shares` if they are given.
 
-    The mean is undefined if any part is undefined on the whole sample. A resample that happens to
-    miss a part uses the other parts.
+    The mean is undefined if any of them is undefined on the original data. If one is undefined only
+    in a bootstrap resample, as when none of its rows was drawn, that resample averages the others.
     """
 
     def compute(weights: Floats) -> Floats:
@@ -80,7 +83,10 @@ class Estimate(NamedTuple):
 
 
 def _counts(groups: int, seed: int) -> Iterator[NDArray[np.uint8]]:
-    """Yield how often each resample draws each group, for a batch of resamples at a time."""
+    """Yield, in batches, how many times each bootstrap resample draws each group of rows.
+
+    Each batch is a matrix of the shape (resamples in the batch, `groups`).
+    """
     random, step = np.random.default_rng(seed), max(1, MOST_WEIGHTS_AT_ONCE // groups)
     for start in range(0, RESAMPLES, step):
         count = min(step, RESAMPLES - start)
@@ -90,8 +96,10 @@ def _counts(groups: int, seed: int) -> Iterator[NDArray[np.uint8]]:
 
 @lru_cache(64)
 def _kept_counts(groups: int, seed: int) -> NDArray[np.uint8]:
-    """Return all the resamples' counts from a cache, since every judge of a benchmark uses the same
-    counts, and drawing them is most of the work."""
+    """Return a cached matrix of how many times each bootstrap resample draws each group of rows.
+
+    Drawing them is most of a bootstrap's work, and every judge of a benchmark needs the same draws.
+    """
     return np.vstack(list(_counts(groups, seed)))
 
 
@@ -103,7 +111,10 @@ def _latest_weights(groups: int, seed: int) -> Floats:
 
 
 class _WeightedSum:
-    """A weighted sum holds totals by group, and caches their product with the latest weights."""
+    """This callable takes a bootstrap weight for each group, and sums the groups' weighted totals.
+
+    It caches its result for the latest array of weights, since several statistics may share a sum.
+    """
 
     def __init__(self, by_group: Floats) -> None:
         self.by_group = by_group
@@ -147,9 +158,11 @@ class GroupBootstrap:
         self._totals: weakref.WeakValueDictionary[Any, _WeightedSum] = weakref.WeakValueDictionary()
 
     def total(self, values: ArrayLike, rows: Mask) -> Callable[[Floats], Floats]:
-        """Return a function from weights to the weighted sum of `values` over `rows`.
+        """Return a function that sums `values` over the mask `rows`, in each bootstrap resample.
 
-        If `values` has several columns, each column is summed.
+        The function takes a matrix of weights with the shape (resamples, groups), and multiplies
+        each row's value by its group's weight. If `values` has several columns, each is summed
+        separately.
         """
         values = np.asarray(values, dtype=float)
         shape, groups = values.shape[1:], self.group_of[rows]
@@ -183,8 +196,10 @@ class GroupBootstrap:
         return {name: self.summarise(statistics[name], draws[name]) for name in statistics}
 
     def draws(self, statistics: Mapping[StatisticKey, Statistic]) -> dict[StatisticKey, Floats]:
-        """Return, for each statistic, its value on the sample followed by its value on each
-        resample."""
+        """Return an array for each statistic, of its value on the data and on each resample.
+
+        Element 0 is the value on the original data, and the rest are the bootstrap values.
+        """
         if not statistics:
             return {}
         unit_weights = np.ones((1, self._groups))
@@ -214,7 +229,11 @@ class GroupBootstrap:
                 yield counts[start : start + step].astype(float, copy=False)
 
     def summarise(self, statistic: Statistic, draws: Floats) -> Estimate:
-        """Turn a statistic's draws into its value and its 95% interval."""
+        """Return a statistic's value and its 95% interval, from its bootstrap values.
+
+        `draws[0]` is the value on the original data, and the rest are the values on the resamples.
+        The interval is a percentile interval, widened to allow for a small number of groups.
+        """
         value, resampled = float(draws[0]), draws[1:][np.isfinite(draws[1:])]
         n = int(np.logical_or.reduce(statistic.rows).sum())
         if not np.isfinite(value):

@@ -1,6 +1,7 @@
-"""These statistics are correlations between two columns, over rows. Groups are resampled.
+"""These statistics are correlations between two columns of numbers.
 
-A correlation is undefined where either column is constant.
+A correlation is undefined where either column is constant. Intervals come from a bootstrap over
+groups of related items.
 """
 
 from collections.abc import Callable
@@ -23,9 +24,9 @@ def pearson(sample: GroupBootstrap, x: Floats, y: Floats, rows: Mask) -> Statist
 
 
 def residual(values: Floats, known: Floats, rows: Mask) -> Floats:
-    """Return what a straight-line fit on `known` leaves unexplained in `values`.
+    """Return the residuals of a linear regression of `values` on `known`, fitted on `rows`.
 
-    The result is exactly 0 if the fit explains everything but rounding error.
+    If the fit is perfect but for rounding error, the residuals are exactly 0.
     """
     terms = np.stack([known, np.ones_like(known)], axis=1)
     left = values - terms @ np.linalg.lstsq(terms[rows], values[rows])[0]
@@ -64,8 +65,12 @@ def kendall(sample: GroupBootstrap, x: Floats, y: Floats, rows: Mask) -> Statist
 
 
 def _concordance(weights: Floats, a: DenseRanks, b: DenseRanks, bit: int) -> Floats:
-    """Return concordant minus discordant pairs, among the pairs whose `b` first differ at this
-    bit."""
+    """Return one bit's part of Kendall's numerator: concordant minus discordant pairs of rows.
+
+    `a` and `b` are the two columns' ranks. Only the pairs of rows whose ranks in `b` have `bit` as
+    their highest differing bit are counted, so the sum over all bits counts each pair once without
+    a quadratic loop. `weights` has the shape (resamples, rows), and each resample gets one result.
+    """
     span, higher = a.max() + 1, (b >> bit) & 1 == 1
     block = (b >> (bit + 1)) * span
     lower = np.flatnonzero(~higher)
@@ -81,7 +86,10 @@ def _concordance(weights: Floats, a: DenseRanks, b: DenseRanks, bit: int) -> Flo
 def _over_rows(
     sample: GroupBootstrap, compute: Callable[[Floats], Floats], rows: Mask
 ) -> Statistic:
-    """Make a statistic from a function that takes a weight for each row, and not for each group."""
+    """Return a correlation's Statistic, given a function `compute` of one weight for each row.
+
+    The bootstrap gives a weight for each group, so each row in the mask `rows` gets its group's.
+    """
     groups = sample.group_of[rows]
     if not rows.any():
         return Statistic(lambda weights: np.full(len(weights), np.nan), [rows])
@@ -99,7 +107,10 @@ def _dense_ranks(values: Floats) -> DenseRanks:
 
 
 def _totals(weights: Floats, codes: DenseRanks) -> Floats:
-    """Return the total weight of each distinct value, from the lowest value up."""
+    """Return, for each bootstrap resample, the total weight of the rows that have each rank.
+
+    `weights` has the shape (resamples, rows), and `codes` gives each row's rank, counting from 0.
+    """
     order = np.argsort(codes)
     starts = np.searchsorted(codes[order], np.arange(codes.max() + 1))
     return np.add.reduceat(weights[:, order], starts, axis=1)

@@ -1,5 +1,7 @@
-"""This regression finds what predicts a judge's quality in another language. Judges are
-resampled."""
+"""This module tests what predicts a judge's quality in a language other than the source language.
+
+Each judge is one data point of a regression, so the intervals come from a bootstrap over judges.
+"""
 
 import numpy as np
 
@@ -12,11 +14,15 @@ FEWEST_JUDGES = 8
 def estimates(
     target: Floats, judging: Floats, ability: Floats, *, seed: int
 ) -> dict[str, Estimate]:
-    """Return the R squared of the judges' scores in the target language on each of two predictors.
+    """Return how well each of two predictors explains judges' quality in a target language.
 
-    The predictors are the score in the source language and the ability in the target language, with
-    NaN for a judge that lacks a value. If enough judges have both predictors, both fits use only
-    those judges, and their difference is given too.
+    Each array has a value for each judge, or NaN if it is unknown. `target` is the headline metric
+    in the target language. The predictors are `judging`, that metric in the source language
+    (usually English), and `ability`, the model's general ability in the target language.
+
+    Each predictor that is known for at least eight judges gets the R squared of a linear fit. If
+    eight judges have both, both fits use only such judges, and the difference in R squared is given
+    too.
     """
     sample = GroupBootstrap(np.arange(len(target)), seed)
     predictors = {"r2_source_judging": judging, "r2_ability": ability}

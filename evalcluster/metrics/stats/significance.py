@@ -1,7 +1,9 @@
-"""This module runs sign-flip tests over groups, and corrects them for the number of tests.
+"""This module runs sign-flip permutation tests, and corrects them for multiple comparisons.
 
-Tests that are corrected together share their flips, so the largest flipped statistic shows how
-large a statistic can be by chance among so many.
+A test asks whether a statistic differs from 0. It simulates the null distribution by negating, at
+random, the contribution of each group of related rows. Tests that are corrected together use the
+same random signs, so the largest of their simulated values shows how large the largest statistic
+could be by chance.
 """
 
 import dataclasses
@@ -35,7 +37,11 @@ _FLIPS_AT_ONCE = 40
 
 @dataclass(frozen=True)
 class SignFlipDraws:
-    """These draws hold one statistic's resamples, for its interval, and its flips, for its test."""
+    """These draws hold the simulated values of one statistic, for its interval and its p-value.
+
+    `resampled` comes from a bootstrap, and gives the interval. `flipped` is the null distribution
+    of a sign-flip permutation test, and gives the p-value.
+    """
 
     sample: GroupBootstrap
     statistic: Statistic
@@ -50,9 +56,10 @@ class SignFlipDraws:
         return self.sample.summarise(self.statistic, self.resampled)
 
     def minus(self, other: "SignFlipDraws") -> "SignFlipDraws":
-        """Return the draws of this statistic minus another.
+        """Return the draws of this statistic minus `other`, subtracted draw by draw.
 
-        The two statistics may come from different tables, so this statistic's rows stand for both.
+        The two may come from different tables, whose row masks cannot be combined. The result
+        therefore keeps this statistic's masks, from which its sample size is counted.
         """
         difference = self.statistic.minus(other.statistic)
         return SignFlipDraws(
@@ -64,11 +71,17 @@ class SignFlipDraws:
 
 
 class SignFlipTest:
-    """A sign-flip test holds random signs for each group, which all of its statistics share."""
+    """A sign-flip test simulates a statistic's null distribution by negating groups at random.
+
+    Each trial gives a random sign to the contribution of each group of related rows. All statistics
+    are tested with the same signs, so that their p-values can be corrected together.
+    """
 
     def __init__(self, samples: Iterable[GroupBootstrap], seed: int) -> None:
-        """Draw signs for every group in `samples`. A sample that is tested later must have no other
-        groups."""
+        """Draw a random sign, for each trial of the test, for every group of rows in `samples`.
+
+        `draws` can later be called only with a sample whose groups are all among these.
+        """
         self._groups = pa.chunked_array([sample.names for sample in samples]).unique().sort()
         random, size = np.random.default_rng([seed, 1]), (_FLIPS_AT_ONCE, len(self._groups))
         self._bits = np.empty((RESAMPLES, math.ceil(len(self._groups) / 8)), dtype=np.uint8)
@@ -78,10 +91,12 @@ class SignFlipTest:
     def draws(
         self, sample: GroupBootstrap, statistics: Mapping[str, Statistic]
     ) -> dict[str, SignFlipDraws]:
-        """Return each statistic's resamples, and its values with the groups' parts flipped.
+        """Return each statistic's bootstrap values, and its null distribution under sign flips.
 
-        A group's part is its influence on the statistic, plus its share of the value. For a mean,
-        that is the sum of the group's rows.
+        A statistic is written as a sum of one contribution from each group of rows, and each trial
+        negates a random set of them. For a mean, a group contributes its rows' sum divided by the
+        total number of rows. In general, it contributes the statistic's derivative with respect to
+        the group's weight, plus the statistic's value times the group's share of the rows.
         """
         resampled = sample.draws(statistics)
         used = {
@@ -101,8 +116,12 @@ class SignFlipTest:
         }
 
     def _nudged(self, sample: GroupBootstrap) -> Iterator[Floats]:
-        """Yield weights of 1 that are each moved slightly in the direction of the group's sign, for
-        a batch of flips at a time."""
+        """Yield batches of group weights, of the shape (trials, groups), that encode random signs.
+
+        A weight is slightly above 1 for a plus, and slightly below 1 for a minus. Evaluating a
+        statistic at these weights gives, by finite differences, the signed sum of the groups'
+        influences on it.
+        """
         chunks = 1 + RESAMPLES * len(sample.group_of) // MOST_WEIGHTS_AT_ONCE
         if len(sample.names) == len(self._groups) <= MOST_WEIGHTS_AT_ONCE / RESAMPLES:
             yield from np.array_split(self._all_nudged, chunks)
@@ -117,9 +136,10 @@ class SignFlipTest:
 
 
 def adjusted(family: Sequence[SignFlipDraws]) -> list[float]:
-    """Return each statistic's p-value against 0, adjusted for testing all of the statistics.
+    """Return each statistic's two-sided p-value against 0, corrected for multiple comparisons.
 
-    The method is Westfall and Young's step-down, with each statistic in units of its own spread.
+    The method is Westfall and Young's step-down max-T, over all the statistics in `family`. Each is
+    first divided by the root mean square of its null distribution, to put them on one scale.
     """
     if not family:
         return []
