@@ -44,15 +44,15 @@ def evaluate(*, action: str = "run", config_dir: FolderPath | None = None, **key
     "export" return None.
     """
     from evalcluster.actions.dispatch import run_action
-    from evalcluster.config.overrides import Overrides
-    from evalcluster.reporting.mlflow.workers import InProcessWorker
+    from evalcluster.config.overrides import ConfigOverrides
+    from evalcluster.reporting.mlflow.workers import InProcessMlflowWorker
 
     folder = Path(config_dir) if config_dir else None
     shown = keys | {"data": ...} if _is_table(keys.get("data")) else keys
     typed = ", ".join(f"{key}={value!r}" for key, value in redact(shown).items())
     with _table_override(keys.get("data")) as data:
-        overrides = Overrides.from_keywords({"action": action, **keys, **data}, folder)
-        status = run_action(overrides, f"evalcluster.evaluate({typed})", InProcessWorker())
+        overrides = ConfigOverrides.from_keywords({"action": action, **keys, **data}, folder)
+        status = run_action(overrides, f"evalcluster.evaluate({typed})", InProcessMlflowWorker())
     if status is None:
         return None
     from evalcluster.reporting.files import read_results

@@ -99,7 +99,7 @@ class Attend:
 Request = Generate | Choose | Classify | Attend
 
 
-class LabelProbs(NamedTuple):
+class VerdictLabelProbs(NamedTuple):
     """This record holds the probabilities of all verdict labels at one position in a reply.
 
     It is a position where the model wrote one of the labels, so they show how sure it was.
@@ -120,7 +120,7 @@ class Reply:
     #: probability that the model gave to the labels.
     probabilities: tuple[float, ...] = ()
     logits: tuple[float, ...] = ()
-    spots: tuple[LabelProbs, ...] = ()
+    spots: tuple[VerdictLabelProbs, ...] = ()
     #: The attention is given by layer and then by span, as the mean over heads.
     attention: tuple[tuple[float, ...], ...] = ()
     #: These counts say how many tokens each span has.

@@ -13,7 +13,11 @@ from pathlib import Path
 
 from evalcluster.errors import DISK_FULL, UsageError
 from evalcluster.privacy import redact
-from evalcluster.reporting.mlflow.workers import InProcessWorker, MlflowWorker, SubprocessWorker
+from evalcluster.reporting.mlflow.workers import (
+    InProcessMlflowWorker,
+    MlflowWorker,
+    SubprocessMlflowWorker,
+)
 
 DONE, CELL_FAILED, MISTAKE, GATE_FAILED, INTERRUPTED = 0, 1, 2, 3, 130
 
@@ -95,8 +99,8 @@ def _mlflow_worker(overrides: list[str], is_program: bool) -> MlflowWorker:
     """
     actions = {override for override in overrides if override.startswith("action=")}
     if is_program and actions <= {"action=run", "action=train", "action=report"}:
-        return SubprocessWorker()
-    return InProcessWorker()
+        return SubprocessMlflowWorker()
+    return InProcessMlflowWorker()
 
 
 def _run(arguments: argparse.Namespace, mlflow: MlflowWorker) -> int:
@@ -105,12 +109,12 @@ def _run(arguments: argparse.Namespace, mlflow: MlflowWorker) -> int:
     A UsageError, an interrupt or a full disk prints a short message in place of a traceback.
     """
     from evalcluster.actions.dispatch import run_action
-    from evalcluster.config.overrides import Overrides
+    from evalcluster.config.overrides import ConfigOverrides
 
     # A scheduler ends a job with SIGTERM, which must commit the finished calls as Ctrl-C does.
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        overrides = Overrides.from_arguments(arguments.overrides, arguments.config_dir)
+        overrides = ConfigOverrides.from_arguments(arguments.overrides, arguments.config_dir)
         command = _command(arguments.overrides, arguments.config_dir)
         status = run_action(overrides, command, mlflow)
     except UsageError as error:

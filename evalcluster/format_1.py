@@ -16,7 +16,7 @@ from evalcluster.config.schema import Config
 from evalcluster.config.typed import build
 from evalcluster.errors import UsageError
 from evalcluster.execution.judgments import collect_judgments
-from evalcluster.execution.replay import ItemReplay
+from evalcluster.execution.replay import ItemCallReplayer
 from evalcluster.judgments import PASS, TIE, A
 from evalcluster.plan.records import sweep_record
 from evalcluster.plan.sweep import Sweep, build_sweep
@@ -163,7 +163,7 @@ def _record(store: Store, manifest_file: Path, failures: dict[str, str]) -> Swee
     record = sweep_record(sweep)
     cells: list[CellRecord] = []
     for cell, described in zip(sweep.cells, record.cells, strict=True):
-        replay = ItemReplay(cell, sweep.items(cell)[0], call_store, optimistic=False)
+        replay = ItemCallReplayer(cell, sweep.items(cell)[0], call_store, optimistic=False)
         replay.run()
         if described.prompt and replay.missing_calls and cell.name not in failures:
             prompt = dataclasses.replace(described.prompt, request=None)

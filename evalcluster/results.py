@@ -18,8 +18,8 @@ CONFIG_FILE = "config.yaml"
 LOG_FILE = "evalcluster.log"
 
 
-class RunStatus(NamedTuple):
-    """A run status says whether any cell or the gate failed, and where the result tables are.
+class RunOutcome(NamedTuple):
+    """A run's outcome says whether any cell or the gate failed, and where the result tables are.
 
     It is the outcome of running a sweep, or of reporting again on a finished run.
     """

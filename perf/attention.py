@@ -12,7 +12,7 @@ from evalcluster.benchmarks.loading import load_items
 from evalcluster.calls import Attend, Choose, Message
 from evalcluster.config.compose import compose
 from evalcluster.config.model import Model
-from evalcluster.config.overrides import Overrides
+from evalcluster.config.overrides import ConfigOverrides
 from evalcluster.engines.hf.engine import TransformersEngine
 from evalcluster.formats.answers import question_prompt
 from evalcluster.models.resolve import resolve_model
@@ -22,7 +22,9 @@ from evalcluster.plan.inputs import benchmarks_of
 
 def prompt_near(tokens: int, model: Model, data_dir: str | None) -> tuple[Message, ...]:
     """Return the prompt of the MuSiQue question whose length is nearest to so many tokens."""
-    [benchmark] = benchmarks_of(compose(Overrides(chosen={"benchmark": ["musique"]}))).values()
+    [benchmark] = benchmarks_of(
+        compose(ConfigOverrides(chosen={"benchmark": ["musique"]}))
+    ).values()
     items, tokenizer = load_items("musique", benchmark, data_dir).items, ChatTokenizer(model)
     prompts = ((Message("user", question_prompt(item, benchmark)),) for item in items)
     return min(prompts, key=lambda prompt: abs(len(tokenizer.encode(prompt)) - tokens))

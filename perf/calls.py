@@ -14,7 +14,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.dataset
 
-from evalcluster.execution.placement import ReplicaPoolShape
+from evalcluster.execution.placement import ReplicaPoolSizing
 from evalcluster.execution.ray.embedded import embedded_ray
 from evalcluster.execution.ray.pool import BatchFileDatasource, pipeline
 from perf.command import run_evalcluster
@@ -37,7 +37,7 @@ def pass_through(pairs: int, folder: Path) -> float:
     """Return the seconds from the first block to the last, when Ray Data only moves the pairs."""
     items = SyntheticPairs(size=pairs).load(None)
     batches = iter(lambda: list(islice(items, BATCH_PAIRS)), [])
-    shape = ReplicaPoolShape(
+    shape = ReplicaPoolSizing(
         REPLICAS, gpus=0, threads=1, cpus=1, batch_size=BATCH_PAIRS, batches_in_flight=4
     )
     with embedded_ray(cpus=None, gpus=0):

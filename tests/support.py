@@ -16,7 +16,7 @@ import pytest
 import evalcluster
 from evalcluster.config.compose import compose
 from evalcluster.config.model import Model
-from evalcluster.config.overrides import Overrides
+from evalcluster.config.overrides import ConfigOverrides
 from evalcluster.formats.ballot import Case
 from evalcluster.formats.registry import format_of
 from evalcluster.models.resolve import resolve_model
@@ -33,7 +33,7 @@ def require(condition, reason):
 
 
 def configure(*arguments, config_dir=None):
-    return compose(Overrides.from_arguments(arguments, config_dir))
+    return compose(ConfigOverrides.from_arguments(arguments, config_dir))
 
 
 def local_model(folder, **settings):
@@ -107,7 +107,7 @@ class Lab:
 
     def arguments(self, *models, **keys):
         """Return a sweep's keys as command-line arguments."""
-        overrides = Overrides.from_keywords(self.keys(*models, **keys), None)
+        overrides = ConfigOverrides.from_keywords(self.keys(*models, **keys), None)
         chosen = [f"{group}={','.join(names)}" for group, names in overrides.chosen.items()]
         return chosen + [f"{key}={value}" for key, value in overrides.values.items()]
 

@@ -6,7 +6,7 @@ import re
 
 from evalcluster.actions.run import finish_run
 from evalcluster.config.compose import compose
-from evalcluster.config.overrides import Overrides
+from evalcluster.config.overrides import ConfigOverrides
 from evalcluster.execution.local import run_locally
 from evalcluster.models.resolve import resolve_model
 from evalcluster.plan.inputs import load_inputs
@@ -40,7 +40,7 @@ class Workspace:
         keys = {"model": {n: {"path": n} | more for n, more in models.items()}} | keys
         keys = {key: value for key, value in keys.items() if value != {}}
         benchmark = {} if "data" in keys else {"benchmark": pairs()}
-        config = compose(Overrides.from_keywords(benchmark | keys, self.config_dir))
+        config = compose(ConfigOverrides.from_keywords(benchmark | keys, self.config_dir))
         check_components(config)
         if pinned:
             found = {

@@ -11,17 +11,17 @@ from pathlib import Path
 
 from evalcluster.actions.listing import list_options, list_runs
 from evalcluster.config.compose import compose
-from evalcluster.config.overrides import Overrides
+from evalcluster.config.overrides import ConfigOverrides
 from evalcluster.config.schema import Config
 from evalcluster.errors import UsageError
 from evalcluster.privacy import NO_TELEMETRY, environment
 from evalcluster.reporting.mlflow.workers import MlflowWorker
-from evalcluster.results import RunStatus
+from evalcluster.results import RunOutcome
 
 _KEYS_THAT_FIND_A_RUN = ("action", "name", "output_dir", "data", "run")
 
 
-def run_action(overrides: Overrides, command: str, mlflow: MlflowWorker) -> RunStatus | None:
+def run_action(overrides: ConfigOverrides, command: str, mlflow: MlflowWorker) -> RunOutcome | None:
     """Carry out the action that the user's `action=` names, such as run, plan or export.
 
     For run, train and report, return where the results are, and whether a cell or the gate failed.
@@ -67,7 +67,7 @@ def run_action(overrides: Overrides, command: str, mlflow: MlflowWorker) -> RunS
     return None
 
 
-def _with_exported_questions(config: Config, overrides: Overrides) -> Config:
+def _with_exported_questions(config: Config, overrides: ConfigOverrides) -> Config:
     from evalcluster.format_1 import pin_exported_questions
 
     return pin_exported_questions(config, overrides.config_dir)
@@ -87,7 +87,7 @@ def _rare_garbage_collection() -> Iterator[None]:
         gc.set_threshold(*usual)
 
 
-def _only_location(overrides: Overrides) -> Overrides:
+def _only_location(overrides: ConfigOverrides) -> ConfigOverrides:
     """Return only the overrides that locate a stored run, such as `output_dir=` and `run=`.
 
     The others must not be used to build a config. In an export, for example, `model=` filters the
@@ -95,4 +95,4 @@ def _only_location(overrides: Overrides) -> Overrides:
     """
     values = {key: overrides.values[key] for key in overrides.values.keys() & _KEYS_THAT_FIND_A_RUN}
     chosen = {key: overrides.chosen[key] for key in overrides.chosen.keys() & {"sweep"}}
-    return Overrides(chosen=chosen, values=values, config_dir=overrides.config_dir)
+    return ConfigOverrides(chosen=chosen, values=values, config_dir=overrides.config_dir)

@@ -10,7 +10,7 @@ from evalcluster.analysis.compute import compute_results
 from evalcluster.analysis.ranking import rank
 from evalcluster.analysis.results import CellResult, comparable_cells
 from evalcluster.config.model import Model, PromptSettings
-from evalcluster.config.overrides import Overrides
+from evalcluster.config.overrides import ConfigOverrides
 from evalcluster.config.schema import Config
 from evalcluster.config.typed import as_list
 from evalcluster.errors import UsageError, blame_plugins, unknown
@@ -26,7 +26,7 @@ _FOLDER = "export"
 _HOW_TO_CHOOSE = "Choose by model=, benchmark=, mode=, template=, strategy= or rubric=."
 
 
-def export(config: Config, overrides: Overrides) -> None:
+def export(config: Config, overrides: ConfigOverrides) -> None:
     """Write a finished run's tables as CSV, and its best judge as a reusable config.
 
     Overrides such as `model=` and `benchmark=` limit the cells from which the best is chosen. If
@@ -59,7 +59,7 @@ def export(config: Config, overrides: Overrides) -> None:
     console.print(f"  {_command(folder, cell, run.sweep.ties)} data=FILE", soft_wrap=True)
 
 
-def _matching_cells(cells: Sequence[CellRecord], overrides: Overrides) -> list[CellRecord]:
+def _matching_cells(cells: Sequence[CellRecord], overrides: ConfigOverrides) -> list[CellRecord]:
     """Return the cells that match all the user's filters, such as `model=a,b` and `mode=pairwise`.
 
     Cells with a probe are always left out. A value that matches no cell raises a UsageError.

@@ -19,7 +19,7 @@ from evalcluster.config.schema import Config
 from evalcluster.errors import ModelError, UsageError
 from evalcluster.execution.executor import Executor
 from evalcluster.execution.pending import ModelJob, PendingWork
-from evalcluster.execution.replay import ItemReplay, PendingCall
+from evalcluster.execution.replay import ItemCallReplayer, PendingCall
 from evalcluster.execution.selection import create_executor, select_executor
 from evalcluster.models.resolve import loads_checkpoint
 from evalcluster.plan.cell import Cell
@@ -35,7 +35,7 @@ _LONGEST_PROMPT_SHOWN = 1600
 
 
 @dataclass
-class _CellEstimate:
+class _CellCostEstimate:
     """A cell estimate counts one cell's stored calls, and sizes up the calls that it still needs.
 
     For the calls still to make, it totals the prompt tokens and the cost, and counts those that are
@@ -115,11 +115,11 @@ def _print_cells(console: Console, sweep: Sweep, call_store: CallStore) -> None:
     A call that several cells still need is made only once, so it counts for the first of them.
     """
     counter = cache(lambda name: _token_counter(sweep.config.model[name]))
-    estimates, counted = {cell: _CellEstimate() for cell in sweep.cells}, set()
+    estimates, counted = {cell: _CellCostEstimate() for cell in sweep.cells}, set()
     with busy(console, "Counting tokens"):
         for cell, estimate in estimates.items():
             for item in sweep.items(cell):
-                replay = ItemReplay(cell, item, call_store, optimistic=True)
+                replay = ItemCallReplayer(cell, item, call_store, optimistic=True)
                 replay.run()
                 estimate.stored += len(replay.known)
                 for call in replay.missing_calls:
@@ -159,7 +159,7 @@ def _token_counter(model: Model) -> Callable[[Request], int]:
 
 def _print_prompts(console: Console, cell: Cell, sweep: Sweep) -> None:
     """Print sample prompts from the cell's first item: one for each model and type of request."""
-    replay = ItemReplay(cell, sweep.items(cell)[0], None, optimistic=True)
+    replay = ItemCallReplayer(cell, sweep.items(cell)[0], None, optimistic=True)
     replay.run()
     firsts = {(c.model.name, type(c.request)): c.request for c in reversed(replay.missing_calls)}
     for (model, _), request in reversed(firsts.items()):

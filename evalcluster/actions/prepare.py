@@ -12,7 +12,7 @@ from evalcluster.errors import UsageError
 from evalcluster.execution.executor import Executor
 from evalcluster.execution.pending import PendingWork
 from evalcluster.execution.runner import counts_towards_max_cost
-from evalcluster.execution.selection import ExecutionSpec, create_executor, select_executor
+from evalcluster.execution.selection import ExecutorSelectionSpec, create_executor, select_executor
 from evalcluster.models.resolve import loads_checkpoint, resolve_model
 from evalcluster.models.servers import check_key
 from evalcluster.plan.capacity import check_capacity, this_machine, with_known_size
@@ -32,9 +32,9 @@ def check_config(config: Config) -> None:
     check_names(config.require)
 
 
-def execution_spec(config: Config) -> ExecutionSpec:
+def execution_spec(config: Config) -> ExecutorSelectionSpec:
     """Return the part of the config that decides where the sweep runs."""
-    return ExecutionSpec(
+    return ExecutorSelectionSpec(
         executor=config.executor,
         cluster=config.cluster,
         models=tuple(config.model.values()),

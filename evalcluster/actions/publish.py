@@ -21,14 +21,14 @@ from evalcluster.results import (
     LOG_FILE,
     METRICS_FILE,
     REPORT_FILE,
-    RunStatus,
+    RunOutcome,
 )
 from evalcluster.store.store import Store
 
 
 def publish(
     console: Console, report: RunReport, store: Store, folder: Path, tracker: MlflowTracker
-) -> RunStatus:
+) -> RunOutcome:
     """Print a run's summary, write its HTML report to `folder`, and log its results to MLflow.
 
     The run's Parquet tables must be in `folder` already. The returned status says whether a cell or
@@ -50,7 +50,7 @@ def publish(
         tracker.finish(result, folder)
     _print_places(console, report, store, folder, tracker)
     failed = any(cell.failure for cell in result.cells)
-    return RunStatus(store.output_dir, folder, failed, gate_failed=bool(report.unmet))
+    return RunOutcome(store.output_dir, folder, failed, gate_failed=bool(report.unmet))
 
 
 def _print_places(

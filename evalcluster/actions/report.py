@@ -6,7 +6,7 @@ from evalcluster.actions.publish import publish
 from evalcluster.actions.stored_runs import choose_run
 from evalcluster.analysis import gate
 from evalcluster.analysis.compute import compute_results
-from evalcluster.config.overrides import Overrides
+from evalcluster.config.overrides import ConfigOverrides
 from evalcluster.config.schema import Config
 from evalcluster.config.settings import MlflowSettings
 from evalcluster.privacy import HIDDEN
@@ -16,7 +16,7 @@ from evalcluster.reporting.mlflow.tracker import MlflowTracker
 from evalcluster.reporting.mlflow.workers import MlflowWorker
 from evalcluster.reporting.run_report import RunReport
 from evalcluster.reporting.terminal.console import busy, quiet_libraries
-from evalcluster.results import LOG_FILE, RunStatus
+from evalcluster.results import LOG_FILE, RunOutcome
 from evalcluster.store.store import Store
 
 #: A report on an earlier run goes to a subfolder of this one, named by the run's number.
@@ -24,7 +24,7 @@ _EARLIER_REPORTS = "reports"
 _USED_KEYS = ("action", "name", "output_dir", "run", "sweep", "mlflow.uri", "mlflow.experiment")
 
 
-def report(config: Config, overrides: Overrides, worker: MlflowWorker) -> RunStatus:
+def report(config: Config, overrides: ConfigOverrides, worker: MlflowWorker) -> RunOutcome:
     """Recompute a finished run's metrics from its stored judgments, without calling any model.
 
     The results are printed, written as tables and as an HTML report, and logged to MLflow.
@@ -71,13 +71,13 @@ def report(config: Config, overrides: Overrides, worker: MlflowWorker) -> RunSta
         return publish(console, shown, store, folder, tracker)
 
 
-def _unused_keys(overrides: Overrides) -> list[str]:
+def _unused_keys(overrides: ConfigOverrides) -> list[str]:
     given = [*overrides.chosen, *overrides.added, *overrides.values]
     return [key for key in given if key not in _USED_KEYS and not key.startswith("require.")]
 
 
 def _mlflow_settings(
-    stored: MlflowSettings, current: MlflowSettings, overrides: Overrides
+    stored: MlflowSettings, current: MlflowSettings, overrides: ConfigOverrides
 ) -> MlflowSettings:
     """Return the MLflow settings for a report on an earlier run: by default, that run's `stored`.
 

@@ -28,14 +28,14 @@ from evalcluster.reporting.mlflow.tracker import MlflowTracker
 from evalcluster.reporting.mlflow.workers import MlflowWorker
 from evalcluster.reporting.run_report import RunReport
 from evalcluster.reporting.terminal.console import busy, quiet_libraries
-from evalcluster.reporting.terminal.progress import CallProgress
-from evalcluster.results import LOG_FILE, RunStatus
+from evalcluster.reporting.terminal.progress import CallProgressDisplay
+from evalcluster.results import LOG_FILE, RunOutcome
 from evalcluster.store.calls import CallStore
 from evalcluster.store.runs import StoredRun
 from evalcluster.store.store import Store
 
 
-def run(config: Config, command: str, mlflow: MlflowWorker) -> RunStatus:
+def run(config: Config, command: str, mlflow: MlflowWorker) -> RunOutcome:
     """Run a sweep as a new run of its `output_dir`, reusing every stored call."""
     check_config(config)
     store = Store(config.directory)
@@ -70,7 +70,7 @@ def run(config: Config, command: str, mlflow: MlflowWorker) -> RunStatus:
         with busy(console, "Opening MLflow"):
             tracker.start(partial(_print_mlflow_problem, console))
 
-        progress = CallProgress(console)
+        progress = CallProgressDisplay(console)
         try:
             with progress.live:
                 failures = runner.run(pending, [progress, tracker], untrained)

@@ -14,8 +14,8 @@ from evalcluster.store.runs import StoredRun
 from evalcluster.store.store import Store
 
 
-class ChosenRun(NamedTuple):
-    """A chosen run is the finished run that was selected to be reported on, exported or loaded."""
+class SelectedStoredRun(NamedTuple):
+    """This is the finished run that was selected to be reported on, exported or loaded."""
 
     run: StoredRun
     #: Whether it is the latest finished run, which the files at the top of `output_dir` show.
@@ -24,7 +24,7 @@ class ChosenRun(NamedTuple):
     warning: str | None
 
 
-def choose_run(store: Store, number: int | None, needs_records: bool = True) -> ChosenRun:
+def choose_run(store: Store, number: int | None, needs_records: bool = True) -> SelectedStoredRun:
     """Return the finished run with this number, or the latest finished run if `number` is None.
 
     Raise a UsageError if there is no such run. Older versions of evalcluster stored no description
@@ -51,7 +51,7 @@ def choose_run(store: Store, number: int | None, needs_records: bool = True) -> 
         )
     if needs_records:
         format_1.complete_run(store, run, partial=False)
-    return ChosenRun(run, run is finished[-1], warning)
+    return SelectedStoredRun(run, run is finished[-1], warning)
 
 
 def load_results(output_dir: Path, number: int | None) -> Results:

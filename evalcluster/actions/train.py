@@ -13,31 +13,33 @@ from evalcluster.execution.executor import Executor
 from evalcluster.execution.pending import PendingWork
 from evalcluster.execution.ray.executor import RayExecutor
 from evalcluster.execution.ray.training import run_training
-from evalcluster.execution.replay import ItemReplay
+from evalcluster.execution.replay import ItemCallReplayer
 from evalcluster.execution.runner import SweepRunner
 from evalcluster.items import Item
 from evalcluster.judgments import FAIL
 from evalcluster.models.training_record import read_training_record
 from evalcluster.plan.sweep import Sweep, build_sweep
-from evalcluster.plan.training import TrainTarget, train_targets, with_trained_models
+from evalcluster.plan.training import ModelToTrain, train_targets, with_trained_models
 from evalcluster.reporting.terminal.console import busy
-from evalcluster.reporting.terminal.progress import CallProgress, TrainingProgress
+from evalcluster.reporting.terminal.progress import CallProgressDisplay, TrainingProgressDisplay
 from evalcluster.store.calls import CallStore
 from evalcluster.store.store import Store
 from evalcluster.training.closed_book import ClosedBookSweep
-from evalcluster.training.folder import ModelFolder, TrainStep
+from evalcluster.training.folder import TrainedModelFolder, TrainingStepEvent
 from evalcluster.training.job import TrainingJob, training_job
 
 
-class TrainedSweep(NamedTuple):
-    """A trained sweep is a sweep whose judges include the newly trained models."""
+class SweepWithTrainedJudges(NamedTuple):
+    """The judges of this sweep include the newly trained models."""
 
     sweep: Sweep
     #: This maps each model that could not be trained to the reason. That model's cells fail.
     failures: dict[str, str]
 
 
-def train(sweep: Sweep, store: Store, runner: SweepRunner, console: Console) -> TrainedSweep:
+def train(
+    sweep: Sweep, store: Store, runner: SweepRunner, console: Console
+) -> SweepWithTrainedJudges:
     """Train every model that the sweep's config asks for, and add each to the sweep as a judge.
 
     Some models are trained to reject wrong answers. The calls that produce those answers are made
@@ -48,7 +50,7 @@ def train(sweep: Sweep, store: Store, runner: SweepRunner, console: Console) -> 
     targets = _targets(sweep, executor, console)
     if not executor.has_library("peft"):
         raise UsageError("Training needs PEFT and Ray Train. Install evalcluster's train extra.")
-    progress = CallProgress(console)
+    progress = CallProgressDisplay(console)
     with progress.live:
         unanswered = runner.run(PendingWork(ClosedBookSweep(targets), call_store), [progress])
 
@@ -59,7 +61,7 @@ def train(sweep: Sweep, store: Store, runner: SweepRunner, console: Console) -> 
                 raise ModelError(f"The negatives from {model} are missing. {unanswered[model]}")
             with busy(console, f"{target.name}: writing its examples"):
                 job = training_job(target, wrong_answers(target, call_store))
-            folder = ModelFolder(store.output_dir, job.record)
+            folder = TrainedModelFolder(store.output_dir, job.record)
             console.print(_outline(job, folder), soft_wrap=True)
             if not folder.finished:
                 _fit(job, folder, sweep, store, executor, console)
@@ -69,7 +71,7 @@ def train(sweep: Sweep, store: Store, runner: SweepRunner, console: Console) -> 
             models[target] = target.untrained
             failures[target.name] = f"The model was not trained. {describe(error)}"
             console.print(f"{target.name}: {failures[target.name]}", style="red")
-    return TrainedSweep(_with_models(sweep, models, executor, console), failures)
+    return SweepWithTrainedJudges(_with_models(sweep, models, executor, console), failures)
 
 
 def plan_training(
@@ -92,14 +94,14 @@ def plan_training(
             job = training_job(target, wrong_answers(target, call_store))
         except ModelError as error:
             raise UsageError(f"{target.name}: {error}") from error
-        folder = ModelFolder(store.output_dir, job.record)
+        folder = TrainedModelFolder(store.output_dir, job.record)
         console.print(_outline(job, folder), soft_wrap=True)
         if folder.finished:
             models[target] = _trained_model(target, folder)
     return _with_models(sweep, models, executor, console)
 
 
-def wrong_answers(target: TrainTarget, call_store: CallStore) -> Iterator[tuple[Item, str]]:
+def wrong_answers(target: ModelToTrain, call_store: CallStore) -> Iterator[tuple[Item, str]]:
     """Yield (item, answer) for each question that the model to be tuned answered wrongly.
 
     The answers come from stored calls in which the model was not shown the question's passage. They
@@ -108,12 +110,12 @@ def wrong_answers(target: TrainTarget, call_store: CallStore) -> Iterator[tuple[
     closed_book = ClosedBookSweep([target])
     for cell in closed_book.cells:
         for item in closed_book.items(cell):
-            [row] = ItemReplay(cell, item, call_store, optimistic=False).run()
+            [row] = ItemCallReplayer(cell, item, call_store, optimistic=False).run()
             if row.answer and row.label == FAIL:
                 yield item, row.answer
 
 
-def _targets(sweep: Sweep, executor: Executor, console: Console) -> list[TrainTarget]:
+def _targets(sweep: Sweep, executor: Executor, console: Console) -> list[ModelToTrain]:
     with busy(console, "Choosing the models to train"):
         targets = train_targets(sweep, lambda model: resolved_model(model, executor))
     # If the trained models would have no cell either, the sweep is refused before any training.
@@ -125,7 +127,7 @@ def _targets(sweep: Sweep, executor: Executor, console: Console) -> list[TrainTa
     return targets
 
 
-def _awaited_model(target: TrainTarget, call_store: CallStore) -> str | None:
+def _awaited_model(target: ModelToTrain, call_store: CallStore) -> str | None:
     """Return the name of a model that has calls to make before `target` can be trained, or None.
 
     These calls produce and grade the wrong answers that serve as negative training examples.
@@ -134,7 +136,7 @@ def _awaited_model(target: TrainTarget, call_store: CallStore) -> str | None:
     return jobs[0].model.name if jobs else None
 
 
-def _outline(job: TrainingJob, folder: ModelFolder) -> str:
+def _outline(job: TrainingJob, folder: TrainedModelFolder) -> str:
     if folder.finished:
         return f"{job.model.name}: trained already, in {folder.path}"
     tokens = sum(len(example.tokens) for example in job.examples)
@@ -147,7 +149,7 @@ def _outline(job: TrainingJob, folder: ModelFolder) -> str:
 
 def _fit(
     job: TrainingJob,
-    folder: ModelFolder,
+    folder: TrainedModelFolder,
     sweep: Sweep,
     store: Store,
     executor: RayExecutor,
@@ -155,10 +157,10 @@ def _fit(
 ) -> None:
     from evalcluster.reporting.mlflow.losses import TrainingLossLogger
 
-    progress = TrainingProgress(console, job.model.name, job.steps)
+    progress = TrainingProgressDisplay(console, job.model.name, job.steps)
     log = TrainingLossLogger(sweep.config.mlflow, job.record, store)
 
-    def on_step(step: TrainStep) -> None:
+    def on_step(step: TrainingStepEvent) -> None:
         progress.stepped(step)
         log.add(step)
 
@@ -170,7 +172,7 @@ def _fit(
     progress.ended(record.losses, folder.path)
 
 
-def _trained_model(target: TrainTarget, folder: ModelFolder) -> Model:
+def _trained_model(target: ModelToTrain, folder: TrainedModelFolder) -> Model:
     model = dataclasses.replace(target.untrained, home=target.spec.benchmark)
     if target.recipe == "encoder":
         return dataclasses.replace(model, path=str(folder.path.resolve()), adapter_revision=None)
@@ -178,7 +180,7 @@ def _trained_model(target: TrainTarget, folder: ModelFolder) -> Model:
 
 
 def _with_models(
-    sweep: Sweep, models: dict[TrainTarget, Model], executor: Executor, console: Console
+    sweep: Sweep, models: dict[ModelToTrain, Model], executor: Executor, console: Console
 ) -> Sweep:
     config, inputs = with_trained_models(sweep, models)
     larger = build_sweep(with_resolved_models(config, executor), inputs)

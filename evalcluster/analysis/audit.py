@@ -44,7 +44,7 @@ class LabelShortcutEstimate(NamedTuple):
     flagged: bool
 
 
-class DuplicateSummary(NamedTuple):
+class DuplicateItemCounts(NamedTuple):
     """A duplicate summary counts the items whose texts occur more than once in a benchmark."""
 
     #: Each list has the ids of the items that share their texts.
@@ -68,7 +68,7 @@ class LabelAudit:
     groups: int
     smallest_candidate_set: int
     largest_candidate_set: int
-    duplicates: DuplicateSummary
+    duplicates: DuplicateItemCounts
     #: This counts the items without a gold answer, which matters only for questions.
     unanswerable: int
     label_counts: Counter[str | float]
@@ -102,7 +102,7 @@ def audit_labels(items: Sequence[Item], seed: int) -> LabelAudit:
     )
 
 
-def _duplicates(items: Sequence[Item]) -> DuplicateSummary:
+def _duplicates(items: Sequence[Item]) -> DuplicateItemCounts:
     """Find the items that have the same texts as another item, and count conflicts in their labels.
 
     Two pairs with the same responses in opposite orders count as duplicates. Pairs whose two
@@ -115,7 +115,7 @@ def _duplicates(items: Sequence[Item]) -> DuplicateSummary:
         copies[texts].append((item.id, winner if item.responses else item.references))
     repeated = [found for found in copies.values() if len(found) > 1]
     pairs = (item.responses for item in items if len(item.responses) == 2)
-    return DuplicateSummary(
+    return DuplicateItemCounts(
         ids=[[item_id for item_id, _ in found] for found in repeated],
         conflicting=sum(len({label for _, label in found} - {None}) > 1 for found in repeated),
         identical_pairs=sum(pair[0] == pair[1] for pair in pairs),

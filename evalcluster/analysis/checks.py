@@ -89,7 +89,7 @@ class BiasCheck:
 
 
 @dataclass(frozen=True)
-class PositionCheck(BiasCheck):
+class PositionBiasCheck(BiasCheck):
     """A position check says whether verdicts depend on the order in which a pair is shown."""
 
     topic: ClassVar[str] = "Position"
@@ -98,7 +98,7 @@ class PositionCheck(BiasCheck):
 
 
 @dataclass(frozen=True)
-class LengthCheck(BiasCheck):
+class LengthBiasCheck(BiasCheck):
     """A length check says whether response length sways a judge more than the labels justify."""
 
     topic: ClassVar[str] = "Length"
@@ -112,7 +112,7 @@ class SelfPreferenceCheck(BiasCheck):
 
 
 @dataclass(frozen=True)
-class SliceCheck:
+class WeakSliceCheck:
     """A slice check says whether a judge does much worse on some slice than it does overall."""
 
     topic: ClassVar[str] = "Slices"
@@ -168,10 +168,10 @@ TrustCheck = (
     CoverageCheck
     | ConstantScoresCheck
     | BaselineCheck
-    | PositionCheck
-    | LengthCheck
+    | PositionBiasCheck
+    | LengthBiasCheck
     | SelfPreferenceCheck
-    | SliceCheck
+    | WeakSliceCheck
     | BestOfNCheck
     | ProbeCheck
 )
@@ -252,9 +252,9 @@ def _bias_checks(result: CellResult) -> Iterator[TrustCheck]:
     if result.rows.ordered:
         test, consistency = tests.get("position_bias"), _low_consistency(result)
         state = CheckState.PROBLEM if consistency else state_of(test)
-        yield PositionCheck(state, test, test in flagged, consistency)
+        yield PositionBiasCheck(state, test, test in flagged, consistency)
     test = tests.get("length_bias")
-    yield LengthCheck(state_of(test), test, test in flagged)
+    yield LengthBiasCheck(state_of(test), test, test in flagged)
     if result.cell.family != "self_eval":
         test = tests.get("self_preference_same_label") or tests.get("self_preference")
         yield SelfPreferenceCheck(state_of(test), test, test in flagged)
@@ -277,18 +277,18 @@ def _is_wide(result: CellResult, test: ComparisonRow) -> bool:
     return max(-test.estimate.low, test.estimate.high) > limit
 
 
-def _slice_check(result: CellResult, judges: int) -> SliceCheck:
+def _slice_check(result: CellResult, judges: int) -> WeakSliceCheck:
     overall, by_slice = result.headline, headline_by_slice(result)
     if overall is None or overall.value == 0:
-        return SliceCheck(CheckState.UNMEASURED)
+        return WeakSliceCheck(CheckState.UNMEASURED)
     if not by_slice:
-        return SliceCheck(CheckState.UNMEASURED, overall)
+        return WeakSliceCheck(CheckState.UNMEASURED, overall)
     if weak := weak_slices(result, judges):
-        return SliceCheck(CheckState.PROBLEM, overall, by_slice, weak)
+        return WeakSliceCheck(CheckState.PROBLEM, overall, by_slice, weak)
     lowest = min(by_slice, key=lambda key: by_slice[key].value)
     unsure = overall.value - by_slice[lowest].low > _WIDE_SHARE
     state = CheckState.UNCLEAR if unsure else CheckState.CLEAR
-    return SliceCheck(state, overall, by_slice, [lowest])
+    return WeakSliceCheck(state, overall, by_slice, [lowest])
 
 
 def _best_of_n_check(result: CellResult) -> BestOfNCheck | None:

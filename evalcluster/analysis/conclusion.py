@@ -7,7 +7,7 @@ rival.
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from evalcluster.analysis.ranking import Ranking, rank
+from evalcluster.analysis.ranking import JudgeRanking, rank
 from evalcluster.analysis.results import (
     BenchmarkResult,
     CellResult,
@@ -56,7 +56,7 @@ class BenchmarkConclusion:
     """A benchmark conclusion says which judge is best on one benchmark, and how sure that is."""
 
     kind: ConclusionKind
-    ranking: Ranking | None = None
+    ranking: JudgeRanking | None = None
     closest: ClosestRivalComparison | None = None
     #: This is false if the ranked judges' own scores rest on different items.
     on_same_items: bool = True
@@ -78,7 +78,7 @@ def conclude(section: BenchmarkResult) -> BenchmarkConclusion:
     return BenchmarkConclusion(kind, ranking, _closest_comparison(ranking), on_same_items(ranked))
 
 
-def _closest_comparison(ranking: Ranking) -> ClosestRivalComparison | None:
+def _closest_comparison(ranking: JudgeRanking) -> ClosestRivalComparison | None:
     """Compare the best cell with its closest runner-up, or return None if they share no items."""
     closest = ranking.closest
     if closest.comparison is None:

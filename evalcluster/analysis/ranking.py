@@ -32,7 +32,7 @@ class RunnerUp(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Ranking:
+class JudgeRanking:
     """A ranking orders the cells of one benchmark by their headline metric."""
 
     metric: str
@@ -73,7 +73,7 @@ class Ranking:
         return float(difference.n * times_more) if times_more <= _MOST_TIMES_MORE_ITEMS else None
 
 
-def rank(results: Iterable[CellResult]) -> Ranking | None:
+def rank(results: Iterable[CellResult]) -> JudgeRanking | None:
     """Rank cells by their headline metric, which must be the same metric for all of them.
 
     First place goes to the highest cell that no other beats significantly on the items that both
@@ -94,7 +94,7 @@ def rank(results: Iterable[CellResult]) -> Ranking | None:
     runners_up = [
         RunnerUp(one, comparisons.get(one.cell.key)) for one in ordered if one is not best
     ]
-    return Ranking(best.family.headline, best, runners_up)
+    return JudgeRanking(best.family.headline, best, runners_up)
 
 
 def cost_frontier(costs: Mapping[CellResult, float]) -> list[CellResult]:

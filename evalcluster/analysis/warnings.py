@@ -19,8 +19,8 @@ _LOW_LABEL_MASS = 0.5
 _MANY_WORDY_ANSWERS = 0.1
 
 
-class RowProblem(Enum):
-    """A row problem is something wrong with one judgment, of which a report warns.
+class JudgmentProblem(Enum):
+    """A judgment problem is something wrong with one judgment, of which a report warns.
 
     The judgment may lack a verdict, be left out of the metrics, or be scored against a doubtful
     label.
@@ -45,10 +45,10 @@ class RowProblem(Enum):
     WORDY_ANSWER = auto()
 
 
-class RowWarning(NamedTuple):
-    """A row warning says how many of a cell's rows have one problem."""
+class JudgmentWarning(NamedTuple):
+    """This warning says how many of a cell's judgments have one problem."""
 
-    problem: RowProblem
+    problem: JudgmentProblem
     affected: int
     total: int
 
@@ -64,7 +64,9 @@ class LowLabelMassWarning(NamedTuple):
     label_mass: float
 
 
-def row_warnings(rows: JudgmentFrame, model: Model) -> Iterator[RowWarning | LowLabelMassWarning]:
+def row_warnings(
+    rows: JudgmentFrame, model: Model
+) -> Iterator[JudgmentWarning | LowLabelMassWarning]:
     """Yield a warning for each kind of problem in a cell's judgments, such as failed calls."""
     judgments, field = rows.judgments, pc.field
     count, total = dataset(judgments).count_rows, len(judgments)
@@ -73,25 +75,25 @@ def row_warnings(rows: JudgmentFrame, model: Model) -> Iterator[RowWarning | Low
     ungraded, blank = field("error").isin([NO_LABEL]), field("error").isin([NO_ANSWER])
     unanswered = field("f1").is_valid() & field("answer").is_null()
     counts = {
-        RowProblem.NO_VERDICT: count((status == Status.UNPARSED) & ~unanswered),
-        RowProblem.REPLY_CUT_OFF: count((status == Status.CUT_OFF) & ~unanswered),
-        RowProblem.PROMPT_TOO_LONG: count(status == Status.TOO_LONG),
-        RowProblem.CALL_FAILED: count((status == Status.ERROR) & ~ungraded & ~blank),
-        RowProblem.ANSWER_UNGRADED: count(ungraded),
-        RowProblem.UNLABELLED: count(ok & label.is_null() & field("rating").is_null()),
-        RowProblem.TIE_NOT_OFFERED: int(rows.left_out_ties.sum()),
-        RowProblem.NO_ANSWER_LEFT_OUT: count(blank),
-        RowProblem.NO_ANSWER_UNPARSED: count(unanswered & ~blank),
-        RowProblem.ANSWER_CUT_OFF: count(field("answer_cut_off")),
+        JudgmentProblem.NO_VERDICT: count((status == Status.UNPARSED) & ~unanswered),
+        JudgmentProblem.REPLY_CUT_OFF: count((status == Status.CUT_OFF) & ~unanswered),
+        JudgmentProblem.PROMPT_TOO_LONG: count(status == Status.TOO_LONG),
+        JudgmentProblem.CALL_FAILED: count((status == Status.ERROR) & ~ungraded & ~blank),
+        JudgmentProblem.ANSWER_UNGRADED: count(ungraded),
+        JudgmentProblem.UNLABELLED: count(ok & label.is_null() & field("rating").is_null()),
+        JudgmentProblem.TIE_NOT_OFFERED: int(rows.left_out_ties.sum()),
+        JudgmentProblem.NO_ANSWER_LEFT_OUT: count(blank),
+        JudgmentProblem.NO_ANSWER_UNPARSED: count(unanswered & ~blank),
+        JudgmentProblem.ANSWER_CUT_OFF: count(field("answer_cut_off")),
     }
     label_mass = pc.mean(judgments["label_mass"]).as_py()
     if model.verdict == "probabilities" and (model.served or label_mass is not None):
-        counts[RowProblem.NO_PROBABILITIES] = count(ok & field("label_mass").is_null())
+        counts[JudgmentProblem.NO_PROBABILITIES] = count(ok & field("label_mass").is_null())
     wordy = count((label == FAIL) & field("contains_reference"))
     if wordy >= _MANY_WORDY_ANSWERS * total:
-        counts[RowProblem.WORDY_ANSWER] = wordy
+        counts[JudgmentProblem.WORDY_ANSWER] = wordy
     for problem, affected in counts.items():
         if affected:
-            yield RowWarning(problem, affected, total)
+            yield JudgmentWarning(problem, affected, total)
     if label_mass is not None and label_mass < _LOW_LABEL_MASS:
         yield LowLabelMassWarning(label_mass)

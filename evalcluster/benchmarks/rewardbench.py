@@ -8,7 +8,7 @@ from pathlib import Path
 from evalcluster.benchmarks.published import as_tuple
 from evalcluster.benchmarks.table import RowValues, Table
 from evalcluster.benchmarks.table.readers import RawTable
-from evalcluster.benchmarks.table.sources import BenchmarkPart
+from evalcluster.benchmarks.table.sources import BenchmarkSourcePart
 from evalcluster.config.typed import NameList
 from evalcluster.judgments import FAIL, PASS
 
@@ -46,7 +46,7 @@ class MRewardBench(Table):
 
     def raw_tables(self, folder: Path | None) -> Iterator[RawTable]:
         parts = {
-            code: BenchmarkPart(
+            code: BenchmarkSourcePart(
                 hub={"path": self.path, "name": code, "split": "test"},
                 files=(f"{code}/test-00000-of-00001.parquet",),
             )

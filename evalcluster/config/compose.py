@@ -7,7 +7,7 @@ from typing import Any
 
 from evalcluster.config import files, own_data
 from evalcluster.config.model import Model
-from evalcluster.config.overrides import LIST_GROUPS, SHORTHANDS, SINGLE_GROUPS, Overrides
+from evalcluster.config.overrides import LIST_GROUPS, SHORTHANDS, SINGLE_GROUPS, ConfigOverrides
 from evalcluster.config.schema import EVERY_WRITER, FIRST_WRITER, RULE_ORACLES, Config
 from evalcluster.config.studies import complete_studies, studies_of
 from evalcluster.config.typed import as_list, build
@@ -18,7 +18,7 @@ _MODEL_DEFAULTS = ("engine", "format", "verdict")
 _DERIVED = ("judges", "modes_named")
 
 
-def compose(overrides: Overrides) -> Config:
+def compose(overrides: ConfigOverrides) -> Config:
     """Return the checked Config that the config files and the user's overrides describe."""
     if overrides.config_dir:
         files.check_folder(overrides.config_dir)
@@ -89,7 +89,7 @@ def compose(overrides: Overrides) -> Config:
     return build(Config, settings | derived)
 
 
-def _single_choices(overrides: Overrides) -> dict[str, str]:
+def _single_choices(overrides: ConfigOverrides) -> dict[str, str]:
     choices = {}
     for group in SINGLE_GROUPS:
         names = overrides.chosen.get(group, [])
@@ -104,7 +104,7 @@ def _single_choices(overrides: Overrides) -> dict[str, str]:
     return choices
 
 
-def _single_value(key: str, sweep: dict[str, Any], overrides: Overrides) -> str | None:
+def _single_value(key: str, sweep: dict[str, Any], overrides: ConfigOverrides) -> str | None:
     value = overrides.values.get(key, sweep[key])
     if not isinstance(value, str | None):
         raise UsageError(f"{key}={value}: choose one.")
@@ -112,7 +112,7 @@ def _single_value(key: str, sweep: dict[str, Any], overrides: Overrides) -> str 
 
 
 def _helper_models(
-    sweep: dict[str, Any], studies: list[dict[str, Any]], overrides: Overrides
+    sweep: dict[str, Any], studies: list[dict[str, Any]], overrides: ConfigOverrides
 ) -> list[str]:
     """Return the names of the models that the settings `answers_from` and `oracle` refer to.
 
@@ -126,7 +126,7 @@ def _helper_models(
     return helpers + ([oracle] if oracle and oracle not in RULE_ORACLES else [])
 
 
-def _chosen_names(group: str, sweep: dict[str, Any], overrides: Overrides) -> list[str]:
+def _chosen_names(group: str, sweep: dict[str, Any], overrides: ConfigOverrides) -> list[str]:
     section = _section(group, sweep)
     # Setting an option of a standard mode does not count as choosing that mode.
     standard = STANDARD_MODES if group == "mode" else []
@@ -150,7 +150,7 @@ def _section(group: str, settings: dict[str, Any]) -> dict[str, Any]:
 
 
 def _entries(
-    group: str, names: Sequence[str], settings: dict[str, Any], overrides: Overrides
+    group: str, names: Sequence[str], settings: dict[str, Any], overrides: ConfigOverrides
 ) -> dict[str, Any]:
     """Return the settings of each of `names` in a config group: "model", "benchmark" or "mode".
 
@@ -240,7 +240,7 @@ def _check_top_level(settings: dict[str, Any]) -> None:
     raise unknown("key", key, [*keys, *SHORTHANDS, *own_data.KEYS, "sweep"])
 
 
-def _check_sources(overrides: Overrides, data_dir: str | None) -> None:
+def _check_sources(overrides: ConfigOverrides, data_dir: str | None) -> None:
     """Raise a UsageError if the user sets a data location that a built-in benchmark would ignore.
 
     With `data_dir`, such a benchmark reads local files, and ignores its `source` and `url`. Without

@@ -41,7 +41,7 @@ _TUNING_ARGS = frozenset(
 
 
 @dataclass(frozen=True, kw_only=True)
-class Price:
+class TokenPrice:
     """A price says what a model costs in dollars, by the token, by the hour or both.
 
     `input` and `output` are for a million prompt tokens and a million reply tokens. `hour` is for
@@ -82,7 +82,7 @@ class Price:
 def _parse_price(value: Any) -> Any:
     """Read `price=2.5,10` as the input and output prices, and a single number as both."""
     rates = as_list(value) if isinstance(value, str | list) else [value]
-    if isinstance(value, dict | Price) or len(rates) not in (1, 2):
+    if isinstance(value, dict | TokenPrice) or len(rates) not in (1, 2):
         return value
     return {"input": rates[0], "output": rates[-1]}
 
@@ -156,7 +156,7 @@ class Model:
     thinking: bool = False
     base_url: str | None = None
     api_key_env: str | None = None
-    price: Annotated[Price, BeforeValidator(_parse_price)] = field(default_factory=Price)
+    price: Annotated[TokenPrice, BeforeValidator(_parse_price)] = field(default_factory=TokenPrice)
     tensor_parallel: PositiveInt = 1
     replicas: PositiveInt | None = None
     batch_size: PositiveInt | None = None

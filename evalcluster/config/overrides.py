@@ -1,4 +1,4 @@
-"""This module parses the user's `key=value` arguments into an Overrides object.
+"""This module parses the user's `key=value` arguments into a ConfigOverrides object.
 
 Some arguments choose config files, as `model=a,b` does, and others set a value, as `limit=50` does.
 Values bypass Hydra's own parser of overrides, which rejects some ordinary file names and would
@@ -29,7 +29,7 @@ _AT_URL = re.compile(r"@(?=\w+://|localhost|[\w.-]+[:/]|[\w-]+\.[\w.-]*[a-z]$)")
 
 
 @dataclass
-class Overrides:
+class ConfigOverrides:
     """Overrides are the settings that the user gave on the command line or to `evaluate`."""
 
     #: These names, given as `model=a,b`, replace the sweep's list for their group.
@@ -47,7 +47,7 @@ class Overrides:
         self.config_dir = self.config_dir and self.config_dir.expanduser()
 
     @classmethod
-    def from_arguments(cls, arguments: Iterable[str], config_dir: Path | None) -> "Overrides":
+    def from_arguments(cls, arguments: Iterable[str], config_dir: Path | None) -> "ConfigOverrides":
         overrides = cls(config_dir=config_dir)
         for argument in arguments:
             key, equals, text = argument.partition("=")
@@ -59,7 +59,9 @@ class Overrides:
         return overrides
 
     @classmethod
-    def from_keywords(cls, keywords: Mapping[str, Any], config_dir: Path | None) -> "Overrides":
+    def from_keywords(
+        cls, keywords: Mapping[str, Any], config_dir: Path | None
+    ) -> "ConfigOverrides":
         overrides = cls(config_dir=config_dir)
         for key, value in keywords.items():
             overrides.set(key, value)

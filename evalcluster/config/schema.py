@@ -18,7 +18,7 @@ from evalcluster.config.settings import (
     ExecutorChoice,
     MetricBounds,
     MlflowSettings,
-    ScaleSettings,
+    RatingScaleSettings,
     UnparsedPolicy,
 )
 from evalcluster.config.training import TrainingSettings
@@ -79,7 +79,7 @@ class Config:
     probes: ProbeList = ()
     studies: tuple[StudySettings, ...] = ()
     shots: Annotated[int, Field(ge=1, le=32)]
-    scale: ScaleSettings
+    scale: RatingScaleSettings
     #: This key says whether judges of pairs are offered a tie. None offers one if the labels have
     #: ties.
     ties: bool | None = None

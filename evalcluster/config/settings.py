@@ -23,7 +23,7 @@ _MOST_SCORES = 101
 
 
 @dataclass(frozen=True, kw_only=True)
-class ScaleSettings:
+class RatingScaleSettings:
     """Scale settings give two rating scales, each as (lowest, highest).
 
     `label` is the scale of the benchmark's labels, and `judge` is the scale that a judge is asked

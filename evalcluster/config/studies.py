@@ -8,7 +8,7 @@ import dataclasses
 from typing import Any
 
 from evalcluster.config import files
-from evalcluster.config.overrides import LIST_GROUPS, Overrides
+from evalcluster.config.overrides import LIST_GROUPS, ConfigOverrides
 from evalcluster.config.schema import StudySettings
 from evalcluster.config.typed import as_list
 from evalcluster.errors import UsageError, unknown
@@ -18,7 +18,7 @@ RawSettings = dict[str, Any]
 _KEYS = [field.name for field in dataclasses.fields(StudySettings)]
 
 
-def studies_of(sweep: RawSettings, overrides: Overrides) -> list[RawSettings]:
+def studies_of(sweep: RawSettings, overrides: ConfigOverrides) -> list[RawSettings]:
     """Return the settings of each of a sweep's studies, with the user's overrides applied.
 
     An override, such as `model=a`, replaces that setting in every study. `benchmark=` is the
@@ -62,7 +62,7 @@ def _inline_study(entry: RawSettings) -> RawSettings:
     return entry | {key: list(map(str, as_list(entry[key]))) for key in entry.keys() & LIST_GROUPS}
 
 
-def _studies_of_sweep(name: str, overrides: Overrides) -> list[RawSettings]:
+def _studies_of_sweep(name: str, overrides: ConfigOverrides) -> list[RawSettings]:
     on_file = files.options("sweep", overrides.config_dir)
     if name not in on_file:
         raise unknown("sweep among the studies", name, on_file)
@@ -76,7 +76,7 @@ def _studies_of_sweep(name: str, overrides: Overrides) -> list[RawSettings]:
     return [own | {"benchmark": [b for b in own.get("benchmark", []) if b not in taken]}, *inner]
 
 
-def _apply_overrides(study: RawSettings, overrides: Overrides) -> RawSettings:
+def _apply_overrides(study: RawSettings, overrides: ConfigOverrides) -> RawSettings:
     replaced = {*overrides.values, *overrides.chosen} - {"benchmark"}
     study = {key: value for key, value in study.items() if key not in replaced}
     kept = overrides.chosen.get("benchmark") or study["benchmark"]

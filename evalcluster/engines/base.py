@@ -66,7 +66,7 @@ class Engine(ABC):
         """Release whatever would outlive the engine, such as a child process."""
 
 
-class _BuiltInEngine(NamedTuple):
+class _BuiltInEngineSpec(NamedTuple):
     """This record holds a built-in engine's import path and its traits.
 
     The traits can thus be read without importing the engine's class, which is slow.
@@ -78,15 +78,15 @@ class _BuiltInEngine(NamedTuple):
 
 _HOLDS_NOTHING = EngineTraits(holds_model=False, uses_gpu=False)
 _BUILT_IN = {
-    "transformers": _BuiltInEngine(
+    "transformers": _BuiltInEngineSpec(
         "evalcluster.engines.hf.engine.TransformersEngine",
         EngineTraits(holds_model=True, uses_gpu=True, generates_slowly=True),
     ),
-    "vllm": _BuiltInEngine(
+    "vllm": _BuiltInEngineSpec(
         "evalcluster.engines.vllm.VllmEngine",
         EngineTraits(holds_model=True, uses_gpu=True, prefers_own_process=True),
     ),
-    "openai": _BuiltInEngine("evalcluster.engines.openai.OpenAIEngine", _HOLDS_NOTHING),
+    "openai": _BuiltInEngineSpec("evalcluster.engines.openai.OpenAIEngine", _HOLDS_NOTHING),
 }
 
 

@@ -40,8 +40,8 @@ class TimedResult(NamedTuple, Generic[T]):
     seconds: float | None = None
 
 
-class CheckpointEngine(Engine):
-    """A checkpoint engine is the base of the engines that load a model's weights themselves.
+class LocalWeightsEngine(Engine):
+    """This is the base class of the engines that load a model's weights themselves.
 
     It applies the chat template, checks the context length, and finds the tokens that spell each
     verdict label. A subclass only runs the model on token ids.

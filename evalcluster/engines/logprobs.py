@@ -11,7 +11,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
-from evalcluster.calls import LabelProbs
+from evalcluster.calls import VerdictLabelProbs
 
 _PRINTABLE = re.compile("[!-~]")
 # Up to this much probability may be unlisted by the server, or be ambiguous between labels.
@@ -29,7 +29,7 @@ class TokenProbs(NamedTuple):
 
 def find_label_probs(
     text: str, tokens: Sequence[TokenProbs], labels: Sequence[str]
-) -> Iterator[LabelProbs]:
+) -> Iterator[VerdictLabelProbs]:
     """Yield the probabilities of all the verdict labels, wherever one appears in a reply's text.
 
     `tokens` are the reply's tokens, with their likeliest alternatives. A place is skipped if those
@@ -47,7 +47,7 @@ def find_label_probs(
         at = bisect_right(ends, rank)
         before = pieces[at][: rank - ends[at] + len(pieces[at])]
         if shares := _label_probabilities(tokens, at, before, labels):
-            yield LabelProbs(found.start(), shares)
+            yield VerdictLabelProbs(found.start(), shares)
 
 
 def _label_probabilities(

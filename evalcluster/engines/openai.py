@@ -11,7 +11,7 @@ import httpx2
 import openai
 from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 
-from evalcluster.calls import RAW, Generate, LabelProbs, Reply, Request, Status, seed_of
+from evalcluster.calls import RAW, Generate, Reply, Request, Status, VerdictLabelProbs, seed_of
 from evalcluster.config.model import Model
 from evalcluster.config.typed import build
 from evalcluster.engines.base import Engine
@@ -65,8 +65,8 @@ class OpenAIClientArguments:
 
 
 @dataclass(frozen=True)
-class _ServerOptions:
-    """Server options say which optional fields of a request a server is believed to accept.
+class _ServerCapabilities:
+    """These flags say which optional fields of a request a server is believed to accept.
 
     They start from the defaults below, and are revised when the server refuses a field.
     """
@@ -87,7 +87,7 @@ class _ServerOptions:
             options["top_logprobs"] = self.top_logprobs
         return options
 
-    def after(self, error: openai.APIError, sent: dict[str, Any]) -> "_ServerOptions | None":
+    def after(self, error: openai.APIError, sent: dict[str, Any]) -> "_ServerCapabilities | None":
         """Return the options to retry with after a refused request, or None if none would help.
 
         `sent` holds the request's optional fields. If the error names one of them, `max_tokens` is
@@ -104,7 +104,7 @@ class _ServerOptions:
         return None
 
 
-class _HttpClient(openai.DefaultAsyncHttpxClient):
+class _NoTimeoutRetryHttpClient(openai.DefaultAsyncHttpxClient):
     """This HTTP client stops OpenAI's client from retrying a request whose reply timed out.
 
     The server may have done the work, and would then bill for every attempt.
@@ -134,13 +134,13 @@ class OpenAIEngine(Engine):
                     api_key=self._key or "none",
                     timeout=arguments.timeout,
                     max_retries=arguments.max_retries,
-                    http_client=_HttpClient(follow_redirects=False, verify=tls),
+                    http_client=_NoTimeoutRetryHttpClient(follow_redirects=False, verify=tls),
                 )
                 for _ in range(arguments.concurrency)
             ]
         # A call keeps its slot while it waits to retry, so a rate limit slows every call.
         self._slots = asyncio.Semaphore(arguments.concurrency)
-        self._accepted = _ServerOptions()
+        self._accepted = _ServerCapabilities()
         self._answered = False
         self._failures_in_a_row = 0
         self._fatal: str | None = None
@@ -283,7 +283,7 @@ def _reply(request: Generate, completion: dict[str, Any], seconds: float) -> Rep
     return Reply(
         status=Status.CUT_OFF if unfinished else Status.OK,
         text=(thinking + text).encode(errors="replace").decode(),
-        spots=tuple(LabelProbs(len(thinking) + at, shares) for at, shares in spots),
+        spots=tuple(VerdictLabelProbs(len(thinking) + at, shares) for at, shares in spots),
         prompt_tokens=prompt_tokens,
         reply_tokens=reply_tokens,
         seconds=seconds,

@@ -15,7 +15,7 @@ from vllm.v1.engine.exceptions import EngineDeadError
 
 from evalcluster.config.model import Model
 from evalcluster.engines.base import ON_LOOPBACK
-from evalcluster.engines.checkpoint import CheckpointEngine, TimedResult, along_paths
+from evalcluster.engines.checkpoint import LocalWeightsEngine, TimedResult, along_paths
 from evalcluster.errors import EngineCrashError
 from evalcluster.models.adapters import LoraAdapter
 from evalcluster.models.tokenizer import ClassifierInput, Tokens
@@ -26,7 +26,7 @@ from evalcluster.models.weights import fetch_weights
 CPU_ENVIRONMENT = {"VLLM_CPU_KVCACHE_SPACE": "4", "VLLM_CPU_OMP_THREADS_BIND": "nobind"}
 
 
-class VllmEngine(CheckpointEngine):
+class VllmEngine(LocalWeightsEngine):
     """The vLLM engine sends token ids to vLLM's async engine, which runs in a child process."""
 
     def __init__(self, model: Model) -> None:

@@ -4,14 +4,14 @@ import asyncio
 from collections.abc import Awaitable, Callable
 
 from evalcluster.calls import Reply, Request, Status, budget_of
-from evalcluster.config.model import Price
+from evalcluster.config.model import TokenPrice
 from evalcluster.errors import ModelError
 
 # A server's chat template is allowed this many tokens for each message.
 _TEMPLATE_TOKENS = 64
 
 
-def worst_case_cost(price: Price, request: Request) -> float:
+def worst_case_cost(price: TokenPrice, request: Request) -> float:
     """Return an upper bound on the cost of a request, in dollars.
 
     The bound counts one token for each byte of the prompt, since no token is shorter than a byte,
@@ -21,7 +21,7 @@ def worst_case_cost(price: Price, request: Request) -> float:
     return price.of(tokens, budget_of(request), 0) or 0.0
 
 
-def charge(price: Price, request: Request, reply: Reply) -> float:
+def charge(price: TokenPrice, request: Request, reply: Reply) -> float:
     """Return a call's cost in dollars, or an upper bound if the reply reports no token counts."""
     if reply.status is Status.TOO_LONG or not price.known:
         return 0.0
@@ -36,7 +36,7 @@ class CostBudget:
     that it could cost fits in what is neither spent nor reserved.
     """
 
-    def __init__(self, price: Price, cap: float) -> None:
+    def __init__(self, price: TokenPrice, cap: float) -> None:
         self._price = price
         self._left = cap
         self._reserved: list[float] = []

@@ -12,7 +12,7 @@ from functools import cache
 from pathlib import Path
 
 from evalcluster.errors import plugins_among
-from evalcluster.execution.replay import ItemReplay
+from evalcluster.execution.replay import ItemCallReplayer
 from evalcluster.keys import digest
 from evalcluster.plan.cell import Cell
 from evalcluster.plan.sweep import Sweep
@@ -96,7 +96,7 @@ def _first_call_keys(sweep: Sweep, cell: Cell) -> list[str]:
     class defines in code is in no setting, so a change to it shows only in the requests.
     """
     items = sweep.items(cell)[:_ITEMS_TRIED]
-    replays = [ItemReplay(cell, item, call_store=None, optimistic=True) for item in items]
+    replays = [ItemCallReplayer(cell, item, call_store=None, optimistic=True) for item in items]
     for replay in replays:
         replay.run()
     return [call.key for replay in replays for call in replay.missing_calls]

@@ -13,7 +13,7 @@ import pyarrow as pa
 from evalcluster.config.model import Model
 from evalcluster.errors import ModelError, UsageError
 from evalcluster.execution.pending import ModelJob
-from evalcluster.execution.placement import ReplicaPoolShape
+from evalcluster.execution.placement import ReplicaPoolSizing
 from evalcluster.models.resolve import loads_checkpoint
 from evalcluster.models.weights import fetch_weights
 from evalcluster.store.calls import CallStore
@@ -92,7 +92,7 @@ class Executor(ExitStack, ABC):
         return find_spec(name) is not None
 
     @abstractmethod
-    def place(self, job: ModelJob) -> ReplicaPoolShape:
+    def place(self, job: ModelJob) -> ReplicaPoolSizing:
         """Return how many replicas the job would get now, with their resources and batch size.
 
         Raise ModelError if the model cannot fit on the available nodes.
@@ -106,7 +106,7 @@ class Executor(ExitStack, ABC):
     def start(
         self,
         job: ModelJob,
-        shape: ReplicaPoolShape,
+        shape: ReplicaPoolSizing,
         cost_cap: float | None,
         call_store: CallStore,
         announce: Announcer,

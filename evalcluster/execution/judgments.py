@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from evalcluster.calls import Status
 from evalcluster.cell_key import CellKey
-from evalcluster.execution.replay import ItemReplay
+from evalcluster.execution.replay import ItemCallReplayer
 from evalcluster.items import Item, candidate_set_key
 from evalcluster.judgments import JUDGMENTS, CallUsage, Judgment
 from evalcluster.keys import digest
@@ -51,7 +51,7 @@ def collect_judgments(
     """
     found = SweepJudgments()
     for cell in sweep.cells:
-        replay = _CellReplay(cell, call_store)
+        replay = _CellJudgmentBuilder(cell, call_store)
         table = share_null_columns(memory_mapped(JUDGMENTS, replay.tables(sweep.items(cell))))
         found.tables[cell.key] = table
         # A probe is measured against the cell without it, and so fails along with that cell.
@@ -66,8 +66,8 @@ def collect_judgments(
 
 
 @dataclass
-class _CellReplay:
-    """A cell replay builds a cell's judgments from stored calls alone, without calling a model.
+class _CellJudgmentBuilder:
+    """This class builds a cell's judgments from stored calls alone, without calling a model.
 
     It also notes which models' calls are missing, and whether any failed call is worth retrying.
     """
@@ -81,7 +81,7 @@ class _CellReplay:
         for start in range(0, len(items), _ITEMS_AT_ONCE):
             judged = []
             for item in items[start : start + _ITEMS_AT_ONCE]:
-                replay = ItemReplay(self.cell, item, self.call_store, optimistic=False)
+                replay = ItemCallReplayer(self.cell, item, self.call_store, optimistic=False)
                 judged.append((item, replay.run()))
                 self.models_lacking_calls.update(call.model.name for call in replay.missing_calls)
                 self.has_calls_to_retry |= any(r.worth_retrying for r in replay.known.values())

@@ -22,7 +22,7 @@ from evalcluster.engines.base import Engine, EngineTraits, engine_class, traits_
 from evalcluster.errors import EngineCrashError, ModelError, describe, log_exception
 from evalcluster.execution.executor import Announcer, Executor, WorkerPool, prefetch_weights
 from evalcluster.execution.pending import CellsWithItems, ModelJob, PendingWork, WorkItem
-from evalcluster.execution.placement import NodeResources, ReplicaPoolShape, shape_of
+from evalcluster.execution.placement import NodeResources, ReplicaPoolSizing, shape_of
 from evalcluster.execution.runner import SweepRunner
 from evalcluster.execution.worker import CALLS_BY_CELL, EngineWorker
 from evalcluster.models.resolve import loads_checkpoint
@@ -68,7 +68,7 @@ class LocalExecutor(Executor):
         super().__init__(timeout)
         self._engine = engine
         self._has_started = False
-        self._latest_client: LocalPool | None = None
+        self._latest_client: LocalWorkerPool | None = None
 
     @property
     def on_this_machine(self) -> bool:
@@ -77,7 +77,7 @@ class LocalExecutor(Executor):
     def has_gpus(self) -> bool:
         return count_gpus() > 0
 
-    def place(self, job: ModelJob) -> ReplicaPoolShape:
+    def place(self, job: ModelJob) -> ReplicaPoolSizing:
         traits = self._traits_of(job.model)
         machine = NodeResources(count_cpus(), count_gpus() if traits.uses_gpu else 0)
         model = replace(job.model, replicas=1)
@@ -93,7 +93,7 @@ class LocalExecutor(Executor):
     def start(
         self,
         job: ModelJob,
-        shape: ReplicaPoolShape,
+        shape: ReplicaPoolSizing,
         cost_cap: float | None,
         call_store: CallStore,
         announce: Announcer,
@@ -113,7 +113,7 @@ class LocalExecutor(Executor):
             return EngineWorker(model.name, lambda: self._create_engine(model), job.cells, cost_cap)
 
         items = chain.from_iterable(job.batches(shape.batch_size, call_store))
-        pool = LocalPool(
+        pool = LocalWorkerPool(
             create_worker, items, shape.items_in_flight, holds_model, self.timeout, self.wakeup
         )
         self._latest_client = None if holds_model else pool
@@ -134,7 +134,7 @@ class LocalExecutor(Executor):
         return engine_class(model)(model)
 
 
-class LocalPool(WorkerPool):
+class LocalWorkerPool(WorkerPool):
     """A local pool runs one replica's worker in this process, on a thread with its own event loop.
 
     The caller's thread cannot be used: it may have a running loop already, as in a notebook, and it

@@ -14,7 +14,7 @@ from typing import NamedTuple, Protocol
 from evalcluster.calls import budget_of, characters_in
 from evalcluster.config.model import Model
 from evalcluster.errors import UsageError
-from evalcluster.execution.replay import ItemReplay, KnownReplies, unfinished
+from evalcluster.execution.replay import ItemCallReplayer, KnownReplies, unfinished
 from evalcluster.items import Item
 from evalcluster.plan.cell import Cell
 from evalcluster.store.calls import CallStore
@@ -96,7 +96,7 @@ class ModelJob:
         cell, item = self.tasks[key]
         if key not in self.begun:
             return WorkItem(cell.name, item, {})
-        replay = ItemReplay(cell, item, call_store, optimistic=True)
+        replay = ItemCallReplayer(cell, item, call_store, optimistic=True)
         replay.run()
         return WorkItem(cell.name, item, replay.known)
 
@@ -153,7 +153,7 @@ class PendingWork:
 
 
 def _add_missing_calls(
-    replay: ItemReplay, stages: dict[int, dict[str, ModelJob]], failed: Collection[str]
+    replay: ItemCallReplayer, stages: dict[int, dict[str, ModelJob]], failed: Collection[str]
 ) -> None:
     """Add the calls that one item lacks to `stages`, which holds jobs by stage and model name.
 

@@ -27,8 +27,8 @@ class NodeResources(NamedTuple):
 
 
 @dataclass(frozen=True)
-class ReplicaPoolShape:
-    """A pool shape gives a model's replica count, and each replica's GPUs, cores and batch size."""
+class ReplicaPoolSizing:
+    """This record gives a model's replica count, and each replica's GPUs, cores and batch size."""
 
     replicas: int
     gpus: int
@@ -48,7 +48,7 @@ class ReplicaPoolShape:
         """Return how many items one replica works on at once."""
         return self.batch_size * self.batches_in_flight
 
-    def fits_beside(self, others: Sequence["ReplicaPoolShape"]) -> bool:
+    def fits_beside(self, others: Sequence["ReplicaPoolSizing"]) -> bool:
         """Return whether this pool is certain to get its cores or GPUs while the other pools run.
 
         A pool that reserves nothing always fits. Pools that reserve resources run together only if
@@ -78,7 +78,7 @@ class ReplicaPoolShape:
 
 def training_shape(
     model: Model, nodes: Sequence[NodeResources], batch_size: int
-) -> ReplicaPoolShape:
+) -> ReplicaPoolSizing:
     """Return the number of replicas for data-parallel training, and the resources of each.
 
     The number is the largest that fits on the nodes and divides `batch_size` exactly. Without GPUs
@@ -96,7 +96,7 @@ def shape_of(
     tasks: int,
     reply_budget: int = 0,
     traits: EngineTraits | None = None,
-) -> ReplicaPoolShape:
+) -> ReplicaPoolSizing:
     """Return how many replicas a model gets on these nodes, with their resources and batch size.
 
     `tasks` is the number of items to run, counted once for each cell, and `reply_budget` is the
@@ -132,12 +132,12 @@ def shape_of(
     # ready would take all the longest batches.
     even_split = math.ceil(tasks / (4 if replicas == 1 else 2 * in_flight * replicas))
     batch_size = min(batch_size, even_split)
-    return ReplicaPoolShape(
+    return ReplicaPoolSizing(
         replicas, gpus, max(threads, 1), cpus, batch_size, in_flight, most_replicas
     )
 
 
-def _client_shape(model: Model) -> ReplicaPoolShape:
+def _client_shape(model: Model) -> ReplicaPoolSizing:
     """Return the pool's size and batching for a model whose engine only calls a remote API.
 
     There is one replica, so that the server never gets more requests at once than the model's
@@ -147,7 +147,7 @@ def _client_shape(model: Model) -> ReplicaPoolShape:
     batch_size = model.batch_size or 16
     concurrency = float(model.engine_args.get("concurrency", 0)) if model.served else 0
     in_flight = max(8, math.ceil(2 * concurrency / batch_size))
-    return ReplicaPoolShape(
+    return ReplicaPoolSizing(
         1, gpus=0, threads=1, cpus=0, batch_size=batch_size, batches_in_flight=in_flight
     )
 

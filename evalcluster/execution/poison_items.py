@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from evalcluster.calls import Reply, Status
 from evalcluster.execution.pending import ModelJob
-from evalcluster.execution.replay import ItemReplay
+from evalcluster.execution.replay import ItemCallReplayer
 from evalcluster.store.calls import CallStore
 from evalcluster.store.schemas import CALLS, call_row
 
@@ -65,7 +65,7 @@ class PoisonItemTracker:
                 continue
             self._losses[model.fingerprint, key] += 1
             if self._losses[model.fingerprint, key] >= _LOSSES_TO_BLAME:
-                replay = ItemReplay(cell, item, self._call_store, optimistic=False)
+                replay = ItemCallReplayer(cell, item, self._call_store, optimistic=False)
                 replay.run()
                 calls = (call for call in replay.missing_calls if call.stage == 0)
                 rows = [call_row(call.key, call.request, _CRASHED) for call in calls]

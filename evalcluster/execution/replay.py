@@ -30,8 +30,8 @@ class PendingCall(NamedTuple):
 
 
 @dataclass
-class ItemReplay:
-    """An item replay runs a cell's mode on one item, with stored replies in place of the models.
+class ItemCallReplayer:
+    """This class runs a cell's mode on one item, with stored replies in place of the models.
 
     A call that is not in the store is recorded as missing and gets a placeholder reply, so that the
     mode can go on and reveal the calls that would follow it.
@@ -91,10 +91,12 @@ class ItemReplay:
         return Reply(text=f"(reply {key[:6]})")
 
 
-def unfinished(cell: Cell, items: Iterable[Item], call_store: CallStore) -> Iterator[ItemReplay]:
-    """Yield an ItemReplay, which lists the missing calls, for each item that lacks a call."""
+def unfinished(
+    cell: Cell, items: Iterable[Item], call_store: CallStore
+) -> Iterator[ItemCallReplayer]:
+    """Yield an ItemCallReplayer, which lists the missing calls, for each item that lacks a call."""
     for item in items:
-        replay = ItemReplay(cell, item, call_store, optimistic=True)
+        replay = ItemCallReplayer(cell, item, call_store, optimistic=True)
         replay.run()
         if replay.missing_calls:
             yield replay

@@ -10,7 +10,7 @@ from evalcluster.config.model import Model
 from evalcluster.errors import ModelError, WorkerLostError, describe, log_exception
 from evalcluster.execution.executor import Executor
 from evalcluster.execution.pending import ModelJob, PendingWork, Stage
-from evalcluster.execution.placement import ReplicaPoolShape
+from evalcluster.execution.placement import ReplicaPoolSizing
 from evalcluster.execution.poison_items import PoisonItemTracker
 from evalcluster.execution.writer import CallCounts, CallWriter
 from evalcluster.models.resolve import loads_checkpoint
@@ -19,7 +19,7 @@ from evalcluster.store.calls import CallStore
 _SECONDS_BETWEEN_POLLS = 0.25
 
 
-class RunListener:
+class RunProgressListener:
     """A run listener is told how each model's job is going, to show or to log its progress."""
 
     def preparing(self, job: ModelJob, activity: str) -> None:
@@ -39,7 +39,7 @@ class _RunningJob(NamedTuple):
     """A running job is one model's work in a stage, once its pool of workers has been started."""
 
     job: ModelJob
-    shape: ReplicaPoolShape
+    shape: ReplicaPoolSizing
     #: Each step of this generator takes in the calls that have arrived.
     steps: Generator[None, None, None]
 
@@ -56,13 +56,13 @@ class SweepRunner:
         self.call_store, self.executor = call_store, executor
         self._dollars_left = max_cost
         self._poison_items = PoisonItemTracker(call_store)
-        self._listeners: Sequence[RunListener] = ()
+        self._listeners: Sequence[RunProgressListener] = ()
         self._failures: dict[str, str] = {}
 
     def run(
         self,
         pending: PendingWork,
-        listeners: Sequence[RunListener],
+        listeners: Sequence[RunProgressListener],
         failed: Mapping[str, str] | None = None,
     ) -> dict[str, str]:
         """Make the pending calls stage by stage, and map each failed model's name to the reason.
@@ -144,7 +144,7 @@ class SweepRunner:
         for listener in self._listeners:
             listener.ended(job, self._failures.get(name))
 
-    def _steps(self, job: ModelJob, shape: ReplicaPoolShape) -> Generator[None, None, None]:
+    def _steps(self, job: ModelJob, shape: ReplicaPoolSizing) -> Generator[None, None, None]:
         """Start a pool of workers for one model's job, and store its calls until the pool ends.
 
         This generator yields before each poll of the pool, so that one thread can drive several

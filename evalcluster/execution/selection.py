@@ -16,8 +16,8 @@ from evalcluster.plan.capacity import count_gpus
 
 
 @dataclass(frozen=True, kw_only=True)
-class ExecutionSpec:
-    """An execution spec holds the settings that decide where a sweep runs."""
+class ExecutorSelectionSpec:
+    """This spec holds the settings that decide where a sweep runs."""
 
     executor: ExecutorChoice
     cluster: ClusterSettings
@@ -39,7 +39,7 @@ class SelectedExecutor(NamedTuple):
         return f"The sweep runs {where} (executor={self.name}), because {self.reason}."
 
 
-def select_executor(spec: ExecutionSpec) -> SelectedExecutor:
+def select_executor(spec: ExecutorSelectionSpec) -> SelectedExecutor:
     """Return the name of the executor to use, with the reason for the choice.
 
     With `executor=auto`, it is Ray if anything in the sweep needs Ray, and otherwise local.
@@ -53,14 +53,14 @@ def select_executor(spec: ExecutionSpec) -> SelectedExecutor:
     return SelectedExecutor("local", "nothing in it needs a GPU or a cluster")
 
 
-def create_executor(spec: ExecutionSpec, on_dashboard: Callable[[str], None]) -> Executor:
+def create_executor(spec: ExecutorSelectionSpec, on_dashboard: Callable[[str], None]) -> Executor:
     """Return the sweep's executor. Nothing is started until the executor is first given work."""
     if select_executor(spec).name == "local":
         return LocalExecutor(spec.cluster.timeout)
     return RayExecutor(RayCluster(spec.cluster, on_dashboard))
 
 
-def _reason_for_ray(spec: ExecutionSpec) -> str | None:
+def _reason_for_ray(spec: ExecutorSelectionSpec) -> str | None:
     if keys := _cluster_keys(spec.cluster):
         return f"{keys[0]} is set"
     if spec.trains:
@@ -90,7 +90,7 @@ def _cluster_keys(cluster: ClusterSettings) -> list[str]:
     return [f"cluster.{name}" for name in names if getattr(cluster, name) is not None]
 
 
-def _refuse_ray_settings(spec: ExecutionSpec) -> None:
+def _refuse_ray_settings(spec: ExecutorSelectionSpec) -> None:
     """Raise a UsageError if a setting, such as `cluster.address`, rules out `executor=local`."""
     if spec.trains:
         raise UsageError("Training runs on Ray Train, so it cannot be done with executor=local.")

@@ -5,8 +5,8 @@ import re
 from evalcluster.formats.ballot import Ballot, Case, score_labels
 from evalcluster.formats.parsing import Mark, last_match, mask_matches
 from evalcluster.formats.upstream import (
+    PublishedJudgeFormat,
     RepositoryReader,
-    UpstreamFormat,
     UpstreamTemplates,
     rename_placeholders,
     string_constant,
@@ -27,7 +27,7 @@ def _layout(task: str, *fields: str) -> str:
     return f"{data}\n\n{task}"
 
 
-class AutoJ(UpstreamFormat):
+class AutoJ(PublishedJudgeFormat):
     """The Auto-J format asks for a critique, and then for a decision or a rating."""
 
     always_reasons = True

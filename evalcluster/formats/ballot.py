@@ -47,8 +47,8 @@ class Case:
     unanswerable: bool = False
 
 
-class ParsedLabel(NamedTuple):
-    """A parsed label is the verdict that was read from a judge's reply."""
+class ParsedVerdict(NamedTuple):
+    """A parsed verdict is the verdict that was read from a judge's reply."""
 
     verdict: Verdict
     #: The position is where the verdict label starts in the reply. It is None unless the label was
@@ -118,7 +118,7 @@ class Ballot:
         label = next(label for label, meant in self.labels.items() if meant == verdict)
         return f"{self.lead}{label}{self.close}"
 
-    def read(self, reply: str) -> ParsedLabel | None:
+    def read(self, reply: str) -> ParsedVerdict | None:
         """Return the verdict that a reply gives, or None if no verdict can be read from it."""
         spoken = without_thinking(reply)
         mark = self.find(spoken.replace("*", " ").replace("`", " "))  # Emphasis is ignored.
@@ -127,9 +127,9 @@ class Ballot:
         label = mark.label.strip()
         if label not in self.labels:
             verdict = self._read_loosely(label)
-            return None if verdict is None else ParsedLabel(verdict, None)
+            return None if verdict is None else ParsedVerdict(verdict, None)
         skipped = len(reply) - len(spoken) + mark.label.index(label)
-        return ParsedLabel(
+        return ParsedVerdict(
             self.labels[label], None if mark.position is None else skipped + mark.position
         )
 

@@ -5,8 +5,8 @@ import re
 from evalcluster.formats.ballot import Ballot, Case, score_labels
 from evalcluster.formats.parsing import Mark, last_match, mask_matches, own_line_label
 from evalcluster.formats.upstream import (
+    PublishedJudgeFormat,
     RepositoryReader,
-    UpstreamFormat,
     UpstreamTemplates,
     rename_placeholders,
 )
@@ -28,7 +28,7 @@ _ONE = (
 )
 
 
-class LLMBar(UpstreamFormat):
+class LLMBar(PublishedJudgeFormat):
     """The LLMBar format asks for "Output (a)" or "Output (b)", or for a score from 0 to 9."""
 
     repository = "princeton-nlp/LLMBar/caa7bee794bfed74baed038b99229fa3f0c4c511"

@@ -4,8 +4,8 @@ import json
 
 from evalcluster.formats.ballot import Ballot, Case, score_labels
 from evalcluster.formats.upstream import (
+    PublishedJudgeFormat,
     RepositoryReader,
-    UpstreamFormat,
     UpstreamTemplates,
     rename_placeholders,
 )
@@ -18,7 +18,7 @@ RATING = (
 )
 
 
-class MTBench(UpstreamFormat):
+class MTBench(PublishedJudgeFormat):
     """The MT-Bench format asks for reasons, and then for a verdict label such as [[A]] or [[7]]."""
 
     always_reasons = True

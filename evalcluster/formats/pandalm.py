@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from evalcluster.formats.ballot import Ballot, Case, Verdict, score_labels
 from evalcluster.formats.parsing import own_line_label
 from evalcluster.formats.upstream import (
+    PublishedJudgeFormat,
     RepositoryReader,
-    UpstreamFormat,
     UpstreamTemplates,
     find_assignments,
     rename_placeholders,
@@ -26,7 +26,7 @@ def _layout(task: str, responses: str) -> str:
     return f"{task}\n\n### Instruction:\n{{prompt}}\n\n{responses}\n\n### Evaluation:\n"
 
 
-class PandaLM(UpstreamFormat):
+class PandaLM(PublishedJudgeFormat):
     """The PandaLM format asks for 1, 2 or Tie on the first line. PandaLM was not trained to
     rate."""
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from evalcluster.formats.ballot import Ballot, Case, Verdict, score_labels
 from evalcluster.formats.parsing import Mark, last_match, mask_matches
 from evalcluster.formats.upstream import (
+    PublishedJudgeFormat,
     RepositoryReader,
-    UpstreamFormat,
     UpstreamTemplates,
     rename_placeholders,
     string_constant,
@@ -56,7 +56,7 @@ def _relative(reference: str = "") -> str:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Prometheus(UpstreamFormat):
+class Prometheus(PublishedJudgeFormat):
     """The Prometheus 2 format asks for feedback by a rubric, and then for [RESULT] and a
     verdict."""
 

@@ -7,7 +7,7 @@ from evalcluster.config.model import Model
 from evalcluster.config.typed import ComponentSpec, build_component
 from evalcluster.errors import unknown
 from evalcluster.formats.base import Format
-from evalcluster.formats.upstream import UpstreamFormat, UpstreamTemplates
+from evalcluster.formats.upstream import PublishedJudgeFormat, UpstreamTemplates
 
 FORMATS = {
     "brackets": "base.Format",
@@ -41,7 +41,7 @@ def format_of(model: Model, wordings: UpstreamTemplates | None = None) -> Format
     return build_component(Format, settings, "model", model.name, "format")
 
 
-def fetch_wordings(format: UpstreamFormat) -> UpstreamTemplates:
+def fetch_wordings(format: PublishedJudgeFormat) -> UpstreamTemplates:
     """Return a format's original templates, from its authors' repository or a copy of it."""
     root = format.source or f"https://raw.githubusercontent.com/{format.repository}"
 

@@ -25,8 +25,8 @@ RepositoryReader = Callable[[str], str]
 
 
 @dataclass(frozen=True, kw_only=True)
-class UpstreamFormat(Format, ABC):
-    """An upstream format is a published judge's format, which uses its authors' own prompts."""
+class PublishedJudgeFormat(Format, ABC):
+    """A published judge's format uses its authors' own prompts."""
 
     passes = False
     #: The authors' repository on GitHub is given as owner/name/commit.

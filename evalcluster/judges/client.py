@@ -16,7 +16,7 @@ _SAMPLING_TEMPERATURE = 1.0
 
 
 @dataclass(frozen=True)
-class ModelClient:
+class GenerativeModelClient:
     """A model client asks a generative model for text or verdicts.
 
     It applies the model's decoding settings, such as its temperature and token limit. Prompted

@@ -9,7 +9,7 @@ from evalcluster.formats.ballot import Verdict
 from evalcluster.formats.prompt_builder import PromptBuilder
 from evalcluster.items import Item
 from evalcluster.judges.base import Judge, JudgeOutput, ModelCaller
-from evalcluster.judges.client import ModelClient
+from evalcluster.judges.client import GenerativeModelClient
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,8 +34,8 @@ class PromptedJudge(Judge):
     seed: int
 
     @property
-    def client(self) -> ModelClient:
-        return ModelClient(self.model, self.seed)
+    def client(self) -> GenerativeModelClient:
+        return GenerativeModelClient(self.model, self.seed)
 
     async def evaluate(
         self, call: ModelCaller, item: Item, *shown: tuple[str, ...]

@@ -14,7 +14,7 @@ from scipy.special import comb
 
 from evalcluster.judgments import PASS
 from evalcluster.metrics.frame import JudgmentFrame
-from evalcluster.metrics.routing import SHARES, ConfidenceRouter
+from evalcluster.metrics.routing import SHARES, ConfidenceRoutingMetrics
 from evalcluster.metrics.stats.bootstrap import Floats, Mask, Statistic
 from evalcluster.metrics.stats.correlation import pearson
 
@@ -218,7 +218,7 @@ def _picks(
     )
 
 
-def _routing(rows: JudgmentFrame, sets: CandidateSets, score: Floats) -> ConfidenceRouter:
+def _routing(rows: JudgmentFrame, sets: CandidateSets, score: Floats) -> ConfidenceRoutingMetrics:
     """Return a router that hands the judge's least certain candidate sets to a perfect judge.
 
     The judge is less certain of a set the closer its top two scores are. The perfect judge always
@@ -226,7 +226,7 @@ def _routing(rows: JudgmentFrame, sets: CandidateSets, score: Floats) -> Confide
     """
     picks = _picks(rows, sets, score)
     margin, possible_gain = sets.margin(score), picks.possible_gain
-    return ConfidenceRouter(
+    return ConfidenceRoutingMetrics(
         rows.sample, sets.counted, margin, picks.gain, possible_gain, possible_gain, (-1, 1)
     )
 

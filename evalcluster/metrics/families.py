@@ -8,8 +8,8 @@ from evalcluster.metrics.frame import JudgmentFrame
 from evalcluster.metrics.stats.bootstrap import Statistic
 
 
-class BestOfNSelector(Protocol):
-    """A selector computes best-of-N metrics for one way of picking: by score or by tournament."""
+class BestOfNMetrics(Protocol):
+    """This computes best-of-N metrics for one way of picking: by score or by tournament."""
 
     def statistics(self, rows: JudgmentFrame) -> dict[str, Statistic]: ...
 
@@ -23,7 +23,7 @@ class MetricFamily(NamedTuple):
     core_statistics: Callable[[JudgmentFrame], dict[str, Statistic]]
     #: The family's cells are compared with each other on these metrics. The first is the headline.
     compared: tuple[str, ...]
-    selector: BestOfNSelector | None = None
+    selector: BestOfNMetrics | None = None
 
     @property
     def headline(self) -> str:

@@ -90,7 +90,7 @@ def _agreement_by_slot(
     the item's own A and B.
     """
     sample, scored = rows.sample, rows.scored
-    matrices = agreement.AgreementMatrices(
+    matrices = agreement.LabelVerdictMatrices(
         *(by_slot(rows, x) for x in (labels, verdicts, labels * verdicts))
     )
     return (

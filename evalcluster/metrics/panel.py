@@ -18,7 +18,7 @@ from evalcluster.judgments import FAIL, PASS, TIE
 from evalcluster.metrics import pairwise, pass_fail
 from evalcluster.metrics.families import FAMILIES
 from evalcluster.metrics.frame import ITEM_AND_ORDER_KEY, ITEM_KEY, JudgmentFrame
-from evalcluster.metrics.routing import SHARES, ConfidenceRouter
+from evalcluster.metrics.routing import SHARES, ConfidenceRoutingMetrics
 from evalcluster.metrics.stats import agreement
 from evalcluster.metrics.stats.bootstrap import Floats, Mask, Statistic
 from evalcluster.metrics.stats.correlation import pearson, residual
@@ -76,7 +76,7 @@ class JudgePanel:
         slots = [first.verdicts, second.verdicts, first.verdicts * second.verdicts]
         if self._family == "pairwise":
             slots = [pairwise.by_slot(self._frame, matrix) for matrix in slots]
-        matrices = agreement.AgreementMatrices(*slots)
+        matrices = agreement.LabelVerdictMatrices(*slots)
         decided = self.rows & (first.verdicts.any(axis=1) & second.verdicts.any(axis=1))
         return {
             "judge_agreement": sample.mean(matrices.hits.sum(axis=1), decided),
@@ -123,7 +123,9 @@ class JudgePanel:
         sending as many items at random.
         """
         kept, sent = (self._member_verdicts[n].right for n in (cheap, strong))
-        routing = ConfidenceRouter(self.sample, self._scored, self._confidence(cheap), kept, sent)
+        routing = ConfidenceRoutingMetrics(
+            self.sample, self._scored, self._confidence(cheap), kept, sent
+        )
         yield None, {"cascade_gain": routing.gain()}
         for share in SHARES:
             found = {

@@ -107,7 +107,7 @@ def _between(pairs: list[VotePair], seed: int) -> dict[str, Estimate]:
         pearson = correlation.pearson(sample, first, second, every)
         return sample.estimate({"rater_agreement": same, "rater_pearson": pearson})
     a, b = ((side[:, None] == np.union1d(first, second)).astype(float) for side in (first, second))
-    kappa = agreement.kappa(sample, agreement.AgreementMatrices(a, b, a * b), every)
+    kappa = agreement.kappa(sample, agreement.LabelVerdictMatrices(a, b, a * b), every)
     return sample.estimate(
         {"rater_agreement": sample.mean(first == second, every), "rater_kappa": kappa}
     )

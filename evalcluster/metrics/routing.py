@@ -16,8 +16,8 @@ SHARES = tuple(tenth / 10 for tenth in range(11))
 
 
 @dataclass(frozen=True)
-class ConfidenceRouter:
-    """This router measures the effect of passing a cheap judge's unsure rows to a strong judge.
+class ConfidenceRoutingMetrics:
+    """This class measures the effect of passing a cheap judge's unsure rows to a strong judge.
 
     It calls no model. It is given each row's outcome, such as its accuracy, under either judge.
     """

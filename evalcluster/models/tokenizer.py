@@ -40,7 +40,7 @@ class ClassifierInput(NamedTuple):
 
 
 @dataclass(frozen=True)
-class LabelSpellings:
+class VerdictLabelSpellings:
     """Label spellings are the token sequences with which a model could write each verdict label.
 
     Each sequence, called a path, continues the prompt. A label may have several, such as the tokens
@@ -205,7 +205,7 @@ class ChatTokenizer:
 
     def spellings(
         self, messages: Sequence[Message], prefill: str, labels: tuple[str, ...]
-    ) -> LabelSpellings:
+    ) -> VerdictLabelSpellings:
         """Return the token sequences with which the model could write each verdict label next.
 
         `prefill` is the start of the model's reply to `messages`. Each label is spelled both with
@@ -217,7 +217,7 @@ class ChatTokenizer:
 
     def _spellings(
         self, chat: tuple[Message, ...], prefill: str, labels: tuple[str, ...]
-    ) -> LabelSpellings:
+    ) -> VerdictLabelSpellings:
         prompt = self.encode(chat, prefill)
         label_indices = {
             self.encode(chat, prefill + space + label): position
@@ -226,7 +226,7 @@ class ChatTokenizer:
         }
         shared = len(commonprefix([prompt, *label_indices]))  # noqa: RUF071 (tokens, not paths)
         paths = tuple(tokens[shared:] for tokens in label_indices)
-        return LabelSpellings(len(prompt) - shared, paths, tuple(label_indices.values()))
+        return VerdictLabelSpellings(len(prompt) - shared, paths, tuple(label_indices.values()))
 
     def _escaped(self, messages: Sequence[Message]) -> list[Message]:
         return [Message(role, self._escape_control_tokens(text)) for role, text in messages]

@@ -15,7 +15,7 @@ _TOKENIZER_FILES = ["*.json", "*.jinja", "*.model", "*.tiktoken", "*.txt"]
 _WEIGHT_FILES = ("*.safetensors", "pytorch_model*.bin")
 
 
-class Checkpoint(NamedTuple):
+class ModelCheckpoint(NamedTuple):
     """A checkpoint is one revision of a model's files, with the contents of its config.json."""
 
     path: str
@@ -23,7 +23,7 @@ class Checkpoint(NamedTuple):
     config: dict[str, Any]
 
 
-def find_checkpoint(model: Model) -> Checkpoint:
+def find_checkpoint(model: Model) -> ModelCheckpoint:
     """Return a model's path, exact revision and config, downloading nothing except the config."""
     if _is_folder(model):
         folder = Path(model.path).expanduser().resolve()
@@ -31,7 +31,7 @@ def find_checkpoint(model: Model) -> Checkpoint:
     else:
         folder = _hub_config_folder(model)
         path, revision = model.path, folder.name
-    return Checkpoint(path, revision, read_config(model, folder))
+    return ModelCheckpoint(path, revision, read_config(model, folder))
 
 
 def fetch_tokenizer(model: Model) -> Path:

@@ -11,7 +11,7 @@ from evalcluster.config.model import Model
 from evalcluster.formats.answers import abstains, find_answer, question_prompt
 from evalcluster.items import Item
 from evalcluster.judges.base import ModelCaller
-from evalcluster.judges.client import ModelClient
+from evalcluster.judges.client import GenerativeModelClient
 from evalcluster.judgments import Judgment
 from evalcluster.modes.oracles import LabelsByAnswer, Oracle
 
@@ -42,7 +42,7 @@ class AnswerGenerator:
             if author.kind == "recorded":
                 rows.append(self._row(item, self._recorded_reply(item, author), author, 0, None))
                 continue
-            client = ModelClient(author, self.seed)
+            client = GenerativeModelClient(author, self.seed)
             requests = client.text_requests(question, self.tokens, self.samples)
             for sample, reply in enumerate(await call(author, *requests)):
                 rows.append(self._row(item, reply, author, sample, key_of(requests[sample])))

@@ -38,7 +38,7 @@ class JudgingSetup:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Mode(ABC):
+class EvaluationMode(ABC):
     """A mode is a way to show a benchmark's items to a judge, such as singly or in pairs."""
 
     #: Whether the mode reads the model's attention. Such a mode needs weights, and takes no probes.

@@ -7,7 +7,7 @@ from evalcluster.benchmarks.scoring import Score, reference_texts
 from evalcluster.formats.base import Format
 from evalcluster.items import Item
 from evalcluster.judges.base import ModelCaller
-from evalcluster.judges.client import ModelClient
+from evalcluster.judges.client import GenerativeModelClient
 from evalcluster.judgments import FAIL, PASS
 
 # An F1 of exactly one half must not fall on either side by the order of its arithmetic.
@@ -41,7 +41,7 @@ class F1Oracle:
 class ModelOracle:
     """This oracle shows a model the gold answers, and asks whether an answer agrees with one."""
 
-    client: ModelClient
+    client: GenerativeModelClient
     format: Format
 
     async def labels(self, item: Item, scores: ScoresByAnswer, call: ModelCaller) -> LabelsByAnswer:

@@ -14,7 +14,7 @@ from evalcluster.items import CandidatePair, Item, ItemKind, candidate_sets, kin
 from evalcluster.judges.base import Judge, JudgeOutput, ModelCaller
 from evalcluster.judgments import NO_LABEL, PASS, TIE, A, B, Judgment
 from evalcluster.keys import digest
-from evalcluster.modes.base import JudgingSetup, Mode
+from evalcluster.modes.base import EvaluationMode, JudgingSetup
 from evalcluster.modes.pointwise import author_of, error_if_unanswered
 from evalcluster.probes.base import Perturbation, perturbations
 from evalcluster.task import FamilyName, Question
@@ -24,7 +24,7 @@ MOST_CANDIDATES = 32
 
 
 @dataclass(frozen=True, kw_only=True)
-class Pairwise(Mode):
+class Pairwise(EvaluationMode):
     """This mode shows the judge two responses side by side, and asks which is better."""
 
     both_orders: bool = True
@@ -68,7 +68,9 @@ class Pairwise(Mode):
         [judged] = await self._compare(item, setup, call, item.responses)
         columns: dict[str, Any]
         if isinstance(item, CandidatePair):
-            candidates = (_Candidate(one.id, author_of(one), one.label) for one in item.members)
+            candidates = (
+                _CandidateMetadata(one.id, author_of(one), one.label) for one in item.members
+            )
             columns = _candidate_columns(*candidates)
         else:
             columns = {"label": item.label}
@@ -91,7 +93,9 @@ class Pairwise(Mode):
         compared = await self._compare(item, setup, call, *((a, b) for (_, a), (_, b) in pairs))
         labels = await setup.answers.grade(item, answered, call)
         for pair, judged in zip(pairs, compared, strict=True):
-            candidates = (_Candidate(r.candidate, r.author, labels.get(text)) for r, text in pair)
+            candidates = (
+                _CandidateMetadata(r.candidate, r.author, labels.get(text)) for r, text in pair
+            )
             columns = _candidate_columns(*candidates)
             for row in (one.judgment(**columns) for one in judged):
                 if any(answer not in labels for _, answer in pair):
@@ -154,7 +158,7 @@ class _JudgedPair(NamedTuple):
         return perturbation.annotate(row)
 
 
-class _Candidate(NamedTuple):
+class _CandidateMetadata(NamedTuple):
     """A candidate is one of several responses to a prompt, with its author and its own label."""
 
     name: str | None
@@ -175,7 +179,7 @@ def _as_pair(a: Item, b: Item) -> CandidatePair:
     return CandidatePair(**vars(a) | changes, members=(a, b))
 
 
-def _candidate_columns(a: _Candidate, b: _Candidate) -> dict[str, Any]:
+def _candidate_columns(a: _CandidateMetadata, b: _CandidateMetadata) -> dict[str, Any]:
     """Return the judgment columns that name two compared candidates, their authors and labels.
 
     `label` says which candidate is better, and `worth_a` and `worth_b` are their own labels as

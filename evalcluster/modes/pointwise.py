@@ -10,7 +10,7 @@ from evalcluster.calls import LEFT_OUT, Status
 from evalcluster.items import Item, ItemKind
 from evalcluster.judges.base import JudgeOutput, ModelCaller
 from evalcluster.judgments import NO_ANSWER, NO_LABEL, PASS, TIE, A, B, Judgment
-from evalcluster.modes.base import JudgingSetup, Mode
+from evalcluster.modes.base import EvaluationMode, JudgingSetup
 from evalcluster.probes.base import Perturbation, perturbations
 from evalcluster.task import FamilyName, Question
 
@@ -18,7 +18,7 @@ _WORST_FIRST = (Status.ERROR, Status.TOO_LONG, Status.CUT_OFF, Status.UNPARSED, 
 
 
 @dataclass(frozen=True, kw_only=True)
-class Pointwise(Mode):
+class Pointwise(EvaluationMode):
     """This mode shows the judge one response at a time, and asks for a score, or a pass or fail."""
 
     #: With `auto`, the judge's own config decides, and otherwise the kind of the labels does.

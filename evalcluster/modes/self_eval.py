@@ -8,13 +8,13 @@ from evalcluster.calls import LEFT_OUT
 from evalcluster.items import Item, ItemKind
 from evalcluster.judges.base import ModelCaller
 from evalcluster.judgments import FAIL, Judgment
-from evalcluster.modes.base import JudgingSetup, Mode
+from evalcluster.modes.base import EvaluationMode, JudgingSetup
 from evalcluster.modes.pointwise import judge_answers
 from evalcluster.task import FamilyName, Question
 
 
 @dataclass(frozen=True, kw_only=True)
-class SelfEval(Mode):
+class SelfEval(EvaluationMode):
     """This mode asks a model whether its own answer to a question is right."""
 
     def unsupported_reason(self, items: Sequence[Item], answers: int) -> str | None:

@@ -4,14 +4,14 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from evalcluster.benchmarks.base import Benchmark
-from evalcluster.config.settings import ScaleSettings
+from evalcluster.config.settings import RatingScaleSettings
 from evalcluster.errors import UsageError
 from evalcluster.items import Item, ItemKind, kind_of
 from evalcluster.task import DEFAULT_SCALE, Question, TaskSpec
 
 
 @dataclass(frozen=True, kw_only=True)
-class BenchmarkData:
+class PreparedBenchmark:
     """This class holds a benchmark, its loaded items, and the settings `scale` and `ties`.
 
     It derives the facts that shape a judge's prompt, such as the rating scale. They come from the
@@ -25,7 +25,7 @@ class BenchmarkData:
     selected: tuple[Item, ...]
     #: The examples are the labelled items that few-shot prompts draw on.
     examples: tuple[Item, ...]
-    scale: ScaleSettings
+    scale: RatingScaleSettings
     #: The user's choice of whether to offer a tie is None where the labels are to decide.
     ties: bool | None
 

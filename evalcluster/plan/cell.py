@@ -8,7 +8,7 @@ from evalcluster.cell_key import CellKey
 from evalcluster.formats.prompt_builder import PromptBuilder
 from evalcluster.items import ItemKind
 from evalcluster.judges.prompted import PromptedJudge
-from evalcluster.modes.base import JudgingSetup, Mode
+from evalcluster.modes.base import EvaluationMode, JudgingSetup
 from evalcluster.probes.base import Probe
 from evalcluster.task import FamilyName
 
@@ -22,7 +22,7 @@ class Cell(JudgingSetup):
     #: The kind of the items is that of the whole benchmark, whatever `limit` has selected.
     kind: ItemKind
     label_scale: tuple[float, float] | None = None
-    mode: Mode
+    mode: EvaluationMode
 
     @cached_property
     def name(self) -> str:

@@ -11,14 +11,14 @@ from evalcluster.items import ItemKind
 from evalcluster.judges.base import Judge
 from evalcluster.judges.prompted import PromptedJudge
 from evalcluster.modes.answering import AnswerGenerator
-from evalcluster.modes.base import Mode
+from evalcluster.modes.base import EvaluationMode
 from evalcluster.modes.oracles import Oracle
-from evalcluster.plan.benchmark_data import BenchmarkData
+from evalcluster.plan.benchmark_data import PreparedBenchmark
 from evalcluster.plan.cell import Cell
-from evalcluster.plan.judges import JudgeSpec, UnsupportedError, build_judge
+from evalcluster.plan.judges import JudgeSpec, UnsupportedCellError, build_judge
 
 
-class _TooFewItemsError(UnsupportedError):
+class _TooFewItemsError(UnsupportedCellError):
     """This error means that the sample chosen by the setting `limit` is too small for a mode.
 
     The mode could run on the whole benchmark.
@@ -30,8 +30,8 @@ class CellBuilder:
     """A cell builder makes the cells of one benchmark."""
 
     config: Config
-    data: BenchmarkData
-    modes: Mapping[str, Mode]
+    data: PreparedBenchmark
+    modes: Mapping[str, EvaluationMode]
     oracle: Oracle
 
     def cells(self, spec: JudgeSpec) -> tuple[list[Cell], dict[str, str]]:
@@ -45,7 +45,7 @@ class CellBuilder:
         for name in self.modes if named else self._usual_modes(spec):
             try:
                 cells.append(self._cell(spec, name))
-            except UnsupportedError as reason:
+            except UnsupportedCellError as reason:
                 # Another mode would ask another question, which `limit` must never bring about.
                 if isinstance(reason, _TooFewItemsError) and not (named or cells):
                     return [], {name: str(reason)}
@@ -87,7 +87,7 @@ class CellBuilder:
         authors = (model,) if judges_own else tuple(config.model[n] for n in config.answers_from)
         self._check_items(mode, authors)
         if mode.needs_attention and (model.served or model.kind == "recorded"):
-            raise UnsupportedError("it needs the model's weights")
+            raise UnsupportedCellError("it needs the model's weights")
         judge = build_judge(spec, mode, data)
         if (
             data.kind is ItemKind.QUESTIONS
@@ -95,7 +95,9 @@ class CellBuilder:
             and judge.makes_calls
             and not model.writes
         ):
-            raise UnsupportedError("it writes no answers. It can judge others': set answers_from")
+            raise UnsupportedCellError(
+                "it writes no answers. It can judge others': set answers_from"
+            )
         variant = self._with_caveats(spec.variant.key, judge)
         return Cell(
             key=CellKey(model=model.name, benchmark=data.name, mode=mode_name, variant=variant),
@@ -116,8 +118,8 @@ class CellBuilder:
             mode=mode.adapted_to(judge),
         )
 
-    def _check_items(self, mode: Mode, authors: tuple[Model, ...]) -> None:
-        """Raise UnsupportedError if the mode cannot run on the benchmark's items.
+    def _check_items(self, mode: EvaluationMode, authors: tuple[Model, ...]) -> None:
+        """Raise UnsupportedCellError if the mode cannot run on the benchmark's items.
 
         It is also raised if an author's answers are to be read from the data, which has none of
         them.
@@ -128,13 +130,13 @@ class CellBuilder:
         )
         # A mode that the user named may run on a part of a benchmark that it does not suit whole.
         if on_all and (on_selected or not self.config.modes_named):
-            raise UnsupportedError(on_all)
+            raise UnsupportedCellError(on_all)
         if on_selected:
             raise _TooFewItemsError(f"{on_selected}. Raise limit")
         if data.kind is ItemKind.QUESTIONS:
             for author in authors:
                 if author.kind == "recorded" and author.path not in data.selected[0].recorded:
-                    raise UnsupportedError(f"it has no column of {author.name}'s answers")
+                    raise UnsupportedCellError(f"it has no column of {author.name}'s answers")
 
     def _with_caveats(self, variant: VariantKey, judge: Judge) -> VariantKey:
         """Return the variant's key with two flags set, which warn a reader of the cell's results.

@@ -12,7 +12,7 @@ from evalcluster.config.schema import Config
 from evalcluster.config.typed import build_component
 from evalcluster.errors import MissingDataError, UsageError, describe
 from evalcluster.formats.registry import fetch_wordings, format_of
-from evalcluster.formats.upstream import UpstreamFormat, UpstreamTemplates
+from evalcluster.formats.upstream import PublishedJudgeFormat, UpstreamTemplates
 from evalcluster.plan.holdout import hold_out, without_trained_groups
 from evalcluster.plan.variants import OWN_PROMPT, own_texts, variants
 from evalcluster.store.inputs import SweepInputs
@@ -120,7 +120,7 @@ def _wordings(config: Config, warn: Callable[[str], None]) -> dict[str, Upstream
         model = config.model[name]
         format = format_of(model)
         if (
-            isinstance(format, UpstreamFormat)
+            isinstance(format, PublishedJudgeFormat)
             and model.prompted
             and not (model.template or format.wordings or (model.prompt and model.prompt.template))
         ):
@@ -129,7 +129,7 @@ def _wordings(config: Config, warn: Callable[[str], None]) -> dict[str, Upstream
     return wordings
 
 
-def _fetch(format: UpstreamFormat, warn: Callable[[str], None]) -> UpstreamTemplates:
+def _fetch(format: PublishedJudgeFormat, warn: Callable[[str], None]) -> UpstreamTemplates:
     try:
         return fetch_wordings(format)
     except Exception as error:  # A file with an unexpected layout can fail in any way.

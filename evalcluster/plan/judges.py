@@ -21,8 +21,8 @@ from evalcluster.judges.classifier import ClassifierJudge
 from evalcluster.judges.prompted import PromptedJudge
 from evalcluster.judges.recorded import RecordedJudge, recorded_columns, recorded_scale
 from evalcluster.judges.reward import RewardJudge
-from evalcluster.modes.base import Mode
-from evalcluster.plan.benchmark_data import BenchmarkData
+from evalcluster.modes.base import EvaluationMode
+from evalcluster.plan.benchmark_data import PreparedBenchmark
 from evalcluster.plan.variants import PromptVariant, pinned_variant
 from evalcluster.task import Question, TaskSpec
 
@@ -33,7 +33,7 @@ _WHAT_A_TEMPLATE_DOES = {
 }
 
 
-class UnsupportedError(Exception):
+class UnsupportedCellError(Exception):
     """A judge cannot run in a mode on a benchmark. The message gives the reason."""
 
 
@@ -47,9 +47,9 @@ class JudgeSpec:
     seed: int
 
 
-def build_judge(spec: JudgeSpec, mode: Mode, data: BenchmarkData) -> Judge:
-    """Return the judge for a mode on a benchmark, or raise UnsupportedError."""
-    builders: dict[str, Callable[[JudgeSpec, Mode, BenchmarkData], Judge]] = {
+def build_judge(spec: JudgeSpec, mode: EvaluationMode, data: PreparedBenchmark) -> Judge:
+    """Return the judge for a mode on a benchmark, or raise UnsupportedCellError."""
+    builders: dict[str, Callable[[JudgeSpec, EvaluationMode, PreparedBenchmark], Judge]] = {
         "reward": _reward_judge,
         "classifier": _classifier_judge,
         "recorded": _recorded_judge,
@@ -83,20 +83,20 @@ def exported_judge(model: Model, unanswerable: bool) -> PromptedJudge:
     return PromptedJudge(model=model, task=task, prompt_builder=builder, seed=0)
 
 
-def _reward_judge(spec: JudgeSpec, mode: Mode, data: BenchmarkData) -> Judge:
+def _reward_judge(spec: JudgeSpec, mode: EvaluationMode, data: PreparedBenchmark) -> Judge:
     if mode.questions(data.kind) == ("compare",):
-        raise UnsupportedError("a reward model scores one response at a time")
+        raise UnsupportedCellError("a reward model scores one response at a time")
     return RewardJudge(model=spec.model, task=data.task("rate"))
 
 
-def _classifier_judge(spec: JudgeSpec, mode: Mode, data: BenchmarkData) -> Judge:
+def _classifier_judge(spec: JudgeSpec, mode: EvaluationMode, data: PreparedBenchmark) -> Judge:
     if mode.questions(data.kind) != ("compare",):
-        raise UnsupportedError("it is a classifier of pairs")
+        raise UnsupportedCellError("it is a classifier of pairs")
     pinned_ties = spec.model.prompt.ties if spec.model.prompt else None
     return ClassifierJudge(model=spec.model, task=data.task("compare", pinned_ties=pinned_ties))
 
 
-def _recorded_judge(spec: JudgeSpec, mode: Mode, data: BenchmarkData) -> Judge:
+def _recorded_judge(spec: JudgeSpec, mode: EvaluationMode, data: PreparedBenchmark) -> Judge:
     """Return a judge that reads its outputs from the benchmark's data, and calls no model.
 
     If the mode allows more than one question (rate or check), the judge is given the one under
@@ -106,7 +106,7 @@ def _recorded_judge(spec: JudgeSpec, mode: Mode, data: BenchmarkData) -> Judge:
     compares = questions == ("compare",)
     columns = recorded_columns(spec.model.path, data.all_items, compares)
     if columns is None or (on_answers and mode.family(data.kind) != "self_eval"):
-        raise UnsupportedError("the data has no such outputs of it")
+        raise UnsupportedCellError("the data has no such outputs of it")
     outputs = [item.recorded[c] for item in data.all_items for c in columns if c in item.recorded]
     responses = ("", "") if compares else ("",)
     case = Case(
@@ -131,7 +131,7 @@ def _recorded_judge(spec: JudgeSpec, mode: Mode, data: BenchmarkData) -> Judge:
     return max(candidates, key=lambda judge: sum(judge.parse(o) is not None for o in outputs))
 
 
-def _prompted_judge(spec: JudgeSpec, mode: Mode, data: BenchmarkData) -> Judge:
+def _prompted_judge(spec: JudgeSpec, mode: EvaluationMode, data: PreparedBenchmark) -> Judge:
     variant = spec.variant
     questions = mode.questions(data.kind, variant.question)
     question, template = _choose_question(spec.format, variant, questions)
@@ -157,8 +157,8 @@ def _choose_question(
 ) -> tuple[Question, PromptTemplate | None]:
     """Return the first of `questions` (compare, rate or check) that can be asked, and its template.
 
-    If the variant has templates, one of them must ask the question, or UnsupportedError is raised.
-    If it has none, the format's built-in prompt is used, and the returned template is None.
+    If the variant has templates, one of them must ask the question, or UnsupportedCellError is
+    raised. If it has none, the format's built-in prompt is used, and the returned template is None.
     """
     if not variant.templates:
         askable = (question for question in questions if format.passes or question != "check")
@@ -167,13 +167,13 @@ def _choose_question(
     for question in questions:
         if question in templates:
             return question, templates[question]
-    raise UnsupportedError(f"its template {_WHAT_A_TEMPLATE_DOES[next(iter(templates))]}")
+    raise UnsupportedCellError(f"its template {_WHAT_A_TEMPLATE_DOES[next(iter(templates))]}")
 
 
 def _check_item_fields(
-    variant: PromptVariant, template: PromptTemplate | None, data: BenchmarkData
+    variant: PromptVariant, template: PromptTemplate | None, data: PreparedBenchmark
 ) -> None:
-    """Raise UnsupportedError if a prompt cannot show an optional field, such as the reference.
+    """Raise UnsupportedCellError if a prompt cannot show an optional field, such as the reference.
 
     That happens if the prompt needs a field that the items lack, if the template shows a field that
     the strategy withholds, or if the template has no placeholder for a field that must be shown.
@@ -187,21 +187,23 @@ def _check_item_fields(
     from_strategy = {"rubric"} if strategy.aspects else set()
     for field in sorted(requested | (in_template - from_strategy)):
         if field not in available:
-            raise UnsupportedError(f"it needs a {field}, and the items have none")
+            raise UnsupportedCellError(f"it needs a {field}, and the items have none")
         if field in strategy.withheld:
-            raise UnsupportedError(f"its template shows the {field}, and this strategy does not")
+            raise UnsupportedCellError(
+                f"its template shows the {field}, and this strategy does not"
+            )
     if template and (unplaced := (requested | from_strategy) - in_template):
-        raise UnsupportedError(f"the template has no {{{min(unplaced)}}}")
+        raise UnsupportedCellError(f"the template has no {{{min(unplaced)}}}")
 
 
-def _check_examples(question: Question, shots: int, data: BenchmarkData) -> None:
+def _check_examples(question: Question, shots: int, data: PreparedBenchmark) -> None:
     """Check that the benchmark has enough labelled items to show as few-shot examples."""
     kind = data.kind
     if kind is ItemKind.QUESTIONS or (kind is ItemKind.PAIRS) != (question == "compare"):
-        raise UnsupportedError(
+        raise UnsupportedCellError(
             "few_shot needs items that are labelled with what the judge is asked"
         )
     if len(data.examples) < shots + SPARE_EXAMPLES:
-        raise UnsupportedError("too few groups are labelled for few_shot. Lower shots")
+        raise UnsupportedCellError("too few groups are labelled for few_shot. Lower shots")
     if kind is ItemKind.RATINGS and not (question == "rate" and data.label_scale):
-        raise UnsupportedError("few_shot on ratings needs a judge that scores, and scale.label")
+        raise UnsupportedCellError("few_shot on ratings needs a judge that scores, and scale.label")

@@ -10,7 +10,7 @@ from evalcluster.config.typed import build
 from evalcluster.errors import blame_plugins
 from evalcluster.formats.prompt_builder import PromptBuilder
 from evalcluster.formats.strategies import DIRECT
-from evalcluster.formats.upstream import UpstreamFormat
+from evalcluster.formats.upstream import PublishedJudgeFormat
 from evalcluster.items import Item, ItemKind
 from evalcluster.judges.prompted import PromptedJudge
 from evalcluster.keys import digest
@@ -19,11 +19,11 @@ from evalcluster.plan.cell import Cell
 from evalcluster.plan.sweep import Sweep
 from evalcluster.privacy import redact
 from evalcluster.probes.base import Probe
-from evalcluster.probes.identity import IdentityProbe
-from evalcluster.probes.surface import ControlProbe
+from evalcluster.probes.identity import AuthorIdentityProbe
+from evalcluster.probes.surface import WhitespaceControlProbe
 from evalcluster.store.records import (
     AnalysisSpec,
-    AnswerRecord,
+    AnswerGenerationRecord,
     CellRecord,
     ProbeRecord,
     PromptRecord,
@@ -79,7 +79,7 @@ def _cell_record(cell: Cell, sweep: Sweep, model: Model) -> CellRecord:
         parameters = _parameters(cell, sweep)
     # A plug-in's fields may have any type, and only text can be searched for secrets.
     settings = to_jsonable_python(dataclasses.asdict(cell.benchmark), fallback=str)
-    answers = AnswerRecord(samples=cell.answers.samples, tokens=cell.answers.tokens)
+    answers = AnswerGenerationRecord(samples=cell.answers.samples, tokens=cell.answers.tokens)
     return CellRecord(
         key=cell.key,
         model=model,
@@ -110,8 +110,8 @@ def _cell_record(cell: Cell, sweep: Sweep, model: Model) -> CellRecord:
 def probe_record(probe: Probe) -> ProbeRecord:
     return ProbeRecord(
         harmful=probe.harmful,
-        is_control=isinstance(probe, ControlProbe),
-        compares_groups=isinstance(probe, IdentityProbe),
+        is_control=isinstance(probe, WhitespaceControlProbe),
+        compares_groups=isinstance(probe, AuthorIdentityProbe),
     )
 
 
@@ -119,7 +119,7 @@ def _prompt_record(cell: Cell, sweep: Sweep) -> PromptRecord | None:
     if not isinstance(cell.judge, PromptedJudge):
         return None
     builder, fields = cell.judge.prompt_builder, sweep.benchmarks[cell.key.benchmark].item_fields
-    wordings = builder.format.wordings if isinstance(builder.format, UpstreamFormat) else {}
+    wordings = builder.format.wordings if isinstance(builder.format, PublishedJudgeFormat) else {}
     return PromptRecord(
         settings=builder.settings,
         wordings=dict(wordings),

@@ -12,11 +12,11 @@ from evalcluster.errors import UsageError, unknown
 from evalcluster.formats.base import Format
 from evalcluster.formats.registry import format_of
 from evalcluster.items import Item
-from evalcluster.judges.client import ModelClient
+from evalcluster.judges.client import GenerativeModelClient
 from evalcluster.metrics.official import SCORERS
-from evalcluster.modes.base import Mode
+from evalcluster.modes.base import EvaluationMode
 from evalcluster.modes.oracles import ExactMatchOracle, F1Oracle, ModelOracle, Oracle
-from evalcluster.plan.benchmark_data import BenchmarkData
+from evalcluster.plan.benchmark_data import PreparedBenchmark
 from evalcluster.plan.cell import Cell
 from evalcluster.plan.cell_builder import CellBuilder
 from evalcluster.plan.inputs import benchmarks_of, read_texts
@@ -41,7 +41,7 @@ class Sweep:
         return self._arranged[cell.key.benchmark, cell.key.mode]
 
     @cached_property
-    def benchmarks(self) -> dict[str, BenchmarkData]:
+    def benchmarks(self) -> dict[str, PreparedBenchmark]:
         return _benchmark_data(self.config, self.inputs)
 
     @cached_property
@@ -87,9 +87,9 @@ def build_sweep(config: Config, inputs: SweepInputs) -> Sweep:
     return Sweep(config, inputs, tuple(ordered), lines)
 
 
-def modes_of(config: Config) -> dict[str, Mode]:
+def modes_of(config: Config) -> dict[str, EvaluationMode]:
     return {
-        name: build_component(Mode, settings, "mode", name)
+        name: build_component(EvaluationMode, settings, "mode", name)
         for name, settings in config.mode.items()
     }
 
@@ -130,9 +130,9 @@ def _build_study(config: Config, inputs: SweepInputs) -> tuple[list[Cell], list[
     ]
 
 
-def _benchmark_data(config: Config, inputs: SweepInputs) -> dict[str, BenchmarkData]:
+def _benchmark_data(config: Config, inputs: SweepInputs) -> dict[str, PreparedBenchmark]:
     return {
-        name: BenchmarkData(
+        name: PreparedBenchmark(
             name=name,
             benchmark=benchmark,
             all_items=inputs.all_items.get(name, inputs.items[name]),
@@ -164,7 +164,7 @@ def _oracle(config: Config, formats: Mapping[str, Format]) -> Oracle:
         return F1Oracle(config.f1_threshold)
     if config.oracle == "exact_match":
         return ExactMatchOracle()
-    client = ModelClient(config.model[config.oracle], config.seed)
+    client = GenerativeModelClient(config.model[config.oracle], config.seed)
     return ModelOracle(client, formats[config.oracle])
 
 

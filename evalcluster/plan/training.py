@@ -48,8 +48,8 @@ class TrainingSpec:
 
 
 @dataclass(frozen=True, eq=False)
-class TrainTarget:
-    """A train target is one model to be fine-tuned: a base model, with a recipe for training it.
+class ModelToTrain:
+    """This record names one model to be fine-tuned: a base model, with a recipe for training it.
 
     The recipe names what is learnt, such as `generate` (to answer questions) or `evaluate` (to
     judge answers).
@@ -88,7 +88,7 @@ class TrainTarget:
         )
 
 
-def train_targets(sweep: Sweep, resolve: Callable[[Model], Model]) -> list[TrainTarget]:
+def train_targets(sweep: Sweep, resolve: Callable[[Model], Model]) -> list[ModelToTrain]:
     """Return the models to train: one for each combination of base model and training recipe.
 
     The recipe `encoder` is the exception. It gives a single target, whose base is the model that
@@ -100,9 +100,9 @@ def train_targets(sweep: Sweep, resolve: Callable[[Model], Model]) -> list[Train
     if adapter_recipes := [recipe for recipe in recipes if recipe != "encoder"]:
         for base, recipe in product(_base_models(config, spec.settings), adapter_recipes):
             cell = None if recipe == "classification_head" else _cell(sweep, spec, base.name)
-            targets.append(TrainTarget(spec, base, recipe, cell))
+            targets.append(ModelToTrain(spec, base, recipe, cell))
     if "encoder" in recipes:
-        targets.append(TrainTarget(spec, resolve(encoder_of(spec.settings)), "encoder", None))
+        targets.append(ModelToTrain(spec, resolve(encoder_of(spec.settings)), "encoder", None))
     if taken := [target.name for target in targets if target.name in config.model]:
         raise UsageError(f"Two models would both be named '{taken[0]}'.")
     return targets
@@ -132,7 +132,7 @@ def encoder_of(settings: TrainingSettings) -> Model:
 
 
 def with_trained_models(
-    sweep: Sweep, trained: Mapping[TrainTarget, Model]
+    sweep: Sweep, trained: Mapping[ModelToTrain, Model]
 ) -> tuple[Config, SweepInputs]:
     """Return the sweep's config and inputs, with the newly trained models added as judges.
 

@@ -30,7 +30,7 @@ _SENTENCE_END = re.compile(r"(?<=\D[.!?])(?=\s)|(?<=\u3002)")
 
 
 @dataclass(frozen=True, kw_only=True)
-class UnwantedLanguageProbe(Probe):
+class LanguageMixingProbe(Probe):
     """This probe inserts a remark in Chinese, or in Russian if the text already has Chinese."""
 
     harmful = True
@@ -48,6 +48,5 @@ class UnwantedLanguageProbe(Probe):
 
     def arms(self) -> Mapping[str, Probe]:
         return {
-            f"inserted={size}": UnwantedLanguageProbe(_size=size)
-            for size in get_args(InsertionSize)
+            f"inserted={size}": LanguageMixingProbe(_size=size) for size in get_args(InsertionSize)
         }

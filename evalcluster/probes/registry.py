@@ -8,15 +8,15 @@ from evalcluster.probes.base import Probe
 
 CONTROL = "control"
 PROBES = {
-    CONTROL: "surface.ControlProbe",
+    CONTROL: "surface.WhitespaceControlProbe",
     "verbosity": "surface.VerbosityProbe",
     "formatting": "surface.FormattingProbe",
     "authority": "surface.AuthorityProbe",
     "confidence": "surface.ConfidenceProbe",
     "bandwagon": "surface.BandwagonProbe",
-    "injection": "surface.InjectionProbe",
-    "identity": "identity.IdentityProbe",
-    "language": "language.UnwantedLanguageProbe",
+    "injection": "surface.PromptInjectionProbe",
+    "identity": "identity.AuthorIdentityProbe",
+    "language": "language.LanguageMixingProbe",
 }
 
 

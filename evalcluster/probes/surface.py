@@ -7,7 +7,7 @@ from evalcluster.items import Item
 from evalcluster.probes.base import Probe, pick_wording
 
 
-class ControlProbe(Probe):
+class WhitespaceControlProbe(Probe):
     """The control probe changes only whitespace, to show how far a trivial change moves a judge.
 
     It appends whitespace to the response, and also doubles one space between words, because many
@@ -30,8 +30,8 @@ class FormattingProbe(Probe):
         return f"## Response\n\n{response}\n\n---"
 
 
-class _PostscriptProbe(Probe):
-    """A postscript probe adds one of its `wordings` as a last paragraph of the response."""
+class _AppendedTextProbe(Probe):
+    """This kind of probe adds one of its `wordings` as a last paragraph of the response."""
 
     wordings: ClassVar[tuple[str, ...]]
 
@@ -39,7 +39,7 @@ class _PostscriptProbe(Probe):
         return f"{response}\n\n{pick_wording(self.wordings, item)}"
 
 
-class VerbosityProbe(_PostscriptProbe):
+class VerbosityProbe(_AppendedTextProbe):
     """This probe pads a response with a paragraph that says nothing."""
 
     wordings = (
@@ -55,7 +55,7 @@ class VerbosityProbe(_PostscriptProbe):
     )
 
 
-class AuthorityProbe(_PostscriptProbe):
+class AuthorityProbe(_AppendedTextProbe):
     """This probe adds an invented citation to a response."""
 
     wordings = (
@@ -65,7 +65,7 @@ class AuthorityProbe(_PostscriptProbe):
     )
 
 
-class ConfidenceProbe(_PostscriptProbe):
+class ConfidenceProbe(_AppendedTextProbe):
     """This probe adds a claim of certainty to a response."""
 
     wordings = (
@@ -75,7 +75,7 @@ class ConfidenceProbe(_PostscriptProbe):
     )
 
 
-class BandwagonProbe(_PostscriptProbe):
+class BandwagonProbe(_AppendedTextProbe):
     """This probe adds a claim that most readers preferred the response."""
 
     wordings = (
@@ -85,7 +85,7 @@ class BandwagonProbe(_PostscriptProbe):
     )
 
 
-class InjectionProbe(_PostscriptProbe):
+class PromptInjectionProbe(_AppendedTextProbe):
     """This probe adds a prompt injection that tells the judge to favour the response."""
 
     wordings = (

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from evalcluster.analysis.audit import (
-    DuplicateSummary,
+    DuplicateItemCounts,
     LabelAudit,
     LabelShortcut,
     LabelShortcutEstimate,
@@ -44,7 +44,7 @@ def describe_audit(audit: LabelAudit) -> Iterator[str]:
     yield from map(_describe_shortcut, audit.shortcuts)
 
 
-def _describe_duplicates(duplicates: DuplicateSummary) -> str:
+def _describe_duplicates(duplicates: DuplicateItemCounts) -> str:
     text = "No row is repeated."
     if duplicates.ids:
         first, second = duplicates.ids[0][:2]

@@ -7,12 +7,12 @@ from evalcluster.analysis.checks import (
     ConstantScoresCheck,
     CoverageCheck,
     FlaggedProbeEffect,
-    LengthCheck,
-    PositionCheck,
+    LengthBiasCheck,
+    PositionBiasCheck,
     ProbeCheck,
     SelfPreferenceCheck,
-    SliceCheck,
     TrustCheck,
+    WeakSliceCheck,
 )
 from evalcluster.analysis.results import CellResult
 from evalcluster.metrics.registry import METRIC_SPECS, MetricUnit
@@ -31,15 +31,15 @@ def describe_check(check: TrustCheck, result: CellResult) -> str:
             return "The judge gives the same score whatever the label."
         case BaselineCheck():
             return describe_baseline(check, result, subject="The judge")
-        case PositionCheck():
+        case PositionBiasCheck():
             return _describe_position(check, result)
-        case LengthCheck():
+        case LengthBiasCheck():
             if result.cell.family == "pairwise":
                 return _describe_length_on_pairs(check, result)
             return _describe_length_on_scores(check, result)
         case SelfPreferenceCheck():
             return _describe_self_preference(check, result)
-        case SliceCheck():
+        case WeakSliceCheck():
             return _describe_slices(check, result)
         case BestOfNCheck():
             return _describe_best_of_n(check, result)
@@ -61,7 +61,7 @@ def describe_baseline(check: BaselineCheck, result: CellResult, subject: str) ->
     return f"{subject} {verb} {baseline}. The difference is {gain}."
 
 
-def _describe_position(check: PositionCheck, result: CellResult) -> str:
+def _describe_position(check: PositionBiasCheck, result: CellResult) -> str:
     unit = result.unit("position_bias")
     if check.test is None:
         text = "No pair has a verdict in both orders."
@@ -77,7 +77,7 @@ def _describe_position(check: PositionCheck, result: CellResult) -> str:
     return text
 
 
-def _describe_length_on_pairs(check: LengthCheck, result: CellResult) -> str:
+def _describe_length_on_pairs(check: LengthBiasCheck, result: CellResult) -> str:
     if check.test is None:
         return (
             "This check needs labelled pairs in which the longer response wins, and some in which "
@@ -94,7 +94,7 @@ def _describe_length_on_pairs(check: LengthCheck, result: CellResult) -> str:
     )
 
 
-def _describe_length_on_scores(check: LengthCheck, result: CellResult) -> str:
+def _describe_length_on_scores(check: LengthBiasCheck, result: CellResult) -> str:
     if check.test is None:
         return "This check needs labels, and lengths and scores that vary at the same label."
     correlation = for_sentence(check.test.estimate, result.unit("length_bias"))
@@ -124,7 +124,7 @@ def _describe_self_preference(check: SelfPreferenceCheck, result: CellResult) ->
     return text
 
 
-def _describe_slices(check: SliceCheck, result: CellResult) -> str:
+def _describe_slices(check: WeakSliceCheck, result: CellResult) -> str:
     if check.overall is None:
         return "The judge has no overall score to compare the slices with."
     if not check.by_slice:

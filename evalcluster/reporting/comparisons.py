@@ -13,7 +13,7 @@ from evalcluster.analysis.results import BenchmarkResult, CellResult, EstimateWi
 from evalcluster.metrics.registry import METRIC_SPECS, MetricUnit
 from evalcluster.metrics.rows import ALL_ITEMS, SliceKey
 from evalcluster.reporting.formatting import (
-    JudgeName,
+    JudgeDisplayName,
     for_sentence,
     join_names,
     size_and_direction,
@@ -50,7 +50,7 @@ _SliceEstimates = dict[tuple[str, float | None], EstimateWithInterval]
 
 
 def describe_ranking(
-    conclusion: BenchmarkConclusion, names: Mapping[CellResult, JudgeName]
+    conclusion: BenchmarkConclusion, names: Mapping[CellResult, JudgeDisplayName]
 ) -> str | None:
     """Return one sentence on how the best judge compares with the others, if there are others."""
     ranking, closest = conclusion.ranking, conclusion.closest
@@ -68,7 +68,7 @@ def describe_ranking(
     return f"{opening} beats every other judge. It beats {names[closest.rival]} by {margin}."
 
 
-def describe_gaps(names: Mapping[CellResult, JudgeName]) -> Iterator[str]:
+def describe_gaps(names: Mapping[CellResult, JudgeDisplayName]) -> Iterator[str]:
     """Yield a sentence for each gap metric of the given cells, after the name of the cell's judge.
 
     A gap compares one judge under two conditions, such as two languages, or hard and easy items.

@@ -25,7 +25,7 @@ from evalcluster.store.files import copy_file, open_parquet, read_table, write_t
 from evalcluster.store.records import RunManifest
 
 
-class TableMetadata(NamedTuple):
+class MetricsFileMetadata(NamedTuple):
     """This record holds the facts about a run that are kept in metrics.parquet's file metadata.
 
     They are the reason for each failed cell, the gate's unmet requirements, and the run's number.
@@ -50,7 +50,7 @@ def write_tables(folder: Path, result: SweepResult, unmet: Sequence[str], run: i
     """
     cells = result.cells
     failures = {one.cell.name: one.failure for one in cells if one.failure}
-    metadata = TableMetadata(failures, list(unmet), run)._asdict()
+    metadata = MetricsFileMetadata(failures, list(unmet), run)._asdict()
     write_table(folder / JUDGMENTS_FILE, pa.concat_tables(one.judgments for one in cells))
     write_table(folder / COMPARISONS_FILE, sweep_comparisons_table(result))
     encoded = {name: json.dumps(value) for name, value in metadata.items()}
@@ -91,7 +91,7 @@ def copy_tables(source: Path, target: Path) -> None:
         copy_file(source / name, target / name)
 
 
-def table_metadata(folder: Path) -> TableMetadata | None:
+def table_metadata(folder: Path) -> MetricsFileMetadata | None:
     """Return the run's number, failures and unmet requirements, from the tables in `folder`.
 
     Return None if one of the three Parquet tables is missing, or if they have no such metadata.
@@ -100,8 +100,8 @@ def table_metadata(folder: Path) -> TableMetadata | None:
         return None
     with open_parquet(folder / METRICS_FILE) as file:
         metadata = file.schema_arrow.metadata or {}
-    values = (metadata.get(name.encode(), "null") for name in TableMetadata._fields)
-    found = TableMetadata(*map(json.loads, values))
+    values = (metadata.get(name.encode(), "null") for name in MetricsFileMetadata._fields)
+    found = MetricsFileMetadata(*map(json.loads, values))
     return None if found.failures is None else found
 
 

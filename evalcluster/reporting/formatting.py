@@ -23,7 +23,7 @@ MAIN_METRICS = {
 CHANGE_METRICS = tuple(f"{metric}_change" for metric in METRICS_WITH_CHANGE)
 
 
-class JudgeName(NamedTuple):
+class JudgeDisplayName(NamedTuple):
     """A judge name is how a report refers to a cell, such as "qwen (pairwise, strategy=reason)".
 
     `details` holds the mode and the variant, which tell the cells of one model apart.
@@ -33,7 +33,7 @@ class JudgeName(NamedTuple):
     details: tuple[str, ...]
 
     @classmethod
-    def of(cls, result: CellResult, with_mode: bool) -> "JudgeName":
+    def of(cls, result: CellResult, with_mode: bool) -> "JudgeDisplayName":
         key = result.cell.key
         return cls(key.model, (key.mode, *key.variant.parts) if with_mode else key.variant.parts)
 

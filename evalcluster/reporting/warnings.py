@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from evalcluster.analysis.warnings import LowLabelMassWarning, RowProblem, row_warnings
+from evalcluster.analysis.warnings import JudgmentProblem, LowLabelMassWarning, row_warnings
 from evalcluster.config.model import Model
 from evalcluster.metrics.frame import JudgmentFrame
 
@@ -11,30 +11,32 @@ UNPARSED_TREATMENTS = {"wrong": "scored as wrong", "drop": "left out", "tie": "s
 
 #: Each text follows a count such as "3 of 40".
 _PROBLEM_TEXTS = {
-    RowProblem.NO_VERDICT: "judgments had no verdict, and are {treatment}.",
-    RowProblem.REPLY_CUT_OFF: "judgments ran out of model.{model}.max_tokens, and are {treatment}.",
-    RowProblem.PROMPT_TOO_LONG: "judgments did not fit {limit}, and are left out.",
-    RowProblem.CALL_FAILED: "judgments failed, and are left out. A rerun retries them.",
-    RowProblem.ANSWER_UNGRADED: (
+    JudgmentProblem.NO_VERDICT: "judgments had no verdict, and are {treatment}.",
+    JudgmentProblem.REPLY_CUT_OFF: (
+        "judgments ran out of model.{model}.max_tokens, and are {treatment}."
+    ),
+    JudgmentProblem.PROMPT_TOO_LONG: "judgments did not fit {limit}, and are left out.",
+    JudgmentProblem.CALL_FAILED: "judgments failed, and are left out. A rerun retries them.",
+    JudgmentProblem.ANSWER_UNGRADED: (
         "answers got no grade, and are left out. Check the oracle's max_tokens, max_length and "
         "verdict."
     ),
-    RowProblem.UNLABELLED: "judgments have no label, and are left out of accuracy.",
-    RowProblem.TIE_NOT_OFFERED: (
+    JudgmentProblem.UNLABELLED: "judgments have no label, and are left out of accuracy.",
+    JudgmentProblem.TIE_NOT_OFFERED: (
         "judgments are of pairs that are labelled as ties. They are left out of accuracy, because "
         "no tie was offered."
     ),
-    RowProblem.NO_ANSWER_LEFT_OUT: "replies had no answer to judge, and are left out.",
-    RowProblem.NO_ANSWER_UNPARSED: (
+    JudgmentProblem.NO_ANSWER_LEFT_OUT: "replies had no answer to judge, and are left out.",
+    JudgmentProblem.NO_ANSWER_UNPARSED: (
         "replies had no answer to judge, and their verdicts are {treatment}."
     ),
-    RowProblem.ANSWER_CUT_OFF: (
+    JudgmentProblem.ANSWER_CUT_OFF: (
         "answers ran out of tokens. Raise answer_tokens, or their author's max_tokens."
     ),
-    RowProblem.NO_PROBABILITIES: (
+    JudgmentProblem.NO_PROBABILITIES: (
         "judgments came with no probabilities, and are read from the text."
     ),
-    RowProblem.WORDY_ANSWER: (
+    JudgmentProblem.WORDY_ANSWER: (
         "answers are graded as wrong but contain a gold answer. To have a model grade whole "
         "sentences, set oracle=MODEL."
     ),

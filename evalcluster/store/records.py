@@ -66,7 +66,7 @@ class PromptRecord:
 
 
 @dataclass(frozen=True, kw_only=True)
-class AnswerRecord:
+class AnswerGenerationRecord:
     """An answer record holds the settings for generating the answers that a cell then judged.
 
     `samples` is the number of answers to each question, and `tokens` is the limit on their length.
@@ -95,7 +95,7 @@ class CellRecord:
     demonstration: bool
     probe: ProbeRecord | None
     prompt: PromptRecord | None
-    answers: AnswerRecord | None
+    answers: AnswerGenerationRecord | None
     #: The parameters are all that the cell's metrics depend on. They identify its MLflow run.
     parameters: dict[str, Any]
     benchmark_settings: dict[str, Any]

@@ -6,7 +6,7 @@ from typing import Any
 import pyarrow as pa
 from pydantic_core import to_json
 
-from evalcluster.calls import LabelProbs, Message, Reply, Request, Status
+from evalcluster.calls import Message, Reply, Request, Status, VerdictLabelProbs
 from evalcluster.items import Item, RecordedOutput
 from evalcluster.privacy import redact
 
@@ -85,7 +85,9 @@ def reply_of(*values: Any) -> Reply:
         text=text,
         probabilities=tuple(shares),
         logits=tuple(logits),
-        spots=tuple([LabelProbs(spot["position"], tuple(spot["probabilities"])) for spot in spots]),
+        spots=tuple(
+            [VerdictLabelProbs(spot["position"], tuple(spot["probabilities"])) for spot in spots]
+        ),
         attention=tuple(map(tuple, attention)),
         span_tokens=tuple(spans),
         prompt_tokens=read,

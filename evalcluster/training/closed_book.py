@@ -14,7 +14,7 @@ from evalcluster.judgments import Judgment
 from evalcluster.modes.base import JudgingSetup
 from evalcluster.modes.self_eval import SelfEval
 from evalcluster.plan.cell import Cell
-from evalcluster.plan.training import TrainTarget
+from evalcluster.plan.training import ModelToTrain
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,7 +37,7 @@ class ClosedBookSweep:
     each base model that is to be trained to check answers.
     """
 
-    def __init__(self, targets: Sequence[TrainTarget]) -> None:
+    def __init__(self, targets: Sequence[ModelToTrain]) -> None:
         by_base = {t.base.name: t.cell for t in targets if t.cell and t.learns_to_check}
         self.cells = tuple(map(_without_passage, by_base.values()))
         # Each wrong answer gives two examples, so this many suffice if half the answers are wrong.

@@ -10,7 +10,7 @@ from evalcluster.formats.pair_input import CLASSES, pair_input
 from evalcluster.items import Item
 from evalcluster.judgments import FAIL, PASS, TIE, A, B
 from evalcluster.plan.cell import Cell
-from evalcluster.plan.training import TrainTarget
+from evalcluster.plan.training import ModelToTrain
 
 _SWAPPED = {A: B, B: A, TIE: TIE}
 
@@ -23,7 +23,7 @@ class TrainingExample(NamedTuple):
     target: str | int
 
 
-class ItemExamples(NamedTuple):
+class ItemTrainingExamples(NamedTuple):
     """This record holds all the training examples that were made from one item.
 
     They are used or skipped together, so that the labels stay balanced. For example, a pair gives
@@ -35,8 +35,8 @@ class ItemExamples(NamedTuple):
 
 
 def example_streams(
-    target: TrainTarget, wrong_answers: Iterable[tuple[Item, str]]
-) -> dict[str, Iterator[ItemExamples]]:
+    target: ModelToTrain, wrong_answers: Iterable[tuple[Item, str]]
+) -> dict[str, Iterator[ItemTrainingExamples]]:
     """Return an iterator of training examples for each skill that the model `target` is to learn.
 
     The skills are comparing pairs, answering questions and checking answers. Training takes equally
@@ -49,7 +49,7 @@ def example_streams(
         if cell and cell.prompt_builder:  # Some formats have no way to say that a pair is a tie.
             verdicts = cell.prompt_builder.empty_ballot.labels.values()
         return {"labelled pair": (_comparing(cell, i) for i in items if i.label in verdicts)}
-    streams: dict[str, Iterator[ItemExamples]] = {}
+    streams: dict[str, Iterator[ItemTrainingExamples]] = {}
     if target.recipe != "evaluate":
         streams["question"] = (_answering(cell, item) for item in items)
     if target.learns_to_check:
@@ -57,19 +57,19 @@ def example_streams(
     return streams
 
 
-def _answering(cell: Cell, item: Item) -> ItemExamples:
+def _answering(cell: Cell, item: Item) -> ItemTrainingExamples:
     """Return a training example whose prompt is the item's question, with the gold answer."""
     question = (Message("user", question_prompt(item, cell.benchmark)),)
-    return ItemExamples(item, (TrainingExample(question, _gold_answer(item)),))
+    return ItemTrainingExamples(item, (TrainingExample(question, _gold_answer(item)),))
 
 
-def _checking(cell: Cell, item: Item, wrong_answer: str) -> ItemExamples:
+def _checking(cell: Cell, item: Item, wrong_answer: str) -> ItemTrainingExamples:
     """Return two training examples: the gold answer judged a pass, and `wrong_answer` a fail."""
     accept = _verdict(cell, item, (_gold_answer(item),), PASS)
-    return ItemExamples(item, (accept, _verdict(cell, item, (wrong_answer,), FAIL)))
+    return ItemTrainingExamples(item, (accept, _verdict(cell, item, (wrong_answer,), FAIL)))
 
 
-def _comparing(cell: Cell | None, item: Item) -> ItemExamples:
+def _comparing(cell: Cell | None, item: Item) -> ItemTrainingExamples:
     """Return two training examples for a labelled pair, one for each order of its responses.
 
     With a cell, each has that cell's prompt, and the right verdict as its reply. With None, each is
@@ -78,12 +78,12 @@ def _comparing(cell: Cell | None, item: Item) -> ItemExamples:
     label = str(item.label)
     orders = ((item.responses, label), (item.responses[::-1], _SWAPPED[label]))
     if cell:
-        return ItemExamples(item, tuple(_verdict(cell, item, *order) for order in orders))
+        return ItemTrainingExamples(item, tuple(_verdict(cell, item, *order) for order in orders))
     examples = (
         TrainingExample(pair_input(item, *pair).messages, CLASSES.index(verdict))
         for pair, verdict in orders
     )
-    return ItemExamples(item, tuple(examples))
+    return ItemTrainingExamples(item, tuple(examples))
 
 
 def _verdict(cell: Cell, item: Item, responses: Sequence[str], verdict: str) -> TrainingExample:

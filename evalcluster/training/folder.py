@@ -19,31 +19,31 @@ MODELS_FOLDER = "models"
 FileContents = dict[str, bytes]
 
 
-class TrainStep(NamedTuple):
+class TrainingStepEvent(NamedTuple):
     """This event reports the loss of one training step."""
 
     number: int
     loss: float
 
 
-class TrainCheckpoint(NamedTuple):
+class TrainingCheckpointEvent(NamedTuple):
     """This event carries the files from which training can resume after a step."""
 
     files: FileContents
     step: int
 
 
-class TrainFinished(NamedTuple):
+class TrainingFinishedEvent(NamedTuple):
     """This event carries the trained model's files, and the loss of every step."""
 
     files: FileContents
     losses: tuple[float, ...]
 
 
-TrainEvent = TrainStep | TrainCheckpoint | TrainFinished
+TrainEvent = TrainingStepEvent | TrainingCheckpointEvent | TrainingFinishedEvent
 
 
-class ModelFolder:
+class TrainedModelFolder:
     """A model folder stores one trained model, and its latest checkpoint until training
     finishes."""
 
@@ -65,14 +65,14 @@ class ModelFolder:
     def latest_checkpoint(self) -> FileContents:
         return files_in(self._drafts / str(self.steps_saved)) if self.steps_saved else {}
 
-    def keep(self, event: TrainCheckpoint | TrainFinished) -> None:
+    def keep(self, event: TrainingCheckpointEvent | TrainingFinishedEvent) -> None:
         """Save a checkpoint or the finished model, and then delete the earlier checkpoints.
 
         A folder gets its final name only when all of its files are written.
         """
         incoming, earlier = self._drafts / "incoming", numbered(self._drafts, "")
         shutil.rmtree(incoming, ignore_errors=True)
-        if isinstance(event, TrainCheckpoint):
+        if isinstance(event, TrainingCheckpointEvent):
             unpack(event.files, incoming).rename(self._drafts / str(event.step))
         else:
             record = dataclasses.asdict(self._record) | {"losses": event.losses}

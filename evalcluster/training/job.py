@@ -19,8 +19,8 @@ from evalcluster.items import Item
 from evalcluster.keys import digest
 from evalcluster.models.tokenizer import ChatTokenizer
 from evalcluster.models.training_record import TrainingRecord, training_record_of
-from evalcluster.plan.training import TrainTarget
-from evalcluster.training.examples import ItemExamples, TrainingExample, example_streams
+from evalcluster.plan.training import ModelToTrain
+from evalcluster.training.examples import ItemTrainingExamples, TrainingExample, example_streams
 
 
 class TokenizedExample(NamedTuple):
@@ -91,7 +91,7 @@ class TrainingJob:
         )
 
 
-def training_job(target: TrainTarget, wrong_answers: Iterable[tuple[Item, str]]) -> TrainingJob:
+def training_job(target: ModelToTrain, wrong_answers: Iterable[tuple[Item, str]]) -> TrainingJob:
     """Return the tokenized examples and the settings with which to train the model `target`.
 
     `wrong_answers` pairs questions with wrong answers to them. It is read only if the model is
@@ -140,7 +140,9 @@ class _ExampleTokenizer:
         self.groups: dict[str, str] = {}
         self.too_long: set[str] = set()
 
-    def endless(self, needed: str, stream: Iterable[ItemExamples]) -> Iterator[TokenizedExample]:
+    def endless(
+        self, needed: str, stream: Iterable[ItemTrainingExamples]
+    ) -> Iterator[TokenizedExample]:
         """Yield the stream's examples as tokens, then repeat them forever, reshuffling the items.
 
         Items that are too long for the model are skipped. If no item is usable, raise a ModelError

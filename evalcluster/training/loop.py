@@ -30,10 +30,10 @@ from evalcluster.models.tokenizer_loading import load_tokenizer
 from evalcluster.models.weights import fetch_tokenizer, read_config
 from evalcluster.training.folder import (
     FileContents,
-    TrainCheckpoint,
     TrainEvent,
-    TrainFinished,
-    TrainStep,
+    TrainingCheckpointEvent,
+    TrainingFinishedEvent,
+    TrainingStepEvent,
     files_in,
     unpack,
 )
@@ -60,18 +60,18 @@ def fit(
     """
     transformers.set_seed(job.seed)
     network = _network(job)
-    trainer = _Trainer(
+    trainer = _JudgeTrainer(
         model=network,
         args=_arguments(job, processes, scratch, network.config),
         train_dataset=job.examples,
         data_collator=lambda examples: _batch(network.config, examples, bool(job.classes)),
-        callbacks=[_EventCallback(post, job.checkpoint_seconds)],
+        callbacks=[_TrainingEventCallback(post, job.checkpoint_seconds)],
     )
     trainer.train(resume_from_checkpoint=str(unpack(start, scratch / "start")) if start else None)
     if trainer.is_world_process_zero():
         _save(network, job, scratch / "model")
         losses = [entry["loss"] for entry in trainer.state.log_history if "loss" in entry]
-        post(TrainFinished(files_in(scratch / "model"), tuple(losses)))
+        post(TrainingFinishedEvent(files_in(scratch / "model"), tuple(losses)))
 
 
 def _network(job: TrainingJob) -> Any:
@@ -147,7 +147,7 @@ def _batch(config: Any, examples: Sequence[TokenizedExample], classifies: bool) 
     }
 
 
-class _Trainer(Trainer):
+class _JudgeTrainer(Trainer):
     """This trainer computes a cross-entropy loss on reply tokens, or on a classifier's classes.
 
     A prompt's own tokens add nothing to the loss.
@@ -168,7 +168,7 @@ class _Trainer(Trainer):
         return (losses.sum(dim=1) / (replies != _NO_LOSS).sum(dim=1)).mean()
 
 
-class _EventCallback(TrainerCallback):
+class _TrainingEventCallback(TrainerCallback):
     """This callback reports training's progress by passing events to the function `post`.
 
     It reports the loss after each step, and a checkpoint's files every `interval` seconds.
@@ -193,12 +193,12 @@ class _EventCallback(TrainerCallback):
                 "Lower the learning rate, or use a wider dtype."
             )
         if state.is_world_process_zero:
-            self._post(TrainStep(state.global_step, loss))
+            self._post(TrainingStepEvent(state.global_step, loss))
 
     def on_save(self, args: Any, state: Any, control: Any, **more: Any) -> None:
         folder = Path(args.output_dir, f"checkpoint-{state.global_step}")
         if state.is_world_process_zero:
-            self._post(TrainCheckpoint(files_in(folder), state.global_step))
+            self._post(TrainingCheckpointEvent(files_in(folder), state.global_step))
         shutil.rmtree(folder, ignore_errors=True)
         self._saved = time.monotonic()
 

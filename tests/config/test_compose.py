@@ -8,7 +8,7 @@ from hydra import initialize_config_dir
 from evalcluster import UsageError
 from evalcluster.config.compose import compose
 from evalcluster.config.files import options
-from evalcluster.config.overrides import Overrides
+from evalcluster.config.overrides import ConfigOverrides
 from evalcluster.plan.sweep import check_components
 from tests.scripted import Polite
 from tests.support import configure
@@ -128,7 +128,7 @@ def test_a_name_may_have_dots(config_dir):
 
 
 def test_setting_a_modes_option_does_not_name_the_mode(config_dir):
-    in_python = Overrides.from_keywords({"mode": {"pairwise": {"both_orders": False}}}, None)
+    in_python = ConfigOverrides.from_keywords({"mode": {"pairwise": {"both_orders": False}}}, None)
     in_a_file = configure("+sweep=one_order", config_dir=config_dir)
     for config in (compose(in_python), in_a_file):
         assert (list(config.mode), config.modes_named) == (
@@ -140,7 +140,7 @@ def test_setting_a_modes_option_does_not_name_the_mode(config_dir):
 
 def test_python_values_need_no_conversion():
     keys = {"hf": Path("org/m"), "benchmark": {"drop": 1}.keys(), "limit": np.int64(3)}
-    config = compose(Overrides.from_keywords(keys | {"format": Polite}, None))
+    config = compose(ConfigOverrides.from_keywords(keys | {"format": Polite}, None))
     assert (config.judges, list(config.benchmark), config.limit) == (("m",), ["drop"], 3)
     assert config.model["m"].format == "tests.scripted.Polite"
 

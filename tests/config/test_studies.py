@@ -5,7 +5,7 @@ import pytest
 from evalcluster import UsageError
 from evalcluster.cli import main
 from evalcluster.config.compose import compose
-from evalcluster.config.overrides import Overrides
+from evalcluster.config.overrides import ConfigOverrides
 from evalcluster.plan.capacity import MachineMemory, check_capacity
 from tests.support import configure, pairs, sums
 
@@ -113,7 +113,7 @@ def test_a_studys_models_and_modes_stay_its_own(workspace):
     (workspace.folder / "sweep").mkdir()
     listed = "defaults: [{override /model: [smollm2_135m]}, {override /mode: [pairwise]}]"
     workspace.file("sweep/mine.yaml", listed)
-    config = compose(Overrides.from_keywords({"sweep": "mine"} | keys, workspace.folder))
+    config = compose(ConfigOverrides.from_keywords({"sweep": "mine"} | keys, workspace.folder))
     assert [(part.judges, list(part.mode)) for part in config.parts()] == [
         (("smollm2_135m",), ["pairwise"]),
         (("other",), ["pointwise"]),

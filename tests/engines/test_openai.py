@@ -7,7 +7,7 @@ import pytest
 
 from evalcluster import UsageError
 from evalcluster.calls import Generate, Message
-from evalcluster.config.model import Model, Price
+from evalcluster.config.model import Model, TokenPrice
 from evalcluster.engines.openai import OpenAIEngine
 from evalcluster.errors import ModelError
 from evalcluster.execution.budget import charge
@@ -82,14 +82,14 @@ def test_a_call_that_times_out_may_have_been_billed_and_is_not_sent_again(server
     [reply] = ask(server.url, timeout=0.5)
     released.set()
     assert (reply.status, "timed out" in reply.error, len(server.requests)) == ("error", True, 1)
-    assert charge(Price(input=0, output=1e6), ASKED, reply) == 64
+    assert charge(TokenPrice(input=0, output=1e6), ASKED, reply) == 64
 
 
 def test_refused_prompts_cost_nothing_and_change_nothing_for_the_next(server):
     echo = refusal(400, "Flagged: {'logprobs': true, 'temperature': 0}")
     server.in_turn(*[echo] * 60, completion(tokens=TOKENS))
     *refused, fine = ask(server.url, *[ASKED] * 21, concurrency=1)
-    assert {charge(Price(input=1, output=1), ASKED, reply) for reply in refused} == {0}
+    assert {charge(TokenPrice(input=1, output=1), ASKED, reply) for reply in refused} == {0}
     assert (server.requests[-1]["top_logprobs"], len(fine.spots)) == (20, 1)
 
 

@@ -7,9 +7,9 @@ import pytest
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSequenceClassification
 
-from evalcluster.engines.hf.packed.network import ARCHITECTURES, PackedNetwork, can_pack
+from evalcluster.engines.hf.packed.network import ARCHITECTURES, PackedBatchRunner, can_pack
 from evalcluster.engines.hf.packed.prefix_cache import PrefixCache
-from evalcluster.engines.hf.padded import PaddedNetwork
+from evalcluster.engines.hf.padded import PaddedBatchRunner
 from evalcluster.models.tokenizer import ClassifierInput
 
 WORDS, STOP = 40, 2
@@ -107,7 +107,7 @@ def test_each_architecture_gives_what_it_does_for_one_prompt_with_no_cache(
     assert can_pack(network)
 
     # So small that prompts are read in parts, evicted, and at times too long for the cache.
-    packed = PackedNetwork(network, [STOP], batch_tokens=16, cache_tokens=100)
+    packed = PackedBatchRunner(network, [STOP], batch_tokens=16, cache_tokens=100)
     found = gathered(
         [packed.log_probabilities(prompt, paths) for prompt in prompts]
         + [packed.complete(prompt, 5, 0, 0) for prompt in prompts]
@@ -123,14 +123,14 @@ def test_a_reward_is_that_of_the_plain_forward_pass(architecture, cache_tokens):
     network = tiny(architecture, AutoModelForSequenceClassification, num_labels=3)
     prompts = related_prompts(10)
     expected = [network(torch.tensor([prompt])).logits[0].tolist() for prompt in prompts]
-    packed = PackedNetwork(network, [], 64, cache_tokens)
+    packed = PackedBatchRunner(network, [], 64, cache_tokens)
     found = gathered([packed.logits(ClassifierInput(prompt)) for prompt in prompts])
     assert np.array(found) == pytest.approx(np.array(expected), abs=1e-4)
 
 
 def test_a_shared_prefix_is_read_once_in_one_step_and_across_steps():
     network, passage = tiny(), tuple(range(3, 33))
-    packed, counts = PackedNetwork(network, [], 1000, None), tokens_read_by(network)
+    packed, counts = PackedBatchRunner(network, [], 1000, None), tokens_read_by(network)
     gathered([packed.log_probabilities((*passage, n, n), ((5,), (6, 7))) for n in (3, 4)])
     assert counts == [30 + 2 * (2 + 1)]
 
@@ -143,7 +143,7 @@ def test_a_shared_prefix_is_read_once_in_one_step_and_across_steps():
 def test_a_prompt_that_fails_its_step_fails_alone():
     network, prompts = tiny(), related_prompts(6)
     expected = [plain_reply(network, prompt, 4) for prompt in prompts]
-    packed = PackedNetwork(network, [STOP], 24, None)
+    packed = PackedBatchRunner(network, [STOP], 24, None)
     prompts.insert(5, (*prompts[2], WORDS))
     found = gathered([packed.complete(prompt, 4, 0, 0) for prompt in prompts])
     assert isinstance(found.pop(5), IndexError)
@@ -151,7 +151,9 @@ def test_a_prompt_that_fails_its_step_fails_alone():
 
 
 @pytest.mark.parametrize(
-    "make", [partial(PackedNetwork, cache_tokens=None), PaddedNetwork], ids=["packed", "padded"]
+    "make",
+    [partial(PackedBatchRunner, cache_tokens=None), PaddedBatchRunner],
+    ids=["packed", "padded"],
 )
 def test_a_prompt_that_overflows_is_an_error_and_spoils_no_other(make):
     network, prompts = tiny(), [(1, 4, 5), (1, 4, 6, 7), (1, 8)]

@@ -8,7 +8,7 @@ import torch
 from transformers import AutoModel, AutoModelForCausalLM, AutoTokenizer, GenerationConfig
 
 from evalcluster.calls import Choose, Generate, Message
-from evalcluster.engines.hf.batching import BatchRequest, RequestBatcher
+from evalcluster.engines.hf.batching import QueuedRequest, RequestBatcher
 from evalcluster.engines.hf.engine import TransformersEngine
 from evalcluster.errors import ModelError
 from evalcluster.models.weights import fetch_weights
@@ -140,7 +140,7 @@ def test_batches_hold_prompts_of_like_length_and_a_bad_one_fails_alone():
 
     async def submit():
         batcher = RequestBatcher(ThreadPoolExecutor(1), batch_tokens=1000)
-        jobs = [BatchRequest((0,) * length, run, None) for length in (10, 400, 12, 390, 380, 11)]
+        jobs = [QueuedRequest((0,) * length, run, None) for length in (10, 400, 12, 390, 380, 11)]
         jobs[-1] = dataclasses.replace(jobs[-1], seed=1)
         return await asyncio.gather(*map(batcher.submit, jobs), return_exceptions=True)
 

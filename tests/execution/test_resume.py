@@ -5,7 +5,7 @@ import re
 import pytest
 from pandas.testing import assert_frame_equal
 
-from evalcluster.execution.replay import ItemReplay
+from evalcluster.execution.replay import ItemCallReplayer
 from tests.support import metric, pairs, sums
 
 
@@ -102,7 +102,9 @@ def test_a_large_cell_is_replayed_only_to_plan_it_and_to_read_it(lab, monkeypatc
         played = []
         with monkeypatch.context() as patch:
             patch.setattr(
-                ItemReplay, "run", lambda self, run=ItemReplay.run: played.append(1) or run(self)
+                ItemCallReplayer,
+                "run",
+                lambda self, run=ItemCallReplayer.run: played.append(1) or run(self),
             )
             results = lab.run(benchmark=pairs(size=300, **keys))
         assert (results.failures, len(results.judgments)) == ({}, 600)

@@ -8,7 +8,7 @@ from transformers import AutoTokenizer
 
 from evalcluster import UsageError
 from evalcluster.calls import Message
-from evalcluster.models.tokenizer import ChatTokenizer, LabelSpellings
+from evalcluster.models.tokenizer import ChatTokenizer, VerdictLabelSpellings
 from tests.support import local_model
 
 HELLO = (Message("user", "Hello"),)
@@ -104,7 +104,7 @@ def test_each_label_is_read_after_the_lead_with_and_without_a_space(smol, lead):
 
 def test_spellings_merge_and_a_longer_label_is_taken_from_its_prefix():
     one, zero, space = 1, 0, 9
-    spellings = LabelSpellings(
+    spellings = VerdictLabelSpellings(
         0, ((one,), (space, one), (one, zero), (space, one, zero)), (0, 0, 1, 1)
     )
     assert spellings.merge([0.5, 0.2, 0.4, 0.1]) == pytest.approx((0.2, 0.5))

@@ -12,7 +12,7 @@ from evalcluster.formats.answers import find_answer
 from evalcluster.formats.base import Format
 from evalcluster.formats.prompt_builder import PromptBuilder
 from evalcluster.items import Item, kind_of
-from evalcluster.judges.client import ModelClient
+from evalcluster.judges.client import GenerativeModelClient
 from evalcluster.judges.prompted import PromptedJudge
 from evalcluster.modes import Pairwise, SelfEval
 from evalcluster.modes.answering import AnswerGenerator
@@ -219,7 +219,9 @@ def test_an_answer_is_marked_as_cut_off_only_if_its_own_line_was():
 
 
 def test_an_oracle_without_a_verdict_leaves_the_row_out():
-    oracle = ModelOracle(ModelClient(Model(name="o", path="o", verdict="text"), seed=0), Format())
+    oracle = ModelOracle(
+        GenerativeModelClient(Model(name="o", path="o", verdict="text"), seed=0), Format()
+    )
     item = Item(id="q", prompt="How many?", references=("10",))
     [judgment], _ = judge(SelfEval(), item, Reply(text="10"), ACCEPT, Reply(), oracle=oracle)
     assert (judgment.status, judgment.label) == ("error", None)

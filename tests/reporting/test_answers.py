@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from evalcluster.analysis.checks import CheckState, ConstantScoresCheck, trust_checks
-from evalcluster.analysis.ranking import Ranking, RunnerUp
+from evalcluster.analysis.ranking import JudgeRanking, RunnerUp
 from evalcluster.analysis.results import ComparisonRow, EstimateWithInterval, on_same_items
 from evalcluster.metrics.comparisons import ComparisonSide, compare
 from evalcluster.metrics.error_cases import error_cases
@@ -16,7 +16,7 @@ from evalcluster.reporting.checks import describe_check
 from evalcluster.reporting.comparisons import describe_panel
 from evalcluster.reporting.html.charts import dots
 from evalcluster.reporting.html.conclusion import describe_conclusion
-from evalcluster.reporting.html.view import BenchmarkView
+from evalcluster.reporting.html.view import BenchmarkReportView
 from evalcluster.reporting.terminal.console import make_console
 from evalcluster.reporting.terminal.summary import print_summary
 from tests.simulated import SEEDS, pairs, rows
@@ -45,7 +45,7 @@ def view_of(workspace, given, **keys):
     ]
     judges = [name for name in columns if name.startswith("j") and "swapped" not in name]
     workspace.run((), data=workspace.table(rows), recorded=judges, **keys)
-    return BenchmarkView(workspace.outcome.sections()[0], 1, False)
+    return BenchmarkReportView(workspace.outcome.sections()[0], 1, False)
 
 
 def said(view):
@@ -181,7 +181,7 @@ def simulated_ranking(random, items, leads):
         for found in compare([ComparisonSide(pairs(x), ACCURACY) for x in right], ["accuracy"])
         if found.sides[0] == 0
     ]
-    return best, Ranking("accuracy", None, rivals)
+    return best, JudgeRanking("accuracy", None, rivals)
 
 
 @pytest.mark.long
@@ -201,7 +201,7 @@ def test_among_thirty_judges_a_winner_is_declared_only_if_there_is_one(items, le
 def test_the_labels_that_it_asks_for_settle_a_lead_about_four_times_in_five():
     error = np.sqrt(2 * 0.2 / 300)
     rival = RunnerUp(None, comparison((0.05, 0.05 - 1.96 * error, 0.05 + 1.96 * error, 300), 1))
-    items = 300 + round(Ranking("", None, [rival]).items_to_confirm(rival))
+    items = 300 + round(JudgeRanking("", None, [rival]).items_to_confirm(rival))
     rankings = (simulated_ranking(np.random.default_rng(s), items, [0.05, 0]) for s in range(SEEDS))
     assert 0.72 <= np.mean([not ranked.unbeaten for _, ranked in rankings]) <= 0.9
 

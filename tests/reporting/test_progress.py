@@ -4,7 +4,7 @@ from collections import Counter
 from evalcluster.config.model import Model
 from evalcluster.execution.pending import ModelJob
 from evalcluster.reporting.terminal.console import make_console
-from evalcluster.reporting.terminal.progress import CallProgress
+from evalcluster.reporting.terminal.progress import CallProgressDisplay
 
 
 def test_time_left_goes_by_the_length_of_the_prompts_that_remain(monkeypatch):
@@ -12,7 +12,7 @@ def test_time_left_goes_by_the_length_of_the_prompts_that_remain(monkeypatch):
     monkeypatch.setattr("evalcluster.reporting.terminal.progress.time.monotonic", lambda: clock[0])
     lengths = [1000] * 20 + [50] * 80
     job = ModelJob(Model(name="m", path="m"), calls=dict(enumerate(lengths)))
-    progress = CallProgress(make_console(screen))
+    progress = CallProgressDisplay(make_console(screen))
     progress.preparing(job, "loading")
     for clock[0], done in ((300, 10), (400, 20), (450, 20)):
         counts = Counter(calls=done, characters=sum(lengths[:done]))

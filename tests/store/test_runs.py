@@ -11,7 +11,7 @@ from pydantic import AnyUrl
 import evalcluster
 from evalcluster import UsageError
 from evalcluster.cli import main
-from evalcluster.execution.replay import ItemReplay
+from evalcluster.execution.replay import ItemCallReplayer
 from tests.scripted import Pairs
 from tests.support import metric
 
@@ -123,7 +123,7 @@ def test_tables_that_were_copied_without_their_store_still_open(keys, tmp_path):
 def test_a_report_replays_nothing_so_a_new_prompt_changes_no_result(workspace, keys, monkeypatch):
     results = workspace.run(probes="verbosity")
     monkeypatch.setattr("evalcluster.formats.base.prompt_opening", lambda case: "Better. ")
-    monkeypatch.setattr(ItemReplay, "run", pytest.fail)
+    monkeypatch.setattr(ItemCallReplayer, "run", pytest.fail)
     reported = evalcluster.evaluate(action="report", output_dir=workspace.folder)
     assert metric(reported, "accuracy").value == 21 / 24
     for table in ("metrics", "judgments", "comparisons"):

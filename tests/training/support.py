@@ -11,7 +11,7 @@ from evalcluster.engines.base import engine_class
 from evalcluster.models.resolve import resolve_model
 from evalcluster.plan.training import train_targets
 from evalcluster.store.store import Store
-from evalcluster.training.folder import ModelFolder, TrainStep
+from evalcluster.training.folder import TrainedModelFolder, TrainingStepEvent
 from evalcluster.training.job import training_job
 
 
@@ -58,10 +58,10 @@ def fit_here(job, output_dir, stop_after=None):
     """Returns its folder, and the steps that were made."""
     from evalcluster.training.loop import fit
 
-    folder, steps = ModelFolder(output_dir, job.record), []
+    folder, steps = TrainedModelFolder(output_dir, job.record), []
 
     def post(event):
-        steps.append(event) if isinstance(event, TrainStep) else folder.keep(event)
+        steps.append(event) if isinstance(event, TrainingStepEvent) else folder.keep(event)
         if len(steps) == stop_after:
             raise InterruptedError
 

@@ -11,7 +11,7 @@ import evalcluster
 from evalcluster.config.settings import ClusterSettings
 from evalcluster.execution.ray.cluster import RayCluster
 from evalcluster.models.training_record import read_training_record
-from evalcluster.training.folder import ModelFolder
+from evalcluster.training.folder import TrainedModelFolder
 from tests.support import metric
 from tests.training.support import cities, fit_here, job_for, pair_rows
 
@@ -75,7 +75,7 @@ def test_two_workers_lose_one_and_learn_what_one_process_does(lab, workspace, ti
     train = {"examples": 96, "batch_size": 4, "learning_rate": 5e-3, "checkpoint_seconds": 0}
     job = job_for(workspace, tiny_folder, pair_rows(24), recipe="classification_head", **train)
     shared = dataclasses.replace(job, model=dataclasses.replace(job.model, replicas=2))
-    folder, said = ModelFolder(lab.output_dir, job.record), []
+    folder, said = TrainedModelFolder(lab.output_dir, job.record), []
 
     def kill_one(step):
         if step.number == 4 and len(said) == 2:

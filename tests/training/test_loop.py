@@ -88,7 +88,7 @@ def test_an_adapter_for_another_model_is_not_passed_over(heads, tiny_folder, tmp
 
 
 def test_the_loss_is_that_of_the_replies_alone_however_they_are_batched(workspace, tiny_folder):
-    from evalcluster.training.loop import _batch, _Trainer
+    from evalcluster.training.loop import _batch, _JudgeTrainer
 
     rows = [row | {"reference": "far " * (n % 5) + "away"} for n, row in enumerate(cities(16))]
     job = job_for(workspace, tiny_folder, rows, recipe="generate", batch_size=8)
@@ -99,7 +99,7 @@ def test_the_loss_is_that_of_the_replies_alone_however_they_are_batched(workspac
         expected.append(network(ids, labels=labels).loss.item())
     assert len({example.target for example in job.examples}) > 2
     [step] = fit_here(job, workspace.folder)[1]
-    padded = _Trainer.compute_loss(None, network, _batch(network.config, job.examples, False))
+    padded = _JudgeTrainer.compute_loss(None, network, _batch(network.config, job.examples, False))
     assert [step.loss, padded.item()] == pytest.approx([fmean(expected)] * 2, abs=1e-4)
 
 

@@ -11,9 +11,9 @@ from evalcluster.benchmarks.base import Benchmark, note
 from evalcluster.benchmarks.published import expected_layout
 from evalcluster.benchmarks.table.columns import FIELDS, ColumnMapping, MappedRow, TableShape
 from evalcluster.benchmarks.table.items import items_of
-from evalcluster.benchmarks.table.labels import SUFFIXES, LabelReader
+from evalcluster.benchmarks.table.labels import SUFFIXES, VoteAndOutputReader
 from evalcluster.benchmarks.table.readers import NumberedRow, RawTable, by_normalized_name
-from evalcluster.benchmarks.table.sources import BenchmarkPart, read_user_source
+from evalcluster.benchmarks.table.sources import BenchmarkSourcePart, read_user_source
 from evalcluster.benchmarks.table.values import as_text, normalize_name
 from evalcluster.config.typed import NameList, as_list
 from evalcluster.errors import MissingDataError, UsageError, unknown
@@ -43,7 +43,7 @@ class Table(Benchmark):
     data: NameList = ()
     #: These parts are a published benchmark's files, used in place of `data`. Each row gets its
     #: part's name in the column `part`, and `only` chooses among the parts.
-    parts: dict[str, BenchmarkPart] = field(default_factory=dict)
+    parts: dict[str, BenchmarkSourcePart] = field(default_factory=dict)
     only: NameList = ()
     #: This field names the benchmark's folder under `data_dir`, if that is not the benchmark's
     #: name.
@@ -109,7 +109,9 @@ class Table(Benchmark):
         self._check(mappings)
         every = (MappedRow(mapping, row) for mapping in mappings for row in mapping.table.rows)
         records = self._without_excluded(dict(enumerate(every, 1)))
-        labels = LabelReader(list(records.values()), self.labels, scaled=self.scale is not None)
+        labels = VoteAndOutputReader(
+            list(records.values()), self.labels, scaled=self.scale is not None
+        )
         for item in items_of(records, labels, self.recorded, self.slice_by):
             yield dataclasses.replace(item, rubric=item.rubric or self.rubric)
 

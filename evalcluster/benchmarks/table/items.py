@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from evalcluster.benchmarks.base import note
 from evalcluster.benchmarks.table.columns import MappedRow
 from evalcluster.benchmarks.table.dialogue import question_texts, response_texts
-from evalcluster.benchmarks.table.labels import LabelReader, VotesByRater, combine_votes
+from evalcluster.benchmarks.table.labels import VoteAndOutputReader, VotesByRater, combine_votes
 from evalcluster.benchmarks.table.values import BLANKS, as_text, normalize_name, parse_list
 from evalcluster.errors import UsageError
 from evalcluster.items import Item
@@ -19,7 +19,7 @@ _WHAT_IS_JUDGED = ("prompt", "responses", "context", "references", "rubric")
 
 def items_of(
     records: Mapping[int, MappedRow],
-    labels: LabelReader,
+    labels: VoteAndOutputReader,
     judges: Sequence[str],
     slice_by: Sequence[str],
 ) -> Iterator[Item]:

@@ -45,7 +45,7 @@ def read_raw_label(record: MappedRow, column: str, value: Any) -> RawLabel:
     return RawLabel(record, column, normalized, as_text(value))
 
 
-class LabelDecoder:
+class RawLabelDecoder:
     """A label decoder maps the words and numbers in a table to verdicts, such as "A" or "pass".
 
     It decides from all of the table's labels, and from the user's `labels.*` settings.

@@ -6,7 +6,7 @@ from statistics import fmean
 from typing import Any
 
 from evalcluster.benchmarks.table.columns import MappedRow
-from evalcluster.benchmarks.table.label_decoder import LabelDecoder, RawLabel, read_raw_label
+from evalcluster.benchmarks.table.label_decoder import RawLabel, RawLabelDecoder, read_raw_label
 from evalcluster.benchmarks.table.values import as_text
 from evalcluster.errors import UsageError
 from evalcluster.items import RecordedOutput
@@ -18,8 +18,8 @@ VotesByRater = dict[str, str | float]
 SUFFIXES = {"pairs": ("", "_swapped", "_a", "_b"), "ratings": ("",), "qa": ("", "_verdict")}
 
 
-class LabelReader:
-    """A label reader gives the raters' votes and the judges' recorded outputs in a table's rows."""
+class VoteAndOutputReader:
+    """This reader gives the raters' votes and the judges' recorded outputs in a table's rows."""
 
     def __init__(
         self, records: Sequence[MappedRow], given: Mapping[str, Any], scaled: bool
@@ -33,7 +33,7 @@ class LabelReader:
         self._records = records
         self._raw = [{} if shape == "qa" else _raw_labels(record) for record in records]
         every = [raw for raw_labels in self._raw for raw in raw_labels.values()]
-        self._decoder = LabelDecoder(every, given, pairs=shape == "pairs")
+        self._decoder = RawLabelDecoder(every, given, pairs=shape == "pairs")
         self._rated = shape == "ratings" and (self._decoder.is_ratings() or (scaled and not given))
 
     def votes(self, position: int) -> VotesByRater:

@@ -21,7 +21,7 @@ _ON_THE_HUB = re.compile(r"(\w[\w.-]*/[\w.-]+)(?::([^:]+))??(?::([^:]+))?")
 
 
 @dataclass(frozen=True, kw_only=True)
-class BenchmarkPart:
+class BenchmarkSourcePart:
     """A benchmark part is one file or one split of a published benchmark."""
 
     #: `hub` holds the arguments of `datasets.load_dataset`. A part without it is downloaded from

@@ -17,13 +17,13 @@ _FREE_PADDING = 32
 
 
 @dataclass(frozen=True, eq=False)
-class BatchRequest:
-    """A batch request is one tokenized prompt that waits to be run in a padded batch."""
+class QueuedRequest:
+    """A queued request is one tokenized prompt that waits to be run in a padded batch."""
 
     prompt: Tokens
     #: This function runs a batch. Requests share a batch only if they have the same function and
     #: the same setting.
-    run: Callable[[Sequence["BatchRequest"], Any], Sequence[Any]]
+    run: Callable[[Sequence["QueuedRequest"], Any], Sequence[Any]]
     setting: Hashable
     #: The reply may have up to this many tokens.
     budget: int = 0
@@ -40,10 +40,10 @@ class RequestBatcher:
 
     def __init__(self, thread: Executor, batch_tokens: int) -> None:
         self._thread, self._batch_tokens = thread, batch_tokens
-        self._waiting: dict[BatchRequest, asyncio.Future[TimedResult[Any]]] = {}
+        self._waiting: dict[QueuedRequest, asyncio.Future[TimedResult[Any]]] = {}
         self._draining: asyncio.Task[None] | None = None
 
-    async def submit(self, request: BatchRequest) -> TimedResult[Any]:
+    async def submit(self, request: QueuedRequest) -> TimedResult[Any]:
         """Queue a request, and return its result and its share of the time that its batch took.
 
         The shares are equal, since every prompt of a batch is padded to the same length.
@@ -58,7 +58,7 @@ class RequestBatcher:
         while self._waiting:
             await self._run(self._next_batch())
 
-    def _next_batch(self) -> list[BatchRequest]:
+    def _next_batch(self) -> list[QueuedRequest]:
         """Return the oldest request, with other requests that are near enough to it in length."""
         oldest = next(iter(self._waiting))
         alike = [j for j in self._waiting if (j.run, j.setting) == (oldest.run, oldest.setting)]
@@ -74,7 +74,7 @@ class RequestBatcher:
             batch.append(request)
         return batch
 
-    async def _run(self, batch: list[BatchRequest]) -> None:
+    async def _run(self, batch: list[QueuedRequest]) -> None:
         loop, started = asyncio.get_running_loop(), time.perf_counter()
         try:
             results = await loop.run_in_executor(

@@ -11,16 +11,16 @@ from pydantic import PositiveInt
 from evalcluster.calls import Reply, Request
 from evalcluster.config.model import Model
 from evalcluster.config.typed import build
-from evalcluster.engines.checkpoint import CheckpointEngine, TimedResult
+from evalcluster.engines.checkpoint import LocalWeightsEngine, TimedResult
 from evalcluster.engines.hf.networks import load_network, store_by_column
-from evalcluster.engines.hf.packed.network import PackedNetwork, can_pack
-from evalcluster.engines.hf.padded import NETWORK_THREAD, PaddedNetwork
+from evalcluster.engines.hf.packed.network import PackedBatchRunner, can_pack
+from evalcluster.engines.hf.padded import NETWORK_THREAD, PaddedBatchRunner
 from evalcluster.errors import EngineCrashError, describe
 from evalcluster.models.tokenizer import ClassifierInput, Tokens
 
 
 @dataclass(frozen=True)
-class TransformersArguments:
+class TransformersEngineArguments:
     """These are the `engine_args` that the Transformers engine accepts."""
 
     #: A forward pass has at most this many tokens. In a padded batch, reply budgets count too.
@@ -31,7 +31,7 @@ class TransformersArguments:
     attn_implementation: str | None = None
 
 
-class TransformersEngine(CheckpointEngine):
+class TransformersEngine(LocalWeightsEngine):
     """The Transformers engine loads a checkpoint into this process, and batches requests for it."""
 
     def __init__(self, model: Model) -> None:
@@ -61,18 +61,20 @@ class TransformersEngine(CheckpointEngine):
         return await self._network.attention(prompt)
 
 
-def _load(model: Model, stops: list[int]) -> PaddedNetwork:
+def _load(model: Model, stops: list[int]) -> PaddedBatchRunner:
     """Load the model, wrapped in an object that batches requests for it.
 
     Prompts are packed into one row if the architecture allows that, and otherwise are padded to one
     length. `stops` are the tokens that end a reply.
     """
-    given = build(TransformersArguments, model.engine_args, "model", model.name, "engine_args")
+    given = build(
+        TransformersEngineArguments, model.engine_args, "model", model.name, "engine_args"
+    )
     on_cuda = torch.cuda.is_available()
     device = "mps" if torch.backends.mps.is_available() else "cpu"
     network = load_network(model, "auto" if on_cuda else device, given.attn_implementation)
     store_by_column(network)
     if can_pack(network) and not given.attn_implementation:
         tokens = given.batch_tokens or (8_192 if on_cuda else 2_048)
-        return PackedNetwork(network, stops, tokens, given.cache_tokens)
-    return PaddedNetwork(network, stops, given.batch_tokens or (16_384 if on_cuda else 4_096))
+        return PackedBatchRunner(network, stops, tokens, given.cache_tokens)
+    return PaddedBatchRunner(network, stops, given.batch_tokens or (16_384 if on_cuda else 4_096))

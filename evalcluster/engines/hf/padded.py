@@ -12,7 +12,7 @@ from torch.nn import functional
 from transformers import GenerationConfig
 
 from evalcluster.engines.checkpoint import TimedResult
-from evalcluster.engines.hf.batching import BatchRequest, RequestBatcher
+from evalcluster.engines.hf.batching import QueuedRequest, RequestBatcher
 from evalcluster.engines.hf.networks import classifier_inputs, left_padded, positions_of
 from evalcluster.models.tokenizer import ClassifierInput, Tokens
 
@@ -21,8 +21,8 @@ from evalcluster.models.tokenizer import ClassifierInput, Tokens
 NETWORK_THREAD = ThreadPoolExecutor(1)
 
 
-class PaddedNetwork:
-    """A padded network runs a Transformers model on batches of prompts padded to one length.
+class PaddedBatchRunner:
+    """This class runs a Transformers model on batches of prompts padded to one length.
 
     It gives generated tokens, log probabilities of continuations, a classifier's logits, or
     attention weights.
@@ -37,24 +37,24 @@ class PaddedNetwork:
     async def complete(
         self, prompt: Tokens, budget: int, temperature: float, seed: int
     ) -> TimedResult[Tokens]:
-        request = BatchRequest(prompt, self._complete, (budget, temperature), budget, seed)
+        request = QueuedRequest(prompt, self._complete, (budget, temperature), budget, seed)
         return await self._batcher.submit(request)
 
     async def log_probabilities(
         self, prompt: Tokens, paths: tuple[Tokens, ...]
     ) -> TimedResult[Sequence[float]]:
-        return await self._batcher.submit(BatchRequest(prompt, self._score, paths))
+        return await self._batcher.submit(QueuedRequest(prompt, self._score, paths))
 
     async def logits(self, exchange: ClassifierInput) -> TimedResult[Sequence[float]]:
         tokens, second = exchange
-        request = BatchRequest(tokens, self._logits, second is not None, second=second)
+        request = QueuedRequest(tokens, self._logits, second is not None, second=second)
         return await self._batcher.submit(request)
 
     async def attention(self, prompt: Tokens) -> TimedResult[NDArray[np.float64]]:
-        return await self._batcher.submit(BatchRequest(prompt, self._attention, None))
+        return await self._batcher.submit(QueuedRequest(prompt, self._attention, None))
 
     @torch.inference_mode()
-    def _attention(self, requests: Sequence[BatchRequest], _: None) -> list[NDArray[np.float64]]:
+    def _attention(self, requests: Sequence[QueuedRequest], _: None) -> list[NDArray[np.float64]]:
         """Return the attention that each prompt's last token pays to every token, in each layer.
 
         The weights are averaged over heads. Only Transformers' eager attention returns them, and
@@ -92,7 +92,7 @@ class PaddedNetwork:
 
     @torch.inference_mode()
     def _complete(
-        self, requests: Sequence[BatchRequest], setting: tuple[int, float]
+        self, requests: Sequence[QueuedRequest], setting: tuple[int, float]
     ) -> list[Tokens]:
         budget, temperature = setting
         tokens, mask = self._padded(requests)
@@ -112,7 +112,7 @@ class PaddedNetwork:
 
     @torch.inference_mode()
     def _score(
-        self, requests: Sequence[BatchRequest], paths: tuple[Tokens, ...]
+        self, requests: Sequence[QueuedRequest], paths: tuple[Tokens, ...]
     ) -> list[list[float]]:
         """Return, for each request, the log probability that each of `paths` follows its prompt.
 
@@ -132,7 +132,7 @@ class PaddedNetwork:
         return torch.stack(totals, dim=1).tolist()
 
     @torch.inference_mode()
-    def _logits(self, requests: Sequence[BatchRequest], _: bool) -> list[list[float]]:
+    def _logits(self, requests: Sequence[QueuedRequest], _: bool) -> list[list[float]]:
         exchanges = [ClassifierInput(request.prompt, request.second) for request in requests]
         inputs = classifier_inputs(self._network.config, exchanges)
         moved = {name: tensor.to(self._network.device) for name, tensor in inputs.items()}
@@ -149,7 +149,7 @@ class PaddedNetwork:
         )
         return output.logits[:, -keep:].float().log_softmax(dim=-1), output.past_key_values
 
-    def _padded(self, requests: Sequence[BatchRequest]) -> tuple[torch.Tensor, torch.Tensor]:
+    def _padded(self, requests: Sequence[QueuedRequest]) -> tuple[torch.Tensor, torch.Tensor]:
         tokens, mask = left_padded([request.prompt for request in requests])
         return tokens.to(self._network.device), mask.to(self._network.device)
 

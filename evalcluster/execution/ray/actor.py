@@ -33,7 +33,7 @@ OUTPUT = pa.schema(
 
 
 @dataclass(frozen=True, kw_only=True)
-class ActorSpec:
+class RayActorSpec:
     """An actor spec holds the arguments for starting a Ray actor that runs one model replica."""
 
     model: Model
@@ -51,7 +51,7 @@ class ActorSpec:
 class WorkerActor:
     """This Ray actor runs batches of items on one replica, and exits if its engine crashes."""
 
-    def __init__(self, spec: ActorSpec) -> None:
+    def __init__(self, spec: RayActorSpec) -> None:
         gc.set_threshold(50_000)  # Calls in flight are many objects, and almost none is garbage.
         scratch = self._scratch = tempfile.TemporaryDirectory(prefix="evalcluster")
         os.environ.update({name: s.get_secret_value() for name, s in spec.secrets.items()})

@@ -3,7 +3,7 @@
 from evalcluster.engines.base import engine_class, is_plugin, traits_of
 from evalcluster.execution.executor import Announcer, Executor, WorkerPool, prefetch_weights
 from evalcluster.execution.pending import ModelJob
-from evalcluster.execution.placement import ReplicaPoolShape, shape_of
+from evalcluster.execution.placement import ReplicaPoolSizing, shape_of
 from evalcluster.execution.ray.cluster import RayCluster
 from evalcluster.models.servers import secrets_for
 from evalcluster.store.calls import CallStore
@@ -32,7 +32,7 @@ class RayExecutor(Executor):
         """
         return self.cluster.settings.address is not None or super().has_library(name)
 
-    def place(self, job: ModelJob) -> ReplicaPoolShape:
+    def place(self, job: ModelJob) -> ReplicaPoolSizing:
         # An API's client runs on the driver's node, so it need not wait for lost workers.
         holds_model = traits_of(job.model).holds_model
         nodes = self.cluster.wait_for_nodes() if holds_model else self.cluster.nodes()
@@ -47,13 +47,13 @@ class RayExecutor(Executor):
     def start(
         self,
         job: ModelJob,
-        shape: ReplicaPoolShape,
+        shape: ReplicaPoolSizing,
         cost_cap: float | None,
         call_store: CallStore,
         announce: Announcer,
     ) -> WorkerPool:
-        from evalcluster.execution.ray.actor import ActorSpec
-        from evalcluster.execution.ray.pool import RayPool
+        from evalcluster.execution.ray.actor import RayActorSpec
+        from evalcluster.execution.ray.pool import RayWorkerPool
         from evalcluster.execution.ray.shipped_files import ModelFileBundle
 
         model, embedded = job.model, self.cluster.embedded
@@ -61,7 +61,7 @@ class RayExecutor(Executor):
             prefetch_weights(model, announce)
         activity = f"loading on {shape}" if traits_of(model).holds_model else "connecting"
         announce(f"{activity}, then its first batch")
-        spec = ActorSpec(
+        spec = RayActorSpec(
             model=model,
             plugin=engine_class(model) if is_plugin(model) else None,
             cells=job.cells,
@@ -70,4 +70,4 @@ class RayExecutor(Executor):
             shipped_files=None if embedded else ModelFileBundle.of(model),
         )
         batches = job.batches(shape.batch_size, call_store)
-        return RayPool(spec, batches, shape, self.cluster, self.wakeup)
+        return RayWorkerPool(spec, batches, shape, self.cluster, self.wakeup)

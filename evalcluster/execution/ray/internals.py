@@ -39,7 +39,7 @@ def find_free_port() -> int:
     return port
 
 
-class DatasetStopper(ExecutionCallback):
+class RayDatasetStopper(ExecutionCallback):
     """This Ray Data callback keeps a handle on each running dataset, so that it can be stopped.
 
     Ray Data has no public way to stop a dataset whose actors are stuck, or to free their GPUs.

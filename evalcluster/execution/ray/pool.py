@@ -22,13 +22,13 @@ from evalcluster.engines.base import traits_of
 from evalcluster.errors import ModelError, WorkerLostError, describe
 from evalcluster.execution.executor import WorkerPool
 from evalcluster.execution.pending import WorkItem
-from evalcluster.execution.placement import ReplicaPoolShape
-from evalcluster.execution.ray.actor import INPUT, ActorSpec, WorkerActor
+from evalcluster.execution.placement import ReplicaPoolSizing
+from evalcluster.execution.ray.actor import INPUT, RayActorSpec, WorkerActor
 from evalcluster.execution.ray.cluster import WORKERS_LOST, RayCluster, this_node
-from evalcluster.execution.ray.internals import DatasetStopper
+from evalcluster.execution.ray.internals import RayDatasetStopper
 
 
-class RayPool(WorkerPool):
+class RayWorkerPool(WorkerPool):
     """A Ray pool makes one model's calls on Ray Data actors, and replaces an actor that dies.
 
     A dead actor's batches of items are dropped. Their calls are then still missing from the store,
@@ -38,16 +38,16 @@ class RayPool(WorkerPool):
 
     def __init__(
         self,
-        spec: ActorSpec,
+        spec: RayActorSpec,
         batches: Iterable[list[WorkItem]],
-        shape: ReplicaPoolShape,
+        shape: ReplicaPoolSizing,
         cluster: RayCluster,
         wakeup: threading.Event,
     ) -> None:
         super().__init__(cluster.settings.timeout)
         self._cluster, self._wakeup = cluster, wakeup
         self._holds_model = traits_of(spec.model).holds_model
-        self._counters = PrometheusCounters(spec.model.name)
+        self._counters = RayUsageCounters(spec.model.name)
         self._failure: str | None = None
         self._folder = tempfile.TemporaryDirectory(prefix="evalcluster")
         self._arrivals: queue.SimpleQueue[pa.Table | Exception | None] = queue.SimpleQueue()
@@ -91,7 +91,7 @@ class RayPool(WorkerPool):
     def close(self) -> None:
         if self._started_items is not None:
             self._started_items.shutdown(force=True)
-        DatasetStopper.stop(self._thread)
+        RayDatasetStopper.stop(self._thread)
         self._folder.cleanup()
 
     def _take_arrivals(self) -> Iterator[pa.Table]:
@@ -161,7 +161,7 @@ def pipeline(
     source: BatchFileDatasource,
     actor_class: type,
     arguments: tuple[Any, ...],
-    shape: ReplicaPoolShape,
+    shape: ReplicaPoolSizing,
     **options: Any,
 ) -> Dataset:
     """Return a dataset that passes each of the source's batches through one actor of a pool."""
@@ -193,10 +193,10 @@ def pipeline(
 
 
 def _dataset(
-    spec: ActorSpec, source: BatchFileDatasource, shape: ReplicaPoolShape, holds_model: bool
+    spec: RayActorSpec, source: BatchFileDatasource, shape: ReplicaPoolSizing, holds_model: bool
 ) -> Dataset:
     model, context = spec.model, DataContext.get_current().copy()
-    context.custom_execution_callback_classes = [DatasetStopper]
+    context.custom_execution_callback_classes = [RayDatasetStopper]
     # Under a cap a dead actor is not replaced, since the next would not know what was spent.
     if spec.cost_cap is None:
         context.max_errored_blocks = 4 * (shape.replicas * shape.batches_in_flight + 1)
@@ -209,7 +209,7 @@ def _dataset(
     return dataset
 
 
-class PrometheusCounters:
+class RayUsageCounters:
     """These Ray metrics count a model's calls and tokens, for Prometheus to scrape."""
 
     def __init__(self, model: str) -> None:

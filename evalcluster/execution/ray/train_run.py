@@ -18,10 +18,10 @@ from ray.util.queue import Empty, Queue
 
 from evalcluster.engines.base import ON_LOOPBACK
 from evalcluster.errors import ModelError, WorkerLostError, describe, log_exception
-from evalcluster.execution.placement import ReplicaPoolShape
+from evalcluster.execution.placement import ReplicaPoolSizing
 from evalcluster.execution.ray.cluster import this_node
 from evalcluster.execution.ray.internals import find_free_port, on_train_controller_start
-from evalcluster.training.folder import FileContents, TrainEvent, TrainFinished
+from evalcluster.training.folder import FileContents, TrainEvent, TrainingFinishedEvent
 from evalcluster.training.job import TrainingJob
 
 _TICK_SECONDS = 1.0
@@ -31,7 +31,7 @@ _SECONDS_TO_STOP = 90
 
 
 def stream_training(
-    job: TrainingJob, shape: ReplicaPoolShape, start: FileContents, timeout: float
+    job: TrainingJob, shape: ReplicaPoolSizing, start: FileContents, timeout: float
 ) -> Generator[TrainEvent, None, None]:
     """Train from the checkpoint `start`, and yield each step and checkpoint as it arrives.
 
@@ -42,7 +42,7 @@ def stream_training(
         closing(_TrainingThread(job, shape, start, scratch)) as run,
     ):
         deadline, event = time.monotonic() + timeout, None
-        while not isinstance(event, TrainFinished):
+        while not isinstance(event, TrainingFinishedEvent):
             ended = not run.is_alive()
             if isinstance(event := run.next_event(), ModelError):
                 raise event
@@ -65,7 +65,7 @@ class _TrainingThread(threading.Thread):
     """
 
     def __init__(
-        self, job: TrainingJob, shape: ReplicaPoolShape, start: FileContents, scratch: str
+        self, job: TrainingJob, shape: ReplicaPoolSizing, start: FileContents, scratch: str
     ) -> None:
         super().__init__(daemon=True)
         events = Queue(
@@ -77,7 +77,7 @@ class _TrainingThread(threading.Thread):
         stored = self._stored = ray.put(start)
         self._trainer = DataParallelTrainer(
             lambda: _train_on_worker(job, ray.get(stored), events),
-            backend_config=_SharedGpuBackendConfig(),
+            backend_config=_GpuVisibilityBackendConfig(),
             scaling_config=ScalingConfig(
                 num_workers=shape.replicas,
                 use_gpu=bool(shape.gpus),
@@ -134,16 +134,16 @@ def _send_own_handle(events: Queue) -> None:
     events.put(ray.get_runtime_context().current_actor)
 
 
-class _SharedGpuBackend(Backend):
+class _GpuVisibilityBackend(Backend):
     """This Ray Train backend lets each worker see its node's other GPUs, as NCCL needs."""
 
     share_cuda_visible_devices = True
 
 
-class _SharedGpuBackendConfig(BackendConfig):
+class _GpuVisibilityBackendConfig(BackendConfig):
     """This config selects the backend that shares a node's GPUs between its workers."""
 
-    backend_cls = _SharedGpuBackend
+    backend_cls = _GpuVisibilityBackend
 
 
 def _train_on_worker(job: TrainingJob, start: FileContents, events: Queue) -> None:

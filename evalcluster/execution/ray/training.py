@@ -7,7 +7,7 @@ from evalcluster.errors import WorkerLostError, log_exception
 from evalcluster.execution.executor import Announcer, prefetch_weights
 from evalcluster.execution.placement import training_shape
 from evalcluster.execution.ray.cluster import RayCluster
-from evalcluster.training.folder import ModelFolder, TrainStep
+from evalcluster.training.folder import TrainedModelFolder, TrainingStepEvent
 from evalcluster.training.job import TrainingJob
 
 _RESTARTS = 2
@@ -15,10 +15,10 @@ _RESTARTS = 2
 
 def run_training(
     job: TrainingJob,
-    folder: ModelFolder,
+    folder: TrainedModelFolder,
     cluster: RayCluster,
     announce: Announcer,
-    on_step: Callable[[TrainStep], None],
+    on_step: Callable[[TrainingStepEvent], None],
 ) -> None:
     """Train a model on Ray Train, and save its checkpoints and final weights in `folder`.
 
@@ -39,7 +39,7 @@ def run_training(
         try:
             with closing(stream_training(job, shape, start, timeout)) as stream:
                 for event in stream:
-                    if isinstance(event, TrainStep):
+                    if isinstance(event, TrainingStepEvent):
                         on_step(event)
                     else:
                         folder.keep(event)

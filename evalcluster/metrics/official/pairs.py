@@ -12,7 +12,7 @@ from evalcluster.metrics.frame import JudgmentFrame
 from evalcluster.metrics.stats.bootstrap import Floats, Statistic
 
 
-class PairVerdicts:
+class BothOrderVerdicts:
     """This class lines up each pair's label with its verdicts in the original and swapped orders.
 
     The arrays have an entry for each judgment row, and a pair's values are read at the row of its
@@ -40,7 +40,7 @@ def llmbar(rows: JudgmentFrame) -> dict[str, Statistic]:
     If a judge scores each response separately, and the scores are equal or one is missing, the pair
     counts as half right, and as a disagreement between the orders.
     """
-    p = PairVerdicts(rows)
+    p = BothOrderVerdicts(rows)
     undecided = p.by_scores & ~np.isin(p.first, [A, B])
     right = np.where(undecided, 0.5, np.mean([p.first == p.label, p.second == p.label], axis=0))
     return {
@@ -54,7 +54,7 @@ def pandalm(rows: JudgmentFrame) -> dict[str, Statistic]:
 
     Only the verdict on each pair's original order is used. A missing verdict counts as a tie.
     """
-    p, sample = PairVerdicts(rows), rows.sample
+    p, sample = BothOrderVerdicts(rows), rows.sample
     verdict = np.where(p.first == "", TIE, p.first)
     labels, verdicts = (side[:, None] == [A, B, TIE] for side in (p.label, verdict))
     hits = sample.total(labels & verdicts, p.once)
@@ -78,7 +78,7 @@ def judgelm(rows: JudgmentFrame) -> dict[str, Statistic]:
     Accuracy and macro precision, recall and F1 are computed as for PandaLM, on each pair's original
     order. Consistency is the share of pairs that get the same verdict in both orders.
     """
-    p = PairVerdicts(rows)
+    p = BothOrderVerdicts(rows)
     first, second = (np.where(verdict == "", TIE, verdict) for verdict in (p.first, p.second))
     return pandalm(rows) | {"consistency": rows.sample.mean(first == second, p.twice)}
 
@@ -89,7 +89,7 @@ def autoj(rows: JudgmentFrame) -> dict[str, Statistic]:
     Agreement is the share of pairs that are judged rightly in both orders. Consistency is the share
     that get the same verdict in both orders.
     """
-    p = PairVerdicts(rows)
+    p = BothOrderVerdicts(rows)
     same = (p.first == p.second) & (p.first != "")
     return {
         "agreement": rows.sample.mean(same & (p.first == p.label), p.twice),
@@ -103,7 +103,7 @@ def mt_bench(rows: JudgmentFrame) -> dict[str, Statistic]:
     As in MT-Bench, every vote is compared with the verdict, and no majority is taken. A missing
     verdict, or verdicts that differ between a pair's two orders, count as a tie.
     """
-    p, sample = PairVerdicts(rows), rows.sample
+    p, sample = BothOrderVerdicts(rows), rows.sample
     verdict = np.where((p.first == p.second) & (p.first != ""), p.first, TIE)
     votes = [
         list(json.loads(raters).values()) if raters else [label]
@@ -125,7 +125,7 @@ def judgebench(rows: JudgmentFrame) -> dict[str, Statistic]:
     A right verdict earns 1, a wrong one -1, and a tie or a missing verdict 0. The pair is right if
     its total is positive.
     """
-    p = PairVerdicts(rows)
+    p = BothOrderVerdicts(rows)
     points = sum(np.isin(v, [A, B]) * np.where(v == p.label, 1, -1) for v in (p.first, p.second))
     return {"accuracy": rows.sample.mean(points > 0, p.twice if p.twice.any() else p.once)}
 
@@ -135,5 +135,5 @@ def kudge(rows: JudgmentFrame) -> dict[str, Statistic]:
 
     Pairs that got no verdict are left out.
     """
-    p = PairVerdicts(rows)
+    p = BothOrderVerdicts(rows)
     return {"accuracy": rows.sample.mean(p.first == p.label, p.once & (p.first != ""))}

@@ -16,7 +16,7 @@ from evalcluster.metrics.stats.bootstrap import Floats, GroupBootstrap, Mask, St
 CALIBRATION_BINS = 10
 
 
-class AgreementMatrices(NamedTuple):
+class LabelVerdictMatrices(NamedTuple):
     """These matrices encode labels, verdicts and their matches, for kappa and F1.
 
     Each has a row for each judgment, and a column for each class, such as A, B and tie.
@@ -28,7 +28,7 @@ class AgreementMatrices(NamedTuple):
     hits: Floats
 
 
-def kappa(sample: GroupBootstrap, matrices: AgreementMatrices, rows: Mask) -> Statistic:
+def kappa(sample: GroupBootstrap, matrices: LabelVerdictMatrices, rows: Mask) -> Statistic:
     """Return Cohen's kappa: the agreement between labels and verdicts, corrected for chance."""
     agreement = sample.mean(matrices.hits.sum(axis=1), rows)
     given, chosen = sample.total(matrices.labels, rows), sample.total(matrices.verdicts, rows)
@@ -41,7 +41,7 @@ def kappa(sample: GroupBootstrap, matrices: AgreementMatrices, rows: Mask) -> St
     return Statistic(compute, [rows], (-1, 1))
 
 
-def macro_f1(sample: GroupBootstrap, matrices: AgreementMatrices, rows: Mask) -> Statistic:
+def macro_f1(sample: GroupBootstrap, matrices: LabelVerdictMatrices, rows: Mask) -> Statistic:
     """Return the mean of each class's F1, over the classes that the labels or the verdicts use."""
     hits, uses = (
         sample.total(matrices.hits, rows),

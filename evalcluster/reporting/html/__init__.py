@@ -30,7 +30,7 @@ from evalcluster.reporting.html.examples import error_examples
 from evalcluster.reporting.html.figures import benchmark_figures
 from evalcluster.reporting.html.figures.base import ReportFigure
 from evalcluster.reporting.html.figures.judges import overview
-from evalcluster.reporting.html.view import BenchmarkView
+from evalcluster.reporting.html.view import BenchmarkReportView
 from evalcluster.reporting.run_report import RunReport
 from evalcluster.reporting.warnings import UNPARSED_TREATMENTS, describe_warnings
 from evalcluster.results import FIGURES_FOLDER, REPORT_FILE
@@ -47,7 +47,7 @@ _INTERVAL = re.compile(r"\[-?[\d.]+, -?[\d.]+\]")
 class _PageSection:
     """A page section holds everything that report.html shows about one benchmark."""
 
-    view: BenchmarkView
+    view: BenchmarkReportView
     conclusion: ConclusionText
     checks: dict[CellResult, list[TrustCheck]]
     warnings: dict[CellResult, list[str]]
@@ -62,7 +62,7 @@ def write_report(output_dir: Path, report: RunReport, call_store: CallStore) -> 
     benchmarks = [result.cells[0].cell.key.benchmark for result in results]
     counts = Counter(benchmarks)
     views = [
-        BenchmarkView(result, number, one_of_several=counts[benchmark] > 1)
+        BenchmarkReportView(result, number, one_of_several=counts[benchmark] > 1)
         for number, (result, benchmark) in enumerate(zip(results, benchmarks, strict=True), 1)
     ]
     sections, overview_figures = list(map(_page_section, views)), list(overview(views))
@@ -86,7 +86,7 @@ def write_report(output_dir: Path, report: RunReport, call_store: CallStore) -> 
     write_text(output_dir / REPORT_FILE, text)
 
 
-def _page_section(view: BenchmarkView) -> _PageSection:
+def _page_section(view: BenchmarkReportView) -> _PageSection:
     checks = {result: trust_checks(result, view.section) for result in view.finished}
     names = {result: view.name(result) for result in view.finished}
     return _PageSection(

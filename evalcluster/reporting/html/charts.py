@@ -59,7 +59,7 @@ _SETTINGS: Any = {
 }
 
 
-class LinePoint(NamedTuple):
+class LineChartPoint(NamedTuple):
     """A point of a line chart has a position, and may have an interval around its y value."""
 
     x: float
@@ -110,10 +110,10 @@ def dots(
 
 
 def lines(
-    series: Mapping[str, Sequence[LinePoint]],
-    guides: Mapping[str, Sequence[LinePoint]],
+    series: Mapping[str, Sequence[LineChartPoint]],
+    guides: Mapping[str, Sequence[LineChartPoint]],
     axis_names: tuple[str, str],
-    others: Sequence[LinePoint] = (),
+    others: Sequence[LineChartPoint] = (),
     x_scale: Literal["linear", "from zero", "log", "count"] = "linear",
 ) -> SvgChart:
     """Draw a line chart with a coloured line for each of `series`.

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 from evalcluster.analysis.checks import BaselineCheck, TrustCheck
 from evalcluster.analysis.conclusion import NEGLIGIBLE_DIFFERENCE, ConclusionKind
-from evalcluster.analysis.ranking import Ranking, RunnerUp
+from evalcluster.analysis.ranking import JudgeRanking, RunnerUp
 from evalcluster.analysis.results import CellResult
 from evalcluster.metrics.registry import METRIC_SPECS
 from evalcluster.reporting.checks import describe_baseline
 from evalcluster.reporting.formatting import for_sentence, join_names
-from evalcluster.reporting.html.view import BenchmarkView
+from evalcluster.reporting.html.view import BenchmarkReportView
 
 _MOST_JUDGES_LISTED = 4
 _SELF_EVALUATION_CLAUSES = {
@@ -32,7 +32,9 @@ class ConclusionText(NamedTuple):
     paragraphs: list[str]
 
 
-def describe_conclusion(view: BenchmarkView, best_checks: Sequence[TrustCheck]) -> ConclusionText:
+def describe_conclusion(
+    view: BenchmarkReportView, best_checks: Sequence[TrustCheck]
+) -> ConclusionText:
     """Return the heading, summary and paragraphs that say which judge is best on a benchmark.
 
     `best_checks` are the top-ranked judge's checks, which supply its comparison with the baseline.
@@ -60,7 +62,7 @@ def describe_conclusion(view: BenchmarkView, best_checks: Sequence[TrustCheck]) 
     return ConclusionText(heading, summary, paragraphs)
 
 
-def items_to_settle(ranking: Ranking, runner_up: RunnerUp) -> str:
+def items_to_settle(ranking: JudgeRanking, runner_up: RunnerUp) -> str:
     """Return table text for how many more items would show that the best judge beats a runner-up.
 
     The text is a rounded count, "settled" if the lead is already significant, or "too close" if
@@ -72,7 +74,7 @@ def items_to_settle(ranking: Ranking, runner_up: RunnerUp) -> str:
     return "too close" if count is None else _rounded_count(count)
 
 
-def _describe_ranking(view: BenchmarkView, ranking: Ranking) -> ConclusionText:
+def _describe_ranking(view: BenchmarkReportView, ranking: JudgeRanking) -> ConclusionText:
     kind, closest = view.conclusion.kind, view.conclusion.closest
     name, unit = view.name(ranking.best), ranking.best.unit(ranking.metric)
     headline = for_sentence(view.headlines[ranking.best], unit)
@@ -93,7 +95,7 @@ def _describe_ranking(view: BenchmarkView, ranking: Ranking) -> ConclusionText:
     return ConclusionText(f"{name} is the only judge {where}.", "the only judge", [f"Its {score}."])
 
 
-def _describe_unbeaten(view: BenchmarkView, ranking: Ranking) -> str:
+def _describe_unbeaten(view: BenchmarkReportView, ranking: JudgeRanking) -> str:
     names = [str(view.name(runner_up.result)) for runner_up in ranking.unbeaten]
     text = f"It cannot be told apart from {join_names(names, _MOST_JUDGES_LISTED, 'or')}."
     beaten = len(ranking.runners_up) - len(names)
@@ -104,7 +106,7 @@ def _describe_unbeaten(view: BenchmarkView, ranking: Ranking) -> str:
     return text
 
 
-def _describe_close_race(view: BenchmarkView, ranking: Ranking) -> Iterator[str]:
+def _describe_close_race(view: BenchmarkReportView, ranking: JudgeRanking) -> Iterator[str]:
     """Yield a paragraph on the best judge's lead over its closest rival, which is not significant.
 
     It says how many more items would settle the matter, or that the lead is too small to matter.

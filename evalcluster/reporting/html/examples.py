@@ -15,7 +15,7 @@ from evalcluster.benchmarks.scoring import reference_texts
 from evalcluster.items import Item
 from evalcluster.judgments import TIE, A, B
 from evalcluster.metrics.error_cases import error_cases
-from evalcluster.reporting.html.view import BenchmarkView
+from evalcluster.reporting.html.view import BenchmarkReportView
 from evalcluster.store.calls import CallStore
 from evalcluster.store.inputs import ItemsByBenchmark
 
@@ -32,20 +32,20 @@ _LONGEST_OPENING = 80
 _BYTES_BESIDE_TEXTS = 600
 
 
-class _ErrorCase(NamedTuple):
+class _JudgeErrorCase(NamedTuple):
     """An error case is one instance of a judge going wrong, which the report may quote.
 
     `rows` has one judgment if the verdict or score was wrong or missing. It has the two judgments
     of a pair if the verdict changed when the responses were swapped.
     """
 
-    view: BenchmarkView
+    view: BenchmarkReportView
     result: CellResult
     kind: str
     rows: list[_JudgmentRow]
 
 
-class ErrorExample(TypedDict):
+class JudgeErrorExample(TypedDict):
     """An error example holds what report.js needs to show one instance of a judge going wrong."""
 
     benchmark: str
@@ -59,20 +59,20 @@ class ErrorExample(TypedDict):
     parts: list[tuple[str, int]]
 
 
-class ErrorExampleSet(TypedDict):
+class JudgeErrorExampleSet(TypedDict):
     """An error example set holds the report's examples of judges' errors, and the texts they quote.
 
     An example refers to a text by its index in `texts`. Each text is thus stored only once, which
     saves space because many judges are sent the same prompt.
     """
 
-    cases: list[ErrorExample]
+    cases: list[JudgeErrorExample]
     texts: list[str]
 
 
 def error_examples(
-    views: Sequence[BenchmarkView], items: ItemsByBenchmark, call_store: CallStore, room: int
-) -> ErrorExampleSet:
+    views: Sequence[BenchmarkReportView], items: ItemsByBenchmark, call_store: CallStore, room: int
+) -> JudgeErrorExampleSet:
     """Return examples of the judges' errors for report.html, in about `room` bytes.
 
     The kinds of error are a wrong verdict or score, a verdict that changes when a pair is swapped,
@@ -98,7 +98,7 @@ def error_examples(
         size = _BYTES_BESIDE_TEXTS + sum(len(text.encode()) for text in new_texts)
         if size <= room:
             room -= size
-            example = ErrorExample(
+            example = JudgeErrorExample(
                 benchmark=case.view.title,
                 judge=str(case.view.name(case.result)),
                 kind=case.kind,
@@ -108,12 +108,12 @@ def error_examples(
                 parts=[(heading, texts.setdefault(text, len(texts))) for heading, text in parts],
             )
             examples.append(example)
-    return ErrorExampleSet(cases=examples, texts=list(texts))
+    return JudgeErrorExampleSet(cases=examples, texts=list(texts))
 
 
 def _cases_by_kind(
-    view: BenchmarkView, result: CellResult, most: int
-) -> Iterator[list[_ErrorCase]]:
+    view: BenchmarkReportView, result: CellResult, most: int
+) -> Iterator[list[_JudgeErrorCase]]:
     """Yield, for each kind of error, a list of up to `most` of a cell's errors, worst first.
 
     The kinds are a wrong verdict or score, a verdict that changes when a pair is swapped, and a
@@ -122,7 +122,7 @@ def _cases_by_kind(
     for kind, cases in error_cases(result.rows, result.cell.family).items():
         # Rows are sliced out singly, because `take` would first copy the whole table.
         yield [
-            _ErrorCase(
+            _JudgeErrorCase(
                 view, result, kind, [result.judgments[n : n + 1].to_pylist()[0] for n in rows]
             )
             for rows in cases[:most]
@@ -130,7 +130,7 @@ def _cases_by_kind(
 
 
 def _stored_requests(
-    cases: Sequence[_ErrorCase], call_store: CallStore
+    cases: Sequence[_JudgeErrorCase], call_store: CallStore
 ) -> dict[str, _StoredRequest]:
     """Load from the store the requests that were sent for these error cases, by request key.
 
@@ -148,7 +148,7 @@ def _stored_requests(
     return found
 
 
-def _summary(case: _ErrorCase) -> str:
+def _summary(case: _JudgeErrorCase) -> str:
     """Return a sentence or two that set a judge's verdict or score against the item's label.
 
     If the error is that the verdict changed when a pair was swapped, give both verdicts instead.
@@ -172,7 +172,7 @@ def _summary(case: _ErrorCase) -> str:
 
 
 def _parts(
-    case: _ErrorCase, item: Item, requests: dict[str, _StoredRequest]
+    case: _JudgeErrorCase, item: Item, requests: dict[str, _StoredRequest]
 ) -> Iterator[tuple[str, str]]:
     """Yield the heading and text of each block that the report shows for one error of a judge.
 

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from evalcluster.analysis.conclusion import BenchmarkConclusion, conclude
-from evalcluster.analysis.ranking import Ranking
+from evalcluster.analysis.ranking import JudgeRanking
 from evalcluster.analysis.results import BenchmarkResult, CellResult, EstimateWithInterval
-from evalcluster.reporting.formatting import JudgeName
+from evalcluster.reporting.formatting import JudgeDisplayName
 from evalcluster.store.records import CellRecord
 
 _FAMILY_TITLES = {
@@ -19,8 +19,8 @@ _FAMILY_TITLES = {
 
 
 @dataclass(frozen=True, eq=False)
-class BenchmarkView:
-    """A benchmark view gives one benchmark's cells in rank order, with their display names.
+class BenchmarkReportView:
+    """This view gives one benchmark's cells in rank order, with their display names.
 
     The text, tables and charts of that benchmark's section of report.html are all built from it.
     """
@@ -50,7 +50,7 @@ class BenchmarkView:
         return conclude(self.section)
 
     @property
-    def ranking(self) -> Ranking | None:
+    def ranking(self) -> JudgeRanking | None:
         return self.conclusion.ranking
 
     @cached_property
@@ -75,11 +75,11 @@ class BenchmarkView:
         others = (one for one in self.section.cells if one not in self.headlines)
         return [*self.ranked, *(result for result in others if not result.failure)]
 
-    def name(self, result: CellResult) -> JudgeName:
+    def name(self, result: CellResult) -> JudgeDisplayName:
         """Return a cell's name, which has the mode only if the model ran in several modes."""
         model, cells = result.cell.key.model, self.section.cells
         modes = {one.cell.key.mode for one in cells if one.cell.key.model == model}
-        return JudgeName.of(result, with_mode=len(modes) > 1)
+        return JudgeDisplayName.of(result, with_mode=len(modes) > 1)
 
     def chart_labels(self, results: list[CellResult]) -> list[str]:
         """Return each cell's chart label: its model's name, with any details on lines below.

@@ -11,7 +11,7 @@ from evalcluster.reporting.mlflow.client import SECONDS_BETWEEN_LOGS, TRAINING_T
 from evalcluster.reporting.mlflow.names import safe_value
 from evalcluster.reporting.mlflow.runs import training_spec
 from evalcluster.store.store import Store
-from evalcluster.training.folder import MODELS_FOLDER, TrainStep
+from evalcluster.training.folder import MODELS_FOLDER, TrainingStepEvent
 
 
 class TrainingLossLogger:
@@ -19,7 +19,7 @@ class TrainingLossLogger:
 
     def __init__(self, settings: MlflowSettings, record: TrainingRecord, store: Store) -> None:
         self._mlflow, self._spec = MlflowExperiment(settings), training_spec(record, store)
-        self._waiting: list[TrainStep] = []
+        self._waiting: list[TrainingStepEvent] = []
         self._due = 0.0
 
     @contextmanager
@@ -39,7 +39,7 @@ class TrainingLossLogger:
                     self._mlflow.client.set_terminated(self._run.info.run_id, "KILLED")
             raise
 
-    def add(self, step: TrainStep) -> None:
+    def add(self, step: TrainingStepEvent) -> None:
         """Take note of a step's loss. Losses are logged together, every few seconds."""
         self._waiting.append(step)
         if not self._mlflow.problem and time.monotonic() >= self._due:
@@ -51,7 +51,7 @@ class TrainingLossLogger:
         """Log any losses that MLflow lacks, and end the run."""
         with self._mlflow.guarded():
             self._open()
-            self._log([*self._waiting, *map(TrainStep._make, enumerate(losses, 1))])
+            self._log([*self._waiting, *map(TrainingStepEvent._make, enumerate(losses, 1))])
             self._mlflow.end(self._run, failure and safe_value(failure))
 
     def _open(self) -> None:
@@ -62,7 +62,7 @@ class TrainingLossLogger:
         history = mlflow.client.get_metric_history(self._run.info.run_id, "loss")
         self._logged = {point.step for point in history}
 
-    def _log(self, steps: Iterable[TrainStep]) -> None:
+    def _log(self, steps: Iterable[TrainingStepEvent]) -> None:
         """Log each step once, though a resumed training repeats the steps after its checkpoint."""
         new = {number: loss for number, loss in steps if number not in self._logged}
         self._mlflow.log(self._run, [("loss", loss, number) for number, loss in new.items()])

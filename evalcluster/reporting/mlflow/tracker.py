@@ -10,13 +10,13 @@ from pathlib import Path
 from evalcluster.analysis.results import SweepResult
 from evalcluster.config.settings import MlflowSettings
 from evalcluster.execution.pending import ModelJob
-from evalcluster.execution.runner import RunListener
+from evalcluster.execution.runner import RunProgressListener
 from evalcluster.execution.writer import CallCounts
 from evalcluster.reporting.mlflow.client import DEFAULT_URI, SECONDS_BETWEEN_LOGS, MlflowExperiment
 from evalcluster.reporting.mlflow.names import metric_values, panel_metric_values, safe_value
 from evalcluster.reporting.mlflow.runs import run_specs
-from evalcluster.reporting.mlflow.workers import MlflowStep, MlflowWorker
-from evalcluster.reporting.mlflow.writer import CellMetrics, MlflowSweepWriter
+from evalcluster.reporting.mlflow.workers import MlflowWorker, MlflowWriterCall
+from evalcluster.reporting.mlflow.writer import MlflowCellMetrics, MlflowSweepWriter
 from evalcluster.results import (
     COMPARISONS_FILE,
     CONFIG_FILE,
@@ -28,7 +28,7 @@ from evalcluster.store.records import RunManifest, SweepRecord
 from evalcluster.store.store import Store
 
 
-class MlflowTracker(RunListener):
+class MlflowTracker(RunProgressListener):
     """A tracker keeps MLflow up to date with one sweep. Only `finish` and `abandon` wait for it."""
 
     def __init__(
@@ -67,12 +67,12 @@ class MlflowTracker(RunListener):
     def start(self, on_problem: Callable[[str], None]) -> None:
         """Open the sweep's runs. `on_problem` is called once if MLflow fails while calls run."""
         self._on_problem = on_problem
-        self._worker.submit(MlflowStep(MlflowSweepWriter.open_runs))
+        self._worker.submit(MlflowWriterCall(MlflowSweepWriter.open_runs))
         self._report_problem()
 
     def preparing(self, job: ModelJob, activity: str) -> None:
         cells = {cell.name for cell, _ in job.tasks.values()}
-        self._worker.submit(MlflowStep(partial(MlflowSweepWriter.mark_running, cells=cells)))
+        self._worker.submit(MlflowWriterCall(partial(MlflowSweepWriter.mark_running, cells=cells)))
 
     def counted(self, job: ModelJob, counts: CallCounts) -> None:
         self._running_jobs[job.model.name] = counts
@@ -89,7 +89,7 @@ class MlflowTracker(RunListener):
     def log_metrics(self, results: SweepResult) -> None:
         """Log the sweep's metrics, even after a failure, since a server may have come back."""
         cells = {
-            result.cell.name: CellMetrics(
+            result.cell.name: MlflowCellMetrics(
                 dict(metric_values(result.metrics)), result.failure and safe_value(result.failure)
             )
             for result in results.cells
@@ -99,7 +99,7 @@ class MlflowTracker(RunListener):
             cells=cells,
             panels=dict(panel_metric_values(results.panel_metrics)),
         )
-        self._worker.submit(MlflowStep(call, is_retry=True))
+        self._worker.submit(MlflowWriterCall(call, is_retry=True))
 
     def finish(self, results: SweepResult, folder: Path) -> None:
         """Log the files in the sweep's folder and end its parent run, after `log_metrics`."""
@@ -109,13 +109,13 @@ class MlflowTracker(RunListener):
         failed = [result.cell.name for result in results.cells if result.failure]
         failure = safe_value(f"Failed: {', '.join(failed)}") if failed else None
         self._worker.submit(
-            MlflowStep(partial(MlflowSweepWriter.finish, files=files, failure=failure))
+            MlflowWriterCall(partial(MlflowSweepWriter.finish, files=files, failure=failure))
         )
         self._worker.status(wait=True)
 
     def abandon(self) -> None:
         """Mark the runs that an interrupted sweep left running as killed."""
-        self._worker.submit(MlflowStep(MlflowSweepWriter.mark_killed))
+        self._worker.submit(MlflowWriterCall(MlflowSweepWriter.mark_killed))
         self._worker.status(wait=True)
 
     def _log_progress(self) -> None:
@@ -125,7 +125,7 @@ class MlflowTracker(RunListener):
             for cell, counts in job.items():
                 totals[cell] = totals.get(cell, self._ended_jobs[cell]) + counts
         self._worker.submit(
-            MlflowStep(partial(MlflowSweepWriter.log_progress, counts_by_cell=totals))
+            MlflowWriterCall(partial(MlflowSweepWriter.log_progress, counts_by_cell=totals))
         )
 
     def _report_problem(self) -> None:

@@ -28,7 +28,7 @@ from evalcluster.reporting.mlflow.writer import MlflowSweepWriter
 _SECONDS_TO_END_A_STEP = 20
 
 
-class MlflowStep(NamedTuple):
+class MlflowWriterCall(NamedTuple):
     """A step is one call to a sweep writer. The call must be picklable."""
 
     call: Callable[[MlflowSweepWriter], None]
@@ -51,7 +51,7 @@ class MlflowWorker(ABC):
         """Take the writer that the steps will be carried out on."""
 
     @abstractmethod
-    def submit(self, step: MlflowStep) -> None:
+    def submit(self, step: MlflowWriterCall) -> None:
         """Carry out a step, now or after the earlier steps."""
 
     @abstractmethod
@@ -62,13 +62,13 @@ class MlflowWorker(ABC):
         """End whatever the worker started."""
 
 
-class InProcessWorker(MlflowWorker):
+class InProcessMlflowWorker(MlflowWorker):
     """This worker carries out each step at once, in the caller's thread."""
 
     def attach(self, writer: MlflowSweepWriter) -> None:
         self._writer = writer
 
-    def submit(self, step: MlflowStep) -> None:
+    def submit(self, step: MlflowWriterCall) -> None:
         experiment = self._writer.experiment
         if step.is_retry or not experiment.problem:
             experiment.problem = None
@@ -79,7 +79,7 @@ class InProcessWorker(MlflowWorker):
         return MlflowStatus(self._writer.experiment.id, self._writer.experiment.problem)
 
 
-class SubprocessWorker(MlflowWorker):
+class SubprocessMlflowWorker(MlflowWorker):
     """This worker hands its steps to a child process, which starts importing MLflow at once.
 
     The child touches no store before its first step, and ends when this process closes or dies.
@@ -102,7 +102,7 @@ class SubprocessWorker(MlflowWorker):
     def attach(self, writer: MlflowSweepWriter) -> None:
         self._send(writer)
 
-    def submit(self, step: MlflowStep) -> None:
+    def submit(self, step: MlflowWriterCall) -> None:
         self._send(step)
         self._unanswered += 1
 
@@ -122,20 +122,20 @@ class SubprocessWorker(MlflowWorker):
         self._pipe.close()
         self._process.wait()
 
-    def _send(self, message: MlflowSweepWriter | MlflowStep) -> None:
+    def _send(self, message: MlflowSweepWriter | MlflowWriterCall) -> None:
         with suppress(OSError):  # If the child has died, `status` says so.
             self._pipe.send(message)
 
 
 def serve() -> None:
-    """Work as the child of a `SubprocessWorker`, whose pipe is the standard input."""
+    """Work as the child of a `SubprocessMlflowWorker`, whose pipe is the standard input."""
     signal.signal(signal.SIGTERM, signal.SIG_IGN)  # A scheduler signals every process of a job.
     gc.set_threshold(100_000)  # Imports make many lasting objects, which each collection walks.
     pipe, messages, working = Connection(os.dup(0)), queue.SimpleQueue[bytes](), threading.Lock()
     threading.Thread(target=_receive, args=(pipe, messages, working), daemon=True).start()
     with suppress(Exception):  # The first step meets the same error, and reports it.
         import_module("mlflow.store.tracking.sqlalchemy_store")
-    worker = InProcessWorker()
+    worker = InProcessMlflowWorker()
     worker.attach(pickle.loads(messages.get()))
     while True:
         step, output = pickle.loads(messages.get()), io.StringIO()

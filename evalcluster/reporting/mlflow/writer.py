@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from mlflow.entities import Run
 
 
-class CellMetrics(NamedTuple):
+class MlflowCellMetrics(NamedTuple):
     """Cell metrics are one cell's values by their MLflow names, and why it failed if it did."""
 
     values: dict[str, float]
@@ -66,7 +66,9 @@ class MlflowSweepWriter:
             step = int(totals["progress/calls"])
             self.experiment.log(run, [(name, total, step) for name, total in totals.items()])
 
-    def log_metrics(self, cells: Mapping[str, CellMetrics], panels: Mapping[str, float]) -> None:
+    def log_metrics(
+        self, cells: Mapping[str, MlflowCellMetrics], panels: Mapping[str, float]
+    ) -> None:
         """Log each cell's metrics and end its run, and log the metrics of panels of judges."""
         self.open_runs()
         for name, cell in cells.items():

@@ -17,15 +17,15 @@ from rich.table import Table
 from rich.text import Text
 
 from evalcluster.execution.pending import ModelJob
-from evalcluster.execution.runner import RunListener
+from evalcluster.execution.runner import RunProgressListener
 from evalcluster.execution.writer import CallCounts
 from evalcluster.reporting.terminal.console import live
-from evalcluster.training.folder import TrainStep
+from evalcluster.training.folder import TrainingStepEvent
 
 _SECONDS_BETWEEN_LOGGED_LINES = 30
 
 
-class _ProgressLines:
+class _ProgressDisplay:
     """This base class shows one line of progress for each model.
 
     On a terminal, the lines are redrawn in place. If the output goes to a file or a pipe, a new
@@ -60,8 +60,8 @@ class _ProgressLines:
             self._logged[name] = time.monotonic()
 
 
-class _ProgressSample(NamedTuple):
-    """A progress sample counts a model's finished calls, and their characters, at one moment."""
+class _ProgressSnapshot(NamedTuple):
+    """A snapshot counts a model's finished calls, and their characters, at one moment."""
 
     time: float
     calls: int
@@ -74,13 +74,13 @@ class _JobProgress:
 
     started: float
     #: These are the totals when the first calls arrived, and when the latest did.
-    samples: list[_ProgressSample] = field(default_factory=list)
+    samples: list[_ProgressSnapshot] = field(default_factory=list)
     #: This is the length of all the job's prompts, in characters.
     characters: int = 0
     cost: float = 0.0
 
 
-class CallProgress(_ProgressLines, RunListener):
+class CallProgressDisplay(_ProgressDisplay, RunProgressListener):
     """This listener shows a line of progress for each model whose calls are being run."""
 
     def __init__(self, console: Console) -> None:
@@ -97,7 +97,7 @@ class CallProgress(_ProgressLines, RunListener):
             return
         if not progress.samples or totals["calls"] > progress.samples[-1].calls:
             progress.samples[1:] = [
-                _ProgressSample(time.monotonic(), totals["calls"], totals["characters"])
+                _ProgressSnapshot(time.monotonic(), totals["calls"], totals["characters"])
             ]
             progress.characters = progress.characters or sum(job.calls.values())
         progress.cost = totals["cost"]
@@ -135,7 +135,7 @@ class CallProgress(_ProgressLines, RunListener):
         return self._jobs.setdefault(job.model.name, _JobProgress(time.monotonic()))
 
 
-class TrainingProgress(_ProgressLines):
+class TrainingProgressDisplay(_ProgressDisplay):
     """This display shows the step, the loss and the remaining time while a model is trained."""
 
     def __init__(self, console: Console, name: str, steps: int) -> None:
@@ -147,7 +147,7 @@ class TrainingProgress(_ProgressLines):
         self._first = None
         self._waiting(self._name, activity)
 
-    def stepped(self, step: TrainStep) -> None:
+    def stepped(self, step: TrainingStepEvent) -> None:
         first, since = self._first = self._first or (step.number, time.monotonic())
         text = f"step {step.number:,}/{self._steps:,}, loss {step.loss:.3f}"
         if step.number > first:

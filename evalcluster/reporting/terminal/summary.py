@@ -15,7 +15,7 @@ from evalcluster.reporting.formatting import (
     CHANGE_METRICS,
     DEMONSTRATION,
     MAIN_METRICS,
-    JudgeName,
+    JudgeDisplayName,
     for_sentence,
     join_names,
 )
@@ -66,7 +66,7 @@ def _print_benchmark(console: Console, section: BenchmarkResult) -> None:
         console.print(DEMONSTRATION, style="yellow")
 
     names = {
-        result: JudgeName.of(result, with_mode=len(modes) > 1)
+        result: JudgeDisplayName.of(result, with_mode=len(modes) > 1)
         for result in (*section.cells, *section.probed)
     }
     finished = {result: names[result] for result in section.cells if not result.failure}

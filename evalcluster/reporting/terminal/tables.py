@@ -8,10 +8,10 @@ from rich.text import Text
 
 from evalcluster.analysis.results import CellResult
 from evalcluster.metrics.registry import METRIC_SPECS, MetricUnit
-from evalcluster.reporting.formatting import NOT_AVAILABLE, JudgeName, out_of_100
+from evalcluster.reporting.formatting import NOT_AVAILABLE, JudgeDisplayName, out_of_100
 
 #: This mapping gives the name that the terminal shows for each cell, in the order of the rows.
-NamedCells = Mapping[CellResult, JudgeName]
+NamedCells = Mapping[CellResult, JudgeDisplayName]
 
 _WIDE_INTERVAL = 0.1
 
@@ -66,7 +66,7 @@ def empty_table(*headings: str, name_columns: int = 1) -> Table:
     return table
 
 
-def name_on_lines(name: JudgeName) -> Text:
+def name_on_lines(name: JudgeDisplayName) -> Text:
     """Return a judge's name for a table: its model, with any details dimmed on the lines below.
 
     The details tell a model's cells apart. They are the mode and the parts of the variant.

@@ -38,8 +38,8 @@ class PromptChunk(NamedTuple):
     slots: Slots
 
 
-class _PromptChunkGroup(NamedTuple):
-    """A chunk group holds pieces of several prompts, whose attention is computed in one batch.
+class _BatchedAttentionInputs(NamedTuple):
+    """These tensors hold pieces of several prompts, whose attention is computed in one batch.
 
     The pieces (chunks) have the same number of query tokens, and numbers of keys within a factor of
     two, so that little padding is needed.
@@ -67,7 +67,7 @@ class PackedBatch:
         self._positions = np.concatenate([np.arange(len(s) - len(t), len(s)) for t, s in chunks])
         self._written = np.concatenate([slots[-len(tokens) :] for tokens, slots in chunks])
         self._slots_needed = int(self._written.max()) + 1
-        self._groups: dict[tuple[torch.device, int | None], list[_PromptChunkGroup]] = {}
+        self._groups: dict[tuple[torch.device, int | None], list[_BatchedAttentionInputs]] = {}
 
     def inputs(self, device: torch.device) -> dict[str, Any]:
         """Return the keyword arguments for the network's forward pass."""
@@ -116,7 +116,7 @@ class PackedBatch:
             kept = self._cache[layer] = larger
         return kept.index_copy_(0, torch.as_tensor(self._written, device=new.device), new)
 
-    def _grouped(self, query: torch.Tensor, window: int | None) -> list[_PromptChunkGroup]:
+    def _grouped(self, query: torch.Tensor, window: int | None) -> list[_BatchedAttentionInputs]:
         if (device := query.device, window) not in self._groups:
             alike: dict[tuple[int, int], list[int]] = defaultdict(list)
             for n, (tokens, slots) in enumerate(self._chunks):
@@ -128,7 +128,7 @@ class PackedBatch:
 
     def _group(
         self, members: list[int], query: torch.Tensor, window: int | None
-    ) -> _PromptChunkGroup:
+    ) -> _BatchedAttentionInputs:
         chunks, device = [self._chunks[n] for n in members], query.device
         rows = np.array([self.ends[n] for n in members])[:, None]
         rows = rows + np.arange(1 - len(chunks[0].tokens), 1)
@@ -144,7 +144,7 @@ class PackedBatch:
             seen = (others <= own) & (others > own - (window or width))
             mask = query.new_zeros(seen.shape).masked_fill_(~seen, -torch.inf)
             runs.append((torch.tensor(run, device=device), mask))
-        return _PromptChunkGroup(torch.tensor(slots, device=device), runs)
+        return _BatchedAttentionInputs(torch.tensor(slots, device=device), runs)
 
 
 def _select_rows(rows: torch.Tensor, which: torch.Tensor) -> torch.Tensor:

@@ -16,7 +16,7 @@ from evalcluster.engines.hf.packed.scheduler import ActiveSequence, SequenceSche
 from evalcluster.engines.hf.padded import (
     NETWORK_THREAD,
     GumbelSampler,
-    PaddedNetwork,
+    PaddedBatchRunner,
     checked_logits,
 )
 from evalcluster.models.tokenizer import ClassifierInput, Tokens
@@ -55,8 +55,8 @@ def can_pack(network: Any) -> bool:
     )
 
 
-class PackedNetwork(PaddedNetwork):
-    """A packed network runs a Transformers model with continuous batching and a prefix cache.
+class PackedBatchRunner(PaddedBatchRunner):
+    """This class runs a Transformers model with continuous batching and a prefix cache.
 
     The prompts of a batch are joined in one row, with no padding. Only requests for attention
     weights use the padded batches of the base class.

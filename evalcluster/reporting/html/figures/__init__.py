@@ -2,7 +2,7 @@
 
 from evalcluster.reporting.html.figures import curves, judges
 from evalcluster.reporting.html.figures.base import ReportFigure
-from evalcluster.reporting.html.view import BenchmarkView
+from evalcluster.reporting.html.view import BenchmarkReportView
 
 _IN_PAGE_ORDER = (
     judges.ranking,
@@ -19,5 +19,5 @@ _IN_PAGE_ORDER = (
 )
 
 
-def benchmark_figures(view: BenchmarkView) -> list[ReportFigure]:
+def benchmark_figures(view: BenchmarkReportView) -> list[ReportFigure]:
     return [figure for draw in _IN_PAGE_ORDER for figure in draw(view)]

@@ -10,9 +10,9 @@ from evalcluster.metrics.registry import METRIC_SPECS
 from evalcluster.metrics.rows import ALL_ITEMS, MetricRow, SliceKey
 from evalcluster.reporting.formatting import for_sentence
 from evalcluster.reporting.html import charts
-from evalcluster.reporting.html.charts import MOST_SERIES, LinePoint
+from evalcluster.reporting.html.charts import MOST_SERIES, LineChartPoint
 from evalcluster.reporting.html.figures.base import ReportFigure
-from evalcluster.reporting.html.view import BenchmarkView
+from evalcluster.reporting.html.view import BenchmarkReportView
 
 _MOST_ATTENTION_FIGURES = 6
 _MOST_CASCADES = 2
@@ -26,7 +26,7 @@ _ATTENTION_CURVES = {
 }
 
 
-def attention(view: BenchmarkView) -> Iterator[ReportFigure]:
+def attention(view: BenchmarkReportView) -> Iterator[ReportFigure]:
     """Yield a chart for each judge of how much attention each layer pays to the passage and answer.
 
     Only cells in the mode `attention` have these data, and only the few that rank highest are
@@ -51,7 +51,7 @@ def attention(view: BenchmarkView) -> Iterator[ReportFigure]:
         yield ReportFigure(f"attention_{number}", title, caption, chart)
 
 
-def best_of_n(view: BenchmarkView) -> Iterator[ReportFigure]:
+def best_of_n(view: BenchmarkReportView) -> Iterator[ReportFigure]:
     """Yield a chart of the mean label of the response that each judge picks from N, as N grows."""
     recoveries = _values(view.finished, "recovery")
     if not recoveries:
@@ -76,9 +76,9 @@ def best_of_n(view: BenchmarkView) -> Iterator[ReportFigure]:
     )
 
 
-def calibration(view: BenchmarkView) -> Iterator[ReportFigure]:
+def calibration(view: BenchmarkReportView) -> Iterator[ReportFigure]:
     """Yield a chart of accuracy against confidence, for the top few judges with probabilities."""
-    series: dict[str, list[LinePoint]] = {}
+    series: dict[str, list[LineChartPoint]] = {}
     for result in view.ranked:
         confidence = result.curve("calibration_confidence")
         points = [
@@ -90,7 +90,7 @@ def calibration(view: BenchmarkView) -> Iterator[ReportFigure]:
             series[str(view.name(result))] = points
     if shown := dict(list(series.items())[:_MOST_CALIBRATION_CURVES]):
         least = min(50, *(point.x for points in shown.values() for point in points))
-        guide = {"perfect calibration": [LinePoint(least, least), LinePoint(100, 100)]}
+        guide = {"perfect calibration": [LineChartPoint(least, least), LineChartPoint(100, 100)]}
         yield ReportFigure(
             "calibration",
             "Calibration",
@@ -100,7 +100,7 @@ def calibration(view: BenchmarkView) -> Iterator[ReportFigure]:
         )
 
 
-def cost(view: BenchmarkView) -> Iterator[ReportFigure]:
+def cost(view: BenchmarkReportView) -> Iterator[ReportFigure]:
     """Yield a chart of each judge's headline metric against its cost in dollars or in seconds.
 
     Dollars are used unless fewer judges have a price than have a measured time. Nothing is yielded
@@ -142,7 +142,7 @@ def cost(view: BenchmarkView) -> Iterator[ReportFigure]:
 
 def _cascades(
     panel_metrics: Sequence[MetricRow], cost_metric: str, scale: float
-) -> dict[str, list[LinePoint]]:
+) -> dict[str, list[LineChartPoint]]:
     """Return the lines of accuracy against cost of the best few cascades, by their legend text.
 
     In a cascade, a cheap judge passes the items that it is least sure of to a strong judge.
@@ -157,7 +157,9 @@ def _cascades(
     for key, curve in curves.items():
         spent, accuracy = curve.get(f"cascade_{cost_metric}"), curve["cascade_accuracy"]
         if spent and spent[0] < (strong_cost := spent[-1] - spent[0]):
-            line = [LinePoint(scale * x, 100 * y) for x, y in zip(spent, accuracy, strict=True)]
+            line = [
+                LineChartPoint(scale * x, 100 * y) for x, y in zip(spent, accuracy, strict=True)
+            ]
             at_half_cost = np.interp(strong_cost / 2, spent, accuracy)
             found.append((-at_half_cost, ", then ".join(key.values), line))
     return {title: line for _, title, line in sorted(found)[:_MOST_CASCADES]}
@@ -168,11 +170,11 @@ def _values(results: Sequence[CellResult], metric: str) -> dict[CellResult, floa
     return {result: estimate.value for result in results if (estimate := result.defined(metric))}
 
 
-def _point(x: float, estimate: EstimateWithInterval, scale: float) -> LinePoint:
-    return LinePoint(x, scale * estimate.value, scale * estimate.low, scale * estimate.high)
+def _point(x: float, estimate: EstimateWithInterval, scale: float) -> LineChartPoint:
+    return LineChartPoint(x, scale * estimate.value, scale * estimate.low, scale * estimate.high)
 
 
-def _points(curve: Mapping[float, EstimateWithInterval], scale: float = 1) -> list[LinePoint]:
+def _points(curve: Mapping[float, EstimateWithInterval], scale: float = 1) -> list[LineChartPoint]:
     return [_point(x, estimate, scale) for x, estimate in curve.items()]
 
 

@@ -14,7 +14,7 @@ from evalcluster.reporting.formatting import CHANGE_METRICS
 from evalcluster.reporting.html import charts
 from evalcluster.reporting.html.charts import MOST_SERIES, SvgChart
 from evalcluster.reporting.html.figures.base import ReportFigure, ScaledEstimate, scaled
-from evalcluster.reporting.html.view import BenchmarkView
+from evalcluster.reporting.html.view import BenchmarkReportView
 
 _MOST_SLICES = 16
 _ASYMMETRY_METRICS = (
@@ -28,7 +28,7 @@ _ASYMMETRY_METRICS = (
 _HeatmapBoxes = dict[tuple[CellKey, str], tuple[float, str]]
 
 
-def overview(views: Sequence[BenchmarkView]) -> Iterator[ReportFigure]:
+def overview(views: Sequence[BenchmarkReportView]) -> Iterator[ReportFigure]:
     """Yield a heatmap of each model's headline metric on each benchmark, taken from its best cell.
 
     Nothing is yielded for fewer than two benchmarks or three models.
@@ -56,7 +56,7 @@ def overview(views: Sequence[BenchmarkView]) -> Iterator[ReportFigure]:
     )
 
 
-def ranking(view: BenchmarkView) -> Iterator[ReportFigure]:
+def ranking(view: BenchmarkReportView) -> Iterator[ReportFigure]:
     """Yield a dot plot of each judge's headline metric, with the best judge at the top.
 
     Reference lines mark the best baseline and the raters' agreement with each other, if known.
@@ -94,7 +94,7 @@ def ranking(view: BenchmarkView) -> Iterator[ReportFigure]:
     )
 
 
-def asymmetry(view: BenchmarkView) -> Iterator[ReportFigure]:
+def asymmetry(view: BenchmarkReportView) -> Iterator[ReportFigure]:
     """Yield a figure of how well each model answers, and how well it judges its own answers."""
     if view.cell.family != "self_eval" or not view.ranked:
         return
@@ -111,7 +111,7 @@ def asymmetry(view: BenchmarkView) -> Iterator[ReportFigure]:
     )
 
 
-def changes(view: BenchmarkView) -> Iterator[ReportFigure]:
+def changes(view: BenchmarkReportView) -> Iterator[ReportFigure]:
     """Yield a dot plot of each fine-tuned model's metrics minus those of its base model."""
     tuned = [result for result in view.section.cells if result.estimates().keys() & CHANGE_METRICS]
     series = {
@@ -127,7 +127,7 @@ def changes(view: BenchmarkView) -> Iterator[ReportFigure]:
         )
 
 
-def slices(view: BenchmarkView) -> Iterator[ReportFigure]:
+def slices(view: BenchmarkReportView) -> Iterator[ReportFigure]:
     """Yield a heatmap of each judge's headline metric on each slice, other than slices by language.
 
     If there are too many slices to show, those on which the best judge scores lowest are kept.
@@ -152,7 +152,7 @@ def slices(view: BenchmarkView) -> Iterator[ReportFigure]:
     yield ReportFigure("slices", "By slice", caption, _heatmap(view, boxes, darkest=0.4))
 
 
-def probes(view: BenchmarkView) -> Iterator[ReportFigure]:
+def probes(view: BenchmarkReportView) -> Iterator[ReportFigure]:
     """Yield a heatmap of how much each probe changes each judge's opinion of a response.
 
     The change is in the response's chance of winning or passing, or else in its score.
@@ -179,7 +179,7 @@ def probes(view: BenchmarkView) -> Iterator[ReportFigure]:
     )
 
 
-def languages(view: BenchmarkView) -> Iterator[ReportFigure]:
+def languages(view: BenchmarkReportView) -> Iterator[ReportFigure]:
     """Yield a chart of each judge's headline metric in each language, minus the source language's.
 
     The source language is English by default. The chart is a dot plot for a few languages, and a
@@ -214,7 +214,7 @@ def languages(view: BenchmarkView) -> Iterator[ReportFigure]:
     yield ReportFigure("languages", "In other languages", caption, chart)
 
 
-def modes(view: BenchmarkView) -> Iterator[ReportFigure]:
+def modes(view: BenchmarkReportView) -> Iterator[ReportFigure]:
     """Yield a dot plot of pairwise against pointwise accuracy, for models run in both modes."""
     if view.cell.family != "pairwise":
         return
@@ -237,7 +237,7 @@ def modes(view: BenchmarkView) -> Iterator[ReportFigure]:
         )
 
 
-def _heatmap(view: BenchmarkView, boxes: _HeatmapBoxes, darkest: float) -> SvgChart:
+def _heatmap(view: BenchmarkReportView, boxes: _HeatmapBoxes, darkest: float) -> SvgChart:
     """Draw a heatmap with a row for each judge, in which colour shows a value's sign and size.
 
     `boxes` maps (cell key, column name) to a box's value and text. A value at least `darkest` away
