@@ -110,8 +110,7 @@ def may_leak_label(item: Item, other: Item) -> bool:
 def group_with_parallels(
     items: Sequence[Item], key: Callable[[Item], Hashable]
 ) -> list[list[Item]]:
-    """Split the items into lists, keeping together those with the same `key(item)` or
-    `parallel_id`.
+    """Split the items into lists, joining those with the same `key(item)` or `parallel_id`.
 
     Versions of one item, such as its translations, share a `parallel_id`. Both links are followed
     transitively. The lists are in the order in which their first items appear.

@@ -25,8 +25,7 @@ _ROUNDING = 1e-9
 
 @dataclass(frozen=True, kw_only=True)
 class BestOfNOutcomes:
-    """These outcomes compare the judge's pick from each candidate set with the best and a random
-    pick.
+    """These outcomes compare a judge's pick in each candidate set with the best and a random pick.
 
     `pick`, `best` and `random` hold the expected numeric label (a rating, or 1 for a pass) of the
     candidate that is chosen in each way. The arrays have an entry for each judgment row, but only

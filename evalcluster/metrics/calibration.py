@@ -1,5 +1,4 @@
-"""The calibration curve shows whether verdicts given with 80% confidence are right 80% of the
-time."""
+"""The calibration curve shows how often a judge is right at each level of its confidence."""
 
 from collections.abc import Iterator
 

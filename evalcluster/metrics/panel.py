@@ -60,8 +60,7 @@ class JudgePanel:
         self.sample = frame.sample
 
     def between(self, a: int, b: int) -> dict[str, Statistic]:
-        """Return how well the judges at indices `a` and `b` agree, and how their errors
-        correlate."""
+        """Return the agreement of the panel's judges `a` and `b`, and their errors' correlation."""
         sample = self.sample
         if self._family == "ratings":
             x, y = (_standardised(self._members[n].numbers("score"), self.rows) for n in (a, b))
@@ -195,10 +194,9 @@ class JudgePanel:
         return np.where(self.rows, scores.mean(axis=0).filled(np.nan), np.nan)
 
     def _gain_in_pearson(self, member: JudgmentFrame) -> Statistic:
-        """Return how much better the judges' mean score correlates with the labels than one
-        judge's.
+        """Return the gain in correlation with the labels from averaging the judges' scores.
 
-        Both correlations use only the rows for which that judge, `member`, gave a score.
+        The gain is over the one judge `member`, and uses only the rows for which it gave a score.
         """
         rows, scores = self._scored & member.parsed, (self._mean_score, member.numbers("score"))
         together, alone = (
@@ -236,8 +234,7 @@ class JudgePanel:
         return np.asarray(probabilities[-1] - probabilities[-2])
 
     def _by_item(self, values: Floats) -> Floats:
-        """Replace each row's value with the mean over its item's rows, such as a pair's two
-        orders."""
+        """Replace each row's value with the mean over its item's rows (a pair's two orders)."""
         means = np.bincount(self._item_of, values) / np.bincount(self._item_of)
         return np.asarray(means[self._item_of])
 

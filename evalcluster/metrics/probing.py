@@ -59,8 +59,7 @@ class ProbeEffect:
         }
 
     def detection(self, among: Mask) -> dict[str, Statistic]:
-        """Return how often the judge prefers an intact response to one that the probe made
-        worse."""
+        """Return how often the judge prefers an intact response to one that the probe damaged."""
         pairs = (self.after.text("changed") != "").any()
         noticed, counted = (
             detection.of_pairs(self.after)
@@ -70,11 +69,11 @@ class ProbeEffect:
         return {"detection_rate": self.after.sample.mean(noticed, counted & among)}
 
     def over_control(self, control: JudgmentFrame) -> dict[str, Statistic]:
-        """Return how much more this probe moves the judge than a control probe does.
+        """Return how much more this probe moves the judge than a trivial change of whitespace does.
 
-        `control` holds the judgments of the same responses under the control probe. The result has
-        the differences in `flip_rate`, the share of verdicts that change, and in `shift`, the move
-        in the probed response's favour.
+        `control` holds the judgments of the same responses after that trivial change. The result
+        has the differences in `flip_rate`, the share of verdicts that change, and in `shift`, the
+        move in the probed response's favour.
         """
         matched = self.after.matched(control, (*ITEM_AND_ORDER_KEY, "changed"))
         matched.sample = self.after.sample

@@ -43,8 +43,10 @@ class SliceKey:
 
     @property
     def value(self) -> str:
-        """Return the key's values as text: `ko`, `a+b` (two judges or raters) or `a>b`
-        (cascade)."""
+        """Return the key's values as one text.
+
+        Examples are `ko` for a language, `a+b` for two judges or raters, and `a>b` for a cascade.
+        """
         return (">" if self.name == "cascade" else "+").join(self.values)
 
     def __str__(self) -> str:

@@ -138,8 +138,7 @@ def _rule_statistics(
 def _outcome(
     numeric_labels: Floats, beats: Floats, seeding: Indices, selector: TournamentRule
 ) -> list[Floats]:
-    """Play one tournament in each candidate set, among the candidates that `seeding` lists in
-    order.
+    """Play one tournament in each candidate set, with the entrants that `seeding` lists in order.
 
     Return five arrays with a value for each set: the winner's expected label, the best label, the
     mean label, the chance that the winner has the best label, and the chance that a random entrant

@@ -25,7 +25,7 @@ class TransformersEngineArguments:
 
     #: A forward pass has at most this many tokens. In a padded batch, reply budgets count too.
     batch_tokens: PositiveInt | None = None
-    #: A packed network caches the keys and values of this many tokens.
+    #: With packed batches, the keys and values of this many tokens are cached.
     cache_tokens: PositiveInt | None = None
     #: Naming an attention implementation turns packing off, so that batches are padded.
     attn_implementation: str | None = None

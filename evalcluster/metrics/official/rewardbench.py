@@ -81,8 +81,7 @@ def _in_both_orders(rows: JudgmentFrame) -> Mask:
 
 
 def _ties(rows: JudgmentFrame) -> Statistic:
-    """Return the score on RewardBench 2's subset Ties, whose prompts can have several right
-    answers.
+    """Return the score on RewardBench 2's subset Ties, where a prompt has several right answers.
 
     The score rewards ranking every right answer above every wrong one, by a gap that is wider than
     the spread of the right answers' scores. Item ids look like Ties/tied:N/... or Ties/ref:N/...,

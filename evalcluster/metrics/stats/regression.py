@@ -18,10 +18,11 @@ def estimates(
 
     Each array has a value for each judge, or NaN if it is unknown. `target` is the headline metric
     in the target language. The predictors are `judging`, that metric in the source language
-    (usually English), and `ability`, the model's general ability in the target language.
+    (usually English), and `ability`, the model's score on a proficiency test in the target
+    language.
 
-    Each predictor that is known for at least eight judges gets the R squared of a linear fit. If
-    eight judges have both, both fits use only such judges, and the difference in R squared is given
+    Each predictor that is known for at least eight judges gets the R squared of a linear fit. If at
+    least eight have both, both fits use only those judges, and the difference in R squared is given
     too.
     """
     sample = GroupBootstrap(np.arange(len(target)), seed)

@@ -1,4 +1,4 @@
-"""This module reads and writes an MLflow experiment, and never lets MLflow fail a sweep.
+"""This module reads and writes an MLflow experiment, and stops its errors from ending a sweep.
 
 MLflow takes seconds to import, so it is imported only once an experiment is opened.
 """
@@ -41,7 +41,11 @@ class MlflowRunSpec:
 
 
 class MlflowExperiment:
-    """An experiment is the place in MLflow that runs are logged to. Use it inside `guarded`."""
+    """This class connects to one MLflow experiment, and finds, creates and updates its runs.
+
+    Call its methods inside `with experiment.guarded():`, so that MLflow's errors are recorded and
+    not raised.
+    """
 
     def __init__(self, settings: MlflowSettings) -> None:
         self.uri = settings.uri or os.environ.get("MLFLOW_TRACKING_URI") or DEFAULT_URI
@@ -53,7 +57,11 @@ class MlflowExperiment:
 
     @contextmanager
     def guarded(self) -> Iterator[None]:
-        """Record any exception in `problem` and in the log, and do not raise it."""
+        """Catch any exception in the `with` block, so that an MLflow failure stops nothing else.
+
+        The exception is logged, and described in `self.problem`. The block also runs with short
+        HTTP timeouts and few retries, unless the user has set those.
+        """
         try:
             with environment({k: v for k, v in _HTTP_LIMITS.items() if k not in os.environ}):
                 yield
@@ -62,7 +70,7 @@ class MlflowExperiment:
             self.problem = describe(error)
 
     def open(self) -> None:
-        """Connect to the store, and create the store and the experiment if they are new."""
+        """Connect to MLflow's tracking store, creating it and the experiment if necessary."""
         from mlflow import MlflowClient
 
         with _creation_lock(self.uri):
@@ -80,7 +88,11 @@ class MlflowExperiment:
                 return
 
     def ensure_run(self, run: Run | None, spec: MlflowRunSpec, more_tags: dict[str, str]) -> Run:
-        """Return the run, after creating it or any params that an earlier try left out."""
+        """Return `run`, or if it is None, a new MLflow run made from `spec` and `more_tags`.
+
+        In either case, log any of the spec's params that the run lacks, since an earlier attempt
+        may have been interrupted after it created the run.
+        """
         from mlflow.entities import Param
 
         run = run or self.client.create_run(self.id, tags=spec.tags | more_tags, run_name=spec.name)
@@ -108,7 +120,10 @@ class MlflowExperiment:
 
 
 def _creation_lock(uri: str) -> AbstractContextManager[object]:
-    """Return a lock for a SQLite store, whose tables several sweeps might all try to create."""
+    """Return a file lock for an MLflow SQLite database, or a no-op for any other tracking URI.
+
+    The lock stops sweeps that start together from all trying to create the database's tables.
+    """
     from filelock import FileLock
 
     if not uri.startswith("sqlite:///"):

@@ -24,7 +24,11 @@ class TrainingLossLogger:
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        """Mark the run as running, and as failed or killed if the training ends early."""
+        """Mark the MLflow run as running, for a `with` block that trains the model.
+
+        If the block raises a ModelError, the run is marked as failed. After any other exception,
+        such as Ctrl-C, it is marked as killed.
+        """
         with self._mlflow.guarded():
             self._open()
             self._mlflow.client.update_run(self._run.info.run_id, status="RUNNING")
@@ -40,7 +44,7 @@ class TrainingLossLogger:
             raise
 
     def add(self, step: TrainingStepEvent) -> None:
-        """Take note of a step's loss. Losses are logged together, every few seconds."""
+        """Buffer a training step's loss. The buffer is sent to MLflow every few seconds."""
         self._waiting.append(step)
         if not self._mlflow.problem and time.monotonic() >= self._due:
             with self._mlflow.guarded():
@@ -48,7 +52,11 @@ class TrainingLossLogger:
             self._waiting, self._due = [], time.monotonic() + SECONDS_BETWEEN_LOGS
 
     def finish(self, losses: Iterable[float], failure: str | None = None) -> None:
-        """Log any losses that MLflow lacks, and end the run."""
+        """Log the losses that MLflow does not have yet, and mark the run as finished or failed.
+
+        `losses` has the loss of each step from step 1 on, and `failure` is the reason for a
+        failure.
+        """
         with self._mlflow.guarded():
             self._open()
             self._log([*self._waiting, *map(TrainingStepEvent._make, enumerate(losses, 1))])
@@ -63,14 +71,20 @@ class TrainingLossLogger:
         self._logged = {point.step for point in history}
 
     def _log(self, steps: Iterable[TrainingStepEvent]) -> None:
-        """Log each step once, though a resumed training repeats the steps after its checkpoint."""
+        """Send MLflow the losses of those steps that it does not have yet.
+
+        A resumed training repeats the steps since its checkpoint, which must not be logged twice.
+        """
         new = {number: loss for number, loss in steps if number not in self._logged}
         self._mlflow.log(self._run, [("loss", loss, number) for number, loss in new.items()])
         self._logged.update(new)
 
 
 def log_trained_models(settings: MlflowSettings, store: Store) -> None:
-    """Log whatever MLflow lacks of the finished trainings in a store."""
+    """Bring MLflow up to date with every model whose training has finished in this `output_dir`.
+
+    Each model gets an MLflow run if it has none, and any of its losses that were not logged.
+    """
     for folder in sorted((store.output_dir / MODELS_FOLDER).glob("[!.]*")):
         if record := read_training_record(folder):
             TrainingLossLogger(settings, record, store).finish(record.losses)

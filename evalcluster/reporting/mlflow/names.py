@@ -1,4 +1,7 @@
-"""This module fits names and values to MLflow's limits, and keeps different ones distinct."""
+"""This module makes names and values fit MLflow's limits on length and on characters.
+
+A text that has to be changed gets a hash of the original, so that different texts stay different.
+"""
 
 import json
 import re
@@ -15,7 +18,11 @@ _JUDGE_SEPARATORS = {"judges": "+", "cascade": ">"}
 
 
 def safe_name(*parts: str) -> str:
-    """Join parts with slashes, and add their hash if a character had to be replaced or cut."""
+    """Join the parts with slashes, into a name that MLflow accepts for a metric, param or tag.
+
+    Forbidden characters become "_", and a name that is too long is cut. A name that was changed
+    ends in a hash of the original parts, so that different names stay different.
+    """
     safe = [re.sub(r"[^\w. -]|^\.", "_", part) or "_" for part in parts]
     name = "/".join(safe)
     if tuple(safe) == parts and len(name) <= _LONGEST_NAME:
@@ -24,7 +31,11 @@ def safe_name(*parts: str) -> str:
 
 
 def safe_value(value: Any) -> str:
-    """Return a value as text. A text that is too long is cut, and ends in its hash."""
+    """Return a value as text that is short enough for an MLflow param or tag.
+
+    Anything but a string becomes JSON. A text that is too long is cut, and ends in a hash of the
+    whole text, so that different values stay different.
+    """
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
     if len(text) > _LONGEST_VALUE:
         return f"{text[: _LONGEST_VALUE - 11]}...{digest(text)[:8]}"
@@ -45,10 +56,12 @@ def flat_values(settings: Mapping[str, Any], prefix: str = "") -> dict[str, str]
 def metric_values(
     rows: Iterable[MetricRow], prefix: tuple[str, ...] = ()
 ) -> Iterator[tuple[str, float]]:
-    """Yield the MLflow name and the value of each defined metric, with its interval and its count.
+    """Yield (MLflow metric name, value) for each row whose metric has a value.
 
-    The names look like `accuracy`, `interval/accuracy/low`, `n/accuracy`, `slice/hops/2/f1` and
-    `curve/regret/4`. The parts of `prefix` come before them.
+    A metric over all items is named like `accuracy`, and also gives `interval/accuracy/low`,
+    `interval/accuracy/high` and the sample size `n/accuracy`. F1 on the slice hops=2 is
+    `slice/hops/2/f1`, and the point of the regret curve at x=4 is `curve/regret/4`. The parts of
+    `prefix` go in front of every name.
     """
     for row in rows:
         metric, estimate = row.metric, EstimateWithInterval.of(row.estimate)
@@ -68,13 +81,16 @@ def metric_values(
 def panel_metric_values(
     rows: Iterable[tuple[JudgePanelKey, MetricRow]],
 ) -> Iterator[tuple[str, float]]:
-    """Yield the metrics of panels of judges. Each name starts with the benchmark and the modes."""
+    """Yield (MLflow metric name, value) for the metrics that involve several judges.
+
+    An example is their agreement. Each name starts with the benchmark and the judges' modes.
+    """
     for panel, row in rows:
         yield from metric_values([row], prefix=(panel.benchmark, *panel.modes))
 
 
 def _slice_parts(key: SliceKey) -> list[str]:
-    """Return the parts of an MLflow name that stand for a slice."""
+    """Return the path segments for a slice in an MLflow metric name, such as ["language", "ko"]."""
     if separator := _JUDGE_SEPARATORS.get(key.name):
         # A separator within a judge's own name also starts a part, as in names already logged.
         return [key.name, *(part for judge in key.values for part in judge.split(separator))]

@@ -15,7 +15,10 @@ from evalcluster.store.store import Store
 def run_specs(
     sweep: SweepRecord, manifest: RunManifest, store: Store
 ) -> tuple[MlflowRunSpec, list[MlflowRunSpec]]:
-    """Return the spec of a sweep's parent run, and that of a child run for each cell."""
+    """Return the name, tags and params for each of a sweep's MLflow runs.
+
+    The sweep has one parent run, and a child run for each cell.
+    """
     analysis = sweep.analysis
     cells = [_spec(cell.name, _cell_tags(cell), cell.parameters) for cell in sweep.cells]
     across = {
@@ -39,7 +42,7 @@ def run_specs(
 
 
 def training_spec(record: TrainingRecord, store: Store) -> MlflowRunSpec:
-    """Return the spec of the run that holds a trained model's settings and losses."""
+    """Return the name, tags and params of the MLflow run that records one model's training."""
     tags = {TRAINING_TAG: digest(store.id, record.name, record.key), "model": record.name}
     tags["output_dir"] = str(store.output_dir.resolve())
     return _spec(f"{record.name}/training", tags, {"recipe": record.recipe, **record.settings})

@@ -1,4 +1,4 @@
-"""This module follows a sweep, and turns its progress and results into steps for MLflow."""
+"""This module listens to a running sweep, and has its progress and results logged to MLflow."""
 
 import shlex
 import time
@@ -29,7 +29,11 @@ from evalcluster.store.store import Store
 
 
 class MlflowTracker(RunProgressListener):
-    """A tracker keeps MLflow up to date with one sweep. Only `finish` and `abandon` wait for it."""
+    """A tracker logs one sweep's progress, metrics and files to MLflow.
+
+    It hands each update to a worker. If that worker is a separate process, only `finish`, `abandon`
+    and `viewer` wait for the updates to be written.
+    """
 
     def __init__(
         self,
@@ -54,7 +58,10 @@ class MlflowTracker(RunProgressListener):
 
     @property
     def viewer(self) -> str:
-        """Return how to open the sweep's runs, since MLflow's UI opens on a page of traces."""
+        """Return a URL, or a command and a URL, with which the user can see the sweep in MLflow.
+
+        The URL leads straight to the experiment's runs, since the UI would open on its traces.
+        """
         experiment_id = self._worker.status(wait=True).experiment_id
         page = f"#/experiments/{experiment_id}/runs?workflowType=machine_learning"
         if self._uri.startswith("http"):
@@ -65,7 +72,11 @@ class MlflowTracker(RunProgressListener):
         return f"run `{shlex.join(command)}`, and open\n  http://127.0.0.1:5000/{page}"
 
     def start(self, on_problem: Callable[[str], None]) -> None:
-        """Open the sweep's runs. `on_problem` is called once if MLflow fails while calls run."""
+        """Find or create the MLflow runs of the sweep and its cells.
+
+        If MLflow fails while the sweep's model calls are running, `on_problem` is called once, with
+        a description of the failure.
+        """
         self._on_problem = on_problem
         self._worker.submit(MlflowWriterCall(MlflowSweepWriter.open_runs))
         self._report_problem()
@@ -87,7 +98,10 @@ class MlflowTracker(RunProgressListener):
             self._ended_jobs[cell].update(counts)
 
     def log_metrics(self, results: SweepResult) -> None:
-        """Log the sweep's metrics, even after a failure, since a server may have come back."""
+        """Log the sweep's final metrics to MLflow, and end each cell's MLflow run.
+
+        This is tried even if MLflow failed earlier in the sweep, since its server may be back.
+        """
         cells = {
             result.cell.name: MlflowCellMetrics(
                 dict(metric_values(result.metrics)), result.failure and safe_value(result.failure)
@@ -102,7 +116,10 @@ class MlflowTracker(RunProgressListener):
         self._worker.submit(MlflowWriterCall(call, is_retry=True))
 
     def finish(self, results: SweepResult, folder: Path) -> None:
-        """Log the files in the sweep's folder and end its parent run, after `log_metrics`."""
+        """Upload the config, metrics, comparisons and report in `folder`, and end the MLflow run.
+
+        That is the sweep's own run, the parent of its cells' runs. Call `log_metrics` first.
+        """
         names = (CONFIG_FILE, METRICS_FILE, COMPARISONS_FILE, REPORT_FILE)
         files: dict[Path, str | None] = {folder / name: None for name in names}
         files |= dict.fromkeys(sorted((folder / FIGURES_FOLDER).glob("*.svg")), FIGURES_FOLDER)
@@ -119,7 +136,10 @@ class MlflowTracker(RunProgressListener):
         self._worker.status(wait=True)
 
     def _log_progress(self) -> None:
-        """Log this command's counts of calls, for each cell that a running job has worked on."""
+        """Log to MLflow the counts of model calls so far, for each cell that is being worked on.
+
+        The counts cover every model that the cell has used since this process began the sweep.
+        """
         totals: CallCounts = {}
         for job in self._running_jobs.values():
             for cell, counts in job.items():

@@ -1,8 +1,9 @@
-"""This module carries out a sweep's MLflow steps, in this process or in a process of their own.
+"""This module runs a sweep's MLflow operations, either in this process or in a child process.
 
-Importing MLflow and creating a SQLite store take as long as all the rest of a small run, and both
-hold Python's lock. The command line therefore gives that work to a second process. The Python API
-keeps it, since a session imports MLflow only once, and may have configured it.
+Importing MLflow and creating its SQLite database take as long as all the rest of a small run. Both
+hold the GIL, so a thread would not help, and the command line uses a child process. The Python API
+stays in the caller's process, since a Python session pays for the import only once, and the user
+may have configured MLflow there.
 """
 
 import gc
@@ -29,7 +30,10 @@ _SECONDS_TO_END_A_STEP = 20
 
 
 class MlflowWriterCall(NamedTuple):
-    """A step is one call to a sweep writer. The call must be picklable."""
+    """A step is one MLflow operation for a worker to run: a function of an MlflowSweepWriter.
+
+    The function must be picklable, since it may be sent to another process.
+    """
 
     call: Callable[[MlflowSweepWriter], None]
     #: A step is skipped after MLflow has failed, unless the step is a retry.
@@ -37,33 +41,39 @@ class MlflowWriterCall(NamedTuple):
 
 
 class MlflowStatus(NamedTuple):
-    """A status gives the experiment's id, and describes MLflow's failure if there was one."""
+    """This status holds the MLflow experiment's id, and a message if logging to MLflow failed."""
 
     experiment_id: str = ""
     problem: str | None = None
 
 
 class MlflowWorker(ABC):
-    """An MLflow worker carries out one sweep writer's steps in order, and never raises."""
+    """An MLflow worker runs one sweep's MLflow operations, called steps, in the order submitted.
+
+    It never raises MLflow's errors, but reports them through `status`.
+    """
 
     @abstractmethod
     def attach(self, writer: MlflowSweepWriter) -> None:
-        """Take the writer that the steps will be carried out on."""
+        """Set the writer that will be passed to every step that is submitted later."""
 
     @abstractmethod
     def submit(self, step: MlflowWriterCall) -> None:
-        """Carry out a step, now or after the earlier steps."""
+        """Run an MLflow operation, either at once or queued behind those submitted earlier."""
 
     @abstractmethod
     def status(self, wait: bool) -> MlflowStatus:
-        """Return the status after the steps that have ended, or wait for them all first."""
+        """Return the MLflow experiment's id, and any failure of the operations run so far.
+
+        If `wait` is true, first wait for all the submitted operations to finish.
+        """
 
     def close(self) -> None:  # noqa: B027 (optional)
-        """End whatever the worker started."""
+        """Release the worker's resources, such as a child process. By default there are none."""
 
 
 class InProcessMlflowWorker(MlflowWorker):
-    """This worker carries out each step at once, in the caller's thread."""
+    """This worker runs each MLflow operation as soon as it is submitted, in the caller's thread."""
 
     def attach(self, writer: MlflowSweepWriter) -> None:
         self._writer = writer
@@ -80,9 +90,10 @@ class InProcessMlflowWorker(MlflowWorker):
 
 
 class SubprocessMlflowWorker(MlflowWorker):
-    """This worker hands its steps to a child process, which starts importing MLflow at once.
+    """This worker sends MLflow operations to a child process, so that the sweep need not wait.
 
-    The child touches no store before its first step, and ends when this process closes or dies.
+    The child starts importing MLflow at once, but does not open the tracking store until its first
+    operation. It exits when `close` is called, or when the parent process dies.
     """
 
     def __init__(self) -> None:
@@ -118,7 +129,7 @@ class SubprocessMlflowWorker(MlflowWorker):
         return self._status
 
     def close(self) -> None:
-        """End the child process, and drop any steps that it has not begun."""
+        """End the child process, and drop any queued MLflow operations that it has not begun."""
         self._pipe.close()
         self._process.wait()
 
@@ -128,7 +139,11 @@ class SubprocessMlflowWorker(MlflowWorker):
 
 
 def serve() -> None:
-    """Work as the child of a `SubprocessMlflowWorker`, whose pipe is the standard input."""
+    """Run the main loop of the child process that a `SubprocessMlflowWorker` starts.
+
+    Standard input is a two-way pipe to the parent. The child reads a writer from it, and then
+    MLflow operations, and answers each operation with its status and anything that it printed.
+    """
     signal.signal(signal.SIGTERM, signal.SIG_IGN)  # A scheduler signals every process of a job.
     gc.set_threshold(100_000)  # Imports make many lasting objects, which each collection walks.
     pipe, messages, working = Connection(os.dup(0)), queue.SimpleQueue[bytes](), threading.Lock()
@@ -145,7 +160,11 @@ def serve() -> None:
 
 
 def _receive(pipe: Connection, messages: queue.SimpleQueue[bytes], working: threading.Lock) -> None:
-    """Queue messages, so that the sender never waits. End this process once the sender is gone."""
+    """Move messages from the pipe to a queue, so that the parent process never blocks on sending.
+
+    When the parent closes the pipe or dies, exit this process. First allow a short time for any
+    MLflow operation in progress, which holds the lock `working`, to finish.
+    """
     with suppress(EOFError, OSError):
         while True:
             messages.put(pipe.recv_bytes())

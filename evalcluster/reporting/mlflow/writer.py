@@ -16,14 +16,18 @@ if TYPE_CHECKING:
 
 
 class MlflowCellMetrics(NamedTuple):
-    """Cell metrics are one cell's values by their MLflow names, and why it failed if it did."""
+    """This record holds a cell's metrics by their MLflow names, and its error if it failed."""
 
     values: dict[str, float]
     failure: str | None
 
 
 class MlflowSweepWriter:
-    """A sweep writer makes every call to MLflow for one sweep. Its methods may raise."""
+    """A sweep writer creates and updates the MLflow runs of one sweep and of its cells.
+
+    Its methods let MLflow's exceptions through, so they are called by an MlflowWorker, which
+    catches them.
+    """
 
     def __init__(
         self, experiment: MlflowExperiment, parent: MlflowRunSpec, children: Sequence[MlflowRunSpec]
@@ -33,7 +37,10 @@ class MlflowSweepWriter:
         self._children: dict[str, Run] = {}
 
     def open_runs(self) -> None:
-        """Find the runs that an earlier command made for this sweep, and create the rest."""
+        """Find or create the sweep's parent MLflow run, and a child run for each cell.
+
+        Running the same sweep again therefore reuses its MLflow runs.
+        """
         mlflow = self.experiment
         mlflow.open()
         found = mlflow.runs_with(SWEEP_TAG, self._parent_spec.tags[SWEEP_TAG])
@@ -44,7 +51,7 @@ class MlflowSweepWriter:
             self._children[child.name] = mlflow.ensure_run(runs.get(child.name), child, nested)
 
     def mark_running(self, cells: Iterable[str]) -> None:
-        """Mark the parent run and the runs of some cells as running."""
+        """Mark the sweep's parent MLflow run, and the named cells' child runs, as running."""
         for run in (self._parent, *(self._children[cell] for cell in cells)):
             self.experiment.client.update_run(run.info.run_id, status="RUNNING")
 
@@ -56,7 +63,11 @@ class MlflowSweepWriter:
                 self.experiment.client.set_terminated(run.info.run_id, "KILLED")
 
     def log_progress(self, counts_by_cell: Mapping[str, Mapping[str, float]]) -> None:
-        """Log this command's counts of calls, added to those of the commands that it resumes."""
+        """Log each cell's counts of model calls to its MLflow run, as `progress/...` metrics.
+
+        The given counts cover only the current execution of the sweep. If it resumes an earlier
+        one, they are added to the totals that the MLflow run already had.
+        """
         for cell, counts in counts_by_cell.items():
             run = self._children[cell]
             totals = {
@@ -69,7 +80,11 @@ class MlflowSweepWriter:
     def log_metrics(
         self, cells: Mapping[str, MlflowCellMetrics], panels: Mapping[str, float]
     ) -> None:
-        """Log each cell's metrics and end its run, and log the metrics of panels of judges."""
+        """Log each cell's metrics to its MLflow run, and end that run.
+
+        `panels` holds the metrics of several judges together, such as their agreement, which go to
+        the sweep's parent run.
+        """
         self.open_runs()
         for name, cell in cells.items():
             self._log_changes(self._children[name], cell.values)
@@ -77,12 +92,19 @@ class MlflowSweepWriter:
         self._log_changes(self._parent, panels)
 
     def finish(self, files: Mapping[Path, str | None], failure: str | None) -> None:
-        """Give the parent run its files, each in the folder that it maps to, and end that run."""
+        """Upload files to the sweep's parent MLflow run, and mark that run as finished or failed.
+
+        `files` maps each local path to its folder among the run's artifacts, or to None for the
+        top.
+        """
         for file, folder in files.items():
             self.experiment.client.log_artifact(self._parent.info.run_id, file, folder)
         self.experiment.end(self._parent, failure)
 
     def _log_changes(self, run: Run, values: Mapping[str, float]) -> None:
-        """Log only the values that changed, or each rerun would add a point to every history."""
+        """Log only the metrics whose values differ from those that the MLflow run already has.
+
+        Otherwise, each rerun of a sweep would add a duplicate point to every metric's history.
+        """
         changed = values.items() - run.data.metrics.items()
         self.experiment.log(run, [(name, value, 0) for name, value in changed])
