@@ -18,7 +18,7 @@ from evalcluster.config.model import Model
 from evalcluster.config.schema import Config
 from evalcluster.errors import ModelError, UsageError
 from evalcluster.execution.executor import Executor
-from evalcluster.execution.pending import ModelJob, PendingWork
+from evalcluster.execution.pending import ModelStageJob, PendingWork
 from evalcluster.execution.replay import ItemCallReplayer, PendingCall
 from evalcluster.execution.selection import create_executor, select_executor
 from evalcluster.models.resolve import loads_checkpoint
@@ -91,7 +91,7 @@ def plan(config: Config) -> None:
             _print_prompts(console, cell, sweep)
 
 
-def _describe_job(job: ModelJob, executor: Executor) -> str:
+def _describe_job(job: ModelStageJob, executor: Executor) -> str:
     try:
         placement = executor.describe_placement(job)
     except ModelError as error:

@@ -24,7 +24,7 @@ from evalcluster.reporting.terminal.console import busy
 from evalcluster.reporting.terminal.progress import CallProgressDisplay, TrainingProgressDisplay
 from evalcluster.store.calls import CallStore
 from evalcluster.store.store import Store
-from evalcluster.training.closed_book import ClosedBookSweep
+from evalcluster.training.closed_book import ClosedBookQASweep
 from evalcluster.training.folder import TrainedModelFolder, TrainingStepEvent
 from evalcluster.training.job import TrainingJob, training_job
 
@@ -52,7 +52,7 @@ def train(
         raise UsageError("Training needs PEFT and Ray Train. Install evalcluster's train extra.")
     progress = CallProgressDisplay(console)
     with progress.live:
-        unanswered = runner.run(PendingWork(ClosedBookSweep(targets), call_store), [progress])
+        unanswered = runner.run(PendingWork(ClosedBookQASweep(targets), call_store), [progress])
 
     models, failures = {}, {}
     for target in targets:
@@ -82,7 +82,7 @@ def plan_training(
     Nothing is trained. A model that no earlier run has trained is added as a placeholder.
     """
     targets, models = _targets(sweep, executor, console), {}
-    for stage in PendingWork(ClosedBookSweep(targets), call_store).stages:
+    for stage in PendingWork(ClosedBookQASweep(targets), call_store).stages:
         for work in stage:
             console.print(f"For the negatives, {work.model.name} has {len(work.calls):,} calls.")
     for target in targets:
@@ -107,7 +107,7 @@ def wrong_answers(target: ModelToTrain, call_store: CallStore) -> Iterator[tuple
     The answers come from stored calls in which the model was not shown the question's passage. They
     serve as negative examples in training.
     """
-    closed_book = ClosedBookSweep([target])
+    closed_book = ClosedBookQASweep([target])
     for cell in closed_book.cells:
         for item in closed_book.items(cell):
             [row] = ItemCallReplayer(cell, item, call_store, optimistic=False).run()
@@ -132,7 +132,7 @@ def _awaited_model(target: ModelToTrain, call_store: CallStore) -> str | None:
 
     These calls produce and grade the wrong answers that serve as negative training examples.
     """
-    jobs = PendingWork(ClosedBookSweep([target]), call_store).jobs
+    jobs = PendingWork(ClosedBookQASweep([target]), call_store).jobs
     return jobs[0].model.name if jobs else None
 
 

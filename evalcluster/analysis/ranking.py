@@ -16,7 +16,7 @@ _POWER = 0.8
 _MOST_TIMES_MORE_ITEMS = 100
 
 
-class RunnerUp(NamedTuple):
+class LowerRankedCell(NamedTuple):
     """A runner-up is a ranked cell other than the best cell."""
 
     result: CellResult
@@ -38,15 +38,15 @@ class JudgeRanking:
     metric: str
     best: CellResult
     #: The runners-up are in order, from the highest to the lowest.
-    runners_up: list[RunnerUp]
+    runners_up: list[LowerRankedCell]
 
     @property
-    def unbeaten(self) -> list[RunnerUp]:
+    def unbeaten(self) -> list[LowerRankedCell]:
         """Return the runners-up that the best cell is not significantly better than."""
         return [runner_up for runner_up in self.runners_up if not runner_up.beaten]
 
     @property
-    def closest(self) -> RunnerUp:
+    def closest(self) -> LowerRankedCell:
         """Return the runner-up over which the best cell has the smallest lead.
 
         If some runners-up are not significantly worse than the best cell, only those are
@@ -57,7 +57,7 @@ class JudgeRanking:
             key=lambda one: one.comparison.estimate.value if one.comparison else inf,
         )
 
-    def items_to_confirm(self, runner_up: RunnerUp) -> float | None:
+    def items_to_confirm(self, runner_up: LowerRankedCell) -> float | None:
         """Return about how many more items would show that the best cell beats a runner-up.
 
         The count gives the significance test 80% power, assuming that the true lead equals the
@@ -92,7 +92,7 @@ def rank(results: Iterable[CellResult]) -> JudgeRanking | None:
     best = next((result for result in ordered if not _is_beaten(result, ordered)), ordered[0])
     comparisons = _headline_comparisons(best)
     runners_up = [
-        RunnerUp(one, comparisons.get(one.cell.key)) for one in ordered if one is not best
+        LowerRankedCell(one, comparisons.get(one.cell.key)) for one in ordered if one is not best
     ]
     return JudgeRanking(best.family.headline, best, runners_up)
 

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from evalcluster.config.model import Model
 from evalcluster.errors import ModelError, UsageError
-from evalcluster.execution.pending import ModelJob
+from evalcluster.execution.pending import ModelStageJob
 from evalcluster.execution.placement import ReplicaPoolSizing
 from evalcluster.models.resolve import loads_checkpoint
 from evalcluster.models.weights import fetch_weights
@@ -92,20 +92,20 @@ class Executor(ExitStack, ABC):
         return find_spec(name) is not None
 
     @abstractmethod
-    def place(self, job: ModelJob) -> ReplicaPoolSizing:
+    def place(self, job: ModelStageJob) -> ReplicaPoolSizing:
         """Return how many replicas the job would get now, with their resources and batch size.
 
         Raise ModelError if the model cannot fit on the available nodes.
         """
 
     @abstractmethod
-    def describe_placement(self, job: ModelJob) -> str:
+    def describe_placement(self, job: ModelStageJob) -> str:
         """Return where the job would run, such as "on 2 GPUs", without starting anything."""
 
     @abstractmethod
     def start(
         self,
-        job: ModelJob,
+        job: ModelStageJob,
         shape: ReplicaPoolSizing,
         cost_cap: float | None,
         call_store: CallStore,

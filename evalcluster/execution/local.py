@@ -21,7 +21,7 @@ from evalcluster.config.settings import ClusterSettings
 from evalcluster.engines.base import Engine, EngineTraits, engine_class, traits_of
 from evalcluster.errors import EngineCrashError, ModelError, describe, log_exception
 from evalcluster.execution.executor import Announcer, Executor, WorkerPool, prefetch_weights
-from evalcluster.execution.pending import CellsWithItems, ModelJob, PendingWork, WorkItem
+from evalcluster.execution.pending import CellsWithItems, ItemToJudge, ModelStageJob, PendingWork
 from evalcluster.execution.placement import NodeResources, ReplicaPoolSizing, shape_of
 from evalcluster.execution.runner import SweepRunner
 from evalcluster.execution.worker import CALLS_BY_CELL, EngineWorker
@@ -77,14 +77,14 @@ class LocalExecutor(Executor):
     def has_gpus(self) -> bool:
         return count_gpus() > 0
 
-    def place(self, job: ModelJob) -> ReplicaPoolSizing:
+    def place(self, job: ModelStageJob) -> ReplicaPoolSizing:
         traits = self._traits_of(job.model)
         machine = NodeResources(count_cpus(), count_gpus() if traits.uses_gpu else 0)
         model = replace(job.model, replicas=1)
         shape = shape_of(model, [machine], len(job.tasks), job.reply_budget, traits)
         return replace(shape, most_replicas=1)  # No other model may be loaded beside this one.
 
-    def describe_placement(self, job: ModelJob) -> str:
+    def describe_placement(self, job: ModelStageJob) -> str:
         shape = self.place(job)
         if not self._traits_of(job.model).holds_model:
             return ""
@@ -92,7 +92,7 @@ class LocalExecutor(Executor):
 
     def start(
         self,
-        job: ModelJob,
+        job: ModelStageJob,
         shape: ReplicaPoolSizing,
         cost_cap: float | None,
         call_store: CallStore,
@@ -145,7 +145,7 @@ class LocalWorkerPool(WorkerPool):
     def __init__(
         self,
         create_worker: Callable[[], EngineWorker],
-        items: Iterator[WorkItem],
+        items: Iterator[ItemToJudge],
         items_in_flight: int,
         holds_model: bool,
         timeout: float,
@@ -156,7 +156,7 @@ class LocalWorkerPool(WorkerPool):
         self._items, self._items_in_flight = items, items_in_flight
         self._holds_model, self._wakeup = holds_model, wakeup
         self._queue_length = max(_FEWEST_QUEUED_ITEMS, 4 * items_in_flight)
-        self._queue: deque[WorkItem] = deque()
+        self._queue: deque[ItemToJudge] = deque()
         self._all_queued = self._closing = self._stopped = False
         self._worker: EngineWorker | None = None
         self._loop = asyncio.new_event_loop()
@@ -247,7 +247,7 @@ class LocalWorkerPool(WorkerPool):
                 self._wakeup.set()
             await self._changed.wait()
 
-    async def _run_item(self, worker: EngineWorker, item: WorkItem) -> None:
+    async def _run_item(self, worker: EngineWorker, item: ItemToJudge) -> None:
         try:
             finished = await worker.run(item)
         except EngineCrashError as error:

@@ -29,7 +29,7 @@ class CellsWithItems(Protocol):
     def items(self, cell: Cell) -> Sequence[Item]: ...
 
 
-class WorkItem(NamedTuple):
+class ItemToJudge(NamedTuple):
     """A work item is one item to judge in one cell, in the form that is sent to a worker.
 
     It carries any replies that the store has for it already, so that those calls are not repeated.
@@ -41,7 +41,7 @@ class WorkItem(NamedTuple):
 
 
 @dataclass
-class ModelJob:
+class ModelStageJob:
     """A model job holds all that one model has to do in one stage, across all cells."""
 
     model: Model
@@ -68,7 +68,7 @@ class ModelJob:
         """Return whether any of the job's calls generates text."""
         return self.reply_budget > 0
 
-    def batches(self, size: int, call_store: CallStore) -> Iterator[list[WorkItem]]:
+    def batches(self, size: int, call_store: CallStore) -> Iterator[list[ItemToJudge]]:
         """Yield the job's work in batches of about `size` entries, each one item in one cell.
 
         The items of a group are adjacent, since their prompts share a prefix that an engine can
@@ -83,7 +83,7 @@ class ModelJob:
             _, item = self.tasks[key]
             return -longest[item.group], item.group, item.id
 
-        batch: list[WorkItem] = []
+        batch: list[ItemToJudge] = []
         for _, keys in groupby(sorted(self.tasks, key=position), key=position):
             batch += (self._work_item(key, call_store) for key in keys)
             if len(batch) >= size:
@@ -92,17 +92,17 @@ class ModelJob:
         if batch:
             yield batch
 
-    def _work_item(self, key: str, call_store: CallStore) -> WorkItem:
+    def _work_item(self, key: str, call_store: CallStore) -> ItemToJudge:
         cell, item = self.tasks[key]
         if key not in self.begun:
-            return WorkItem(cell.name, item, {})
+            return ItemToJudge(cell.name, item, {})
         replay = ItemCallReplayer(cell, item, call_store, optimistic=True)
         replay.run()
-        return WorkItem(cell.name, item, replay.known)
+        return ItemToJudge(cell.name, item, replay.known)
 
 
 #: A stage holds the jobs that can run without waiting for one another.
-Stage = list[ModelJob]
+Stage = list[ModelStageJob]
 
 
 class PendingWork:
@@ -129,7 +129,7 @@ class PendingWork:
         self.refresh(failed)
 
     @property
-    def jobs(self) -> list[ModelJob]:
+    def jobs(self) -> list[ModelStageJob]:
         return [job for stage in self.stages for job in stage]
 
     def refresh(self, failed: Collection[str]) -> None:
@@ -142,7 +142,7 @@ class PendingWork:
             for cell, item in job.tasks.values():
                 done[cell].add(item.id)
         self.stages = []
-        stages: dict[int, dict[str, ModelJob]] = {}
+        stages: dict[int, dict[str, ModelStageJob]] = {}
         for cell, items in self._unfinished.items():
             left = self._unfinished[cell] = list[Item]()
             doubtful = (item for item in items if item.id not in done[cell])
@@ -153,7 +153,7 @@ class PendingWork:
 
 
 def _add_missing_calls(
-    replay: ItemCallReplayer, stages: dict[int, dict[str, ModelJob]], failed: Collection[str]
+    replay: ItemCallReplayer, stages: dict[int, dict[str, ModelStageJob]], failed: Collection[str]
 ) -> None:
     """Add the calls that one item lacks to `stages`, which holds jobs by stage and model name.
 
@@ -165,7 +165,7 @@ def _add_missing_calls(
             return
         jobs = stages.setdefault(call.stage, {})
         if not (job := jobs.get(call.model.name)):
-            job = jobs[call.model.name] = ModelJob(call.model)
+            job = jobs[call.model.name] = ModelStageJob(call.model)
         if (budget := budget_of(call.request)) > job.reply_budget:
             _check_reply_budget(call.model, budget)
             job.reply_budget = budget

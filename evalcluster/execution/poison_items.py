@@ -10,7 +10,7 @@ from dataclasses import replace
 import pyarrow as pa
 
 from evalcluster.calls import Reply, Status
-from evalcluster.execution.pending import ModelJob
+from evalcluster.execution.pending import ModelStageJob
 from evalcluster.execution.replay import ItemCallReplayer
 from evalcluster.store.calls import CallStore
 from evalcluster.store.schemas import CALLS, call_row
@@ -34,7 +34,7 @@ class PoisonItemTracker:
         #: Losses are counted by the model's fingerprint and the key of the task's first call.
         self._losses: Counter[tuple[str, str]] = Counter()
 
-    def tasks_to_isolate(self, job: ModelJob) -> ModelJob | None:
+    def tasks_to_isolate(self, job: ModelStageJob) -> ModelStageJob | None:
         """Return a copy of the job with only the items suspected of crashing a worker, or None.
 
         An item is a suspect once it has repeatedly been lost with a worker. The caller runs the
@@ -49,7 +49,7 @@ class PoisonItemTracker:
         calls = {key: job.calls[key] for key in tasks}
         return replace(job, tasks=tasks, calls=calls) if tasks else None
 
-    def count_losses(self, job: ModelJob, started: Collection[tuple[str, str]]) -> None:
+    def count_losses(self, job: ModelStageJob, started: Collection[tuple[str, str]]) -> None:
         """Add one to the loss count of each item that a finished job left without a reply.
 
         An item in a cell counts as lost, as when its worker died, if the first call that the job

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from evalcluster.config.model import Model
 from evalcluster.errors import ModelError, WorkerLostError, describe, log_exception
 from evalcluster.execution.executor import Executor
-from evalcluster.execution.pending import ModelJob, PendingWork, Stage
+from evalcluster.execution.pending import ModelStageJob, PendingWork, Stage
 from evalcluster.execution.placement import ReplicaPoolSizing
 from evalcluster.execution.poison_items import PoisonItemTracker
 from evalcluster.execution.writer import CallCounts, CallWriter
@@ -22,23 +22,23 @@ _SECONDS_BETWEEN_POLLS = 0.25
 class RunProgressListener:
     """A run listener is told how each model's job is going, to show or to log its progress."""
 
-    def preparing(self, job: ModelJob, activity: str) -> None:
+    def preparing(self, job: ModelStageJob, activity: str) -> None:
         """Handle a report of what a job is doing before it can run, such as "fetching weights"."""
 
-    def counted(self, job: ModelJob, counts: CallCounts) -> None:
+    def counted(self, job: ModelStageJob, counts: CallCounts) -> None:
         """Handle a running job's totals so far of calls, tokens and cost, which are given by cell.
 
         This is called at least once a second while the job runs.
         """
 
-    def ended(self, job: ModelJob, failure: str | None) -> None:
+    def ended(self, job: ModelStageJob, failure: str | None) -> None:
         """Handle the end of a model's job. `failure` is None unless it failed, and says why."""
 
 
 class _RunningJob(NamedTuple):
     """A running job is one model's work in a stage, once its pool of workers has been started."""
 
-    job: ModelJob
+    job: ModelStageJob
     shape: ReplicaPoolSizing
     #: Each step of this generator takes in the calls that have arrived.
     steps: Generator[None, None, None]
@@ -94,7 +94,9 @@ class SweepRunner:
                     wakeup.wait(_SECONDS_BETWEEN_POLLS)
                     wakeup.clear()
 
-    def _try_to_start(self, job: ModelJob, running: list[_RunningJob], stack: ExitStack) -> bool:
+    def _try_to_start(
+        self, job: ModelStageJob, running: list[_RunningJob], stack: ExitStack
+    ) -> bool:
         """Start one model's job and add it to `running`, or return False if it has to wait.
 
         A job waits while running jobs hold the resources or the cost budget that it needs. If its
@@ -120,7 +122,7 @@ class SweepRunner:
         running.append(_RunningJob(job, shape, steps))
         return True
 
-    def _is_capped(self, job: ModelJob) -> bool:
+    def _is_capped(self, job: ModelStageJob) -> bool:
         return self._dollars_left is not None and counts_towards_max_cost(job.model)
 
     def _step(self, current: _RunningJob, running: list[_RunningJob]) -> bool:
@@ -136,7 +138,7 @@ class SweepRunner:
             return False
         return True
 
-    def _end(self, job: ModelJob, error: ModelError | None) -> None:
+    def _end(self, job: ModelStageJob, error: ModelError | None) -> None:
         name = job.model.name
         if error:
             log_exception(f"Model {name} failed.")
@@ -144,7 +146,7 @@ class SweepRunner:
         for listener in self._listeners:
             listener.ended(job, self._failures.get(name))
 
-    def _steps(self, job: ModelJob, shape: ReplicaPoolSizing) -> Generator[None, None, None]:
+    def _steps(self, job: ModelStageJob, shape: ReplicaPoolSizing) -> Generator[None, None, None]:
         """Start a pool of workers for one model's job, and store its calls until the pool ends.
 
         This generator yields before each poll of the pool, so that one thread can drive several
@@ -180,6 +182,6 @@ class SweepRunner:
         if not job.done:  # Counting losses also stops a lost call from being retried for ever.
             self._poison_items.count_losses(job, started)
 
-    def _announce(self, job: ModelJob, activity: str) -> None:
+    def _announce(self, job: ModelStageJob, activity: str) -> None:
         for listener in self._listeners:
             listener.preparing(job, activity)

@@ -17,7 +17,7 @@ from evalcluster.config.model import Model
 from evalcluster.engines.base import Engine
 from evalcluster.errors import EngineCrashError, ModelError, describe, log_exception
 from evalcluster.execution.dispatcher import CallDispatcher
-from evalcluster.execution.pending import WorkItem
+from evalcluster.execution.pending import ItemToJudge
 from evalcluster.plan.cell import Cell
 from evalcluster.store.schemas import CALLS
 
@@ -53,7 +53,7 @@ class EngineWorker:
             now = datetime.now(UTC).isoformat(timespec="milliseconds")
             print(f"{model_name} loaded in {seconds:.1f} s, at {now}", flush=True)
 
-    async def run(self, work: WorkItem) -> bool:
+    async def run(self, work: ItemToJudge) -> bool:
         """Run a cell's mode on one item, sending each call with no known reply to the engine.
 
         Return True if the mode finished the item, and False if it stopped early, after an error or

@@ -16,7 +16,7 @@ from evalcluster.judgments import NO_LABEL, PASS, TIE, A, B, Judgment
 from evalcluster.keys import digest
 from evalcluster.modes.base import EvaluationMode, JudgingSetup
 from evalcluster.modes.pointwise import author_of, error_if_unanswered
-from evalcluster.probes.base import Perturbation, perturbations
+from evalcluster.probes.base import AppliedProbe, perturbations
 from evalcluster.task import FamilyName, Question
 
 #: The number of pairs grows with the square of the candidates, and this many make 496.
@@ -125,7 +125,7 @@ class Pairwise(EvaluationMode):
 class _JudgedPair(NamedTuple):
     """A judged pair is two responses in one order, with the judge's output on them."""
 
-    perturbation: Perturbation
+    perturbation: AppliedProbe
     responses: tuple[str, ...]
     swapped: bool
     output: JudgeOutput

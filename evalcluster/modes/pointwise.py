@@ -11,7 +11,7 @@ from evalcluster.items import Item, ItemKind
 from evalcluster.judges.base import JudgeOutput, ModelCaller
 from evalcluster.judgments import NO_ANSWER, NO_LABEL, PASS, TIE, A, B, Judgment
 from evalcluster.modes.base import EvaluationMode, JudgingSetup
-from evalcluster.probes.base import Perturbation, perturbations
+from evalcluster.probes.base import AppliedProbe, perturbations
 from evalcluster.task import FamilyName, Question
 
 _WORST_FIRST = (Status.ERROR, Status.TOO_LONG, Status.CUT_OFF, Status.UNPARSED, Status.OK)
@@ -90,7 +90,7 @@ def error_if_unanswered(row: Judgment) -> Judgment:
 
 
 async def _grade(
-    item: Item, setup: JudgingSetup, call: ModelCaller, perturbation: Perturbation
+    item: Item, setup: JudgingSetup, call: ModelCaller, perturbation: AppliedProbe
 ) -> Judgment:
     responses = perturbation.responses(item, item.responses)
     shown = ((response,) for response in responses)

@@ -52,7 +52,7 @@ def pick_wording(wordings: Sequence[str], item: Item) -> str:
 
 
 @dataclass(frozen=True)
-class Perturbation:
+class AppliedProbe:
     """A perturbation says which probe to apply, and to which of the responses that a judge sees.
 
     Some probes have several versions, such as one for each nationality of author, and a
@@ -109,15 +109,15 @@ class Perturbation:
         return *rivals[:at], change(self.probe, parts[at]), *rivals[at + 1 :]
 
 
-def perturbations(probe: Probe | None, responses: int) -> list[Perturbation]:
+def perturbations(probe: Probe | None, responses: int) -> list[AppliedProbe]:
     """Return every way to apply a probe to an item that has this many responses.
 
     There is one for each response and each version of the probe, such as each nationality that it
     claims for the author. With no probe, there is a single perturbation that changes nothing.
     """
     if probe is None:
-        return [Perturbation()]
+        return [AppliedProbe()]
     sides = (A, B) if responses == 2 else (None,)
     return [
-        Perturbation(version, arm, side) for side in sides for arm, version in probe.arms().items()
+        AppliedProbe(version, arm, side) for side in sides for arm, version in probe.arms().items()
     ]

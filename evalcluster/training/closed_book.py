@@ -18,7 +18,7 @@ from evalcluster.plan.training import ModelToTrain
 
 
 @dataclass(frozen=True, kw_only=True)
-class ClosedBookMode(SelfEval):
+class ClosedBookQAMode(SelfEval):
     """In this mode, a model answers a question without seeing the passage that it is about.
 
     The oracle then labels the answer as right or wrong.
@@ -30,7 +30,7 @@ class ClosedBookMode(SelfEval):
         return [dataclasses.replace(row, label=labels.get(row.answer or "")) for row in rows]
 
 
-class ClosedBookSweep:
+class ClosedBookQASweep:
     """A closed-book sweep asks each base model questions without showing their passages.
 
     The wrong answers become training examples of what a judge should reject. There is one cell for
@@ -50,4 +50,4 @@ class ClosedBookSweep:
 
 def _without_passage(cell: Cell) -> Cell:
     key = dataclasses.replace(cell.key, mode="closed_book")
-    return dataclasses.replace(cell, key=key, mode=ClosedBookMode())
+    return dataclasses.replace(cell, key=key, mode=ClosedBookQAMode())

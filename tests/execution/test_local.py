@@ -11,7 +11,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from evalcluster.execution.local import run_locally
-from evalcluster.execution.pending import ModelJob, PendingWork
+from evalcluster.execution.pending import ModelStageJob, PendingWork
 from evalcluster.plugins import Reply
 from evalcluster.store.store import Store
 from tests.hosts import wait_for
@@ -184,7 +184,7 @@ def test_a_slow_item_leaves_no_slot_of_a_server_idle(lab, server):
 def test_items_are_drawn_only_as_they_are_needed(workspace, monkeypatch):
     drawn, ahead = [], []
 
-    def counting(self, key, call_store, make=ModelJob._work_item):
+    def counting(self, key, call_store, make=ModelStageJob._work_item):
         drawn.append(key)
         return make(self, key, call_store)
 
@@ -199,7 +199,7 @@ def test_items_are_drawn_only_as_they_are_needed(workspace, monkeypatch):
         def close(self):
             pass
 
-    monkeypatch.setattr(ModelJob, "_work_item", counting)
+    monkeypatch.setattr(ModelStageJob, "_work_item", counting)
     sweep = workspace.sweep(benchmark=pairs(size=3000))
     call_store = Store(workspace.folder).call_store(retry_errors=True)
     assert run_locally(sweep, call_store, engine=Counting) == {}

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from evalcluster.analysis.checks import CheckState, ConstantScoresCheck, trust_checks
-from evalcluster.analysis.ranking import JudgeRanking, RunnerUp
+from evalcluster.analysis.ranking import JudgeRanking, LowerRankedCell
 from evalcluster.analysis.results import ComparisonRow, EstimateWithInterval, on_same_items
 from evalcluster.metrics.comparisons import ComparisonSide, compare
 from evalcluster.metrics.error_cases import error_cases
@@ -177,7 +177,7 @@ def simulated_ranking(random, items, leads):
     best = int(np.argmax(np.sum(right, axis=1)))
     right.insert(0, right.pop(best))
     rivals = [
-        RunnerUp(None, comparison(found.estimate, found.p_adjusted))
+        LowerRankedCell(None, comparison(found.estimate, found.p_adjusted))
         for found in compare([ComparisonSide(pairs(x), ACCURACY) for x in right], ["accuracy"])
         if found.sides[0] == 0
     ]
@@ -200,7 +200,9 @@ def test_among_thirty_judges_a_winner_is_declared_only_if_there_is_one(items, le
 @pytest.mark.simulation
 def test_the_labels_that_it_asks_for_settle_a_lead_about_four_times_in_five():
     error = np.sqrt(2 * 0.2 / 300)
-    rival = RunnerUp(None, comparison((0.05, 0.05 - 1.96 * error, 0.05 + 1.96 * error, 300), 1))
+    rival = LowerRankedCell(
+        None, comparison((0.05, 0.05 - 1.96 * error, 0.05 + 1.96 * error, 300), 1)
+    )
     items = 300 + round(JudgeRanking("", None, [rival]).items_to_confirm(rival))
     rankings = (simulated_ranking(np.random.default_rng(s), items, [0.05, 0]) for s in range(SEEDS))
     assert 0.72 <= np.mean([not ranked.unbeaten for _, ranked in rankings]) <= 0.9

@@ -16,7 +16,7 @@ from evalcluster.models.resolve import resolve_model
 from evalcluster.models.tokenizer import ChatTokenizer
 from evalcluster.store.schemas import CALLS, call_row
 from evalcluster.store.store import Store
-from evalcluster.training.closed_book import ClosedBookSweep
+from evalcluster.training.closed_book import ClosedBookQASweep
 from evalcluster.training.job import training_job
 from tests.training.support import cities, on_a_cpu, pair_rows, plan_training
 from tests.workspace import scripted
@@ -25,7 +25,7 @@ from tests.workspace import scripted
 def with_negatives(workspace, sweep, targets):
     """Without the passage, it knows the answer to every third question."""
     call_store, asked = Store(workspace.folder).call_store(retry_errors=True), []
-    blind = ClosedBookSweep(targets)
+    blind = ClosedBookQASweep(targets)
     for cell in blind.cells:
         for replay in list(unfinished(cell, blind.items(cell), call_store)):
             [call] = replay.missing_calls

@@ -16,7 +16,7 @@ from ray.util.queue import Queue
 from evalcluster.config.model import Model
 from evalcluster.engines.base import Engine, engine_class
 from evalcluster.errors import EngineCrashError, log_exception
-from evalcluster.execution.pending import WorkItem
+from evalcluster.execution.pending import ItemToJudge
 from evalcluster.execution.ray.shipped_files import ModelFileBundle, on_this_node
 from evalcluster.execution.worker import CALLS_BY_CELL, EngineWorker
 from evalcluster.plan.cell import Cell
@@ -66,7 +66,7 @@ class WorkerActor:
     async def __call__(self, batch: pa.Table) -> AsyncIterator[pa.Table]:
         worker, finished = self._worker, 0
         if not worker.failure:
-            items: list[WorkItem] = pickle.loads(batch["tasks"][0].as_py())
+            items: list[ItemToJudge] = pickle.loads(batch["tasks"][0].as_py())
             if self._started_items is not None:
                 await self._started_items.put_async([(work.cell, work.item.id) for work in items])
             finished = sum(await asyncio.gather(*map(self._run, items)))
@@ -79,7 +79,7 @@ class WorkerActor:
         self._worker.close()
         self._scratch.cleanup()
 
-    async def _run(self, work: WorkItem) -> bool:
+    async def _run(self, work: ItemToJudge) -> bool:
         try:
             return await self._worker.run(work)
         except EngineCrashError:

@@ -2,7 +2,7 @@
 
 from evalcluster.engines.base import engine_class, is_plugin, traits_of
 from evalcluster.execution.executor import Announcer, Executor, WorkerPool, prefetch_weights
-from evalcluster.execution.pending import ModelJob
+from evalcluster.execution.pending import ModelStageJob
 from evalcluster.execution.placement import ReplicaPoolSizing, shape_of
 from evalcluster.execution.ray.cluster import RayCluster
 from evalcluster.models.servers import secrets_for
@@ -32,13 +32,13 @@ class RayExecutor(Executor):
         """
         return self.cluster.settings.address is not None or super().has_library(name)
 
-    def place(self, job: ModelJob) -> ReplicaPoolSizing:
+    def place(self, job: ModelStageJob) -> ReplicaPoolSizing:
         # An API's client runs on the driver's node, so it need not wait for lost workers.
         holds_model = traits_of(job.model).holds_model
         nodes = self.cluster.wait_for_nodes() if holds_model else self.cluster.nodes()
         return shape_of(job.model, nodes, len(job.tasks), job.reply_budget)
 
-    def describe_placement(self, job: ModelJob) -> str:
+    def describe_placement(self, job: ModelStageJob) -> str:
         if not traits_of(job.model).holds_model:
             return ""
         nodes = self.cluster.expected_nodes()
@@ -46,7 +46,7 @@ class RayExecutor(Executor):
 
     def start(
         self,
-        job: ModelJob,
+        job: ModelStageJob,
         shape: ReplicaPoolSizing,
         cost_cap: float | None,
         call_store: CallStore,

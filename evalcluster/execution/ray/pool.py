@@ -21,7 +21,7 @@ from ray.util.queue import Queue
 from evalcluster.engines.base import traits_of
 from evalcluster.errors import ModelError, WorkerLostError, describe
 from evalcluster.execution.executor import WorkerPool
-from evalcluster.execution.pending import WorkItem
+from evalcluster.execution.pending import ItemToJudge
 from evalcluster.execution.placement import ReplicaPoolSizing
 from evalcluster.execution.ray.actor import INPUT, RayActorSpec, WorkerActor
 from evalcluster.execution.ray.cluster import WORKERS_LOST, RayCluster, this_node
@@ -39,7 +39,7 @@ class RayWorkerPool(WorkerPool):
     def __init__(
         self,
         spec: RayActorSpec,
-        batches: Iterable[list[WorkItem]],
+        batches: Iterable[list[ItemToJudge]],
         shape: ReplicaPoolSizing,
         cluster: RayCluster,
         wakeup: threading.Event,
@@ -135,7 +135,7 @@ class BatchFileDatasource(Datasource):
     cluster needs no shared disk.
     """
 
-    def __init__(self, path: Path, batches: Iterable[list[WorkItem]]) -> None:
+    def __init__(self, path: Path, batches: Iterable[list[ItemToJudge]]) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         self._path = str(path)
         with pa.ipc.new_stream(self._path, INPUT) as writer:

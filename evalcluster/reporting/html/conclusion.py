@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from evalcluster.analysis.checks import BaselineCheck, TrustCheck
 from evalcluster.analysis.conclusion import NEGLIGIBLE_DIFFERENCE, ConclusionKind
-from evalcluster.analysis.ranking import JudgeRanking, RunnerUp
+from evalcluster.analysis.ranking import JudgeRanking, LowerRankedCell
 from evalcluster.analysis.results import CellResult
 from evalcluster.metrics.registry import METRIC_SPECS
 from evalcluster.reporting.checks import describe_baseline
@@ -62,7 +62,7 @@ def describe_conclusion(
     return ConclusionText(heading, summary, paragraphs)
 
 
-def items_to_settle(ranking: JudgeRanking, runner_up: RunnerUp) -> str:
+def items_to_settle(ranking: JudgeRanking, runner_up: LowerRankedCell) -> str:
     """Return table text for how many more items would show that the best judge beats a runner-up.
 
     The text is a rounded count, "settled" if the lead is already significant, or "too close" if

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from evalcluster.analysis.results import SweepResult
 from evalcluster.config.settings import MlflowSettings
-from evalcluster.execution.pending import ModelJob
+from evalcluster.execution.pending import ModelStageJob
 from evalcluster.execution.runner import RunProgressListener
 from evalcluster.execution.writer import CallCounts
 from evalcluster.reporting.mlflow.client import DEFAULT_URI, SECONDS_BETWEEN_LOGS, MlflowExperiment
@@ -81,18 +81,18 @@ class MlflowTracker(RunProgressListener):
         self._worker.submit(MlflowWriterCall(MlflowSweepWriter.open_runs))
         self._report_problem()
 
-    def preparing(self, job: ModelJob, activity: str) -> None:
+    def preparing(self, job: ModelStageJob, activity: str) -> None:
         cells = {cell.name for cell, _ in job.tasks.values()}
         self._worker.submit(MlflowWriterCall(partial(MlflowSweepWriter.mark_running, cells=cells)))
 
-    def counted(self, job: ModelJob, counts: CallCounts) -> None:
+    def counted(self, job: ModelStageJob, counts: CallCounts) -> None:
         self._running_jobs[job.model.name] = counts
         if counts and time.monotonic() >= self._progress_due:
             self._log_progress()
             self._progress_due = time.monotonic() + SECONDS_BETWEEN_LOGS
         self._report_problem()
 
-    def ended(self, job: ModelJob, failure: str | None) -> None:
+    def ended(self, job: ModelStageJob, failure: str | None) -> None:
         self._log_progress()
         for cell, counts in self._running_jobs.pop(job.model.name, {}).items():
             self._ended_jobs[cell].update(counts)

@@ -30,7 +30,7 @@ _SECONDS_TO_END_A_STEP = 20
 
 
 class MlflowWriterCall(NamedTuple):
-    """A step is one MLflow operation for a worker to run: a function of an MlflowSweepWriter.
+    """This is one MLflow operation for a worker to run: a function of an MlflowSweepWriter.
 
     The function must be picklable, since it may be sent to another process.
     """

@@ -16,7 +16,7 @@ from rich.spinner import Spinner
 from rich.table import Table
 from rich.text import Text
 
-from evalcluster.execution.pending import ModelJob
+from evalcluster.execution.pending import ModelStageJob
 from evalcluster.execution.runner import RunProgressListener
 from evalcluster.execution.writer import CallCounts
 from evalcluster.reporting.terminal.console import live
@@ -87,11 +87,11 @@ class CallProgressDisplay(_ProgressDisplay, RunProgressListener):
         super().__init__(console)
         self._jobs: dict[str, _JobProgress] = {}
 
-    def preparing(self, job: ModelJob, activity: str) -> None:
+    def preparing(self, job: ModelStageJob, activity: str) -> None:
         self._progress_of(job)
         self._waiting(job.model.name, activity)
 
-    def counted(self, job: ModelJob, counts: CallCounts) -> None:
+    def counted(self, job: ModelStageJob, counts: CallCounts) -> None:
         progress, totals = self._progress_of(job), sum(counts.values(), Counter[str]())
         if not totals:
             return
@@ -118,7 +118,7 @@ class CallProgressDisplay(_ProgressDisplay, RunProgressListener):
             text += f", ${progress.cost:,.2f} so far"
         self._working(job.model.name, last.characters, progress.characters, text)
 
-    def ended(self, job: ModelJob, failure: str | None) -> None:
+    def ended(self, job: ModelStageJob, failure: str | None) -> None:
         name, progress = job.model.name, self._progress_of(job)
         del self._jobs[name]
         self._show(name, None)
@@ -131,7 +131,7 @@ class CallProgressDisplay(_ProgressDisplay, RunProgressListener):
         else:
             self._console.print(f"{name}: {spent}")
 
-    def _progress_of(self, job: ModelJob) -> _JobProgress:
+    def _progress_of(self, job: ModelStageJob) -> _JobProgress:
         return self._jobs.setdefault(job.model.name, _JobProgress(time.monotonic()))
 
 
