@@ -36,9 +36,9 @@ def needs_upgrade(store: Store) -> bool:
 def upgrade(store: Store) -> None:
     """Create a folder for each run that is stored in the old layout (format 1), which had none.
 
-    That layout kept only the last run's result tables, so only that run's folder gets tables. The
-    manifest is copied into a folder last, and marks it as done. If the process is killed midway,
-    the next upgrade therefore redoes that folder.
+    That layout kept only the last run's result tables, so only that run's folder gets tables. A
+    run's manifest is the last file copied into its folder, so a folder with a manifest is complete.
+    If the process is killed midway, the next upgrade redoes any folder without one.
     """
     if not needs_upgrade(store):
         return
@@ -60,9 +60,11 @@ def complete_run(store: Store, run: StoredRun, partial: bool) -> None:
     """Write the files that a report needs, if `run` is the last run in the old layout (format 1).
 
     A finished run lacks only its SweepRecord, which is rebuilt. An unfinished run also lacks its
-    result tables. They are computed from the stored calls, as the old version's report did, and the
-    run is marked as finished. If any call is missing, an unfinished run is left as it is, unless
-    `partial` is true, as it is when the user asked for this run by number.
+    result tables, so they are computed from the stored calls and the run is marked as finished, as
+    `action=report` did under format 1.
+
+    If some of an unfinished run's calls were never made, nothing is written unless `partial` is
+    true. Callers set `partial` when the user has asked for this run by its number.
     """
     runs = _runs(store)
     if not runs or runs[file := max(runs)] != run or (run.is_finished and run.sweep_file.exists()):
@@ -155,9 +157,10 @@ def _sweep(store: Store, manifest_file: Path) -> Sweep:
 def _record(store: Store, manifest_file: Path, failures: dict[str, str]) -> SweepRecord:
     """Rebuild the SweepRecord of a finished run in the old layout (format 1), which stored none.
 
-    A cell's record includes a sample request, which is rendered here by the current code. If a cell
-    did not fail, yet the calls that its first item would now make are not in the store, then its
-    prompts have changed since the run. Its sample request would be wrong, and is set to None.
+    The record shows a sample of each cell's prompt. Only the current code can render that sample,
+    and its wording may have changed since the run. To detect a change, the requests for each cell's
+    first item are looked up in the store. If any is missing, the cell's sample would be wrong, and
+    is set to None. Cells named in `failures` are exempt, as their calls may never have been made.
     """
     sweep, call_store = _sweep(store, manifest_file), store.call_store(retry_errors=False)
     record = sweep_record(sweep)

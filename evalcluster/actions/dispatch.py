@@ -90,8 +90,9 @@ def _rare_garbage_collection() -> Iterator[None]:
 def _only_location(overrides: ConfigOverrides) -> ConfigOverrides:
     """Return only the overrides that locate a stored run, such as `output_dir=` and `run=`.
 
-    The others must not be used to build a config. In an export, for example, `model=` filters the
-    stored run's cells and does not name a config file.
+    An action on a stored run builds its config from these alone, because the other overrides can
+    have a different meaning there. With `action=export`, for example, `model=` filters the run's
+    cells and does not name a config file.
     """
     values = {key: overrides.values[key] for key in overrides.values.keys() & _KEYS_THAT_FIND_A_RUN}
     chosen = {key: overrides.chosen[key] for key in overrides.chosen.keys() & {"sweep"}}

@@ -62,7 +62,8 @@ def export(config: Config, overrides: ConfigOverrides) -> None:
 def _matching_cells(cells: Sequence[CellRecord], overrides: ConfigOverrides) -> list[CellRecord]:
     """Return the cells that match all the user's filters, such as `model=a,b` and `mode=pairwise`.
 
-    Cells with a probe are always left out. A value that matches no cell raises a UsageError.
+    Cells with a probe are never returned, since they test a judge on altered responses. Raise a
+    UsageError if a name in a filter, such as `b`, matches no cell.
     """
     given = {key: as_list(overrides.values.get(key)) for key in ("template", "rubric", "strategy")}
     wanted = {key: overrides.chosen.get(key, []) for key in ("model", "benchmark", "mode")}
@@ -78,9 +79,10 @@ def _matching_cells(cells: Sequence[CellRecord], overrides: ConfigOverrides) -> 
 
 
 def _choices(cell: CellRecord) -> dict[str, str]:
-    """Return the cell's model, benchmark, template and so on, to match with an export's filters.
+    """Return the names of the cell's model, benchmark, template and so on, keyed by setting.
 
-    Each name is under the key by which the user filters: "model" for `model=`, for example.
+    An example is `{"model": "my_model", "mode": "pairwise", ...}`. `action=export` matches these
+    names against the user's filters, such as `model=my_model`, to select cells.
     """
     variant = cell.key.variant
     return cell.key.columns | {
@@ -91,10 +93,11 @@ def _choices(cell: CellRecord) -> dict[str, str]:
 
 
 def _leaders(results: list[CellResult]) -> list[CellResult]:
-    """Return the best-ranked result of each benchmark, or several if its cells are not comparable.
+    """Return the best cell's result from each group of cells that can be ranked together.
 
-    If nothing can be ranked, as on unlabelled data, but all the results are of one judge, return
-    the first of them so that this judge can still be exported.
+    Cells are ranked together if they share a benchmark and a kind of judgment, such as pairs or
+    ratings. If no group can be ranked, as on unlabelled data, but all the results come from one
+    judge, return just the first result so that this judge can still be exported.
     """
     rankings = filter(None, map(rank, comparable_cells(results).values()))
     has_no_rival = len({_title(one.cell) for one in results}) == 1
@@ -125,8 +128,9 @@ def _title(cell: CellRecord) -> str:
 def _exported_model(cell: CellRecord, run: int) -> Model:
     """Return the model config that reproduces the cell's judge, for writing to an export.
 
-    Raise a UsageError if that config would now send a different request from the one that run
-    number `run` recorded, since the run's metrics would then not describe the exported judge.
+    `run` is the number of the run that measured the cell. Raise a UsageError if the config would
+    now produce a different request from the one recorded in that run, since the run's metrics would
+    then not describe the exported judge.
     """
     if not cell.prompt and cell.task.question == "compare":  # A classifier keeps its classes.
         task = PromptSettings(question="compare", ties=cell.task.ties)

@@ -36,10 +36,10 @@ _LONGEST_PROMPT_SHOWN = 1600
 
 @dataclass
 class _CellCostEstimate:
-    """A cell estimate counts one cell's stored calls, and sizes up the calls that it still needs.
+    """A cell cost estimate counts one cell's stored calls, and the calls that it has yet to make.
 
-    For the calls still to make, it totals the prompt tokens and the cost, and counts those that are
-    too long for the model's context.
+    For the calls yet to be made, it also totals the prompt tokens and the cost, and counts those
+    that are too long for the model's context.
     """
 
     stored: int = 0

@@ -99,8 +99,8 @@ def resolved_model(model: Model, executor: Executor, to_tune: bool = False) -> M
 def with_resolved_models(config: Config, executor: Executor) -> Config:
     """Return the config with each model's "auto" settings, such as engine and dtype, filled in.
 
-    vLLM cannot report attention weights. If a mode needs them, the config therefore also gets a
-    copy of each vLLM judge that runs on Transformers.
+    vLLM cannot report attention weights. If a mode needs them, then for each judge on vLLM the
+    config gets a second model, which loads the same checkpoint with Transformers.
     """
     models = {
         name: resolved_model(model, executor, name in config.to_tune)

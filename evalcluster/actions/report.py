@@ -79,10 +79,11 @@ def _unused_keys(overrides: ConfigOverrides) -> list[str]:
 def _mlflow_settings(
     stored: MlflowSettings, current: MlflowSettings, overrides: ConfigOverrides
 ) -> MlflowSettings:
-    """Return the MLflow settings for a report on an earlier run: by default, that run's `stored`.
+    """Return the MLflow settings with which to log a new report on an earlier run.
 
-    A URI or experiment that the user has now given replaces the stored one. The `current` URI is
-    also used if the stored one had a password, since secrets are removed before they are stored.
+    `stored` holds that run's settings, and `current` holds this command's. The stored settings are
+    used, except for a URI or experiment that the user gave in `overrides`. A stored URI whose
+    password was redacted cannot be used, so it too is replaced by the current one.
     """
     if "mlflow.uri" in overrides.values or HIDDEN in (stored.uri or ""):
         stored = dataclasses.replace(stored, uri=current.uri)

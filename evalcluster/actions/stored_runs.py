@@ -15,7 +15,7 @@ from evalcluster.store.store import Store
 
 
 class SelectedStoredRun(NamedTuple):
-    """This is the finished run that was selected to be reported on, exported or loaded."""
+    """A selected stored run is the finished run that is to be reported on, exported or loaded."""
 
     run: StoredRun
     #: Whether it is the latest finished run, which the files at the top of `output_dir` show.

@@ -56,9 +56,10 @@ def task_changes(
 def _changes_by_cell(record: SweepRecord, store: Store) -> dict[CellKey, _TaskChange]:
     """Return the earlier and current task of each cell whose task has changed since an earlier run.
 
-    A change is left out once a run has finished the cell with the new task, on at least as many
-    items as either the earlier run or this one. A small trial or a failed run does not count, since
-    most of the new calls are then still to be paid for.
+    The result is used to warn of the cost of new calls, so a change that has been paid for already
+    is omitted. That is so if some run since the change has finished the cell, on at least as many
+    items as the cell had before the change or as it has now, whichever is fewer. A smaller trial or
+    a failed run is not enough, since it leaves new calls still to be paid for.
     """
     undecided = {cell.key: cell for cell in record.cells if cell.prompt}
     changes: dict[CellKey, _TaskChange] = {}
@@ -92,9 +93,10 @@ def _earlier_sweeps(store: Store) -> Iterator[tuple[int, SweepRecord, Collection
 
 
 def _asks_otherwise(before: CellRecord, now: CellRecord) -> bool:
-    """Return whether both the task and the request sent to the judge differ between two records.
+    """Return whether a cell's task has changed since an earlier run, and its prompt with it.
 
-    A change of task that leaves the request as it was costs nothing, as stored calls still match.
+    `before` and `now` describe the same cell in the two runs. A new task with the same prompt does
+    not count, because the stored calls can still be reused.
     """
     requests = [cell.prompt and cell.prompt.request for cell in (before, now)]
     return str(before.task) != str(now.task) and requests[0] != requests[1]

@@ -30,7 +30,7 @@ from evalcluster.training.job import TrainingJob, training_job
 
 
 class SweepWithTrainedJudges(NamedTuple):
-    """The judges of this sweep include the newly trained models."""
+    """This tuple holds a sweep with the newly trained models added as judges, and any failures."""
 
     sweep: Sweep
     #: This maps each model that could not be trained to the reason. That model's cells fail.
@@ -42,8 +42,9 @@ def train(
 ) -> SweepWithTrainedJudges:
     """Train every model that the sweep's config asks for, and add each to the sweep as a judge.
 
-    Some models are trained to reject wrong answers. The calls that produce those answers are made
-    first. A model whose training fails is listed in the result's `failures`.
+    A model that is to learn to check answers needs wrong answers as negative examples. Before any
+    training, its base model is therefore asked questions without their passages, so that it gets
+    some wrong. A model whose training fails is listed in the result's `failures`.
     """
     executor, call_store = runner.executor, runner.call_store
     assert isinstance(executor, RayExecutor), "A sweep that trains always gets the Ray executor."
@@ -102,10 +103,10 @@ def plan_training(
 
 
 def wrong_answers(target: ModelToTrain, call_store: CallStore) -> Iterator[tuple[Item, str]]:
-    """Yield (item, answer) for each question that the model to be tuned answered wrongly.
+    """Yield (item, answer) for each question that the base model of `target` answered wrongly.
 
-    The answers come from stored calls in which the model was not shown the question's passage. They
-    serve as negative examples in training.
+    The answers are read from stored calls, in which the model had to answer without seeing the
+    passage that the question is about. They serve as negative examples in training.
     """
     closed_book = ClosedBookQASweep([target])
     for cell in closed_book.cells:
@@ -128,9 +129,10 @@ def _targets(sweep: Sweep, executor: Executor, console: Console) -> list[ModelTo
 
 
 def _awaited_model(target: ModelToTrain, call_store: CallStore) -> str | None:
-    """Return the name of a model that has calls to make before `target` can be trained, or None.
+    """Return the name of a model whose missing calls hold up the training of `target`, or None.
 
-    These calls produce and grade the wrong answers that serve as negative training examples.
+    Training may need wrong answers as negative examples. The model named is one that has yet to
+    write some of those answers, or to grade them.
     """
     jobs = PendingWork(ClosedBookQASweep([target]), call_store).jobs
     return jobs[0].model.name if jobs else None

@@ -215,8 +215,9 @@ def escape_interpolation(value: Any) -> Any:
 def _training_settings(settings: dict[str, Any], own: list[str]) -> Any:
     """Return the `train` section of the settings, with the benchmark to train on filled in.
 
-    `own` holds the name of the benchmark made from the user's `data=`, if there is one. That
-    benchmark is the default. Otherwise, the sweep's first benchmark is.
+    If the user did not set `train.benchmark`, it defaults to the benchmark made from the user's
+    `data=` files, or failing that to the sweep's first benchmark. `own` is a list with the name of
+    the `data=` benchmark, and is empty if there is none.
     """
     given, names = settings["train"] or {}, [*own, *settings["benchmark"]]
     if not (isinstance(given, dict) and names):
@@ -243,9 +244,9 @@ def _check_top_level(settings: dict[str, Any]) -> None:
 def _check_sources(overrides: ConfigOverrides, data_dir: str | None) -> None:
     """Raise a UsageError if the user sets a data location that a built-in benchmark would ignore.
 
-    With `data_dir`, such a benchmark reads local files, and ignores its `source` and `url`. Without
-    it, the benchmark ignores its `files` and `folder`. In either case, the run would silently score
-    different data from what the user meant.
+    If `data_dir` is set, built-in benchmarks are read from local files, so their download settings
+    (`source` and `url`) are ignored. If it is not set, their local settings (`files` and `folder`)
+    are ignored. Without this check, the run would silently use data that the user did not mean.
     """
     shipped = files.options("benchmark", None)
     unused = ("source", "url") if data_dir else ("files", "folder")

@@ -42,10 +42,10 @@ _TUNING_ARGS = frozenset(
 
 @dataclass(frozen=True, kw_only=True)
 class TokenPrice:
-    """A price says what a model costs in dollars, by the token, by the hour or both.
+    """A token price says what a model costs in dollars, by the token, by the hour or both.
 
-    `input` and `output` are for a million prompt tokens and a million reply tokens. `hour` is for
-    running one replica for an hour.
+    `input` is the price of a million prompt tokens, and `output` of a million reply tokens. `hour`
+    is the price of running one replica for an hour.
     """
 
     input: NonNegativeFloat | None = None
@@ -63,10 +63,10 @@ class TokenPrice:
     def of(
         self, prompt_tokens: int | None, reply_tokens: int | None, seconds: float | None
     ) -> float | None:
-        """Return the cost of one call in dollars.
+        """Return the cost of one call in dollars, or None if it cannot be known.
 
-        Return None if no price is set, or if a quantity that has a price (tokens or seconds) is
-        None.
+        It cannot be known if no price is set, or if an argument that the price depends on is None.
+        For example, an hourly price needs `seconds`.
         """
         if not self.known:
             return None
@@ -209,8 +209,9 @@ class Model:
     def fingerprint(self) -> str:
         """Return a hash of exactly the settings that change this model's reply to a request.
 
-        The model's calls are stored under this hash. Unset settings are left out of it, so that a
-        new setting in a later version of evalcluster does not change it and hide the stored calls.
+        The model's calls are stored under this hash. Unset settings are left out of it. A later
+        version of evalcluster can thus add a setting without changing existing models' hashes,
+        which would stop their stored calls from being found.
         """
         settings = {
             "path": self.path,

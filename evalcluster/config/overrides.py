@@ -30,7 +30,7 @@ _AT_URL = re.compile(r"@(?=\w+://|localhost|[\w.-]+[:/]|[\w-]+\.[\w.-]*[a-z]$)")
 
 @dataclass
 class ConfigOverrides:
-    """Overrides are the settings that the user gave on the command line or to `evaluate`."""
+    """Config overrides are the settings that the user gave on the command line or to `evaluate`."""
 
     #: These names, given as `model=a,b`, replace the sweep's list for their group.
     chosen: dict[str, list[str]] = field(default_factory=dict)
@@ -68,11 +68,13 @@ class ConfigOverrides:
         return overrides
 
     def set(self, key: str, value: Any) -> None:
-        """Record one `key=value` argument in the field that suits its key.
+        """Record one of the user's `key=value` arguments in this object.
 
-        A config group, such as `model=a,b`, chooses config files, and `+model=c` adds to the
-        choice. `hf=` and `api=` define models by their ids. Any other key is a plain value, such as
-        `limit=50`. A dict is recorded as one dotted key for each of its entries.
+        If the key is a config group, as in `model=a,b`, the value names the config files to use,
+        and goes in `chosen`. With a plus, as in `+model=c`, it goes in `added`. `hf=` and `api=`
+        define a Hugging Face model or a served model by its id, with no config file. Any other
+        setting, such as `limit=50`, goes in `values`. A dict is flattened: the key `mlflow` with
+        the value `{"uri": "x"}` is recorded as `mlflow.uri=x`.
         """
         adds, key = key.startswith("+"), key.lstrip("+")
         selection = self.added if adds and key not in SINGLE_GROUPS else self.chosen

@@ -42,10 +42,11 @@ def name_of(source: str) -> str:
 
 
 def take_benchmark(settings: dict[str, Any], files: list[str]) -> dict[str, Any]:
-    """Return the config of the benchmark that reads the user's own data `files`.
+    """Return a benchmark config that reads `files`, which are the user's own data.
 
-    The keys about that data are removed from `settings`, since Config has no fields for them. They
-    are `data`, `recorded`, and options such as `columns`, which move into the returned config.
+    The top-level options that say how to read the files, such as `columns`, are moved out of
+    `settings` and into the returned config. The keys `data` and `recorded` are deleted from
+    `settings` too. The Config class has no fields for any of these keys.
     """
     del settings["data"], settings["recorded"]
     given = {key: value for key in _OPTIONS if (value := settings.pop(key))}

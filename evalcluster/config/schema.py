@@ -109,8 +109,9 @@ class Config:
     def to_tune(self) -> tuple[str, ...]:
         """Return the names of the judges that may be fine-tuned, or () if nothing is to be trained.
 
-        These are the models in `train.model`, if it is set. Otherwise they are all the judges but
-        the one named by `reference_judge`, unless that is the only judge.
+        These are the models in `train.model`, if it is set. Otherwise they are all the judges
+        except `reference_judge`, a strong judge that serves as a yardstick. If that is the only
+        judge, it is returned.
         """
         others = tuple(name for name in self.judges if name != self.reference_judge)
         return (self.train.model or others or self.judges) if self.train else ()

@@ -24,7 +24,7 @@ _MOST_SCORES = 101
 
 @dataclass(frozen=True, kw_only=True)
 class RatingScaleSettings:
-    """Scale settings give two rating scales, each as (lowest, highest).
+    """Rating scale settings give two scales, each as (lowest rating, highest rating).
 
     `label` is the scale of the benchmark's labels, and `judge` is the scale that a judge is asked
     to rate on.

@@ -40,10 +40,11 @@ def studies_of(sweep: RawSettings, overrides: ConfigOverrides) -> list[RawSettin
 def complete_studies(
     studies: list[RawSettings], benchmarks: list[str], usual: RawSettings, everywhere: list[str]
 ) -> list[RawSettings]:
-    """Return the studies with defaults filled in, plus one for any `benchmarks` that are in none.
+    """Return the settings of each study, with the sweep's defaults filled in.
 
-    `usual` holds the sweep's own settings, which apply where a study sets none. The judges named in
-    `everywhere` are added to each study's list of models. An empty `studies` stays empty.
+    If some of the sweep's `benchmarks` belong to no study, an extra study is added for them.
+    `usual` holds the defaults. `everywhere` names the judges that take part in every study, such as
+    recorded judges, and they are added to each study's models. If `studies` is empty, return [].
     """
     studied = {name for study in studies for name in study["benchmark"]}
     rest = [name for name in benchmarks if name not in studied]

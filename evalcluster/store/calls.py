@@ -50,9 +50,10 @@ class CallStore:
     def get(self, model: Model, key: str) -> Reply | None:
         """Return the model's stored reply to the request with this key, or None if it has none.
 
-        The reply is checked against the model's current `max_length`. A call that no longer fits
-        gets a `too_long` reply, and a call that was too long before but now fits gives None. So
-        does a call that failed in an earlier run, if such calls are being retried.
+        Three cases are special. If the call does not fit in the model's current `max_length`,
+        return a `too_long` reply in place of the stored one. If the call was too long when it was
+        stored but fits now, return None, so that it is made again. Also return None for a call that
+        failed in an earlier run, if this store was opened to retry such calls.
         """
         files = self._files_of(model)
         if files.unread:
@@ -89,8 +90,8 @@ class CallStore:
     def stop_retrying(self) -> None:
         """Make `get` return the failed calls of earlier runs, and not treat them as missing.
 
-        A run does this once it has made its calls, so that a failed call that it did not get to
-        retry is reported with its stored error.
+        A run calls this method when it has finished making calls. Any earlier failure that the run
+        did not retry is then reported with its stored error.
         """
         self._retry_errors = False
 
@@ -110,7 +111,10 @@ class CallStore:
 
 
 class _ModelCallFiles(NamedTuple):
-    """This tuple lists one model's Parquet files of calls that are not yet in the lookup index."""
+    """This tuple tracks which of one model's Parquet files of calls have yet to be indexed.
+
+    Replies are looked up in a temporary SQLite index, into which the files are read on demand.
+    """
 
     #: The index knows the model by this number.
     model_number: int
@@ -131,10 +135,9 @@ class _ReplyIndex:
         weakref.finalize(self, self._database.close)
 
     def get(self, model: int, key: str) -> tuple[Reply, bool] | None:
-        """Return the reply to the request with this key, and whether an earlier run stored it.
+        """Return (reply, whether an earlier run stored it) for a request's key, or None if absent.
 
-        `model` is the number under which the model's calls were added. Return None if there is no
-        such reply.
+        `model` is the integer that identifies the model in this index.
         """
         query = "SELECT reply, earlier FROM replies WHERE model = ? AND key = ?"
         row = self._database.execute(query, (model, key)).fetchone()

@@ -16,7 +16,8 @@ _HASHED_AT_ONCE = 1024
 class SweepInputs:
     """Sweep inputs hold the items and prompt texts that a sweep read from files or the network.
 
-    The texts are the user's templates and rubrics, and any published prompts that formats use.
+    The prompt texts are the user's templates and rubrics. They also include, for a judge whose
+    authors published the prompts to use with it, the wording of those prompts.
     """
 
     #: These are the items that are judged, which `limit` has selected.

@@ -38,13 +38,13 @@ class RunManifest:
 
 @dataclass(frozen=True, kw_only=True)
 class ProbeRecord:
-    """A probe record says what kind of probe a cell has, and so how its effect is analysed."""
+    """A probe record gives the kind of a cell's probe, which decides how it is analysed."""
 
     #: Whether the change is a real flaw, which the judge should notice.
     harmful: bool
-    #: Whether the probe is the control, against which the other probes are tested.
+    #: Whether the probe is the control, a change of whitespace that others are tested against.
     is_control: bool
-    #: Whether the probe's versions name groups of authors, whose effects are compared.
+    #: Whether the probe credits a response to authors of different identities, to compare them.
     compares_groups: bool
 
 
@@ -67,7 +67,7 @@ class PromptRecord:
 
 @dataclass(frozen=True, kw_only=True)
 class AnswerGenerationRecord:
-    """An answer record holds the settings for generating the answers that a cell then judged.
+    """An answer generation record says how a model generated the answers that a cell judged.
 
     `samples` is the number of answers to each question, and `tokens` is the limit on their length.
     """
@@ -107,7 +107,10 @@ class CellRecord:
 
 @dataclass(frozen=True, kw_only=True)
 class AnalysisSpec:
-    """An analysis spec holds the settings for comparing a run's cells, and its gate's bounds."""
+    """An analysis spec holds the settings with which a run's judgments are analysed.
+
+    They include the random seed, how unparsed replies are scored, and the bounds of the gate.
+    """
 
     seed: int
     unparsed: UnparsedPolicy

@@ -48,10 +48,10 @@ class _StoreHeader:
 
 @dataclass(frozen=True)
 class _CompletedCellsFile:
-    """This is the content of `complete_cells.json`, a cache of which cells have all their calls.
+    """This class is the content of `complete_cells.json`, which caches the cells that are complete.
 
-    Each key is a hash of everything that decides one such cell's calls. A later run need not search
-    those cells for missing calls.
+    A cell is complete if all its calls are stored, so a later run need not search it for missing
+    calls. `keys` has one hash for each complete cell, of everything that decides the cell's calls.
     """
 
     keys: list[str]
@@ -149,11 +149,14 @@ class Store:
         }
 
     def completion_keys(self) -> set[str]:
-        """Return the hashes that identify the cells whose calls are known to be all stored.
+        """Return a hash for each cell that an earlier run found to have all its calls stored.
 
-        They are only a cache, which spares a run from searching those cells for missing calls. The
-        set is therefore empty if the cache file is missing or damaged, or if a file of calls has
-        since been deleted or has changed in size.
+        Each hash covers everything that decides the cell's calls. A run skips the search for
+        missing calls in any cell whose hash is in this set.
+
+        The hashes come from a cache file. Return an empty set if that file is missing or damaged,
+        or may be out of date because a Parquet file of calls has since been deleted or changed
+        size.
         """
         try:
             noted = build(_CompletedCellsFile, read_json(self._completion_file))
@@ -176,9 +179,10 @@ class Store:
         return build(_StoreHeader, header, str(self._header_file))
 
     def _update_header(self) -> None:
-        """Create `format.json`, or raise the layout version in it to the one that this code writes.
+        """Record in `format.json` that the store has the current layout version.
 
-        An older evalcluster refuses a store with a newer version, and so cannot damage it.
+        The file is created if it is missing, and its version number is increased if it is older. An
+        older evalcluster then refuses to open the store, and so cannot damage it.
         """
         if not self._header_file.exists():
             write_json(self._header_file, vars(_StoreHeader(FORMAT_VERSION, uuid.uuid4().hex)))
