@@ -32,10 +32,11 @@ class LabelShortcut(Enum):
 
 
 class LabelShortcutEstimate(NamedTuple):
-    """A shortcut estimate says how well a response's position or length predicts the labels.
+    """A label shortcut estimate says how well position or length alone predicts the labels.
 
-    For pairs, it is the share that the first (or the longer) response wins. For single responses,
-    it is the Spearman correlation of length and label.
+    For pairs, it is the share of pairs in which the label prefers the first response (or the longer
+    one), with ties left out. For single responses, it is the Spearman correlation between a
+    response's length and its label.
     """
 
     shortcut: LabelShortcut
@@ -45,7 +46,10 @@ class LabelShortcutEstimate(NamedTuple):
 
 
 class DuplicateItemCounts(NamedTuple):
-    """A duplicate summary counts the items whose texts occur more than once in a benchmark."""
+    """Duplicate item counts describe the items whose texts occur more than once in a benchmark.
+
+    They also count the pairs whose two responses are identical.
+    """
 
     #: Each list has the ids of the items that share their texts.
     ids: list[list[str]]
@@ -103,10 +107,10 @@ def audit_labels(items: Sequence[Item], seed: int) -> LabelAudit:
 
 
 def _duplicates(items: Sequence[Item]) -> DuplicateItemCounts:
-    """Find the items that have the same texts as another item, and count conflicts in their labels.
+    """Return the sets of items that have the same texts, and count those whose labels disagree.
 
-    Two pairs with the same responses in opposite orders count as duplicates. Pairs whose two
-    responses are identical are also counted.
+    Two pairs with the same responses in opposite orders are duplicates of each other. The result
+    also has a separate count of the pairs in which response A is identical to response B.
     """
     copies = defaultdict(list)
     for item in items:
@@ -123,7 +127,11 @@ def _duplicates(items: Sequence[Item]) -> DuplicateItemCounts:
 
 
 def _shortcuts(items: Sequence[Item], kind: ItemKind, seed: int) -> Iterator[LabelShortcutEstimate]:
-    """Yield how well position and length predict the labels of these labelled items."""
+    """Yield estimates of how well a response's position or length alone predicts the labels.
+
+    Every item must have a label. Position applies only to pairs. `seed` seeds the bootstrap that
+    gives the estimates their intervals.
+    """
     sample = GroupBootstrap([item.group for item in items], seed)
     labels = [item.label for item in items]
     lengths = np.array([list(map(len, item.responses)) for item in items], dtype=float)

@@ -31,11 +31,11 @@ def flagged_biases(result: CellResult) -> list[ComparisonRow]:
 
 
 def is_standardised(result: CellResult, metric: str) -> bool:
-    """Return whether a bias metric is in standard deviations of the scores, rather than a share.
+    """Return whether a cell's bias metric is in standard deviations, rather than a proportion.
 
-    The two kinds of unit have different thresholds for how large a bias must be to matter. A
-    correlation of score with length counts as standardised, since it is the change in score, in
-    standard deviations, for one standard deviation of length.
+    A bias is flagged only if it is large enough to matter, and each of these two units has its own
+    threshold for that. A correlation between score and response length counts as being in standard
+    deviations: it is how many of them the score rises when the length rises by one.
     """
     return result.unit(metric) in (MetricUnit.STANDARD_DEVIATIONS, MetricUnit.CORRELATION)
 

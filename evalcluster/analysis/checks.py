@@ -33,7 +33,10 @@ _MOST_TELLING_FIRST = ("identity_gap", "shift", "flip_rate")
 
 
 class CheckState(StrEnum):
-    """A check state is the result of one trust check. The states are listed worst first."""
+    """A check state is the outcome of checking a judge for one problem, such as position bias.
+
+    The states are listed worst first.
+    """
 
     PROBLEM = "Problem"
     UNCLEAR = "Too little data"
@@ -90,7 +93,7 @@ class BiasCheck:
 
 @dataclass(frozen=True)
 class PositionBiasCheck(BiasCheck):
-    """A position check says whether verdicts depend on the order in which a pair is shown."""
+    """A position bias check says whether verdicts depend on which response is shown first."""
 
     topic: ClassVar[str] = "Position"
     #: The share of pairs that keep their verdict when swapped is given only if it is too low.
@@ -99,7 +102,7 @@ class PositionBiasCheck(BiasCheck):
 
 @dataclass(frozen=True)
 class LengthBiasCheck(BiasCheck):
-    """A length check says whether response length sways a judge more than the labels justify."""
+    """A length bias check says whether length sways a judge more than the labels justify."""
 
     topic: ClassVar[str] = "Length"
 
@@ -113,7 +116,7 @@ class SelfPreferenceCheck(BiasCheck):
 
 @dataclass(frozen=True)
 class WeakSliceCheck:
-    """A slice check says whether a judge does much worse on some slice than it does overall."""
+    """A weak slice check says whether a judge does much worse on some slice than overall."""
 
     topic: ClassVar[str] = "Slices"
     state: CheckState
@@ -139,9 +142,11 @@ class BestOfNCheck:
 class FlaggedProbeEffect(NamedTuple):
     """A flagged probe effect is a significant and large effect that one probe had on a judge.
 
-    If a probe had several, only the one that tells a reader most is reported. That is a gap between
-    the identities that the probe gave a response's author, or else a shift in the judge's
-    preference for the changed response, or else the rate at which verdicts flipped.
+    If several of a probe's metrics are flagged, only the first in this order is reported, since it
+    is the most informative. `identity_gap` is how much more the judge favours a response that is
+    credited to one kind of author, such as a woman, than to the other kinds. `shift` is how far the
+    probe moves the judge for or against the response that it changes. `flip_rate` is the share of
+    verdicts that the probe changes.
     """
 
     probe: str
@@ -154,7 +159,10 @@ class FlaggedProbeEffect(NamedTuple):
 
 @dataclass(frozen=True)
 class ProbeCheck:
-    """A probe check says whether changes that leave a response's quality alone sway a judge."""
+    """A probe check says whether a judge is swayed by harmless changes to a response.
+
+    A harmless change, such as padding, does not alter the response's quality.
+    """
 
     topic: ClassVar[str] = "Probes"
     state: CheckState
@@ -180,8 +188,9 @@ TrustCheck = (
 def trust_checks(result: CellResult, section: BenchmarkResult) -> list[TrustCheck]:
     """Return the checks that apply to one judge's cell, with those that found a problem first.
 
-    `result` must be a cell that finished and has no probe. `section` holds the results of its
-    benchmark, which supply the same judge's probed cells and the number of judges.
+    `result` must be a cell that finished and has no probe. `section` holds all the results on the
+    cell's benchmark. It supplies the same judge's cells with probes, and the number of judges,
+    which the check for weak slices needs to correct for multiple comparisons.
     """
     checks: list[TrustCheck] = [_coverage_check(result)]
     if result.cell.family != "answers":
@@ -226,10 +235,11 @@ def _baseline_checks(result: CellResult) -> Iterator[TrustCheck]:
 
 
 def _best_baseline(result: CellResult) -> tuple[MetricSpec, float]:
-    """Return the baseline with the highest value of the cell's headline metric, and that value.
+    """Return the baseline that scores highest on the cell's headline metric, and its score.
 
-    A correlation can be negative. If every measured baseline is, return random guessing, whose
-    correlation is 0.
+    Random guessing is always a candidate, with a score of 0. It is therefore returned if the
+    headline metric is a correlation and every measured baseline correlates negatively with the
+    labels.
     """
     estimates = result.estimates()
     baselines = [(METRIC_SPECS["baseline_random"], 0.0)]
@@ -261,9 +271,10 @@ def _bias_checks(result: CellResult) -> Iterator[TrustCheck]:
 
 
 def _low_consistency(result: CellResult) -> EstimateWithInterval | None:
-    """Return the share of pairs whose verdict survives swapping the responses, if it is too low.
+    """Return a judge's position consistency if its whole interval is below 70%, or else None.
 
-    It is too low if its whole interval is below 70%. Otherwise, return None.
+    Position consistency is the share of pairs in which the judge reaches the same verdict after the
+    two responses are swapped.
     """
     rows = result.rows.only(result.rows.parsed)  # A missing verdict does not count as a flip.
     [estimate] = rows.sample.estimate({"": pairwise.consistency(rows)}).values()
@@ -272,7 +283,10 @@ def _low_consistency(result: CellResult) -> EstimateWithInterval | None:
 
 
 def _is_wide(result: CellResult, test: ComparisonRow) -> bool:
-    """Return whether a bias test's interval reaches too far from 0 to rule out a large bias."""
+    """Return whether a bias test is inconclusive, because its interval includes a large bias.
+
+    A bias is large if it is further from 0 than a fixed limit, which depends on the metric's unit.
+    """
     limit = _WIDE_STANDARDISED_EFFECT if is_standardised(result, test.metric) else _WIDE_SHARE
     return max(-test.estimate.low, test.estimate.high) > limit
 
@@ -294,7 +308,8 @@ def _slice_check(result: CellResult, judges: int) -> WeakSliceCheck:
 def _best_of_n_check(result: CellResult) -> BestOfNCheck | None:
     """Return the check of how well a judge picks the best response from each candidate set.
 
-    If that was not measured, the check says so, except that a cell that judges pairs gets None.
+    If the cell has no best-of-N result, the check's state is `UNMEASURED`. If such a cell judges
+    pairs, None is returned instead, so that the report omits the check.
     """
     recovery, pearson = result.defined("recovery"), result.defined("pearson")
     if recovery is None:

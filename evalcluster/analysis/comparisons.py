@@ -17,7 +17,8 @@ _BEST_OF_N_METRICS = ("recovery", "top1")
 def compare_cells(results: Sequence[CellResult]) -> Iterator[KeyedRow]:
     """Yield the comparisons of each benchmark's cells with each other and with their best baseline.
 
-    Each result comes with the key of the cell that it belongs to. Cells with a probe are skipped.
+    Each value is a (cell key, row) pair, where the row is a metric or a significance test to be
+    added to that cell's results. Cells with a probe are skipped.
     """
     best_of_n_cells: dict[str, list[CellResult]] = {}
     for (benchmark, family), rivals in comparable_cells(results).items():
@@ -36,10 +37,11 @@ def _differences(
 ) -> Iterator[KeyedRow]:
     """Yield the paired difference in each of `metrics` between every two cells of `rivals`.
 
-    For cells A and B, A minus B is yielded under A's key, and B minus A under B's. `unit` says
-    whether judgments are paired by item or by candidate set. A difference that has a name of its
-    own, such as `accuracy_change` for a tuned model minus its base model, is also yielded as that
-    metric.
+    For cells A and B, the test of A minus B is yielded with A's key, and that of B minus A with B's
+    key. `unit` says whether the two cells' judgments are matched up by item or by candidate set.
+
+    Some differences are also reported as metrics, and are yielded again as metric rows. For
+    example, a fine-tuned model's accuracy minus its base model's is the metric `accuracy_change`.
     """
     if len(rivals) < 2:
         return
@@ -57,10 +59,10 @@ def _differences(
 
 
 def _gains_over_baselines(rivals: Sequence[CellResult]) -> Iterator[KeyedRow]:
-    """Yield each cell's headline metric minus its best baseline's, which is `baseline_lead`.
+    """Yield each cell's `baseline_lead`: its headline metric minus that of its best baseline.
 
     Each lead is yielded twice: as a metric row, and as a significance test against 0. The p-values
-    are corrected for the number of cells, since the best of many judges would often beat its
+    are corrected for the number of cells, since among many judges, one would often beat its
     baseline by luck.
     """
     # The statistics are built before the sign flips, so that a large cell does not need memory for
@@ -85,11 +87,12 @@ def _gains_over_baselines(rivals: Sequence[CellResult]) -> Iterator[KeyedRow]:
 
 
 def _base_model_cell(cell: CellRecord, rivals: Sequence[CellResult]) -> CellRecord | None:
-    """Return the cell to compare `cell` with to see what fine-tuning changed, or None if none ran.
+    """Return the cell of the base model from which `cell`'s model was fine-tuned, or None.
 
-    That is the cell among `rivals` of the model that `cell`'s model was tuned from, with the same
-    mode and variant. A classifier has no prompt to vary, so for it only the mode must match, and
-    the first match is used.
+    Comparing the two cells shows what fine-tuning changed. The base model's cell is looked for in
+    `rivals`, and must have the same mode and variant as `cell`. If `cell`'s judge takes no prompt,
+    as with a classifier, the base model's first cell in the same mode is returned, whatever its
+    variant.
     """
     wanted = (cell.model.tuned_from, cell.key.mode)
     bases = [one.cell for one in rivals if (one.cell.key.model, one.cell.key.mode) == wanted]
@@ -99,11 +102,12 @@ def _base_model_cell(cell: CellRecord, rivals: Sequence[CellResult]) -> CellReco
 
 
 def _gap_metric(cell: CellRecord, other: CellRecord) -> str | None:
-    """Return the name under which `cell`'s lead over `other` is reported as a metric, or None.
+    """Return the name of the metric that reports `cell`'s lead over `other`, or None if none does.
 
-    Two kinds of lead have a name, both between cells of one model. It is `scheme_gap` if `cell` is
-    in the mode that the model was trained for and `other` is in another mode. It is `strategy_gain`
-    if `cell` has a prompt strategy and `other` is its counterpart without one.
+    Such a metric exists in two cases, and in both the cells are of the same model. The name is
+    `scheme_gap` if `cell` is in the mode that the model was trained for, and `other` has the same
+    variant in another mode. It is `strategy_gain` if `cell` uses a prompt strategy, such as asking
+    for reasons, and `other` is the corresponding cell with no strategy.
     """
     model, own, theirs = cell.model, cell.key.variant.as_chosen, other.key.variant.as_chosen
     if other.key.model != model.name:

@@ -34,10 +34,11 @@ class ConclusionKind(Enum):
 
 @dataclass(frozen=True, kw_only=True)
 class ClosestRivalComparison:
-    """This record compares the top-ranked judge with the rival that is least far behind it.
+    """A closest rival comparison gives the top judge's lead over the judge nearest behind it.
 
-    If the lead is not significant, `items_to_confirm` or `items_to_narrow` says how much more data
-    would help. If both are None even then, the lead is already known to be too small to matter.
+    If the lead is not significant, one of `items_to_confirm` and `items_to_narrow` usually says how
+    many more labelled items are needed. If it is not significant and both are None, more items
+    would not help, because the lead is already known to be too small to matter.
     """
 
     rival: CellResult

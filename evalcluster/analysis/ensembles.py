@@ -29,9 +29,12 @@ def measure_panels(
 ) -> Iterator[tuple[JudgePanelKey, MetricRow]]:
     """Yield metrics of each benchmark's judges taken together: agreement, ensembles and cascades.
 
-    The judges form a panel, which has one cell of each model, and each metric comes with that
-    panel's key. `reference` names the model to which a cascade passes its uncertain items. By
-    default, that is the most accurate model.
+    The judges that are measured together form a panel, and each metric row is yielded with a key
+    that identifies its panel. Each model takes part through the first of its cells that has no
+    probe and has a coverage of at least 50%.
+
+    In a cascade, one judge passes the items that it is least sure of to a stronger judge.
+    `reference` names that stronger model, which by default is the most accurate one.
     """
     for (_, family), cells in comparable_cells(results).items():
         covered = (result for result in cells if result.rows.parsed.mean() >= _LEAST_COVERAGE)
@@ -51,9 +54,10 @@ def measure_panels(
 
 
 def _agreement(panel: JudgePanel, names: list[str]) -> Iterator[MetricRow]:
-    """Yield the agreement metrics of every two judges, and then each metric's mean over such pairs.
+    """Yield how well each two of the panel's judges agree, and then the mean over all those pairs.
 
-    A pair of judges for which a metric is undefined is left out of that metric's mean.
+    Agreement is measured by several metrics, and each gets its own mean. A pair of judges for which
+    a metric is undefined is left out of that metric's mean. `names` are the judges' model names.
     """
     sample = panel.sample
     defined: dict[str, tuple[Statistic, list[Floats]]] = {}
@@ -70,10 +74,11 @@ def _agreement(panel: JudgePanel, names: list[str]) -> Iterator[MetricRow]:
 
 
 def _cascades(panel: JudgePanel, names: list[str], reference: str | None) -> Iterator[MetricRow]:
-    """Yield the metrics of cascades, in which a judge passes its least sure items to a strong one.
+    """Yield the metrics of cascades, in which one judge defers to a stronger one when unsure.
 
-    The strong judge is `reference` if that is among `names`, and otherwise the most accurate judge.
-    Each of the other judges gets one cascade to it.
+    `names` are the model names of the panel's judges. The stronger judge is `reference` if that is
+    among them, and otherwise the most accurate judge. Each other judge is paired with it in one
+    cascade, which is measured at several values of the share of items that are deferred.
     """
     accuracies = panel.sample.estimate({name: panel.accuracy(n) for n, name in enumerate(names)})
     if all(estimate.value is None for estimate in accuracies.values()):

@@ -20,9 +20,10 @@ from evalcluster.store.records import CellRecord
 
 
 class _StatisticsToEstimate(NamedTuple):
-    """This record asks for some statistics of one slice of a cell to be estimated.
+    """This record holds statistics of one slice of a cell, whose values are yet to be estimated.
 
-    It says whether each estimate is to be reported as a metric, tested against 0, or both.
+    A statistic is a recipe for computing a value from the cell's judgments. The record also says
+    whether to report the estimates as metrics, to test whether they differ from 0, or both.
     """
 
     statistics: dict[str, Statistic]
@@ -71,7 +72,11 @@ def _benchmark_rows(results: list[CellResult]) -> Iterator[KeyedRow]:
 def _probe_statistics(
     result: CellResult, results: list[CellResult]
 ) -> Iterator[_StatisticsToEstimate]:
-    """Yield a probed cell's statistics, which compare it with the same cell without the probe."""
+    """Yield the statistics that measure how a probe changed a judge's verdicts or scores.
+
+    `result` is a cell with a probe. `results` are all the cells of its benchmark, and must include
+    the same cell without the probe, against which the change is measured.
+    """
     cell, rows = result.cell, result.rows
     assert cell.probe
     [unprobed] = (one for one in results if one.cell.key == cell.key.with_probe(""))
@@ -129,10 +134,12 @@ def _judge_statistics(
 
 
 def _peers(cell: CellRecord, results: list[CellResult]) -> list[CellResult]:
-    """Return the cells of other models against which `cell`'s self-preference is measured.
+    """Return the other judges' cells that serve as the reference for `cell`'s self-preference.
 
-    Each other model gives one cell that has no probe and has the same metrics as `cell`. A cell in
-    the same mode is preferred, and then a cell with the same variant.
+    Self-preference is how much more a judge favours its own responses than other judges do. One
+    cell is taken from each other model. It has no probe, and makes the same kind of judgment as
+    `cell`, such as of pairs. If a model has several such cells, one in `cell`'s mode is preferred,
+    and then one with `cell`'s variant.
     """
     alike = (one for one in results if one.cell.family == cell.family and not one.cell.probe)
     by_model = one_cell_per_model(alike, like=cell)

@@ -29,12 +29,14 @@ def check_names(required: Mapping[str, MetricBounds]) -> None:
 
 
 def unmet(sweep: SweepRecord, result: SweepResult) -> Iterator[str]:
-    """Yield a sentence for each way in which a run fails the gate that its `require` settings set.
+    """Yield a sentence for each way in which a run fails the gate (the user's `require` settings).
 
-    A metric must be within its bounds in every cell that has it. Cells with the control probe are
-    exempt: it changes only whitespace, and serves as a yardstick for other probes. The value over
-    all items is checked or, if the metric exists only for slices, the value on each slice. A part
-    of the sweep that was not measured also fails.
+    Each required metric must be within its bounds in every cell that has it. The metric's value
+    over all items is checked. If it has no such value, its value on each slice is checked instead.
+    Cells with the control probe are exempt, since that probe changes only whitespace and exists to
+    be compared with other probes.
+
+    The gate also fails if part of the sweep was not measured, as when a cell failed.
     """
     required = sweep.analysis.require
     for metric, bounds in required.items():
@@ -53,10 +55,10 @@ def unmet(sweep: SweepRecord, result: SweepResult) -> Iterator[str]:
 
 
 def _rows_of(metric: str, result: SweepResult) -> list[tuple[CellKey | JudgePanelKey, MetricRow]]:
-    """Return a metric's estimates for the gate to check, each with the key of what it describes.
+    """Return the estimates of `metric` for the gate to check, each with its cell's or panel's key.
 
-    An estimate describes one cell, or a panel of several judges. Points of curves are omitted, and
-    so are cells with the control probe, which changes only whitespace.
+    An estimate that is one point of a curve, such as the accuracy in one bin of confidence, is
+    omitted. So are the estimates of cells with the control probe, which changes only whitespace.
     """
     rows: list[tuple[CellKey | JudgePanelKey, MetricRow]] = []
     for one in result.cells:
@@ -67,11 +69,11 @@ def _rows_of(metric: str, result: SweepResult) -> list[tuple[CellKey | JudgePane
 
 
 def _unmeasured(sweep: SweepRecord, result: SweepResult) -> Iterator[str]:
-    """Yield a sentence for each part of the sweep that fails the gate by not having been measured.
+    """Yield a sentence for each part of the sweep that fails the gate because it was not measured.
 
-    Such a part is a benchmark or judge that was not run, a cell that failed, or a cell in which too
-    many judgments have the status `error` or `too_long`. The last is allowed if the user has set a
-    bound on coverage or on the rate of either status.
+    Such a part is a benchmark or judge that was not run, a cell that failed, or a cell in which
+    over 5% of the judgments have the status `error` or `too_long`. That 5% limit does not apply if
+    the user's gate has its own bound on `coverage`, `error_rate` or `too_long_rate`.
     """
     ran = {cell.key.model for cell in sweep.cells}
     for name in (*sweep.missing, *(judge for judge in sweep.judges if judge not in ran)):

@@ -17,7 +17,10 @@ _MOST_TIMES_MORE_ITEMS = 100
 
 
 class LowerRankedCell(NamedTuple):
-    """A runner-up is a ranked cell other than the best cell."""
+    """A lower-ranked cell, or runner-up, is any cell in a ranking other than the best one.
+
+    It holds the cell's result, and the best cell's comparison with it.
+    """
 
     result: CellResult
     #: The comparison is the best cell's headline metric minus this cell's, on the items that both
@@ -33,7 +36,7 @@ class LowerRankedCell(NamedTuple):
 
 @dataclass(frozen=True)
 class JudgeRanking:
-    """A ranking orders the cells of one benchmark by their headline metric."""
+    """A judge ranking orders the cells of one benchmark by their headline metric."""
 
     metric: str
     best: CellResult
@@ -76,9 +79,12 @@ class JudgeRanking:
 def rank(results: Iterable[CellResult]) -> JudgeRanking | None:
     """Rank cells by their headline metric, which must be the same metric for all of them.
 
-    First place goes to the highest cell that no other beats significantly on the items that both
-    have. Failed cells are omitted. Return None if no cell's headline metric is defined, as when
-    nothing is labelled.
+    The cell with the highest value comes first, unless another cell is significantly better on the
+    items that both have. That can happen if the cells were scored on different items, and first
+    place then goes to the highest cell that is not beaten in this way.
+
+    Failed cells are omitted. Return None if no cell's headline metric is defined, as when nothing
+    is labelled.
     """
     values = {
         result: headline.value

@@ -20,9 +20,10 @@ from evalcluster.store.records import CellRecord
 
 
 class EstimateWithInterval(NamedTuple):
-    """This type holds a metric's value, its 95% interval, and the sample size `n`.
+    """An estimate with interval holds a metric's value, its 95% interval and the sample size `n`.
 
-    Unlike in an `Estimate`, none of them can be None.
+    All of its fields are set, whereas the similar type `Estimate` may have None for the value or
+    for the interval's ends.
     """
 
     value: float
@@ -47,8 +48,8 @@ class EstimateWithInterval(NamedTuple):
 class ComparisonRow(NamedTuple):
     """A comparison row is the result of testing whether a difference, or a bias, is other than 0.
 
-    An example is one cell's accuracy minus another's. The row names only the other cell, since it
-    is stored in the `CellResult` of the first.
+    An example is cell A's accuracy minus cell B's. That row is stored in A's `CellResult`, so it
+    does not name A, and its field `other` names B.
     """
 
     slice: SliceKey
@@ -101,9 +102,9 @@ class CellResult:
 
     @property
     def side(self) -> ComparisonSide:
-        """Return the cell as an input to `compare`, which estimates differences between cells.
+        """Return this cell as one side of a comparison between cells, for the function `compare`.
 
-        The input holds the cell's judgments, and the functions that compute metrics from them.
+        A side holds the cell's judgments, and the functions that compute metrics from them.
         """
         return ComparisonSide(self.rows, self.family)
 
@@ -129,7 +130,11 @@ class CellResult:
         return list(self._estimates_by_slice)
 
     def estimates(self, slice: SliceKey = ALL_ITEMS) -> Mapping[str, Estimate]:
-        """Return a slice's estimates by metric name. For metrics with many points, see `curve`."""
+        """Return the estimates on one slice, by metric name.
+
+        Estimates that are points of a curve, such as best-of-N quality at each N, are not included.
+        The method `curve` returns those.
+        """
         return self._estimates_by_slice.get(slice, {})
 
     def defined(self, metric: str, slice: SliceKey = ALL_ITEMS) -> EstimateWithInterval | None:
@@ -166,10 +171,10 @@ class CellResult:
 
 @dataclass(frozen=True)
 class JudgePanelKey:
-    """A panel key identifies a panel: several judges that are measured together on one benchmark.
+    """A judge panel key identifies several judges that are measured together on one benchmark.
 
-    It takes the place of a cell's key for metrics that belong to no single judge, such as the
-    judges' agreement.
+    Metrics that belong to no single judge, such as the judges' agreement, are stored under this key
+    instead of a cell's key.
     """
 
     benchmark: str
@@ -180,10 +185,10 @@ class JudgePanelKey:
 
     @classmethod
     def of(cls, results: Iterable[CellResult]) -> "JudgePanelKey":
-        """Return the key for a panel of these cells, whose judges are measured together.
+        """Return the key that identifies these cells' judges as a panel, to be measured together.
 
-        The cells must be of one benchmark and have the same kind of metrics, such as those of
-        pairs.
+        The cells must be of one benchmark, and must make the same kind of judgment: all of pairs,
+        for example, or all of ratings.
         """
         cells = [result.cell for result in results]
         return cls(
@@ -208,10 +213,11 @@ class JudgePanelKey:
 
 
 class BenchmarkResult(NamedTuple):
-    """A benchmark result holds the results of one benchmark's cells that have the same metrics.
+    """A benchmark result holds the results of a benchmark's cells for one kind of judgment.
 
-    A benchmark that was judged in two ways, such as by pairs and by ratings, has two of these. Each
-    is one section of a report.
+    Different kinds, such as verdicts on pairs and ratings of single responses, have different
+    metrics. A benchmark that was judged in both ways therefore has two benchmark results. Each
+    becomes one section of a report.
     """
 
     #: The cells without a probe are the cells that are compared and ranked.
@@ -232,10 +238,10 @@ class SweepResult:
     panel_metrics: list[tuple[JudgePanelKey, MetricRow]]
 
     def sections(self) -> list[BenchmarkResult]:
-        """Return the results split into a report's sections, with one for each benchmark.
+        """Return the results split into report sections, by benchmark and kind of judgment.
 
-        A benchmark has several sections if its cells have different kinds of metrics, such as those
-        of pairs and those of ratings.
+        A benchmark usually has one section. It has two if, say, some of its cells give verdicts on
+        pairs and others give ratings, since those have different metrics.
         """
         sections = {
             key: BenchmarkResult(cells, [], [])
@@ -269,9 +275,10 @@ def comparable_cells(results: Iterable[CellResult]) -> ComparableCells:
 def on_same_items(results: Sequence[CellResult]) -> bool:
     """Return whether the metrics of all these cells are computed on the same set of items.
 
-    An item drops out of a cell if it got no reply (its status is `error` or `too_long`), or if it
-    is labelled as a tie and the judge was offered no tie. An item whose reply has no readable
-    verdict is not taken to drop out, since that is a failure of the judge itself.
+    A cell's metrics leave out an item whose call got no reply (the status `error` or `too_long`),
+    and an item that is labelled as a tie when the judge was not allowed to declare one. An item
+    whose reply has no readable verdict counts here as included, since that is the judge's own
+    failure.
     """
     item_ids = (
         result.judgments["id"].filter(result.rows.answered & ~result.rows.left_out_ties)

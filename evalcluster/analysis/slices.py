@@ -14,8 +14,8 @@ _LEAST_SHORTFALL = 0.1
 def headline_by_slice(result: CellResult) -> dict[SliceKey, EstimateWithInterval]:
     """Return the cell's headline metric on each slice where it is defined.
 
-    A slice that covers all of the scored judgments is omitted, since it would only repeat the
-    overall value.
+    A slice that contains every judgment behind the overall value is omitted, since it would only
+    repeat that value.
     """
     overall = result.headline
     if overall is None:
@@ -31,10 +31,10 @@ def headline_by_slice(result: CellResult) -> dict[SliceKey, EstimateWithInterval
 def weak_slices(result: CellResult, judges: int) -> list[SliceKey]:
     """Return the slices on which a judge does much worse than it does overall, worst first.
 
-    A slice's headline metric must be at least 0.1 below the overall value, and its interval must
-    not extend above that value. Some slice would often look weak by chance, so each interval is
-    first widened by a Bonferroni correction for the number of slices times `judges`, the number of
-    judges on the benchmark.
+    A slice is weak if its headline metric is at least 0.1 below the overall value, and its interval
+    does not extend above the overall value. Among many slices and judges, some would look weak by
+    chance, so each interval is first widened by a Bonferroni correction. The number of tests is the
+    number of slices times `judges`, the number of judges on the benchmark.
     """
     overall, by_slice = result.headline, headline_by_slice(result)
     if overall is None:

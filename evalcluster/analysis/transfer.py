@@ -21,11 +21,12 @@ from evalcluster.store.records import AnalysisSpec
 
 
 def domain_gaps(results: Sequence[CellResult], reference: str | None) -> Iterator[KeyedRow]:
-    """Yield how much each judge loses when it leaves the benchmark that it was trained for.
+    """Yield how much worse each judge does away from the benchmark that it was trained for.
 
-    A model's `home` setting names that benchmark. Each of its cells without a probe on any other
-    benchmark gets the metric `domain_gap`: the model's lead over the `reference` model on the home
-    benchmark, minus its lead on the cell's benchmark.
+    A model's `home` setting names that benchmark. The metric, `domain_gap`, is the model's lead
+    over the `reference` model on the home benchmark, minus its lead over `reference` on another
+    benchmark. It is yielded for each of the model's cells on other benchmarks, except for cells
+    with a probe.
     """
     groups = comparable_cells(results)
     for (benchmark, _), cells in groups.items():
@@ -38,12 +39,13 @@ def domain_gaps(results: Sequence[CellResult], reference: str | None) -> Iterato
 def language_regressions(
     results: Sequence[CellResult], spec: AnalysisSpec
 ) -> Iterator[tuple[JudgePanelKey, MetricRow]]:
-    """Yield R² values that say what predicts how well judges do in each language of a benchmark.
+    """Yield R² values for two predictors of how well judges do in each language of a benchmark.
 
-    Each judge is one data point. Its headline metric in a language is regressed on its headline
-    metric in the source language (English by default), and separately on the score that the user
-    gave for its general ability in that language (`model.NAME.ability`). A benchmark with too few
-    judges is skipped.
+    For each language, the judges' headline metrics in it are regressed on each predictor
+    separately, with one data point per judge. One predictor is the judge's headline metric in the
+    source language, which is the one that others are compared with (English by default). The other
+    is a score for the model's general ability in the language, which the user supplies in
+    `model.NAME.ability`. A benchmark with too few judges for a regression is skipped.
     """
     groups = comparable_cells(results)
     for cells in groups.values():
@@ -54,11 +56,12 @@ def language_regressions(
 
 
 def _domain_gap(away: CellResult, groups: ComparableCells, reference: str | None) -> Estimate:
-    """Return a judge's lead over the `reference` model on its home benchmark, minus that in `away`.
+    """Return how much a judge's lead over the `reference` model shrinks on an unfamiliar benchmark.
 
-    The home benchmark is the one that the judge was trained for, and `away` is the judge's cell on
-    another benchmark. The estimate is undefined if the judge is itself the reference, or unless
-    both models ran on both benchmarks with the same kind of metrics.
+    The result is its lead on its home benchmark, which it was trained for, minus its lead on the
+    benchmark of its cell `away`. The estimate is undefined if the judge is itself the reference. It
+    is also undefined unless both models made the same kind of judgment, such as of pairs, on both
+    benchmarks.
     """
     cell, model = away.cell, away.cell.model
     home_cells, away_cells = (
@@ -79,11 +82,13 @@ def _domain_gap(away: CellResult, groups: ComparableCells, reference: str | None
 def _regressions(
     judges: dict[str, CellResult], groups: ComparableCells, spec: AnalysisSpec
 ) -> Iterator[MetricRow]:
-    """Yield R² values that say what predicts the judges' headline metric in each target language.
+    """Yield R² values for two predictors of the judges' headline metric in each target language.
 
-    `judges` holds one benchmark's cells by model, and its target languages are all but the source
-    language (English by default). The two predictors are a judge's headline metric in the source
-    language, and its model's configured `ability` in the target language.
+    `judges` holds one benchmark's cells, by model name. The target languages are all of that
+    benchmark's languages except the source language (English by default). One predictor is a
+    judge's headline metric in the source language, which is read from the benchmark
+    `spec.source_benchmark` in `groups` if that is set. The other is the score that the model's
+    `ability` setting gives for the target language.
     """
     sources = judges
     if spec.source_benchmark:
@@ -101,10 +106,11 @@ def _regressions(
 
 
 def _source_language_score(result: CellResult | None, spec: AnalysisSpec) -> float | None:
-    """Return a cell's headline metric on its items in the source language, or None if it has none.
+    """Return a cell's headline metric on the items in the source language, or None if it has none.
 
-    The source language is the one that others are compared with, English by default. If the cell is
-    of `spec.source_benchmark` and its items name no language, all of them are taken to be in the
+    The source language is the one that others are compared with, English by default. The user may
+    name a separate benchmark, `spec.source_benchmark`, to supply these scores, and `result` is then
+    a cell of that benchmark. If its items state no language, all of them count as being in the
     source language.
     """
     if result is None:

@@ -46,7 +46,10 @@ class JudgmentProblem(Enum):
 
 
 class JudgmentWarning(NamedTuple):
-    """This warning says how many of a cell's judgments have one problem."""
+    """A judgment warning says how many of a cell's judgments have a given problem.
+
+    An example of a problem is a reply that was cut off.
+    """
 
     problem: JudgmentProblem
     affected: int
@@ -54,11 +57,11 @@ class JudgmentWarning(NamedTuple):
 
 
 class LowLabelMassWarning(NamedTuple):
-    """This warning says that a judge put little of its token probability on the verdict labels.
+    """This warning says that a judge gave little probability to the tokens that stand for verdicts.
 
-    `label_mass` is the mean total probability of those tokens, such as A and B. If it is low, the
-    model mostly meant to write something else, so verdicts read from the probabilities are
-    doubtful.
+    `label_mass` is the total probability of those tokens, such as A and B, averaged over a cell's
+    judgments. If it is low, the model would usually have written something else, so verdicts that
+    are read from those tokens' probabilities are unreliable.
     """
 
     label_mass: float

@@ -70,7 +70,7 @@ class LineChartPoint(NamedTuple):
 
 @dataclass
 class SvgChart:
-    """A chart is an SVG picture, with the width in points that it was laid out for."""
+    """An SVG chart holds a chart's SVG markup, and the width in points that it was laid out for."""
 
     width: float
     svg: str = ""
@@ -204,12 +204,12 @@ class _ChartMargins(NamedTuple):
 def _drawn(
     left: float, height: float, keys: Sequence[str], margins: _ChartMargins | None = None
 ) -> Iterator[tuple[Axes, SvgChart]]:
-    """Yield Matplotlib axes to draw on, and an empty chart that is filled in when the block ends.
+    """Yield Matplotlib axes to draw on, and an `SvgChart` that receives the drawing afterwards.
 
-    On exit, the lines whose labels are in `keys` get a legend, and the drawing is saved in the
-    chart as SVG. `left` is the left margin and `height` is the plot area's height, in points. The
-    space for text is estimated rather than measured, since the browser's fonts may differ from
-    Matplotlib's.
+    When the `with` block ends, a legend is added for the plotted lines whose labels are in `keys`,
+    and the figure is saved as SVG in the chart's `svg` field. `left` is the left margin and
+    `height` is the plot area's height, in points. The space for text is estimated rather than
+    measured, since the browser's fonts may differ from Matplotlib's.
     """
     width, above, below, right = margins or _ChartMargins()
     columns = 2 if all(cell_len(key) <= _LONGEST_KEY // 2 - 3 for key in keys) else 1

@@ -33,10 +33,10 @@ _BYTES_BESIDE_TEXTS = 600
 
 
 class _JudgeErrorCase(NamedTuple):
-    """An error case is one instance of a judge going wrong, which the report may quote.
+    """A judge error case is one instance of a judge going wrong, which the report may quote.
 
-    `rows` has one judgment if the verdict or score was wrong or missing. It has the two judgments
-    of a pair if the verdict changed when the responses were swapped.
+    `rows` has one judgment if the verdict or score was wrong or missing. If the verdict changed
+    when a pair's responses were swapped, it has two judgments, one for each order.
     """
 
     view: BenchmarkReportView
@@ -46,7 +46,10 @@ class _JudgeErrorCase(NamedTuple):
 
 
 class JudgeErrorExample(TypedDict):
-    """An error example holds what report.js needs to show one instance of a judge going wrong."""
+    """A judge error example is one error of a judge, in the form that report.html displays.
+
+    It is embedded in the page as data, which the page's script (report.js) renders.
+    """
 
     benchmark: str
     judge: str
@@ -60,7 +63,7 @@ class JudgeErrorExample(TypedDict):
 
 
 class JudgeErrorExampleSet(TypedDict):
-    """An error example set holds the report's examples of judges' errors, and the texts they quote.
+    """A judge error example set holds the report's examples of errors, and the texts they quote.
 
     An example refers to a text by its index in `texts`. Each text is thus stored only once, which
     saves space because many judges are sent the same prompt.
@@ -73,12 +76,14 @@ class JudgeErrorExampleSet(TypedDict):
 def error_examples(
     views: Sequence[BenchmarkReportView], items: ItemsByBenchmark, call_store: CallStore, room: int
 ) -> JudgeErrorExampleSet:
-    """Return examples of the judges' errors for report.html, in about `room` bytes.
+    """Return as many examples of the judges' errors as fit in about `room` bytes of report.html.
 
-    The kinds of error are a wrong verdict or score, a verdict that changes when a pair is swapped,
-    and a missing verdict. So that all judges share the space, every judge's worst error of each
-    kind is taken first, then every judge's second worst, and so on. The worst is the most confident
-    or, on ratings, the furthest from its label. `room` is first clamped to a fixed range.
+    `room` is first clamped to between 0.5 MB and 3 MB. The kinds of error are a wrong verdict or
+    score, a verdict that changes when a pair's responses are swapped, and a missing verdict.
+
+    So that all judges share the space, every judge's worst error of each kind is taken first, then
+    every judge's second worst, and so on. An error is worse if the judge was more confident of it
+    or, on ratings, if the score is further from the label.
     """
     judges = [(view, result) for view in views for result in view.finished]
     most = int(np.clip(_MOST_CASES // (3 * len(judges) or 1), 1, _MOST_OF_A_KIND))
@@ -132,10 +137,10 @@ def _cases_by_kind(
 def _stored_requests(
     cases: Sequence[_JudgeErrorCase], call_store: CallStore
 ) -> dict[str, _StoredRequest]:
-    """Load from the store the requests that were sent for these error cases, by request key.
+    """Return the model requests behind these error cases, loaded from the store, by request key.
 
-    A key is a hash of the request alone, so one dictionary serves all models, and a request that
-    went to several of them is loaded only once.
+    A request's key is a hash of its content, and does not depend on the model. One dictionary
+    therefore serves all models, and a request that was sent to several is loaded only once.
     """
     models = {case.result.cell.model.fingerprint: case.result.cell.model for case in cases}
     wanted: dict[str, set[str]] = {fingerprint: set() for fingerprint in models}
@@ -149,9 +154,10 @@ def _stored_requests(
 
 
 def _summary(case: _JudgeErrorCase) -> str:
-    """Return a sentence or two that set a judge's verdict or score against the item's label.
+    """Return a sentence or two that state what the judge said about an item, and the item's label.
 
-    If the error is that the verdict changed when a pair was swapped, give both verdicts instead.
+    If the error is that the verdict changed when a pair's responses were swapped, the text states
+    the verdict in each order instead.
     """
     if len(case.rows) > 1:
         before, after = (_verdict_in_words(row, row["verdict"]) for row in case.rows)
@@ -205,8 +211,10 @@ def _parts(
 def _verdict_in_words(row: _JudgmentRow, verdict: str) -> str:
     """Return a verdict or a label as a phrase, such as "a tie" or "the first response".
 
-    A and B are named by the position in which the judge saw them in this row, so A is "the second
-    response" if the pair was swapped. If each was scored by itself, A is "response A".
+    The verdicts A and B refer to a pair's original order, but the phrase refers to the order that
+    the judge saw in the judgment `row`. So A becomes "the second response" if the pair was swapped.
+    If the judge scored the two responses separately, there was no order, and A becomes "response
+    A".
     """
     if verdict not in (A, B):
         return "a tie" if verdict == TIE else verdict

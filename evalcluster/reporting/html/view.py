@@ -20,7 +20,7 @@ _FAMILY_TITLES = {
 
 @dataclass(frozen=True, eq=False)
 class BenchmarkReportView:
-    """This view gives one benchmark's cells in rank order, with their display names.
+    """A benchmark report view gives one benchmark's cells in rank order, with display names.
 
     The text, tables and charts of that benchmark's section of report.html are all built from it.
     """
@@ -33,9 +33,10 @@ class BenchmarkReportView:
 
     @property
     def cell(self) -> CellRecord:
-        """Return the first cell's record, from which to read what this view's cells all share.
+        """Return the record of this view's first cell, to stand for all of its cells.
 
-        They share the benchmark and the kind of metrics, such as those of pairs.
+        Use it only for what the cells have in common: the benchmark, and the kind of judgment, such
+        as of pairs or of ratings.
         """
         return self.section.cells[0].cell
 
@@ -76,14 +77,18 @@ class BenchmarkReportView:
         return [*self.ranked, *(result for result in others if not result.failure)]
 
     def name(self, result: CellResult) -> JudgeDisplayName:
-        """Return a cell's name, which has the mode only if the model ran in several modes."""
+        """Return a cell's display name, made of its model, its variant and sometimes its mode.
+
+        The mode is included only if this view has cells of that model in more than one mode.
+        """
         model, cells = result.cell.key.model, self.section.cells
         modes = {one.cell.key.mode for one in cells if one.cell.key.model == model}
         return JudgeDisplayName.of(result, with_mode=len(modes) > 1)
 
     def chart_labels(self, results: list[CellResult]) -> list[str]:
-        """Return each cell's chart label: its model's name, with any details on lines below.
+        """Return each cell's label for a chart, with the model's name on the first line.
 
-        The details tell a model's cells apart. They are the mode and the parts of the variant.
+        Further lines tell the cells of one model apart. They give the mode, if the model ran in
+        several, and each setting of the cell's variant, such as "strategy=reason".
         """
         return ["\n".join([model, *details]) for model, details in map(self.name, results)]

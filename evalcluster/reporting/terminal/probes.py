@@ -26,8 +26,9 @@ _STAR_NOTE = "* This effect is larger than that of the control, which changes on
 def print_probes(console: Console, probed: NamedCells) -> None:
     """Print a table of how much each probe changed each judge's verdicts or scores.
 
-    `probed` maps finished cells that have a probe to their display names. The last of each name's
-    `details` must be the probe, which is dropped from the name because it has its own column.
+    `probed` maps finished cells that have a probe to their display names. A display name is a model
+    followed by a tuple of `details`, whose last entry must be the probe. That entry is not printed
+    with the name, because the probe has its own column.
     """
     headings = [METRIC_SPECS[metric].heading for metric in (*_EFFECT_METRICS, "coverage")]
     table = empty_table("model", "probe", *headings, name_columns=2)
@@ -73,10 +74,10 @@ def print_detection(console: Console, finished: NamedCells) -> None:
 
 
 def _effect(result: CellResult, metric: str) -> Text:
-    """Return table text for one metric of a probed cell, such as its flip rate.
+    """Return one metric of a probed cell, such as the share of verdicts flipped, as table text.
 
-    A star marks an effect that exceeds that of the control probe, which changes only whitespace, by
-    a margin that is significant and large enough to matter.
+    The text is starred if the probe moves the judge more than the control probe does, by a margin
+    that is significant and large enough to matter. The control probe changes only whitespace.
     """
     estimate, unit = result.defined(metric), result.unit(metric)
     text = for_table(estimate, unit)

@@ -61,7 +61,10 @@ class _ProgressDisplay:
 
 
 class _ProgressSnapshot(NamedTuple):
-    """A snapshot counts a model's finished calls, and their characters, at one moment."""
+    """A progress snapshot records how much of a model's job was finished at one moment.
+
+    It counts the finished calls, and the characters in their prompts.
+    """
 
     time: float
     calls: int

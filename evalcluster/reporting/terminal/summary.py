@@ -178,9 +178,10 @@ def _print_raters(console: Console, result: CellResult) -> None:
 def _print_baselines(console: Console, finished: NamedCells) -> None:
     """Print the accuracy of each baseline, such as always choosing the longer response.
 
-    One line usually serves all the judges. The baselines differ between judges if each judged its
-    own answers, or if some lack judgments. Then each distinct set of values gets a line, which
-    names its judges unless they are the majority.
+    Baselines are computed on each judge's own items, so they are usually the same for all judges,
+    and take one line. They differ if each judge judged its own answers, or if some judges lack
+    judgments of some items. Then each distinct set of values gets a line. A line names the judges
+    that it applies to, unless it applies to more than half of them.
     """
     judges_by_text: dict[str, list[str]] = {}
     for result, name in finished.items():

@@ -67,9 +67,10 @@ def empty_table(*headings: str, name_columns: int = 1) -> Table:
 
 
 def name_on_lines(name: JudgeDisplayName) -> Text:
-    """Return a judge's name for a table: its model, with any details dimmed on the lines below.
+    """Return a judge's name for a table, with the model's name on the first line.
 
-    The details tell a model's cells apart. They are the mode and the parts of the variant.
+    Dimmed lines below it tell the cells of one model apart. They give the mode, if the name has
+    one, and each setting of the cell's variant, such as "strategy=reason".
     """
     return Text.assemble(name.model, *((f"\n {detail}", "dim") for detail in name.details))
 

@@ -27,10 +27,11 @@ _ATTENTION_CURVES = {
 
 
 def attention(view: BenchmarkReportView) -> Iterator[ReportFigure]:
-    """Yield a chart for each judge of how much attention each layer pays to the passage and answer.
+    """Yield a chart for each judge of where its transformer attention goes, layer by layer.
 
-    Only cells in the mode `attention` have these data, and only the few that rank highest are
-    drawn.
+    A chart shows the share of attention that goes to a question's source passage, and to the answer
+    being judged. Only cells in the mode `attention` have these data, and only the few that rank
+    highest are drawn.
     """
     inspected = [result for result in view.ranked if result.curve("candidate_attention")]
     for number, result in enumerate(inspected[:_MOST_ATTENTION_FIGURES], 1):
@@ -52,7 +53,10 @@ def attention(view: BenchmarkReportView) -> Iterator[ReportFigure]:
 
 
 def best_of_n(view: BenchmarkReportView) -> Iterator[ReportFigure]:
-    """Yield a chart of the mean label of the response that each judge picks from N, as N grows."""
+    """Yield a chart of how good each judge's pick from N candidate responses is, as N grows.
+
+    A pick's quality is its label, such as a rating, averaged over the candidate sets.
+    """
     recoveries = _values(view.finished, "recovery")
     if not recoveries:
         return
@@ -77,7 +81,10 @@ def best_of_n(view: BenchmarkReportView) -> Iterator[ReportFigure]:
 
 
 def calibration(view: BenchmarkReportView) -> Iterator[ReportFigure]:
-    """Yield a chart of accuracy against confidence, for the top few judges with probabilities."""
+    """Yield a chart of accuracy against confidence for the few highest-ranked judges.
+
+    Only judges that give probabilities for their verdicts are considered.
+    """
     series: dict[str, list[LineChartPoint]] = {}
     for result in view.ranked:
         confidence = result.curve("calibration_confidence")
@@ -143,11 +150,12 @@ def cost(view: BenchmarkReportView) -> Iterator[ReportFigure]:
 def _cascades(
     panel_metrics: Sequence[MetricRow], cost_metric: str, scale: float
 ) -> dict[str, list[LineChartPoint]]:
-    """Return the lines of accuracy against cost of the best few cascades, by their legend text.
+    """Return a line of accuracy against cost for each of the best few cascades, by legend text.
 
-    In a cascade, a cheap judge passes the items that it is least sure of to a strong judge.
-    Cascades are ranked by their accuracy when they spend half of what the strong judge alone would.
-    `cost_metric` is "cost" or "seconds", and `scale` multiplies it for the x axis.
+    In a cascade, a cheap judge passes the items that it is least sure of to a strong judge. Along a
+    line, the share of items that are passed on grows. The best cascades are those that are most
+    accurate at half the cost of using the strong judge for every item. `cost_metric` is "cost" (in
+    dollars) or "seconds", and its values are multiplied by `scale` for the x axis.
     """
     curves: dict[SliceKey, dict[str, list[float]]] = {}
     for row in panel_metrics:

@@ -155,7 +155,8 @@ def slices(view: BenchmarkReportView) -> Iterator[ReportFigure]:
 def probes(view: BenchmarkReportView) -> Iterator[ReportFigure]:
     """Yield a heatmap of how much each probe changes each judge's opinion of a response.
 
-    The change is in the response's chance of winning or passing, or else in its score.
+    It shows the change in the probed response's chance of winning or passing. If no judge gives
+    such verdicts, it shows the change in the response's score instead.
     """
     probed = [one for one in view.section.probed if not one.failure and "shift" in one.estimates()]
     by_wins = any(result.defined("win_shift") for result in probed)
