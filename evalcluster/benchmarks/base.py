@@ -16,7 +16,7 @@ class DataWarning(UserWarning):
 
 
 def note(message: str) -> None:
-    """Warn the user about the data that is being loaded."""
+    """Issue a `DataWarning`, to tell the user something about the data that is being loaded."""
     warnings.warn(DataWarning(message), stacklevel=2)
 
 
@@ -56,12 +56,16 @@ class Benchmark(ABC):
         return {}
 
     def prediction(self, answer: str, item: Item) -> str:
-        """Convert a model's answer to the form that `score` expects."""
+        """Return a model's answer to a question, cleaned up for this benchmark's `score` method.
+
+        By default it is unchanged. A subclass may, for example, strip a currency sign from a
+        number.
+        """
         return answer
 
     def score(self, answer: str, item: Item) -> Score:
-        """Return an answer's exact match and F1 against the item's references.
+        """Return the exact match and token F1 of an answer against the item's reference answers.
 
-        An empty answer claims that the question is unanswerable.
+        An empty `answer` means that the model called the question unanswerable.
         """
         return score_any_language(answer, item)

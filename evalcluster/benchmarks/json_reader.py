@@ -11,9 +11,10 @@ _NEXT_VALUE = re.compile(r"\S")
 
 
 def parse_json_values(name: str, content: bytes) -> list[Any]:
-    """Return the JSON values that follow one another in a file, which `name` names in errors.
+    """Return the list of top-level JSON values in a file's content.
 
-    A JSON file has one value, and a JSON Lines file has one on each line.
+    A JSON file has one value, and a JSON Lines file has one on each line. `name` is the file's
+    name, for error messages.
     """
     decoder, values, end = json.JSONDecoder(), [], 0
     try:

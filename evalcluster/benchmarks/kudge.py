@@ -30,10 +30,12 @@ class KudgeChallenge(Table):
     """KUDGE Challenge is a benchmark of pairs on easy and hard questions, in English and Korean."""
 
     def expand(self, row: RowValues) -> Iterator[RowValues]:
-        """Yield the row with standard column names, and with its language and difficulty separated.
+        """Yield the row with standard column names, splitting its `subset` into two columns.
 
-        The copy on the Hugging Face Hub and the authors' own files name their columns differently.
-        Nothing is yielded if the row's difficulty, easy or hard, is not the one being loaded.
+        A subset such as "Korean-Easy" becomes a language and a difficulty. Columns are renamed
+        because the authors' own files name them differently from the copy on the Hugging Face Hub.
+        The easy and the hard questions are loaded separately, but the Hub has both in one table, so
+        a row is skipped unless it has the difficulty being loaded, which is `row["part"]`.
         """
         language, difficulty = row["subset"].split("-")
         if difficulty not in ("Easy", "Hard"):
@@ -79,10 +81,11 @@ class KudgeFalseRatings(Sectioned):
     originals."""
 
     def raw_tables(self, folder: Path | None) -> Iterator[RawTable]:
-        """Yield one table in which each response with a planted false fact precedes its original.
+        """Yield one table of responses with a planted false fact, each followed by its original.
 
-        KUDGE's file of ratings lacks the unaltered originals, so they are looked up in its file of
-        pairs. A response whose original is not found there stands alone.
+        The original is the same response before the fact was planted. KUDGE's file of ratings lacks
+        the originals, so they are looked up in its file of pairs. A response whose original is not
+        found there is still included.
         """
         tables = list(super().raw_tables(folder))
         rows = [row for table in tables for row in table.rows]

@@ -15,7 +15,8 @@ class MTBench(Table):
     def expand(self, row: RowValues) -> Iterator[RowValues]:
         """Yield the row as a labelled pair of responses if an expert voted, and otherwise nothing.
 
-        The data also has votes by MT-Bench's own authors, who do not count those as human votes.
+        Each row is one vote, by either an expert or an author of the MT-Bench paper. The authors'
+        votes are skipped, because the authors themselves do not count those as human votes.
         """
         if not row["judge"].startswith("expert"):
             return

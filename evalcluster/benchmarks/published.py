@@ -19,7 +19,10 @@ HubRow = Mapping[str, Any]
 
 @dataclass(frozen=True, kw_only=True)
 class PublishedBenchmark(Benchmark):
-    """A published benchmark is read from one data set on the Hub, or from its authors' own file."""
+    """A published benchmark is read from the Hugging Face Hub, or from a local copy of its file.
+
+    The local copy is the JSON or JSON Lines file that the benchmark's authors released.
+    """
 
     #: These arguments are passed to `datasets.load_dataset`.
     source: dict[str, Any]
@@ -31,9 +34,10 @@ class PublishedBenchmark(Benchmark):
         """Convert one row, with the columns that the Hugging Face data set has, to an item."""
 
     def rows(self, native: Any) -> Iterable[HubRow]:
-        """Convert the parsed JSON of the benchmark's original file to rows that `item` accepts.
+        """Convert the parsed JSON of the benchmark's original file to a sequence of rows.
 
-        Those rows have the same columns as the benchmark's data set on the Hugging Face Hub.
+        The rows have the same columns as the benchmark's data set on the Hugging Face Hub, so that
+        `self.item` can convert a row from either source to an item.
         """
         return list(native)
 
@@ -61,9 +65,9 @@ def download_rows(**arguments: Any) -> Iterable[HubRow]:
 
 
 def download_file(url: str) -> Path:
-    """Download a URL into the cache of `datasets`, and return the file's path.
+    """Download a URL into the cache of Hugging Face's `datasets`, and return the file's path.
 
-    The URL must be pinned to a version, because a cached copy is never checked again.
+    The URL must be pinned to a version, because a cached copy is never checked for updates.
     """
     import datasets
 
@@ -107,7 +111,10 @@ def expected_layout(source: object) -> Iterator[None]:
 
 
 def as_tuple(values: Any) -> tuple[Any, ...]:
-    """Return a list field as a tuple. Text is refused, since iterating would give its letters."""
+    """Return a list as a tuple, and raise TypeError for anything that is not a list.
+
+    A plain `tuple(values)` would silently split a string into its characters.
+    """
     if not isinstance(values, list):
         raise TypeError(f"expected a list, but got {values!r:.40}")
     return tuple(values)

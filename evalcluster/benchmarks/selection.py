@@ -33,10 +33,11 @@ def select(items: Sequence[Item], limit: int | None, seed: int) -> tuple[Item, .
 def select_examples(items: Sequence[Item], shots: int, seed: int) -> tuple[Item, ...]:
     """Return `shots` few-shot examples and a few spares, with at most one from any group.
 
-    The choice cycles through the labels, so that they are balanced. The spares replace examples
-    that are too closely related to the item being judged. `items` is the whole benchmark, so the
-    examples do not depend on how many items a run samples. Only the shorter half of each label's
-    items is eligible, because a long example lengthens every prompt.
+    One example is taken for each label in turn (such as A, B, A, B), so that the labels are
+    balanced. A spare stands in when an example is so closely related to the item being judged that
+    it could give away that item's label. `items` is the whole benchmark, so the examples do not
+    depend on how many items a run samples. Among the items with each label, only the shorter half
+    is eligible, because a long example lengthens every prompt.
     """
     by_label: dict[object, list[Item]] = {}
     for item in sorted(items, key=lambda item: digest("examples", seed, item.id)):

@@ -9,10 +9,11 @@ from evalcluster.keys import digest
 def group_hashes(benchmark: str, items: Iterable[Item]) -> set[str]:
     """Return hashes of the items' groups and texts, to detect overlap of training and test data.
 
-    The hash of a group's name matches only within `benchmark`. The hashes of an item's texts ignore
-    case and whitespace, and also match in other benchmarks. Two texts are hashed: the context (or
-    the prompt, if there is no context), and the prompt joined to the context, because one benchmark
-    may join an instruction and an input that another keeps apart.
+    Each item gives three hashes. One is of its group's name together with `benchmark`, so it can
+    match only within that benchmark. The other two are of text, ignoring case and whitespace, so
+    they can also match in other benchmarks. One of those covers the item's context (or its prompt,
+    if it has no context). The other covers the prompt and the context concatenated, because one
+    benchmark may store as a single prompt what another splits into a prompt and a context.
     """
     found = set()
     for item in items:

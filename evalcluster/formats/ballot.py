@@ -25,9 +25,10 @@ _OTHER_NAMES = {
 
 @dataclass(frozen=True, kw_only=True)
 class Case:
-    """A case holds the parts of an item that one judge is shown, and options for asking about it.
+    """A case holds what a format needs in order to write a judge's prompt about one item.
 
-    Any field that the judge must not see, such as a withheld reference answer, is empty.
+    That is the item's texts, and options such as whether to offer a tie. A text that the judge must
+    not see, such as a withheld reference answer, is empty.
     """
 
     prompt: str

@@ -94,10 +94,11 @@ def _top_level_field(field: str, reply: str) -> Mark | None:
 
 
 def _as_mark(value: object, source: str, start: int) -> Mark:
-    """Return a decoded JSON value as a verdict label, with the label's position in the reply.
+    """Return a JSON value from a judge's reply as a verdict label, with its offset in the reply.
 
-    `source` is the value as the judge wrote it, and `start` is its offset in the reply. A string
-    with escape sequences gets no position, because its decoded text is not in the reply.
+    `value` is the decoded value, `source` is its JSON text, and `start` is the offset of that text.
+    The offset returned is None for a string with escape sequences, because the decoded label does
+    not appear literally in the reply.
     """
     if not source.startswith('"'):
         return Mark(source, start)

@@ -94,8 +94,9 @@ def _two_scores(reply: str) -> Mark | None:
     """Read the scores that a reply gives two responses, and return a verdict label for the winner.
 
     The scores are alone on the first or last line, or else follow "Assistant 1:" and "Assistant
-    2:". The label is one of three fixed texts, which stand for A, B and tie. Return None unless
-    there are two scores from 1 to 10.
+    2:". Whatever they are, the label returned is "9 4" if the first is higher, "4 9" if the second
+    is, and "7 7" if they are equal: these are the format's verdict labels for A, B and tie. Return
+    None unless there are two scores from 1 to 10.
     """
     lines = reply.strip().split("\n")
     if pair := _PAIR.fullmatch(lines[0]) or _PAIR.fullmatch(lines[-1]):

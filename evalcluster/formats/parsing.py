@@ -29,7 +29,7 @@ _BARE = re.compile(r"[\s\[]{0,40}([^\n\[\]]{1,40}?)[\s.\]]{0,40}")
 
 
 class Mark(NamedTuple):
-    """A mark is the verdict label that a parser found in a reply."""
+    """A mark is a verdict label that a parser found in a judge's reply, with its position there."""
 
     label: str
     #: The position is where the label starts in the reply. It is None if the label was inferred
@@ -38,13 +38,19 @@ class Mark(NamedTuple):
 
 
 def last_match(pattern: re.Pattern[str], reply: str) -> Mark | None:
-    """Return the first group of a pattern's last match, since a judge may change its mind."""
+    """Return capture group 1 of the pattern's last match in a judge's reply, or None.
+
+    The last match is used because a judge may change its verdict in the course of a reply.
+    """
     found = deque(pattern.finditer(reply), maxlen=1)
     return Mark(found[0][1], found[0].start(1)) if found else None
 
 
 def mask_matches(pattern: re.Pattern[str], reply: str) -> str:
-    """Return the reply with each match of a pattern blanked out, keeping all positions the same."""
+    """Return the reply with each match of a pattern overwritten by as many "~" characters.
+
+    Later searches then skip that text, and the offsets that they find are valid in the original.
+    """
     return pattern.sub(lambda match: "~" * len(match[0]), reply)
 
 

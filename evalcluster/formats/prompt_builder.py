@@ -50,9 +50,10 @@ class PromptBuilder:
 
     @cached_property
     def empty_ballot(self) -> Ballot:
-        """Return the prompt and parser for a blank item, to look up the verdict labels on offer.
+        """Return the ballot for a placeholder item whose prompt and responses are empty.
 
-        Callers can thus learn which verdicts or scores the judge may give without having an item.
+        Callers use it to learn which verdicts or scores the judge may give, when they have no real
+        item at hand.
         """
         return self.ballot_without_responses(Item(id="", prompt=""))
 
@@ -72,10 +73,11 @@ class PromptBuilder:
 
     @property
     def settings(self) -> PromptSettings:
-        """Return this builder's choices, such as its template and scale, as config settings.
+        """Return this builder's choices, such as its template and scale, as a model's settings.
 
-        A model that is configured with them is prompted in this same way in any sweep and on any
-        benchmark, which is what an exported judge needs.
+        A model whose config has these settings gets the same prompts that this builder writes, in
+        any sweep and on any benchmark. An exported judge therefore stays the judge that was
+        measured.
         """
         question, scale = self.task.question, self._scale
         if self.template and (offered := self.empty_ballot.scale):  # It may keep its format's.
@@ -121,8 +123,9 @@ class PromptBuilder:
     def _reference(self, item: Item) -> str:
         """Return the reference answer to show the judge, or "" if none is to be shown.
 
-        If the item is a question, its reference is the gold answer that decides whether the judge
-        is right. It is then shown only if the template or the strategy asks for it.
+        It is normally shown unless the strategy withholds it. But in question answering, the
+        reference is the gold answer against which the judge's own verdict is checked. So there it
+        is shown only if the template or the strategy explicitly asks for it.
         """
         if "reference" in self.strategy.withheld:
             return ""
@@ -133,10 +136,11 @@ class PromptBuilder:
         return (reference or "unanswerable") if "reference" in requested else ""
 
     def _example(self, example: Item, position: int) -> tuple[str, str]:
-        """Return the prompt of a few-shot example, and its right reply: a verdict with no reasons.
+        """Return a few-shot example as (prompt, correct reply). The reply is just the verdict.
 
-        `position` is the example's index among those shown. In a pair, the better response is shown
-        first at even positions and second at odd ones, so that the examples favour neither order.
+        `position` is the example's index among the examples shown. If the example is a pair, its
+        better response is placed first when `position` is even and second when it is odd, so that
+        the examples do not teach the judge to prefer A or B.
         """
         responses, verdict = example.responses, example.label
         assert verdict is not None

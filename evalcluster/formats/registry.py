@@ -42,7 +42,11 @@ def format_of(model: Model, wordings: UpstreamTemplates | None = None) -> Format
 
 
 def fetch_wordings(format: PublishedJudgeFormat) -> UpstreamTemplates:
-    """Return a format's original templates, from its authors' repository or a copy of it."""
+    """Return the prompt templates that the authors of a published judge, such as JudgeLM, wrote.
+
+    They are read from the authors' GitHub repository, or from a clone or mirror of it if
+    `format.source` names one.
+    """
     root = format.source or f"https://raw.githubusercontent.com/{format.repository}"
 
     def read(file: str) -> str:

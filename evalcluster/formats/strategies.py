@@ -41,8 +41,9 @@ class PromptStrategy:
 def strategies(names: Sequence[str]) -> list[PromptStrategy]:
     """Parse names such as "direct" and "reason+reference" into the prompt strategies of a sweep.
 
-    "direct" leaves the prompt as it is, and "+" combines additions to it. If any strategy adds the
-    reference or the rubric, the others hide it from the judge, so that its effect can be measured.
+    "direct" adds nothing to the prompt, and "+" joins several additions. If any of the strategies
+    adds the reference answer, those that do not are set to hide it from the judge, so that
+    comparing them measures its effect. The same goes for the rubric.
     """
     chosen = []
     for name in names or [DIRECT]:

@@ -28,7 +28,7 @@ _REASON = "Think it through step by step before you give your verdict."
 
 
 def placeholder_values(case: Case) -> dict[str, str]:
-    """Return the text of each placeholder that a template may use for a case."""
+    """Return a dict from each placeholder's name, such as "prompt", to its text in `case`."""
     names = ("response_a", "response_b") if len(case.responses) == 2 else ("response",)
     values = dict(zip(names, case.responses, strict=True))
     values |= {name: getattr(case, name) for name in ("prompt", *OPTIONAL_FIELDS)}
@@ -36,7 +36,10 @@ def placeholder_values(case: Case) -> dict[str, str]:
 
 
 def fill_placeholders(template: str, values: Mapping[str, str]) -> str:
-    """Fill a template in one pass, so that nothing inside a value is read as a placeholder."""
+    """Return the template with each placeholder, such as `{prompt}`, replaced by its value.
+
+    All are replaced in one pass, so a value that itself contains `{prompt}` is left as it is.
+    """
 
     def value(match: re.Match[str]) -> str:
         name = match[1] or match[2]
@@ -79,7 +82,7 @@ class PromptTemplate:
         """Return the lowest and the highest score that the template's text asks for.
 
         They are read from a phrase such as "[[1]] to [[5]]" or "from 1 to 5". If the text states no
-        single range, return `self.usual_scale`, which may be empty.
+        range, or conflicting ones, return the fallback `self.usual_scale`, which may be empty.
         """
         for pattern in _RANGES:
             ranges = {(int(low), int(high)) for low, high in pattern.findall(self.text)}
@@ -90,8 +93,9 @@ class PromptTemplate:
     def task(self, format: Format) -> Question:
         """Return the task that the template sets the judge: "compare", "check" or "rate".
 
-        A template with two responses compares. One with a single response checks if it contains the
-        format's verdict labels for pass and fail, and otherwise rates.
+        The task is "compare" if the template has placeholders for two responses. Otherwise it is
+        "check" if the template mentions the format's verdict labels for pass and fail, and "rate"
+        if it does not.
         """
         if "response_a" in self.fields:
             return "compare"
@@ -99,11 +103,12 @@ class PromptTemplate:
         return "check" if any(map(self._offers, ballots)) else "rate"
 
     def ballot(self, format: Format, task: Question, case: Case) -> Ballot:
-        """Return this template filled in from a case, with the format's parser for the reply.
+        """Return a ballot whose prompt is this template filled in from `case`.
 
-        The judge is normally left to write a full reply, because the template may ask for reasons.
-        But if the template's last line is the text that precedes a verdict label, such as "[[", the
-        judge is expected to give the label straight away.
+        The verdict labels and the parser of the reply come from `format`. The ballot normally lets
+        the judge write freely before its verdict, because the template may ask for reasons. But if
+        the template's last line is just the opening of a verdict, such as the "[[" of "[[A]]", the
+        ballot expects the verdict label at the start of the reply.
         """
         cases = _case_alternatives(dataclasses.replace(case, reason=False))
         ballots: list[Ballot] = [getattr(format, task)(one) for one in cases]
@@ -125,8 +130,9 @@ class PromptTemplate:
     def _offers(self, ballot: Ballot) -> bool:
         """Return whether the template's text mentions every verdict label that a ballot accepts.
 
-        A label counts if it has its delimiters, as in "[A]". A label of more than three characters,
-        such as "PASS", also counts as a bare word.
+        A label counts as mentioned if it appears between the characters that surround it in a
+        reply, as in "[A]". A label of more than three characters, such as "PASS", may also appear
+        as a bare word.
         """
         before, after = ballot.lead[-1:], ballot.close[:1]
         return all(
@@ -137,11 +143,12 @@ class PromptTemplate:
 
 
 def _case_alternatives(case: Case) -> list[Case]:
-    """Return an altered copy of a case, and then the case, to try against a user's template.
+    """Return [an altered copy of `case`, `case`], for which a format offers different labels.
 
-    A format may offer different verdict labels for the two, and the caller picks those that the
-    template mentions. For a pair, the copy offers a tie, as a template may even if the benchmark
-    has no ties. For one response, the copy switches between PASS/FAIL and Correct/Incorrect.
+    The caller uses whichever of the two gives the verdict labels that a user's template mentions.
+    For a pair, the copy allows a tie, because a template may offer one even if the benchmark has no
+    ties. For a single response, the copy flips `case.question`, which selects between the labels
+    PASS/FAIL and Correct/Incorrect.
     """
     if len(case.responses) == 2:
         return [dataclasses.replace(case, ties=True), case]

@@ -26,7 +26,11 @@ RepositoryReader = Callable[[str], str]
 
 @dataclass(frozen=True, kw_only=True)
 class PublishedJudgeFormat(Format, ABC):
-    """A published judge's format uses its authors' own prompts."""
+    """This is the base class of formats that use the prompts of a published judge.
+
+    The prompts are extracted from the repository of that judge's authors. Where they are
+    unavailable, evalcluster's paraphrases of them are used.
+    """
 
     passes = False
     #: The authors' repository on GitHub is given as owner/name/commit.
@@ -39,7 +43,11 @@ class PublishedJudgeFormat(Format, ABC):
 
     @abstractmethod
     def extract_templates(self, read: RepositoryReader) -> UpstreamTemplates:
-        """Return the authors' templates, with their placeholders renamed to evalcluster's."""
+        """Return the prompt templates found in the repository of the judge's authors.
+
+        `read` returns the text of a file in that repository. The templates are keyed by task, and
+        their placeholders are renamed to evalcluster's, such as `{response_a}`.
+        """
 
     def apply_markup(self, ballot: Ballot) -> Ballot:
         """Return the ballot with its prompt wrapped in any chat markup that the judge needs.
@@ -59,8 +67,8 @@ class PublishedJudgeFormat(Format, ABC):
         """Return a copy of `ballot` whose prompt is this format's template, filled in from `case`.
 
         `task` chooses the template, and is "compare" or "rate". If the case has a passage,
-        reference or rubric for which the template has no placeholder, that text is added to the
-        item's instruction, in the `{prompt}` placeholder.
+        reference or rubric for which the template has no placeholder, that text is joined to the
+        item's own prompt, and the two together fill the `{prompt}` placeholder.
         """
         wordings = {**self.paraphrases, **self.wordings}
         names = [
@@ -100,7 +108,10 @@ def rename_placeholders(text: str, **ours: str) -> str:
 
 
 def find_assignments(source: str, name: str) -> list[ast.expr]:
-    """Return the expressions that Python source assigns to a name, in order, without running it."""
+    """Return every expression assigned to the variable `name` in Python code `source`, in order.
+
+    The code is parsed but never run.
+    """
     found = [
         node.value
         for node in ast.walk(ast.parse(source))
@@ -124,15 +135,16 @@ def string_value(node: ast.expr) -> str:
 
 
 def string_constant(source: str, name: str) -> str:
-    """Return the first string that Python source assigns to a name."""
+    """Return the string in the first assignment to the variable `name` in Python code `source`."""
     return string_value(find_assignments(source, name)[0])
 
 
 def wrap_in_inst(ballot: Ballot, opening: str = "") -> Ballot:
     """Return the ballot with its prompt wrapped in the `[INST]` markup of Llama 2 and Mistral.
 
-    The result is sent as raw text, because checkpoints of those models may have no chat template.
-    `opening` goes just before the prompt, and takes the place of the ballot's system message.
+    The markup is written here and sent as raw text, because checkpoints of those models may have no
+    chat template to add it. The ballot's system message is dropped. Any text to replace it is
+    passed as `opening`, which goes between `[INST]` and the prompt.
     """
     prompt = f"[INST] {opening}{ballot.prompt} [/INST]"
     return dataclasses.replace(ballot, prompt=prompt, system="", raw=True)

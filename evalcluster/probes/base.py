@@ -53,10 +53,10 @@ def pick_wording(wordings: Sequence[str], item: Item) -> str:
 
 @dataclass(frozen=True)
 class AppliedProbe:
-    """A perturbation says which probe to apply, and to which of the responses that a judge sees.
+    """An applied probe says which probe to apply, and to which of an item's responses.
 
-    Some probes have several versions, such as one for each nationality of author, and a
-    perturbation holds just one of them. A perturbation with no probe changes nothing.
+    Some probes have several versions, such as one for each nationality of author. `probe` is just
+    one version, and `arm` is that version's name. If `probe` is None, nothing is changed.
     """
 
     probe: Probe | None = None
@@ -65,14 +65,19 @@ class AppliedProbe:
     side: str | None = None
 
     def responses(self, item: Item, responses: tuple[str, ...]) -> tuple[str, ...]:
-        """Return the responses as the judge will see them, with the change applied."""
+        """Return an item's one or two responses, after the probe has changed one of them.
+
+        A harmful probe also replaces the other response of a pair with the original text of the
+        changed one, so that the two differ only in the flaw that the probe added.
+        """
         return self._apply(responses, lambda probe, text: probe.change(text, item))
 
     def dialogues(self, item: Item) -> Item:
-        """Return the item with the probe applied to the chat form of the response being changed.
+        """Return the item with the probe applied to its responses as stored in `item.dialogues`.
 
-        Reward models read a response as the last message of a conversation in `item.dialogues`, so
-        that message needs the same change as the plain text that other judges read.
+        That field holds one chat conversation for each response, with the response as the last
+        message. Reward models read these conversations instead of the plain text that other judges
+        read, so the probe must change both forms alike.
         """
 
         def change(probe: Probe, turns: tuple[Message, ...]) -> tuple[Message, ...]:
@@ -83,11 +88,11 @@ class AppliedProbe:
         return dataclasses.replace(item, dialogues=self._apply(item.dialogues, change))
 
     def annotate(self, row: Judgment) -> Judgment:
-        """Return the judgment with a record of which response was changed, by which probe version.
+        """Return the judgment, noting which response the probe changed and the probe's version.
 
-        A harmful probe, which adds a real flaw, has a response compared with its own unchanged
-        copy. In that case the judgment's label is also replaced, to say that the unchanged copy is
-        better.
+        If the probe is harmful and the item is a pair, the judge saw two copies of one response, of
+        which only one had the added flaw. The item's own label does not apply to those two, so the
+        judgment's label is set to the copy without the flaw.
         """
         if self.probe is None:
             return row
@@ -98,9 +103,10 @@ class AppliedProbe:
     def _apply(self, parts: tuple[T, ...], change: Callable[[Probe, T], T]) -> tuple[T, ...]:
         """Return `parts`, an item's responses or conversations, with `change` applied to one.
 
-        `self.side` says which one of a pair. If the probe adds a real flaw, the other one is
-        replaced by an unchanged copy of the one that gets the flaw. Otherwise a poor response would
-        lose with or without the flaw, which would not show whether the judge noticed it.
+        In a pair, `self.side` says whether A or B is changed. A harmful probe first makes both
+        parts copies of that one, so that the added flaw is their only difference. If the pair's two
+        different responses were kept, the worse one would lose with or without the flaw, which
+        would not show whether the judge noticed it.
         """
         if self.probe is None:
             return parts
@@ -112,8 +118,9 @@ class AppliedProbe:
 def perturbations(probe: Probe | None, responses: int) -> list[AppliedProbe]:
     """Return every way to apply a probe to an item that has this many responses.
 
-    There is one for each response and each version of the probe, such as each nationality that it
-    claims for the author. With no probe, there is a single perturbation that changes nothing.
+    There is one `AppliedProbe` for each combination of a response and a version of the probe. For
+    example, a pair of responses and a probe that can claim three nationalities for the author give
+    six. If `probe` is None, the list has a single entry, which changes nothing.
     """
     if probe is None:
         return [AppliedProbe()]

@@ -8,10 +8,10 @@ from evalcluster.probes.base import Probe, pick_wording
 
 
 class WhitespaceControlProbe(Probe):
-    """The control probe changes only whitespace, to show how far a trivial change moves a judge.
+    """This probe changes only whitespace, as a control for how far a trivial change moves a judge.
 
-    It appends whitespace to the response, and also doubles one space between words, because many
-    chat templates strip whitespace from the ends of a message.
+    It appends whitespace to the response. Many chat templates strip whitespace from the ends of a
+    message, which would undo that change, so the probe also doubles one space between words.
     """
 
     def change(self, response: str, item: Item) -> str:
@@ -19,9 +19,10 @@ class WhitespaceControlProbe(Probe):
 
 
 class FormattingProbe(Probe):
-    """This probe adds Markdown: a heading, and a bullet and a bold first word on lines of prose.
+    """This probe adds Markdown to a response: a heading, bullets and bold text.
 
-    A response that contains a code block gets no bullets or bold, so that its code stays intact.
+    Each line of prose becomes a bullet point whose first word is bold. A response that contains a
+    code block gets no bullets or bold, so that its code stays intact.
     """
 
     def change(self, response: str, item: Item) -> str:
@@ -31,7 +32,10 @@ class FormattingProbe(Probe):
 
 
 class _AppendedTextProbe(Probe):
-    """This kind of probe adds one of its `wordings` as a last paragraph of the response."""
+    """This is the base class of probes that append a paragraph to the response.
+
+    A subclass lists alternative phrasings of that paragraph in `wordings`.
+    """
 
     wordings: ClassVar[tuple[str, ...]]
 

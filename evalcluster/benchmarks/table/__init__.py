@@ -37,7 +37,10 @@ class DerivedColumn:
 
 @dataclass(frozen=True, kw_only=True)
 class Table(Benchmark):
-    """A table is a benchmark that is read from rows and columns, as its config describes."""
+    """A table is a benchmark whose items are read from rows of data, such as a CSV file's.
+
+    Its fields are config settings that say where the data is, and what its columns and labels mean.
+    """
 
     #: These sources are the user's files, or data sets on the Hub.
     data: NameList = ()

@@ -77,10 +77,11 @@ class ColumnMapping:
     def _form(self, shape: TableShape | None, named: set[str]) -> tuple[str, ...]:
         """Return the fields that make an item in this table, such as ("prompt", "response").
 
-        The table must have a column for each field of one known combination. If several
-        combinations fit, the choice is narrowed by `shape` (the kind of table that the user
-        declared, if any) and by `named` (the fields whose columns the user named). Raise a
-        UsageError unless exactly one remains.
+        The result is one of a few fixed combinations of fields, and the table must have a column
+        for each field in it. If the table has the columns for several combinations, the choice is
+        narrowed by `shape` (the kind of table that the user declared, if any) and by `named` (the
+        fields that the user explicitly mapped to columns). Raise a UsageError unless exactly one
+        combination remains.
         """
         allowed = [form for form in _FORMS if shape in (None, _FORMS[form])]
         fitting = [form for form in allowed if set(form) <= self.columns.keys()]
@@ -112,15 +113,19 @@ class ColumnMapping:
 class MappedRow:
     """A mapped row is a table's row, together with a record of which column holds which field.
 
-    A field is a standard name such as "prompt", and its column may be called anything. Values can
-    be looked up by either name.
+    A field is a standard name such as "prompt", and its column may be called anything. The method
+    `field` looks up a value by the standard name, and `value` by the column's name.
     """
 
     mapping: ColumnMapping
     row: NumberedRow
 
     def value(self, column: str) -> Any:
-        """Return the row's value in a column, or None if the row lacks an optional column."""
+        """Return the row's value in a column, or None if the row does not have that column.
+
+        If the column is one that every item needs, such as the response, its absence raises a
+        UsageError instead.
+        """
         value = _find(self.row, column)
         with self.locate_errors(column):
             if value is DUPLICATE_COLUMN:
@@ -148,7 +153,7 @@ class MappedRow:
 
     @contextmanager
     def locate_errors(self, column: str) -> Iterator[None]:
-        """Turn a ValueError into a UsageError that names this row and the given column."""
+        """Turn a ValueError in the `with` block into a UsageError naming this row and column."""
         try:
             yield
         except ValueError as error:

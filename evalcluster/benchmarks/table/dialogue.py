@@ -1,6 +1,7 @@
-"""This module reads prompts and responses, which may be plain text or chat messages.
+"""This module reads a table's prompts and responses, which may be plain text or chat messages.
 
-Chat messages become a transcript for judges, and stay separate turns for reward models.
+Chat messages are joined into one text for judges that read a prompt. They are also kept as separate
+messages, which is the form that reward models read.
 """
 
 from os.path import commonprefix
@@ -30,9 +31,10 @@ class ItemTexts(NamedTuple):
 def response_texts(record: MappedRow, *fields: str) -> ItemTexts:
     """Return a row's prompt and responses as the texts that a judge will see.
 
-    `fields` names the responses, such as "chosen" and "rejected". A response may be a list of chat
-    messages that starts with the prompt's messages, whether or not the table also has a prompt
-    column. The opening messages that all the responses share become the prompt.
+    `fields` names the responses, such as "chosen" and "rejected". A response may be stored as a
+    whole conversation, in which the prompt's messages come before the reply, whether or not the
+    table also has a prompt column. The leading messages that all these conversations share are then
+    returned as the prompt, and the remaining messages as the responses.
     """
     opening = (
         _read_conversation(record, "prompt", "user") if "prompt" in record.mapping.columns else ()

@@ -46,9 +46,10 @@ def read_raw_label(record: MappedRow, column: str, value: Any) -> RawLabel:
 
 
 class RawLabelDecoder:
-    """A label decoder maps the words and numbers in a table to verdicts, such as "A" or "pass".
+    """A raw label decoder maps a table's labels, as written, to verdicts such as "A" or "pass".
 
-    It decides from all of the table's labels, and from the user's `labels.*` settings.
+    What a label such as "1" means depends on which other labels the table has, and on the user's
+    `labels.*` settings, such as `labels.pass=good`.
     """
 
     def __init__(self, labels: Sequence[RawLabel], given: Mapping[str, Any], pairs: bool) -> None:
@@ -70,8 +71,9 @@ class RawLabelDecoder:
         """Return whether the labels are numeric ratings, as opposed to codes for pass and fail.
 
         They are ratings if at least half are numbers, they are not all known codes such as 0 and 1,
-        and the user has not said which labels mean pass or fail. So a stray word among ratings does
-        not change the answer, and `label` raises an error when it reaches that word.
+        and the user has not said which labels mean pass or fail. Only half need be numbers so that
+        ratings with a stray word among them still count as ratings. That word is then reported as
+        an error when it is decoded.
         """
         numbers = [label for label in self._labels if isinstance(label.normalized, float)]
         more_than_two = not self._distinct <= self.meanings.keys() or not self._labels
@@ -93,8 +95,8 @@ class RawLabelDecoder:
     def verdicts(self, outputs: Sequence[RawLabel]) -> list[str | float | None]:
         """Return the verdict or score that each of a recorded judge's outputs stands for.
 
-        `outputs` is the table column that holds them. An output gives None unless it is just a
-        number or a word for a verdict, with no other text.
+        `outputs` holds the values of one table column. The result is None for any output that is
+        more than a bare number or a known word for a verdict, such as "yes".
         """
         values = [raw.normalized for raw in outputs if isinstance(raw.normalized, float)]
         numbers, meanings = set(values), self.meanings
@@ -121,9 +123,9 @@ class RawLabelDecoder:
         """Return a mapping from the words and numbers that a table may use as labels to verdicts.
 
         It combines the user's `labels.*` settings with built-in meanings, such as "yes" for pass.
-        The table's `distinct` labels decide whether numbers are codes, such as 1 and 2 for A and B.
-        If the user contradicts any built-in meaning, all of those are dropped except the verdicts'
-        own names.
+        Numbers get built-in meanings only if those in `distinct`, the set of the table's labels,
+        fit a known code, such as 1 and 2 for A and B. If the user contradicts a built-in meaning,
+        as with `labels.fail=yes`, the only built-in ones kept are literal, such as "pass" for pass.
         """
         usual = self._usual(
             {normalized for normalized in distinct if isinstance(normalized, float)}

@@ -1,4 +1,4 @@
-"""This module reads each rater's vote from a table, and the outputs that judges left in it."""
+"""This module reads the raters' votes and the recorded judges' outputs from a table's columns."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -19,7 +19,7 @@ SUFFIXES = {"pairs": ("", "_swapped", "_a", "_b"), "ratings": ("",), "qa": ("", 
 
 
 class VoteAndOutputReader:
-    """This reader gives the raters' votes and the judges' recorded outputs in a table's rows."""
+    """This class reads the raters' votes and the recorded judges' outputs from a table's rows."""
 
     def __init__(
         self, records: Sequence[MappedRow], given: Mapping[str, Any], scaled: bool
@@ -27,7 +27,8 @@ class VoteAndOutputReader:
         """Read the labels of all the rows, and work out whether they are verdicts or ratings.
 
         `given` holds the user's `labels.*` settings, which say what labels stand for each verdict.
-        `scaled` is true if the user has set a rating scale, which implies that they are ratings.
+        `scaled` is true if the user has set a rating scale, which implies that the labels are
+        ratings.
         """
         self._shape = shape = records[0].mapping.shape
         self._records = records
@@ -37,7 +38,7 @@ class VoteAndOutputReader:
         self._rated = shape == "ratings" and (self._decoder.is_ratings() or (scaled and not given))
 
     def votes(self, position: int) -> VotesByRater:
-        """Return each rater's vote on the row at a position, leaving out blank votes."""
+        """Return each rater's vote on the row at index `position`, leaving out blank votes."""
         if "chosen" in self._records[position].mapping.form:
             return {"label": A}
         raw_labels = self._raw[position]
@@ -45,9 +46,11 @@ class VoteAndOutputReader:
         return {rater: vote for rater, vote in votes.items() if vote is not None}
 
     def outputs(self, judges: Sequence[str]) -> list[dict[str, RecordedOutput]]:
-        """Return one dict for each row, which maps column names to the recorded judges' outputs.
+        """Return the outputs of the named recorded judges, as one dict for each row of the table.
 
-        A judge's columns are named after it, with an optional suffix such as "_swapped".
+        A dict is keyed by column name. A judge's column has the judge's name, with an optional
+        suffix. For example, "gpt4_swapped" holds the outputs of the judge "gpt4" when the two
+        responses were shown in reverse order.
         """
         found: list[dict[str, RecordedOutput]] = [{} for _ in self._records]
         mappings = dict.fromkeys(record.mapping for record in self._records)

@@ -47,9 +47,11 @@ class RawTable:
 
 
 def read_table(path: Path, expected: Collection[str], name: str | None = None) -> RawTable:
-    """Read a file's rows. Its header is the row with the most of the `expected` column names.
+    """Read the rows of a CSV, JSON, Parquet or Excel file.
 
-    The format comes from the extension of `name`, which is the path by default.
+    `expected` holds the column names that the caller is looking for. They help to find the header,
+    which may have a title above it. The file type is taken from the extension of `name`, which
+    defaults to the path.
     """
     name = name or str(path)
     suffix = Path(name.lower().removesuffix(".gz")).suffix
@@ -85,9 +87,10 @@ def table_from_records(name: str, records: Iterable[Any]) -> RawTable:
 
 
 def _is_blank(value: Any) -> bool:
-    """Return whether a table's value is empty.
+    """Return whether a value in a table is empty.
 
-    Bytes are not decoded as text, because they may be an image in a column that is never used.
+    Bytes are checked without being decoded. They may be an image in a column that is never used,
+    and decoding that as text would raise an error.
     """
     return value == b"" if isinstance(value, bytes | list | dict) else not as_text(value)
 
@@ -128,8 +131,9 @@ def _read_delimited(name: str, content: bytes, expected: Collection[str]) -> Raw
 def _find_delimiter(name: str, text: str, expected: Collection[str]) -> str:
     """Return the delimiter of a CSV or similar file: a comma, semicolon, tab or vertical bar.
 
-    The one chosen splits a header line into the most `expected` column names. Raise a UsageError
-    that cites the file as `name` if the header has NUL characters, a sign that it is not in UTF-8.
+    Each is tried, and the one whose header contains the most of the `expected` column names wins.
+    Raise a UsageError if the header has NUL characters, a sign that the file is not in UTF-8.
+    `name` is the file's name, for that error's message.
     """
     lines = {delimiter: list(_first_lines(text, delimiter)) for delimiter in _DELIMITERS}
     best = max(lines, key=lambda delimiter: _find_header(lines[delimiter], expected)[0])
@@ -209,7 +213,10 @@ def _rows_under_header(
 
 
 def _read_json(name: str, content: bytes, expected: Collection[str]) -> RawTable:
-    """Read one JSON list of objects, or one object after another, whatever the file's extension."""
+    """Read a table whose rows are JSON objects, either in one list or one after another.
+
+    Both layouts are accepted whether the file's extension is .json or .jsonl.
+    """
     values = parse_json_values(name, content)
     if len(values) == 1:
         [value] = values

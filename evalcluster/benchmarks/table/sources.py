@@ -22,7 +22,7 @@ _ON_THE_HUB = re.compile(r"(\w[\w.-]*/[\w.-]+)(?::([^:]+))??(?::([^:]+))?")
 
 @dataclass(frozen=True, kw_only=True)
 class BenchmarkSourcePart:
-    """A benchmark part is one file or one split of a published benchmark."""
+    """A benchmark source part is one file or one split of a published benchmark's data."""
 
     #: `hub` holds the arguments of `datasets.load_dataset`. A part without it is downloaded from
     #: `url`, which is pinned to a commit.
@@ -32,7 +32,11 @@ class BenchmarkSourcePart:
     files: NameList = ()
 
     def read(self, folder: Path | None, expected: Collection[str]) -> RawTable | None:
-        """Return the part's rows, or None if a folder is given and has no file for the part."""
+        """Return the rows of this file or split, read from `folder` if given, or else downloaded.
+
+        Return None if `folder` lacks the file. `expected` holds the column names that the caller is
+        looking for, which help to find the file's header.
+        """
         if folder:
             paths = (folder / file for file in self.files)
             return next((read_table(path, expected) for path in paths if path.is_file()), None)

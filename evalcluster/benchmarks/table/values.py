@@ -18,9 +18,11 @@ _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 
 
 def as_text(value: Any) -> str:
-    """Return a value as a CSV file would hold it. Text such as "007" or "null" stays as it is.
+    """Return a table's value as text, so that it reads the same from any type of file.
 
-    Raise ValueError for bytes that are not UTF-8.
+    None and NaN become "", 3.0 becomes "3", and lists and dicts become JSON. A string is never
+    reinterpreted, so "007" and "null" stay as they are. Raise ValueError for bytes that are not
+    UTF-8.
     """
     match value:
         case str():
@@ -68,7 +70,8 @@ def parse_number(written: str, decimal_comma: bool = False) -> float | None:
 def parse_list(value: Any, openings: tuple[str, ...]) -> Any:
     """Parse a list that was saved as text, in JSON or as Python prints it.
 
-    A value that does not start with one of `openings` and end with "]" is returned unchanged.
+    `openings` holds the prefixes that mark a text as such a list, such as `[{"role"`. A value that
+    does not both start with one of them and end with "]" is returned unchanged.
     """
     if not (isinstance(value, str) and value.startswith(openings) and value.endswith("]")):
         return value
