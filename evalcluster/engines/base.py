@@ -98,8 +98,9 @@ def is_plugin(model: Model) -> bool:
 def traits_of(model: Model) -> EngineTraits:
     """Return the traits of the model's engine, such as whether it uses a GPU.
 
-    No built-in engine is imported, since that is slow. `engine=auto` counts as the OpenAI engine if
-    the model has a `base_url`, and otherwise as Transformers, which `auto` chooses without GPUs.
+    A built-in engine's traits come from a table, since importing its class is slow. If the engine
+    is still `auto`, assume the OpenAI engine for a model with a `base_url`. Otherwise assume
+    Transformers, which is what `auto` resolves to on a machine with no GPU.
     """
     if model.kind == "recorded":
         return _HOLDS_NOTHING

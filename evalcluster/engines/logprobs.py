@@ -53,12 +53,15 @@ def find_label_probs(
 def _label_probabilities(
     tokens: Sequence[TokenProbs], at: int, before: str, labels: Sequence[str]
 ) -> tuple[float, ...] | None:
-    """Return each verdict label's probability, for a label that starts in `tokens[at]`.
+    """Return the probability that each of `labels` had where a reply's verdict label was written.
 
-    `before` is the part of that token's text that precedes the label. Return None if the server
-    listed no alternatives to an uncertain token, or if too much probability could belong to either
-    of two labels. For example, an alternative token "1" may be the label 1 or the start of 10, and
-    the server does not say what would have followed it.
+    The written label starts in `tokens[at]`, and `before` is the part of that token's text that
+    precedes it. The probabilities come from the alternatives that the server listed for the token.
+
+    Return None if the written token was not near certain but no alternatives are listed. Also
+    return None if too much probability falls on alternatives that fit more than one label. For
+    example, an alternative "1" may be the label 1 or the start of 10, and the server does not say
+    what would have followed it.
     """
     options = tokens[at].options
     if len(options) < 2 and sum(options.values()) < 1 - _NEGLIGIBLE:

@@ -66,9 +66,9 @@ class OpenAIClientArguments:
 
 @dataclass(frozen=True)
 class _ServerCapabilities:
-    """These flags say which optional fields of a request a server is believed to accept.
+    """A server's capabilities say which optional fields of a request it is believed to accept.
 
-    They start from the defaults below, and are revised when the server refuses a field.
+    They start as this class's defaults, and are revised when the server refuses a field.
     """
 
     #: The reply's budget is first sent as max_tokens, since a server that does not know
@@ -88,11 +88,11 @@ class _ServerCapabilities:
         return options
 
     def after(self, error: openai.APIError, sent: dict[str, Any]) -> "_ServerCapabilities | None":
-        """Return the options to retry with after a refused request, or None if none would help.
+        """Return the capabilities revised after a refused request, or None if a retry cannot help.
 
-        `sent` holds the request's optional fields. If the error names one of them, `max_tokens` is
-        renamed to `max_completion_tokens`, `top_logprobs` is lowered or dropped, or `seed` is
-        dropped.
+        `sent` holds the refused request's optional fields. If the error complains of one of them,
+        the result changes that field for the retry: `max_tokens` is renamed to
+        `max_completion_tokens`, `top_logprobs` is lowered or dropped, or `seed` is dropped.
         """
         said = _complaint(error) if _status(error) in (400, 403, 422) else ""
         if "max_tokens" in sent and re.search(r"use '?max_completion_tokens", said):
@@ -155,9 +155,10 @@ class OpenAIEngine(Engine):
                 self._idle_clients.append(client)
 
     async def _negotiate(self, client: openai.AsyncOpenAI, request: Generate) -> Reply:
-        """Send a request, and resend it with any optional field that is refused changed or dropped.
+        """Send a request, and retry it whenever the server refuses one of its optional fields.
 
-        The fields that succeed are remembered for later requests.
+        Each retry changes or drops the refused field, such as `seed` or `top_logprobs`. Once a
+        retry succeeds, later requests are sent with the same changes.
         """
         first = trying = self._accepted
         while not self._fatal:
@@ -313,10 +314,11 @@ def _listed(token: dict[str, Any]) -> list[dict[str, Any]]:
 
 
 def _token(text: str, log: float, options: list[tuple[str, float]]) -> TokenProbs:
-    """Return a generated token with the probability of each candidate at its position, by text.
+    """Return the TokenProbs of one generated token, by converting a server's log probabilities.
 
-    `log` is the token's log probability, and `options` are the server's top tokens with theirs.
-    Candidates with the same text are summed. The generated token is added if it is not among them.
+    `text` is the token and `log` is its log probability. `options` holds the text and log
+    probability of each of the likeliest tokens at that position. Options with the same text have
+    their probabilities summed, and the generated token is added if it is not among them.
     """
     probabilities: dict[str, float] = {}
     for option, option_log in options:

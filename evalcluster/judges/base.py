@@ -15,7 +15,10 @@ _VERDICT_SCORES: dict[Verdict, float] = {PASS: 1.0, FAIL: 0.0, TIE: 0.5}
 
 
 class ModelCaller(Protocol):
-    """A function of this type is a judge's only way to reach a model."""
+    """A model caller is an async function that sends requests to a model and returns its replies.
+
+    A judge is handed one, and makes all of its calls through it.
+    """
 
     async def __call__(self, model: Model, *requests: Request) -> list[Reply]:
         """Return a reply to each request, calling the model only where the store has no reply."""
@@ -54,10 +57,10 @@ class JudgeOutput:
         )
 
     def take_most_probable(self) -> None:
-        """Set the verdict to the most probable one, or mark the output unparsed if there is none.
+        """Set `verdict` to the one with the highest value in `self.probabilities`.
 
         If several share the highest probability, the verdict is a tie, or their mean if they are
-        numeric scores.
+        numeric scores. If there are no probabilities, set the status to `unparsed` instead.
         """
         if not self.probabilities:
             self.status = Status.UNPARSED
@@ -76,8 +79,9 @@ class JudgeOutput:
 class Judge(ABC):
     """A judge is everything that turns an item into a verdict or a score.
 
-    That is the model, its task, and any prompt, parser and decoding. Modes know a judge by this
-    class alone, so a new kind of judge is one subclass and one entry in `plan.judges`.
+    That is the model, its task, and any prompt, parser and decoding. The modes (pairwise, pointwise
+    and so on) use only this base class's interface. So to add a kind of judge, write a subclass and
+    add it to the module `evalcluster.plan.judges`, which builds the judges.
     """
 
     #: Whether the judge calls a model. A judge that does not cannot be shown a changed response.
@@ -92,15 +96,16 @@ class Judge(ABC):
     ) -> list[JudgeOutput]:
         """Judge an item once for each entry of `shown`, and return the outputs in that order.
 
-        An entry holds the texts to show: one response, or two in the order of their presentation.
+        Each entry is a tuple of the responses to show the judge: either one response, or a pair in
+        the order in which the judge is to see them.
         """
 
     @property
     def gives_verdicts(self) -> bool:
-        """Return whether there are any verdicts or scores to measure.
+        """Return whether the judge gives any verdicts or scores, from which to compute metrics.
 
-        There are none only for a recorded model whose answers to questions are in the data, without
-        its verdicts on those answers.
+        This is false in one case only: a recorded judge in `self_eval` mode, where the data holds
+        the model's answers to the questions but not its verdicts on whether they are right.
         """
         return True
 
@@ -124,7 +129,10 @@ class Judge(ABC):
 
     @property
     def judges_both_orders(self) -> bool:
-        """Return whether the judge can give a verdict on a pair whose responses are swapped."""
+        """Return whether the judge can give verdicts on a pair in both orders of its responses.
+
+        A recorded judge cannot if the data holds its verdicts for only one order.
+        """
         return True
 
     def probability_of_first(self, first: float, second: float) -> float | None:

@@ -15,7 +15,8 @@ from evalcluster.judges.client import output_without_verdict
 class ClassifierJudge(Judge):
     """A classifier judge reads both responses, and gives the most probable of A, B and tie.
 
-    If the task does not allow ties, only A and B are considered, as they are by a prompted judge.
+    If the task does not allow ties, the tie class is ignored, just as a prompted judge would not be
+    offered a tie.
     """
 
     async def evaluate(

@@ -17,7 +17,7 @@ _SAMPLING_TEMPERATURE = 1.0
 
 @dataclass(frozen=True)
 class GenerativeModelClient:
-    """A model client asks a generative model for text or verdicts.
+    """A generative model client asks one generative model for text or for verdicts.
 
     It applies the model's decoding settings, such as its temperature and token limit. Prompted
     judges, oracles and models that answer questions all make their requests through a client.
@@ -31,8 +31,9 @@ class GenerativeModelClient:
     ) -> list[Generate]:
         """Return `samples` requests, each of which generates one reply to the messages.
 
-        Unless the model sets `max_tokens`, a reply may have `default_budget` tokens, or more if the
-        model thinks. Unless it sets a temperature, one reply is greedy and several are sampled.
+        The token limit is the model's `max_tokens` if that is set. Otherwise it is
+        `default_budget`, raised if need be to leave room for a thinking model's reasoning. If the
+        model has no temperature set, decoding is greedy when `samples` is 1, and sampled otherwise.
         """
         model = self.model
         if model.thinking:
@@ -63,9 +64,9 @@ class GenerativeModelClient:
     async def verdicts(self, call: ModelCaller, *ballots: Ballot) -> list[JudgeOutput]:
         """Return the model's verdict on each ballot, which is a prompt with its verdict labels.
 
-        If probabilities are wanted and a local model wrote its verdict in text, a second call gets
-        them. That call replays the reply up to the verdict label, and reads the probability of each
-        label coming next.
+        If the model is local, is set to `verdict=probabilities`, and generated a reply with a
+        verdict in it, a second call gets the probabilities. That call prefills the reply up to just
+        before its verdict label, and reads the probability of each label coming next.
         """
         requests = list(map(self.verdict_request, ballots))
         replies = await call(self.model, *requests)
@@ -94,7 +95,11 @@ class GenerativeModelClient:
     def _parse(
         self, ballot: Ballot, request: Request, reply: Reply
     ) -> tuple[JudgeOutput, int | None]:
-        """Return the output that a reply gives, and where its verdict label starts in the text."""
+        """Parse a reply into a JudgeOutput, and return it with the position of the verdict label.
+
+        The position is a character offset in the reply's text. It is None if the reply has no text,
+        or if no verdict could be read from it.
+        """
         output = output_without_verdict(self.model, request, reply)
         if reply.status in LEFT_OUT:
             return output, None
@@ -130,10 +135,10 @@ def output_without_verdict(model: Model, request: Request, reply: Reply) -> Judg
 
 
 def _set_probabilities(output: JudgeOutput, ballot: Ballot, of_labels: Sequence[float]) -> None:
-    """Set the output's verdict probabilities, by normalising those of the verdict labels.
+    """Set `output.probabilities` to the verdict labels' probabilities, rescaled to sum to 1.
 
-    `of_labels` has a probability for each of `ballot.labels`, and their sum is kept as
-    `label_mass`. If the sum is zero, no probabilities are set.
+    `of_labels` has the model's probability for each of `ballot.labels`. Their sum before rescaling
+    is saved as `output.label_mass`. If it is zero, `output.probabilities` is not set.
     """
     mass = sum(of_labels)
     if not mass > 0:

@@ -56,11 +56,11 @@ class PromptedJudge(Judge):
         return self.prompt_builder.empty_ballot.scale
 
     def rendered_request(self, item_fields: Collection[str]) -> RenderedRequest:
-        """Return the request that this judge would send, with placeholders such as `{prompt}`.
+        """Return the request that this judge would send, with placeholders for an item's texts.
 
-        The wording depends on which optional fields an item has. `item_fields` names those to
-        assume, from "context", "reference", "rubric" and "responses". Few-shot examples are left
-        out.
+        For example, `{prompt}` stands where the item's prompt would be. The wording depends on
+        which optional fields an item has, so `item_fields` says which the item is taken to have:
+        any of "context", "reference", "rubric" and "responses". Few-shot examples are left out.
         """
         compares = self.task.question == "compare"
         responses = ("{response_a}", "{response_b}") if compares else ("{response}",)

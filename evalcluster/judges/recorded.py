@@ -64,9 +64,12 @@ class RecordedJudge(Judge):
 def recorded_columns(name: str, items: Sequence[Item], compares: bool) -> tuple[str, ...] | None:
     """Return the names of the data's columns that hold the outputs of the recorded judge `name`.
 
-    If `compares` is true, these are its verdicts on pairs, in one order or both. Otherwise they are
-    its verdicts or scores on single responses. Return None if the data has no such columns, and an
-    empty tuple if it has the model's answers to questions but no verdicts on them.
+    If `compares` is true, the columns hold its verdicts on pairs, in one order or both. Otherwise
+    they hold its verdicts or scores on single responses. Return None if there are no such columns.
+
+    If the items are questions, the column `name` holds a model's answers, and `<name>_verdict` its
+    verdicts on its own answers. Only the latter is returned, so the result is an empty tuple if the
+    data has the answers alone.
     """
     present, kind = {column for item in items for column in item.recorded}, kind_of(items)
     if kind is ItemKind.PAIRS and not compares:
@@ -88,15 +91,18 @@ def recorded_scale(
     label_scale: tuple[float, float] | None,
     ballot: Ballot,
 ) -> tuple[float, float] | None:
-    """Return the lowest and highest score of a recorded judge, or None if it seems to have none.
+    """Infer the scale of a recorded judge's scores, as (lowest, highest), or None if unbounded.
 
-    If at least half of the scores are written inside text, such as "Rating: [[7]]", the scale is
-    the one that `ballot` (the prompt and parser of the judge's format) offers. Otherwise the scores
-    are bare numbers. They take `label_scale`, the scale of the benchmark's labels, if they all lie
-    within it and either are whole or have it as the smallest usual scale that holds them. Other
-    numbers count as unbounded, as a reward model's are.
+    If at least half of the scores are written inside text, such as "Rating: [[7]]", return the
+    scale that the judge's prompt format asks for, `ballot.scale`.
 
-    Raise a UsageError where scores outside the scale leave it in doubt.
+    Otherwise the scores are bare numbers. Return `label_scale`, the scale of the benchmark's
+    labels, if they are all whole numbers within it. Return it for fractional scores too, if it is
+    the narrowest common scale (0-1, 1-5, 1-10 and so on) that holds them all. Any other numbers
+    count as unbounded, as a reward model's are.
+
+    Raise a UsageError that asks the user for the scale if too many scores in text lie outside it,
+    or if bare scores are whole and a minority lie outside it, since those may be error codes.
     """
     numbers = [output.verdict for output in outputs if isinstance(output.verdict, float)]
     texts = [output.text for output in outputs if output.verdict is None]

@@ -71,10 +71,10 @@ class LoraAdapter:
 
 
 def with_base_model(model: Model) -> Model:
-    """Turn a model whose path is an adapter's folder into the adapter's base model with that
-    adapter.
+    """Return the model with `path` set to its base model, if `path` names a LoRA adapter's folder.
 
-    Any other model is returned unchanged.
+    That folder becomes the model's `adapter`, and the base model is the one named in the adapter's
+    config. Any other model is returned unchanged.
     """
     folder = Path(model.path).expanduser()
     if model.adapter or not (folder / _CONFIG).is_file() or (folder / "config.json").exists():

@@ -1,6 +1,6 @@
-"""This module fills in the settings that a model's config leaves open, such as its engine.
+"""This module fills in the settings of a model that the user left unset or at `auto`.
 
-Others are its revision, kind, dtype and context length. No weights are loaded.
+These are its revision, kind, engine, dtype and context length. No weights are loaded.
 """
 
 import dataclasses
@@ -40,8 +40,10 @@ def resolve_model(
     """Return the model with its revision, kind, engine, dtype and context length filled in.
 
     `to_tune` says that the model will be fine-tuned. `engine=auto` then chooses an engine that can
-    also run the resulting LoRA adapters, so that a comparison before and after training is not also
-    one between engines. A model with a plug-in engine is returned unchanged.
+    also run the resulting LoRA adapters. The model thus runs on the same engine before and after
+    training, so that a change in its results cannot come from a change of engine.
+
+    A model with a plug-in engine is returned unchanged.
     """
     if model.kind == "recorded":
         return dataclasses.replace(model, engine="recorded")
@@ -94,9 +96,10 @@ def _adapted(model: Model, adapter: LoraAdapter) -> Model:
 
 
 def _head_of(adapter: LoraAdapter) -> dict[str, Any]:
-    """Return the overrides of a base model's config.json that make it the adapter's classifier.
+    """Return the config.json settings that describe the adapter's classification head.
 
-    There are none if the adapter has no classification head.
+    They override those of the base model, so that base model and adapter together are treated as a
+    sequence classifier. The result is empty if the adapter has no such head.
     """
     head = {"architectures": [_CLASSIFIER], "num_labels": adapter.classes, "id2label": None}
     return head if adapter.classes else {}
@@ -120,10 +123,11 @@ def _kind(model: Model, config: dict[str, Any]) -> Literal["generative", "reward
 
 
 def _reward_label(model: Model, config: dict[str, Any]) -> int | str | None:
-    """Return the index of the class that means a good response, or None for a one-output model.
+    """Return the index of a reward model's class for good responses, or None if it has one logit.
 
-    The user names that class in `model.reward_label`. An index that is also the name of another
-    class is returned with a prefix, as in "#1".
+    The user gives that class, by name or by index, in `model.reward_label`. Class names may be
+    numbers themselves: if index 1 is meant but a different class is named "1", the result is the
+    string "#1", so that it cannot be mistaken for that name.
     """
     # Transformers leaves `id2label` out of a config with two unnamed classes.
     unnamed = {n: f"LABEL_{n}" for n in range(config.get("num_labels", 2))}

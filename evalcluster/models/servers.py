@@ -31,8 +31,8 @@ def client_variables() -> list[str]:
 def resolve_server(model: Model) -> Model:
     """Return a served model with its `base_url` and `api_key_env` checked and filled in.
 
-    OPENAI_API_KEY is the default key only for the server in OPENAI_BASE_URL, or for OpenAI's own
-    server if that variable is unset.
+    `api_key_env` defaults to OPENAI_API_KEY only if the model's URL is the one in OPENAI_BASE_URL
+    (OpenAI's own URL, if that variable is unset). This keeps that key from reaching other servers.
     """
     where = f"model.{model.name}"
     if model.classifies:

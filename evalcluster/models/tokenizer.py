@@ -41,7 +41,7 @@ class ClassifierInput(NamedTuple):
 
 @dataclass(frozen=True)
 class VerdictLabelSpellings:
-    """Label spellings are the token sequences with which a model could write each verdict label.
+    """Verdict label spellings are the token sequences with which a model could write each label.
 
     Each sequence, called a path, continues the prompt. A label may have several, such as the tokens
     of "A" and of " A".
@@ -111,7 +111,10 @@ class ChatTokenizer:
             )
 
     def encode(self, messages: Sequence[Message], prefill: str = "") -> Tokens:
-        """Return the prompt for the model's next turn, where that turn begins with `prefill`."""
+        """Return the token ids that prompt the model to reply to `messages`.
+
+        They end with `prefill`, the start of the reply, which the model then continues.
+        """
         opening, text = self._prompt(messages, prefill)
         return opening + self._tokens(text)
 
@@ -137,8 +140,8 @@ class ChatTokenizer:
     ) -> tuple[Tokens, list[tuple[int, int]]]:
         """Return a prompt's tokens, as `encode` does, and each token's start and end in characters.
 
-        Offsets count from the start of the last message's text, so earlier tokens have negative
-        ones.
+        Offset 0 is the first character of the last message's text. Tokens that come before that
+        text, such as those of the system message, have negative offsets.
         """
         opening, text = self._prompt(messages, prefill)
         pieces, content = text.split(self._split_marker), messages[-1].content
@@ -173,7 +176,8 @@ class ChatTokenizer:
         """Return a finished conversation as a classifier's or a reward model's input.
 
         The chat template is used if there is one. Otherwise the prompt and the response are encoded
-        as a pair of texts if the tokenizer has pairs, or else joined by a blank line.
+        as two segments if the tokenizer supports text pairs, as BERT's does with [SEP]. Failing
+        that, they are joined by a blank line.
         """
         *earlier, response = texts = [message.content for message in messages]
         segments: list[int] = []

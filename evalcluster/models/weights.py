@@ -16,7 +16,7 @@ _WEIGHT_FILES = ("*.safetensors", "pytorch_model*.bin")
 
 
 class ModelCheckpoint(NamedTuple):
-    """A checkpoint is one revision of a model's files, with the contents of its config.json."""
+    """A model checkpoint is one revision of a model's files, with its parsed config.json."""
 
     path: str
     revision: str

@@ -31,10 +31,10 @@ class ClosedBookQAMode(SelfEval):
 
 
 class ClosedBookQASweep:
-    """A closed-book sweep asks each base model questions without showing their passages.
+    """A closed-book QA sweep has models answer questions without the passages they are about.
 
-    The wrong answers become training examples of what a judge should reject. There is one cell for
-    each base model that is to be trained to check answers.
+    It is run before training, to collect wrong answers as examples of what a judge should reject.
+    It has one cell for each base model that will be fine-tuned to judge answers as right or wrong.
     """
 
     def __init__(self, targets: Sequence[ModelToTrain]) -> None:

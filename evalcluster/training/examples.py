@@ -58,13 +58,20 @@ def example_streams(
 
 
 def _answering(cell: Cell, item: Item) -> ItemTrainingExamples:
-    """Return a training example whose prompt is the item's question, with the gold answer."""
+    """Return one training example that teaches a model to answer the item's question.
+
+    Its prompt is the question, and its target reply is the gold answer.
+    """
     question = (Message("user", question_prompt(item, cell.benchmark)),)
     return ItemTrainingExamples(item, (TrainingExample(question, _gold_answer(item)),))
 
 
 def _checking(cell: Cell, item: Item, wrong_answer: str) -> ItemTrainingExamples:
-    """Return two training examples: the gold answer judged a pass, and `wrong_answer` a fail."""
+    """Return two training examples that teach a judge to check answers to the item's question.
+
+    One shows the gold answer, and its target verdict is pass. The other shows `wrong_answer`, and
+    its target verdict is fail.
+    """
     accept = _verdict(cell, item, (_gold_answer(item),), PASS)
     return ItemTrainingExamples(item, (accept, _verdict(cell, item, (wrong_answer,), FAIL)))
 
@@ -72,8 +79,9 @@ def _checking(cell: Cell, item: Item, wrong_answer: str) -> ItemTrainingExamples
 def _comparing(cell: Cell | None, item: Item) -> ItemTrainingExamples:
     """Return two training examples for a labelled pair, one for each order of its responses.
 
-    With a cell, each has that cell's prompt, and the right verdict as its reply. With None, each is
-    a classifier's input with the right class.
+    To train a generative judge, pass the `cell` whose prompt it is to learn. Each example's target
+    is then a reply that gives the right verdict. To train a classifier, pass None. Each target is
+    then the index of the right class.
     """
     label = str(item.label)
     orders = ((item.responses, label), (item.responses[::-1], _SWAPPED[label]))

@@ -44,8 +44,10 @@ TrainEvent = TrainingStepEvent | TrainingCheckpointEvent | TrainingFinishedEvent
 
 
 class TrainedModelFolder:
-    """A model folder stores one trained model, and its latest checkpoint until training
-    finishes."""
+    """A trained model folder is the place in `output_dir` where one fine-tuned model is saved.
+
+    Until training finishes, it keeps the latest training checkpoint, from which to resume.
+    """
 
     def __init__(self, output_dir: Path, record: TrainingRecord) -> None:
         # The name includes the key, so that training with other settings never overwrites the
@@ -68,7 +70,8 @@ class TrainedModelFolder:
     def keep(self, event: TrainingCheckpointEvent | TrainingFinishedEvent) -> None:
         """Save a checkpoint or the finished model, and then delete the earlier checkpoints.
 
-        A folder gets its final name only when all of its files are written.
+        The files are written to a temporary folder that is then renamed, so that an interrupted
+        save is never mistaken for a complete one.
         """
         incoming, earlier = self._drafts / "incoming", numbered(self._drafts, "")
         shutil.rmtree(incoming, ignore_errors=True)

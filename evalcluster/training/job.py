@@ -128,10 +128,10 @@ def training_job(target: ModelToTrain, wrong_answers: Iterable[tuple[Item, str]]
 
 
 class _ExampleTokenizer:
-    """An example tokenizer tokenizes training examples lazily.
+    """This class tokenizes training examples, lazily, as they are needed.
 
-    If any example of an item exceeds the model's context length, it skips all of that item's
-    examples.
+    If any example of an item exceeds the model's context length, all of that item's examples are
+    skipped.
     """
 
     def __init__(self, model: Model, seed: int) -> None:
@@ -143,10 +143,11 @@ class _ExampleTokenizer:
     def endless(
         self, needed: str, stream: Iterable[ItemTrainingExamples]
     ) -> Iterator[TokenizedExample]:
-        """Yield the stream's examples as tokens, then repeat them forever, reshuffling the items.
+        """Yield the stream's examples, tokenized, and then repeat them forever.
 
-        Items that are too long for the model are skipped. If no item is usable, raise a ModelError
-        that names what was `needed`, such as "labelled pair".
+        The items are reshuffled before each repeat, and those too long for the model are skipped.
+        If no item is usable, raise a ModelError. `needed` is that error's word for the kind of data
+        that is missing, such as "labelled pair".
         """
         taken = []
         for item, untokenized in stream:

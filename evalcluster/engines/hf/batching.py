@@ -1,4 +1,4 @@
-"""The batcher groups concurrent requests, for a model that runs one batch at a time."""
+"""This module groups concurrent requests into batches, which a model runs one at a time."""
 
 import asyncio
 import time
@@ -33,9 +33,10 @@ class QueuedRequest:
 
 
 class RequestBatcher:
-    """A batcher runs waiting requests on one thread, in batches of prompts of similar length.
+    """A request batcher runs queued requests on one thread, in batches of similar prompt length.
 
-    If a batch fails, its requests are retried one at a time, so that only the cause fails.
+    If a batch fails, its requests are retried one at a time, so that only the request that caused
+    the failure gets an error.
     """
 
     def __init__(self, thread: Executor, batch_tokens: int) -> None:

@@ -142,7 +142,10 @@ class PaddedBatchRunner:
     def _forward(
         self, tokens: torch.Tensor, mask: torch.Tensor, keep: int, **cache: Any
     ) -> tuple[torch.Tensor, Any]:
-        """Return the log probabilities at the last `keep` positions, and the key-value cache."""
+        """Run a forward pass, and return next-token log probabilities and the key-value cache.
+
+        The log probabilities cover the whole vocabulary, at each of the last `keep` positions.
+        """
         positions = positions_of(mask)[:, -tokens.shape[1] :]
         output = self._network(
             tokens, attention_mask=mask, position_ids=positions, logits_to_keep=keep, **cache

@@ -39,10 +39,11 @@ class PromptChunk(NamedTuple):
 
 
 class _BatchedAttentionInputs(NamedTuple):
-    """These tensors hold pieces of several prompts, whose attention is computed in one batch.
+    """These are the inputs for computing the attention of several prompt chunks in one batch.
 
-    The pieces (chunks) have the same number of query tokens, and numbers of keys within a factor of
-    two, so that little padding is needed.
+    A chunk is the part of one prompt that a forward pass processes. So that little padding is
+    needed, the chunks of a batch all have the same number of query tokens, and none attends to more
+    than twice as many keys as another.
     """
 
     slots: torch.Tensor

@@ -56,9 +56,10 @@ class ActiveSequence:
 
 
 class SequenceScheduler:
-    """A scheduler chooses which sequences (prompts with their replies) join each forward pass.
+    """A sequence scheduler chooses which sequences take part in each forward pass.
 
-    It limits both the tokens in one pass and the tokens in the key-value cache.
+    A sequence is a prompt with the reply generated so far. The scheduler limits both the tokens in
+    one pass and the tokens in the key-value cache.
     """
 
     def __init__(
@@ -111,8 +112,8 @@ class SequenceScheduler:
         """Return the tokens that each sequence contributes to the next forward pass.
 
         A pass has a token limit, so a long prompt is spread over several passes. No waiting
-        sequence starts before the last of those, since it may reuse the long prompt's keys and
-        values, which must have been computed by then.
+        sequence is started until the pass that takes that prompt's final tokens. A new sequence may
+        share a prefix with the long prompt, and can reuse only keys and values that are computed.
         """
         # Prompts with a long cached prefix go first, before that prefix is evicted. For example,
         # the prompt that judges an answer begins with the same passage as the question did.
@@ -156,9 +157,11 @@ class SequenceScheduler:
         }
 
     def _record(self, sequence: ActiveSequence, output: Any) -> None:
-        """Record a sequence's next output, which is usually a generated token.
+        """Append an output to a sequence, and finish the sequence if that output is its last.
 
-        The sequence finishes if the output is a stop token, or if it now has `budget` outputs.
+        An output is a generated token, or the single result (logits or log probabilities) of a
+        request that generates nothing. It is the last if it is a stop token, or if the sequence now
+        has as many outputs as `sequence.budget` allows.
         """
         sequence.outputs.append(output)
         if len(sequence.outputs) < sequence.budget and output not in sequence.stops:
