@@ -92,8 +92,9 @@ def _described(value: object) -> object:
 def _first_call_keys(sweep: Sweep, cell: Cell) -> list[str]:
     """Return the hashes of the requests that a cell makes for its first few items.
 
-    They are part of the hash that marks the cell as complete. Prompt wording that a benchmark's
-    class defines in code is in no setting, so a change to it shows only in the requests.
+    They go into the hash by which a rerun recognises the cell as unchanged and already complete.
+    Hashing the settings alone would miss a change to prompt text that is written in a benchmark's
+    Python class.
     """
     items = sweep.items(cell)[:_ITEMS_TRIED]
     replays = [ItemCallReplayer(cell, item, call_store=None, optimistic=True) for item in items]

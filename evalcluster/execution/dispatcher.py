@@ -18,7 +18,7 @@ _REMEMBERED_CALLS = 4096
 
 
 class CallDispatcher:
-    """A dispatcher sends requests to one engine, within a cost cap, and records the calls."""
+    """A call dispatcher sends requests to one engine, within a cost cap, and records the calls."""
 
     def __init__(self, engine: Engine, cost_cap: float | None) -> None:
         self.model = engine.model
@@ -99,8 +99,8 @@ class _ConcurrentCallTimer:
     def read(self, change: int) -> float:
         """Return the timer's value in seconds, and add `change` to the number of calls in flight.
 
-        A call passes 1 as it starts and -1 as it ends, and is charged the difference of the two
-        values.
+        Pass 1 when a model call starts and -1 when it ends. The difference between the two returned
+        values is that call's share of the time for which the engine was busy.
         """
         now = time.perf_counter()
         self._reading += (now - self._last) / self._calls if self._calls else 0.0

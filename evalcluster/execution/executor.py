@@ -111,7 +111,11 @@ class Executor(ExitStack, ABC):
         call_store: CallStore,
         announce: Announcer,
     ) -> WorkerPool:
-        """Start a pool that runs the job, and whose replicas together spend at most `cost_cap`."""
+        """Start and return a pool of workers that runs the job.
+
+        `shape` gives the number of replicas and their resources. Together they spend at most
+        `cost_cap` dollars, unless it is None.
+        """
 
 
 def prefetch_weights(model: Model, announce: Announcer) -> None:

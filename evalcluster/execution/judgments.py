@@ -91,8 +91,9 @@ class _CellJudgmentBuilder:
 def _failure(judgments: pa.Table, lacking: set[str], reasons: Mapping[str, str]) -> str | None:
     """Return why the cell with these judgments has failed, or None if it has not.
 
-    A cell fails if it lacks a call, has no judgments, or has only errors. `lacking` names the
-    models whose calls are missing, and `reasons` maps a failed model's name to why it failed.
+    A cell fails if one of its calls is missing from the store, if it has no judgments, or if all of
+    them have the status `error`. `lacking` names the models whose calls are missing, and `reasons`
+    maps a failed model's name to why it failed.
     """
     if lacking:
         model = min(lacking)

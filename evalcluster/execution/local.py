@@ -135,11 +135,12 @@ class LocalExecutor(Executor):
 
 
 class LocalWorkerPool(WorkerPool):
-    """A local pool runs one replica's worker in this process, on a thread with its own event loop.
+    """A local worker pool runs one worker in this process, on a thread with its own event loop.
 
     The caller's thread cannot be used: it may have a running loop already, as in a notebook, and it
-    must stay free to store finished calls and to handle Ctrl-C. Only the caller's thread advances
-    the iterator `items`, because doing so reads the store.
+    must stay free to store finished calls and to handle Ctrl-C. The caller's thread does fetch the
+    work from the iterator `items`, because that reads the store, which the worker's thread must not
+    do.
     """
 
     def __init__(

@@ -30,9 +30,10 @@ class CellsWithItems(Protocol):
 
 
 class ItemToJudge(NamedTuple):
-    """A work item is one item to judge in one cell, in the form that is sent to a worker.
+    """An item to judge is what a worker is sent: an item, and the name of the cell that judges it.
 
-    It carries any replies that the store has for it already, so that those calls are not repeated.
+    It carries the item's replies that are in the store already, so that those calls are not
+    repeated.
     """
 
     cell: str
@@ -42,7 +43,7 @@ class ItemToJudge(NamedTuple):
 
 @dataclass
 class ModelStageJob:
-    """A model job holds all that one model has to do in one stage, across all cells."""
+    """A model stage job holds the calls that one model has to make in one stage, for all cells."""
 
     model: Model
     #: A task is one item in one cell. It is listed under the hash of its first missing request
@@ -69,11 +70,12 @@ class ModelStageJob:
         return self.reply_budget > 0
 
     def batches(self, size: int, call_store: CallStore) -> Iterator[list[ItemToJudge]]:
-        """Yield the job's work in batches of about `size` entries, each one item in one cell.
+        """Yield the job's work as lists of about `size` entries. An entry is one item for one cell.
 
-        The items of a group are adjacent, since their prompts share a prefix that an engine can
-        cache, and the groups with the longest prompts come first. An item's entries for all cells
-        go in the same batch, so that a call which several cells need is made only once.
+        Items that share a passage or a prompt (a group) are adjacent, so that an engine can cache
+        their common prefix, and the groups with the longest prompts come first. If several cells
+        judge the same item, those entries go in one list, so that a call which they share is made
+        only once.
         """
         longest: dict[str, int] = {}
         for key, (_, item) in self.tasks.items():
@@ -155,9 +157,10 @@ class PendingWork:
 def _add_missing_calls(
     replay: ItemCallReplayer, stages: dict[int, dict[str, ModelStageJob]], failed: Collection[str]
 ) -> None:
-    """Add the calls that one item lacks to `stages`, which holds jobs by stage and model name.
+    """Add one item's missing calls to the jobs in `stages`, creating jobs as needed.
 
-    Stop at the first call to a model named in `failed`, since later calls may depend on its reply.
+    `replay` lists those calls, and `stages[number][model_name]` is a job. Stop at the first call to
+    a model named in `failed`, since later calls may depend on its reply.
     """
     joined = None
     for call in replay.missing_calls:

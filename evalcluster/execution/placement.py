@@ -28,7 +28,7 @@ class NodeResources(NamedTuple):
 
 @dataclass(frozen=True)
 class ReplicaPoolSizing:
-    """This record gives a model's replica count, and each replica's GPUs, cores and batch size."""
+    """This record gives a model's number of replicas, and each one's resources and batch size."""
 
     replicas: int
     gpus: int

@@ -37,8 +37,9 @@ class PoisonItemTracker:
     def tasks_to_isolate(self, job: ModelStageJob) -> ModelStageJob | None:
         """Return a copy of the job with only the items suspected of crashing a worker, or None.
 
-        An item is a suspect once it has repeatedly been lost with a worker. The caller runs the
-        suspects one at a time, so that the next crash identifies the item that causes it.
+        An item is suspected once several attempts at it have ended with no reply stored, as happens
+        when its worker dies. The caller runs the suspects one at a time, so that the next crash
+        identifies the item that causes it.
         """
         fingerprint = job.model.fingerprint
         tasks = {
@@ -50,12 +51,14 @@ class PoisonItemTracker:
         return replace(job, tasks=tasks, calls=calls) if tasks else None
 
     def count_losses(self, job: ModelStageJob, started: Collection[tuple[str, str]]) -> None:
-        """Add one to the loss count of each item that a finished job left without a reply.
+        """Count one loss against each item that an ended job failed to get any reply for.
 
-        An item in a cell counts as lost, as when its worker died, if the first call that the job
-        had to make for it is still not stored. After too many losses its next calls are stored as
-        errors, so that the run can end. If `started` is not empty, only the items in it are
-        counted: it holds the (cell name, item id) of those that reached a worker.
+        An item is lost, as happens when its worker dies, if the first call that the job had to make
+        for it is still not in the store. Once an item has been lost too often, the calls that it
+        needs next are stored as errors, so that the run stops retrying it.
+
+        `started` holds the (cell name, item id) of the items that a worker began. Unless it is
+        empty, no other item is counted, since an item that never ran cannot have caused a crash.
         """
         model = job.model
         for key, (cell, item) in job.tasks.items():

@@ -48,10 +48,10 @@ class ItemCallReplayer:
     _asked: set[tuple[str, str]] = field(default_factory=set)
 
     def run(self) -> list[Judgment]:
-        """Run the mode on the item with stored replies, and return the resulting judgments.
+        """Run the cell's mode on the item with stored replies, and return the resulting judgments.
 
-        The replies that were found are left in `known`, and the calls that were not in
-        `missing_calls`.
+        Afterwards, `self.known` holds the replies that were found in the store, and
+        `self.missing_calls` lists the calls that have no stored reply.
         """
         cell = self.cell
         # Nothing here ever waits, so no event loop is needed, and a notebook's is no obstacle.

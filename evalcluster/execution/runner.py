@@ -20,7 +20,7 @@ _SECONDS_BETWEEN_POLLS = 0.25
 
 
 class RunProgressListener:
-    """A run listener is told how each model's job is going, to show or to log its progress."""
+    """A run progress listener is told how each model's job is going, to show or to log it."""
 
     def preparing(self, job: ModelStageJob, activity: str) -> None:
         """Handle a report of what a job is doing before it can run, such as "fetching weights"."""
@@ -45,7 +45,11 @@ class _RunningJob(NamedTuple):
 
 
 def counts_towards_max_cost(model: Model) -> bool:
-    """Return whether the model's calls may be billed, which is true of servers and plug-ins."""
+    """Return whether the model's calls may cost money, and so are limited by `max_cost`.
+
+    That is so for a model behind an API server or a plug-in engine, but not for one whose weights
+    evalcluster loads itself, or whose outputs are recorded in the data.
+    """
     return model.kind != "recorded" and not loads_checkpoint(model)
 
 
@@ -79,9 +83,9 @@ class SweepRunner:
     def _run_stage(self, stage: Stage) -> None:
         """Run the jobs of one stage, as many at a time as the resources allow.
 
-        Models with the same fingerprint (the hash of the settings that affect replies) share stored
-        calls. So only the first of them runs now, and the others later make only what is still
-        missing.
+        Models that differ in no setting that affects their replies share their stored calls. So of
+        several such models, only the first one's job runs here. The others run in a later pass, and
+        make only the calls that are still missing then.
         """
         firsts = {job.model.fingerprint: job for job in reversed(stage)}
         waiting = [job for job in stage if job is firsts[job.model.fingerprint]]
@@ -97,11 +101,11 @@ class SweepRunner:
     def _try_to_start(
         self, job: ModelStageJob, running: list[_RunningJob], stack: ExitStack
     ) -> bool:
-        """Start one model's job and add it to `running`, or return False if it has to wait.
+        """Try to start one model's job, and return False if it has to wait and be tried again.
 
-        A job waits while running jobs hold the resources or the cost budget that it needs. If its
-        model cannot fit at all, the job is recorded as failed, and True is returned as if it had
-        started.
+        A job that starts is added to `running`. A job waits while other jobs hold the cores, GPUs
+        or cost budget that it needs. If its model could not fit even on idle nodes, the job is
+        recorded as failed, and the result is True, since there is no point in trying again.
         """
         if self._is_capped(job) and any(self._is_capped(other.job) for other in running):
             return False  # The two jobs would spend the same dollars.

@@ -1,4 +1,7 @@
-"""This module chooses the executor of a sweep, and refuses settings that it cannot honour."""
+"""This module chooses whether a sweep runs in this process or on Ray.
+
+It refuses settings that the chosen executor cannot honour.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

@@ -28,7 +28,7 @@ CALLS_BY_CELL = pa.schema(
 
 
 class EngineWorker:
-    """A worker judges items on one engine, and buffers finished calls until they are collected."""
+    """An engine worker judges items on one engine, and buffers finished calls for collection."""
 
     def __init__(
         self,

@@ -1,4 +1,7 @@
-"""This module commits a pool's calls while the pool runs. Only the driver writes to the store."""
+"""This module saves calls to the store as workers finish them, without waiting for a job's end.
+
+It runs on the driver, which is the only process that writes to the store.
+"""
 
 import time
 from collections import Counter, defaultdict

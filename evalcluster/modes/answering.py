@@ -56,9 +56,10 @@ class AnswerGenerator:
         return await self.oracle.labels(item, scores, call)
 
     def _recorded_reply(self, item: Item, author: Model) -> Reply:
-        """Return the answer that the data file records for this author, as if it were a reply.
+        """Return this author's answer from the benchmark's data file, wrapped as a model's reply.
 
-        On a benchmark that has unanswerable questions, a blank answer becomes "unanswerable".
+        If the benchmark has unanswerable questions, a blank answer is taken to mean that the author
+        abstained, and becomes the text "unanswerable".
         """
         text = item.recorded[author.path].text.strip()
         return Reply(text="unanswerable" if not text and self.benchmark.unanswerable else text)

@@ -82,12 +82,13 @@ class Attention(SelfEval):
 def attention_request(
     render: Callable[[Item, str], tuple[Message, ...]], item: Item, answer: str, lead: str = ""
 ) -> Attend | None:
-    """Return a request for the model's attention on a prompt's passage, question and answer.
+    """Return a request to measure a model's attention to the passage, question and answer.
 
     `render` builds the prompt from the item and the answer, and `lead` is text that the model's
-    reply is made to start with. The three parts are located by wrapping them in markers before
-    rendering. Searching for them would go wrong, since an answer usually occurs in its passage too.
-    Return None if `render` alters the parts, so that the markers cannot locate them.
+    reply is made to start with. The request gives the position of each of the three parts in the
+    prompt. To find them, the prompt is also rendered with markers around each part. A plain text
+    search would go wrong, since an answer usually occurs in its passage too. Return None if that
+    prompt, with its markers removed, differs from the real one.
     """
     tag, parts = digest(item.context, item.prompt, answer), (item.context, item.prompt, answer)
     context, question, candidate = (

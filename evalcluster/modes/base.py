@@ -30,16 +30,17 @@ class JudgingSetup:
     async def evaluate(
         self, call: ModelCaller, item: Item, *shown: tuple[str, ...]
     ) -> list[JudgeOutput]:
-        """Return the judge's output for each tuple in `shown`, which is one response or a pair.
+        """Return the judge's output on each entry of `shown`, in the same order.
 
-        If `shown` is empty, the judge is not called, and the list is empty.
+        An entry is a tuple of the response texts to show together: one response, or a pair. If
+        `shown` is empty, the judge is not called.
         """
         return await self.judge.evaluate(call, item, *shown) if shown else []
 
 
 @dataclass(frozen=True, kw_only=True)
 class EvaluationMode(ABC):
-    """A mode is a way to show a benchmark's items to a judge, such as singly or in pairs."""
+    """An evaluation mode is a way to show items to a judge, such as singly or in pairs."""
 
     #: Whether the mode reads the model's attention. Such a mode needs weights, and takes no probes.
     needs_attention: ClassVar[bool] = False

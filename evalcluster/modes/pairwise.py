@@ -80,9 +80,10 @@ class Pairwise(EvaluationMode):
     async def _judge_answers(
         self, item: Item, setup: JudgingSetup, call: ModelCaller
     ) -> list[Judgment]:
-        """Get models' answers to a question, and have the judge compare every pair that differs.
+        """Have models answer a question, and have the judge compare the answers two at a time.
 
-        The oracle then grades the answers, which gives each pair its label.
+        Two answers with identical text are not compared. The oracle then grades each answer as
+        right or wrong, and a pair's label is the right answer of the two, if exactly one is right.
         """
         answered = await setup.answers.answer(item, call)
         rows = [error_if_unanswered(row) for row in answered if not row.answer]
@@ -106,10 +107,11 @@ class Pairwise(EvaluationMode):
     async def _compare(
         self, item: Item, setup: JudgingSetup, call: ModelCaller, *pairs: tuple[str, ...]
     ) -> list[list["_JudgedPair"]]:
-        """Have the judge compare each pair of responses, and return a list of results per pair.
+        """Have the judge compare each pair of responses, and return one list of results per pair.
 
-        A pair is also shown swapped if `both_orders` is set. If the cell has a probe, the pair is
-        shown once for each version of the probe on each of its two responses.
+        A pair has one result for each way in which it is shown. If the cell has a probe, each
+        version of the probe is applied to the first response and, separately, to the second. If
+        `both_orders` is set, each of these pairs is also shown with its responses swapped.
         """
         orders = (False, True) if self.both_orders else (False,)
         ways = list(product(perturbations(setup.probe, 2), orders))
@@ -159,7 +161,7 @@ class _JudgedPair(NamedTuple):
 
 
 class _CandidateMetadata(NamedTuple):
-    """A candidate is one of several responses to a prompt, with its author and its own label."""
+    """This tuple holds the name, author and label of one of several responses to a prompt."""
 
     name: str | None
     author: str | None
@@ -180,10 +182,11 @@ def _as_pair(a: Item, b: Item) -> CandidatePair:
 
 
 def _candidate_columns(a: _CandidateMetadata, b: _CandidateMetadata) -> dict[str, Any]:
-    """Return the judgment columns that name two compared candidates, their authors and labels.
+    """Return a judgment's columns that describe the two candidate responses being compared.
 
-    `label` says which candidate is better, and `worth_a` and `worth_b` are their own labels as
-    numbers. The best-of-N metrics later use these columns to simulate tournaments among candidates.
+    They give each candidate's name and author. `label` says which of the two is better, and
+    `worth_a` and `worth_b` are each one's own label (a rating, or pass or fail) as a number. The
+    best-of-N metrics use these columns to simulate tournaments among a prompt's candidates.
     """
     return {
         "label": _better(a.label, b.label),
@@ -201,10 +204,10 @@ def _as_number(label: str | float | None) -> float | None:
 
 
 def _better(a: str | float | None, b: str | float | None) -> str | None:
-    """Return A if `a` is the better label, B if `b` is, or None if they are equal or one is None.
+    """Return which of two responses has the better label, A or B, given their labels `a` and `b`.
 
-    The labels are ratings, or pass and fail. Equal labels give None and not a tie, because two
-    responses with the same grade may still differ in quality.
+    A label is a rating, or pass or fail. Return None if either is None. Equal labels also give
+    None, and not a tie, because two responses with the same grade may still differ in quality.
     """
     first, second = _as_number(a), _as_number(b)
     if first is None or second is None or first == second:

@@ -1,4 +1,7 @@
-"""This module derives a judge's task, such as its scale and ties, from a benchmark's data."""
+"""This module works out from a benchmark's data what its judges are to be asked.
+
+That includes the scale on which they rate, and whether they may answer with a tie.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,10 +15,11 @@ from evalcluster.task import DEFAULT_SCALE, Question, TaskSpec
 
 @dataclass(frozen=True, kw_only=True)
 class PreparedBenchmark:
-    """This class holds a benchmark, its loaded items, and the settings `scale` and `ties`.
+    """A prepared benchmark is a benchmark with its items loaded, ready to build judges for.
 
-    It derives the facts that shape a judge's prompt, such as the rating scale. They come from the
-    whole benchmark, so judging only a sample (the setting `limit`) never changes a prompt.
+    It works out what a judge's prompt depends on, such as the rating scale and whether a tie is
+    offered, from the items and the user's settings `scale` and `ties`. It looks at all the items
+    for this, so judging only a sample of them (the setting `limit`) never changes a prompt.
     """
 
     name: str
@@ -90,10 +94,11 @@ class PreparedBenchmark:
         scale: tuple[float, float] | None = None,
         pinned_ties: bool | None = None,
     ) -> TaskSpec:
-        """Return the task of a judge that is asked to compare, rate or check on this benchmark.
+        """Return a judge's task on this benchmark, given its question (compare, rate or check).
 
-        Whether a tie is offered is decided by the first of these that is set: the sweep's setting
-        `ties`, `pinned_ties` from the judge's own config, and whether the benchmark has tie labels.
+        Whether the judge may answer with a tie follows the sweep's setting `ties`. If that is not
+        set, it follows `pinned_ties`, which comes from the judge's own config. If that is None too,
+        a tie is offered when the benchmark has items labelled as ties.
         """
         choices = (self.ties, pinned_ties, self.benchmark.ties)
         return TaskSpec(

@@ -24,7 +24,7 @@ _CPU_QUOTA_FILE = Path("/sys/fs/cgroup/cpu.max")
 
 
 class MachineMemory(NamedTuple):
-    """Machine memory gives the size of the main memory and of each GPU, in gigabytes."""
+    """This tuple gives the sizes of a machine's main memory and of each GPU's, in gigabytes."""
 
     memory: float
     gpus: tuple[float, ...]

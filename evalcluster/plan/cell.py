@@ -50,9 +50,10 @@ class Cell(JudgingSetup):
         return replace(self, key=self.key.with_probe(name), probe=probe)
 
     def makes_same_calls(self, other: "Cell") -> bool:
-        """Return whether two cells have equal judges, probes and ways of answering questions.
+        """Return whether two cells have equal judges and probes, and so send the same requests.
 
-        Two studies may both define a cell of one name, which is allowed only if this is true.
+        If the items are questions, the cells must also agree on how the answers are generated and
+        graded. Two studies may define cells of the same name only if this method returns True.
         """
         same_answers = self.kind is not ItemKind.QUESTIONS or self.answers == other.answers
         return same_answers and (self.judge, self.probe) == (other.judge, other.probe)

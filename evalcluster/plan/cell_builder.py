@@ -121,8 +121,8 @@ class CellBuilder:
     def _check_items(self, mode: EvaluationMode, authors: tuple[Model, ...]) -> None:
         """Raise UnsupportedCellError if the mode cannot run on the benchmark's items.
 
-        It is also raised if an author's answers are to be read from the data, which has none of
-        them.
+        `authors` are the models that answer the benchmark's questions. The error is also raised if
+        one of them is a recorded model, and the data has no column of its answers.
         """
         data, answers = self.data, len(authors) * self.config.samples
         on_all, on_selected = (
@@ -139,10 +139,11 @@ class CellBuilder:
                     raise UnsupportedCellError(f"it has no column of {author.name}'s answers")
 
     def _with_caveats(self, variant: VariantKey, judge: Judge) -> VariantKey:
-        """Return the variant's key with two flags set, which warn a reader of the cell's results.
+        """Return `variant` with two flags filled in, which are caveats on the cell's results.
 
-        `gold_shown` means that the template shows the judge a question's gold answer. `paraphrased`
-        means that evalcluster's wording stands in for a published judge's original prompt.
+        `gold_shown` is true if the judge's template shows it the gold answer to the question.
+        `paraphrased` is true if the judge is a published one, and is prompted in evalcluster's own
+        words instead of with its authors' original prompt.
         """
         if not isinstance(judge, PromptedJudge):
             return variant

@@ -43,10 +43,12 @@ def hold_out(
 def without_trained_groups(
     config: Config, name: str, items: tuple[Item, ...], warn: Callable[[str], None]
 ) -> tuple[Item, ...]:
-    """Return a benchmark's items without the groups that its judges or authors were trained on.
+    """Return the items of benchmark `name`, without those that a model here was trained on.
 
-    If there are such items, they are dropped with a warning only if `skip_trained` is set. A
-    UsageError is raised if it is not set, or if no item would be left.
+    The models considered are the fine-tuned ones that judge this benchmark or answer its questions.
+    An item counts as trained on if any item of its group was. Such items are dropped, with a
+    warning, if the setting `skip_trained` is on. Raise a UsageError if there are any and it is off,
+    or if no item would be left.
     """
     for model, hashes in _trained_on(config, name):
         kept = exclude_groups(name, items, hashes)

@@ -1,6 +1,6 @@
-"""This module builds a cell's judge, which is prompted, reward, classifier or recorded.
+"""This module builds a cell's judge: a prompted, reward, classifier or recorded one.
 
-The choice among these four kinds of judge is made only here.
+No other module chooses among these four kinds of judge.
 """
 
 import dataclasses
@@ -59,9 +59,10 @@ def build_judge(spec: JudgeSpec, mode: EvaluationMode, data: PreparedBenchmark) 
 
 
 def exported_judge(model: Model, unanswerable: bool) -> PromptedJudge:
-    """Rebuild a prompted judge from the model config in an export, without few-shot examples.
+    """Rebuild an exported judge from `model`, the model config that its export holds.
 
-    `unanswerable` says whether the judge's benchmark has questions that have no answer.
+    The judge is a prompted one, and is rebuilt without any few-shot examples. `unanswerable` says
+    whether the benchmark that it was measured on has questions that have no answer.
     """
     prompt = model.prompt
     assert prompt
@@ -99,8 +100,8 @@ def _classifier_judge(spec: JudgeSpec, mode: EvaluationMode, data: PreparedBench
 def _recorded_judge(spec: JudgeSpec, mode: EvaluationMode, data: PreparedBenchmark) -> Judge:
     """Return a judge that reads its outputs from the benchmark's data, and calls no model.
 
-    If the mode allows more than one question (rate or check), the judge is given the one under
-    which the largest number of its recorded outputs can be parsed.
+    If the mode allows both, the outputs could be either ratings or pass/fail verdicts. They are
+    parsed both ways, and the judge gets the task under which more of them parse.
     """
     questions, on_answers = mode.questions(data.kind), data.kind is ItemKind.QUESTIONS
     compares = questions == ("compare",)
@@ -155,10 +156,12 @@ def _prompted_judge(spec: JudgeSpec, mode: EvaluationMode, data: PreparedBenchma
 def _choose_question(
     format: Format, variant: PromptVariant, questions: tuple[Question, ...]
 ) -> tuple[Question, PromptTemplate | None]:
-    """Return the first of `questions` (compare, rate or check) that can be asked, and its template.
+    """Choose whether a judge is asked to compare, rate or check, and return that with a template.
 
-    If the variant has templates, one of them must ask the question, or UnsupportedCellError is
-    raised. If it has none, the format's built-in prompt is used, and the returned template is None.
+    `questions` lists the candidates, best first. If the variant has templates, the choice is the
+    first candidate that one of them is written for, and UnsupportedCellError is raised if there is
+    none. Otherwise it is the first that the format's built-in prompts support, and the returned
+    template is None.
     """
     if not variant.templates:
         askable = (question for question in questions if format.passes or question != "check")
@@ -173,10 +176,12 @@ def _choose_question(
 def _check_item_fields(
     variant: PromptVariant, template: PromptTemplate | None, data: PreparedBenchmark
 ) -> None:
-    """Raise UnsupportedCellError if a prompt cannot show an optional field, such as the reference.
+    """Raise UnsupportedCellError if the prompt and the items disagree over an optional field.
 
-    That happens if the prompt needs a field that the items lack, if the template shows a field that
-    the strategy withholds, or if the template has no placeholder for a field that must be shown.
+    An optional field is one such as the reference answer or the rubric. It is an error if the
+    template or the strategy uses a field that the items lack, if the template shows a field that
+    the strategy hides, or if the strategy or a rubric adds a field for which the template has no
+    placeholder.
     """
     strategy = variant.strategy
     available, requested = set(data.item_fields), set(strategy.parts.intersection(OPTIONAL_FIELDS))

@@ -88,10 +88,11 @@ def _on_prompt(sweep: Sweep, cell: Cell, judge: PromptedJudge) -> Iterator[str]:
 
 
 def _on_task(sweep: Sweep, cell: Cell, judge: PromptedJudge) -> Iterator[str]:
-    """Yield a note for the user wherever a judge's actual task differs from what was configured.
+    """Yield a warning for each way in which a judge's task differs from what was configured.
 
-    Either the command's settings override the task in the judge's own config, or the setting `ties`
-    cannot change whether the judge's template or format offers a tie.
+    There are two cases. The sweep's settings may override the task that the judge's own config
+    names. Or the setting `ties` may have no effect on the prompt, because the text of the judge's
+    template or format already fixes whether a tie is offered.
     """
     model, task, ties = judge.model, judge.task, sweep.config.ties
     if (pinned := model.prompt) and (

@@ -131,9 +131,9 @@ def _prompt_record(cell: Cell, sweep: Sweep) -> PromptRecord | None:
 def _parameters(cell: Cell, sweep: Sweep) -> dict[str, Any]:
     """Return every setting that a cell's metrics depend on, as the parameters of its MLflow run.
 
-    A setting has the same name in every cell. A rerun finds a cell's existing MLflow run by
-    matching these parameters. So a parameter that is added here must be omitted unless the user
-    sets it, or older MLflow runs would no longer match.
+    A setting has the same parameter name in every cell. A rerun finds a cell's existing MLflow run
+    by matching all these parameters. So when you add a parameter to this function, include it only
+    if the user has set it. Otherwise no MLflow run from before your change would match.
     """
     config, benchmark = sweep.config, cell.benchmark
     parameters = {

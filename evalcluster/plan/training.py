@@ -91,8 +91,9 @@ class ModelToTrain:
 def train_targets(sweep: Sweep, resolve: Callable[[Model], Model]) -> list[ModelToTrain]:
     """Return the models to train: one for each combination of base model and training recipe.
 
-    The recipe `encoder` is the exception. It gives a single target, whose base is the model that
-    `train.encoder` names, after `resolve` has filled in that model's remaining settings.
+    The base models are taken from the sweep's judges. The exception is the recipe `encoder`, which
+    trains just one model, the one that the setting `train.encoder` names. `resolve` is called to
+    fill in that model's remaining settings.
     """
     config, spec = sweep.config, _training_spec(sweep)
     recipes = recipes_of(spec.settings, spec.items)
@@ -208,10 +209,11 @@ def _untrainable_reason(model: Model) -> str | None:
 
 
 def _cell(sweep: Sweep, spec: TrainingSpec, model: str) -> Cell:
-    """Return the cell whose prompts a base model is fine-tuned on, built on the training items.
+    """Return a cell that generates the prompts on which the base model `model` is fine-tuned.
 
-    It uses the sweep's first template and first rubric. It uses no strategy, because a few-shot
-    strategy would put items that are held out for evaluation into the training prompts.
+    The cell is that model as a judge of the training items, with the sweep's first template and
+    first rubric. It has no strategy, because a few-shot strategy would put items that are held out
+    for evaluation into the training prompts.
     """
     config, name, items = sweep.config, spec.benchmark, spec.items
     mode, cls = ("pairwise", "Pairwise") if items[0].responses else ("self_eval", "SelfEval")

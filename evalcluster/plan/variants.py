@@ -94,10 +94,10 @@ def pinned_variant(model: str, prompt: PromptSettings, default_shots: int = 0) -
 
 
 def own_texts(model: Model) -> dict[str, str]:
-    """Return the template and rubric that are written in a model's config, by setting name.
+    """Return the template and rubric texts that are written inline in a model's config.
 
-    A name is such as "model.NAME.prompt.rubric". These texts are stored with a run, together with
-    the texts of the sweep's template and rubric files.
+    Each is keyed by the name of its setting, such as "model.NAME.prompt.rubric". These texts are
+    stored with a run, together with the texts of the sweep's template and rubric files.
     """
     parts = ("template", "rubric") if model.prompt else ()
     return {_text_key(model.name, part): getattr(model.prompt, part) for part in parts}
@@ -110,11 +110,13 @@ def _text_key(model: str, part: str) -> str:
 def _templates(
     config: Config, model: Model, texts: Mapping[str, str]
 ) -> dict[str, tuple[PromptTemplate, ...]]:
-    """Return the choices of template for a model, each under the name that it has in a variant.
+    """Return the template choices that a model is swept over, by their names in the results.
 
-    Each of the sweep's template files is one choice, and an empty tuple means the format's built-in
-    prompt. A model with template files of its own ignores the sweep's: it has a single, unnamed
-    choice that holds all its files, one for each task.
+    Each choice is a tuple of templates, and gives the model a separate prompt variant. Normally
+    each file in the setting `template` is one choice, and the empty tuple stands for the built-in
+    prompt of the model's format. If the model's own config lists template files, that setting is
+    ignored. The only choice is then named "" and holds all those files, each for a different task
+    (compare, rate or check).
     """
     scale = config.scale.judge
     own = tuple(PromptTemplate(file, texts[file], scale) for file in model.template)
@@ -129,10 +131,11 @@ def _templates(
 
 
 def _by_name(key: str, files: Sequence[str]) -> dict[str, str]:
-    """Map the stem of each template or rubric file, which names it in results, to its path.
+    """Return the paths in `files` by their stems, which are their names in the results.
 
-    The entry "default", which stands for a format's built-in prompt, gets the empty name. `key` is
-    "template" or "rubric", for the error that is raised if two files have the same stem.
+    The special entry "default" means a format's built-in prompt, and gets the name "". Raise a
+    UsageError if two files have the same stem. `key` is the word for the files in that error's
+    message: "template" or "rubric".
     """
     names = {file: "" if file == OWN_PROMPT else Path(file).stem for file in files}
     for name, count in Counter(names.values()).items():

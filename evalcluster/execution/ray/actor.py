@@ -34,7 +34,7 @@ OUTPUT = pa.schema(
 
 @dataclass(frozen=True, kw_only=True)
 class RayActorSpec:
-    """An actor spec holds the arguments for starting a Ray actor that runs one model replica."""
+    """A Ray actor spec holds the arguments for starting an actor that runs one model replica."""
 
     model: Model
     #: A plug-in's class is sent from the driver, because it may be defined nowhere else.

@@ -87,9 +87,10 @@ class RayCluster(ExitStack):
         return not working
 
     def give_up_waiting(self) -> None:
-        """Make `wait_for_nodes` fail at once for as long as the cluster has no worker node.
+        """Make `wait_for_nodes` fail without waiting, until a node that can run a model joins.
 
-        This is called when a pool has already waited the full timeout for the lost nodes.
+        This is called when a model's job has failed and the cluster has no such node left. The job
+        has typically waited out the timeout already, and later jobs should not wait for it again.
         """
         self._lost_at = -math.inf
 

@@ -30,7 +30,7 @@ def on_loopback() -> Iterator[None]:
 
 
 def ensure_auth_token() -> None:
-    """Create the dashboard's token under the current HOME, if Ray would ask for a token."""
+    """Create Ray's authentication token under the current HOME, if token authentication is on."""
     authentication_token_setup.ensure_token_if_auth_enabled()
 
 

@@ -29,11 +29,12 @@ from evalcluster.execution.ray.internals import RayDatasetStopper
 
 
 class RayWorkerPool(WorkerPool):
-    """A Ray pool makes one model's calls on Ray Data actors, and replaces an actor that dies.
+    """A Ray worker pool makes one model's calls on Ray Data actors, and replaces any that dies.
 
-    A dead actor's batches of items are dropped. Their calls are then still missing from the store,
-    so the sweep runner schedules them again. Ray's own retries are not used, since they would wait
-    for ever for a node that is gone, and would never get past an item that kills its actor.
+    The items that a dead actor was working on are dropped. Their calls are then still missing from
+    the store, so the sweep runner schedules them again. Ray's own retries are not used, since they
+    would wait for ever for a node that is gone, and would never get past an item that kills its
+    actor.
     """
 
     def __init__(
@@ -80,9 +81,10 @@ class RayWorkerPool(WorkerPool):
     def started_items(self) -> set[tuple[str, str]]:
         """Return the (cell name, item id) of each item that an actor began to work on.
 
-        This is tracked only while items run one at a time, to find which of them crashes its actor.
-        Otherwise the set is empty. After a crash, Ray may send the next item to the dead actor, and
-        that item is then lost without having begun, so it must not be blamed for the crash.
+        This is tracked only while items are being run one at a time, to find the one that crashes
+        its actor. At other times the set is empty. It is needed because Ray may send another item
+        to an actor that has already crashed. That item gets no reply either, and must not be
+        blamed.
         """
         if (started := self._started_items) is None:
             return set()
@@ -164,7 +166,11 @@ def pipeline(
     shape: ReplicaPoolSizing,
     **options: Any,
 ) -> Dataset:
-    """Return a dataset that passes each of the source's batches through one actor of a pool."""
+    """Return a lazy Ray dataset that sends each batch of `source` to one of a pool of actors.
+
+    Each actor is `actor_class(*arguments)`, and `shape` gives their number and resources. `options`
+    are passed on to `map_batches`.
+    """
     context = DataContext.get_current().copy()
     context.enable_progress_bars = False
     context.target_max_block_size = 1  # Each row, which is a whole batch, becomes its own block.

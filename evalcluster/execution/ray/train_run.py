@@ -141,7 +141,7 @@ class _GpuVisibilityBackend(Backend):
 
 
 class _GpuVisibilityBackendConfig(BackendConfig):
-    """This config selects the backend that shares a node's GPUs between its workers."""
+    """This Ray Train config selects the backend that lets a worker see its node's other GPUs."""
 
     backend_cls = _GpuVisibilityBackend
 
