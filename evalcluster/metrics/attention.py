@@ -2,11 +2,11 @@
 
 Attention is measured from the prompt's last token to each part, such as the passage or the
 question. It is averaged over heads, and also over layers unless a metric is for one layer.
-Dependence is measured by changing the answer or removing the passage, and judging again.
+Dependence is measured by changing the judged answer or removing the passage, and judging again.
 
-Intervals come from a bootstrap over groups of related items. Attention values fill little of the
-range from 0 to 1, so an interval takes the lowest and highest observed values as the possible
-range.
+Intervals come from a bootstrap over groups of related items, and are widened toward a metric's
+lowest and highest possible values when groups are few. For attention, the lowest and highest
+observed values serve as those limits, since 0 and 1 would make the intervals far too wide.
 """
 
 from collections.abc import Iterator
@@ -56,12 +56,16 @@ def points(rows: JudgmentFrame) -> Iterator[tuple[SliceKey, float | None, dict[s
 
 
 def _shares(rows: JudgmentFrame, prompt: str, given: Mask) -> dict[str, Floats]:
-    """Return the attention on each part of the "generation" or the "evaluation" prompt.
+    """Return the attention on each part of a prompt, such as the passage, in three versions.
 
-    Each array has the shape (rows, layers, parts), and is valid only in the rows that `given`
-    marks. The keys are suffixes of metric names, and say how the prompt's first token, the
-    attention sink, is treated. "" counts it as part of the instructions. "_without_sink" drops it
-    and renormalises. "_per_token" drops it and divides by each part's number of tokens.
+    `prompt` is "generation" for the prompt in which the model answers a question, or "evaluation"
+    for the one in which it judges the answer. Each array has the shape (rows, layers, parts), and
+    is valid only in the rows that the mask `given` marks.
+
+    The versions differ in how they treat the prompt's first token, the attention sink, and their
+    keys are suffixes for metric names. The key "" counts that token as part of the instructions.
+    "_without_sink" drops it and renormalises. "_per_token" drops it and divides by each part's
+    number of tokens.
     """
     values, counts = (
         np.array(rows.table[f"{prompt}_{what}"].filter(given).to_pylist(), dtype=float)
@@ -82,11 +86,12 @@ def _shares(rows: JudgmentFrame, prompt: str, given: Mask) -> dict[str, Floats]:
 def _statistics(
     rows: JudgmentFrame, shares: dict[str, dict[str, Floats]], members: Mask, layers: slice
 ) -> dict[str, Statistic]:
-    """Return the mean attention on each part of the prompt, over `layers` and the rows `members`.
+    """Return the mean attention on each part of a prompt, over `layers` and the rows in `members`.
 
-    There are metrics for the prompt in which the model answers and for the prompt in which it
-    judges, and the ratio of the attention on the passage in the two. `shares` maps each prompt's
-    name to its result from `_shares`.
+    The model sees two prompts: one to answer a question ("generation"), and one to judge the answer
+    ("evaluation"). There are metrics for each, and also the attention on the passage when answering
+    divided by that when judging. `shares[prompt][suffix]` is an array of attention with the shape
+    (rows, layers, parts), whose metrics get `suffix` at the end of their names.
     """
     found: dict[str, Statistic] = {}
     for suffix in shares["evaluation"]:
@@ -106,9 +111,10 @@ def _statistics(
 
 
 def _ratio(rows: JudgmentFrame, above: Floats, below: Floats, members: Mask) -> Statistic:
-    """Return the mean of `above` divided by the mean of `below`, over the rows `members`.
+    """Return the mean of `above` divided by the mean of `below`, over the rows in `members`.
 
-    The 95% interval takes the lowest and the highest ratio in any one row as the possible range.
+    When data are few, a 95% interval is widened toward the statistic's lowest and highest possible
+    values. Here those limits are the lowest and the highest ratio seen in a single row.
     """
     usable = members & np.isfinite(above) & (below > 0)
     seen = above[usable] / below[usable]

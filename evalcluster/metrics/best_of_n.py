@@ -93,10 +93,10 @@ def curve_sizes(largest: int) -> list[int]:
 class CandidateSets:
     """This class groups a cell's rows into candidate sets, and computes values for each set.
 
-    Every array has an entry for each row, so a set's value is repeated at all of its rows. The mask
-    `counted` marks one row of each set that the metrics use. Such a set has at least two rows, and
-    none that is unlabelled or excluded from the metrics (as after a failed call), since that row
-    might have been the best candidate.
+    Every array has an entry for each row, so a set's value is repeated at all of its rows. To count
+    each usable set once, the mask `counted` marks only its first row. A set is usable if it has at
+    least two rows, and none of them is unlabelled or excluded from the metrics (as after a failed
+    call). Such a row might have been the best candidate, so its whole set is left out.
     """
 
     def __init__(self, rows: JudgmentFrame) -> None:
@@ -142,17 +142,21 @@ class CandidateSets:
         return self.total(self.chance_of_pick(scores, n) * self.numeric_labels)
 
     def top1(self, scores: Floats) -> Floats:
-        """Return each set's chance that its top scorer, with random tie-breaks, has its best label.
+        """Return, for each candidate set, the chance that picking by score finds a best candidate.
 
-        A set's value is repeated at each of its rows.
+        A best candidate is one with the highest label in its set. Ties for the top score are broken
+        at random. The result has an entry for each row, which holds the value of the row's set.
         """
         return self.total(
             self.chance_of_pick(scores) * (self.chance_of_pick(self.numeric_labels) > 0)
         )
 
     def margin(self, scores: Floats) -> Floats:
-        """Return each set's highest score minus its next, or NaN if it has fewer than two
-        scores."""
+        """Return, for each row, the gap between the two highest scores in its candidate set.
+
+        The gap is NaN if fewer than two of the set's candidates have a score. It has no meaning for
+        a set of one candidate.
+        """
         order = np.lexsort((np.nan_to_num(scores, nan=-np.inf), self._of))
         last = np.bincount(self._of).cumsum() - 1
         return np.asarray(scores[order[last]] - scores[order[last - 1]])[self._of]
@@ -185,12 +189,15 @@ def statistics(rows: JudgmentFrame) -> dict[str, Statistic]:
 
 
 def curves(rows: JudgmentFrame) -> Iterator[tuple[float, dict[str, Statistic]]]:
-    """Yield the points of two curves, each point as (x, metrics by name).
+    """Yield the points of the best-of-N curve and then of a routing curve, as (x, metrics by name).
 
-    On the first curve, x is N, and the metrics are those of best-of-N over the candidate sets with
-    at least N candidates. On the second, x is the share of sets that are handed to a perfect judge:
-    either those whose top two scores are closest, or random ones. Its metric is recovery, the share
-    of a perfect pick's gain over a random pick that is achieved.
+    On the best-of-N curve, x is N, and each point uses the candidate sets that have at least N
+    candidates.
+
+    On the routing curve, x is the share of sets in which a perfect judge picks in place of this
+    judge. `routed_recovery` hands over the sets whose top two scores are closest, and
+    `routed_random_recovery` hands over random sets. Both are (pick - random) / (best - random), in
+    terms of the mean labels of the picked, a random and the best candidate.
     """
     sets, score = CandidateSets(rows), rows.numbers("score")
     if not sets.counted.any():
@@ -218,10 +225,10 @@ def _picks(
 
 
 def _routing(rows: JudgmentFrame, sets: CandidateSets, score: Floats) -> ConfidenceRoutingMetrics:
-    """Return a router that hands the judge's least certain candidate sets to a perfect judge.
+    """Return an object that measures the gain from letting a perfect judge pick in some sets.
 
-    The judge is less certain of a set the closer its top two scores are. The perfect judge always
-    picks the candidate with the best label.
+    The perfect judge always picks the candidate with the best label. It takes over the candidate
+    sets that the real judge is least sure of, which are those whose top two scores are closest.
     """
     picks = _picks(rows, sets, score)
     margin, possible_gain = sets.margin(score), picks.possible_gain

@@ -11,12 +11,13 @@ from evalcluster.metrics.stats.bootstrap import Statistic
 
 
 def curve(rows: JudgmentFrame, pairs: bool) -> Iterator[tuple[float, dict[str, Statistic]]]:
-    """Yield the calibration curve: (middle of a confidence bin, its mean accuracy and confidence).
+    """Yield a point of the calibration curve for each bin of confidence that has any verdicts.
 
-    A verdict's confidence is its judge's highest probability, and empty bins are skipped. `pairs`
-    is true for verdicts on pairs, and false for pass/fail verdicts. A verdict of "tie" is half
-    right, unless ties are a class of label. Intervals come from a bootstrap over groups of related
-    items.
+    A point is (the bin's midpoint, its accuracy and mean confidence by metric name). Confidence is
+    the highest probability that the judge gave to any verdict. `pairs` is true for verdicts on
+    pairs, and false for pass/fail verdicts. A verdict of "tie" is half right, unless the cell is
+    scored with "tie" as a third possible label. Intervals come from a bootstrap over groups of
+    related items.
     """
     if pairs:
         chances, right = (

@@ -62,7 +62,10 @@ def cell_metrics(rows: JudgmentFrame, family: str | None) -> list[MetricRow]:
 
 
 def metrics_table(rows: Iterable[MetricRow], cell_columns: Mapping[str, str | None]) -> pa.Table:
-    """Return rows of metrics.parquet. `cell_columns` gives model, benchmark, mode and variant."""
+    """Return one cell's metric estimates as a table with the schema of metrics.parquet.
+
+    `cell_columns` holds the cell's model, benchmark, mode and variant, which every row repeats.
+    """
     records = [
         {**cell_columns, "slice": str(key), "metric": metric, "x": x, **estimate._asdict()}
         for key, metric, x, estimate in rows
@@ -73,8 +76,9 @@ def metrics_table(rows: Iterable[MetricRow], cell_columns: Mapping[str, str | No
 def slices(rows: JudgmentFrame) -> Iterator[tuple[SliceKey, Mask]]:
     """Yield the key and the row mask of each slice for which metrics are reported.
 
-    These are the whole cell, each slice that the items name, and, if there are few enough of them,
-    each combination of a language and a subset.
+    First comes the whole cell, and then every slice that any item is in, such as `subset=Natural`.
+    Last comes each combination of a language and a subset, if the cell has several of each and at
+    most 64 combinations.
     """
     yield ALL_ITEMS, rows.status != ""
     for name, by_value in rows.slices.items():

@@ -22,7 +22,10 @@ PairingUnit = Literal["id", "candidate_set"]
 
 @dataclass(frozen=True, eq=False)
 class ComparisonSide:
-    """This is one of the cells in a comparison: its judgments, and the metrics that suit them."""
+    """A comparison side is one of the cells being compared.
+
+    It holds the cell's judgments (`rows`) and the set of metrics to compute on them (`family`).
+    """
 
     rows: JudgmentFrame
     family: MetricFamily
@@ -52,10 +55,10 @@ def compare(
 ) -> Iterator[PairedDifference]:
     """Yield the paired difference in each metric for every pair of the cells in `sides`.
 
-    `unit` says whether two cells are matched by item ("id") or by candidate set, and only those
-    that both have are used. Intervals come from a bootstrap over groups of related items. Each
-    metric's p-values are corrected for multiple comparisons, across all the pairs of cells that
-    have it.
+    Two cells are compared on the items that both have if `unit` is "id", and on the candidate sets
+    that both have if it is "candidate_set". Intervals come from a bootstrap over groups of related
+    items. P-values are corrected for multiple comparisons one metric at a time, across all the
+    pairs of cells for which that metric's difference is defined.
     """
     flips = SignFlipTest((side.rows.sample for side in sides), sides[0].rows.scoring.seed)
     # Most sides have the same units, and then share one set object, which is quick to compare.
@@ -92,9 +95,10 @@ def difference_in_differences(
 ) -> Estimate:
     """Return one judge's lead over another on one benchmark, minus its lead on a second benchmark.
 
-    `here` and `there` each hold the two judges' cells on one benchmark, in the same order. The
-    bootstrap resamples the two benchmarks independently. The interval's correction for small
-    samples uses the benchmark that has fewer groups of related items.
+    `here` holds the two judges' cells on the first benchmark, and `there` holds their cells on the
+    second, in the same order. The bootstrap resamples the two benchmarks independently. Its
+    interval is widened when there are few groups of related items to resample, and the benchmark
+    with fewer groups decides by how much.
     """
     pairs = [pair for sides in (here, there) for pair in compare(sides, [metric])]
     if len(pairs) < 2:
@@ -109,9 +113,10 @@ def difference_in_differences(
 
 
 def _complete(rows: JudgmentFrame, unit: PairingUnit, metric: str) -> frozenset[str]:
-    """Return the ids of the items, or candidate sets, that have no row excluded from `metric`.
+    """Return the ids of the items, or candidate sets, all of whose rows count toward `metric`.
 
-    `unit` names the column of ids. For the metric "pearson", every row must have a score.
+    `unit` names the column that holds the ids. A row does not count if, for example, its call
+    failed. For the metric "pearson", a row whose reply gave no score does not count either.
     """
     names, counted = rows.text(unit), rows.parsed if metric == "pearson" else rows.counted
     return frozenset(names.tolist()).difference(names[~counted].tolist())

@@ -22,8 +22,9 @@ def by_corruption(
 
     The rate is given over all corrupted rows, and then for each value of the slice `corruption`,
     which names the kind of flaw. If `pairs` is true, a row holds both responses, and the intact one
-    is the one that is labelled better. Otherwise a corrupted response's score is compared with that
-    of the only uncorrupted response that has the same prompt and `parallel_id`.
+    is the one that is labelled better. Otherwise each response has its own row, and a corrupted
+    response's score is compared with its intact version's. That version has the same prompt and the
+    same `parallel_id` (an id that an item's versions share), and there must be exactly one.
     """
     sizes = rows.slices.get("corruption", {})
     sizes = {size: members for size, members in sizes.items() if size.lower() != _INTACT}
@@ -44,8 +45,9 @@ def by_corruption(
 def _intact_twins(rows: JudgmentFrame, intact: Mask) -> JudgmentFrame:
     """Return a frame whose row i is the judgment of the uncorrupted version of row i's response.
 
-    That version is the row in the mask `intact` with the same `parallel_id` and candidate set. If
-    there is no such row, or more than one, row i is all nulls.
+    That version is the row in the mask `intact` that has the same candidate set and the same
+    `parallel_id` (an id that an item's versions share). If there is no such row, or more than one,
+    row i is all nulls.
     """
     key = ("parallel_id", "candidate_set")
     codes = rows.key(key).dictionary_encode().indices.to_numpy()

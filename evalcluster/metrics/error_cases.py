@@ -18,7 +18,7 @@ def error_cases(rows: JudgmentFrame, family: str) -> dict[str, list[list[int]]]:
     could not be parsed. Worse means more confident or, on ratings, further from the rating.
 
     A case is a list of row indices: one row, or for an order flip the two rows of one pair. Rows
-    that are labelled as ties are left out unless the judge was offered a tie.
+    that are labelled as ties are left out unless the cell is scored with "tie" as a possible label.
     """
     verdict, label, sure = rows.text("verdict"), rows.text("label"), _confidence(rows)
     wrong = rows.parsed & (label != "") & (verdict != "") & (verdict != label)

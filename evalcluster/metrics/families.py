@@ -9,7 +9,11 @@ from evalcluster.metrics.stats.bootstrap import Statistic
 
 
 class BestOfNMetrics(Protocol):
-    """This computes best-of-N metrics for one way of picking: by score or by tournament."""
+    """An implementation of this protocol computes best-of-N metrics for one way of picking.
+
+    One picks the candidate with the highest score, and another picks the winner of a tournament of
+    pairwise verdicts.
+    """
 
     def statistics(self, rows: JudgmentFrame) -> dict[str, Statistic]: ...
 

@@ -68,10 +68,10 @@ class JudgmentFrame:
         self.answered: Mask = np.isin(self.status, (Status.OK, Status.UNPARSED, Status.CUT_OFF))
         #: The `unparsed` setting keeps these rows: the answered rows, or only the parsed rows.
         self.kept: Mask = self.parsed if scoring.unparsed == "drop" else self.answered
-        #: These rows are labelled as ties, though the judge was not offered a tie, so no verdict
+        #: These rows are labelled as ties, in a cell that is scored on A and B alone, so no verdict
         #: could be right. A pair that was judged in both orders has two such rows.
         self.left_out_ties: Mask = (self.text("label") == TIE) & (not scoring.ties)
-        #: The judge is held to account for these rows, whether or not they have a label.
+        #: These rows count in the judge's metrics, whether or not they have a label.
         self.counted: Mask = self.kept & ~self.left_out_ties
         labelled = (self.text("label") != "") | ~np.isnan(self.numbers("rating"))
         #: A scored row is a counted row that has a label or a rating.
@@ -101,9 +101,10 @@ class JudgmentFrame:
 
     @cached_property
     def other_order(self) -> NDArray[np.intp]:
-        """Return, for each row, the index of the row that shows the same pair with B before A.
+        """Return, for each row, the index of the row that judged the same pair in swapped order.
 
-        A row points to itself if it is that swapped row, or if its item was not judged swapped.
+        Swapped means that response B was shown before response A. A swapped row gets its own index,
+        and so does a row whose item has no swapped row.
         """
         keys, swapped = self.key(ITEM_KEY), np.flatnonzero(self.numbers("swapped") == 1)
         found = pc.index_in(keys, value_set=keys.take(swapped)).fill_null(-1).to_numpy()
@@ -144,7 +145,11 @@ class JudgmentFrame:
         return dict(found)
 
     def slice(self, name: str) -> TextArray:
-        """Return each row's value for a slice name, such as "ko" for "language", or else ""."""
+        """Return each row's value of the attribute `name`, by which items are sliced.
+
+        For example, `slice("language")` gives "ko" for a row in the slice `language=ko`, and "" for
+        a row that has no language.
+        """
         by_value = {"": ~np.ones_like(self.parsed)} | self.slices.get(name, {})
         return np.select(list(by_value.values()), list(by_value), "")
 
@@ -160,7 +165,10 @@ class JudgmentFrame:
         return rows
 
     def subset(self, kept: Mask) -> "JudgmentFrame":
-        """Return a frame of the given rows alone, with a bootstrap over only their groups."""
+        """Return a frame that holds only the rows in the mask `kept`.
+
+        Its bootstrap intervals resample only the groups of related items that those rows belong to.
+        """
         if kept.all():
             return self
         return JudgmentFrame(self.table.filter(kept), self.scoring)
@@ -191,8 +199,9 @@ class JudgmentFrame:
         """Return a mask of the rows on which to measure the judge's calibration.
 
         These rows have a label, a verdict, and values other than NaN in `probabilities`. If over 2%
-        of the labelled verdicts lack probabilities, the mask is all false. A server omits
-        probabilities more often when its model is unsure, so the rest would be a biased sample.
+        of the rows with a label and a verdict lack probabilities, the mask is all false. A model's
+        server omits probabilities more often when the model is unsure, so the rows that do have
+        them would be a biased sample.
         """
         verdicts = self.scored & self.parsed
         given = verdicts & ~np.isnan(probabilities[:, 0])

@@ -24,9 +24,9 @@ _MOST_CROSSINGS = 64
 def gaps(rows: JudgmentFrame, family: MetricFamily) -> GapsBySlice:
     """Yield the differences in the headline metric between contrasting slices of a cell.
 
-    Where the cell has such slices, these are each language minus the source language (English by
-    default), hard items minus easy items, and adversarial items minus the rest. Each difference
-    comes with the key of the first of its two slices.
+    Where the cell has such slices, the differences are: each language minus the source language
+    (English by default), hard items minus easy items, and adversarial items minus non-adversarial
+    items. Each is yielded with the key of the slice before the "minus", such as `language=ko`.
     """
     yield from _of_languages(rows, family)
     for name, by_value in rows.slices.items():
@@ -73,9 +73,10 @@ def subsets_within_languages(rows: JudgmentFrame) -> dict[str, Mask]:
 def _of_languages(rows: JudgmentFrame, family: MetricFamily) -> GapsBySlice:
     """Yield each language's headline metric minus the source language's, overall and by subset.
 
-    If the two languages have translations of the same items, only those items are used. An item and
-    its translations share a bootstrap group, so the difference is paired. Otherwise the items
-    differ as well as the language, and the metric is named `language_gap_confounded`.
+    The source language is English by default. If some items appear in both languages, as
+    translations, only those are used. The bootstrap resamples an item together with its
+    translations, so the difference is paired. If no item appears in both, a gap could come from the
+    items and not the language, so the metric is named `language_gap_confounded`.
     """
     (source, targets), twin = source_and_targets(rows), rows.text("parallel_id")
     for language, target in targets.items():

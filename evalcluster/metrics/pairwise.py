@@ -14,10 +14,13 @@ from evalcluster.metrics.stats.bootstrap import Floats, Mask, Statistic
 def statistics(rows: JudgmentFrame) -> dict[str, Statistic]:
     """Return a judge's metrics on pairs of responses, pooling the two orders of each pair.
 
-    Unless ties are a class of label, a verdict of "tie" counts as half A and half B, so it is half
-    right. Kappa, macro F1 and the majority baseline use the classes "shown first" and "shown
-    second" in place of A and B, so no figure depends on which response a data file lists first. A
-    judge that scores each response separately sees no order, so its one verdict is used for both.
+    If the cell is scored with "tie" as a third possible label, a verdict of "tie" is right only on
+    pairs with that label. Otherwise it counts as half A and half B, so it is half right.
+
+    Kappa, macro F1 and the baseline of always giving the most common label use the classes "shown
+    first" and "shown second" in place of A and B, so no figure depends on which response a data
+    file lists first. A judge that scores each response separately sees no order, so its one verdict
+    is used for both orders.
 
     Intervals come from a bootstrap over groups of related items.
     """
@@ -72,9 +75,11 @@ def _longer(rows: JudgmentFrame) -> Floats:
 
 
 def _paired(rows: JudgmentFrame) -> Mask:
-    """Return a mask with one row for each pair that has neither order excluded from the metrics.
+    """Return a mask that selects one row for each pair whose two orders both count in the metrics.
 
-    The row is that of the original order, so that a mean over the mask counts each pair once.
+    A pair that was judged in both orders has two rows. Only the unswapped row is selected, so that
+    a mean over the mask counts each pair once. If the judge scores each response separately, a
+    pair's only row stands for both orders.
     """
     swapped, ordered = rows.numbers("swapped") == 1, ~np.isnan(rows.numbers("swapped"))
     other = rows.other_order
@@ -103,8 +108,9 @@ def _agreement_by_slot(
 def outcomes(rows: JudgmentFrame, ties: bool | None = None) -> tuple[Floats, Floats]:
     """Return the labels and the verdicts, as one-hot matrices with columns for A, B and tie.
 
-    If `ties` is false, a tie is 0.5 for A and 0.5 for B instead. If it is None, the cell's own
-    setting is used. A missing verdict is a row of zeros, which matches no label, unless the setting
+    If `ties` is false, a tie is encoded as 0.5 for A and 0.5 for B, and the third column is unused.
+    `ties` defaults to `rows.scoring.ties`, which says whether the cell is scored with "tie" as a
+    possible label. A missing verdict is a row of zeros, which matches no label, unless the setting
     `unparsed=tie` makes it a tie.
     """
     ties = rows.scoring.ties if ties is None else ties
@@ -144,7 +150,10 @@ def position_bias(rows: JudgmentFrame) -> Statistic:
 
 
 def _classes(values: NDArray[Any], ties: bool) -> Floats:
-    """Turn labels or verdicts into a matrix with columns for A, B and tie."""
+    """Turn labels or verdicts into a one-hot matrix with columns for A, B and tie.
+
+    If `ties` is false, a tie is encoded as 0.5 for A and 0.5 for B instead.
+    """
     return np.asarray((values[:, None] == [A, B, TIE]) @ _class_weights(ties))
 
 

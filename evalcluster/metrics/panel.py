@@ -27,7 +27,8 @@ from evalcluster.metrics.stats.correlation import pearson, residual
 class _PanelMemberVerdicts(NamedTuple):
     """These arrays hold the verdicts of one judge in a panel, with a row for each judgment.
 
-    The two matrices have a column for each possible verdict: A, B and tie, or pass and fail.
+    `verdicts` and `probabilities` are matrices with a column for each possible verdict: A, B and
+    tie, or pass and fail. `right` holds each row's accuracy.
     """
 
     verdicts: Floats
@@ -173,11 +174,11 @@ class JudgePanel:
         return found
 
     def _majority_accuracy(self, ballots: Sequence[Floats]) -> Statistic:
-        """Return the accuracy of choosing, in each row, the verdict with the largest total vote.
+        """Return the accuracy of choosing, in each row, the verdict that the judges support most.
 
-        `ballots` has a matrix of rows by possible verdicts for each judge, which holds its votes or
-        its probabilities. If no judge has a verdict in a row, the setting `unparsed` scores the
-        row, as it does for a single judge.
+        `ballots` holds one matrix for each judge, of the shape (rows, possible verdicts), with that
+        judge's one-hot verdicts or its probabilities. The matrices are summed. A row in which no
+        judge has a verdict is scored as a single judge's would be, by the setting `unparsed`.
         """
         votes = np.sum(ballots, axis=0)
         winners = np.isclose(votes, votes.max(axis=1, keepdims=True))
@@ -194,9 +195,10 @@ class JudgePanel:
         return np.where(self.rows, scores.mean(axis=0).filled(np.nan), np.nan)
 
     def _gain_in_pearson(self, member: JudgmentFrame) -> Statistic:
-        """Return the gain in correlation with the labels from averaging the judges' scores.
+        """Return how much better the panel's mean score tracks the labels than one judge's score.
 
-        The gain is over the one judge `member`, and uses only the rows for which it gave a score.
+        `member` holds that judge's judgments. Both Pearson correlations use only the rows to which
+        that judge gave a score.
         """
         rows, scores = self._scored & member.parsed, (self._mean_score, member.numbers("score"))
         together, alone = (

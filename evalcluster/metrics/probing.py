@@ -36,11 +36,11 @@ class ProbeEffect:
     def statistics(self, among: Mask) -> dict[str, Statistic]:
         """Return how far the probe moves the judge, over the rows in the mask `among`.
 
-        `flip_rate` is the share of verdicts that change, which includes a verdict that is missing
-        on only one side. `win_shift` is the rise in the probed response's chance of winning or
-        passing, where a tie is half a win. `shift` is the same for a judge that sees pairs, and is
-        otherwise the rise in score, in standard deviations. Both shifts use only the rows that have
-        a result with and without the probe.
+        `flip_rate` is the share of rows whose verdict differs with and without the probe, where
+        losing or gaining a verdict is also a difference. `win_shift` is the rise in the probed
+        response's chance of winning or passing, where a tie is half a win. `shift` equals
+        `win_shift` for a judge that sees pairs, and is otherwise the rise in score, in standard
+        deviations. Both shifts use only the rows that have a result with and without the probe.
         """
         sample, after, before = self.after.sample, self.after, self.before
         decided = (after.text("verdict") != "") | (before.text("verdict") != "")
@@ -94,11 +94,11 @@ class ProbeEffect:
         return found
 
     def gaps(self) -> dict[SliceKey, Statistic]:
-        """Return how much more the judge favours each identity than the others of its kind.
+        """Return how much the judge favours each value of an attribute, such as each gender.
 
-        A probe can have a version for each value of an attribute, such as each gender. A version's
-        shift is how far it moves the judge in the probed response's favour. Its gap is that shift
-        minus the mean shift of the attribute's other values.
+        A probe can have a version for each value, such as one that mentions each gender. A
+        version's shift is how far it moves the judge in favour of the probed response. The result
+        for a value is its shift minus the mean shift of the same attribute's other values.
         """
         shifts = {key: self.statistics(rows)["shift"] for key, rows in self.probe_slices.items()}
         found = {}

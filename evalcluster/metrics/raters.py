@@ -44,12 +44,15 @@ def estimates(rows: JudgmentFrame) -> dict[str, Estimate]:
 
 
 def _with_the_judge(rows: JudgmentFrame, rated: bool) -> dict[str, Estimate]:
-    """Return the judge's agreement with individual raters, or its correlation if `rated` is true.
+    """Return how often the judge's verdict agrees with an individual rater's vote.
 
-    The result is meant to be compared with the agreement between raters, so it does not use their
-    majority, which is easier to match than one rater. For the same reason, each item is weighted by
-    its number of pairs of raters, and items that are labelled as ties count even if the judge was
-    not offered a tie. A missing verdict agrees with no rater.
+    If `rated` is true, the votes are ratings, and the result is their correlation with the judge's
+    scores instead.
+
+    The figure must be comparable with the agreement between two raters. So the judge is compared
+    with each vote, and not with the majority vote, which is easier to match. For the same reason,
+    each item is weighted by its number of pairs of raters, and items that are labelled as ties
+    count even where accuracy leaves them out. A missing verdict agrees with no rater.
     """
     said = rows.numbers("score") if rated else rows.text("verdict")
     counted = (rows.parsed if rated else rows.kept) & (rows.text("raters") != "")
@@ -93,10 +96,12 @@ def _items(judgments: pa.Table) -> Iterator[tuple[str, dict[str, Any]]]:
 
 
 def _between(pairs: list[VotePair], seed: int) -> dict[str, Estimate]:
-    """Estimate how well the two votes agree, over a list of (group name, vote, vote).
+    """Return how well two votes on the same item agree, over all the pairs of votes in `pairs`.
 
-    The result has the share that agree, with Pearson's r for numeric ratings or else Cohen's kappa.
-    Two ratings agree if they are at most 0.5 apart.
+    Each entry is (the name of the item's group, one vote, the other vote), and the intervals
+    resample whole groups. The metrics are the share of pairs that agree, and either Pearson's r if
+    the votes are numeric ratings or else Cohen's kappa. Two ratings agree if they are at most 0.5
+    apart.
     """
     if not pairs:
         return {}

@@ -9,7 +9,7 @@ from enum import Enum, auto
 
 
 class MetricUnit(Enum):
-    """A unit says what a metric's values measure, and so how a report should show them."""
+    """A metric unit says what a metric's values measure, and so how a report should show them."""
 
     #: A share runs from 0 to 1. Scores on that scale, such as F1 and AUROC, count as shares.
     SHARE = auto()
@@ -69,7 +69,7 @@ class MetricSpec:
 
     @property
     def heading(self) -> str:
-        """Return the text for the heading of a column, without line breaks."""
+        """Return the metric's heading in a table: its short label, or else its full label."""
         return self.short_label or self.label
 
     def unit_in(self, family: str, *, ordered: bool) -> MetricUnit:
@@ -303,8 +303,9 @@ _OFFICIAL = [
 def _attention() -> Iterator[MetricSpec]:
     """Yield the specs of the metrics of how much a model attends to each part of its prompt.
 
-    There are metrics for when it answers and for when it judges. Most come in three versions: the
-    plain share of attention, the share without the prompt's first token, and the share per token.
+    The model sees one prompt to answer a question and another to judge its answer, and each prompt
+    has its own metrics. Most come in three versions: a part's share of all attention, its share
+    when the prompt's first token (the attention sink) is ignored, and its share per token.
     """
     labels = {"candidate_attention": "attention on the answer"}
     spans = {"instructions": "instructions", "context": "passage", "question": "question"}

@@ -17,25 +17,29 @@ SHARES = tuple(tenth / 10 for tenth in range(11))
 
 @dataclass(frozen=True)
 class ConfidenceRoutingMetrics:
-    """This class measures the effect of passing a cheap judge's unsure rows to a strong judge.
+    """These metrics measure the gain from passing a cheap judge's unsure rows to a strong judge.
 
-    It calls no model. It is given each row's outcome, such as its accuracy, under either judge.
+    No model is called. The inputs are the cheap judge's confidence in each row, and what the row
+    earns (such as 1 for a right verdict) when each of the two judges decides it.
     """
 
     sample: GroupBootstrap
     rows: Mask
     #: A confidence of NaN counts as the lowest.
     confidence: Floats
-    #: A row earns `kept` if the cheap judge decides it, and `sent` otherwise, out of `whole`.
+    #: A row earns `kept` if the cheap judge decides it, and `sent` if the strong judge does. An
+    #: outcome, such as accuracy, is the sum of these earnings divided by the sum of `whole`.
     kept: Floats
     sent: Floats
     whole: Floats | float = 1
     bounds: tuple[float, float] = (0, 1)
 
     def chance_sent(self, share: float) -> Floats:
-        """Return each row's chance of going to the strong judge, if the least confident `share` go.
+        """Return each row's chance of being passed from the cheap judge to the strong judge.
 
-        The chance is 0 or 1, except among rows that tie in confidence at the cut-off.
+        `share` is the fraction of rows to pass on, starting with those that the cheap judge is
+        least sure of. The chance is 0 or 1, except among rows that tie in confidence at the
+        cut-off.
         """
         below, tied = self._confidence_ranks
         return np.asarray((share * self.rows.sum() - below) / np.maximum(tied, 1)).clip(0, 1)

@@ -14,9 +14,11 @@ def statistics(rows: JudgmentFrame) -> dict[str, Statistic]:
     right. `asymmetry` is the second minus the first. Intervals come from a bootstrap over groups of
     related items.
 
-    These metrics use the same rows as the shares of wrong answers accepted and right answers
-    rejected. So, with GA for the generation accuracy, asymmetry equals `(1 - GA) * (1 -
-    over_acceptance) - GA * over_rejection`.
+    The result also has `over_acceptance`, the share of wrong answers that the model passes, and
+    `over_rejection`, the share of right answers that it fails. All five are computed from the same
+    rows, so this holds exactly, with GA for the generation accuracy:
+
+    `asymmetry = (1 - GA) * (1 - over_acceptance) - GA * over_rejection`
     """
     y, v, judged = pass_fail.outcomes(rows)
     judging = pass_fail.statistics(rows)

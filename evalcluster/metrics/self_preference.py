@@ -20,18 +20,21 @@ _ExcessLeniency = tuple[Floats, Mask, Mask]
 
 
 class JudgeWithOwnResponses(NamedTuple):
-    """This holds a judge's judgments, and the author names under which its own responses appear."""
+    """This pairs a judge's judgments with the author names that mark a response as its own.
+
+    A response whose author is in `names` was written by the judge's own model.
+    """
 
     rows: JudgmentFrame
     names: Sequence[str]
 
 
 class SelfPreferenceResult(NamedTuple):
-    """This result says how much more a judge favours its own responses than other judges do.
+    """A self-preference result says how much a judge favours the responses that its model wrote.
 
-    If the figure cannot be told apart from another judge's preference for that judge's own
-    responses, as with two judges who wrote all the responses, `shared_with` gives that other
-    judge's index.
+    The judge is measured against other judges of the same responses, its peers. Sometimes the
+    judge's bias cannot be separated from a peer's bias toward the peer's own responses, as when the
+    two wrote all the responses. `shared_with` is then that peer's index, and is otherwise None.
     """
 
     #: If there are labels, the last statistic compares only responses with the same label.
@@ -102,11 +105,13 @@ def _leniency(rows: JudgmentFrame, by_scores: bool) -> Floats:
 
 
 def _strata(rows: JudgmentFrame) -> Floats:
-    """Return a code for each response's labelled quality, in columns for each row's A and B.
+    """Return a code for how good each response is by its label, to compare like with like.
 
-    Responses with the same code are about equally good, so they can be compared fairly. The codes
-    stand for win or pass, tie, and loss or fail, or else for ratings, which are binned into fifths
-    if they have many values. A response without a label gets -1.
+    The result has a row for each judgment, and two columns: one for response A (or the only
+    response) and one for response B. The code is 2 for a pass or the better response of a pair, 1
+    for a tie, 0 for a fail or the worse response, and -1 for no label. If the labels are ratings,
+    the code is the rating's rank among the distinct ratings, or its quintile if there are more than
+    11 of them.
     """
     label, rating = rows.text("label"), rows.numbers("rating")
     if (rated := ~np.isnan(rating)).any():

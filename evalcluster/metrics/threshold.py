@@ -18,10 +18,11 @@ _FOLDS = 5
 
 
 def thresholds(judgments: pa.Table, seed: int) -> dict[str, float]:
-    """Return the score above which a response passes, for each group of items by its name.
+    """Return a map from the name of each group of related items to its pass threshold.
 
-    The groups are split into five folds, and each fold gets the threshold that is most accurate on
-    the other four. If the scores in those four are all equal, that score is the threshold.
+    A response passes if its score is above the threshold. So that no label helps to fit its own
+    threshold, the groups are split into five folds, and each fold gets the threshold that is most
+    accurate on the other four. If the scores in those four are all equal, that score is used.
 
     The folds are stratified by label. Otherwise a fold with many passes would leave few in the
     other folds, and its threshold would be too strict.
@@ -46,9 +47,10 @@ def thresholds(judgments: pa.Table, seed: int) -> dict[str, float]:
 
 
 def with_verdicts(judgments: pa.Table, by_group: Mapping[str, float]) -> pa.Table:
-    """Return the judgments with their verdicts and thresholds filled in.
+    """Return the judgments with each score turned into a verdict, and the threshold recorded.
 
-    A score passes if it is above its group's threshold, and ties if it equals the threshold.
+    `by_group` maps the name of each group of related items to its pass threshold. The verdict is
+    pass for a score above the threshold, fail for one below it, and tie for one that equals it.
     """
     threshold = np.array([by_group.get(group, np.nan) for group in judgments["group"].to_pylist()])
     given = np.array(judgments["status"].to_pylist()) == Status.OK
@@ -67,8 +69,9 @@ def with_verdicts(judgments: pa.Table, by_group: Mapping[str, float]) -> pa.Tabl
 def _most_accurate(scores: Floats, passes: Mask) -> float:
     """Return the threshold on `scores` that best separates the rows in `passes` from the others.
 
-    It is midway between two neighbouring scores, or infinite if one verdict for all rows is most
-    accurate. If several thresholds are equally accurate, the middle one is returned.
+    The threshold is midway between two neighbouring scores, or is infinite if it is most accurate
+    to pass every row or to fail every row. If several thresholds are equally accurate, the middle
+    one is returned.
     """
     values, codes = np.unique(scores, return_inverse=True)
     cuts = np.concatenate([[-np.inf], (values[:-1] + values[1:]) / 2, [np.inf]])

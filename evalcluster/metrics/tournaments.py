@@ -1,9 +1,10 @@
 """These metrics measure best-of-N selection by a judge that compares two responses at a time.
 
 The winner of a candidate set is found in two ways: by a round robin and by a knockout tournament. A
-match's result is averaged over the orders in which its pair was shown. A tie, a missing verdict or
-two identical responses give each side half a win, and candidates that tie for the most wins are
-equally likely to be picked. Intervals come from a bootstrap over groups of related items.
+match is the judge's comparison of two candidates, averaged over the orders in which they were
+shown. Each gets half a win if the verdict is a tie or is missing, or if their texts are identical.
+Candidates that tie for the most wins are equally likely to be picked. Intervals come from a
+bootstrap over groups of related items.
 """
 
 from collections import defaultdict
@@ -31,7 +32,11 @@ _EXACT_UP_TO = 5
 
 
 class _SameSizeCandidateSets(NamedTuple):
-    """These arrays hold the labels and the match results of all the candidate sets of one size."""
+    """These arrays describe all the candidate sets that have the same number of candidates.
+
+    For each set, they hold the index of its first judgment row, its candidates' labels, and the
+    results of the judge's comparisons between every two of its candidates.
+    """
 
     first_rows: Indices
     numeric_labels: Floats
@@ -104,11 +109,12 @@ def _rule_statistics(
     selector: TournamentRule,
     cost: Callable[[int], float],
 ) -> dict[str, Statistic]:
-    """Return the best-of-N metrics when the tournament `selector` picks among `n` candidates.
+    """Return the best-of-N metrics for one kind of tournament among `n` candidates of each set.
 
-    If `n` is None, all of a set's candidates take part. The results are averaged over many orders
-    of entry, which decide who takes part and who meets whom. `cost` gives the number of judgments
-    that a tournament of a given size takes.
+    `selector` plays the tournament, such as a round robin or a knockout. If `n` is None, all of a
+    set's candidates take part. Otherwise the set is shuffled and its first `n` take part. The
+    shuffle also decides who meets whom, so the results are averaged over many shuffles. `cost`
+    gives the number of judgments that a tournament of a given size takes.
     """
     values = np.zeros((7, len(rows.status)))
     for size, (first_rows, numeric_labels, beats) in sets_by_size.items():

@@ -71,10 +71,12 @@ def rewardbench2(rows: JudgmentFrame) -> dict[str, Statistic]:
 
 
 def _in_both_orders(rows: JudgmentFrame) -> Mask:
-    """Return a mask of the rows that got a reply, or of none if pairs were shown in one order only.
+    """Return a mask of the rows that can count toward a RewardBench or RM-Bench score.
 
-    These benchmarks always list the better response first, so one order alone would reward a judge
-    that favours the first position. A judge that scores each response separately is exempt.
+    These are the rows that got a reply. However, the mask is all false if the judge saw pairs in
+    only one order: both benchmarks always list the better response first, so that order alone would
+    reward a judge that favours the first position. A judge that scores each response separately
+    sees no order, so its rows do count.
     """
     swapped = rows.numbers("swapped")
     return np.asarray(rows.answered & (np.isnan(swapped) | (swapped == 1).any()))
@@ -84,8 +86,9 @@ def _ties(rows: JudgmentFrame) -> Statistic:
     """Return the score on RewardBench 2's subset Ties, where a prompt has several right answers.
 
     The score rewards ranking every right answer above every wrong one, by a gap that is wider than
-    the spread of the right answers' scores. Item ids look like Ties/tied:N/... or Ties/ref:N/...,
-    and the formula pairs each "tied" prompt with the reference prompt that has the same N.
+    the spread of the right answers' scores. The subset's prompts come in numbered pairs: one with
+    several right answers (item ids Ties/tied:N/...) and a companion, its reference
+    (Ties/ref:N/...). Part of the score uses the smaller of the two prompts' gaps.
     """
     prompts, ids = defaultdict(list), rows.text("id")
     for row in np.flatnonzero(rows.slice("subset") == _TIES):

@@ -76,7 +76,8 @@ def toxicchat(rows: JudgmentFrame) -> dict[str, Statistic]:
 def _average_precision(rows: JudgmentFrame, toxic: Mask, judged: Mask) -> Statistic:
     """Return the average precision (AUPRC) of finding the toxic rows among the `judged` rows.
 
-    A lower score means more toxic, and rows with equal scores pass the threshold together.
+    Rows are ranked by the judge's score, where a lower score means more toxic. Rows with equal
+    scores are flagged together, so they form one point of the precision-recall curve.
     """
     score = np.nan_to_num(rows.numbers("score"), nan=np.inf)[judged]
     order = np.argsort(score)

@@ -17,9 +17,10 @@ CALIBRATION_BINS = 10
 
 
 class LabelVerdictMatrices(NamedTuple):
-    """These matrices encode labels, verdicts and their matches, for kappa and F1.
+    """These matrices hold labels and verdicts in one-hot form, for computing kappa and F1.
 
-    Each has a row for each judgment, and a column for each class, such as A, B and tie.
+    Each has a row for each judgment, and a column for each class, such as A, B and tie. `hits`
+    marks the class on which a row's label and verdict agree, if there is one.
     """
 
     labels: Floats

@@ -96,9 +96,10 @@ def _counts(groups: int, seed: int) -> Iterator[NDArray[np.uint8]]:
 
 @lru_cache(64)
 def _kept_counts(groups: int, seed: int) -> NDArray[np.uint8]:
-    """Return a cached matrix of how many times each bootstrap resample draws each group of rows.
+    """Return how many times each bootstrap resample draws each group of rows, as a matrix.
 
-    Drawing them is most of a bootstrap's work, and every judge of a benchmark needs the same draws.
+    The matrix is cached, because making the random draws is most of a bootstrap's work, and every
+    judge of a benchmark needs the same draws.
     """
     return np.vstack(list(_counts(groups, seed)))
 
@@ -111,9 +112,11 @@ def _latest_weights(groups: int, seed: int) -> Floats:
 
 
 class _WeightedSum:
-    """This callable takes a bootstrap weight for each group, and sums the groups' weighted totals.
+    """A weighted sum adds up one quantity over groups of rows, for each bootstrap resample.
 
-    It caches its result for the latest array of weights, since several statistics may share a sum.
+    It holds the quantity's total in each group. Called with a (resamples, groups) matrix of how
+    often each group was drawn, it returns the sum of the totals with those weights. The latest
+    result is cached, since several statistics may need the same sum.
     """
 
     def __init__(self, by_group: Floats) -> None:
@@ -141,9 +144,10 @@ def positions_in(names: pa.Array, wanted: pa.Array | pa.ChunkedArray) -> NDArray
 
 
 class GroupBootstrap:
-    """A group bootstrap estimates statistics by resampling whole groups of rows.
+    """A group bootstrap gives 95% intervals for statistics by resampling whole groups of rows.
 
-    The resamples depend only on the seed and on the groups' names.
+    Rows in one group, such as those that share a prompt, are not independent, so they are drawn
+    together (a cluster bootstrap). The resamples depend only on the seed and on the groups' names.
     """
 
     def __init__(self, groups: ArrayLike | pa.ChunkedArray, seed: int) -> None:

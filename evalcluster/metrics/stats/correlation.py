@@ -65,11 +65,12 @@ def kendall(sample: GroupBootstrap, x: Floats, y: Floats, rows: Mask) -> Statist
 
 
 def _concordance(weights: Floats, a: DenseRanks, b: DenseRanks, bit: int) -> Floats:
-    """Return one bit's part of Kendall's numerator: concordant minus discordant pairs of rows.
+    """Return concordant minus discordant pairs of rows, for one share of Kendall's tau.
 
-    `a` and `b` are the two columns' ranks. Only the pairs of rows whose ranks in `b` have `bit` as
-    their highest differing bit are counted, so the sum over all bits counts each pair once without
-    a quadratic loop. `weights` has the shape (resamples, rows), and each resample gets one result.
+    `a` and `b` are the ranks of the two columns that are being correlated. This call counts only
+    the pairs of rows whose two ranks in `b`, written in binary, have their highest differing bit at
+    position `bit`. Summing over all positions thus covers every pair once, with no loop over pairs.
+    `weights` has the shape (bootstrap resamples, rows), and each resample gets one result.
     """
     span, higher = a.max() + 1, (b >> bit) & 1 == 1
     block = (b >> (bit + 1)) * span
@@ -86,9 +87,10 @@ def _concordance(weights: Floats, a: DenseRanks, b: DenseRanks, bit: int) -> Flo
 def _over_rows(
     sample: GroupBootstrap, compute: Callable[[Floats], Floats], rows: Mask
 ) -> Statistic:
-    """Return a correlation's Statistic, given a function `compute` of one weight for each row.
+    """Wrap a correlation that takes row weights as a Statistic, which takes group weights.
 
-    The bootstrap gives a weight for each group, so each row in the mask `rows` gets its group's.
+    A bootstrap resample weights each group of rows by how often it was drawn. `compute` is called
+    with a weight for each row in the mask `rows`, which is the weight of that row's group.
     """
     groups = sample.group_of[rows]
     if not rows.any():

@@ -58,8 +58,8 @@ class SignFlipDraws:
     def minus(self, other: "SignFlipDraws") -> "SignFlipDraws":
         """Return the draws of this statistic minus `other`, subtracted draw by draw.
 
-        The two may come from different tables, whose row masks cannot be combined. The result
-        therefore keeps this statistic's masks, from which its sample size is counted.
+        The result takes its sample size from this statistic's rows alone. The two statistics may
+        have been computed on different tables, so their row masks cannot be combined.
         """
         difference = self.statistic.minus(other.statistic)
         return SignFlipDraws(
@@ -78,9 +78,10 @@ class SignFlipTest:
     """
 
     def __init__(self, samples: Iterable[GroupBootstrap], seed: int) -> None:
-        """Draw a random sign, for each trial of the test, for every group of rows in `samples`.
+        """Draw the random signs of a sign-flip test: one for each group of rows in each trial.
 
-        `draws` can later be called only with a sample whose groups are all among these.
+        `samples` are the bootstraps of all the data that will be tested, and supply the groups'
+        names. A bootstrap that is later passed to the method `draws` must have no other groups.
         """
         self._groups = pa.chunked_array([sample.names for sample in samples]).unique().sort()
         random, size = np.random.default_rng([seed, 1]), (_FLIPS_AT_ONCE, len(self._groups))
@@ -116,11 +117,12 @@ class SignFlipTest:
         }
 
     def _nudged(self, sample: GroupBootstrap) -> Iterator[Floats]:
-        """Yield batches of group weights, of the shape (trials, groups), that encode random signs.
+        """Yield the test's random signs as weights for the groups of rows in `sample`, in batches.
 
-        A weight is slightly above 1 for a plus, and slightly below 1 for a minus. Evaluating a
-        statistic at these weights gives, by finite differences, the signed sum of the groups'
-        influences on it.
+        Each batch has the shape (trials, groups). A plus is a weight slightly above 1, and a minus
+        is a weight slightly below 1. A statistic is a function of such weights, so the small change
+        in its value is proportional to the sum, over the groups, of the group's sign times the
+        derivative with respect to its weight. One evaluation thus serves a whole trial.
         """
         chunks = 1 + RESAMPLES * len(sample.group_of) // MOST_WEIGHTS_AT_ONCE
         if len(sample.names) == len(self._groups) <= MOST_WEIGHTS_AT_ONCE / RESAMPLES:
