@@ -100,9 +100,10 @@ Request = Generate | Choose | Classify | Attend
 
 
 class VerdictLabelProbs(NamedTuple):
-    """This record holds the probabilities of all verdict labels at one position in a reply.
+    """This record holds the probability of each verdict label at one position in a reply.
 
-    It is a position where the model wrote one of the labels, so they show how sure it was.
+    The model wrote one of the labels at that position, so the probabilities show how sure it was of
+    that label.
     """
 
     position: int
@@ -111,8 +112,11 @@ class VerdictLabelProbs(NamedTuple):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Reply:
-    """A reply is an engine's answer to one request. Only the fields that the request needs are
-    set."""
+    """A reply is an engine's answer to one request.
+
+    Which fields are set depends on the kind of request: for example, `text` for a Generate request
+    and `logits` for a Classify request.
+    """
 
     status: Status = Status.OK
     text: str = ""

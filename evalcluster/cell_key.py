@@ -1,4 +1,4 @@
-"""These keys name a cell: one judge on one benchmark, in one mode, with one prompt variant."""
+"""This module defines the keys that name a cell by its model, benchmark, mode and variant."""
 
 from dataclasses import dataclass, field, replace
 
@@ -7,8 +7,9 @@ from dataclasses import dataclass, field, replace
 class VariantKey:
     """A variant key names a cell's template, strategy, rubric and probe.
 
-    It also notes whether the gold answer is shown, and whether the format's prompt is paraphrased.
-    Every field is empty or false for the plain cell.
+    It also has two flags that qualify the cell's results. `gold_shown` means that the judge sees
+    the gold answer. `paraphrased` means that evalcluster's wording replaces a published judge's
+    original prompt. In the default key, every name is empty and both flags are false.
     """
 
     #: The names of the template, the strategy and the rubric, where the sweep has a choice.
@@ -37,9 +38,10 @@ class VariantKey:
 
     @property
     def as_chosen(self) -> "VariantKey":
-        """Return a copy with only what the user chose, which means with `paraphrased` cleared.
+        """Return a copy with `paraphrased` cleared, for matching variants by the user's choices.
 
-        evalcluster sets that flag itself, when it uses its own wording for a format's prompt.
+        The user does not choose that flag. evalcluster sets it when its own wording replaces a
+        published judge's original prompt.
         """
         return replace(self, paraphrased=False)
 
@@ -58,7 +60,7 @@ class CellKey:
 
     @property
     def columns(self) -> dict[str, str]:
-        """Return the values that name the cell in the output tables, by column."""
+        """Return the cell's model, benchmark, mode and variant, keyed by output column name."""
         names = {"model": self.model, "benchmark": self.benchmark, "mode": self.mode}
         return names | {"variant": str(self.variant)}
 

@@ -36,8 +36,11 @@ class EngineCrashError(ModelError):
 
 
 def unknown(what: str, typed: str, known: Iterable[str]) -> UsageError:
-    """Return the error for a mistyped name. It suggests the nearest known name, or lists them
-    all."""
+    """Return a UsageError which says that the name `typed` is not one of the `known` names.
+
+    `what` is the kind of thing named, such as "benchmark". The message suggests the closest known
+    name, or lists them all if none is close.
+    """
     names = sorted(known)
     if nearest := get_close_matches(str(typed).lower(), names, n=1):
         return UsageError(f"Unknown {what} '{typed}'. Did you mean '{nearest[0]}'?")

@@ -102,7 +102,11 @@ def candidate_sets(items: Sequence[Item]) -> list[list[Item]]:
 
 
 def may_leak_label(item: Item, other: Item) -> bool:
-    """Return whether knowing one item's label would give away something about another's."""
+    """Return whether seeing one item's label could reveal something about the other's label.
+
+    This is so if they are in the same group, or if they have the same prompt and context and share
+    a response. One must then not be used as a few-shot example for the other.
+    """
     same_task = (item.prompt, item.context) == (other.prompt, other.context)
     return item.group == other.group or (same_task and bool({*item.responses} & {*other.responses}))
 
@@ -110,10 +114,10 @@ def may_leak_label(item: Item, other: Item) -> bool:
 def group_with_parallels(
     items: Sequence[Item], key: Callable[[Item], Hashable]
 ) -> list[list[Item]]:
-    """Split the items into lists, joining those with the same `key(item)` or `parallel_id`.
+    """Group the items by `key(item)`, and merge any groups that hold versions of the same item.
 
-    Versions of one item, such as its translations, share a `parallel_id`. Both links are followed
-    transitively. The lists are in the order in which their first items appear.
+    Versions of one item, such as its translations, share a `parallel_id`. Merging is transitive.
+    The groups are returned in the order in which their first items appear.
     """
     leaders: dict[Hashable, Hashable] = {}
 
@@ -133,9 +137,9 @@ def group_with_parallels(
 
 
 def usual_scale(ratings: Sequence[float]) -> tuple[int, int] | None:
-    """Return the ends of the narrowest common scale, such as 1 to 5, that holds all the ratings.
+    """Return (min, max) of the narrowest conventional rating scale that holds all the ratings.
 
-    Return None if no common scale holds them.
+    For example, ratings from 2 to 4 give (1, 5). Return None if no conventional scale holds them.
     """
     lowest, highest = min(ratings), max(ratings)
     return next((ends for ends in _USUAL_SCALES if ends[0] <= lowest and highest <= ends[1]), None)

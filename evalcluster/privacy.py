@@ -46,10 +46,10 @@ def _set(values: Mapping[str, str | None]) -> None:
 
 
 def redact(value: Any, name: str = "") -> Any:
-    """Return a copy of text or nested settings with the secrets hidden.
+    """Return a copy of a string or of nested settings, with each secret replaced by "***".
 
-    A secret is a credential in a URL, or a value whose key has a name such as `token` or
-    `password`.
+    A secret is a credential in a URL, or a string whose key has a name such as `token` or
+    `password`. `name` is the key under which `value` itself was found, if any.
     """
     if isinstance(value, Mapping):
         return {key: redact(inner, str(key)) for key, inner in value.items()}

@@ -19,9 +19,9 @@ LOG_FILE = "evalcluster.log"
 
 
 class RunOutcome(NamedTuple):
-    """A run's outcome says whether any cell or the gate failed, and where the result tables are.
+    """A run outcome says whether any cell or the gate failed, and where the result tables are.
 
-    It is the outcome of running a sweep, or of reporting again on a finished run.
+    One is returned both by running a sweep and by regenerating the report of a finished run.
     """
 
     output_dir: Path

@@ -1,4 +1,4 @@
-"""A task is what a judge is asked about every item of a benchmark."""
+"""This module defines a task: the question that a judge is asked about a benchmark's items."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -17,10 +17,10 @@ DEFAULT_SCALE = (1, 10)
 class TaskSpec:
     """A task spec holds the question that a judge is asked, and the answers that it may give.
 
-    By default it is inferred from the labels: for example, a tie is offered if some labels are
-    ties. That is done once for each cell, on the whole benchmark, so that running fewer items with
-    the setting `limit` cannot change it. A config or an export can also state it outright, so that
-    it does not depend on the labels at all.
+    By default the spec is inferred from the benchmark's labels: for example, a tie is offered if
+    some labels are ties. Each cell infers its spec from the whole benchmark, so running only a
+    sample of the items (the setting `limit`) does not change it. A config, including that of an
+    exported judge, can instead state the task, which then does not depend on the labels.
     """
 
     question: Question

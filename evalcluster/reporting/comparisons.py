@@ -1,7 +1,7 @@
 """This module writes the sentences of a report that compare judges or combine them.
 
-They cover the judges' ranking, gaps such as that between two languages, and several judges'
-agreement, ensembles and cascades.
+The sentences cover how the judges rank, how one judge's results differ between two conditions (such
+as two languages), how well the judges agree, and how they do as an ensemble or a cascade.
 """
 
 import math
@@ -69,9 +69,10 @@ def describe_ranking(
 
 
 def describe_gaps(names: Mapping[CellResult, JudgeDisplayName]) -> Iterator[str]:
-    """Yield a sentence for each gap metric of the given cells, after the name of the cell's judge.
+    """Yield a line such as "qwen: Its accuracy is ..." for each gap metric of each cell in `names`.
 
-    A gap compares one judge under two conditions, such as two languages, or hard and easy items.
+    A gap metric is the difference in one judge's results between two conditions, such as two
+    languages, or hard and easy items.
     """
     for result, name in names.items():
         headline = METRIC_SPECS[result.family.headline].label
@@ -90,9 +91,10 @@ def describe_gaps(names: Mapping[CellResult, JudgeDisplayName]) -> Iterator[str]
 def describe_panel(section: BenchmarkResult) -> Iterator[str]:
     """Yield sentences on the metrics that involve several of a benchmark's judges.
 
-    They say how well the judges agree, whether averaging them beats the best one, and what predicts
-    their quality in other languages. They also describe the two best cascades, in which one judge
-    passes its least confident items to another.
+    The sentences say how well the judges agree, and whether averaging the judges beats the best
+    one. They say how well a judge's quality in a language is predicted by its quality in the
+    benchmark's source language, or by its model's ability in the language. They also describe the
+    two best cascades, in which one judge passes the items that it is least sure of to another.
     """
     by_slice: dict[SliceKey, _SliceEstimates] = {}
     for row in section.panel_metrics:

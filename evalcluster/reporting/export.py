@@ -1,4 +1,4 @@
-"""This module writes an export: tables for a spreadsheet, and a judge for use elsewhere."""
+"""This module exports a run's tables as CSV files, and a measured judge as a config and JSON."""
 
 import dataclasses
 import json
@@ -41,7 +41,11 @@ def write_sheets(folder: Path, result: SweepResult) -> None:
 
 
 def write_judge(folder: Path, model: Model, result: CellResult) -> list[str]:
-    """Write a judge as a config and as JSON, and return the caveats that its user must know."""
+    """Export the judge of one cell to `folder`, and return warnings for whoever will use it.
+
+    The judge is written both as a YAML config for evalcluster and as JSON for other programs. A
+    warning may say, for example, that the judge's credentials must be filled in.
+    """
     cell, caveats = result.cell, []
     settings = {model.name: escape_interpolation(_settings(model))}
     text = yaml.safe_dump(settings, sort_keys=False, allow_unicode=True)
@@ -81,8 +85,9 @@ def _as_text(value: Any) -> Any:
 def _settings(model: Model) -> dict[str, Any]:
     """Return the settings of a model that belong in its exported config.
 
-    These are the ones that differ from their defaults. `format` and `verdict` are always included,
-    since a sweep that loads the config would otherwise choose values for them.
+    These are the settings that differ from their defaults, except `name`, `template`, `replicas`
+    and `batch_size`. `format` and `verdict` (how the verdict is read) are included even at their
+    defaults, since a sweep that loads the config would otherwise choose its own values for them.
     """
     defaults = dataclasses.asdict(Model(name="", path=""))
     return {

@@ -69,7 +69,7 @@ def sweep_metrics_table(result: SweepResult) -> pa.Table:
 
 
 def sweep_comparisons_table(result: SweepResult) -> pa.Table:
-    """Return the rows of comparisons.parquet, cell by cell."""
+    """Return the table for comparisons.parquet, with each cell's comparisons in adjacent rows."""
     tables = []
     for one in result.cells:
         columns = one.cell.key.columns
@@ -92,9 +92,10 @@ def copy_tables(source: Path, target: Path) -> None:
 
 
 def table_metadata(folder: Path) -> MetricsFileMetadata | None:
-    """Return the run's number, failures and unmet requirements, from the tables in `folder`.
+    """Return the run's number, failed cells and unmet gate requirements, from metrics.parquet.
 
-    Return None if one of the three Parquet tables is missing, or if they have no such metadata.
+    Return None if `folder` lacks any of the judgments, comparisons and metrics Parquet files, or if
+    metrics.parquet does not have these facts in its metadata.
     """
     if not all((folder / name).exists() for name in TABLE_FILES):
         return None
@@ -106,9 +107,10 @@ def table_metadata(folder: Path) -> MetricsFileMetadata | None:
 
 
 def read_results(output_dir: Path, tables_folder: Path) -> Results:
-    """Load a run's three Parquet tables from `tables_folder`, and return them as Results.
+    """Load a run's judgments, comparisons and metrics from the Parquet files in `tables_folder`.
 
-    `output_dir` is only recorded in the result. It is `tables_folder` or a folder above it.
+    `output_dir` is not read, but only copied into the returned Results. It is `tables_folder` or a
+    folder above it.
     """
     metrics = read_table(tables_folder / METRICS_FILE)
     judgments = read_table(tables_folder / JUDGMENTS_FILE)

@@ -24,9 +24,10 @@ CHANGE_METRICS = tuple(f"{metric}_change" for metric in METRICS_WITH_CHANGE)
 
 
 class JudgeDisplayName(NamedTuple):
-    """A judge name is how a report refers to a cell, such as "qwen (pairwise, strategy=reason)".
+    """A judge display name is how a report refers to a cell's judge.
 
-    `details` holds the mode and the variant, which tell the cells of one model apart.
+    An example is "qwen (pairwise, strategy=reason)". `details` holds the parts in parentheses: the
+    mode, if it is shown, and the variant. They tell the cells of one model apart.
     """
 
     model: str

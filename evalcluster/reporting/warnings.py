@@ -1,4 +1,4 @@
-"""This module words the warnings about a cell's judgments, such as replies with no verdict."""
+"""This module writes warnings about problems in a cell's judgments, such as unparsed replies."""
 
 from collections.abc import Iterator
 

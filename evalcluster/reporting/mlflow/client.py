@@ -33,7 +33,7 @@ _HTTP_LIMITS = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2", "MLFLOW_HTTP_REQUEST_TIM
 
 @dataclass(frozen=True)
 class MlflowRunSpec:
-    """A run spec holds the name, tags and params that an MLflow run is created with."""
+    """An MLflow run spec holds the name, tags and params that an MLflow run is created with."""
 
     name: str
     tags: dict[str, str]

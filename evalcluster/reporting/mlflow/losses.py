@@ -15,7 +15,7 @@ from evalcluster.training.folder import MODELS_FOLDER, TrainingStepEvent
 
 
 class TrainingLossLogger:
-    """A loss logger keeps one model's MLflow run up to date while the model trains."""
+    """A training loss logger logs a model's loss at each step to MLflow, while the model trains."""
 
     def __init__(self, settings: MlflowSettings, record: TrainingRecord, store: Store) -> None:
         self._mlflow, self._spec = MlflowExperiment(settings), training_spec(record, store)
@@ -71,9 +71,10 @@ class TrainingLossLogger:
         self._logged = {point.step for point in history}
 
     def _log(self, steps: Iterable[TrainingStepEvent]) -> None:
-        """Send MLflow the losses of those steps that it does not have yet.
+        """Log the loss of each given training step, unless MLflow already has a loss for that step.
 
-        A resumed training repeats the steps since its checkpoint, which must not be logged twice.
+        Training that resumes from a checkpoint repeats the later steps, whose losses would
+        otherwise be logged twice.
         """
         new = {number: loss for number, loss in steps if number not in self._logged}
         self._mlflow.log(self._run, [("loss", loss, number) for number, loss in new.items()])
@@ -81,9 +82,10 @@ class TrainingLossLogger:
 
 
 def log_trained_models(settings: MlflowSettings, store: Store) -> None:
-    """Bring MLflow up to date with every model whose training has finished in this `output_dir`.
+    """Bring MLflow up to date with every fully trained model in the store's `output_dir`.
 
-    Each model gets an MLflow run if it has none, and any of its losses that were not logged.
+    Create an MLflow run for each model that has none, and log any training losses that the model's
+    run lacks.
     """
     for folder in sorted((store.output_dir / MODELS_FOLDER).glob("[!.]*")):
         if record := read_training_record(folder):

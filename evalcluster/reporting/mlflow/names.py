@@ -81,9 +81,9 @@ def metric_values(
 def panel_metric_values(
     rows: Iterable[tuple[JudgePanelKey, MetricRow]],
 ) -> Iterator[tuple[str, float]]:
-    """Yield (MLflow metric name, value) for the metrics that involve several judges.
+    """Yield (MLflow metric name, value) for metrics of several judges, such as their agreement.
 
-    An example is their agreement. Each name starts with the benchmark and the judges' modes.
+    Each name starts with the benchmark, followed by the modes in which those judges were run.
     """
     for panel, row in rows:
         yield from metric_values([row], prefix=(panel.benchmark, *panel.modes))

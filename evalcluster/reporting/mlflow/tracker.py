@@ -29,10 +29,10 @@ from evalcluster.store.store import Store
 
 
 class MlflowTracker(RunProgressListener):
-    """A tracker logs one sweep's progress, metrics and files to MLflow.
+    """An MLflow tracker logs one sweep's progress, metrics and files to MLflow.
 
-    It hands each update to a worker. If that worker is a separate process, only `finish`, `abandon`
-    and `viewer` wait for the updates to be written.
+    It hands each update to an MlflowWorker. If that worker uses a separate process, updates are
+    written in the background, and only `finish`, `abandon` and `viewer` wait for them.
     """
 
     def __init__(
@@ -60,7 +60,8 @@ class MlflowTracker(RunProgressListener):
     def viewer(self) -> str:
         """Return a URL, or a command and a URL, with which the user can see the sweep in MLflow.
 
-        The URL leads straight to the experiment's runs, since the UI would open on its traces.
+        The URL points to the experiment's list of runs, because MLflow's UI would otherwise open on
+        the experiment's Traces page.
         """
         experiment_id = self._worker.status(wait=True).experiment_id
         page = f"#/experiments/{experiment_id}/runs?workflowType=machine_learning"
@@ -116,9 +117,10 @@ class MlflowTracker(RunProgressListener):
         self._worker.submit(MlflowWriterCall(call, is_retry=True))
 
     def finish(self, results: SweepResult, folder: Path) -> None:
-        """Upload the config, metrics, comparisons and report in `folder`, and end the MLflow run.
+        """Upload the result files to the sweep's parent MLflow run, and end that run.
 
-        That is the sweep's own run, the parent of its cells' runs. Call `log_metrics` first.
+        The files are the config, metrics, comparisons and report in `folder`. Call `log_metrics`
+        first, which ends the cells' child runs.
         """
         names = (CONFIG_FILE, METRICS_FILE, COMPARISONS_FILE, REPORT_FILE)
         files: dict[Path, str | None] = {folder / name: None for name in names}
@@ -131,14 +133,15 @@ class MlflowTracker(RunProgressListener):
         self._worker.status(wait=True)
 
     def abandon(self) -> None:
-        """Mark the runs that an interrupted sweep left running as killed."""
+        """Set the status KILLED on the MLflow runs that an interrupted sweep left running."""
         self._worker.submit(MlflowWriterCall(MlflowSweepWriter.mark_killed))
         self._worker.status(wait=True)
 
     def _log_progress(self) -> None:
         """Log to MLflow the counts of model calls so far, for each cell that is being worked on.
 
-        The counts cover every model that the cell has used since this process began the sweep.
+        A cell can call several models, such as its judge and an oracle. Its counts are summed over
+        all of them, from the time that this process began the sweep.
         """
         totals: CallCounts = {}
         for job in self._running_jobs.values():

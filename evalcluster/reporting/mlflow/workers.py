@@ -1,9 +1,9 @@
 """This module runs a sweep's MLflow operations, either in this process or in a child process.
 
-Importing MLflow and creating its SQLite database take as long as all the rest of a small run. Both
-hold the GIL, so a thread would not help, and the command line uses a child process. The Python API
-stays in the caller's process, since a Python session pays for the import only once, and the user
-may have configured MLflow there.
+Importing MLflow and creating its SQLite database take as long as all the rest of a small run, so
+the command line does both in a child process. A thread would not help, because both hold the GIL.
+evalcluster's Python API runs the operations in the caller's process, since a Python session pays
+for the import only once, and the user may have configured MLflow in that session.
 """
 
 import gc
@@ -25,18 +25,19 @@ from typing import NamedTuple
 from evalcluster.privacy import NO_TELEMETRY
 from evalcluster.reporting.mlflow.writer import MlflowSweepWriter
 
-# Once its command is gone, MLflow's process has this long to end a step, such as creating a store.
+# Once the parent process is gone, the child has this long to finish its current MLflow operation.
 _SECONDS_TO_END_A_STEP = 20
 
 
 class MlflowWriterCall(NamedTuple):
-    """This is one MLflow operation for a worker to run: a function of an MlflowSweepWriter.
+    """An MLflow writer call is one MLflow operation for an MlflowWorker to run.
 
-    The function must be picklable, since it may be sent to another process.
+    `call` is a function whose only argument is the MlflowSweepWriter. It must be picklable, since
+    it may be sent to another process.
     """
 
     call: Callable[[MlflowSweepWriter], None]
-    #: A step is skipped after MLflow has failed, unless the step is a retry.
+    #: Once MLflow has failed, later operations are skipped unless this flag is set.
     is_retry: bool = False
 
 
@@ -48,14 +49,14 @@ class MlflowStatus(NamedTuple):
 
 
 class MlflowWorker(ABC):
-    """An MLflow worker runs one sweep's MLflow operations, called steps, in the order submitted.
+    """An MLflow worker runs one sweep's MLflow operations in the order that they are submitted.
 
     It never raises MLflow's errors, but reports them through `status`.
     """
 
     @abstractmethod
     def attach(self, writer: MlflowSweepWriter) -> None:
-        """Set the writer that will be passed to every step that is submitted later."""
+        """Set the writer that each MLflow operation submitted from now on gets as its argument."""
 
     @abstractmethod
     def submit(self, step: MlflowWriterCall) -> None:
@@ -141,14 +142,15 @@ class SubprocessMlflowWorker(MlflowWorker):
 def serve() -> None:
     """Run the main loop of the child process that a `SubprocessMlflowWorker` starts.
 
-    Standard input is a two-way pipe to the parent. The child reads a writer from it, and then
-    MLflow operations, and answers each operation with its status and anything that it printed.
+    Standard input is a two-way pipe to the parent. The child first receives an MlflowSweepWriter,
+    and then operations to run on that writer. After each operation it sends back an MlflowStatus
+    and any text that the operation printed.
     """
     signal.signal(signal.SIGTERM, signal.SIG_IGN)  # A scheduler signals every process of a job.
     gc.set_threshold(100_000)  # Imports make many lasting objects, which each collection walks.
     pipe, messages, working = Connection(os.dup(0)), queue.SimpleQueue[bytes](), threading.Lock()
     threading.Thread(target=_receive, args=(pipe, messages, working), daemon=True).start()
-    with suppress(Exception):  # The first step meets the same error, and reports it.
+    with suppress(Exception):  # The first operation meets the same error, and reports it.
         import_module("mlflow.store.tracking.sqlalchemy_store")
     worker = InProcessMlflowWorker()
     worker.attach(pickle.loads(messages.get()))

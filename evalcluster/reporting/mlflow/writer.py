@@ -1,6 +1,7 @@
 """This module writes a sweep to MLflow, as a parent run with a child run for each cell.
 
-The writer takes only plain data and imports little, so that it can work in a process of its own.
+Its class MlflowSweepWriter takes only plain data, and the module has few imports, so that the
+writing can be done in a separate process.
 """
 
 from __future__ import annotations
@@ -23,10 +24,9 @@ class MlflowCellMetrics(NamedTuple):
 
 
 class MlflowSweepWriter:
-    """A sweep writer creates and updates the MLflow runs of one sweep and of its cells.
+    """An MLflow sweep writer creates and updates the MLflow runs of one sweep and of its cells.
 
-    Its methods let MLflow's exceptions through, so they are called by an MlflowWorker, which
-    catches them.
+    Its methods do not catch MLflow's exceptions. Call them through an MlflowWorker, which does.
     """
 
     def __init__(
@@ -56,7 +56,7 @@ class MlflowSweepWriter:
             self.experiment.client.update_run(run.info.run_id, status="RUNNING")
 
     def mark_killed(self) -> None:
-        """Mark every run that is still running as killed."""
+        """Set the status KILLED on each of this sweep's MLflow runs whose status is RUNNING."""
         self.open_runs()
         for run in (self._parent, *self._children.values()):
             if run.info.status == "RUNNING":
@@ -65,8 +65,8 @@ class MlflowSweepWriter:
     def log_progress(self, counts_by_cell: Mapping[str, Mapping[str, float]]) -> None:
         """Log each cell's counts of model calls to its MLflow run, as `progress/...` metrics.
 
-        The given counts cover only the current execution of the sweep. If it resumes an earlier
-        one, they are added to the totals that the MLflow run already had.
+        `counts_by_cell` covers only the current execution of the sweep. When a sweep is resumed,
+        the logged values are these counts plus the totals that earlier executions logged.
         """
         for cell, counts in counts_by_cell.items():
             run = self._children[cell]
@@ -94,8 +94,8 @@ class MlflowSweepWriter:
     def finish(self, files: Mapping[Path, str | None], failure: str | None) -> None:
         """Upload files to the sweep's parent MLflow run, and mark that run as finished or failed.
 
-        `files` maps each local path to its folder among the run's artifacts, or to None for the
-        top.
+        `files` maps each local path to the artifact folder to upload it to, or to None for the
+        artifact root. `failure` is the reason that the sweep failed, or None if it did not.
         """
         for file, folder in files.items():
             self.experiment.client.log_artifact(self._parent.info.run_id, file, folder)
