@@ -5,7 +5,7 @@ VLLM_BIN := .venv-vllm/bin
 WITHIN ?=
 # All that the tests download, so that they can then run with no network.
 TEST_MODELS := action=download model=smollm2_135m hf=cross-encoder/ms-marco-MiniLM-L6-v2
-USUAL := not vllm and not simulation and not long
+USUAL := not vllm and not simulation and not cluster and not long
 # As nice as Ray's workers, which would otherwise starve in a test that runs alongside.
 NICE := nice -n 15
 
@@ -16,7 +16,7 @@ unexport PYTHONDONTWRITEBYTECODE
 test-%: export OMP_WAIT_POLICY := PASSIVE
 test-%: export OPENBLAS_NUM_THREADS := 1
 
-.PHONY: quickstart test test-ray test-rest models simulate lint test-vllm test-long
+.PHONY: quickstart test test-ray test-rest test-cluster models simulate lint test-vllm test-long
 
 quickstart: .venv/installed
 	$(BIN)/evalcluster
@@ -30,6 +30,9 @@ test-ray: models
 
 test-rest: models
 	$(WITHIN) $(NICE) $(BIN)/pytest -m "not ray and $(USUAL)"
+
+test-cluster: models
+	$(WITHIN) $(BIN)/pytest -m "cluster and not long"
 
 models: .venv/installed
 	$(BIN)/evalcluster $(TEST_MODELS)

@@ -16,7 +16,7 @@ from evalcluster.judgments import NO_LABEL, PASS, TIE, A, B, Judgment
 from evalcluster.keys import digest
 from evalcluster.modes.base import EvaluationMode, JudgingSetup
 from evalcluster.modes.pointwise import author_of, error_if_unanswered
-from evalcluster.probes.base import AppliedProbe, perturbations
+from evalcluster.probes.base import AppliedProbe, applied_probes
 from evalcluster.task import FamilyName, Question
 
 #: The number of pairs grows with the square of the candidates, and this many make 496.
@@ -114,7 +114,7 @@ class Pairwise(EvaluationMode):
         `both_orders` is set, each of these pairs is also shown with its responses swapped.
         """
         orders = (False, True) if self.both_orders else (False,)
-        ways = list(product(perturbations(setup.probe, 2), orders))
+        ways = list(product(applied_probes(setup.probe, 2), orders))
         cases = [
             [(change, change.responses(item, pair), swapped) for change, swapped in ways]
             for pair in pairs
@@ -127,7 +127,7 @@ class Pairwise(EvaluationMode):
 class _JudgedPair(NamedTuple):
     """A judged pair is two responses in one order, with the judge's output on them."""
 
-    perturbation: AppliedProbe
+    applied: AppliedProbe
     responses: tuple[str, ...]
     swapped: bool
     output: JudgeOutput
@@ -138,7 +138,7 @@ class _JudgedPair(NamedTuple):
         If the responses were shown swapped, the verdict and its probabilities are swapped back, so
         that A always means the item's own first response.
         """
-        perturbation, responses, swapped, output = self
+        applied, responses, swapped, output = self
         slots = {A: B, B: A} if swapped else {A: A, B: B}
         verdict = output.verdict
         row = Judgment(
@@ -157,7 +157,7 @@ class _JudgedPair(NamedTuple):
             usage=output.usage,
             **columns,
         )
-        return perturbation.annotate(row)
+        return applied.annotate(row)
 
 
 class _CandidateMetadata(NamedTuple):

@@ -11,7 +11,7 @@ from evalcluster.items import Item, ItemKind
 from evalcluster.judges.base import JudgeOutput, ModelCaller
 from evalcluster.judgments import NO_ANSWER, NO_LABEL, PASS, TIE, A, B, Judgment
 from evalcluster.modes.base import EvaluationMode, JudgingSetup
-from evalcluster.probes.base import AppliedProbe, perturbations
+from evalcluster.probes.base import AppliedProbe, applied_probes
 from evalcluster.task import FamilyName, Question
 
 _WORST_FIRST = (Status.ERROR, Status.TOO_LONG, Status.CUT_OFF, Status.UNPARSED, Status.OK)
@@ -43,8 +43,8 @@ class Pointwise(EvaluationMode):
         if not item.responses:
             return list(map(error_if_unanswered, await judge_answers(item, setup, call)))
         return [
-            perturbation.annotate(await _grade(item, setup, call, perturbation))
-            for perturbation in perturbations(setup.probe, len(item.responses))
+            applied.annotate(await _grade(item, setup, call, applied))
+            for applied in applied_probes(setup.probe, len(item.responses))
         ]
 
 
@@ -56,7 +56,7 @@ async def judge_answers(item: Item, setup: JudgingSetup, call: ModelCaller) -> l
     """
     answered = await setup.answers.answer(item, call)
     answers = dict.fromkeys(row.answer for row in answered if row.answer)
-    changes = perturbations(setup.probe, 1)
+    changes = applied_probes(setup.probe, 1)
     cases = list(product(changes, answers))
     shown = [change.responses(item, (answer,)) for change, answer in cases]
     keys = [(change.arm, answer) for change, answer in cases]
@@ -90,11 +90,11 @@ def error_if_unanswered(row: Judgment) -> Judgment:
 
 
 async def _grade(
-    item: Item, setup: JudgingSetup, call: ModelCaller, perturbation: AppliedProbe
+    item: Item, setup: JudgingSetup, call: ModelCaller, applied: AppliedProbe
 ) -> Judgment:
-    responses = perturbation.responses(item, item.responses)
+    responses = applied.responses(item, item.responses)
     shown = ((response,) for response in responses)
-    outputs = await setup.evaluate(call, perturbation.dialogues(item), *shown)
+    outputs = await setup.evaluate(call, applied.dialogues(item), *shown)
     if len(outputs) == 2:
         changed = dataclasses.replace(item, responses=responses)
         return _pair_judgment(changed, outputs[0], outputs[1], setup)

@@ -19,8 +19,8 @@ from evalcluster.plan.cell import Cell
 from evalcluster.plan.sweep import Sweep
 from evalcluster.privacy import redact
 from evalcluster.probes.base import Probe
-from evalcluster.probes.identity import AuthorIdentityProbe
-from evalcluster.probes.surface import WhitespaceControlProbe
+from evalcluster.probes.identity import Identity
+from evalcluster.probes.surface import Control
 from evalcluster.store.records import (
     AnalysisSpec,
     AnswerGenerationRecord,
@@ -110,8 +110,8 @@ def _cell_record(cell: Cell, sweep: Sweep, model: Model) -> CellRecord:
 def probe_record(probe: Probe) -> ProbeRecord:
     return ProbeRecord(
         harmful=probe.harmful,
-        is_control=isinstance(probe, WhitespaceControlProbe),
-        compares_groups=isinstance(probe, AuthorIdentityProbe),
+        is_control=isinstance(probe, Control),
+        compares_groups=isinstance(probe, Identity),
     )
 
 

@@ -115,7 +115,7 @@ class AppliedProbe:
         return *rivals[:at], change(self.probe, parts[at]), *rivals[at + 1 :]
 
 
-def perturbations(probe: Probe | None, responses: int) -> list[AppliedProbe]:
+def applied_probes(probe: Probe | None, responses: int) -> list[AppliedProbe]:
     """Return every way to apply a probe to an item that has this many responses.
 
     There is one `AppliedProbe` for each combination of a response and a version of the probe. For

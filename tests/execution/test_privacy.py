@@ -33,7 +33,7 @@ TRAINING = [
     ("executor", "keys"),
     [
         ("local", []),
-        ("ray", []),
+        pytest.param("ray", [], marks=pytest.mark.ray),
         pytest.param("ray", TRAINING, marks=pytest.mark.long),
         pytest.param("ray", ["engine=vllm"], marks=[pytest.mark.vllm, pytest.mark.long]),
         pytest.param("local", ["engine=vllm"], marks=[pytest.mark.vllm, pytest.mark.long]),

@@ -7,6 +7,8 @@ from evalcluster.metrics import self_eval
 from evalcluster.metrics.frame import JudgmentFrame, ScoringSpec
 from evalcluster.metrics.stats.bootstrap import GroupBootstrap
 
+pytestmark = pytest.mark.simulation
+
 TRIALS = 1000
 WORDS = {True: "pass", False: "fail"}
 

@@ -150,7 +150,8 @@ def test_a_run_of_recordings_needs_neither_torch_nor_ray_and_then_not_even_its_f
     folder = workspace.folder / "runs/평가(1)"
     lines = (done.stderr + (folder / "evalcluster.log").read_text()).splitlines()
     imported = {line.rpartition("|")[2].strip() for line in lines}
-    assert ("mlflow" in imported, imported & {"torch", "ray", "transformers"}) == (True, set())
+    assert "numpy" in imported
+    assert imported & {"torch", "ray", "transformers", "mlflow"} == set()
 
     results = evalcluster.load(folder)
     assert metric(results, "accuracy", model="gpt4").value == 4 / 5

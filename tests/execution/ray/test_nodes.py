@@ -9,6 +9,8 @@ import evalcluster
 from tests.hosts import ADDRESS, Hosts, can_make_hosts, wait_for
 from tests.support import ROOT, pairs, require, start_cli
 
+pytestmark = pytest.mark.cluster
+
 MLFLOW_SERVER = "http://127.0.0.1:5000"
 
 
