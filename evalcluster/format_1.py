@@ -11,7 +11,7 @@ from pathlib import Path
 
 from evalcluster.analysis.compute import compute_results
 from evalcluster.analysis.gate import unmet
-from evalcluster.config.model import Model
+from evalcluster.config.model import ModelSettings
 from evalcluster.config.schema import Config
 from evalcluster.config.typed import build
 from evalcluster.errors import UsageError
@@ -112,7 +112,7 @@ def pin_exported_questions(config: Config, config_dir: Path | None) -> Config:
     return dataclasses.replace(config, model=models)
 
 
-def _with_question(model: Model, recipe: Path) -> Model:
+def _with_question(model: ModelSettings, recipe: Path) -> ModelSettings:
     if not model.prompt or model.prompt.question or not recipe.is_file():
         return model
     verdicts = list(read_json(recipe).get("grammar", {}).get("labels", {}).values())

@@ -11,7 +11,7 @@ import torch
 from evalcluster.benchmarks.loading import load_items
 from evalcluster.calls import Attend, Choose, Message
 from evalcluster.config.compose import compose
-from evalcluster.config.model import Model
+from evalcluster.config.model import ModelSettings
 from evalcluster.config.overrides import ConfigOverrides
 from evalcluster.engines.hf.engine import TransformersEngine
 from evalcluster.formats.answers import question_prompt
@@ -20,7 +20,7 @@ from evalcluster.models.tokenizer import ChatTokenizer
 from evalcluster.plan.inputs import benchmarks_of
 
 
-def prompt_near(tokens: int, model: Model, data_dir: str | None) -> tuple[Message, ...]:
+def prompt_near(tokens: int, model: ModelSettings, data_dir: str | None) -> tuple[Message, ...]:
     """Return the prompt of the MuSiQue question whose length is nearest to so many tokens."""
     [benchmark] = benchmarks_of(
         compose(ConfigOverrides(chosen={"benchmark": ["musique"]}))
@@ -30,7 +30,7 @@ def prompt_near(tokens: int, model: Model, data_dir: str | None) -> tuple[Messag
     return min(prompts, key=lambda prompt: abs(len(tokenizer.encode(prompt)) - tokens))
 
 
-def peak(model: Model, request: Attend | Choose) -> tuple[int | None, float]:
+def peak(model: ModelSettings, request: Attend | Choose) -> tuple[int | None, float]:
     """Make one call, and return its prompt's tokens and the peak gigabytes, weights included."""
     reply = asyncio.run(TransformersEngine(model).reply(request))
     if torch.cuda.is_available():
@@ -44,7 +44,9 @@ def main() -> None:
     parser.add_argument("--tokens", type=int, default=4000)
     parser.add_argument("--data-dir")
     given = parser.parse_args()
-    uncached = Model(name="model", path=given.model, engine_args={"attn_implementation": "sdpa"})
+    uncached = ModelSettings(
+        name="model", path=given.model, engine_args={"attn_implementation": "sdpa"}
+    )
     model = resolve_model(uncached, torch.cuda.is_available, has_vllm=False)
     prompt, peaks = prompt_near(given.tokens, model, given.data_dir), []
     # The plain pass is as lean as possible: it has no cache, and only the last token's logits.

@@ -3,7 +3,7 @@
 from itertools import product
 from timeit import repeat
 
-from evalcluster.config.model import Model
+from evalcluster.config.model import ModelSettings
 from evalcluster.formats.ballot import Ballot, Case
 from evalcluster.formats.registry import FORMATS, format_of
 
@@ -23,7 +23,7 @@ def seconds(ballot: Ballot, piece: str, length: int) -> float:
 def main() -> None:
     print(f"format      slowest on {LONG:,} characters   against {SHORT:,}")
     for name in FORMATS:
-        format = format_of(Model(name=name, path="", format=name))
+        format = format_of(ModelSettings(name=name, path="", format=name))
         pair, one = Case(prompt="", responses=("", "")), Case(prompt="", responses=("",))
         trials = product([format.compare(pair), format.rate(one)], PIECES)
         times = [(seconds(*trial, LONG), seconds(*trial, SHORT)) for trial in trials]

@@ -111,10 +111,12 @@ def workspace(tmp_path):
 
 @pytest.fixture(scope="session")
 def smol():
-    from evalcluster.config.model import Model
+    from evalcluster.config.model import ModelSettings
     from evalcluster.models.resolve import resolve_model
 
-    return resolve_model(Model(name="smol", path=SMOL), has_gpus=lambda: False, has_vllm=False)
+    return resolve_model(
+        ModelSettings(name="smol", path=SMOL), has_gpus=lambda: False, has_vllm=False
+    )
 
 
 @pytest.fixture(scope="session")

@@ -15,7 +15,7 @@ import pytest
 
 import evalcluster
 from evalcluster.config.compose import compose
-from evalcluster.config.model import Model
+from evalcluster.config.model import ModelSettings
 from evalcluster.config.overrides import ConfigOverrides
 from evalcluster.formats.ballot import Case
 from evalcluster.formats.registry import format_of
@@ -37,14 +37,14 @@ def configure(*arguments, config_dir=None):
 
 
 def local_model(folder, **settings):
-    model = Model(name="local", path=str(folder), **settings)
+    model = ModelSettings(name="local", path=str(folder), **settings)
     return resolve_model(model, has_gpus=lambda: False, has_vllm=False)
 
 
 @cache
 def blank_ballot(format, task):
     case = Case(prompt="", responses=("",) * (2 if task == "compare" else 1))
-    return getattr(format_of(Model(name="m", path="m", format=format)), task)(case)
+    return getattr(format_of(ModelSettings(name="m", path="m", format=format)), task)(case)
 
 
 def read_lines(path):

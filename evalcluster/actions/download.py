@@ -1,7 +1,7 @@
 """This module carries out `action=download`, which fills the caches for a run with no network."""
 
 from evalcluster.actions.prepare import execution_spec
-from evalcluster.config.model import Model
+from evalcluster.config.model import ModelSettings
 from evalcluster.config.schema import Config
 from evalcluster.engines.base import traits_of
 from evalcluster.execution.ray.cluster import RayCluster
@@ -43,7 +43,7 @@ def download(config: Config) -> None:
         _download_on_nodes(checkpoints, config)
 
 
-def _download_on_nodes(models: list[Model], config: Config) -> None:
+def _download_on_nodes(models: list[ModelSettings], config: Config) -> None:
     from evalcluster.execution.ray.shipped_files import fetch_on_every_node
 
     with quiet_libraries() as console, RayCluster(config.cluster, lambda url: None) as cluster:

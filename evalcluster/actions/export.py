@@ -9,7 +9,7 @@ from evalcluster.actions.stored_runs import choose_run
 from evalcluster.analysis.compute import compute_results
 from evalcluster.analysis.ranking import rank
 from evalcluster.analysis.results import CellResult, comparable_cells
-from evalcluster.config.model import Model, PromptSettings
+from evalcluster.config.model import ModelSettings, PromptSettings
 from evalcluster.config.overrides import ConfigOverrides
 from evalcluster.config.schema import Config
 from evalcluster.config.typed import as_list
@@ -125,7 +125,7 @@ def _title(cell: CellRecord) -> str:
     return f"{cell.key.model} ({', '.join(details)})"
 
 
-def _exported_model(cell: CellRecord, run: int) -> Model:
+def _exported_model(cell: CellRecord, run: int) -> ModelSettings:
     """Return the model config that reproduces the cell's judge, for writing to an export.
 
     `run` is the number of the run that measured the cell. Raise a UsageError if the config would

@@ -14,7 +14,7 @@ from evalcluster.actions.prepare import check_config, execution_spec, prepare
 from evalcluster.actions.task_changes import task_changes
 from evalcluster.analysis.audit import audit_labels
 from evalcluster.calls import Attend, Choose, Classify, Generate, Request, budget_of, characters_in
-from evalcluster.config.model import Model
+from evalcluster.config.model import ModelSettings
 from evalcluster.config.schema import Config
 from evalcluster.errors import ModelError, UsageError
 from evalcluster.execution.executor import Executor
@@ -144,7 +144,7 @@ def _print_cells(console: Console, sweep: Sweep, call_store: CallStore) -> None:
         console.print(f"About ${total:,.2f} in all, if every reply uses its whole budget.")
 
 
-def _token_counter(model: Model) -> Callable[[Request], int]:
+def _token_counter(model: ModelSettings) -> Callable[[Request], int]:
     """Return a function that counts the tokens of a request's prompt for this model."""
     if not loads_checkpoint(model):
         # The model's tokenizer is unknown, and four characters a token is the usual guess.

@@ -5,7 +5,7 @@ import dataclasses
 from rich.console import Console
 
 from evalcluster.analysis.gate import check_names
-from evalcluster.config.model import Model
+from evalcluster.config.model import ModelSettings
 from evalcluster.config.schema import Config
 from evalcluster.engines.base import traits_of
 from evalcluster.errors import UsageError
@@ -86,7 +86,9 @@ def prepare(config: Config, executor: Executor, console: Console) -> Sweep:
     return sweep
 
 
-def resolved_model(model: Model, executor: Executor, to_tune: bool = False) -> Model:
+def resolved_model(
+    model: ModelSettings, executor: Executor, to_tune: bool = False
+) -> ModelSettings:
     """Return the model with its "auto" settings, such as engine and dtype, chosen for the executor.
 
     The choice depends on the executor's GPUs and libraries. If `to_tune` is true, the model will be

@@ -57,9 +57,9 @@ def _changes_by_cell(record: SweepRecord, store: Store) -> dict[CellKey, _TaskCh
     """Return the earlier and current task of each cell whose task has changed since an earlier run.
 
     The result is used to warn of the cost of new calls, so a change that has been paid for already
-    is omitted. That is so if some run since the change has finished the cell, on at least as many
-    items as the cell had before the change or as it has now, whichever is fewer. A smaller trial or
-    a failed run is not enough, since it leaves new calls still to be paid for.
+    is omitted. A change counts as paid for once a run has finished the cell with the new task, on
+    enough items. Enough is the cell's size before the change, or its size now if that is smaller.
+    A smaller trial or a failed run does not count, since it leaves new calls to be paid for.
     """
     undecided = {cell.key: cell for cell in record.cells if cell.prompt}
     changes: dict[CellKey, _TaskChange] = {}

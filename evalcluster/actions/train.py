@@ -7,7 +7,7 @@ from typing import NamedTuple
 from rich.console import Console
 
 from evalcluster.actions.prepare import resolved_model, with_resolved_models
-from evalcluster.config.model import Model
+from evalcluster.config.model import ModelSettings
 from evalcluster.errors import ModelError, UsageError, describe, log_exception
 from evalcluster.execution.executor import Executor
 from evalcluster.execution.pending import PendingWork
@@ -174,7 +174,7 @@ def _fit(
     progress.ended(record.losses, folder.path)
 
 
-def _trained_model(target: ModelToTrain, folder: TrainedModelFolder) -> Model:
+def _trained_model(target: ModelToTrain, folder: TrainedModelFolder) -> ModelSettings:
     model = dataclasses.replace(target.untrained, home=target.spec.benchmark)
     if target.recipe == "encoder":
         return dataclasses.replace(model, path=str(folder.path.resolve()), adapter_revision=None)
@@ -182,7 +182,7 @@ def _trained_model(target: ModelToTrain, folder: TrainedModelFolder) -> Model:
 
 
 def _with_models(
-    sweep: Sweep, models: dict[ModelToTrain, Model], executor: Executor, console: Console
+    sweep: Sweep, models: dict[ModelToTrain, ModelSettings], executor: Executor, console: Console
 ) -> Sweep:
     config, inputs = with_trained_models(sweep, models)
     larger = build_sweep(with_resolved_models(config, executor), inputs)

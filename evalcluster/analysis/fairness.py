@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from evalcluster.analysis.results import CellResult, ComparisonRow, KeyedRow, one_cell_per_model
 from evalcluster.cell_key import CellKey
-from evalcluster.config.model import Model, name_for
+from evalcluster.config.model import ModelSettings, name_for
 from evalcluster.metrics import length, pairwise, self_preference
 from evalcluster.metrics.cell import slices
 from evalcluster.metrics.probing import ProbeEffect
@@ -146,7 +146,7 @@ def _peers(cell: CellRecord, results: list[CellResult]) -> list[CellResult]:
     return [result for model, result in by_model.items() if model != cell.key.model]
 
 
-def _author_names(model: Model, authors: set[str]) -> list[str]:
+def _author_names(model: ModelSettings, authors: set[str]) -> list[str]:
     """Return the names in `authors` that refer to `model`, and so mark responses that it wrote.
 
     A name matches if it equals the model's name or path, ignoring case, differences in punctuation,

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from pyarrow.dataset import dataset
 
 from evalcluster.calls import Status
-from evalcluster.config.model import Model
+from evalcluster.config.model import ModelSettings
 from evalcluster.judgments import FAIL, NO_ANSWER, NO_LABEL
 from evalcluster.metrics.frame import JudgmentFrame
 
@@ -68,7 +68,7 @@ class LowLabelMassWarning(NamedTuple):
 
 
 def row_warnings(
-    rows: JudgmentFrame, model: Model
+    rows: JudgmentFrame, model: ModelSettings
 ) -> Iterator[JudgmentWarning | LowLabelMassWarning]:
     """Yield a warning for each kind of problem in a cell's judgments, such as failed calls."""
     judgments, field = rows.judgments, pc.field

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from evalcluster.config import files, own_data
-from evalcluster.config.model import Model
+from evalcluster.config.model import ModelSettings
 from evalcluster.config.overrides import LIST_GROUPS, SHORTHANDS, SINGLE_GROUPS, ConfigOverrides
 from evalcluster.config.schema import EVERY_WRITER, FIRST_WRITER, RULE_ORACLES, Config
 from evalcluster.config.studies import complete_studies, studies_of
@@ -236,7 +236,7 @@ def _check_top_level(settings: dict[str, Any]) -> None:
     key = min(unexpected, key=str)
     if key in (*SHORTHANDS, "sweep"):
         raise UsageError(f"{key}= is for the command line, and cannot be set in a file.")
-    if key in {field.name for field in dataclasses.fields(Model)}:
+    if key in {field.name for field in dataclasses.fields(ModelSettings)}:
         raise UsageError(f"{key} is set for each model: model.NAME.{key}=VALUE.")
     raise unknown("key", key, [*keys, *SHORTHANDS, *own_data.KEYS, "sweep"])
 

@@ -115,8 +115,8 @@ def name_for(model_id: str) -> str:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Model:
-    """A Model holds the settings of one model, which may judge, be the oracle or write answers.
+class ModelSettings:
+    """These are the settings of one model, which may judge, be the oracle or write answers.
 
     Some settings start as "auto" or None, such as the engine, dtype and revision. Before a run,
     `models.resolve.resolve_model` replaces them with the values that will be used.

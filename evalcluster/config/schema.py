@@ -12,7 +12,7 @@ from pydantic import (
     PositiveInt,
 )
 
-from evalcluster.config.model import Model, VerdictSource
+from evalcluster.config.model import ModelSettings, VerdictSource
 from evalcluster.config.settings import (
     ClusterSettings,
     ExecutorChoice,
@@ -58,7 +58,7 @@ class Config:
     output_dir: str | None
     #: This number chooses the run to report on or export. None means the latest finished run.
     run: PositiveInt | None = None
-    model: dict[str, Model]
+    model: dict[str, ModelSettings]
     #: The judges are the models under test. `model` also holds the oracle, and the models that only
     #: answer questions.
     judges: tuple[str, ...]

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
 from evalcluster.calls import Reply, Request
-from evalcluster.config.model import Model
+from evalcluster.config.model import ModelSettings
 from evalcluster.config.typed import import_subclass
 from evalcluster.errors import UsageError, unknown
 
@@ -52,7 +52,7 @@ class Engine(ABC):
         holds_model=True, uses_gpu=True, prefers_own_process=True
     )
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: ModelSettings) -> None:
         self.model = model
 
     @abstractmethod
@@ -90,12 +90,12 @@ _BUILT_IN = {
 }
 
 
-def is_plugin(model: Model) -> bool:
+def is_plugin(model: ModelSettings) -> bool:
     """Return whether the model's engine is a class of the user's own."""
     return "." in model.engine
 
 
-def traits_of(model: Model) -> EngineTraits:
+def traits_of(model: ModelSettings) -> EngineTraits:
     """Return the traits of the model's engine, such as whether it uses a GPU.
 
     A built-in engine's traits come from a table, since importing its class is slow. If the engine
@@ -111,7 +111,7 @@ def traits_of(model: Model) -> EngineTraits:
     return engine_class(model).traits
 
 
-def engine_class(model: Model) -> type[Engine]:
+def engine_class(model: ModelSettings) -> type[Engine]:
     """Import and return the class of the model's engine, and refuse a malformed plug-in."""
     target = _BUILT_IN[model.engine].target if model.engine in _BUILT_IN else model.engine
     if "." not in target:

@@ -24,7 +24,7 @@ from evalcluster.calls import (
     Status,
     seed_of,
 )
-from evalcluster.config.model import Model
+from evalcluster.config.model import ModelSettings
 from evalcluster.engines.base import Engine
 from evalcluster.errors import ModelError
 from evalcluster.models.tokenizer import ChatTokenizer, ClassifierInput, Tokens
@@ -47,7 +47,7 @@ class LocalWeightsEngine(Engine):
     verdict label. A subclass only runs the model on token ids.
     """
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: ModelSettings) -> None:
         super().__init__(model)
         self.tokenizer = ChatTokenizer(model)
 

@@ -12,7 +12,7 @@ import openai
 from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 
 from evalcluster.calls import RAW, Generate, Reply, Request, Status, VerdictLabelProbs, seed_of
-from evalcluster.config.model import Model
+from evalcluster.config.model import ModelSettings
 from evalcluster.config.typed import build
 from evalcluster.engines.base import Engine
 from evalcluster.engines.logprobs import TokenProbs, find_label_probs
@@ -55,7 +55,7 @@ class OpenAIClientArguments:
     max_retries: NonNegativeInt = 6
 
     @classmethod
-    def of(cls, model: Model) -> tuple["OpenAIClientArguments", dict[str, Any]]:
+    def of(cls, model: ModelSettings) -> tuple["OpenAIClientArguments", dict[str, Any]]:
         """Split a model's `engine_args` into client settings and extra request body fields."""
         body = dict(model.engine_args)
         if taken := [name for name in _RESERVED if name in body]:
@@ -120,7 +120,7 @@ class _NoTimeoutRetryHttpClient(openai.DefaultAsyncHttpxClient):
 class OpenAIEngine(Engine):
     """This engine sends each request to an OpenAI-compatible server, several at once."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: ModelSettings) -> None:
         super().__init__(model)
         arguments, self._extra_body = OpenAIClientArguments.of(model)
         self._key = os.environ.get(model.api_key_env or "", "").strip()

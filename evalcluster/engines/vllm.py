@@ -13,7 +13,7 @@ from vllm.sampling_params import RequestOutputKind
 from vllm.v1.engine.async_llm import AsyncLLM
 from vllm.v1.engine.exceptions import EngineDeadError
 
-from evalcluster.config.model import Model
+from evalcluster.config.model import ModelSettings
 from evalcluster.engines.base import ON_LOOPBACK
 from evalcluster.engines.checkpoint import LocalWeightsEngine, TimedResult, along_paths
 from evalcluster.errors import EngineCrashError
@@ -29,7 +29,7 @@ CPU_ENVIRONMENT = {"VLLM_CPU_KVCACHE_SPACE": "4", "VLLM_CPU_OMP_THREADS_BIND": "
 class VllmEngine(LocalWeightsEngine):
     """The vLLM engine sends token ids to vLLM's async engine, which runs in a child process."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: ModelSettings) -> None:
         super().__init__(model)
         on_cpu = current_platform.is_cpu()
         os.environ.update(ON_LOOPBACK)

@@ -10,7 +10,7 @@ from typing import ClassVar
 
 import pyarrow as pa
 
-from evalcluster.config.model import Model
+from evalcluster.config.model import ModelSettings
 from evalcluster.errors import ModelError, UsageError
 from evalcluster.execution.pending import ModelStageJob
 from evalcluster.execution.placement import ReplicaPoolSizing
@@ -26,10 +26,10 @@ class WorkerPool(ABC):
     """A worker pool runs one model's job in the background, and is polled for the calls made."""
 
     def __init__(self, timeout: float) -> None:
-        #: The pool has ended once it has tried every task and `poll` has yielded every call.
+        #: The pool has ended once it has tried every item and `poll` has yielded every call.
         self.ended = False
-        #: This counts the tasks that reached their end, without a fault or another model's call.
-        self.finished_tasks = 0
+        #: This counts the items that reached their end, without a fault or another model's call.
+        self.finished_items = 0
         self._timeout = timeout
         self._last_result_at = time.monotonic()
 
@@ -118,7 +118,7 @@ class Executor(ExitStack, ABC):
         """
 
 
-def prefetch_weights(model: Model, announce: Announcer) -> None:
+def prefetch_weights(model: ModelSettings, announce: Announcer) -> None:
     """Download a model's weights on the driver, before any worker starts.
 
     If a worker downloaded them, a slow download could exceed the timeout for its first result.

@@ -16,7 +16,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from evalcluster.config.model import Model
+from evalcluster.config.model import ModelSettings
 from evalcluster.config.settings import ClusterSettings
 from evalcluster.engines.base import Engine, EngineTraits, engine_class, traits_of
 from evalcluster.errors import EngineCrashError, ModelError, describe, log_exception
@@ -81,7 +81,7 @@ class LocalExecutor(Executor):
         traits = self._traits_of(job.model)
         machine = NodeResources(count_cpus(), count_gpus() if traits.uses_gpu else 0)
         model = replace(job.model, replicas=1)
-        shape = shape_of(model, [machine], len(job.tasks), job.reply_budget, traits)
+        shape = shape_of(model, [machine], len(job.cell_items), job.reply_budget, traits)
         return replace(shape, most_replicas=1)  # No other model may be loaded beside this one.
 
     def describe_placement(self, job: ModelStageJob) -> str:
@@ -119,10 +119,10 @@ class LocalExecutor(Executor):
         self._latest_client = None if holds_model else pool
         return pool
 
-    def _traits_of(self, model: Model) -> EngineTraits:
+    def _traits_of(self, model: ModelSettings) -> EngineTraits:
         return self._engine.traits if self._engine else traits_of(model)
 
-    def _create_engine(self, model: Model) -> Engine:
+    def _create_engine(self, model: ModelSettings) -> Engine:
         if self._engine:
             return self._engine(model)
         if loads_checkpoint(model):
@@ -260,7 +260,7 @@ class LocalWorkerPool(WorkerPool):
                     "engine is restarted, and only the item that crashes it is lost."
                 )
         else:
-            self.finished_tasks += finished
+            self.finished_items += finished
 
 
 class _DaemonThreadPool(ThreadPoolExecutor):

@@ -12,7 +12,7 @@ from itertools import groupby
 from typing import NamedTuple, Protocol
 
 from evalcluster.calls import budget_of, characters_in
-from evalcluster.config.model import Model
+from evalcluster.config.model import ModelSettings
 from evalcluster.errors import UsageError
 from evalcluster.execution.replay import ItemCallReplayer, KnownReplies, unfinished
 from evalcluster.items import Item
@@ -45,24 +45,24 @@ class ItemToJudge(NamedTuple):
 class ModelStageJob:
     """A model stage job holds the calls that one model has to make in one stage, for all cells."""
 
-    model: Model
-    #: A task is one item in one cell. It is listed under the hash of its first missing request
-    #: that no earlier task has claimed.
-    tasks: dict[str, tuple[Cell, Item]] = field(default_factory=dict)
+    model: ModelSettings
+    #: Each entry is one item to judge in one cell. Its key is the hash of its first missing request
+    #: that no earlier entry has claimed.
+    cell_items: dict[str, tuple[Cell, Item]] = field(default_factory=dict)
     #: This maps each coming call's key to its length in characters. A call that depends on an
     #: earlier reply is counted with a placeholder for that reply.
     calls: dict[str, int] = field(default_factory=dict)
-    #: These are the keys of the tasks that have some stored replies already.
+    #: These are the keys of the items that have some stored replies already.
     begun: set[str] = field(default_factory=set)
     #: This is the largest number of tokens that any of the calls may write.
     reply_budget: int = 0
-    #: The job is done once every task has reached its end, and no task can need another call.
+    #: The job is done once every item has reached its end, and no item can need another call.
     done: bool = False
 
     @property
     def cells(self) -> list[Cell]:
         """Return the distinct cells for which this job has items to run."""
-        return list(dict.fromkeys(cell for cell, _ in self.tasks.values()))
+        return list(dict.fromkeys(cell for cell, _ in self.cell_items.values()))
 
     @property
     def writes(self) -> bool:
@@ -78,15 +78,15 @@ class ModelStageJob:
         only once.
         """
         longest: dict[str, int] = {}
-        for key, (_, item) in self.tasks.items():
+        for key, (_, item) in self.cell_items.items():
             longest[item.group] = max(longest.get(item.group, 0), self.calls[key])
 
         def position(key: str) -> tuple[int, str, str]:
-            _, item = self.tasks[key]
+            _, item = self.cell_items[key]
             return -longest[item.group], item.group, item.id
 
         batch: list[ItemToJudge] = []
-        for _, keys in groupby(sorted(self.tasks, key=position), key=position):
+        for _, keys in groupby(sorted(self.cell_items, key=position), key=position):
             batch += (self._work_item(key, call_store) for key in keys)
             if len(batch) >= size:
                 yield batch
@@ -95,7 +95,7 @@ class ModelStageJob:
             yield batch
 
     def _work_item(self, key: str, call_store: CallStore) -> ItemToJudge:
-        cell, item = self.tasks[key]
+        cell, item = self.cell_items[key]
         if key not in self.begun:
             return ItemToJudge(cell.name, item, {})
         replay = ItemCallReplayer(cell, item, call_store, optimistic=True)
@@ -141,7 +141,7 @@ class PendingWork:
         """
         done: dict[Cell, set[str]] = defaultdict(set)
         for job in (job for job in self.jobs if job.done):
-            for cell, item in job.tasks.values():
+            for cell, item in job.cell_items.values():
                 done[cell].add(item.id)
         self.stages = []
         stages: dict[int, dict[str, ModelStageJob]] = {}
@@ -177,12 +177,12 @@ def _add_missing_calls(
         job.calls[call.key] = characters_in(call.request)
         if job is not joined:
             joined = job
-            job.tasks[call.key] = replay.cell, replay.item
+            job.cell_items[call.key] = replay.cell, replay.item
             if replay.known:
                 job.begun.add(call.key)
 
 
-def _check_reply_budget(model: Model, budget: int) -> None:
+def _check_reply_budget(model: ModelSettings, budget: int) -> None:
     if not model.fits(budget + 1):
         raise UsageError(
             f"Model {model.name}: a reply budget of {budget} tokens leaves no room "

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from evalcluster.config.model import Model
+from evalcluster.config.model import ModelSettings
 from evalcluster.engines.base import EngineTraits, traits_of
 from evalcluster.errors import ModelError
 
@@ -77,7 +77,7 @@ class ReplicaPoolSizing:
 
 
 def training_shape(
-    model: Model, nodes: Sequence[NodeResources], batch_size: int
+    model: ModelSettings, nodes: Sequence[NodeResources], batch_size: int
 ) -> ReplicaPoolSizing:
     """Return the number of replicas for data-parallel training, and the resources of each.
 
@@ -91,15 +91,15 @@ def training_shape(
 
 
 def shape_of(
-    model: Model,
+    model: ModelSettings,
     nodes: Sequence[NodeResources],
-    tasks: int,
+    items: int,
     reply_budget: int = 0,
     traits: EngineTraits | None = None,
 ) -> ReplicaPoolSizing:
     """Return how many replicas a model gets on these nodes, with their resources and batch size.
 
-    `tasks` is the number of items to run, counted once for each cell, and `reply_budget` is the
+    `items` is the number of items to run, counted once for each cell, and `reply_budget` is the
     most tokens that a reply may have. `traits`, if given, replaces what the model's engine declares
     about itself, such as whether it uses a GPU.
 
@@ -120,24 +120,24 @@ def shape_of(
     in_flight, most_replicas = 2 if slow else 4, 1
     if gpus:
         most_replicas = sum(node.gpus // gpus for node in hosts)
-        replicas = min(model.replicas or math.ceil(tasks / batch_size), most_replicas, tasks)
+        replicas = min(model.replicas or math.ceil(items / batch_size), most_replicas, items)
         threads, cpus = min(node.cpus // node.gpus for node in hosts), 0.0
     else:
-        replicas = min(model.replicas or len(hosts), tasks)
+        replicas = min(model.replicas or len(hosts), items)
         share = min(node.cpus for node in hosts) / math.ceil(replicas / len(hosts))
         # Ray takes whole CPUs, or a fraction of one.
         threads, cpus = int(share), int(share) or 1 / math.ceil(1 / share + 1e-9)
 
     # There must be more batches than the replicas hold at once. Otherwise the first replica to be
     # ready would take all the longest batches.
-    even_split = math.ceil(tasks / (4 if replicas == 1 else 2 * in_flight * replicas))
+    even_split = math.ceil(items / (4 if replicas == 1 else 2 * in_flight * replicas))
     batch_size = min(batch_size, even_split)
     return ReplicaPoolSizing(
         replicas, gpus, max(threads, 1), cpus, batch_size, in_flight, most_replicas
     )
 
 
-def _client_shape(model: Model) -> ReplicaPoolSizing:
+def _client_shape(model: ModelSettings) -> ReplicaPoolSizing:
     """Return the pool's size and batching for a model whose engine only calls a remote API.
 
     There is one replica, so that the server never gets more requests at once than the model's
@@ -152,7 +152,7 @@ def _client_shape(model: Model) -> ReplicaPoolSizing:
     )
 
 
-def _gpus_for_each_replica(model: Model, nodes: Sequence[NodeResources]) -> int:
+def _gpus_for_each_replica(model: ModelSettings, nodes: Sequence[NodeResources]) -> int:
     most_gpus = max(node.gpus for node in nodes)
     gpus = model.tensor_parallel if most_gpus or model.tensor_parallel > 1 else 0
     if gpus > most_gpus:

@@ -31,10 +31,10 @@ class PoisonItemTracker:
 
     def __init__(self, call_store: CallStore) -> None:
         self._call_store = call_store
-        #: Losses are counted by the model's fingerprint and the key of the task's first call.
+        #: Losses are counted by the model's fingerprint and the key of the item's first call.
         self._losses: Counter[tuple[str, str]] = Counter()
 
-    def tasks_to_isolate(self, job: ModelStageJob) -> ModelStageJob | None:
+    def job_of_suspects(self, job: ModelStageJob) -> ModelStageJob | None:
         """Return a copy of the job with only the items suspected of crashing a worker, or None.
 
         An item is suspected once several attempts at it have ended with no reply stored, as happens
@@ -42,13 +42,13 @@ class PoisonItemTracker:
         identifies the item that causes it.
         """
         fingerprint = job.model.fingerprint
-        tasks = {
-            key: task
-            for key, task in job.tasks.items()
+        suspects = {
+            key: entry
+            for key, entry in job.cell_items.items()
             if self._losses[fingerprint, key] >= _LOSSES_TO_GO_ALONE
         }
-        calls = {key: job.calls[key] for key in tasks}
-        return replace(job, tasks=tasks, calls=calls) if tasks else None
+        calls = {key: job.calls[key] for key in suspects}
+        return replace(job, cell_items=suspects, calls=calls) if suspects else None
 
     def count_losses(self, job: ModelStageJob, started: Collection[tuple[str, str]]) -> None:
         """Count one loss against each item that an ended job failed to get any reply for.
@@ -61,7 +61,7 @@ class PoisonItemTracker:
         empty, no other item is counted, since an item that never ran cannot have caused a crash.
         """
         model = job.model
-        for key, (cell, item) in job.tasks.items():
+        for key, (cell, item) in job.cell_items.items():
             if self._call_store.get(model, key) or (
                 started and (cell.name, item.id) not in started
             ):

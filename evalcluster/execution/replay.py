@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from evalcluster.calls import Choose, Classify, Reply, Request, Status, key_of
-from evalcluster.config.model import Model
+from evalcluster.config.model import ModelSettings
 from evalcluster.errors import blame_plugins
 from evalcluster.items import Item
 from evalcluster.judgments import Judgment
@@ -22,7 +22,7 @@ KnownReplies = dict[tuple[str, str], Reply]
 class PendingCall(NamedTuple):
     """A pending call is a request that a cell needs, and that has no stored reply."""
 
-    model: Model
+    model: ModelSettings
     key: str
     request: Request
     #: The stage counts the other models that must have their turn before this call can be made.
@@ -65,10 +65,10 @@ class ItemCallReplayer:
                 return judgments
         raise TypeError(f"Mode {cell.key.mode} awaits something other than its calls.")
 
-    async def _call(self, model: Model, *requests: Request) -> list[Reply]:
+    async def _call(self, model: ModelSettings, *requests: Request) -> list[Reply]:
         return [self._reply(model, request) for request in requests]
 
-    def _reply(self, model: Model, request: Request) -> Reply:
+    def _reply(self, model: ModelSettings, request: Request) -> Reply:
         key = key_of(request)
         if self.call_store and (reply := self.call_store.get(model, key)):
             self.known[model.fingerprint, key] = reply

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
-from evalcluster.config.model import Model
+from evalcluster.config.model import ModelSettings
 from evalcluster.errors import ModelError, WorkerLostError, describe, log_exception
 from evalcluster.execution.executor import Executor
 from evalcluster.execution.pending import ModelStageJob, PendingWork, Stage
@@ -44,7 +44,7 @@ class _RunningJob(NamedTuple):
     steps: Generator[None, None, None]
 
 
-def counts_towards_max_cost(model: Model) -> bool:
+def counts_towards_max_cost(model: ModelSettings) -> bool:
     """Return whether the model's calls may cost money, and so are limited by `max_cost`.
 
     That is so for a model behind an API server or a plug-in engine, but not for one whose weights
@@ -111,7 +111,7 @@ class SweepRunner:
             return False  # The two jobs would spend the same dollars.
         if not running and self.executor.placing_activity:
             self._announce(job, self.executor.placing_activity)
-        isolated = self._poison_items.tasks_to_isolate(job)
+        isolated = self._poison_items.job_of_suspects(job)
         job = isolated or job
         try:
             shape = self.executor.place(job)
@@ -182,7 +182,7 @@ class SweepRunner:
             started = pool.started_items()
         # A job that generates text is always searched again for missing calls. Two replicas may
         # give different texts for one prompt, and later calls must build on the one that is stored.
-        job.done = pool.finished_tasks == len(job.tasks) and not job.writes
+        job.done = pool.finished_items == len(job.cell_items) and not job.writes
         if not job.done:  # Counting losses also stops a lost call from being retried for ever.
             self._poison_items.count_losses(job, started)
 

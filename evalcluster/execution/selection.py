@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from evalcluster.config.model import Model
+from evalcluster.config.model import ModelSettings
 from evalcluster.config.settings import ClusterSettings, ExecutorChoice
 from evalcluster.engines.base import is_plugin, traits_of
 from evalcluster.errors import UsageError
@@ -25,7 +25,7 @@ class ExecutorSelectionSpec:
     executor: ExecutorChoice
     cluster: ClusterSettings
     #: These are all the sweep's models, which need not be resolved yet.
-    models: Sequence[Model]
+    models: Sequence[ModelSettings]
     #: The sweep trains models before it judges.
     trains: bool
 

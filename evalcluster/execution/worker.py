@@ -13,7 +13,7 @@ from typing import Any
 import pyarrow as pa
 
 from evalcluster.calls import Reply, Request, key_of
-from evalcluster.config.model import Model
+from evalcluster.config.model import ModelSettings
 from evalcluster.engines.base import Engine
 from evalcluster.errors import EngineCrashError, ModelError, describe, log_exception
 from evalcluster.execution.dispatcher import CallDispatcher
@@ -63,7 +63,7 @@ class EngineWorker:
         if self.failure or not (dispatcher := self._dispatcher):
             return False
 
-        async def ask(model: Model, *requests: Request) -> list[Reply]:
+        async def ask(model: ModelSettings, *requests: Request) -> list[Reply]:
             keys = [(model.fingerprint, key_of(request)) for request in requests]
             missing = {k: r for k, r in zip(keys, requests, strict=True) if k not in work.known}
             if missing:

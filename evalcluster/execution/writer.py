@@ -10,7 +10,7 @@ from typing import Self
 
 import pyarrow as pa
 
-from evalcluster.config.model import Model
+from evalcluster.config.model import ModelSettings
 from evalcluster.errors import DISK_FULL, ModelError
 from evalcluster.store.calls import CallStore
 from evalcluster.store.schemas import CALLS
@@ -31,7 +31,11 @@ class CallWriter:
     """
 
     def __init__(
-        self, call_store: CallStore, model: Model, patience: float, announce: Callable[[str], None]
+        self,
+        call_store: CallStore,
+        model: ModelSettings,
+        patience: float,
+        announce: Callable[[str], None],
     ) -> None:
         """Set up a writer that waits up to `patience` seconds for free space when the disk is full.
 

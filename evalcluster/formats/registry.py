@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from evalcluster.benchmarks.published import download_file
-from evalcluster.config.model import Model
+from evalcluster.config.model import ModelSettings
 from evalcluster.config.typed import ComponentSpec, build_component
 from evalcluster.errors import unknown
 from evalcluster.formats.base import Format
@@ -23,7 +23,7 @@ FORMATS = {
 }
 
 
-def format_of(model: Model, wordings: UpstreamTemplates | None = None) -> Format:
+def format_of(model: ModelSettings, wordings: UpstreamTemplates | None = None) -> Format:
     """Build the format that a model's config names.
 
     `wordings` holds the original prompt templates of a published judge, such as JudgeLM. Without

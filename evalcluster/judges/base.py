@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import ClassVar, Protocol
 
 from evalcluster.calls import Reply, Request, Status
-from evalcluster.config.model import Model
+from evalcluster.config.model import ModelSettings
 from evalcluster.formats.ballot import Verdict
 from evalcluster.items import Item
 from evalcluster.judgments import FAIL, PASS, TIE, CallUsage
@@ -20,7 +20,7 @@ class ModelCaller(Protocol):
     A judge is handed one, and makes all of its calls through it.
     """
 
-    async def __call__(self, model: Model, *requests: Request) -> list[Reply]:
+    async def __call__(self, model: ModelSettings, *requests: Request) -> list[Reply]:
         """Return a reply to each request, calling the model only where the store has no reply."""
 
 
@@ -87,7 +87,7 @@ class Judge(ABC):
     #: Whether the judge calls a model. A judge that does not cannot be shown a changed response.
     makes_calls: ClassVar[bool] = True
 
-    model: Model
+    model: ModelSettings
     task: TaskSpec
 
     @abstractmethod

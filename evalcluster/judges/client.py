@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from evalcluster.calls import LEFT_OUT, Choose, Generate, Message, Reply, Request, Status, key_of
-from evalcluster.config.model import Model
+from evalcluster.config.model import ModelSettings
 from evalcluster.formats.ballot import Ballot
 from evalcluster.judges.base import JudgeOutput, ModelCaller
 from evalcluster.judgments import CallUsage
@@ -23,7 +23,7 @@ class GenerativeModelClient:
     judges, oracles and models that answer questions all make their requests through a client.
     """
 
-    model: Model
+    model: ModelSettings
     seed: int
 
     def text_requests(
@@ -120,7 +120,7 @@ class GenerativeModelClient:
         return output, None
 
 
-def output_without_verdict(model: Model, request: Request, reply: Reply) -> JudgeOutput:
+def output_without_verdict(model: ModelSettings, request: Request, reply: Reply) -> JudgeOutput:
     """Return a judge's output that has no verdict yet, for the caller to fill in.
 
     It holds the reply's status and error, the key under which the call is stored, and the call's

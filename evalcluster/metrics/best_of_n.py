@@ -142,10 +142,10 @@ class CandidateSets:
         return self.total(self.chance_of_pick(scores, n) * self.numeric_labels)
 
     def top1(self, scores: Floats) -> Floats:
-        """Return, for each candidate set, the chance that picking by score finds a best candidate.
+        """Return, for each row, the chance that picking by score finds a best candidate in its set.
 
         A best candidate is one with the highest label in its set. Ties for the top score are broken
-        at random. The result has an entry for each row, which holds the value of the row's set.
+        at random. All the rows of one candidate set get the same value.
         """
         return self.total(
             self.chance_of_pick(scores) * (self.chance_of_pick(self.numeric_labels) > 0)

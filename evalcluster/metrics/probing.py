@@ -117,7 +117,11 @@ class ProbeEffect:
         return np.select([verdict == "", good, bad], [np.nan, 1, 0], 0.5)
 
     def _score(self, rows: JudgmentFrame) -> Floats:
-        """Return the score of the response that the probe changes."""
+        """Return, for each row, the judge's score for whichever response the probe is applied to.
+
+        `rows` may be the judgments from before the probe or from after it. A row gives NaN if its
+        judge gave no score, as when it only compared two responses.
+        """
         changed, sides = self.after.text("changed"), map(rows.numbers, ("score_a", "score_b"))
         return np.select([changed == A, changed == B], list(sides), rows.numbers("score"))
 

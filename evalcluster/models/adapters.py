@@ -9,7 +9,7 @@ from typing import Any
 
 from safetensors import SafetensorError, safe_open
 
-from evalcluster.config.model import Model
+from evalcluster.config.model import ModelSettings
 from evalcluster.errors import UsageError, describe
 from evalcluster.keys import digest
 
@@ -27,7 +27,7 @@ class LoraAdapter:
     classes: int | None
 
     @classmethod
-    def of(cls, model: Model) -> "LoraAdapter | None":
+    def of(cls, model: ModelSettings) -> "LoraAdapter | None":
         """Return the model's adapter, or None if the model has no adapter."""
         if not model.adapter:
             return None
@@ -70,7 +70,7 @@ class LoraAdapter:
         return digest(hashes)
 
 
-def with_base_model(model: Model) -> Model:
+def with_base_model(model: ModelSettings) -> ModelSettings:
     """Return the model with `path` set to its base model, if `path` names a LoRA adapter's folder.
 
     That folder becomes the model's `adapter`, and the base model is the one named in the adapter's

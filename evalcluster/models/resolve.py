@@ -7,7 +7,7 @@ import dataclasses
 from collections.abc import Callable
 from typing import Any, Literal
 
-from evalcluster.config.model import Model
+from evalcluster.config.model import ModelSettings
 from evalcluster.errors import UsageError, unknown
 from evalcluster.models.adapters import LoraAdapter, with_base_model
 from evalcluster.models.servers import resolve_server
@@ -24,7 +24,7 @@ _CLASSIFIER = "ForSequenceClassification"
 _WRITERS = ("ForCausalLM", "ForConditionalGeneration", "LMHeadModel")
 
 
-def loads_checkpoint(model: Model) -> bool:
+def loads_checkpoint(model: ModelSettings) -> bool:
     """Return whether the model runs on Transformers or vLLM, which load its weights themselves.
 
     Served, recorded and plug-in models do not.
@@ -35,8 +35,8 @@ def loads_checkpoint(model: Model) -> bool:
 
 
 def resolve_model(
-    model: Model, has_gpus: Callable[[], bool], has_vllm: bool, to_tune: bool = False
-) -> Model:
+    model: ModelSettings, has_gpus: Callable[[], bool], has_vllm: bool, to_tune: bool = False
+) -> ModelSettings:
     """Return the model with its revision, kind, engine, dtype and context length filled in.
 
     `to_tune` says that the model will be fine-tuned. `engine=auto` then chooses an engine that can
@@ -90,7 +90,7 @@ def resolve_model(
     )
 
 
-def _adapted(model: Model, adapter: LoraAdapter) -> Model:
+def _adapted(model: ModelSettings, adapter: LoraAdapter) -> ModelSettings:
     folder = str(adapter.folder)
     return dataclasses.replace(model, adapter=folder, adapter_revision=adapter.content_hash())
 
@@ -105,7 +105,9 @@ def _head_of(adapter: LoraAdapter) -> dict[str, Any]:
     return head if adapter.classes else {}
 
 
-def _kind(model: Model, config: dict[str, Any]) -> Literal["generative", "reward", "classifier"]:
+def _kind(
+    model: ModelSettings, config: dict[str, Any]
+) -> Literal["generative", "reward", "classifier"]:
     if (record := training_record_of(model)) and record.classifies:
         return "classifier"
     [architecture, *_] = config.get("architectures") or [_WRITERS[0]]
@@ -122,7 +124,7 @@ def _kind(model: Model, config: dict[str, Any]) -> Literal["generative", "reward
     )
 
 
-def _reward_label(model: Model, config: dict[str, Any]) -> int | str | None:
+def _reward_label(model: ModelSettings, config: dict[str, Any]) -> int | str | None:
     """Return the index of a reward model's class for good responses, or None if it has one logit.
 
     The user gives that class, by name or by index, in `model.reward_label`. Class names may be
@@ -164,7 +166,7 @@ def needed_args(config: dict[str, Any], engine: str, max_length: int) -> dict[st
     return needed
 
 
-def _max_length(model: Model, config: dict[str, Any]) -> int:
+def _max_length(model: ModelSettings, config: dict[str, Any]) -> int:
     trained: int | None = next(filter(None, map(config.get, _LENGTH_KEYS)), None)
     if trained and "roberta" in config.get("model_type", ""):
         trained -= 2  # RoBERTa's positions start after the padding index.

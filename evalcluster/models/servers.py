@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from pydantic import SecretStr
 
-from evalcluster.config.model import Model
+from evalcluster.config.model import ModelSettings
 from evalcluster.errors import UsageError
 
 _OPENAI_URL = "https://api.openai.com/v1"
@@ -28,7 +28,7 @@ def client_variables() -> list[str]:
     return [name for name in os.environ if name.startswith("OPENAI_")]
 
 
-def resolve_server(model: Model) -> Model:
+def resolve_server(model: ModelSettings) -> ModelSettings:
     """Return a served model with its `base_url` and `api_key_env` checked and filled in.
 
     `api_key_env` defaults to OPENAI_API_KEY only if the model's URL is the one in OPENAI_BASE_URL
@@ -56,7 +56,7 @@ def resolve_server(model: Model) -> Model:
     )
 
 
-def check_key(model: Model) -> None:
+def check_key(model: ModelSettings) -> None:
     """Raise a UsageError if the model's API key is missing or malformed."""
     if not model.api_key_env:
         return
@@ -69,7 +69,7 @@ def check_key(model: Model) -> None:
         raise UsageError(f"{model.api_key_env} has a space or a character that no key has.")
 
 
-def secrets_for(model: Model) -> dict[str, SecretStr]:
+def secrets_for(model: ModelSettings) -> dict[str, SecretStr]:
     """Return the environment variables, such as an API key, that the model's Ray actors need.
 
     The caller passes them to an actor as arguments and not in its runtime environment, which Ray's

@@ -15,7 +15,7 @@ from typing import NamedTuple
 from jinja2 import TemplateError
 
 from evalcluster.calls import RAW, Message
-from evalcluster.config.model import Model
+from evalcluster.config.model import ModelSettings
 from evalcluster.errors import UsageError
 from evalcluster.models.tokenizer_loading import load_tokenizer
 from evalcluster.models.weights import fetch_tokenizer, read_config
@@ -78,7 +78,7 @@ class ChatTokenizer:
     so that the data cannot end a turn or start another.
     """
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: ModelSettings) -> None:
         folder = fetch_tokenizer(model)
         config = read_config(model, folder)
         self._tokenizer = load_tokenizer(model, folder, config)

@@ -9,11 +9,11 @@ from typing import Any
 
 import transformers
 
-from evalcluster.config.model import Model
+from evalcluster.config.model import ModelSettings
 from evalcluster.errors import UsageError, describe
 
 
-def load_tokenizer(model: Model, folder: Path, config: dict[str, Any]) -> Any:
+def load_tokenizer(model: ModelSettings, folder: Path, config: dict[str, Any]) -> Any:
     _check_remote_code(model, config)
     # Where vLLM is installed, Mistral's own tokenizer would be chosen, which has no template.
     mistral = {"mistral_format": False, "fix_mistral_regex": True}
@@ -34,7 +34,7 @@ def load_tokenizer(model: Model, folder: Path, config: dict[str, Any]) -> Any:
     return tokenizer
 
 
-def _check_remote_code(model: Model, config: dict[str, Any]) -> None:
+def _check_remote_code(model: ModelSettings, config: dict[str, Any]) -> None:
     """Refuse a model that needs its own Python code, unless the user trusts that code.
 
     Without its code, such a model would load as a stock architecture, or not at all.

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from evalcluster.config.model import Model
+from evalcluster.config.model import ModelSettings
 from evalcluster.config.training import TrainingRecipe
 from evalcluster.config.typed import build
 from evalcluster.errors import UsageError
@@ -39,7 +39,7 @@ class TrainingRecord:
         return self.recipe in ("classification_head", "encoder")
 
 
-def training_record_of(model: Model) -> TrainingRecord | None:
+def training_record_of(model: ModelSettings) -> TrainingRecord | None:
     """Return the record of how evalcluster trained a model, or None if it did not train it.
 
     The record is read from the adapter's folder if there is an adapter, or else from the model's.

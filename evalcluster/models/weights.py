@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from evalcluster.config.model import Model
+from evalcluster.config.model import ModelSettings
 from evalcluster.errors import UsageError, describe
 from evalcluster.keys import digest
 
@@ -23,7 +23,7 @@ class ModelCheckpoint(NamedTuple):
     config: dict[str, Any]
 
 
-def find_checkpoint(model: Model) -> ModelCheckpoint:
+def find_checkpoint(model: ModelSettings) -> ModelCheckpoint:
     """Return a model's path, exact revision and config, downloading nothing except the config."""
     if _is_folder(model):
         folder = Path(model.path).expanduser().resolve()
@@ -34,7 +34,7 @@ def find_checkpoint(model: Model) -> ModelCheckpoint:
     return ModelCheckpoint(path, revision, read_config(model, folder))
 
 
-def fetch_tokenizer(model: Model) -> Path:
+def fetch_tokenizer(model: ModelSettings) -> Path:
     """Return a local folder with the model's tokenizer and config, downloading no weights.
 
     The model's revision must already be pinned by `resolve_model`.
@@ -42,7 +42,7 @@ def fetch_tokenizer(model: Model) -> Path:
     return _fetch(model, _small_files(model))
 
 
-def fetch_weights(model: Model) -> Path:
+def fetch_weights(model: ModelSettings) -> Path:
     """Return a local folder with the model's weights, downloading them if necessary.
 
     The model's revision must already be pinned by `resolve_model`. PyTorch's `.bin` files are
@@ -55,7 +55,7 @@ def fetch_weights(model: Model) -> Path:
     raise UsageError(f"Model {model.name}: {model.path} has no {' or '.join(_WEIGHT_FILES)}.")
 
 
-def check_same_files(model: Model) -> None:
+def check_same_files(model: ModelSettings) -> None:
     """Raise a UsageError if a local model's folder is missing or different on this node.
 
     The folder's files are compared with `model.revision`, which the driver made from the sizes and
@@ -70,7 +70,7 @@ def check_same_files(model: Model) -> None:
         )
 
 
-def _fetch(model: Model, patterns: list[str]) -> Path:
+def _fetch(model: ModelSettings, patterns: list[str]) -> Path:
     if _is_folder(model):
         return Path(model.path)
     from huggingface_hub import snapshot_download
@@ -84,11 +84,11 @@ def _fetch(model: Model, patterns: list[str]) -> Path:
     return Path(folder)
 
 
-def _is_folder(model: Model) -> bool:
+def _is_folder(model: ModelSettings) -> bool:
     return model.path.startswith((".", "/", "~")) or Path(model.path).is_dir()
 
 
-def _hub_config_folder(model: Model) -> Path:
+def _hub_config_folder(model: ModelSettings) -> Path:
     """Download a model's config.json, and return its folder in the Hugging Face cache.
 
     The folder's name is the commit hash, so this finds the model's exact revision, even offline if
@@ -101,7 +101,7 @@ def _hub_config_folder(model: Model) -> Path:
 
 
 @contextmanager
-def _from_the_hub(model: Model) -> Iterator[None]:
+def _from_the_hub(model: ModelSettings) -> Iterator[None]:
     """Turn any failure to download a model's files into an error that names the model."""
     from huggingface_hub.errors import GatedRepoError
 
@@ -119,11 +119,11 @@ def _from_the_hub(model: Model) -> Iterator[None]:
         ) from error
 
 
-def _small_files(model: Model) -> list[str]:
+def _small_files(model: ModelSettings) -> list[str]:
     return [*_TOKENIZER_FILES, "*.py"] if model.trust_remote_code else _TOKENIZER_FILES
 
 
-def _revision_of_files(model: Model, folder: Path) -> str:
+def _revision_of_files(model: ModelSettings, folder: Path) -> str:
     """Return a hash of the names, sizes and modification times of a local model's files.
 
     It stands in for the commit that identifies a model on the Hub. Hashing the weights themselves
@@ -134,7 +134,7 @@ def _revision_of_files(model: Model, folder: Path) -> str:
     return "files-" + digest({name: (f.st_size, f.st_mtime_ns) for name, f in files.items()})
 
 
-def read_config(model: Model, folder: Path) -> dict[str, Any]:
+def read_config(model: ModelSettings, folder: Path) -> dict[str, Any]:
     """Return a model's config.json, with a multimodal model's text settings copied to the top
     level."""
     file = folder / "config.json"

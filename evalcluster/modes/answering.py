@@ -7,7 +7,7 @@ from functools import partial
 from evalcluster.benchmarks.base import Benchmark
 from evalcluster.benchmarks.scoring import Score, contains_reference
 from evalcluster.calls import LEFT_OUT, Message, Reply, Status, key_of
-from evalcluster.config.model import Model
+from evalcluster.config.model import ModelSettings
 from evalcluster.formats.answers import abstains, find_answer, question_prompt
 from evalcluster.items import Item
 from evalcluster.judges.base import ModelCaller
@@ -21,7 +21,7 @@ class AnswerGenerator:
     """An answer generator has models answer a question, and has an oracle grade the answers."""
 
     benchmark: Benchmark
-    authors: tuple[Model, ...]
+    authors: tuple[ModelSettings, ...]
     seed: int
     samples: int = 1
     #: The reply budget holds for each author that sets none of its own.
@@ -55,7 +55,7 @@ class AnswerGenerator:
         scores = {r.answer: Score(r.exact_match or 0, r.f1 or 0) for r in rows if r.answer}
         return await self.oracle.labels(item, scores, call)
 
-    def _recorded_reply(self, item: Item, author: Model) -> Reply:
+    def _recorded_reply(self, item: Item, author: ModelSettings) -> Reply:
         """Return this author's answer from the benchmark's data file, wrapped as a model's reply.
 
         If the benchmark has unanswerable questions, a blank answer is taken to mean that the author
@@ -65,7 +65,7 @@ class AnswerGenerator:
         return Reply(text="unanswerable" if not text and self.benchmark.unanswerable else text)
 
     def _row(
-        self, item: Item, reply: Reply, author: Model, sample: int, key: str | None
+        self, item: Item, reply: Reply, author: ModelSettings, sample: int, key: str | None
     ) -> Judgment:
         row = partial(Judgment, candidate=f"{author.name}#{sample}", author=author.name, call=key)
         if reply.status in LEFT_OUT:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
-from evalcluster.config.model import Model
+from evalcluster.config.model import ModelSettings
 from evalcluster.items import Item, ItemKind
 from evalcluster.judges.base import Judge, JudgeOutput, ModelCaller
 from evalcluster.judgments import Judgment
@@ -25,7 +25,7 @@ class JudgingSetup:
     #: Whether a tie is a class of its own, as it is where labels have ties, unless `ties=false`.
     tie_is_class: bool = False
     #: This model has the judge's weights in an engine that gives attention, if the mode needs it.
-    attention_model: Model | None = None
+    attention_model: ModelSettings | None = None
 
     async def evaluate(
         self, call: ModelCaller, item: Item, *shown: tuple[str, ...]

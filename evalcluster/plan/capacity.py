@@ -14,7 +14,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
-from evalcluster.config.model import Model
+from evalcluster.config.model import ModelSettings
 from evalcluster.config.schema import Config
 from evalcluster.errors import UsageError
 from evalcluster.models.resolve import loads_checkpoint
@@ -95,7 +95,7 @@ def this_machine(most_gpus: int | None) -> MachineMemory:
     return MachineMemory(memory, tuple(size / 1e9 for size in sizes))
 
 
-def with_known_size(models: Iterable[Model]) -> list[Model]:
+def with_known_size(models: Iterable[ModelSettings]) -> list[ModelSettings]:
     """Return the models that load their own weights, and whose configs give a parameter count."""
     return [model for model in models if model.billions and loads_checkpoint(model)]
 
@@ -125,7 +125,7 @@ def check_capacity(config: Config, machine: MachineMemory) -> None:
     )
 
 
-def _unmet_need(model: Model, machine: MachineMemory) -> str | None:
+def _unmet_need(model: ModelSettings, machine: MachineMemory) -> str | None:
     """Describe what a model needs if it does not fit on the machine, or return None if it fits.
 
     An example is "140 GB of weights, on 2 GPUs". Only the weights are counted, so a model that fits

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from evalcluster.cell_key import CellKey, VariantKey
-from evalcluster.config.model import Model
+from evalcluster.config.model import ModelSettings
 from evalcluster.config.schema import Config
 from evalcluster.errors import blame_plugins
 from evalcluster.items import ItemKind
@@ -118,7 +118,7 @@ class CellBuilder:
             mode=mode.adapted_to(judge),
         )
 
-    def _check_items(self, mode: EvaluationMode, authors: tuple[Model, ...]) -> None:
+    def _check_items(self, mode: EvaluationMode, authors: tuple[ModelSettings, ...]) -> None:
         """Raise UnsupportedCellError if the mode cannot run on the benchmark's items.
 
         `authors` are the models that answer the benchmark's questions. The error is also raised if

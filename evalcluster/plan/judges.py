@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from evalcluster.benchmarks.selection import SPARE_EXAMPLES
-from evalcluster.config.model import Model
+from evalcluster.config.model import ModelSettings
 from evalcluster.errors import blame_plugins
 from evalcluster.formats.ballot import Ballot, Case, score_labels
 from evalcluster.formats.base import Format
@@ -41,7 +41,7 @@ class UnsupportedCellError(Exception):
 class JudgeSpec:
     """A judge spec holds the settings of one judge that do not depend on the benchmark."""
 
-    model: Model
+    model: ModelSettings
     format: Format
     variant: PromptVariant
     seed: int
@@ -58,7 +58,7 @@ def build_judge(spec: JudgeSpec, mode: EvaluationMode, data: PreparedBenchmark) 
         return builders.get(spec.model.kind, _prompted_judge)(spec, mode, data)
 
 
-def exported_judge(model: Model, unanswerable: bool) -> PromptedJudge:
+def exported_judge(model: ModelSettings, unanswerable: bool) -> PromptedJudge:
     """Rebuild an exported judge from `model`, the model config that its export holds.
 
     The judge is a prompted one, and is rebuilt without any few-shot examples. `unanswerable` says

@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from evalcluster.config.model import Model
+from evalcluster.config.model import ModelSettings
 from evalcluster.config.typed import build
 from evalcluster.errors import blame_plugins
 from evalcluster.formats.prompt_builder import PromptBuilder
@@ -49,7 +49,9 @@ def sweep_record(sweep: Sweep) -> SweepRecord:
     Secrets, such as API keys, are redacted.
     """
     config = sweep.config
-    models = {n: build(Model, redact(dataclasses.asdict(m))) for n, m in config.model.items()}
+    models = {
+        n: build(ModelSettings, redact(dataclasses.asdict(m))) for n, m in config.model.items()
+    }
     return SweepRecord(
         name=config.name,
         judges=config.judges,
@@ -72,7 +74,7 @@ def sweep_record(sweep: Sweep) -> SweepRecord:
     )
 
 
-def _cell_record(cell: Cell, sweep: Sweep, model: Model) -> CellRecord:
+def _cell_record(cell: Cell, sweep: Sweep, model: ModelSettings) -> CellRecord:
     config, judge = sweep.config, cell.judge
     with blame_plugins(cell.prompt_builder and cell.prompt_builder.format):
         prompt = _prompt_record(cell, sweep)
@@ -198,6 +200,6 @@ def _prompt_parameters(builder: PromptBuilder, item: Item) -> dict[str, Any]:
     }
 
 
-def _model_parameters(model: Model) -> dict[str, Any]:
+def _model_parameters(model: ModelSettings) -> dict[str, Any]:
     settings = {k: v for k, v in dataclasses.asdict(model).items() if k not in _NOT_PARAMETERS}
     return settings | {"engine_args": model.reply_args, "fingerprint": model.fingerprint}

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 
-from evalcluster.config.model import Model, name_for
+from evalcluster.config.model import ModelSettings, name_for
 from evalcluster.config.schema import Config
 from evalcluster.config.training import (
     PAIR_RECIPES,
@@ -56,7 +56,7 @@ class ModelToTrain:
     """
 
     spec: TrainingSpec
-    base: Model
+    base: ModelSettings
     recipe: TrainingRecipe
     #: The model learns the prompts of this cell of its base model. A classifier has no cell.
     cell: Cell | None
@@ -74,7 +74,7 @@ class ModelToTrain:
         return self.recipe in ("evaluate", "both")
 
     @property
-    def untrained(self) -> Model:
+    def untrained(self) -> ModelSettings:
         """Return a placeholder for the trained model, to plan the sweep with before training.
 
         It is the base model under the trained model's name. It has a made-up adapter revision, so
@@ -88,7 +88,9 @@ class ModelToTrain:
         )
 
 
-def train_targets(sweep: Sweep, resolve: Callable[[Model], Model]) -> list[ModelToTrain]:
+def train_targets(
+    sweep: Sweep, resolve: Callable[[ModelSettings], ModelSettings]
+) -> list[ModelToTrain]:
     """Return the models to train: one for each combination of base model and training recipe.
 
     The base models are taken from the sweep's judges. The exception is the recipe `encoder`, which
@@ -123,17 +125,17 @@ def _training_spec(sweep: Sweep) -> TrainingSpec:
     )
 
 
-def encoder_of(settings: TrainingSettings) -> Model:
+def encoder_of(settings: TrainingSettings) -> ModelSettings:
     """Return the model that the setting `train.encoder` names, to be trained as a classifier.
 
     It is loaded in float32, because all its weights are trained, which needs full precision.
     """
     path = settings.encoder
-    return Model(name=name_for(path), path=path, kind="classifier", dtype="float32")
+    return ModelSettings(name=name_for(path), path=path, kind="classifier", dtype="float32")
 
 
 def with_trained_models(
-    sweep: Sweep, trained: Mapping[ModelToTrain, Model]
+    sweep: Sweep, trained: Mapping[ModelToTrain, ModelSettings]
 ) -> tuple[Config, SweepInputs]:
     """Return the sweep's config and inputs, with the newly trained models added as judges.
 
@@ -180,7 +182,7 @@ def recipes_of(settings: TrainingSettings, items: Sequence[Item]) -> Sequence[Tr
     return tuple(dict.fromkeys(settings.recipe)) or _RECIPES[kind]
 
 
-def _base_models(config: Config, settings: TrainingSettings) -> list[Model]:
+def _base_models(config: Config, settings: TrainingSettings) -> list[ModelSettings]:
     """Return the sweep's judges that are to be fine-tuned, skipping those that cannot be.
 
     Raise a UsageError if none is left, or if the setting `train.model` names a model that cannot be
@@ -196,7 +198,7 @@ def _base_models(config: Config, settings: TrainingSettings) -> list[Model]:
     return [config.model[name] for name in trainable]
 
 
-def _untrainable_reason(model: Model) -> str | None:
+def _untrainable_reason(model: ModelSettings) -> str | None:
     if model.kind != "generative" or not loads_checkpoint(model):
         return "it is not a model that writes, with weights to load"
     if model.adapter:

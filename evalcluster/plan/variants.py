@@ -8,7 +8,7 @@ from itertools import product
 from pathlib import Path
 
 from evalcluster.cell_key import VariantKey
-from evalcluster.config.model import Model, PromptSettings
+from evalcluster.config.model import ModelSettings, PromptSettings
 from evalcluster.config.schema import Config
 from evalcluster.errors import UsageError
 from evalcluster.formats.registry import format_of
@@ -37,7 +37,7 @@ class PromptVariant:
     ties: bool | None = None
 
 
-def variants(config: Config, model: Model, texts: Mapping[str, str]) -> list[PromptVariant]:
+def variants(config: Config, model: ModelSettings, texts: Mapping[str, str]) -> list[PromptVariant]:
     """Return each combination of template, strategy and rubric that the sweep gives a model.
 
     A model whose config has a `prompt` section gets only the variant that the section describes.
@@ -93,7 +93,7 @@ def pinned_variant(model: str, prompt: PromptSettings, default_shots: int = 0) -
     )
 
 
-def own_texts(model: Model) -> dict[str, str]:
+def own_texts(model: ModelSettings) -> dict[str, str]:
     """Return the template and rubric texts that are written inline in a model's config.
 
     Each is keyed by the name of its setting, such as "model.NAME.prompt.rubric". These texts are
@@ -108,7 +108,7 @@ def _text_key(model: str, part: str) -> str:
 
 
 def _templates(
-    config: Config, model: Model, texts: Mapping[str, str]
+    config: Config, model: ModelSettings, texts: Mapping[str, str]
 ) -> dict[str, tuple[PromptTemplate, ...]]:
     """Return the template choices that a model is swept over, by their names in the results.
 

@@ -12,7 +12,7 @@ import yaml
 
 from evalcluster.analysis.results import CellResult, SweepResult
 from evalcluster.config.compose import escape_interpolation
-from evalcluster.config.model import Model
+from evalcluster.config.model import ModelSettings
 from evalcluster.judges.prompted import RenderedRequest
 from evalcluster.privacy import HIDDEN
 from evalcluster.reporting.files import sweep_comparisons_table, sweep_metrics_table
@@ -40,7 +40,7 @@ def write_sheets(folder: Path, result: SweepResult) -> None:
             inert.to_csv(file, index=False, encoding="utf-8-sig", lineterminator="\r\n")
 
 
-def write_judge(folder: Path, model: Model, result: CellResult) -> list[str]:
+def write_judge(folder: Path, model: ModelSettings, result: CellResult) -> list[str]:
     """Export the judge of one cell to `folder`, and return warnings for whoever will use it.
 
     The judge is written both as a YAML config for evalcluster and as JSON for other programs. A
@@ -82,14 +82,14 @@ def _as_text(value: Any) -> Any:
     return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
 
 
-def _settings(model: Model) -> dict[str, Any]:
+def _settings(model: ModelSettings) -> dict[str, Any]:
     """Return the settings of a model that belong in its exported config.
 
     These are the settings that differ from their defaults, except `name`, `template`, `replicas`
     and `batch_size`. `format` and `verdict` (how the verdict is read) are included even at their
     defaults, since a sweep that loads the config would otherwise choose its own values for them.
     """
-    defaults = dataclasses.asdict(Model(name="", path=""))
+    defaults = dataclasses.asdict(ModelSettings(name="", path=""))
     return {
         key: json.loads(json.dumps(value))
         for key, value in dataclasses.asdict(model).items()

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from evalcluster.analysis.warnings import JudgmentProblem, LowLabelMassWarning, row_warnings
-from evalcluster.config.model import Model
+from evalcluster.config.model import ModelSettings
 from evalcluster.metrics.frame import JudgmentFrame
 
 #: Each phrase says what one `unparsed` setting does with a reply that has no verdict.
@@ -43,7 +43,7 @@ _PROBLEM_TEXTS = {
 }
 
 
-def describe_warnings(rows: JudgmentFrame, model: Model) -> Iterator[str]:
+def describe_warnings(rows: JudgmentFrame, model: ModelSettings) -> Iterator[str]:
     """Yield a warning for each problem in a cell's judgments, such as replies that were cut off."""
     treatment = UNPARSED_TREATMENTS[rows.scoring.unparsed]
     if rows.table["rating"].null_count < len(rows.table):

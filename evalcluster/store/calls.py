@@ -17,7 +17,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from evalcluster.calls import LEFT_OUT, Reply, Status
-from evalcluster.config.model import Model
+from evalcluster.config.model import ModelSettings
 from evalcluster.store.files import next_number, numbered, read_table, write_table
 from evalcluster.store.schemas import REPLY_FIELDS, reply_of
 
@@ -44,10 +44,10 @@ class CallStore:
         """
         self._folder = folder
         self._retry_errors = retry_errors
-        self._index = _ReplyIndex()
+        self._index = _StoredReplyLookup()
         self._by_fingerprint: dict[str, _ModelCallFiles] = {}
 
-    def get(self, model: Model, key: str) -> Reply | None:
+    def get(self, model: ModelSettings, key: str) -> Reply | None:
         """Return the model's stored reply to the request with this key, or None if it has none.
 
         Three cases are special. If the call does not fit in the model's current `max_length`,
@@ -69,7 +69,7 @@ class CallStore:
             return Reply(status=Status.TOO_LONG, window=reply.window)
         return None if reply.status is Status.TOO_LONG and reply.window else reply
 
-    def requests(self, model: Model, keys: Collection[str]) -> dict[str, dict[str, Any]]:
+    def requests(self, model: ModelSettings, keys: Collection[str]) -> dict[str, dict[str, Any]]:
         """Return the requests with these keys, as they were sent to the model."""
         found: dict[str, dict[str, Any]] = {}
         for part in numbered(self._folder / model.fingerprint, ".parquet") if keys else ():
@@ -77,7 +77,7 @@ class CallStore:
             found |= {row["key"]: json.loads(row["request"]) for row in calls.to_pylist()}
         return found
 
-    def commit(self, model: Model, calls: pa.Table) -> None:
+    def commit(self, model: ModelSettings, calls: pa.Table) -> None:
         """Write a table of the model's calls to a new Parquet file.
 
         The file is not read into the lookup index until `get` is next called for this model.
@@ -95,7 +95,7 @@ class CallStore:
         """
         self._retry_errors = False
 
-    def _files_of(self, model: Model) -> "_ModelCallFiles":
+    def _files_of(self, model: ModelSettings) -> "_ModelCallFiles":
         if model.fingerprint not in self._by_fingerprint:
             parts = dict.fromkeys(numbered(self._folder / model.fingerprint, ".parquet"), True)
             number = len(self._by_fingerprint)
@@ -122,7 +122,7 @@ class _ModelCallFiles(NamedTuple):
     unread: dict[Path, bool]
 
 
-class _ReplyIndex:
+class _StoredReplyLookup:
     """A reply index looks up stored replies by model and request key.
 
     It keeps them in a temporary SQLite database on disk, so that memory use does not grow with the

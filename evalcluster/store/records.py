@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from evalcluster.cell_key import CellKey
-from evalcluster.config.model import Model, PromptSettings
+from evalcluster.config.model import ModelSettings, PromptSettings
 from evalcluster.config.settings import MetricBounds, MlflowSettings, UnparsedPolicy
 from evalcluster.judges.prompted import RenderedRequest
 from evalcluster.metrics.frame import ScoringSpec
@@ -82,7 +82,7 @@ class CellRecord:
 
     key: CellKey
     #: The model's settings have their secrets hidden.
-    model: Model
+    model: ModelSettings
     task: TaskSpec
     family: FamilyName
     scoring: ScoringSpec
@@ -126,7 +126,7 @@ class SweepRecord:
     name: str
     judges: tuple[str, ...]
     #: The models also include the oracle, and those that only answer.
-    models: tuple[Model, ...]
+    models: tuple[ModelSettings, ...]
     benchmarks: tuple[str, ...]
     #: These benchmarks were asked for, but `data_dir` had no files for them.
     missing: tuple[str, ...]

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evalcluster.benchmarks.splitting import group_hashes
-from evalcluster.config.model import Model
+from evalcluster.config.model import ModelSettings
 from evalcluster.config.training import TrainingRecipe
 from evalcluster.errors import ModelError
 from evalcluster.items import Item
@@ -37,7 +37,7 @@ class TokenizedExample(NamedTuple):
 class TrainingJob:
     """A training job holds everything that the trainer needs to train one model."""
 
-    model: Model
+    model: ModelSettings
     recipe: TrainingRecipe
     benchmark: str
     #: The wording names the prompts that the model learns. A classifier has none.
@@ -134,7 +134,7 @@ class _ExampleTokenizer:
     skipped.
     """
 
-    def __init__(self, model: Model, seed: int) -> None:
+    def __init__(self, model: ModelSettings, seed: int) -> None:
         self._model, self._seed, self._tokenizer = model, seed, ChatTokenizer(model)
         #: These hold each used item's group by its id, and the ids of the items that did not fit.
         self.groups: dict[str, str] = {}

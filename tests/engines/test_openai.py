@@ -7,7 +7,7 @@ import pytest
 
 from evalcluster import UsageError
 from evalcluster.calls import Generate, Message
-from evalcluster.config.model import Model, TokenPrice
+from evalcluster.config.model import ModelSettings, TokenPrice
 from evalcluster.engines.openai import OpenAIEngine
 from evalcluster.errors import ModelError
 from evalcluster.execution.budget import charge
@@ -23,7 +23,7 @@ SOON = {"retry-after-ms": "1"}
 
 def served(url, **settings):
     return resolve_model(
-        Model(name="m", path="gpt", engine="openai", base_url=url, **settings), bool, False
+        ModelSettings(name="m", path="gpt", engine="openai", base_url=url, **settings), bool, False
     )
 
 

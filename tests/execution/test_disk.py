@@ -8,7 +8,7 @@ import pytest
 
 from evalcluster.calls import Generate, Message, Reply
 from evalcluster.cli import main
-from evalcluster.config.model import Model
+from evalcluster.config.model import ModelSettings
 from evalcluster.execution.worker import CALLS_BY_CELL
 from evalcluster.execution.writer import CallWriter
 from evalcluster.store.schemas import call_row
@@ -33,7 +33,7 @@ def fill(disk):
 
 
 def test_calls_are_held_until_there_is_room_for_them(disk):
-    model, said = Model(name="m", path="m"), []
+    model, said = ModelSettings(name="m", path="m"), []
     row = call_row("key", Generate((Message("user", "?"),), 1), Reply(text="paid for"))
     ballast = fill(disk)
 

@@ -4,13 +4,13 @@ import time
 import pytest
 
 from evalcluster.calls import Generate, Message, Reply, key_of
-from evalcluster.config.model import Model, TokenPrice
+from evalcluster.config.model import ModelSettings, TokenPrice
 from evalcluster.errors import ModelError
 from evalcluster.execution.dispatcher import CallDispatcher
 from evalcluster.plugins import Engine
 
 # Each token out costs a dollar, so a call costs 2, and could cost 10.
-MODEL = Model(name="m", path="m", price=TokenPrice(input=0, output=1e6))
+MODEL = ModelSettings(name="m", path="m", price=TokenPrice(input=0, output=1e6))
 
 
 class Slow(Engine):

@@ -1,6 +1,6 @@
 import pytest
 
-from evalcluster.config.model import Model
+from evalcluster.config.model import ModelSettings
 from evalcluster.errors import ModelError
 from evalcluster.execution.placement import NodeResources, shape_of, training_shape
 
@@ -11,8 +11,8 @@ HEAD, EIGHT, LAPTOP = (
 )
 
 
-def shape(nodes, tasks=10_000, **settings):
-    return shape_of(Model(name="m", path="m", **settings), nodes, tasks)
+def shape(nodes, items=10_000, **settings):
+    return shape_of(ModelSettings(name="m", path="m", **settings), nodes, items)
 
 
 @pytest.mark.parametrize(("tensor_parallel", "replicas"), [(1, 32), (2, 16), (3, 8), (8, 4)])
@@ -24,12 +24,14 @@ def test_replicas_fill_the_gpus_and_stay_within_a_node(tensor_parallel, replicas
 def test_there_are_never_more_replicas_than_fit_or_have_work():
     assert shape([EIGHT], replicas=100).replicas == 8
     assert shape([EIGHT], replicas=3).replicas == 3
-    assert [shape([EIGHT], tasks=tasks).replicas for tasks in (5, 64, 65)] == [1, 1, 2]
-    assert shape([EIGHT], tasks=5, replicas=8).replicas == 5
+    assert [shape([EIGHT], items=items).replicas for items in (5, 64, 65)] == [1, 1, 2]
+    assert shape([EIGHT], items=5, replicas=8).replicas == 5
 
 
 def test_transformers_gets_small_batches_of_long_replies():
-    models = [Model(name="m", path="m", engine=engine) for engine in ("transformers", "vllm")]
+    models = [
+        ModelSettings(name="m", path="m", engine=engine) for engine in ("transformers", "vllm")
+    ]
     sizes = [shape_of(m, [EIGHT], 10_000, budget).batch_size for m in models for budget in (0, 999)]
     assert sizes == [64, 8, 64, 64]
 
@@ -59,7 +61,7 @@ def test_pools_share_a_cluster_only_where_each_is_sure_of_its_gpus():
 )
 def test_training_takes_the_gpus_that_share_its_batch_evenly(gpus, batch, copies):
     assert (
-        training_shape(Model(name="m", path="m"), [NodeResources(8, gpus)], batch).replicas
+        training_shape(ModelSettings(name="m", path="m"), [NodeResources(8, gpus)], batch).replicas
         == copies
     )
 
@@ -84,5 +86,5 @@ def test_a_shape_that_fits_no_node_is_refused(nodes):
 
 
 def test_a_small_workload_has_more_batches_than_its_replicas_take_at_once():
-    shape = shape_of(Model(name="m", path="m", replicas=8), [EIGHT], 512)
+    shape = shape_of(ModelSettings(name="m", path="m", replicas=8), [EIGHT], 512)
     assert 512 / shape.batch_size >= 2 * shape.replicas * shape.batches_in_flight

@@ -4,7 +4,7 @@ import re
 import pytest
 
 from evalcluster import UsageError
-from evalcluster.config.model import Model
+from evalcluster.config.model import ModelSettings
 from evalcluster.engines.base import traits_of
 from evalcluster.models.resolve import resolve_model
 from tests.support import local_model
@@ -26,7 +26,7 @@ def folder(tmp_path):
     ],
 )
 def test_auto_follows_the_hardware(folder, gpus, vllm, engine, dtype):
-    pinned = resolve_model(Model(name="m", path=str(folder)), lambda: gpus, vllm)
+    pinned = resolve_model(ModelSettings(name="m", path=str(folder)), lambda: gpus, vllm)
     assert (pinned.engine, pinned.dtype, pinned.max_length) == (engine, dtype, 32768)
 
 

@@ -40,7 +40,7 @@ def test_answering_judging_and_grading_are_stages(workspace):
         {"judge": 36, "reward": 36},
         {"bob": 36},
     ]
-    assert len(work[0][0].tasks) == 12
+    assert len(work[0][0].cell_items) == 12
 
 
 def test_samples_have_their_own_seeds_and_more_of_them_keep_the_first(workspace):

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from evalcluster.benchmarks.drop import Drop
 from evalcluster.benchmarks.squad import Squad
 from evalcluster.calls import Choose, Generate, Reply, Status
-from evalcluster.config.model import Model
+from evalcluster.config.model import ModelSettings
 from evalcluster.formats.answers import find_answer
 from evalcluster.formats.base import Format
 from evalcluster.formats.prompt_builder import PromptBuilder
@@ -34,7 +34,7 @@ def judge(mode, item, *replies, benchmark=SQUAD, oracle=HALF_F1, **settings):
         asked.extend(requests)
         return [waiting.pop(0) for _ in requests]
 
-    model = Model(name="m", path="m", **settings)
+    model = ModelSettings(name="m", path="m", **settings)
     question = mode.questions(kind_of([item]))[0]
     task = TaskSpec(question=question, ties=benchmark.ties, unanswerable=benchmark.unanswerable)
     builder = PromptBuilder(format=Format(), task=task)
@@ -220,7 +220,7 @@ def test_an_answer_is_marked_as_cut_off_only_if_its_own_line_was():
 
 def test_an_oracle_without_a_verdict_leaves_the_row_out():
     oracle = ModelOracle(
-        GenerativeModelClient(Model(name="o", path="o", verdict="text"), seed=0), Format()
+        GenerativeModelClient(ModelSettings(name="o", path="o", verdict="text"), seed=0), Format()
     )
     item = Item(id="q", prompt="How many?", references=("10",))
     [judgment], _ = judge(SelfEval(), item, Reply(text="10"), ACCEPT, Reply(), oracle=oracle)

@@ -1,7 +1,7 @@
 import io
 from collections import Counter
 
-from evalcluster.config.model import Model
+from evalcluster.config.model import ModelSettings
 from evalcluster.execution.pending import ModelStageJob
 from evalcluster.reporting.terminal.console import make_console
 from evalcluster.reporting.terminal.progress import CallProgressDisplay
@@ -11,7 +11,7 @@ def test_time_left_goes_by_the_length_of_the_prompts_that_remain(monkeypatch):
     clock, screen = [0.0], io.StringIO()
     monkeypatch.setattr("evalcluster.reporting.terminal.progress.time.monotonic", lambda: clock[0])
     lengths = [1000] * 20 + [50] * 80
-    job = ModelStageJob(Model(name="m", path="m"), calls=dict(enumerate(lengths)))
+    job = ModelStageJob(ModelSettings(name="m", path="m"), calls=dict(enumerate(lengths)))
     progress = CallProgressDisplay(make_console(screen))
     progress.preparing(job, "loading")
     for clock[0], done in ((300, 10), (400, 20), (450, 20)):

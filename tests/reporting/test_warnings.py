@@ -3,7 +3,7 @@
 import pyarrow as pa
 import pytest
 
-from evalcluster.config.model import Model
+from evalcluster.config.model import ModelSettings
 from evalcluster.judgments import JUDGMENTS, NO_ANSWER, NO_LABEL
 from evalcluster.metrics.frame import JudgmentFrame, ScoringSpec
 from evalcluster.reporting.warnings import describe_warnings
@@ -33,5 +33,5 @@ FINE = {"status": "ok", "label": "pass", "answer": "7", "f1": 1.0, "label_mass":
 def test_each_problem_gets_its_own_warning_and_no_other(row, expected):
     judgments = pa.Table.from_pylist([FINE, FINE | row], JUDGMENTS)
     rows = JudgmentFrame(judgments, ScoringSpec(unparsed="wrong", seed=0))
-    found = list(describe_warnings(rows, Model(name="m", path="m")))
+    found = list(describe_warnings(rows, ModelSettings(name="m", path="m")))
     assert [expected in warning for warning in found] == ([True] if expected else [])

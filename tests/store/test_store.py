@@ -6,7 +6,7 @@ import pytest
 
 from evalcluster import UsageError
 from evalcluster.calls import Choose, Generate, Message, Reply, Status, key_of
-from evalcluster.config.model import Model
+from evalcluster.config.model import ModelSettings
 from evalcluster.config.schema import Config
 from evalcluster.config.typed import build
 from evalcluster.items import Item
@@ -16,7 +16,7 @@ from evalcluster.store.inputs import SweepInputs
 from evalcluster.store.schemas import CALLS, call_row
 from evalcluster.store.store import Store
 
-MODEL = Model(name="m", path="org/m", revision="abc", engine="vllm", dtype="float32")
+MODEL = ModelSettings(name="m", path="org/m", revision="abc", engine="vllm", dtype="float32")
 REQUEST = Generate((Message("user", "Hello"),), max_tokens=8)
 KEY = key_of(REQUEST)
 

@@ -9,7 +9,7 @@ import pytest
 
 from evalcluster.actions.train import wrong_answers
 from evalcluster.calls import Classify, Generate, Reply
-from evalcluster.config.model import Model
+from evalcluster.config.model import ModelSettings
 from evalcluster.errors import UsageError
 from evalcluster.execution.replay import unfinished
 from evalcluster.models.resolve import resolve_model
@@ -157,7 +157,7 @@ def test_each_tuned_judge_gets_its_change_from_the_base_that_was_asked_alike(wor
 
 def test_a_multimodal_base_gets_the_engine_that_can_run_its_adapters(tmp_path):
     (tmp_path / "config.json").write_text('{"text_config": {"max_position_embeddings": 64}}')
-    model = Model(name="m", path=str(tmp_path))
+    model = ModelSettings(name="m", path=str(tmp_path))
     engines = [
         resolve_model(model, lambda: True, True, to_tune).engine for to_tune in (False, True)
     ]
@@ -167,7 +167,7 @@ def test_a_multimodal_base_gets_the_engine_that_can_run_its_adapters(tmp_path):
 def test_pinning_again_keeps_a_class_whose_name_is_a_number(tmp_path):
     config = {"architectures": ["XForSequenceClassification"], "id2label": {0: "1", 1: "2", 2: "3"}}
     (tmp_path / "config.json").write_text(json.dumps(config))
-    once = on_a_cpu(Model(name="m", path=str(tmp_path), reward_label="3"))
+    once = on_a_cpu(ModelSettings(name="m", path=str(tmp_path), reward_label="3"))
     assert (on_a_cpu(once), once.reward_label) == (once, "#2")
 
 

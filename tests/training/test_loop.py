@@ -9,7 +9,7 @@ import torch
 from safetensors.torch import load_file
 
 from evalcluster.calls import Choose
-from evalcluster.config.model import Model
+from evalcluster.config.model import ModelSettings
 from evalcluster.engines.hf.networks import load_network
 from evalcluster.errors import ModelError, UsageError
 from evalcluster.formats.ballot import Case
@@ -42,7 +42,7 @@ def heads(tiny_folder, tmp_path_factory):
             job = job_for(workspace, tiny_folder, pair_rows(60), recipe=recipe, **BRISK, **more)
             found[recipe] = fit_here(job, workspace.folder)
         folder, steps = found[recipe]
-        return Model(name=recipe, path=str(folder.path)), [step.loss for step in steps]
+        return ModelSettings(name=recipe, path=str(folder.path)), [step.loss for step in steps]
 
     return head
 
@@ -64,11 +64,11 @@ def test_a_head_lowers_its_loss_and_then_judges_unseen_pairs_rightly(heads, reci
 
 
 def test_an_adapter_changes_the_replies_and_is_known_by_its_content(heads, tiny_folder, tmp_path):
-    tuned, base = heads("generation_head")[0], Model(name="base", path=str(tiny_folder))
+    tuned, base = heads("generation_head")[0], ModelSettings(name="base", path=str(tiny_folder))
     before, after = (sum(replies_of(m, BALLOTS)[0].probabilities) for m in (base, tuned))
     assert after > 10 * before
 
-    moved = Model(name="moved", path=str(tiny_folder), adapter=str(tmp_path / "copy"))
+    moved = ModelSettings(name="moved", path=str(tiny_folder), adapter=str(tmp_path / "copy"))
     shutil.copytree(tuned.path, moved.adapter)
     assert on_a_cpu(moved).fingerprint == on_a_cpu(tuned).fingerprint != on_a_cpu(base).fingerprint
     config = tmp_path / "copy" / "adapter_config.json"
@@ -80,11 +80,13 @@ def test_an_adapter_for_another_model_is_not_passed_over(heads, tiny_folder, tmp
     shutil.copytree(tiny_folder, tmp_path / "shallow")
     config = tmp_path / "shallow" / "config.json"
     config.write_text(json.dumps(json.loads(config.read_text()) | {"num_hidden_layers": 1}))
-    model = Model(name="m", path=str(config.parent), adapter=heads("generation_head")[0].path)
+    model = ModelSettings(
+        name="m", path=str(config.parent), adapter=heads("generation_head")[0].path
+    )
     with pytest.raises(ModelError, match="is for another model"):
         replies_of(model, BALLOTS)
     with pytest.raises(UsageError, match="is not an adapter's folder"):
-        on_a_cpu(Model(name="m", path=str(tiny_folder), adapter=str(tmp_path)))
+        on_a_cpu(ModelSettings(name="m", path=str(tiny_folder), adapter=str(tmp_path)))
 
 
 def test_the_loss_is_that_of_the_replies_alone_however_they_are_batched(workspace, tiny_folder):

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from pydantic import PositiveInt
 
 from evalcluster.calls import Reply, Request
-from evalcluster.config.model import Model
+from evalcluster.config.model import ModelSettings
 from evalcluster.config.typed import build
 from evalcluster.engines.checkpoint import LocalWeightsEngine, TimedResult
 from evalcluster.engines.hf.networks import load_network, store_by_column
@@ -34,7 +34,7 @@ class TransformersEngineArguments:
 class TransformersEngine(LocalWeightsEngine):
     """The Transformers engine loads a checkpoint into this process, and batches requests for it."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: ModelSettings) -> None:
         super().__init__(model)
         self._network = NETWORK_THREAD.submit(_load, model, self.tokenizer.stop_tokens).result()
 
@@ -61,7 +61,7 @@ class TransformersEngine(LocalWeightsEngine):
         return await self._network.attention(prompt)
 
 
-def _load(model: Model, stops: list[int]) -> PaddedBatchRunner:
+def _load(model: ModelSettings, stops: list[int]) -> PaddedBatchRunner:
     """Load the model, wrapped in an object that batches requests for it.
 
     Prompts are packed into one row if the architecture allows that, and otherwise are padded to one

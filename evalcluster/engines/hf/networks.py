@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from transformers import AutoModelForCausalLM, AutoModelForSequenceClassification
 
-from evalcluster.config.model import Model
+from evalcluster.config.model import ModelSettings
 from evalcluster.errors import ModelError
 from evalcluster.models.adapters import LoraAdapter
 from evalcluster.models.tokenizer import ClassifierInput, Tokens
@@ -17,7 +17,7 @@ NetworkInputs = dict[str, torch.Tensor]
 
 
 def load_network(
-    model: Model, device: str, attention: str | None, new_classes: int | None = None
+    model: ModelSettings, device: str, attention: str | None, new_classes: int | None = None
 ) -> Any:
     """Load a model's weights, with its adapter if it has one. Refuse weights that are incomplete.
 

@@ -13,7 +13,7 @@ import pyarrow as pa
 from pydantic import SecretStr
 from ray.util.queue import Queue
 
-from evalcluster.config.model import Model
+from evalcluster.config.model import ModelSettings
 from evalcluster.engines.base import Engine, engine_class
 from evalcluster.errors import EngineCrashError, log_exception
 from evalcluster.execution.pending import ItemToJudge
@@ -22,12 +22,12 @@ from evalcluster.execution.worker import CALLS_BY_CELL, EngineWorker
 from evalcluster.plan.cell import Cell
 
 # One row holds one whole batch, in both directions, so Ray Data cannot split or merge batches.
-INPUT = pa.schema([("tasks", pa.large_binary())])
+INPUT = pa.schema([("items", pa.large_binary())])
 OUTPUT = pa.schema(
     [
         ("calls", pa.list_(pa.struct(CALLS_BY_CELL))),
         ("failure", pa.string()),
-        ("finished_tasks", pa.int64()),
+        ("finished_items", pa.int64()),
     ]
 )
 
@@ -36,7 +36,7 @@ OUTPUT = pa.schema(
 class RayActorSpec:
     """A Ray actor spec holds the arguments for starting an actor that runs one model replica."""
 
-    model: Model
+    model: ModelSettings
     #: A plug-in's class is sent from the driver, because it may be defined nowhere else.
     plugin: type[Engine] | None
     cells: Sequence[Cell]
@@ -66,7 +66,7 @@ class WorkerActor:
     async def __call__(self, batch: pa.Table) -> AsyncIterator[pa.Table]:
         worker, finished = self._worker, 0
         if not worker.failure:
-            items: list[ItemToJudge] = pickle.loads(batch["tasks"][0].as_py())
+            items: list[ItemToJudge] = pickle.loads(batch["items"][0].as_py())
             if self._started_items is not None:
                 await self._started_items.put_async([(work.cell, work.item.id) for work in items])
             finished = sum(await asyncio.gather(*map(self._run, items)))

@@ -36,13 +36,13 @@ class RayExecutor(Executor):
         # An API's client runs on the driver's node, so it need not wait for lost workers.
         holds_model = traits_of(job.model).holds_model
         nodes = self.cluster.wait_for_nodes() if holds_model else self.cluster.nodes()
-        return shape_of(job.model, nodes, len(job.tasks), job.reply_budget)
+        return shape_of(job.model, nodes, len(job.cell_items), job.reply_budget)
 
     def describe_placement(self, job: ModelStageJob) -> str:
         if not traits_of(job.model).holds_model:
             return ""
         nodes = self.cluster.expected_nodes()
-        return f"on {shape_of(job.model, nodes, len(job.tasks), job.reply_budget)}"
+        return f"on {shape_of(job.model, nodes, len(job.cell_items), job.reply_budget)}"
 
     def start(
         self,

@@ -57,7 +57,7 @@ class RayWorkerPool(WorkerPool):
             options = {"num_cpus": 0, "label_selector": this_node()}
             self._started_items = Queue(actor_options=options)
             spec = dataclasses.replace(spec, started_items=self._started_items)
-        source = BatchFileDatasource(Path(self._folder.name, "tasks.arrow"), batches)
+        source = BatchFileDatasource(Path(self._folder.name, "items.arrow"), batches)
         dataset = _dataset(spec, source, shape, self._holds_model)
         self._thread = threading.Thread(target=self._drain, args=(dataset,), daemon=True)
         self._thread.start()
@@ -109,7 +109,7 @@ class RayWorkerPool(WorkerPool):
             calls = pa.Table.from_struct_array(arrival["calls"].combine_chunks().flatten())
             yield calls
             self._counters.count(calls)
-            self.finished_tasks += arrival["finished_tasks"][0].as_py()
+            self.finished_items += arrival["finished_items"][0].as_py()
             self._failure = self._failure or arrival["failure"][0].as_py()
 
     def _drain(self, dataset: Dataset) -> None:
@@ -176,10 +176,10 @@ def pipeline(
     context.target_max_block_size = 1  # Each row, which is a whole batch, becomes its own block.
     context.execution_no_progress_timeout_s = -1  # Ray's watchdog misses stalls that ours finds.
     with DataContext.current(context):
-        tasks = ray.data.read_datasource(
+        batches = ray.data.read_datasource(
             source, override_num_blocks=1, num_cpus=0, label_selector=this_node()
         )
-        dataset: Dataset = tasks.map_batches(
+        dataset: Dataset = batches.map_batches(
             actor_class,
             fn_constructor_args=arguments,
             batch_size=1,

@@ -7,7 +7,7 @@ from typing import Any
 
 import ray
 
-from evalcluster.config.model import Model
+from evalcluster.config.model import ModelSettings
 from evalcluster.errors import UsageError, describe
 from evalcluster.models.resolve import loads_checkpoint
 from evalcluster.models.training_record import training_record_of
@@ -23,7 +23,7 @@ class ModelFileBundle:
     files: Any
 
     @classmethod
-    def of(cls, model: Model) -> "ModelFileBundle | None":
+    def of(cls, model: ModelSettings) -> "ModelFileBundle | None":
         """Put a model's adapter or fine-tuned files in Ray's object store, and return their bundle.
 
         Return None if the model has no such files.
@@ -33,7 +33,9 @@ class ModelFileBundle:
         return cls(ray.put(files_in(Path(model.adapter or model.path))))
 
 
-def on_this_node(model: Model, shipped_files: ModelFileBundle | None, scratch: Path) -> Model:
+def on_this_node(
+    model: ModelSettings, shipped_files: ModelFileBundle | None, scratch: Path
+) -> ModelSettings:
     """Unpack any model files sent from the driver, and return the model with this node's paths.
 
     A local model folder that was not sent must exist on this node already, with the same files as
@@ -49,7 +51,7 @@ def on_this_node(model: Model, shipped_files: ModelFileBundle | None, scratch: P
     return dataclasses.replace(model, path=folder)
 
 
-def fetch_on_every_node(model: Model) -> int:
+def fetch_on_every_node(model: ModelSettings) -> int:
     """Download the model's weights on each node that may run it, and return the number of nodes.
 
     If some nodes have GPUs, the other nodes need no weights.
