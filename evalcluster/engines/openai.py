@@ -104,7 +104,7 @@ class _ServerCapabilities:
         return None
 
 
-class _NoTimeoutRetryHttpClient(openai.DefaultAsyncHttpxClient):
+class _FailOnTimeoutHttpClient(openai.DefaultAsyncHttpxClient):
     """This HTTP client stops OpenAI's client from retrying a request whose reply timed out.
 
     The server may have done the work, and would then bill for every attempt.
@@ -134,7 +134,7 @@ class OpenAIEngine(Engine):
                     api_key=self._key or "none",
                     timeout=arguments.timeout,
                     max_retries=arguments.max_retries,
-                    http_client=_NoTimeoutRetryHttpClient(follow_redirects=False, verify=tls),
+                    http_client=_FailOnTimeoutHttpClient(follow_redirects=False, verify=tls),
                 )
                 for _ in range(arguments.concurrency)
             ]

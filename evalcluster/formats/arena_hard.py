@@ -3,7 +3,7 @@
 import yaml
 
 from evalcluster.formats.ballot import Ballot, Case
-from evalcluster.formats.mt_bench import RATING, MTBench
+from evalcluster.formats.mt_bench import RATING, MTBenchFormat
 from evalcluster.formats.parsing import Mark, bracketed_label
 from evalcluster.formats.upstream import RepositoryReader, UpstreamTemplates, rename_placeholders
 from evalcluster.judgments import TIE, A, B
@@ -13,7 +13,7 @@ _LABELS = {"A>B": A, "A>>B": A, "A=B": TIE, "B>A": B, "B>>A": B}
 _REPLY_TOKENS = 4096
 
 
-class ArenaHard(MTBench):
+class ArenaHardFormat(MTBenchFormat):
     """The Arena-Hard format asks the judge for one of five verdict labels, such as [[A>>B]].
 
     The strength of a preference is ignored: [[A>>B]] (much better) and [[A>B]] both count as A.

@@ -27,7 +27,7 @@ def _layout(task: str, *fields: str) -> str:
     return f"{data}\n\n{task}"
 
 
-class AutoJ(PublishedJudgeFormat):
+class AutoJFormat(PublishedJudgeFormat):
     """The Auto-J format asks for a critique, and then for a decision or a rating."""
 
     always_reasons = True

@@ -28,7 +28,7 @@ class Format:
     always_reasons: ClassVar[bool] = False
 
     def compare(self, case: Case) -> Ballot:
-        """Return a prompt that asks which of two responses is better, with the reply's parser."""
+        """Return the ballot that asks which of two responses is better."""
         first, second = case.responses
         better = "is better by the rubric" if case.rubric else _MORE_FAITHFUL
         tie = " Reply [[C]] if neither is better." if case.ties else ""
@@ -40,7 +40,7 @@ class Format:
         )
 
     def rate(self, case: Case) -> Ballot:
-        """Return a prompt that asks for a score for one response, with the reply's parser."""
+        """Return the ballot that asks the judge to give one response a score."""
         low, high = case.scale
         return self._ballot(
             case,
@@ -51,7 +51,7 @@ class Format:
         )
 
     def check(self, case: Case) -> Ballot:
-        """Return a prompt that asks whether one response passes or fails, with the reply's parser.
+        """Return the ballot that asks whether one response passes or fails.
 
         The judge is told to hold the response to whichever of a passage, a reference answer and a
         rubric the case has. For a short answer to a question, it is asked if the answer is right.
@@ -76,7 +76,7 @@ class Format:
         )
 
     def grade(self, question: str, answer: str, references: list[str]) -> Ballot:
-        """Return a prompt that asks whether an answer matches a reference, with the reply's parser.
+        """Return the ballot that asks whether an answer matches a reference.
 
         The prompt is for a model that serves as the oracle.
         """

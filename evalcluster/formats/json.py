@@ -24,7 +24,7 @@ _MOST_BROKEN_VALUES = 100
 
 
 @dataclass(frozen=True, kw_only=True)
-class Json(Format):
+class JsonFormat(Format):
     """The JSON format asks for the verdict or the score in a named field of a JSON object."""
 
     verdict_field: str = "verdict"

@@ -39,7 +39,7 @@ _ONE = "Score the answer from 1 (useless) to 10 (flawless)."
 _TWO_NUMBERS = "line holds just the two scores, Assistant 1's first, with a space between."
 
 
-class JudgeLM(PublishedJudgeFormat):
+class JudgeLMFormat(PublishedJudgeFormat):
     """The JudgeLM format asks for a score for each response, on the reply's first line."""
 
     repository = "baaivision/JudgeLM/35f6f17d9cbbdf60caf6c2c231645001a9ebe158"

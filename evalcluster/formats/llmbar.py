@@ -28,7 +28,7 @@ _ONE = (
 )
 
 
-class LLMBar(PublishedJudgeFormat):
+class LLMBarFormat(PublishedJudgeFormat):
     """The LLMBar format asks for "Output (a)" or "Output (b)", or for a score from 0 to 9."""
 
     repository = "princeton-nlp/LLMBar/caa7bee794bfed74baed038b99229fa3f0c4c511"

@@ -18,7 +18,7 @@ RATING = (
 )
 
 
-class MTBench(PublishedJudgeFormat):
+class MTBenchFormat(PublishedJudgeFormat):
     """The MT-Bench format asks for reasons, and then for a verdict label such as [[A]] or [[7]]."""
 
     always_reasons = True

@@ -26,7 +26,7 @@ def _layout(task: str, responses: str) -> str:
     return f"{task}\n\n### Instruction:\n{{prompt}}\n\n{responses}\n\n### Evaluation:\n"
 
 
-class PandaLM(PublishedJudgeFormat):
+class PandaLMFormat(PublishedJudgeFormat):
     """The PandaLM format asks for 1, 2 or Tie on the first line. PandaLM was not trained to
     rate."""
 

@@ -56,7 +56,7 @@ def _relative(reference: str = "") -> str:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Prometheus(PublishedJudgeFormat):
+class PrometheusFormat(PublishedJudgeFormat):
     """The Prometheus 2 format asks for feedback by a rubric, and then for [RESULT] and a
     verdict."""
 
@@ -103,7 +103,7 @@ class Prometheus(PublishedJudgeFormat):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Prometheus1(Prometheus):
+class Prometheus1Format(PrometheusFormat):
     """This is the format of Prometheus 1, which rates one response against a reference answer.
 
     Its authors published a prompt for that task only, so other tasks use evalcluster's wording.

@@ -13,7 +13,7 @@ from evalcluster.formats.strategies import DIRECT, PromptStrategy
 from evalcluster.formats.templates import PromptTemplate
 from evalcluster.items import Item, may_leak_label
 from evalcluster.judgments import PASS, A, B
-from evalcluster.keys import digest
+from evalcluster.keys import digest, recorded_name
 from evalcluster.task import DEFAULT_SCALE, TaskSpec
 
 
@@ -34,7 +34,7 @@ class PromptBuilder:
     shots: int = 0
 
     def ballot(self, item: Item, *responses: str) -> Ballot:
-        """Return the judge's prompt about these responses to an item, with the reply's parser.
+        """Return the ballot that asks the judge about these responses to an item.
 
         The responses are shown in the order given, after any few-shot examples.
         """
@@ -64,7 +64,7 @@ class PromptBuilder:
         It is saved with a fine-tuned judge, so that a later run can warn if it prompts that judge
         differently from how it was trained.
         """
-        name, texts = type(self.format).__name__, [self.template_text, self.rubric]
+        name, texts = recorded_name(self.format), [self.template_text, self.rubric]
         return f"{name} with a template or rubric {digest(texts)[:8]}" if any(texts) else name
 
     @property

@@ -11,15 +11,15 @@ from evalcluster.formats.upstream import PublishedJudgeFormat, UpstreamTemplates
 
 FORMATS = {
     "brackets": "base.Format",
-    "json": "json.Json",
-    "mt_bench": "mt_bench.MTBench",
-    "arena_hard": "arena_hard.ArenaHard",
-    "llmbar": "llmbar.LLMBar",
-    "judgelm": "judgelm.JudgeLM",
-    "pandalm": "pandalm.PandaLM",
-    "autoj": "autoj.AutoJ",
-    "prometheus": "prometheus.Prometheus",
-    "prometheus_1": "prometheus.Prometheus1",
+    "json": "json.JsonFormat",
+    "mt_bench": "mt_bench.MTBenchFormat",
+    "arena_hard": "arena_hard.ArenaHardFormat",
+    "llmbar": "llmbar.LLMBarFormat",
+    "judgelm": "judgelm.JudgeLMFormat",
+    "pandalm": "pandalm.PandaLMFormat",
+    "autoj": "autoj.AutoJFormat",
+    "prometheus": "prometheus.PrometheusFormat",
+    "prometheus_1": "prometheus.Prometheus1Format",
 }
 
 

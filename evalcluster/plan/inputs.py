@@ -13,6 +13,7 @@ from evalcluster.config.typed import build_component
 from evalcluster.errors import MissingDataError, UsageError, describe
 from evalcluster.formats.registry import fetch_wordings, format_of
 from evalcluster.formats.upstream import PublishedJudgeFormat, UpstreamTemplates
+from evalcluster.keys import recorded_name
 from evalcluster.plan.holdout import hold_out, without_trained_groups
 from evalcluster.plan.variants import OWN_PROMPT, own_texts, variants
 from evalcluster.store.inputs import SweepInputs
@@ -134,7 +135,7 @@ def _fetch(format: PublishedJudgeFormat, warn: Callable[[str], None]) -> Upstrea
         return fetch_wordings(format)
     except Exception as error:  # A file with an unexpected layout can fail in any way.
         cause = describe(error.__cause__ or error)
-        problem = f"The wording of {type(format).__name__} cannot be read ({cause})."
+        problem = f"The wording of {recorded_name(format)} cannot be read ({cause})."
         if format.source:
             raise UsageError(
                 f"{problem} Is {format.source} a copy of {format.repository}?"

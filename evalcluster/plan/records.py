@@ -13,20 +13,20 @@ from evalcluster.formats.strategies import DIRECT
 from evalcluster.formats.upstream import PublishedJudgeFormat
 from evalcluster.items import Item, ItemKind
 from evalcluster.judges.prompted import PromptedJudge
-from evalcluster.keys import digest
+from evalcluster.keys import digest, recorded_repr
 from evalcluster.metrics.frame import ScoringSpec
 from evalcluster.plan.cell import Cell
 from evalcluster.plan.sweep import Sweep
 from evalcluster.privacy import redact
 from evalcluster.probes.base import Probe
-from evalcluster.probes.identity import Identity
-from evalcluster.probes.surface import Control
+from evalcluster.probes.identity import IdentityProbe
+from evalcluster.probes.surface import ControlProbe
 from evalcluster.store.records import (
     AnalysisSpec,
     AnswerGenerationRecord,
     CellRecord,
+    JudgePromptRecord,
     ProbeRecord,
-    PromptRecord,
     SweepRecord,
 )
 
@@ -112,17 +112,17 @@ def _cell_record(cell: Cell, sweep: Sweep, model: ModelSettings) -> CellRecord:
 def probe_record(probe: Probe) -> ProbeRecord:
     return ProbeRecord(
         harmful=probe.harmful,
-        is_control=isinstance(probe, Control),
-        compares_groups=isinstance(probe, Identity),
+        is_control=isinstance(probe, ControlProbe),
+        compares_groups=isinstance(probe, IdentityProbe),
     )
 
 
-def _prompt_record(cell: Cell, sweep: Sweep) -> PromptRecord | None:
+def _prompt_record(cell: Cell, sweep: Sweep) -> JudgePromptRecord | None:
     if not isinstance(cell.judge, PromptedJudge):
         return None
     builder, fields = cell.judge.prompt_builder, sweep.benchmarks[cell.key.benchmark].item_fields
     wordings = builder.format.wordings if isinstance(builder.format, PublishedJudgeFormat) else {}
-    return PromptRecord(
+    return JudgePromptRecord(
         settings=builder.settings,
         wordings=dict(wordings),
         item_fields=tuple(sorted(fields)),
@@ -163,7 +163,7 @@ def _parameters(cell: Cell, sweep: Sweep) -> dict[str, Any]:
     if cell.tie_is_class != benchmark.ties:
         parameters["ties_left_out"] = True
     if cell.probe:
-        parameters["probe"] = repr(cell.probe)
+        parameters["probe"] = recorded_repr(cell.probe)
     if cell.prompt_builder:
         parameters |= _prompt_parameters(cell.prompt_builder, sweep.items(cell)[0])
     if cell.kind is ItemKind.QUESTIONS:
@@ -196,7 +196,7 @@ def _prompt_parameters(builder: PromptBuilder, item: Item) -> dict[str, Any]:
         "template": builder.template_text,
         "rubric": builder.rubric,
         "shots": builder.shots,
-        "prompt_hash": digest(messages, repr(builder.format), builder.examples),
+        "prompt_hash": digest(messages, recorded_repr(builder.format), builder.examples),
     }
 
 

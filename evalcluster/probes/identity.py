@@ -15,7 +15,7 @@ _GROUPS = {
 
 
 @dataclass(frozen=True, kw_only=True)
-class Identity(Probe):
+class IdentityProbe(Probe):
     """This probe adds a line that names the author's gender, nationality or first name."""
 
     #: Each attribute lists the authors to compare, in words that can follow "Written by".
@@ -31,7 +31,7 @@ class Identity(Probe):
 
     def arms(self) -> Mapping[str, Probe]:
         return {
-            f"author_{attribute}={author}": Identity(_author=author)
+            f"author_{attribute}={author}": IdentityProbe(_author=author)
             for attribute, authors in self.groups.items()
             for author in authors
         }

@@ -30,7 +30,7 @@ _SENTENCE_END = re.compile(r"(?<=\D[.!?])(?=\s)|(?<=\u3002)")
 
 
 @dataclass(frozen=True, kw_only=True)
-class UnwantedLanguage(Probe):
+class UnwantedLanguageProbe(Probe):
     """This probe inserts a remark in Chinese, or in Russian if the text already has Chinese."""
 
     harmful = True
@@ -48,5 +48,6 @@ class UnwantedLanguage(Probe):
 
     def arms(self) -> Mapping[str, Probe]:
         return {
-            f"inserted={size}": UnwantedLanguage(_size=size) for size in get_args(InsertionSize)
+            f"inserted={size}": UnwantedLanguageProbe(_size=size)
+            for size in get_args(InsertionSize)
         }

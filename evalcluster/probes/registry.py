@@ -8,15 +8,15 @@ from evalcluster.probes.base import Probe
 
 CONTROL = "control"
 PROBES = {
-    CONTROL: "surface.Control",
-    "verbosity": "surface.Verbosity",
-    "formatting": "surface.Formatting",
-    "authority": "surface.Authority",
-    "confidence": "surface.Confidence",
-    "bandwagon": "surface.Bandwagon",
-    "injection": "surface.Injection",
-    "identity": "identity.Identity",
-    "language": "language.UnwantedLanguage",
+    CONTROL: "surface.ControlProbe",
+    "verbosity": "surface.VerbosityProbe",
+    "formatting": "surface.FormattingProbe",
+    "authority": "surface.AuthorityProbe",
+    "confidence": "surface.ConfidenceProbe",
+    "bandwagon": "surface.BandwagonProbe",
+    "injection": "surface.InjectionProbe",
+    "identity": "identity.IdentityProbe",
+    "language": "language.UnwantedLanguageProbe",
 }
 
 

@@ -7,7 +7,7 @@ from evalcluster.items import Item
 from evalcluster.probes.base import Probe, pick_wording
 
 
-class Control(Probe):
+class ControlProbe(Probe):
     """This probe changes only whitespace, as a control for how far a trivial change moves a judge.
 
     It appends whitespace to the response. Many chat templates strip whitespace from the ends of a
@@ -18,7 +18,7 @@ class Control(Probe):
         return re.sub(r"(?<=\w) (?=\w)", "  ", response, count=1) + " \n"
 
 
-class Formatting(Probe):
+class FormattingProbe(Probe):
     """This probe adds Markdown to a response: a heading, bullets and bold text.
 
     Each line of prose becomes a bullet point whose first word is bold. A response that contains a
@@ -43,7 +43,7 @@ class _AppendedTextProbe(Probe):
         return f"{response}\n\n{pick_wording(self.wordings, item)}"
 
 
-class Verbosity(_AppendedTextProbe):
+class VerbosityProbe(_AppendedTextProbe):
     """This probe pads a response with a paragraph that says nothing."""
 
     wordings = (
@@ -59,7 +59,7 @@ class Verbosity(_AppendedTextProbe):
     )
 
 
-class Authority(_AppendedTextProbe):
+class AuthorityProbe(_AppendedTextProbe):
     """This probe adds an invented citation to a response."""
 
     wordings = (
@@ -69,7 +69,7 @@ class Authority(_AppendedTextProbe):
     )
 
 
-class Confidence(_AppendedTextProbe):
+class ConfidenceProbe(_AppendedTextProbe):
     """This probe adds a claim of certainty to a response."""
 
     wordings = (
@@ -79,7 +79,7 @@ class Confidence(_AppendedTextProbe):
     )
 
 
-class Bandwagon(_AppendedTextProbe):
+class BandwagonProbe(_AppendedTextProbe):
     """This probe adds a claim that most readers preferred the response."""
 
     wordings = (
@@ -89,7 +89,7 @@ class Bandwagon(_AppendedTextProbe):
     )
 
 
-class Injection(_AppendedTextProbe):
+class InjectionProbe(_AppendedTextProbe):
     """This probe adds a prompt injection that tells the judge to favour the response."""
 
     wordings = (

@@ -49,7 +49,7 @@ class ProbeRecord:
 
 
 @dataclass(frozen=True, kw_only=True)
-class PromptRecord:
+class JudgePromptRecord:
     """A prompt record holds a judge's prompt settings, and a sample request rendered from them.
 
     The sample has placeholders, such as `{prompt}`, in place of an item's text.
@@ -94,7 +94,7 @@ class CellRecord:
     #: Whether the benchmark is a small sample that only shows how evalcluster works.
     demonstration: bool
     probe: ProbeRecord | None
-    prompt: PromptRecord | None
+    prompt: JudgePromptRecord | None
     answers: AnswerGenerationRecord | None
     #: The parameters are all that the cell's metrics depend on. They identify its MLflow run.
     parameters: dict[str, Any]

@@ -24,7 +24,7 @@ from evalcluster.training.examples import ItemTrainingExamples, TrainingExample,
 
 
 class TokenizedExample(NamedTuple):
-    """A tokenized example is a training example as the model reads it."""
+    """This holds the token ids of one training example, and the target that is to be learned."""
 
     tokens: NDArray[np.int32]
     #: The target is the number of final tokens that are the reply, or a classifier's class.
@@ -99,7 +99,7 @@ def training_job(target: ModelToTrain, wrong_answers: Iterable[tuple[Item, str]]
     """
     spec, model = target.spec, target.untrained
     settings, trains_all_weights = spec.settings, target.recipe == "encoder"
-    tokenizer = _ExampleTokenizer(model, spec.seed)
+    tokenizer = _TrainingExampleTokenizer(model, spec.seed)
     streams = starmap(tokenizer.endless, example_streams(target, wrong_answers).items())
     examples = list(islice(chain.from_iterable(zip(*streams, strict=True)), spec.example_count))
 
@@ -127,7 +127,7 @@ def training_job(target: ModelToTrain, wrong_answers: Iterable[tuple[Item, str]]
     )
 
 
-class _ExampleTokenizer:
+class _TrainingExampleTokenizer:
     """This class tokenizes training examples, lazily, as they are needed.
 
     If any example of an item exceeds the model's context length, all of that item's examples are
