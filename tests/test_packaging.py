@@ -12,12 +12,12 @@ COMPOSE_EVERYTHING = """
 import evalcluster
 from evalcluster.config.compose import compose
 from evalcluster.config.files import options
-from evalcluster.config.overrides import Overrides
+from evalcluster.config.overrides import ConfigOverrides
 from evalcluster.plan.sweep import check_components
 
 for group in ("model", "benchmark", "mode", "sweep", "cluster"):
     for name in options(group, None):
-        check_components(compose(Overrides.from_arguments([f"{group}={name}"], None)))
+        check_components(compose(ConfigOverrides.from_arguments([f"{group}={name}"], None)))
         print(f"{group}/{name}.yaml")
 print(evalcluster.__file__)
 """
