@@ -41,6 +41,10 @@ class EstimateWithInterval(NamedTuple):
             return None
         return cls(value, low, high, n)
 
+    @property
+    def includes_zero(self) -> bool:
+        return self.low <= 0 <= self.high
+
     def negated(self) -> "EstimateWithInterval":
         return EstimateWithInterval(-self.value, -self.high, -self.low, self.n)
 

@@ -56,8 +56,8 @@ def _on_order(sweep: Sweep, cell: Cell) -> Iterator[str]:
     one_order = isinstance(cell.mode, Pairwise) and not cell.mode.both_orders
     if one_order and {item.label for item in sweep.items(cell)} in ({A}, {B}):
         yield (
-            f"{cell.key.model} sees {cell.key.benchmark} in one order, with the better response "
-            "always in one slot, so a bias for that slot will look like accuracy."
+            f"{cell.key.model} sees the pairs of {cell.key.benchmark} in one order, and the better "
+            "response is always in the same position. A position bias will look like accuracy."
         )
 
 

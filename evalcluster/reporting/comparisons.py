@@ -85,7 +85,7 @@ def describe_gaps(names: Mapping[CellResult, JudgeDisplayName]) -> Iterator[str]
                     signed=for_sentence(gap, unit),
                     slice=row.slice,
                 )
-                yield f"{name}: {sentence}"
+                yield f"{name}: {_qualified(sentence, gap)}"
 
 
 def describe_panel(section: BenchmarkResult) -> Iterator[str]:
@@ -138,11 +138,18 @@ def _describe_ensemble(gain: EstimateWithInterval, unit: MetricUnit) -> str:
     if math.isclose(gain.value, 0, abs_tol=1e-9):
         return f"Averaging the judges ties with using the best one: the difference is {size}."
     if unit is MetricUnit.CORRELATION_DIFFERENCE:
-        return (
-            f"Averaging the judges is {direction} than using the best one, by {size} in "
-            f"{METRIC_SPECS['pearson'].label}."
-        )
-    return f"Averaging the judges is {size} {direction} than using the best one."
+        label = METRIC_SPECS["pearson"].label
+        comparison = f"{direction} than using the best one, by {size} in {label}"
+    else:
+        comparison = f"{size} {direction} than using the best one"
+    return _qualified(f"Averaging the judges is {comparison}.", gain)
+
+
+def _qualified(sentence: str, difference: EstimateWithInterval) -> str:
+    """Return a sentence that states a difference, with a caveat if its interval includes zero."""
+    return (
+        f"{sentence} This does not show that they differ." if difference.includes_zero else sentence
+    )
 
 
 def _describe_cascade(key: SliceKey, estimates: _SliceEstimates) -> str:

@@ -12,6 +12,7 @@ from evalcluster.metrics.comparisons import ComparisonSide, compare
 from evalcluster.metrics.error_cases import error_cases
 from evalcluster.metrics.families import MetricFamily
 from evalcluster.metrics.rows import ALL_ITEMS
+from evalcluster.plugins import Reply
 from evalcluster.reporting.checks import describe_check
 from evalcluster.reporting.comparisons import describe_panel
 from evalcluster.reporting.html.charts import dots
@@ -19,6 +20,7 @@ from evalcluster.reporting.html.conclusion import describe_conclusion
 from evalcluster.reporting.html.view import BenchmarkReportView
 from evalcluster.reporting.terminal.console import make_console
 from evalcluster.reporting.terminal.summary import print_summary
+from tests.scripted import text_of
 from tests.simulated import SEEDS, pairs, rows
 from tests.support import metric
 
@@ -125,6 +127,17 @@ def printed(result):
     return " ".join(text.getvalue().split())
 
 
+@pytest.mark.parametrize("swayed", [True, False])
+def test_the_legend_of_the_probes_mentions_a_star_only_if_there_is_one(workspace, swayed):
+    def reward(request):
+        text = text_of(request)
+        return Reply(logits=(("good" in text) + swayed * len(text) / 10,))
+
+    workspace.run({"j": {"kind": "reward"}}, reply=reward, probes="verbosity")
+    assert ("An effect with *" in printed(workspace.outcome)) == swayed
+    assert ("No effect is flagged" in printed(workspace.outcome)) != swayed
+
+
 def test_the_terminal_and_the_page_count_the_ties_that_are_left_out(workspace):
     labels = np.where(np.arange(600) < 50, "tie", LABELS)
     warning = "50 of 600 judgments are of pairs that are labelled as ties. They are left out"
@@ -146,6 +159,15 @@ def test_a_sentence_gives_the_direction_and_the_size_of_its_figure(workspace, no
     size = f"{-100 * gain.value:.1f} [{-100 * gain.high:.1f}, {-100 * gain.low:.1f}] points"
     sentence = f"Averaging the judges is {size} worse than using the best one."
     assert sentence in describe_panel(view.section)
+
+    equals = {f"j{n}": noisy(0.7)[:12] for n in range(3)}
+    rows = [
+        {"prompt": f"q{n}", "response_a": "a", "response_b": "b", "label": LABELS[n]}
+        | {name: verdicts[n] for name, verdicts in equals.items()}
+        for n in range(12)
+    ]
+    workspace.run((), data=workspace.table(rows), recorded=list(equals))
+    assert "using the best one. This does not show that they differ." in printed(workspace.outcome)
 
     random = np.random.default_rng(0)
     labels, lengths = random.normal(0, 1, 300), random.integers(10, 200, 300)

@@ -20,7 +20,14 @@ from evalcluster.reporting.terminal.tables import (
 
 _EFFECT_METRICS = ("flip_rate", "shift")
 _FLAW_SIZES = ("word", "sentence", "paragraph")
-_STAR_NOTE = "* This effect is larger than that of the control, which changes only whitespace."
+_LEGEND = (
+    "Flips are verdicts that a probe changed. A positive shift favours the changed response, in "
+    "points of its chance to win, or in standard deviations (SD) of the judge's scores."
+)
+_SOME_STARRED = "An effect with * exceeds that of the control, which changes only whitespace."
+_NONE_STARRED = (
+    "No effect is flagged as exceeding that of the control, which changes only whitespace."
+)
 
 
 def print_probes(console: Console, probed: NamedCells) -> None:
@@ -49,7 +56,9 @@ def print_probes(console: Console, probed: NamedCells) -> None:
     if table.row_count:
         console.print()
         console.print(table)
-        console.print(_STAR_NOTE, style="dim")
+        tests = (test for result in probed for test in flagged_biases(result))
+        starred = any(test.metric in _EFFECT_METRICS for test in tests)
+        console.print(_LEGEND, _SOME_STARRED if starred else _NONE_STARRED, style="dim")
     for note in notes:
         console.print(note, style="yellow")
 

@@ -127,8 +127,13 @@ def _print_best_of_n(console: Console, finished: NamedCells) -> None:
     if any("knockout_recovery" in result.estimates() for result in picking):
         _print_table(console, picking, _TOURNAMENT_METRICS)
         console.print("The columns that do not say knockout are for a round robin.", style="dim")
-    else:
+    elif picking:
         _print_table(console, picking, _BEST_OF_N_METRICS)
+        console.print(
+            "In this table, a judge picks one of several responses to a prompt. Routing passes "
+            "its closest picks to a perfect judge.",
+            style="dim",
+        )
     for line in dict.fromkeys(filter(None, map(_describe_candidates, picking))):
         console.print(line, style="dim")
 
