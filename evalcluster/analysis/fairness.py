@@ -19,7 +19,7 @@ from evalcluster.metrics.stats.significance import SignFlipTest, adjusted
 from evalcluster.store.records import CellRecord
 
 
-class _StatisticsToEstimate(NamedTuple):
+class _SliceStatistics(NamedTuple):
     """This record holds statistics of one slice of a cell, whose values are yet to be estimated.
 
     A statistic is a recipe for computing a value from the cell's judgments. The record also says
@@ -69,9 +69,7 @@ def _benchmark_rows(results: list[CellResult]) -> Iterator[KeyedRow]:
         yield key, ComparisonRow.of(row, other, p)
 
 
-def _probe_statistics(
-    result: CellResult, results: list[CellResult]
-) -> Iterator[_StatisticsToEstimate]:
+def _probe_statistics(result: CellResult, results: list[CellResult]) -> Iterator[_SliceStatistics]:
     """Yield the statistics that measure how a probe changed a judge's verdicts or scores.
 
     `result` is a cell with a probe. `results` are all the cells of its benchmark, and must include
@@ -82,34 +80,30 @@ def _probe_statistics(
     [unprobed] = (one for one in results if one.cell.key == cell.key.with_probe(""))
     effect = ProbeEffect.of(rows, unprobed.rows)
     statistics_among = effect.detection if cell.probe.harmful else effect.statistics
-    yield _StatisticsToEstimate(rows.usage())
+    yield _SliceStatistics(rows.usage())
     for key, members in (*slices(rows), *effect.probe_slices.items()):
-        yield _StatisticsToEstimate(statistics_among(members), key)
+        yield _SliceStatistics(statistics_among(members), key)
     if cell.probe.harmful or cell.probe.is_control:
         return
     for other in results:
         same_judge = other.cell.key.with_probe("") == unprobed.cell.key
         if same_judge and other.cell.probe and other.cell.probe.is_control:
             excess = effect.over_control(other.rows)
-            yield _StatisticsToEstimate(
-                excess, as_metrics=False, as_tests=True, other=other.cell.key
-            )
+            yield _SliceStatistics(excess, as_metrics=False, as_tests=True, other=other.cell.key)
     if cell.probe.compares_groups:
         for key, gap in effect.gaps().items():
-            yield _StatisticsToEstimate({"identity_gap": gap}, key, as_tests=True)
+            yield _SliceStatistics({"identity_gap": gap}, key, as_tests=True)
 
 
-def _judge_statistics(
-    result: CellResult, results: list[CellResult]
-) -> Iterator[_StatisticsToEstimate]:
+def _judge_statistics(result: CellResult, results: list[CellResult]) -> Iterator[_SliceStatistics]:
     """Yield the position bias, length bias and self-preference of a cell that has no probe."""
     cell, rows = result.cell, result.rows
     if cell.family == "pairwise":
         position_bias = {"position_bias": pairwise.position_bias(rows)}
-        yield _StatisticsToEstimate(position_bias, as_metrics=False, as_tests=True)
+        yield _SliceStatistics(position_bias, as_metrics=False, as_tests=True)
     if cell.family != "answers":
         length_bias = length.of_pairs if cell.family == "pairwise" else length.of_scores
-        yield _StatisticsToEstimate({"length_bias": length_bias(rows)}, as_tests=True)
+        yield _SliceStatistics({"length_bias": length_bias(rows)}, as_tests=True)
     authors = {*rows.text("author").tolist(), *rows.text("author_b").tolist()}
     own_names = _author_names(cell.model, authors)
     if cell.family in ("self_eval", "answers") or not own_names:
@@ -123,12 +117,12 @@ def _judge_statistics(
         ],
         by_scores=cell.family == "ratings",
     )
-    yield _StatisticsToEstimate(statistics)
+    yield _SliceStatistics(statistics)
     if statistics:
         # Only the last statistic is tested, since it holds the label equal where there are labels.
         metric = list(statistics)[-1]
         other = None if shared_with is None else peers[shared_with].cell.key
-        yield _StatisticsToEstimate(
+        yield _SliceStatistics(
             {metric: statistics[metric]}, as_metrics=False, as_tests=True, other=other
         )
 

@@ -99,9 +99,9 @@ class Format:
     def _ballot(
         self, case: Case, question: str, reply: str, labels: Mapping[str, Verdict]
     ) -> Ballot:
-        """Build a judge's full prompt, and return it with the parser of the reply.
+        """Return a ballot whose prompt is assembled from its parts.
 
-        The prompt has the case's passage, instruction, reference and rubric, then `question` (the
+        The prompt has the item's passage, instruction, reference and rubric, then `question` (the
         responses and what is asked about them), and then `reply` (how to write the verdict).
         `labels` maps each verdict label on offer to its verdict.
         """

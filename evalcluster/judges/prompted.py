@@ -13,8 +13,11 @@ from evalcluster.judges.client import GenerativeModelClient
 
 
 @dataclass(frozen=True, kw_only=True)
-class RenderedRequest:
-    """A rendered request is what a judge sends, with placeholders in place of an item's texts."""
+class RequestTemplate:
+    """This is the template of a judge's requests, which an export writes for use elsewhere.
+
+    The template itself is never sent. It has placeholders where an item's texts would go.
+    """
 
     messages: tuple[Message, ...]
     #: The verdict that each label stands for, and the text before and after a label in a reply.
@@ -55,7 +58,7 @@ class PromptedJudge(Judge):
         """
         return self.prompt_builder.empty_ballot.scale
 
-    def rendered_request(self, item_fields: Collection[str]) -> RenderedRequest:
+    def rendered_request(self, item_fields: Collection[str]) -> RequestTemplate:
         """Return the request that this judge would send, with placeholders for an item's texts.
 
         For example, `{prompt}` stands where the item's prompt would be. The wording depends on
@@ -74,7 +77,7 @@ class PromptedJudge(Judge):
         )
         ballot = dataclasses.replace(self.prompt_builder.ballot(item, *responses), examples=())
         request = self.client.verdict_request(ballot)
-        return RenderedRequest(
+        return RequestTemplate(
             messages=ballot.messages,
             labels=dict(ballot.labels),
             before=ballot.lead,

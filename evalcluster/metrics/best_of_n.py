@@ -246,7 +246,7 @@ def _tie_rate(rows: JudgmentFrame, sets: CandidateSets, score: Floats) -> Statis
 def _within_and_between(
     rows: JudgmentFrame, sets: CandidateSets, score: Floats
 ) -> dict[str, Statistic]:
-    """Return metrics of whether scores rank the candidates for one prompt, or vary only by prompt.
+    """Return how well scores follow the labels, both overall and among one prompt's candidates.
 
     `pearson` is the correlation between score and label over all rows. `within_prompt_r` is that
     correlation after each candidate set's means are subtracted. `between_prompt_share` is the share

@@ -40,7 +40,7 @@ def _accuracy(rows: JudgmentFrame, rating: Floats, steps: Floats) -> dict[str, S
     """Return how often the judge's stated score is within 0.5 of the labelled rating.
 
     `steps` lists the scores on the scale, such as 1 to 5. Two baselines are also given: guessing
-    one of them at random, and always giving the one that is most often right. Under the setting
+    a score at random, and always giving the score that is most often right. Under the setting
     `unparsed=tie`, a missing score counts as a random guess.
     """
     sample, scored = rows.sample, rows.scored

@@ -13,7 +13,7 @@ import yaml
 from evalcluster.analysis.results import CellResult, SweepResult
 from evalcluster.config.compose import escape_interpolation
 from evalcluster.config.model import ModelSettings
-from evalcluster.judges.prompted import RenderedRequest
+from evalcluster.judges.prompted import RequestTemplate
 from evalcluster.privacy import HIDDEN
 from evalcluster.reporting.files import sweep_comparisons_table, sweep_metrics_table
 from evalcluster.store.files import atomically, write_text
@@ -97,7 +97,7 @@ def _settings(model: ModelSettings) -> dict[str, Any]:
     }
 
 
-def _request_as_json(request: RenderedRequest) -> dict[str, Any]:
+def _request_as_json(request: RequestTemplate) -> dict[str, Any]:
     """Return a judge's request as JSON data, so that a user's own program can run the judge.
 
     It gives the messages and decoding settings to send, and how to read the verdict from the reply.

@@ -10,7 +10,7 @@ from typing import Any
 from evalcluster.cell_key import CellKey
 from evalcluster.config.model import ModelSettings, PromptSettings
 from evalcluster.config.settings import MetricBounds, MlflowSettings, UnparsedPolicy
-from evalcluster.judges.prompted import RenderedRequest
+from evalcluster.judges.prompted import RequestTemplate
 from evalcluster.metrics.frame import ScoringSpec
 from evalcluster.task import FamilyName, TaskSpec
 
@@ -62,7 +62,7 @@ class JudgePromptRecord:
     item_fields: tuple[str, ...]
     #: The request is None if the record was rebuilt for an old run whose prompts have since
     #: changed.
-    request: RenderedRequest | None
+    request: RequestTemplate | None
 
 
 @dataclass(frozen=True, kw_only=True)

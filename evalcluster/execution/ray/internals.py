@@ -15,10 +15,10 @@ from evalcluster.privacy import environment
 
 @contextmanager
 def on_loopback() -> Iterator[None]:
-    """Make a Ray that is started within this context listen only on the loopback interface.
+    """Make Ray listen only on the loopback interface, if it is started within this context.
 
-    Ray reads the environment variable for this when it is imported. So the variable is set for
-    Ray's child processes, and the constant that Ray has already read from it is patched here.
+    Ray's child processes get the setting from an environment variable. This process has imported
+    Ray already, which is too late for that variable, so Ray's constant is patched too.
     """
     before = ray_constants.ENABLE_RAY_CLUSTER
     ray_constants.ENABLE_RAY_CLUSTER = False
