@@ -144,7 +144,7 @@ def _exported_model(cell: CellRecord, run: int) -> ModelSettings:
     model = dataclasses.replace(cell.model, format=format, prompt=cell.prompt.settings)
     judge = exported_judge(model, cell.task.unanswerable)
     with blame_plugins(judge.prompt_builder.format):
-        request = judge.rendered_request(cell.prompt.item_fields)
+        request = judge.request_template(cell.prompt.item_fields)
     if request != cell.prompt.request:
         raise UsageError(
             f"{_title(cell)} is not exported, because its format would now send another request "

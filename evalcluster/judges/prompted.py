@@ -58,7 +58,7 @@ class PromptedJudge(Judge):
         """
         return self.prompt_builder.empty_ballot.scale
 
-    def rendered_request(self, item_fields: Collection[str]) -> RequestTemplate:
+    def request_template(self, item_fields: Collection[str]) -> RequestTemplate:
         """Return the request that this judge would send, with placeholders for an item's texts.
 
         For example, `{prompt}` stands where the item's prompt would be. The wording depends on

@@ -126,7 +126,7 @@ def _prompt_record(cell: Cell, sweep: Sweep) -> JudgePromptRecord | None:
         settings=builder.settings,
         wordings=dict(wordings),
         item_fields=tuple(sorted(fields)),
-        request=cell.judge.rendered_request(fields),
+        request=cell.judge.request_template(fields),
     )
 
 
