@@ -10,6 +10,7 @@ action: run
 name: default
 output_dir: null # The default is runs/<name>.
 run: null # action=report and export use this run. The default is the latest finished run.
+plugins: [] # action=report and export import these modules, and none that only the run names.
 
 # These keys describe your own file, and name the judges whose outputs are in it.
 data: []
@@ -43,7 +44,7 @@ ties: null # Set whether judges are offered a tie. By default they are if the la
 answers_from: [] # By default, each judge grades its own answers.
 samples: 1
 answer_tokens: 64
-oracle: f1
+oracle: auto # This is F1, except that a sentence which states a gold answer is right too.
 f1_threshold: 0.5
 
 unparsed: wrong
@@ -52,7 +53,7 @@ source_language: null # The default is English.
 # This benchmark's scores predict the scores in other languages. By default, each predicts its own.
 source_benchmark: null
 reference_judge: null # Domain gaps are measured against this judge, and cascades defer to it.
-max_cost: null
+max_cost: null # By default, a command spends at most $10 on the models that have a price.
 require: {} # Bound a metric's interval in every cell, as in {accuracy: {min: 0.8}}.
 
 train: null # docs/training.md lists the training keys, such as train.recipe.
@@ -65,3 +66,4 @@ studies: [] # A study is a part of the sweep with settings of its own.
 mlflow:
   uri: null # The default is MLFLOW_TRACKING_URI, or else sqlite:///mlflow.db.
   experiment: evalcluster
+  texts: false # Set this to upload the report's quotes from your data to a tracking server.

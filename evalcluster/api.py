@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any, Literal, overload
 
 from evalcluster.errors import UsageError
-from evalcluster.privacy import redact
 from evalcluster.results import Results
 
 FolderPath = str | PathLike[str]
@@ -44,15 +43,15 @@ def evaluate(*, action: str = "run", config_dir: FolderPath | None = None, **key
     "export" return None.
     """
     from evalcluster.actions.dispatch import run_action
+    from evalcluster.config.command import python_call
     from evalcluster.config.overrides import ConfigOverrides
     from evalcluster.reporting.mlflow.workers import InProcessMlflowWorker
 
     folder = Path(config_dir) if config_dir else None
     shown = keys | {"data": ...} if _is_table(keys.get("data")) else keys
-    typed = ", ".join(f"{key}={value!r}" for key, value in redact(shown).items())
     with _table_override(keys.get("data")) as data:
         overrides = ConfigOverrides.from_keywords({"action": action, **keys, **data}, folder)
-        status = run_action(overrides, f"evalcluster.evaluate({typed})", InProcessMlflowWorker())
+        status = run_action(overrides, python_call(shown), InProcessMlflowWorker())
     if status is None:
         return None
     from evalcluster.reporting.files import read_results

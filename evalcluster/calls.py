@@ -3,7 +3,7 @@
 A request together with its reply is a call.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
@@ -138,6 +138,10 @@ class Reply:
     #: 0 when unknown.
     window: int = 0
     error: str = ""
+    #: This is the name that a server gave for the model that replied, if it gave one.
+    served_as: str = ""
+    #: The store sets this to the time of the call, in seconds since 1970, if it recorded one.
+    made_at: float | None = field(default=None, compare=False)
 
     @property
     def worth_retrying(self) -> bool:
@@ -147,6 +151,10 @@ class Reply:
         because evalcluster does not know the server's context limit, which may have been raised.
         """
         return self.status in LEFT_OUT and not self.window
+
+
+#: This is the usual guess at the length of a token, where a model's tokenizer is unknown.
+CHARACTERS_A_TOKEN = 4
 
 
 def characters_in(request: Request) -> int:

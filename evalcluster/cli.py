@@ -3,7 +3,6 @@
 import argparse
 import gc
 import os
-import shlex
 import signal
 import sys
 from collections.abc import Sequence
@@ -12,7 +11,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from evalcluster.errors import DISK_FULL, UsageError
-from evalcluster.privacy import redact
+from evalcluster.redaction import redact
 from evalcluster.reporting.mlflow.workers import (
     InProcessMlflowWorker,
     MlflowWorker,
@@ -45,13 +44,15 @@ keys (commas make a list; docs/configuration.md has them all):
   executor=auto|local|ray     whether calls are made in this process or on Ray
   verdict=probabilities|text
   ties=true|false             whether judges are offered a tie
-  oracle=f1|exact_match|MODEL, answers_from=MODEL,..., samples=N
+  oracle=auto|f1|exact_match|MODEL, answers_from=MODEL,..., samples=N
   limit=N, seed=N, data_dir=DIR, name=NAME, output_dir=DIR
   run=N                       an earlier run to report or export, from action=list name=NAME
+  plugins=MODULE,...          the plug-ins that a report or an export may import
   require.METRIC.min=X, .max=X   a gate on the metric's interval
-  cluster.address=ADDRESS, mlflow.uri=URI
+  cluster.address=ADDRESS, mlflow.uri=URI, mlflow.texts=true
 
-exit status: 0 done, 1 a cell failed, 2 a mistake in the command, 3 `require` was not met
+exit status: 0 done, 1 a cell or a benchmark failed, 2 a mistake in the command,
+             3 `require` was not met
 """
 
 
@@ -109,13 +110,14 @@ def _run(arguments: argparse.Namespace, mlflow: MlflowWorker) -> int:
     A UsageError, an interrupt or a full disk prints a short message in place of a traceback.
     """
     from evalcluster.actions.dispatch import run_action
+    from evalcluster.config.command import shell_command
     from evalcluster.config.overrides import ConfigOverrides
 
     # A scheduler ends a job with SIGTERM, which must commit the finished calls as Ctrl-C does.
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         overrides = ConfigOverrides.from_arguments(arguments.overrides, arguments.config_dir)
-        command = _command(arguments.overrides, arguments.config_dir)
+        command = shell_command(arguments.overrides, arguments.config_dir)
         status = run_action(overrides, command, mlflow)
     except UsageError as error:
         print(f"evalcluster: {redact(str(error))}", file=sys.stderr)
@@ -132,14 +134,6 @@ def _run(arguments: argparse.Namespace, mlflow: MlflowWorker) -> int:
         return CELL_FAILED
     finally:
         signal.signal(signal.SIGTERM, before)
-    if status and status.has_failed_cells:
+    if status and status.has_failures:
         return CELL_FAILED
     return GATE_FAILED if status and status.gate_failed else DONE
-
-
-def _command(overrides: list[str], config_dir: Path | None) -> str:
-    """Return the command as the user typed it, except for any secrets."""
-    pairs = (override.partition("=") for override in overrides)
-    words = [f"{key}={redact(value, key)}" for key, _, value in pairs]
-    flags = ["--config-dir", str(config_dir)] if config_dir else []
-    return shlex.join(["evalcluster", *flags, *words])

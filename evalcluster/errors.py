@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
 
-from evalcluster.privacy import redact
+from evalcluster.redaction import redact
 
 DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
 
@@ -16,8 +16,8 @@ class UsageError(Exception):
     """A usage error is the user's mistake. Its message names the cause and, if it can, the fix."""
 
 
-class MissingDataError(UsageError):
-    """This error means that `data_dir` has no files for a benchmark. Other benchmarks still run."""
+class PluginNotNamedError(UsageError):
+    """This error means that a stored run needs a plug-in that the command did not name."""
 
 
 class ModelError(Exception):

@@ -6,26 +6,42 @@ each run. Upgrading adds those folders, and removes nothing.
 """
 
 import dataclasses
+import re
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from evalcluster.analysis.compute import compute_results
 from evalcluster.analysis.gate import unmet
-from evalcluster.config.model import ModelSettings
+from evalcluster.config.model import TUNING_ARGS, ModelSettings
 from evalcluster.config.schema import Config
-from evalcluster.config.typed import build
+from evalcluster.config.typed import build, no_new_imports
 from evalcluster.errors import UsageError
 from evalcluster.execution.judgments import collect_judgments
 from evalcluster.execution.replay import ItemCallReplayer
 from evalcluster.judgments import PASS, TIE, A
+from evalcluster.keys import digest
+from evalcluster.models.weights import files_of
 from evalcluster.plan.records import sweep_record
 from evalcluster.plan.sweep import Sweep, build_sweep
+from evalcluster.redaction import (
+    HIDDEN,
+    public_settings,
+    redact,
+    remember_secrets,
+    remembering_secrets,
+)
 from evalcluster.reporting.files import copy_tables, table_metadata, write_tables
-from evalcluster.store.files import copy_file, numbered, read_json
+from evalcluster.store.files import numbered, read_json, write_json
 from evalcluster.store.inputs import SweepInputs
 from evalcluster.store.records import CellRecord, RunManifest, SweepRecord
 from evalcluster.store.runs import StoredRun
 from evalcluster.store.store import Store
+
+_SECRET_NAME = re.compile(r"(^|[._-])(token|secret|password|api_key|authorization)$", re.I)
+_SECRET_IN_URL = re.compile(
+    r"(?<=://)[^/\s]+(?=@)|(?<=[?&]password=)[^&\s]+|(?<=[?&]token=)[^&\s]+"
+)
 
 
 def needs_upgrade(store: Store) -> bool:
@@ -50,10 +66,10 @@ def upgrade(store: Store) -> None:
             tables = table_metadata(store.output_dir)
             if file == max(runs) and tables and tables.run is None:
                 copy_tables(store.output_dir, run.folder)
-                with suppress(UsageError):  # A plug-in is gone. A report will ask for it.
+                with suppress(UsageError):  # A plug-in is not imported. A report will ask for it.
                     run.write_sweep(_record(store, file, tables.failures))
-                run.finish(tables.failures)
-            copy_file(file, run.manifest_file)
+                run.finish(tables.failures, served={})
+            write_json(run.manifest_file, _public_manifest(file))
 
 
 def complete_run(store: Store, run: StoredRun, partial: bool) -> None:
@@ -80,7 +96,43 @@ def complete_run(store: Store, run: StoredRun, partial: bool) -> None:
             result = compute_results(record, judged.tables, judged.failures)
             run.write_sweep(record)
             write_tables(run.folder, result, list(unmet(record, result)), run.number)
-            run.finish(judged.failures)
+            run.finish(judged.failures, judged.served)
+
+
+def fingerprint(model: ModelSettings) -> str:
+    """Return the hash under which format 1 stored a model's calls.
+
+    That format knew a folder's files only by their sizes and times, knew nothing that a server
+    said, and left fewer kinds of credential out of the hash.
+    """
+    revision = model.revision
+    if model.known_by_content:
+        files = {path.name: path.stat() for path in files_of(model, Path(model.path))}
+        revision = "files-" + digest({n: (f.st_size, f.st_mtime_ns) for n, f in files.items()})
+    arguments = {k: v for k, v in model.engine_args.items() if k not in TUNING_ARGS}
+    settings = {
+        "path": model.path,
+        "revision": revision,
+        "adapter": model.adapter_revision,
+        "server": _as_hashed(model.base_url),
+        "engine": model.engine,
+        "dtype": model.dtype,
+        "thinking": model.thinking,
+        "remote_code": model.trust_remote_code,
+        "arguments": _as_hashed(arguments),
+    }
+    return digest({name: value for name, value in settings.items() if value})
+
+
+def _as_hashed(value: Any, name: str = "") -> Any:
+    """Return a setting with "***" for the credentials that format 1 left out of its hashes."""
+    if isinstance(value, dict):
+        return {key: _as_hashed(inner, str(key)) for key, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return [_as_hashed(inner, name) for inner in value]
+    if isinstance(value, str):
+        return HIDDEN if _SECRET_NAME.search(name) else _SECRET_IN_URL.sub(HIDDEN, value)
+    return value
 
 
 def last_sweep(store: Store) -> tuple[int, SweepRecord] | None:
@@ -151,7 +203,23 @@ def _sweep(store: Store, manifest_file: Path) -> Sweep:
         wordings=manifest.wordings,
         missing=manifest.missing,
     )
-    return build_sweep(build(Config, manifest.config, str(manifest_file)), inputs)
+    config = build(Config, manifest.config, str(manifest_file))
+    models = {
+        name: dataclasses.replace(model, adopted_calls={model.identity: fingerprint(model)})
+        for name, model in config.model.items()
+    }
+    with no_new_imports():
+        return build_sweep(dataclasses.replace(config, model=models), inputs)
+
+
+def _public_manifest(file: Path) -> dict[str, Any]:
+    """Return a manifest of the old layout (format 1) without the secrets that it may hold."""
+    manifest = read_json(file)
+    checked = build(RunManifest, manifest, str(file))
+    with remembering_secrets():
+        remember_secrets(checked.config)
+        command = redact(checked.command)
+    return manifest | {"command": command, "config": public_settings(checked.config)}
 
 
 def _record(store: Store, manifest_file: Path, failures: dict[str, str]) -> SweepRecord:

@@ -16,17 +16,27 @@ REPORT_FILE = "report.html"
 FIGURES_FOLDER = "report_figures"
 CONFIG_FILE = "config.yaml"
 LOG_FILE = "evalcluster.log"
+EXPORT_FOLDER = "export"
+#: A report on an earlier run goes to a subfolder of this one, named by the run's number.
+EARLIER_REPORTS_FOLDER = "reports"
+#: These files quote the user's rows, or may do so in an error message.
+OUTPUTS_WITH_TEXTS = (JUDGMENTS_FILE, REPORT_FILE, LOG_FILE)
+#: These are all the files and folders that evalcluster writes at the top of an `output_dir`.
+OUTPUT_NAMES = (
+    *(*TABLE_FILES, REPORT_FILE, FIGURES_FOLDER, CONFIG_FILE, LOG_FILE),
+    *(EXPORT_FOLDER, EARLIER_REPORTS_FOLDER, "models", "store"),
+)
 
 
 class RunOutcome(NamedTuple):
-    """A run outcome says whether any cell or the gate failed, and where the result tables are.
+    """A run outcome says whether anything failed, and where the result tables are.
 
     One is returned both by running a sweep and by regenerating the report of a finished run.
     """
 
     output_dir: Path
     tables_folder: Path
-    has_failed_cells: bool
+    has_failures: bool
     gate_failed: bool
 
 
@@ -40,7 +50,8 @@ class Results:
     metrics: "pd.DataFrame" = field(repr=False)
     judgments: "pd.DataFrame" = field(repr=False)
     comparisons: "pd.DataFrame" = field(repr=False)
-    #: The reason for each failed cell is listed by "model/benchmark/mode".
+    #: The reason for each failed cell is listed by "model/benchmark/mode". A benchmark that could
+    #: not be loaded is listed by its own name.
     failures: dict[str, str]
     #: Each line is one way in which the run fell short of `require`.
     unmet: list[str]

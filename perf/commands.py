@@ -25,7 +25,7 @@ def arguments_for(workload: str, rows: int | None, file: Path, server: Server) -
             write_recorded(file, rows)
             return [f"data={file}", "recorded=judge,rm"]
         case _:
-            return ["+sweep=quickstart", f"limit={rows}"] if rows else []
+            return ["+sweep=quickstart", *([f"limit={rows}"] if rows else [])]
 
 
 def main() -> None:

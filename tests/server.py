@@ -7,7 +7,7 @@ import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
-def completion(text="[[A]]", tokens=None, finish="stop", **message):
+def completion(text="[[A]]", tokens=None, finish="stop", model=None, **message):
     """`tokens` gives each token's options, with the written one first."""
     places = [
         [{"token": token, "logprob": math.log(p)} for token, p in options.items()]
@@ -16,7 +16,8 @@ def completion(text="[[A]]", tokens=None, finish="stop", **message):
     logprobs = {"content": [options[0] | {"top_logprobs": options} for options in places]}
     choice = {"message": {"content": text, **message}, "finish_reason": finish}
     usage = {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110}
-    return 200, {"choices": [choice | {"logprobs": logprobs if tokens else None}], "usage": usage}
+    choices = [choice | {"logprobs": logprobs if tokens else None}]
+    return 200, {"choices": choices, "usage": usage, "model": model}
 
 
 def refusal(status, message, headers=None, **fields):
@@ -31,6 +32,8 @@ class Server(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         #: From a request's body to a status, a body and perhaps headers.
         self.answer = lambda body: completion()
+        #: This function gives the entries of the list of models. By default there is no such list.
+        self.models = None
         self.requests, self.at_once, self.most_at_once = [], 0, 0
         self.lock = threading.Lock()
 
@@ -52,6 +55,10 @@ class Server(ThreadingHTTPServer):
 
 
 class _Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        models = self.server.models
+        self._send(*((200, {"data": models()}) if models else refusal(404, "Not found")))
+
     def do_POST(self):
         server = self.server
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
@@ -63,6 +70,9 @@ class _Handler(BaseHTTPRequestHandler):
         status, content, *headers = server.answer(body)
         with server.lock:
             server.at_once -= 1
+        self._send(status, content, *headers)
+
+    def _send(self, status, content, *headers):
         self.send_response(status)
         for name, value in {"Content-Type": "application/json", **dict(*headers)}.items():
             self.send_header(name, value)

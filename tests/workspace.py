@@ -14,7 +14,7 @@ from evalcluster.plan.records import sweep_record
 from evalcluster.plan.sweep import build_sweep, check_components
 from evalcluster.plugins import Engine, EngineTraits, ModelError
 from evalcluster.reporting.files import read_results
-from evalcluster.reporting.html import write_report
+from evalcluster.reporting.html import ReportPage
 from evalcluster.store.store import Store
 from tests.scripted import respond, text_of
 from tests.support import pairs
@@ -79,7 +79,9 @@ class Workspace:
         return FunctionEngine
 
     def report(self):
-        write_report(self.folder, self._report, Store(self.folder).call_store(retry_errors=False))
+        ReportPage(self._report).write(
+            self.folder, Store(self.folder).call_store(retry_errors=False)
+        )
         return self.folder / "report.html"
 
     def items(self, **keys):

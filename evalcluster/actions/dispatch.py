@@ -3,6 +3,7 @@
 Most actions are slow to import, so each of those is imported only when it is chosen.
 """
 
+import dataclasses
 import gc
 import sys
 from collections.abc import Iterator
@@ -10,15 +11,18 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from evalcluster.actions.listing import list_options, list_runs
+from evalcluster.actions.permissions import check_exported_permissions
 from evalcluster.config.compose import compose
 from evalcluster.config.overrides import ConfigOverrides
 from evalcluster.config.schema import Config
+from evalcluster.config.typed import import_plugin
 from evalcluster.errors import UsageError
-from evalcluster.privacy import NO_TELEMETRY, environment
+from evalcluster.privacy import no_telemetry
+from evalcluster.redaction import redact, remember_secrets, remember_variable, remembering_secrets
 from evalcluster.reporting.mlflow.workers import MlflowWorker
 from evalcluster.results import RunOutcome
 
-_KEYS_THAT_FIND_A_RUN = ("action", "name", "output_dir", "data", "run")
+_KEYS_THAT_FIND_A_RUN = ("action", "name", "output_dir", "data", "run", "plugins")
 
 
 def run_action(overrides: ConfigOverrides, command: str, mlflow: MlflowWorker) -> RunOutcome | None:
@@ -27,6 +31,19 @@ def run_action(overrides: ConfigOverrides, command: str, mlflow: MlflowWorker) -
     For run, train and report, return where the results are, and whether a cell or the gate failed.
     For any other action, return None. `command` is the user's command, which a new run records.
     """
+    with remembering_secrets():
+        for key, value in overrides.values.items():
+            remember_secrets(value, key.split("."))
+        try:
+            return _run_action(overrides, command, mlflow)
+        except UsageError as error:
+            error.args = (redact(str(error)),)
+            raise
+
+
+def _run_action(
+    overrides: ConfigOverrides, command: str, mlflow: MlflowWorker
+) -> RunOutcome | None:
     # Plug-ins in the current folder are always found, as they are under `python -m`.
     if str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))
@@ -34,11 +51,18 @@ def run_action(overrides: ConfigOverrides, command: str, mlflow: MlflowWorker) -
     names_a_folder = bool(overrides.values.keys() & {"name", "output_dir"})
     if "run" in overrides.values and typed not in ("report", "export"):
         raise UsageError("run=N chooses an earlier run, and is for action=report or action=export.")
+    if "plugins" in overrides.values and typed not in ("report", "export"):
+        raise UsageError("plugins= is for action=report or action=export. A run imports its own.")
     if typed == "list" and not names_a_folder:  # Composing a sweep would take most of its time.
         list_options(overrides.config_dir)
         return None
     config = compose(_only_location(overrides) if typed in ("export", "list") else overrides)
-    with environment(NO_TELEMETRY), _rare_garbage_collection():
+    remember_secrets(dataclasses.asdict(config))
+    for model in config.model.values():
+        remember_variable(model.api_key_env or "")
+    with no_telemetry(), _rare_garbage_collection():
+        for module in config.plugins:
+            import_plugin(module, "plugins")
         match config.action:
             case "run" | "train":
                 from evalcluster.actions.run import run
@@ -59,6 +83,7 @@ def run_action(overrides: ConfigOverrides, command: str, mlflow: MlflowWorker) -
             case "download":
                 from evalcluster.actions.download import download
 
+                check_exported_permissions(config, overrides)
                 download(config)
             case "list" if names_a_folder:
                 list_runs(config.directory)
@@ -70,6 +95,7 @@ def run_action(overrides: ConfigOverrides, command: str, mlflow: MlflowWorker) -
 def _with_exported_questions(config: Config, overrides: ConfigOverrides) -> Config:
     from evalcluster.format_1 import pin_exported_questions
 
+    check_exported_permissions(config, overrides)
     return pin_exported_questions(config, overrides.config_dir)
 
 

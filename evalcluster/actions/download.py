@@ -4,6 +4,7 @@ from evalcluster.actions.prepare import execution_spec
 from evalcluster.config.model import ModelSettings
 from evalcluster.config.schema import Config
 from evalcluster.engines.base import traits_of
+from evalcluster.errors import UsageError
 from evalcluster.execution.ray.cluster import RayCluster
 from evalcluster.execution.selection import select_executor
 from evalcluster.models.resolve import loads_checkpoint, resolve_model
@@ -27,8 +28,6 @@ def download(config: Config) -> None:
     _, inputs = load_inputs(config, console.print)
     for name, items in inputs.items.items():
         console.print(f"{name}: {len(items):,} items")
-    for name, why in inputs.missing.items():
-        console.print(f"{name} is missing: {why}.", style="yellow")
     models, checkpoints = list(config.model.values()), []
     if config.train and "encoder" in recipes_of(config.train, inputs.training):
         models.append(encoder_of(config.train))
@@ -41,6 +40,9 @@ def download(config: Config) -> None:
             checkpoints.append(resolved)
     if config.cluster.address:
         _download_on_nodes(checkpoints, config)
+    if inputs.missing:
+        reasons = (f"{name} did not load: {why}." for name, why in inputs.missing.items())
+        raise UsageError(" ".join(["The rest was downloaded.", *reasons]))
 
 
 def _download_on_nodes(models: list[ModelSettings], config: Config) -> None:

@@ -5,24 +5,28 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
+from rich.console import Console
+
 from evalcluster.actions.stored_runs import choose_run
 from evalcluster.analysis.compute import compute_results
-from evalcluster.analysis.ranking import rank
+from evalcluster.analysis.left_out import MOST_LEFT_OUT
+from evalcluster.analysis.ranking import low_coverage, rank
 from evalcluster.analysis.results import CellResult, comparable_cells
 from evalcluster.config.model import ModelSettings, PromptSettings
 from evalcluster.config.overrides import ConfigOverrides
 from evalcluster.config.schema import Config
-from evalcluster.config.typed import as_list
-from evalcluster.errors import UsageError, blame_plugins, unknown
+from evalcluster.config.typed import as_list, no_new_imports
+from evalcluster.errors import PluginNotNamedError, UsageError, blame_plugins, unknown
 from evalcluster.formats.strategies import DIRECT, strategies
 from evalcluster.plan.judges import exported_judge
 from evalcluster.plan.variants import OWN_PROMPT
-from evalcluster.reporting.export import write_judge, write_sheets
+from evalcluster.privacy import ignore_in_git
+from evalcluster.reporting.export import remove_judges, write_judge, write_sheets
 from evalcluster.reporting.terminal.console import make_console
+from evalcluster.results import EXPORT_FOLDER
 from evalcluster.store.records import CellRecord
 from evalcluster.store.store import Store
 
-_FOLDER = "export"
 _HOW_TO_CHOOSE = "Choose by model=, benchmark=, mode=, template=, strategy= or rubric=."
 
 
@@ -31,28 +35,30 @@ def export(config: Config, overrides: ConfigOverrides) -> None:
 
     Overrides such as `model=` and `benchmark=` limit the cells from which the best is chosen. If
     there is no single best judge that can be run again, only the tables are written, and the reason
-    is printed.
+    is printed. An earlier export is replaced whole.
     """
     if any(key.startswith("require.") for key in overrides.values):
         raise UsageError("An export has no gate. To check a finished run, use action=report.")
-    console, folder = make_console(), config.directory / _FOLDER
+    console, folder = make_console(), config.directory / EXPORT_FOLDER
     run, _, warning = choose_run(Store(config.directory), config.run)
     if warning:
         console.print(warning, style="yellow")
     wanted = _matching_cells(run.sweep.cells, overrides)
     result = compute_results(run.sweep, run.judgments(), run.marker.failures)
+    finished = [one for one in result.cells if one.cell in wanted and not one.failure]
+    leaders = _leaders(finished)
+    reason = _reason_for_no_export(leaders, finished)
+    # Whatever can refuse the judge comes first, so that a refusal leaves the old export whole.
+    model = None if reason else _exported_model(leaders, run.number, console)
+
+    ignore_in_git(folder)
+    remove_judges(folder)
     write_sheets(folder, result)
     console.print(f"Wrote the tables of run {run.number} to {folder}.", soft_wrap=True)
-
-    leaders = _leaders([one for one in result.cells if one.cell in wanted and not one.failure])
-    if reason := _reason_for_no_export(leaders):
-        console.print(f"No judge is exported. {reason}. {_HOW_TO_CHOOSE}", style="yellow")
+    if model is None:
+        console.print(f"No judge is exported. {reason}", style="yellow")
         return
     cell = leaders[0].cell
-    model = _exported_model(cell, run.number)
-    if model.prompt and len({one.cell.task.ties for one in leaders}) > 1:
-        # The judge was measured both with and without ties, so the labels go on deciding that.
-        model = dataclasses.replace(model, prompt=dataclasses.replace(model.prompt, ties=None))
     for caveat in write_judge(folder, model, leaders[0]):
         console.print(caveat, style="yellow")
     console.print(f"Exported {_title(cell)} to {folder}. To run it on other data:", soft_wrap=True)
@@ -104,13 +110,25 @@ def _leaders(results: list[CellResult]) -> list[CellResult]:
     return [ranking.best for ranking in rankings] or (results[:1] if has_no_rival else [])
 
 
-def _reason_for_no_export(leaders: Sequence[CellResult]) -> str | None:
+def _reason_for_no_export(leaders: Sequence[CellResult], results: list[CellResult]) -> str | None:
+    """Return why no judge is exported, given the best of `results`, or None if one judge is."""
     titles = list(dict.fromkeys(_title(one.cell) for one in leaders))
+    for result, share in low_coverage(results).items():
+        if not titles or titles == [_title(result.cell)]:
+            return (
+                f"The score of {_title(result.cell)} leaves out {share:.1%} of the rows of "
+                f"{result.cell.key.benchmark}, and at most {MOST_LEFT_OUT:.0%} may be left out. "
+                "The run's warnings say how to get those rows judged."
+            )
     if not titles:
-        return "No judge has finished with a score"
+        return f"No judge has finished with a score. {_HOW_TO_CHOOSE}"
     if len(titles) > 1:
-        return f"The highest judge differs between benchmarks: {'; '.join(titles)}"
-    return f"The highest judge, {titles[0]}, is recorded" if leaders[0].cell.recorded else None
+        return (
+            f"The highest judge differs between benchmarks: {'; '.join(titles)}. {_HOW_TO_CHOOSE}"
+        )
+    if leaders[0].cell.recorded:
+        return f"The highest judge, {titles[0]}, is recorded. {_HOW_TO_CHOOSE}"
+    return None
 
 
 def _title(cell: CellRecord) -> str:
@@ -125,13 +143,27 @@ def _title(cell: CellRecord) -> str:
     return f"{cell.key.model} ({', '.join(details)})"
 
 
-def _exported_model(cell: CellRecord, run: int) -> ModelSettings:
-    """Return the model config that reproduces the cell's judge, for writing to an export.
+def _exported_model(leaders: Sequence[CellResult], run: int, console: Console) -> ModelSettings:
+    """Return the model config that reproduces the judge of `leaders`, for writing to an export.
 
-    `run` is the number of the run that measured the cell. Raise a UsageError if the config would
-    now produce a different request from the one recorded in that run, since the run's metrics would
-    then not describe the exported judge.
+    `leaders` holds that judge's cell on each benchmark, and `run` is the number of their run.
     """
+    cell = leaders[0].cell
+    if Path(cell.model.name).name != cell.model.name:
+        raise UsageError(f"The judge's name, {cell.model.name}, cannot be the name of a file.")
+    model = _pinned_model(cell)
+    try:
+        _check_request(model, cell, run)
+    except PluginNotNamedError as error:
+        console.print(f"The judge's prompt is not checked for changes. {error}", style="yellow")
+    if model.prompt and len({one.cell.task.ties for one in leaders}) > 1:
+        # The judge was measured both with and without ties, so the labels go on deciding that.
+        return dataclasses.replace(model, prompt=dataclasses.replace(model.prompt, ties=None))
+    return model
+
+
+def _pinned_model(cell: CellRecord) -> ModelSettings:
+    """Return the cell's model, with the task and the prompt that it was measured with."""
     if not cell.prompt and cell.task.question == "compare":  # A classifier keeps its classes.
         task = PromptSettings(question="compare", ties=cell.task.ties)
         return dataclasses.replace(cell.model, prompt=task)
@@ -141,8 +173,18 @@ def _exported_model(cell: CellRecord, run: int) -> ModelSettings:
     if cell.prompt.wordings:
         settings = {"_target_": format} if isinstance(format, str) else format
         format = settings | {"wordings": cell.prompt.wordings}
-    model = dataclasses.replace(cell.model, format=format, prompt=cell.prompt.settings)
-    judge = exported_judge(model, cell.task.unanswerable)
+    return dataclasses.replace(cell.model, format=format, prompt=cell.prompt.settings)
+
+
+def _check_request(model: ModelSettings, cell: CellRecord, run: int) -> None:
+    """Raise a UsageError if the model would now send another request than the cell recorded.
+
+    The run's metrics would then not describe the exported judge.
+    """
+    if not cell.prompt:
+        return
+    with no_new_imports():
+        judge = exported_judge(model, cell.task.unanswerable)
     with blame_plugins(judge.prompt_builder.format):
         request = judge.request_template(cell.prompt.item_fields)
     if request != cell.prompt.request:
@@ -150,7 +192,6 @@ def _exported_model(cell: CellRecord, run: int) -> ModelSettings:
             f"{_title(cell)} is not exported, because its format would now send another request "
             f"than the one that run {run} measured. Run the sweep again, and export that run."
         )
-    return model
 
 
 def _command(folder: Path, cell: CellRecord, ties: bool | None) -> str:

@@ -13,7 +13,16 @@ from rich.text import Text
 from evalcluster.actions.prepare import check_config, execution_spec, prepare
 from evalcluster.actions.task_changes import task_changes
 from evalcluster.analysis.audit import audit_labels
-from evalcluster.calls import Attend, Choose, Classify, Generate, Request, budget_of, characters_in
+from evalcluster.calls import (
+    CHARACTERS_A_TOKEN,
+    Attend,
+    Choose,
+    Classify,
+    Generate,
+    Request,
+    budget_of,
+    characters_in,
+)
 from evalcluster.config.model import ModelSettings
 from evalcluster.config.schema import Config
 from evalcluster.errors import ModelError, UsageError
@@ -25,7 +34,7 @@ from evalcluster.models.resolve import loads_checkpoint
 from evalcluster.plan.cell import Cell
 from evalcluster.plan.records import sweep_record
 from evalcluster.plan.sweep import Sweep
-from evalcluster.privacy import redact
+from evalcluster.redaction import public_urls
 from evalcluster.reporting.audit import describe_audit
 from evalcluster.reporting.terminal.console import busy, quiet_libraries
 from evalcluster.store.calls import CallStore
@@ -63,8 +72,8 @@ def plan(config: Config) -> None:
     spec = execution_spec(config)
     selected = select_executor(spec)
     with quiet_libraries() as console, create_executor(spec, lambda url: None) as executor:
-        sweep = prepare(config, executor, console)
         store = Store(config.directory)
+        sweep = prepare(config, store, executor, console)
         call_store = store.call_store(retry_errors=True)
         if config.train:
             from evalcluster.actions.train import plan_training
@@ -103,7 +112,7 @@ def _describe_job(job: ModelStageJob, executor: Executor) -> str:
 def _print_models(console: Console, config: Config) -> None:
     table = _table("model", "path", "revision or server", "kind", "engine", "dtype")
     for m in config.model.values():
-        source = redact(m.base_url) or (m.revision or "")[:12]
+        source = public_urls(m.base_url or "") or (m.revision or "")[:12]
         kind, dtype = ("" if value == "auto" else value for value in (m.kind, m.dtype))
         table.add_row(*map(Text, (m.name, m.path, source, kind, m.engine, dtype)))
     console.print(table)
@@ -147,8 +156,7 @@ def _print_cells(console: Console, sweep: Sweep, call_store: CallStore) -> None:
 def _token_counter(model: ModelSettings) -> Callable[[Request], int]:
     """Return a function that counts the tokens of a request's prompt for this model."""
     if not loads_checkpoint(model):
-        # The model's tokenizer is unknown, and four characters a token is the usual guess.
-        return lambda request: characters_in(request) // 4
+        return lambda request: characters_in(request) // CHARACTERS_A_TOKEN
     from evalcluster.models.tokenizer import ChatTokenizer
 
     tokenizer = ChatTokenizer(model)

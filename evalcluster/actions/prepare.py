@@ -1,9 +1,12 @@
 """This module turns a config into a sweep, and finds the user's mistakes before any model loads."""
 
 import dataclasses
+from functools import partial
 
 from rich.console import Console
 
+from evalcluster.actions.model_identity import identify_models
+from evalcluster.actions.spending import check_prices
 from evalcluster.analysis.gate import check_names
 from evalcluster.config.model import ModelSettings
 from evalcluster.config.schema import Config
@@ -11,7 +14,6 @@ from evalcluster.engines.base import traits_of
 from evalcluster.errors import UsageError
 from evalcluster.execution.executor import Executor
 from evalcluster.execution.pending import PendingWork
-from evalcluster.execution.runner import counts_towards_max_cost
 from evalcluster.execution.selection import ExecutorSelectionSpec, create_executor, select_executor
 from evalcluster.models.resolve import loads_checkpoint, resolve_model
 from evalcluster.models.servers import check_key
@@ -20,6 +22,7 @@ from evalcluster.plan.inputs import load_inputs
 from evalcluster.plan.notes import notes
 from evalcluster.plan.sweep import Sweep, build_sweep, check_components, modes_of
 from evalcluster.reporting.terminal.console import busy
+from evalcluster.store.store import Store
 
 
 def check_config(config: Config) -> None:
@@ -59,17 +62,19 @@ def open_executor(config: Config, console: Console) -> Executor:
     return create_executor(spec, on_dashboard)
 
 
-def prepare(config: Config, executor: Executor, console: Console) -> Sweep:
+def prepare(config: Config, store: Store, executor: Executor, console: Console) -> Sweep:
     """Build the sweep for a config: fill in each model's "auto" settings, and load the benchmarks.
 
     Warnings for the user are printed, such as which combinations were skipped and why.
     """
+    warn = partial(console.print, style="yellow")
     with busy(console, "Reading the benchmarks and the models' configs"):
         if with_known_size(config.model.values()) and executor.on_this_machine:
             check_capacity(config, this_machine(config.cluster.gpus))
         ready = with_resolved_models(config, executor)
-        _check_prices(ready)
-        sweep = build_sweep(*load_inputs(ready, lambda text: console.print(text, style="yellow")))
+        check_prices(ready)
+        ready, inputs = load_inputs(ready, warn)
+        sweep = build_sweep(identify_models(ready, store, warn), inputs)
     automatic = any(m.engine == "auto" and loads_checkpoint(m) for m in config.model.values())
     if automatic and not executor.has_library("vllm") and executor.has_gpus():
         console.print("Using Transformers. The vllm extra would be much faster on these GPUs.")
@@ -143,14 +148,3 @@ def check_models(pending: PendingWork, executor: Executor) -> None:
             from evalcluster.models.tokenizer import ChatTokenizer
 
             ChatTokenizer(model)
-
-
-def _check_prices(config: Config) -> None:
-    if config.max_cost is None:
-        return
-    for name, model in config.model.items():
-        if counts_towards_max_cost(model) and model.price.input is None:
-            raise UsageError(
-                f"max_cost needs the price of {name}, in dollars for a million tokens in and out: "
-                f"model.{name}.price=2.5,10. For a server of your own, it is 0."
-            )

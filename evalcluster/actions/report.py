@@ -9,19 +9,18 @@ from evalcluster.analysis.compute import compute_results
 from evalcluster.config.overrides import ConfigOverrides
 from evalcluster.config.schema import Config
 from evalcluster.config.settings import MlflowSettings
-from evalcluster.privacy import HIDDEN
+from evalcluster.privacy import ignore_in_git
+from evalcluster.redaction import public_urls
 from evalcluster.reporting.files import write_tables
 from evalcluster.reporting.mlflow.losses import log_trained_models
 from evalcluster.reporting.mlflow.tracker import MlflowTracker
 from evalcluster.reporting.mlflow.workers import MlflowWorker
 from evalcluster.reporting.run_report import RunReport
 from evalcluster.reporting.terminal.console import busy, quiet_libraries
-from evalcluster.results import LOG_FILE, RunOutcome
+from evalcluster.results import EARLIER_REPORTS_FOLDER, LOG_FILE, RunOutcome
 from evalcluster.store.store import Store
 
-#: A report on an earlier run goes to a subfolder of this one, named by the run's number.
-_EARLIER_REPORTS = "reports"
-_USED_KEYS = ("action", "name", "output_dir", "run", "sweep", "mlflow.uri", "mlflow.experiment")
+_USED_KEYS = ("action", "name", "output_dir", "run", "sweep", "plugins")
 
 
 def report(config: Config, overrides: ConfigOverrides, worker: MlflowWorker) -> RunOutcome:
@@ -49,7 +48,8 @@ def report(config: Config, overrides: ConfigOverrides, worker: MlflowWorker) -> 
         sweep = dataclasses.replace(run.sweep, analysis=analysis)
         folder = store.output_dir
         if not is_latest:
-            folder = folder / _EARLIER_REPORTS / str(run.number)
+            folder = folder / EARLIER_REPORTS_FOLDER / str(run.number)
+            ignore_in_git(folder)
         with busy(console, "Computing metrics"):
             result = compute_results(sweep, run.judgments(), run.marker.failures)
             unmet = list(gate.unmet(sweep, result))
@@ -57,6 +57,12 @@ def report(config: Config, overrides: ConfigOverrides, worker: MlflowWorker) -> 
                 unmet.append(warning)
             write_tables(folder, result, unmet, run.number)
         mlflow = _mlflow_settings(sweep.mlflow, config.mlflow, overrides)
+        if sweep.mlflow.uri not in (None, public_urls(mlflow.uri or "")):
+            console.print(
+                f"The run was logged to {sweep.mlflow.uri}, which a report contacts only if you "
+                "name it with mlflow.uri.",
+                style="yellow",
+            )
         log_trained_models(mlflow, store)
         shown = RunReport(
             number=run.number,
@@ -65,6 +71,7 @@ def report(config: Config, overrides: ConfigOverrides, worker: MlflowWorker) -> 
             result=result,
             unmet=unmet,
             items=store.load_items(run.manifest.items),
+            served=run.marker.served,
             warning=warning,
         )
         tracker = MlflowTracker(worker, mlflow, sweep, run.manifest, store)
@@ -73,7 +80,7 @@ def report(config: Config, overrides: ConfigOverrides, worker: MlflowWorker) -> 
 
 def _unused_keys(overrides: ConfigOverrides) -> list[str]:
     given = [*overrides.chosen, *overrides.added, *overrides.values]
-    return [key for key in given if key not in _USED_KEYS and not key.startswith("require.")]
+    return [k for k in given if k not in _USED_KEYS and not k.startswith(("require.", "mlflow."))]
 
 
 def _mlflow_settings(
@@ -81,12 +88,10 @@ def _mlflow_settings(
 ) -> MlflowSettings:
     """Return the MLflow settings with which to log a new report on an earlier run.
 
-    `stored` holds that run's settings, and `current` holds this command's. The stored settings are
-    used, except for a URI or experiment that the user gave in `overrides`. A stored URI whose
-    password was redacted cannot be used, so it too is replaced by the current one.
+    `stored` holds that run's settings, and `current` holds this command's. Only the experiment's
+    name is taken from the run. Its folder may come from someone else, and must not decide which
+    server gets the user's MLflow credentials or any texts.
     """
-    if "mlflow.uri" in overrides.values or HIDDEN in (stored.uri or ""):
-        stored = dataclasses.replace(stored, uri=current.uri)
     if "mlflow.experiment" in overrides.values:
-        stored = dataclasses.replace(stored, experiment=current.experiment)
-    return stored
+        return current
+    return dataclasses.replace(current, experiment=stored.experiment)

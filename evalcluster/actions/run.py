@@ -13,6 +13,7 @@ from rich.console import Console
 from evalcluster import format_1
 from evalcluster.actions.prepare import check_config, check_models, open_executor, prepare
 from evalcluster.actions.publish import publish
+from evalcluster.actions.spending import check_estimate
 from evalcluster.actions.task_changes import task_changes
 from evalcluster.analysis import gate
 from evalcluster.analysis.compute import compute_results
@@ -45,7 +46,7 @@ def run(config: Config, command: str, mlflow: MlflowWorker) -> RunOutcome:
         quiet_libraries(config.directory / LOG_FILE) as console,
         open_executor(config, console) as executor,
     ):
-        sweep = prepare(config, executor, console)
+        sweep = prepare(config, store, executor, console)
         call_store, untrained = store.call_store(retry_errors=True), dict[str, str]()
         runner = SweepRunner(call_store, executor, config.max_cost)
         with busy(console, "Finding the calls to make"):
@@ -60,6 +61,7 @@ def run(config: Config, command: str, mlflow: MlflowWorker) -> RunOutcome:
         record = sweep_record(sweep)
         for change in task_changes(sweep, record, store, call_store):
             console.print(change, style="yellow")
+        check_estimate(pending, config.max_cost)
         calls = sum(len(job.calls) for job in pending.jobs)
         to_do = f"about {calls:,} calls to make" if calls else "no calls to make"
         cells = "1 cell" if len(sweep.cells) == 1 else f"{len(sweep.cells)} cells"
@@ -79,6 +81,13 @@ def run(config: Config, command: str, mlflow: MlflowWorker) -> RunOutcome:
             raise
         executor.close()
         call_store.stop_retrying()
+        for name, served_as in runner.changed_models.items():
+            store.write_completion_keys(set())  # Other sweeps' cells now lack calls too.
+            console.print(
+                f"{name}: its server now answers as {served_as}. The earlier model's replies are "
+                "kept, but are not used.",
+                style="yellow",
+            )
         with busy(console, "Computing metrics"):
             report = finish_run(stored, sweep, store, call_store, failures)
         return publish(console, report, store, store.output_dir, tracker)
@@ -101,7 +110,7 @@ def finish_run(
     result = compute_results(run.sweep, judged.tables, judged.failures)
     unmet = list(gate.unmet(run.sweep, result))
     write_tables(run.folder, result, unmet, run.number)
-    run.finish(judged.failures)
+    run.finish({**run.sweep.missing, **judged.failures}, judged.served)
     copy_tables(run.folder, store.output_dir)
     note_complete_cells(sweep, store, judged.complete)
     return RunReport(
@@ -111,6 +120,7 @@ def finish_run(
         result=result,
         unmet=unmet,
         items=sweep.inputs.items,
+        served=judged.served,
     )
 
 

@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from evalcluster import format_1
-from evalcluster.calls import budget_of, characters_in
+from evalcluster.calls import CHARACTERS_A_TOKEN, budget_of, characters_in
 from evalcluster.cell_key import CellKey
 from evalcluster.execution.replay import unfinished
 from evalcluster.plan.cell import Cell
@@ -18,8 +18,6 @@ from evalcluster.store.calls import CallStore
 from evalcluster.store.records import CellRecord, SweepRecord
 from evalcluster.store.store import Store
 from evalcluster.task import TaskSpec
-
-_CHARACTERS_A_TOKEN = 4
 
 
 class _TaskChange(NamedTuple):
@@ -112,7 +110,7 @@ def _cost(sweep: Sweep, cells: Sequence[Cell], call_store: CallStore) -> str:
         for replay in unfinished(cell, sweep.items(cell), call_store):
             for model, key, request, _ in replay.missing_calls:
                 if model.name == cell.key.model:
-                    tokens = characters_in(request) // _CHARACTERS_A_TOKEN
+                    tokens = characters_in(request) // CHARACTERS_A_TOKEN
                     dollars[model.fingerprint, key] = model.price.of(tokens, budget_of(request), 0)
                     names.add(model.name)
     if not dollars:

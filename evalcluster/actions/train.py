@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from rich.console import Console
 
+from evalcluster.actions.model_identity import identify_models
 from evalcluster.actions.prepare import resolved_model, with_resolved_models
 from evalcluster.config.model import ModelSettings
 from evalcluster.errors import ModelError, UsageError, describe, log_exception
@@ -72,7 +73,7 @@ def train(
             models[target] = target.untrained
             failures[target.name] = f"The model was not trained. {describe(error)}"
             console.print(f"{target.name}: {failures[target.name]}", style="red")
-    return SweepWithTrainedJudges(_with_models(sweep, models, executor, console), failures)
+    return SweepWithTrainedJudges(_with_models(sweep, models, store, executor, console), failures)
 
 
 def plan_training(
@@ -99,7 +100,7 @@ def plan_training(
         console.print(_outline(job, folder), soft_wrap=True)
         if folder.finished:
             models[target] = _trained_model(target, folder)
-    return _with_models(sweep, models, executor, console)
+    return _with_models(sweep, models, store, executor, console)
 
 
 def wrong_answers(target: ModelToTrain, call_store: CallStore) -> Iterator[tuple[Item, str]]:
@@ -182,10 +183,15 @@ def _trained_model(target: ModelToTrain, folder: TrainedModelFolder) -> ModelSet
 
 
 def _with_models(
-    sweep: Sweep, models: dict[ModelToTrain, ModelSettings], executor: Executor, console: Console
+    sweep: Sweep,
+    models: dict[ModelToTrain, ModelSettings],
+    store: Store,
+    executor: Executor,
+    console: Console,
 ) -> Sweep:
     config, inputs = with_trained_models(sweep, models)
-    larger = build_sweep(with_resolved_models(config, executor), inputs)
+    config = identify_models(with_resolved_models(config, executor), store, console.print)
+    larger = build_sweep(config, inputs)
     for reason in (reason for reason in larger.skipped if reason not in sweep.skipped):
         console.print(f"Skipped {reason}.", style="yellow")
     return larger

@@ -13,6 +13,7 @@ import pyarrow as pa
 from evalcluster.analysis.comparisons import compare_cells
 from evalcluster.analysis.ensembles import measure_panels
 from evalcluster.analysis.fairness import measure_biases
+from evalcluster.analysis.left_out import without_unsure_labels
 from evalcluster.analysis.results import CellResult, ComparisonRow, SweepResult
 from evalcluster.analysis.transfer import domain_gaps, language_regressions
 from evalcluster.cell_key import CellKey
@@ -41,6 +42,7 @@ def compute_results(
     return SweepResult(
         [result.with_rows(rows_by_cell[result.cell.key]) for result in results],
         [*language_regressions(finished, sweep.analysis), *measure_panels(finished, reference)],
+        sweep.missing,
     )
 
 
@@ -48,6 +50,8 @@ def _cell_result(
     cell: CellRecord, judgments: Mapping[CellKey, pa.Table], failure: str | None
 ) -> CellResult:
     table = judgments[cell.key]
+    if cell.has_default_oracle:
+        table = without_unsure_labels(table)
     if cell.family == "pass_fail" and cell.gives_scores:
         # A threshold that moved with a probe would hide what the probe did.
         without_probe = judgments[cell.key.with_probe("")]

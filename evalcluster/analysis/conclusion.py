@@ -4,10 +4,10 @@ If none is, it estimates how many more labelled items would separate the top jud
 rival.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum, auto
 
-from evalcluster.analysis.ranking import JudgeRanking, rank
+from evalcluster.analysis.ranking import JudgeRanking, low_coverage, rank
 from evalcluster.analysis.results import (
     BenchmarkResult,
     CellResult,
@@ -25,8 +25,10 @@ class ConclusionKind(Enum):
     ALL_FAILED = auto()
     #: Some cells finished, but the headline metric is undefined in all of them.
     NO_SCORES = auto()
+    #: Every cell that has a headline metric leaves out too many rows.
+    LOW_COVERAGE = auto()
     ONLY_JUDGE = auto()
-    #: There are other cells, but they failed or their headline metric is undefined.
+    #: There are other cells, but they failed, have low coverage or have no headline metric.
     ONLY_SCORED_JUDGE = auto()
     CLEAR_WINNER = auto()
     UNDECIDED = auto()
@@ -61,22 +63,26 @@ class BenchmarkConclusion:
     closest: ClosestRivalComparison | None = None
     #: This is false if the ranked judges' own scores rest on different items.
     on_same_items: bool = True
+    #: These cells have low coverage. Each is listed with the share of rows that it leaves out.
+    unranked: dict[CellResult, float] = field(default_factory=dict)
 
 
 def conclude(section: BenchmarkResult) -> BenchmarkConclusion:
     """Rank a benchmark's cells, and decide whether one of them is significantly the best."""
-    ranking = rank(section.cells)
+    ranking, unranked = rank(section.cells), low_coverage(section.cells)
     if ranking is None:
         if all(result.failure for result in section.cells):
             return BenchmarkConclusion(ConclusionKind.ALL_FAILED)
-        return BenchmarkConclusion(ConclusionKind.NO_SCORES)
+        kind = ConclusionKind.LOW_COVERAGE if unranked else ConclusionKind.NO_SCORES
+        return BenchmarkConclusion(kind, unranked=unranked)
     if len(section.cells) == 1:
         return BenchmarkConclusion(ConclusionKind.ONLY_JUDGE, ranking)
     if not ranking.runners_up:
-        return BenchmarkConclusion(ConclusionKind.ONLY_SCORED_JUDGE, ranking)
+        return BenchmarkConclusion(ConclusionKind.ONLY_SCORED_JUDGE, ranking, unranked=unranked)
     kind = ConclusionKind.UNDECIDED if ranking.unbeaten else ConclusionKind.CLEAR_WINNER
     ranked = [ranking.best, *(runner_up.result for runner_up in ranking.runners_up)]
-    return BenchmarkConclusion(kind, ranking, _closest_comparison(ranking), on_same_items(ranked))
+    closest = _closest_comparison(ranking)
+    return BenchmarkConclusion(kind, ranking, closest, on_same_items(ranked), unranked)
 
 
 def _closest_comparison(ranking: JudgeRanking) -> ClosestRivalComparison | None:

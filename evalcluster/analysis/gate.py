@@ -4,18 +4,26 @@ The settings `require.METRIC.min` and `require.METRIC.max` give the bounds. A me
 its whole 95% interval lies within them.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
-from evalcluster.analysis.results import EstimateWithInterval, JudgePanelKey, SweepResult
+import numpy as np
+
+from evalcluster.analysis.left_out import MOST_LEFT_OUT, as_mistakes, share_of, statuses_left_out
+from evalcluster.analysis.results import (
+    CellResult,
+    EstimateWithInterval,
+    JudgePanelKey,
+    SweepResult,
+)
+from evalcluster.calls import Status
 from evalcluster.cell_key import CellKey
 from evalcluster.config.settings import MetricBounds
 from evalcluster.errors import unknown
 from evalcluster.metrics.registry import METRIC_SPECS
 from evalcluster.metrics.rows import ALL_ITEMS, MetricRow
+from evalcluster.metrics.stats.bootstrap import Mask
 from evalcluster.probes.registry import CONTROL
-from evalcluster.store.records import SweepRecord
-
-_MOST_LEFT_OUT = 0.05
+from evalcluster.store.records import CellRecord, SweepRecord
 
 
 def check_names(required: Mapping[str, MetricBounds]) -> None:
@@ -36,22 +44,24 @@ def unmet(sweep: SweepRecord, result: SweepResult) -> Iterator[str]:
     Cells with the control probe are exempt, since that probe changes only whitespace and exists to
     be compared with other probes.
 
-    The gate also fails if part of the sweep was not measured, as when a cell failed.
+    The gate also fails on whatever was not measured: a benchmark, a judge, a cell, or rows.
     """
     required = sweep.analysis.require
+    if not required:
+        return
+    measured = [one for one in result.cells if not one.failure and not _is_control(one)]
     for metric, bounds in required.items():
         rows = _rows_of(metric, result)
-        if not rows:
-            yield f"{metric} was not measured in any cell."
-        overall = [(key, row) for key, row in rows if row.slice == ALL_ITEMS]
-        for key, row in overall or rows:
+        for key, row in rows:
             if shortfall := _shortfall(EstimateWithInterval.of(row.estimate), bounds):
                 place = [value for value in key.columns.values() if value]
                 if row.slice != ALL_ITEMS:
                     place.append(str(row.slice))
                 yield f"{'/'.join(place)}: {metric} {shortfall}."
-    if required:
-        yield from _unmeasured(sweep, result)
+        yield from _without_metric(metric, [key for key, _ in rows], sweep, result)
+    yield from _not_run(sweep, result)
+    for one in measured:
+        yield from dict.fromkeys(_left_out_rows(one, required))
 
 
 def _rows_of(metric: str, result: SweepResult) -> list[tuple[CellKey | JudgePanelKey, MetricRow]]:
@@ -62,29 +72,106 @@ def _rows_of(metric: str, result: SweepResult) -> list[tuple[CellKey | JudgePane
     """
     rows: list[tuple[CellKey | JudgePanelKey, MetricRow]] = []
     for one in result.cells:
-        if one.cell.key.variant.probe != CONTROL:
+        if not _is_control(one):
             rows += [(one.cell.key, row) for row in one.metrics if row.metric == metric]
     rows += [(panel, row) for panel, row in result.panel_metrics if row.metric == metric]
-    return [(key, row) for key, row in rows if row.x is None]
+    rows = [(key, row) for key, row in rows if row.x is None]
+    if metric.startswith("official_"):  # The scores of some parts do not stand for the whole.
+        return [(key, row) for key, row in rows if row.slice == ALL_ITEMS]
+    overall = {key for key, row in rows if row.slice == ALL_ITEMS}
+    return [(key, row) for key, row in rows if row.slice == ALL_ITEMS or key not in overall]
 
 
-def _unmeasured(sweep: SweepRecord, result: SweepResult) -> Iterator[str]:
-    """Yield a sentence for each part of the sweep that fails the gate because it was not measured.
+def _is_control(result: CellResult) -> bool:
+    return result.cell.key.variant.probe == CONTROL
 
-    Such a part is a benchmark or judge that was not run, a cell that failed, or a cell in which
-    over 5% of the judgments have the status `error` or `too_long`. That 5% limit does not apply if
-    the user's gate has its own bound on `coverage`, `error_rate` or `too_long_rate`.
-    """
-    ran = {cell.key.model for cell in sweep.cells}
-    for name in (*sweep.missing, *(judge for judge in sweep.judges if judge not in ran)):
-        yield f"{name} was not run."
-    bounds_coverage = sweep.analysis.require.keys() & {"coverage", "error_rate", "too_long_rate"}
+
+def _not_run(sweep: SweepRecord, result: SweepResult) -> Iterator[str]:
+    """Yield a sentence for each benchmark, judge and cell that was asked for and has no results."""
+    for benchmark in sweep.missing:
+        yield f"{benchmark} was not run."
+    ran = {(cell.key.model, cell.key.benchmark) for cell in sweep.cells}
+    for benchmark, judges in sweep.judges_by_benchmark.items():
+        for judge in (judge for judge in judges if (judge, benchmark) not in ran):
+            yield f"{judge} was not run on {benchmark}."
     for one in result.cells:
         if one.failure:
             yield f"{one.cell.name} failed, so it was not measured."
-        elif not bounds_coverage and (share := 1 - one.rows.answered.mean()) > _MOST_LEFT_OUT:
-            remedy = "To allow that, set require.coverage.min."
-            yield f"{one.cell.name}: {share:.0%} of its rows are left out. {remedy}"
+
+
+def _without_metric(
+    metric: str, having: Sequence[CellKey | JudgePanelKey], sweep: SweepRecord, result: SweepResult
+) -> Iterator[str]:
+    """Yield a sentence for each judge that ran on a benchmark and has no value of `metric` there.
+
+    `having` holds the keys of the cells and panels that have the metric. A metric of a panel counts
+    for each of the benchmark's judges.
+    """
+    if not having:
+        yield f"{metric} was not measured in any cell."
+        return
+    found = {(key.columns["model"], key.benchmark) for key in having}
+    cells = (one.cell for one in result.cells if not one.failure and _applies(metric, one.cell))
+    for judge, benchmark in dict.fromkeys((cell.key.model, cell.key.benchmark) for cell in cells):
+        if found.isdisjoint([(judge, benchmark), (None, benchmark)]):
+            yield f"{metric} was not measured for {judge} on {benchmark}."
+
+
+def _applies(metric: str, cell: CellRecord) -> bool:
+    """Return False if a metric compares the cell with another, and this cell is that yardstick."""
+    if metric.endswith("_change"):
+        return cell.model.tuned_from is not None
+    if metric == "domain_gap":
+        return cell.model.home not in (None, cell.key.benchmark)
+    return True
+
+
+def _left_out_rows(result: CellResult, required: Mapping[str, MetricBounds]) -> Iterator[str]:
+    """Yield a sentence for each required metric that may pass only because rows are left out.
+
+    The user's bound on `coverage` excuses all such rows, and a bound such as `error_rate.max`
+    excuses those with that status. The others must be few, and the metric must be within its bounds
+    even if the judge is taken to have been wrong on all of them.
+    """
+    rows, name = result.rows, result.cell.name
+    for metric, bounds in required.items():
+        statuses = [
+            status
+            for status in statuses_left_out(metric, rows)
+            if not _is_excused(status, required) and (rows.status == status).any()
+        ]
+        if not statuses:
+            continue
+        missing = np.isin(rows.status, statuses)
+        keys = " and ".join(f"require.{status}_rate.max" for status in statuses)
+        kinds = ", ".join(statuses)
+        remedy = f"To allow for such rows, set {keys}."
+        if (share := share_of(missing, rows)) > MOST_LEFT_OUT:
+            yield f"{name}: {share:.0%} of its rows have no verdict ({kinds}). {remedy}"
+        elif not _shortfall(result.defined(metric), bounds):
+            worst = _if_mistaken(result, metric, missing)
+            if worst and (shortfall := _shortfall(worst, bounds)):
+                yield (
+                    f"{name}: if its rows with no verdict ({kinds}) count as "
+                    f"mistakes, {metric} {shortfall}. {remedy}"
+                )
+
+
+def _is_excused(status: Status, required: Mapping[str, MetricBounds]) -> bool:
+    coverage, rate = required.get("coverage"), required.get(f"{status}_rate")
+    return bool((coverage and coverage.min is not None) or (rate and rate.max is not None))
+
+
+def _if_mistaken(result: CellResult, metric: str, missing: Mask) -> EstimateWithInterval | None:
+    """Return a metric with the missing rows counted as mistakes, or None if it has no such form."""
+    if result.cell.probe:
+        return None
+    on_own_answers = result.cell.answers is not None and result.cell.family != "pairwise"
+    rows = as_mistakes(result.rows, missing, on_own_answers)
+    statistic = result.family.core_statistics(rows).get(metric)
+    if statistic is None:
+        return None
+    return EstimateWithInterval.of(rows.sample.estimate({metric: statistic})[metric])
 
 
 def _shortfall(estimate: EstimateWithInterval | None, bounds: MetricBounds) -> str | None:

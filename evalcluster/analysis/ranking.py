@@ -1,14 +1,17 @@
 """This module ranks a benchmark's judges, and says which of the others the best judge beats."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from math import inf
 from typing import NamedTuple
 
+import numpy as np
 from scipy.special import ndtri
 
+from evalcluster.analysis.left_out import MOST_LEFT_OUT, share_of
 from evalcluster.analysis.results import CellResult, ComparisonRow
 from evalcluster.cell_key import CellKey
+from evalcluster.metrics.stats.bootstrap import Mask
 from evalcluster.metrics.stats.significance import LEVEL
 
 _POWER = 0.8
@@ -79,28 +82,58 @@ class JudgeRanking:
 def rank(results: Iterable[CellResult]) -> JudgeRanking | None:
     """Rank cells by their headline metric, which must be the same metric for all of them.
 
-    The cell with the highest value comes first, unless another cell is significantly better on the
-    items that both have. That can happen if the cells were scored on different items, and first
-    place then goes to the highest cell that is not beaten in this way.
+    The cells are ordered by their values on the items that all of them have, since a judge that
+    skipped the hard items would otherwise come first. First place goes to the highest cell that no
+    other cell significantly beats.
 
-    Failed cells are omitted. Return None if no cell's headline metric is defined, as when nothing
-    is labelled.
+    Cells that failed or have low coverage are omitted. Return None if no cell is left whose
+    headline metric is defined, as when nothing is labelled.
     """
-    values = {
-        result: headline.value
-        for result in results
-        if not result.failure and (headline := result.headline)
-    }
+    scored = [result for result in results if not result.failure and result.headline]
+    low = low_coverage(scored)
+    values = _values_on_shared_items([result for result in scored if result not in low])
     if not values:
         return None
     ordered = sorted(values, key=lambda result: -values[result])
-    # A judge that skipped the hard items may score higher than a judge that beats it on the rest.
     best = next((result for result in ordered if not _is_beaten(result, ordered)), ordered[0])
     comparisons = _headline_comparisons(best)
     runners_up = [
         LowerRankedCell(one, comparisons.get(one.cell.key)) for one in ordered if one is not best
     ]
     return JudgeRanking(best.family.headline, best, runners_up)
+
+
+def low_coverage(results: Iterable[CellResult]) -> dict[CellResult, float]:
+    """Return the cells whose headline metric leaves out too many rows, each with that share."""
+    shares = {
+        result: share_of(~_in_headline(result), result.rows)
+        for result in results
+        if not result.failure and result.headline
+    }
+    return {result: share for result, share in shares.items() if share > MOST_LEFT_OUT}
+
+
+def _in_headline(result: CellResult) -> Mask:
+    """Return a mask of the rows whose status lets them count in the cell's headline metric."""
+    return result.rows.parsed if result.family.headline == "pearson" else result.rows.kept
+
+
+def _values_on_shared_items(results: Sequence[CellResult]) -> dict[CellResult, float]:
+    """Return each cell's headline metric on the items that count in all of the cells.
+
+    If that is undefined for some cell, each cell's value on its own items is returned instead.
+    """
+    own = {result: headline.value for result in results if (headline := result.headline)}
+    lacking = {id for one in results for id in one.rows.text("id")[~_in_headline(one)].tolist()}
+    if not lacking or len(results) < 2:
+        return own
+    shared = {}
+    for result in results:
+        rows = result.rows.only(~np.isin(result.rows.text("id"), list(lacking)))
+        statistic = result.family.core_statistics(rows)[result.family.headline]
+        with np.errstate(divide="ignore", invalid="ignore"):
+            [shared[result]] = statistic.compute(np.ones((1, len(rows.sample.names))))
+    return shared if np.isfinite(list(shared.values())).all() else own
 
 
 def cost_frontier(costs: Mapping[CellResult, float]) -> list[CellResult]:

@@ -240,6 +240,13 @@ class SweepResult:
 
     cells: list[CellResult]
     panel_metrics: list[tuple[JudgePanelKey, MetricRow]]
+    #: Each benchmark that could not be loaded is listed with the reason.
+    missing: Mapping[str, str]
+
+    @property
+    def failures(self) -> dict[str, str]:
+        """Return the reason for each benchmark that did not load and each cell that failed."""
+        return {**self.missing, **{one.cell.name: one.failure for one in self.cells if one.failure}}
 
     def sections(self) -> list[BenchmarkResult]:
         """Return the results split into report sections, by benchmark and kind of judgment.

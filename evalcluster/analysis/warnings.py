@@ -10,6 +10,7 @@ from typing import NamedTuple
 import pyarrow.compute as pc
 from pyarrow.dataset import dataset
 
+from evalcluster.analysis.left_out import has_many_ungraded
 from evalcluster.calls import Status
 from evalcluster.config.model import ModelSettings
 from evalcluster.judgments import FAIL, NO_ANSWER, NO_LABEL
@@ -32,6 +33,10 @@ class JudgmentProblem(Enum):
     CALL_FAILED = auto()
     #: The oracle gave no grade to the answer that was judged.
     ANSWER_UNGRADED = auto()
+    #: The default oracle could not tell whether the answer states the gold answer that it contains.
+    ANSWER_UNCLEAR = auto()
+    #: So many answers are unclear that none of the cell's labels is used.
+    LABELS_WITHHELD = auto()
     UNLABELLED = auto()
     #: The row is labelled as a tie, but the judge was offered no tie.
     TIE_NOT_OFFERED = auto()
@@ -68,7 +73,7 @@ class LowLabelMassWarning(NamedTuple):
 
 
 def row_warnings(
-    rows: JudgmentFrame, model: ModelSettings
+    rows: JudgmentFrame, model: ModelSettings, has_default_oracle: bool
 ) -> Iterator[JudgmentWarning | LowLabelMassWarning]:
     """Yield a warning for each kind of problem in a cell's judgments, such as failed calls."""
     judgments, field = rows.judgments, pc.field
@@ -89,6 +94,12 @@ def row_warnings(
         JudgmentProblem.NO_ANSWER_UNPARSED: count(unanswered & ~blank),
         JudgmentProblem.ANSWER_CUT_OFF: count(field("answer_cut_off")),
     }
+    if has_default_oracle:
+        unclear = counts.pop(JudgmentProblem.ANSWER_UNGRADED)
+        if has_many_ungraded(judgments):
+            counts |= {JudgmentProblem.LABELS_WITHHELD: unclear, JudgmentProblem.UNLABELLED: 0}
+        else:
+            counts[JudgmentProblem.ANSWER_UNCLEAR] = unclear
     label_mass = pc.mean(judgments["label_mass"]).as_py()
     if model.verdict == "probabilities" and (model.served or label_mass is not None):
         counts[JudgmentProblem.NO_PROBABILITIES] = count(ok & field("label_mass").is_null())

@@ -41,6 +41,14 @@ class Benchmark(ABC):
     #: If this flag is set, the items only show how evalcluster works, and every output says so.
     demonstration: ClassVar[bool] = False
 
+    @property
+    def chosen_parts(self) -> tuple[str, ...]:
+        """Return the names of the parts that the user chose to run, or () if that is all of them.
+
+        A benchmark's official score is for the whole, and is not given for some of its parts.
+        """
+        return ()
+
     @abstractmethod
     def load(self, folder: Path | None) -> Iterable[Item]:
         """Return every item of the benchmark.

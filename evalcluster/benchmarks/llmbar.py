@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 from evalcluster.benchmarks.base import Benchmark
 from evalcluster.benchmarks.json_reader import read_json
@@ -11,6 +11,7 @@ from evalcluster.benchmarks.published import download_file, expected_layout, fin
 from evalcluster.items import Item
 from evalcluster.judgments import A, B
 
+_Subset = Literal["Natural", "Neighbor", "GPTInst", "GPTOut", "Manual"]
 _LABELS = {1: A, "1": A, 2: B, "2": B}
 
 
@@ -23,7 +24,11 @@ class LLMBar(Benchmark):
     #: This URL is the root of the authors' repository. A folder under `data_dir` has the same
     #: layout.
     url: str
-    subsets: tuple[Literal["Natural", "Neighbor", "GPTInst", "GPTOut", "Manual"], ...]
+    subsets: tuple[_Subset, ...]
+
+    @property
+    def chosen_parts(self) -> tuple[str, ...]:
+        return self.subsets if set(self.subsets) < set(get_args(_Subset)) else ()
 
     def load(self, folder: Path | None) -> Iterator[Item]:
         for subset in self.subsets:

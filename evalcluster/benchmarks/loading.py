@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from evalcluster.benchmarks.base import Benchmark, DataWarning
 from evalcluster.benchmarks.scoring import reference_texts
 from evalcluster.config.typed import build
-from evalcluster.errors import MissingDataError, UsageError, blame_plugins, describe
+from evalcluster.errors import UsageError, blame_plugins, describe
 from evalcluster.items import Item, candidate_sets, group_with_parallels
 from evalcluster.judgments import FAIL, PASS, TIE, A, B
 from evalcluster.keys import digest
@@ -35,8 +35,6 @@ class LoadedBenchmark(NamedTuple):
 def load_items(name: str, benchmark: Benchmark, data_dir: str | None) -> LoadedBenchmark:
     """Load and check all of a benchmark's items. Any error names the benchmark."""
     root = Path(data_dir).expanduser() if data_dir else None
-    if root and not root.is_dir():
-        raise UsageError(f"data_dir: there is no folder {root}.")
     try:
         with blame_plugins(benchmark), warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", DataWarning)
@@ -48,8 +46,7 @@ def load_items(name: str, benchmark: Benchmark, data_dir: str | None) -> LoadedB
                 _check_item(item, benchmark)
             _check_together(items)
     except (UsageError, OSError) as error:
-        kind = MissingDataError if isinstance(error, MissingDataError) else UsageError
-        raise kind(f"Benchmark {name}: {describe(error)}") from error
+        raise UsageError(f"Benchmark {name}: {describe(error)}") from error
     notes = [f"{name}: {found.message}" for found in caught if found.category is DataWarning]
     return LoadedBenchmark(tuple(items), settings, notes)
 

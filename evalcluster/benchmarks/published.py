@@ -11,7 +11,7 @@ from typing import Any
 
 from evalcluster.benchmarks.base import Benchmark
 from evalcluster.benchmarks.json_reader import read_json
-from evalcluster.errors import MissingDataError, UsageError, describe
+from evalcluster.errors import UsageError, describe
 from evalcluster.items import Item
 
 HubRow = Mapping[str, Any]
@@ -87,12 +87,12 @@ def _downloading(source: object) -> Iterator[None]:
 
 
 def find_file(folder: Path, names: Iterable[str]) -> Path:
-    """Return the first of the named files that the folder has, or raise MissingDataError."""
+    """Return the first of the named files that the folder has, or raise a UsageError."""
     paths = [folder / name for name in names]
     for path in paths:
         if path.is_file():
             return path
-    raise MissingDataError(f"there is no file {' or '.join(map(str, paths))}.")
+    raise UsageError(f"there is no file {' or '.join(map(str, paths))}.")
 
 
 @contextmanager

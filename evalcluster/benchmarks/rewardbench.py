@@ -12,6 +12,8 @@ from evalcluster.benchmarks.table.sources import BenchmarkSourcePart
 from evalcluster.config.typed import NameList
 from evalcluster.judgments import FAIL, PASS
 
+_M_REWARDBENCH_LANGUAGES = 23
+
 
 class RewardBench2(Table):
     """RewardBench 2 is a benchmark of prompts that each have several right or wrong candidates."""
@@ -43,6 +45,14 @@ class MRewardBench(Table):
 
     path: str
     languages: NameList
+
+    parts_key = "languages"
+
+    @property
+    def chosen_parts(self) -> tuple[str, ...]:
+        if self.only or len(set(self.languages)) < _M_REWARDBENCH_LANGUAGES:
+            return self.only or self.languages
+        return ()
 
     def raw_tables(self, folder: Path | None) -> Iterator[RawTable]:
         parts = {

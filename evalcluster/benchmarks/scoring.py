@@ -67,7 +67,7 @@ def score_any_language(answer: str, item: Item) -> Score:
     """
     golds = reference_texts(item) or [""]
     return best_score(
-        compare_words(_words_in_any_script(answer), _words_in_any_script(g)) for g in golds
+        compare_words(words_in_any_script(answer), words_in_any_script(g)) for g in golds
     )
 
 
@@ -75,12 +75,12 @@ def contains_reference(answer: str, item: Item) -> bool:
     """Return whether an answer contains one of the item's references, as a run of whole words."""
 
     def spaced(text: str) -> str:
-        return f" {' '.join(_words_in_any_script(text))} "
+        return f" {' '.join(words_in_any_script(text))} "
 
     return any(spaced(gold) in spaced(answer) for gold in reference_texts(item))
 
 
-def _words_in_any_script(text: str) -> list[str]:
+def words_in_any_script(text: str) -> list[str]:
     text = unicodedata.normalize("NFKC", text)
     bare = "".join(c for c in text if not unicodedata.category(c).startswith("P"))
     # An answer such as "A" or "?" must not become the empty one, which means "unanswerable".

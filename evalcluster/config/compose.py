@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from evalcluster.config import files, own_data
-from evalcluster.config.model import ModelSettings
+from evalcluster.config.model import DERIVED_SETTINGS, ModelSettings
 from evalcluster.config.overrides import LIST_GROUPS, SHORTHANDS, SINGLE_GROUPS, ConfigOverrides
 from evalcluster.config.schema import EVERY_WRITER, FIRST_WRITER, RULE_ORACLES, Config
 from evalcluster.config.studies import complete_studies, studies_of
@@ -41,6 +41,7 @@ def compose(overrides: ConfigOverrides) -> Config:
         if clashes := set(taken).intersection(names[group]):
             raise UsageError(f"Two {group}s would both be named '{min(clashes)}'.")
     if not (names["model"] or names["benchmark"] or data or recorded) and "sweep" not in choices:
+        _check_quickstart_is_meant(overrides)
         named = {group: options for group, options in overrides.chosen.items() if options}
         chosen = named | {"sweep": ["quickstart"]}
         return compose(dataclasses.replace(overrides, chosen=chosen))
@@ -85,8 +86,27 @@ def compose(overrides: ConfigOverrides) -> Config:
     for name, model in settings["model"].items():
         if model.get("name", name) != name:
             raise UsageError(f"model.{name}.name cannot be set: a model's heading is its name.")
+        if derived_keys := model.keys() & DERIVED_SETTINGS:
+            raise UsageError(f"model.{name}.{min(derived_keys)} is evalcluster's to set.")
         settings["model"][name] = {**defaults, **model, "name": name}
     return build(Config, settings | derived)
+
+
+def _check_quickstart_is_meant(overrides: ConfigOverrides) -> None:
+    """Raise a UsageError if a command with no model and no benchmark names a run or sets a gate.
+
+    The user then probably left out `action=report`. The quickstart would run in that run's folder,
+    and the gate would be applied to the quickstart's results.
+    """
+    given = overrides.values
+    keys = [key for key in given if key.partition(".")[0] in ("name", "output_dir", "require")]
+    if given.get("name") == "quickstart" or given.get("action") in ("report", "export", "list"):
+        return
+    if keys:
+        raise UsageError(
+            f"{keys[0]} is set, but no model, benchmark or data is named. To check a finished "
+            "run, add action=report. To run the quickstart, add +sweep=quickstart."
+        )
 
 
 def _single_choices(overrides: ConfigOverrides) -> dict[str, str]:

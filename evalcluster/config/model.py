@@ -16,14 +16,19 @@ from pydantic import (
 
 from evalcluster.config.typed import ComponentSpec, NameList, as_list
 from evalcluster.keys import digest
-from evalcluster.privacy import redact
+from evalcluster.redaction import without_credentials
 from evalcluster.task import Question
 
 VerdictSource = Literal["probabilities", "text"]
 
+#: evalcluster fills in these settings from the server and the store, and a user cannot set them.
+DERIVED_SETTINGS = ("listing", "adopted_calls")
+#: The revision of a model in a folder starts with this, and goes on with a hash of its files.
+CONTENT_REVISION = "content-"
+
 # These engine arguments affect only speed, memory or retries, so changing them does not invalidate
 # stored replies.
-_TUNING_ARGS = frozenset(
+TUNING_ARGS = frozenset(
     {
         "batch_tokens",
         "block_size",
@@ -59,6 +64,11 @@ class TokenPrice:
     @property
     def known(self) -> bool:
         return self.input is not None or self.hour is not None
+
+    @property
+    def is_free(self) -> bool:
+        """Return whether no price above 0 is set."""
+        return not (self.input or self.output or self.hour)
 
     def of(
         self, prompt_tokens: int | None, reply_tokens: int | None, seconds: float | None
@@ -162,6 +172,13 @@ class ModelSettings:
     batch_size: PositiveInt | None = None
     engine_args: dict[str, Any] = field(default_factory=dict)
 
+    #: The listing is what a served model's server says about it in its list of models.
+    listing: str | None = None
+    #: If the model took over calls that were stored under an earlier hash, this maps its
+    #: `identity` to that hash. A copy with other settings has another identity, and so inherits
+    #: nothing.
+    adopted_calls: dict[str, str] = field(default_factory=dict)
+
     @property
     def served(self) -> bool:
         return self.engine == "openai"
@@ -199,25 +216,32 @@ class ModelSettings:
 
     @property
     def reply_args(self) -> dict[str, Any]:
-        """Return the `engine_args` that can change a reply, with any secrets hidden.
+        """Return the `engine_args` that can change a reply, with any credentials hidden.
 
         Arguments that affect only speed, memory or retries are left out.
         """
-        return {k: v for k, v in redact(self.engine_args).items() if k not in _TUNING_ARGS}
+        arguments = without_credentials(self.engine_args)
+        return {name: value for name, value in arguments.items() if name not in TUNING_ARGS}
+
+    @property
+    def known_by_content(self) -> bool:
+        """Return whether the model is in a folder, and its revision is a hash of its files."""
+        return (self.revision or "").startswith(CONTENT_REVISION)
 
     @cached_property
-    def fingerprint(self) -> str:
+    def identity(self) -> str:
         """Return a hash of exactly the settings that change this model's reply to a request.
 
-        The model's calls are stored under this hash. Unset settings are left out of it. A later
-        version of evalcluster can thus add a setting without changing existing models' hashes,
-        which would stop their stored calls from being found.
+        Unset settings are left out of it. A later version of evalcluster can thus add a setting
+        without changing existing models' hashes, which would stop their stored calls from being
+        found.
         """
         settings = {
-            "path": self.path,
+            "path": None if self.known_by_content else self.path,
             "revision": self.revision,
             "adapter": self.adapter_revision,
-            "server": redact(self.base_url),
+            "server": without_credentials(self.base_url),
+            "listing": self.listing,
             "engine": self.engine,
             "dtype": self.dtype,
             "thinking": self.thinking,
@@ -225,6 +249,11 @@ class ModelSettings:
             "arguments": self.reply_args,
         }
         return digest({name: value for name, value in settings.items() if value})
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Return the hash under which the model's calls are stored, which is mostly `identity`."""
+        return self.adopted_calls.get(self.identity, self.identity)
 
     def fits(self, window: int) -> bool:
         """Return whether a call that needs `window` tokens fits in the model's context length."""

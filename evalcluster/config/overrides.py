@@ -22,10 +22,10 @@ LIST_GROUPS = ("model", "benchmark", "mode")
 SINGLE_GROUPS = ("sweep", "cluster")
 SHORTHANDS = ("hf", "api")
 
-# This pattern finds the @ between a model's id and its server's URL, either of which may hold an @
-# too. A host with no scheme is also split off, so that it can be refused: if it stayed part of the
-# id, the prompts would be sent to OpenAI.
-_AT_URL = re.compile(r"@(?=\w+://|localhost|[\w.-]+[:/]|[\w-]+\.[\w.-]*[a-z]$)")
+# A model's id and its server's URL may each hold an @, so the one between them is found by the URL.
+_AT_URL = re.compile(r"@(?=\w+://)")
+# What follows this @ could be a host. Digits alone are a version, as in Vertex AI's ids.
+_AT_HOST = re.compile(r"(.+?)@(?!\d+$)(.+)")
 
 
 @dataclass
@@ -55,7 +55,7 @@ class ConfigOverrides:
                 raise UsageError(
                     f"Expected key=value, such as action=list or model=a,b, but got '{argument}'."
                 )
-            overrides.set(key, _parse_value(key, text))
+            overrides.set(key, parse_value(key, text))
         return overrides
 
     @classmethod
@@ -78,7 +78,7 @@ class ConfigOverrides:
         """
         adds, key = key.startswith("+"), key.lstrip("+")
         selection = self.added if adds and key not in SINGLE_GROUPS else self.chosen
-        value = _as_config_value(value)
+        value = as_config_value(value)
         if value in ("", [], {}) and "." not in key:
             raise UsageError(f"{key} is empty. Give it a value, or leave it out.")
         if isinstance(value, Mapping):
@@ -92,9 +92,10 @@ class ConfigOverrides:
                 self._add_model(Path(path).resolve().name, {"path": path}, selection)
         elif key == "api":
             for entry in _as_strings(value):
-                path, *url = _AT_URL.split(entry, maxsplit=1)
-                served = {"path": path, "base_url": url[0] if url else None, "engine": "openai"}
-                self._add_model(path, served, selection)
+                path, url = _split_served(entry)
+                self._add_model(
+                    path, {"path": path, "base_url": url, "engine": "openai"}, selection
+                )
         elif key in LIST_GROUPS + SINGLE_GROUPS:
             selection.setdefault(key, []).extend(_as_strings(value))
         else:
@@ -116,7 +117,24 @@ class ConfigOverrides:
             chosen.setdefault("model", []).append(name)
 
 
-def _as_config_value(value: Any) -> Any:
+def _split_served(entry: str) -> tuple[str, str | None]:
+    """Return the model's id and the server's URL, if there is one, in an entry of `api=`.
+
+    An entry such as `m@gpubox` is refused. Read as an id, it would send the prompts to a vendor.
+    """
+    path, *url = _AT_URL.split(entry, maxsplit=1)
+    if not url and (doubtful := _AT_HOST.fullmatch(entry)):
+        model, host = doubtful[1], doubtful[2].rpartition("@")[2]
+        guess = host if "/" in host else f"{host}/v1" if ":" in host else f"{host}:8000/v1"
+        raise UsageError(
+            f"api={model}@{host} can be read in two ways. If {host} is a server, give its whole "
+            f"URL, such as api={model}@http://{guess}. If it is part of the model's id, add the "
+            f"server, such as api={model}@{host}@https://api.openai.com/v1."
+        )
+    return path, url[0] if url else None
+
+
+def as_config_value(value: Any) -> Any:
     """Convert a Python argument to the plain types that a YAML config file would hold.
 
     A path becomes text, a class becomes its dotted import path, a NumPy value becomes a Python
@@ -128,8 +146,10 @@ def _as_config_value(value: Any) -> Any:
         return f"{value.__module__}.{value.__qualname__}"
     if hasattr(value, "tolist"):
         return value.tolist()
-    if isinstance(value, Iterable) and not isinstance(value, str | Mapping):
-        return [_as_config_value(part) for part in value]
+    if isinstance(value, Mapping):
+        return {key: as_config_value(inner) for key, inner in value.items()}
+    if isinstance(value, Iterable) and not isinstance(value, str):
+        return [as_config_value(part) for part in value]
     return value
 
 
@@ -137,14 +157,14 @@ def _as_strings(value: Any) -> list[str]:
     return [str(part) for part in as_list(value)]
 
 
-def _parse_value(key: str, text: str) -> Any:
+def parse_value(key: str, text: str) -> Any:
     """Return the value of the command-line argument `key=text`.
 
     The value is normally the text itself, which is later converted to the setting's declared type.
     The text "null" gives None. Keys under `engine_args` have no declared types, so their text is
     parsed as YAML.
     """
-    if ".engine_args." in key:
+    if ".engine_args." in f"{key}.":
         try:
             return yaml.safe_load(text)
         except yaml.YAMLError:

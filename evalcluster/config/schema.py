@@ -27,7 +27,7 @@ from evalcluster.config.typed import ComponentSpec, NameList, as_list
 ProbeList = Annotated[tuple[str | ComponentSpec, ...], BeforeValidator(as_list)]
 SampleCount = Annotated[int, Field(ge=1, le=1024)]
 
-RULE_ORACLES = ("f1", "exact_match")
+RULE_ORACLES = ("auto", "f1", "exact_match")
 #: In `answers_from`, these words stand for every judge that can write an answer, and for the first
 #: such judge.
 EVERY_WRITER, FIRST_WRITER = "all", "first"
@@ -58,6 +58,8 @@ class Config:
     output_dir: str | None
     #: This number chooses the run to report on or export. None means the latest finished run.
     run: PositiveInt | None = None
+    #: These modules hold the plug-ins that a stored run used, and may be imported to open it.
+    plugins: NameList = ()
     model: dict[str, ModelSettings]
     #: The judges are the models under test. `model` also holds the oracle, and the models that only
     #: answer questions.

@@ -81,3 +81,5 @@ class MlflowSettings:
 
     uri: str | None
     experiment: str
+    #: Whether the texts that a report quotes from the data may be uploaded to a server.
+    texts: bool = False

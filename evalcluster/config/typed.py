@@ -3,19 +3,39 @@
 import dataclasses
 import importlib
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
+from types import ModuleType
 from typing import Annotated, Any, TypeVar, get_args, get_origin, get_type_hints
 
 from pydantic import BeforeValidator, TypeAdapter, ValidationError
 
-from evalcluster.errors import UsageError, describe, unknown
+from evalcluster.errors import PluginNotNamedError, UsageError, describe, unknown
 
 T = TypeVar("T")
 #: A component spec names a class to build and its arguments: {"_target_": "package.Class", ...}.
 ComponentSpec = dict[str, Any]
 
 _adapter: Callable[[type], TypeAdapter[Any]] = cache(TypeAdapter)
+
+
+_may_import = ContextVar("may_import", default=True)
+
+
+@contextmanager
+def no_new_imports() -> Iterator[None]:
+    """Refuse, within the `with` block, to build a plug-in whose module is not imported yet.
+
+    Settings that come from a run's folder are built in this way, since importing runs code.
+    """
+    token = _may_import.set(False)
+    try:
+        yield
+    finally:
+        _may_import.reset(token)
 
 
 def build(cls: type[T], settings: Mapping[str, Any], *where: str) -> T:
@@ -54,15 +74,26 @@ def build_component(base: type[T], settings: Mapping[str, Any], *where: str) -> 
     return build(cls, arguments, *where)
 
 
+def import_plugin(module_name: str, key: str) -> ModuleType:
+    """Import a module that the setting `key` names, and turn any failure into a UsageError."""
+    try:
+        return importlib.import_module(module_name)
+    # Importing runs the user's code, which can raise anything.
+    except Exception as error:
+        raise UsageError(f"{key}: cannot import '{module_name}' ({describe(error)}).") from None
+
+
 def import_subclass(base: type[T], target: str, *where: str) -> type[T]:
     """Import the class that `target` names, and check that it is a concrete subclass of `base`."""
     key = ".".join(where)
     module_name, _, name = str(target).rpartition(".")
-    try:
-        module = importlib.import_module(module_name)
-    # Importing runs the user's code, which can raise anything.
-    except Exception as error:
-        raise UsageError(f"{key}: cannot import '{target}' ({describe(error)}).") from None
+    is_known = module_name in sys.modules or module_name.startswith("evalcluster.")
+    if not (is_known or _may_import.get()):
+        raise PluginNotNamedError(
+            f"This run used the plug-in {target}, and opening a run imports only what the command "
+            f"names. If you trust that module, add plugins={module_name}."
+        )
+    module = import_plugin(module_name, key)
     if not hasattr(module, name):
         classes = [found for found, _ in inspect.getmembers(module, inspect.isclass)]
         raise unknown(f"class of {module_name}", name, classes)

@@ -17,8 +17,9 @@ from evalcluster.config.typed import build
 from evalcluster.engines.base import Engine
 from evalcluster.engines.logprobs import TokenProbs, find_label_probs
 from evalcluster.errors import ModelError, UsageError
-from evalcluster.models.servers import client_variables, home_url
-from evalcluster.privacy import HIDDEN, environment
+from evalcluster.models.servers import client_variables, home_url, remember_secrets_of
+from evalcluster.privacy import environment, is_loopback
+from evalcluster.redaction import redact
 
 _MOST_FAILURES_IN_A_ROW = 16
 # The engine sets these fields of a request, so `engine_args` may not.
@@ -124,6 +125,8 @@ class OpenAIEngine(Engine):
         super().__init__(model)
         arguments, self._extra_body = OpenAIClientArguments.of(model)
         self._key = os.environ.get(model.api_key_env or "", "").strip()
+        remember_secrets_of(model)
+        may_use_proxy = not is_loopback(model.base_url or "")
         # Each call in flight has a client, and so a connection, to itself. A shared client would
         # check every one of its connections twice for each call.
         with environment(dict.fromkeys(() if model.base_url == home_url() else client_variables())):
@@ -134,7 +137,9 @@ class OpenAIEngine(Engine):
                     api_key=self._key or "none",
                     timeout=arguments.timeout,
                     max_retries=arguments.max_retries,
-                    http_client=_FailOnTimeoutHttpClient(follow_redirects=False, verify=tls),
+                    http_client=_FailOnTimeoutHttpClient(
+                        follow_redirects=False, verify=tls, trust_env=may_use_proxy
+                    ),
                 )
                 for _ in range(arguments.concurrency)
             ]
@@ -207,7 +212,7 @@ class OpenAIEngine(Engine):
         try:
             return _reply(request, response.json(), response.elapsed.total_seconds())
         except (ValueError, LookupError, TypeError, AttributeError):
-            message = f"The reply is not a completion: {response.text[:200]}"
+            message = f"The reply is not a completion: {redact(response.text)[:200]}"
             raise openai.APIError(message, response.request, body=None) from None
 
     def _failed(self, error: openai.APIError) -> Reply:
@@ -216,7 +221,7 @@ class OpenAIEngine(Engine):
         Raise ModelError instead if later calls would fail too, as when the API key is refused.
         """
         status, said = _status(error), _complaint(error)
-        told = " ".join(error.message.replace(self._key or HIDDEN, HIDDEN).split())[:400]
+        told = " ".join(redact(error.message).split())[:400]
         if status in (400, 413, 422) and _TOO_LONG.search(said):
             return Reply(status=Status.TOO_LONG, error=told)
         # A server may refuse any number of prompts without being at fault.
@@ -289,6 +294,7 @@ def _reply(request: Generate, completion: dict[str, Any], seconds: float) -> Rep
         reply_tokens=reply_tokens,
         seconds=seconds,
         window=prompt_tokens + request.max_tokens if prompt_tokens else 0,
+        served_as=str(completion.get("model") or ""),
     )
 
 

@@ -54,7 +54,7 @@ class CostBudget:
             if not self._affords(most):
                 raise ModelError(
                     "The model stopped before it could exceed max_cost. "
-                    "A rerun goes on, with a new allowance."
+                    "A rerun goes on with a new allowance, which max_cost=DOLLARS sets."
                 )
             self._reserved.append(most)
         try:

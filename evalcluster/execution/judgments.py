@@ -22,6 +22,7 @@ from evalcluster.plan.cell import Cell
 from evalcluster.plan.sweep import Sweep
 from evalcluster.store.calls import CallStore
 from evalcluster.store.files import memory_mapped, share_null_columns
+from evalcluster.store.records import ServedRepliesRecord
 
 _ITEMS_AT_ONCE = 4096
 _FIELDS = [field.name for field in dataclasses.fields(Judgment)]
@@ -39,6 +40,8 @@ class SweepJudgments:
     complete: set[Cell] = field(default_factory=set)
     #: Whether any cell lacks a call that was never made.
     lacks_calls: bool = False
+    #: The origin of each served model's replies is listed by the model's name.
+    served: dict[str, ServedRepliesRecord] = field(default_factory=dict)
 
 
 def collect_judgments(
@@ -50,8 +53,10 @@ def collect_judgments(
     failure of any cell that lacks the model's calls.
     """
     found = SweepJudgments()
+    served = [model for model in sweep.config.model.values() if model.served]
+    times: dict[str, list[float | None]] = {model.fingerprint: [] for model in served}
     for cell in sweep.cells:
-        replay = _CellJudgmentBuilder(cell, call_store)
+        replay = _CellJudgmentBuilder(cell, call_store, times)
         table = share_null_columns(memory_mapped(JUDGMENTS, replay.tables(sweep.items(cell))))
         found.tables[cell.key] = table
         # A probe is measured against the cell without it, and so fails along with that cell.
@@ -62,6 +67,14 @@ def collect_judgments(
             found.lacks_calls = True
         elif not replay.has_calls_to_retry:
             found.complete.add(cell)
+    for model in (model for model in served if times[model.fingerprint]):
+        dated = list(filter(None, times[model.fingerprint]))
+        found.served[model.name] = ServedRepliesRecord(
+            served_as=call_store.served_names(model).latest,
+            first=min(dated, default=None),
+            last=max(dated, default=None),
+            some_undated=None in times[model.fingerprint],
+        )
     return found
 
 
@@ -74,6 +87,8 @@ class _CellJudgmentBuilder:
 
     cell: Cell
     call_store: CallStore
+    #: The time of each reply is added to the list under its model's fingerprint, if there is one.
+    reply_times: dict[str, list[float | None]]
     models_lacking_calls: set[str] = field(default_factory=set)
     has_calls_to_retry: bool = False
 
@@ -84,7 +99,10 @@ class _CellJudgmentBuilder:
                 replay = ItemCallReplayer(self.cell, item, self.call_store, optimistic=False)
                 judged.append((item, replay.run()))
                 self.models_lacking_calls.update(call.model.name for call in replay.missing_calls)
-                self.has_calls_to_retry |= any(r.worth_retrying for r in replay.known.values())
+                for (fingerprint, _), reply in replay.known.items():
+                    self.has_calls_to_retry |= reply.worth_retrying
+                    if fingerprint in self.reply_times:
+                        self.reply_times[fingerprint].append(reply.made_at)
             yield _table(self.cell, judged)
 
 

@@ -56,6 +56,8 @@ class ModelStageJob:
     begun: set[str] = field(default_factory=set)
     #: This is the largest number of tokens that any of the calls may write.
     reply_budget: int = 0
+    #: This is the most tokens that all of the calls together may write.
+    reply_tokens: int = 0
     #: The job is done once every item has reached its end, and no item can need another call.
     done: bool = False
 
@@ -121,11 +123,15 @@ class PendingWork:
         failed: Collection[str] = (),
         complete: Collection[Cell] = (),
     ) -> None:
-        self._call_store = call_store
+        self._sweep, self._call_store = sweep, call_store
+        self.search_all(failed, complete)
+
+    def search_all(self, failed: Collection[str], complete: Collection[Cell] = ()) -> None:
+        """Build `stages` by searching every item, even those that lacked no call earlier."""
         self.stages: list[Stage] = []
         self._unfinished: dict[Cell, Sequence[Item]] = {
-            cell: sweep.items(cell)
-            for cell in sweep.cells
+            cell: self._sweep.items(cell)
+            for cell in self._sweep.cells
             if cell not in complete and cell.makes_calls
         }
         self.refresh(failed)
@@ -175,6 +181,7 @@ def _add_missing_calls(
         if call.key in job.calls:  # Many judges may be waiting for one answer.
             continue
         job.calls[call.key] = characters_in(call.request)
+        job.reply_tokens += budget
         if job is not joined:
             joined = job
             job.cell_items[call.key] = replay.cell, replay.item

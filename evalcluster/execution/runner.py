@@ -14,9 +14,11 @@ from evalcluster.execution.placement import ReplicaPoolSizing
 from evalcluster.execution.poison_items import PoisonItemTracker
 from evalcluster.execution.writer import CallCounts, CallWriter
 from evalcluster.models.resolve import loads_checkpoint
-from evalcluster.store.calls import CallStore
+from evalcluster.store.calls import CallStore, ServedNames
 
 _SECONDS_BETWEEN_POLLS = 0.25
+#: A command spends at most this many dollars, unless `max_cost` is set.
+DEFAULT_MAX_COST = 10.0
 
 
 class RunProgressListener:
@@ -58,7 +60,9 @@ class SweepRunner:
 
     def __init__(self, call_store: CallStore, executor: Executor, max_cost: float | None) -> None:
         self.call_store, self.executor = call_store, executor
-        self._dollars_left = max_cost
+        #: This maps each model whose server began to answer as another model to the new name.
+        self.changed_models: dict[str, str] = {}
+        self._dollars_left = DEFAULT_MAX_COST if max_cost is None else max_cost
         self._poison_items = PoisonItemTracker(call_store)
         self._listeners: Sequence[RunProgressListener] = ()
         self._failures: dict[str, str] = {}
@@ -76,9 +80,31 @@ class SweepRunner:
         """
         self._listeners, self._failures = listeners, dict(failed or {})
         while pending.stages:
+            served = [job.model for job in pending.stages[0] if job.model.served]
+            before = [self.call_store.served_names(model) for model in served]
             self._run_stage(pending.stages[0])
-            pending.refresh(self._failures)
+            if any(list(map(self._note_change, served, before))):
+                pending.search_all(self._failures)
+            else:
+                pending.refresh(self._failures)
         return self._failures
+
+    def _note_change(self, model: ModelSettings, before: ServedNames) -> bool:
+        """Return whether a model's server has begun to answer as another model since `before`.
+
+        The earlier model's calls must then be made again. If that happens twice in one run, the
+        model fails, because its server may never give all the replies as one model.
+        """
+        now = self.call_store.served_names(model)
+        if now.changes == before.changes:
+            return False
+        if model.name in self.changed_models:
+            self._failures[model.name] = (
+                f"The server answers for {model.path} as several models, most lately as "
+                f"{now.latest}. Their replies are not mixed. Give the id of one fixed model."
+            )
+        self.changed_models[model.name] = now.latest
+        return True
 
     def _run_stage(self, stage: Stage) -> None:
         """Run the jobs of one stage, as many at a time as the resources allow.
@@ -127,7 +153,7 @@ class SweepRunner:
         return True
 
     def _is_capped(self, job: ModelStageJob) -> bool:
-        return self._dollars_left is not None and counts_towards_max_cost(job.model)
+        return counts_towards_max_cost(job.model) and not job.model.price.is_free
 
     def _step(self, current: _RunningJob, running: list[_RunningJob]) -> bool:
         """Poll a job's pool once for finished calls, and return whether the job is still running.

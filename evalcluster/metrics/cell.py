@@ -46,6 +46,7 @@ def cell_metrics(rows: JudgmentFrame, family: str | None) -> list[MetricRow]:
         MetricRow(key, metric, None, estimate)
         for key, members in slices(rows)
         for metric, estimate in _estimates(rows.subset(members), family).items()
+        if rows.scoring.whole or key != ALL_ITEMS or not metric.startswith("official_")
     ]
     if family is None:
         return found

@@ -41,6 +41,8 @@ class ScoringSpec:
     label_scale: tuple[float, float] | None = None
     #: This names the benchmark's own scorer in `metrics.official`, if it has one.
     official: str | None = None
+    #: If this is false, only some parts of the benchmark were run, so only slices get its scorer.
+    whole: bool = True
     #: If this is true, the user states that the labelled rows are a random sample of all rows.
     random_labels: bool = False
     #: Other languages are compared with this language. None means English.
@@ -73,9 +75,10 @@ class JudgmentFrame:
         self.left_out_ties: Mask = (self.text("label") == TIE) & (not scoring.ties)
         #: These rows count in the judge's metrics, whether or not they have a label.
         self.counted: Mask = self.kept & ~self.left_out_ties
-        labelled = (self.text("label") != "") | ~np.isnan(self.numbers("rating"))
-        #: A scored row is a counted row that has a label or a rating.
-        self.scored: Mask = self.counted & labelled
+        #: A labelled row has a label or a rating.
+        self.labelled: Mask = (self.text("label") != "") | ~np.isnan(self.numbers("rating"))
+        #: A scored row is a counted row that is labelled.
+        self.scored: Mask = self.counted & self.labelled
 
     def text(self, column: str) -> TextArray:
         """Return a column as text, with "" for a null."""

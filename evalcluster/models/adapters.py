@@ -1,7 +1,6 @@
 """This module reads a LoRA adapter's folder, in the form in which PEFT saves it."""
 
 import dataclasses
-import hashlib
 import json
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +11,7 @@ from safetensors import SafetensorError, safe_open
 from evalcluster.config.model import ModelSettings
 from evalcluster.errors import UsageError, describe
 from evalcluster.keys import digest
+from evalcluster.models.file_hashes import content_hashes
 
 _CONFIG, _WEIGHTS = "adapter_config.json", "adapter_model.safetensors"
 _HEADS = (".score.weight", ".classifier.weight")
@@ -63,11 +63,8 @@ class LoraAdapter:
     def content_hash(self) -> str:
         """Return a hash of the adapter's files, which identifies the adapter wherever it is
         moved."""
-        hashes = []
-        for name in (_CONFIG, _WEIGHTS):
-            with (self.folder / name).open("rb") as file:
-                hashes.append(hashlib.file_digest(file, "sha256").hexdigest())
-        return digest(hashes)
+        hashes = content_hashes([self.folder / _CONFIG, self.folder / _WEIGHTS])
+        return digest(list(hashes.values()))
 
 
 def with_base_model(model: ModelSettings) -> ModelSettings:

@@ -4,6 +4,7 @@ These are its revision, kind, engine, dtype and context length. No weights are l
 """
 
 import dataclasses
+import re
 from collections.abc import Callable
 from typing import Any, Literal
 
@@ -45,6 +46,11 @@ def resolve_model(
 
     A model with a plug-in engine is returned unchanged.
     """
+    if model.api_key_env and not re.fullmatch("[A-Z_][A-Z0-9_]*", model.api_key_env):
+        raise UsageError(
+            f"model.{model.name}.api_key_env must name an environment variable, in capitals, "
+            "and not be the key itself."
+        )
     if model.kind == "recorded":
         return dataclasses.replace(model, engine="recorded")
     if model.served or (model.engine == "auto" and model.base_url):

@@ -9,6 +9,7 @@ from pydantic import SecretStr
 
 from evalcluster.config.model import ModelSettings
 from evalcluster.errors import UsageError
+from evalcluster.redaction import HIDDEN, remember_secrets, remember_variable
 
 _OPENAI_URL = "https://api.openai.com/v1"
 _OPENAI_KEY = "OPENAI_API_KEY"
@@ -21,6 +22,11 @@ def home_url() -> str:
     default.
     """
     return (os.environ.get("OPENAI_BASE_URL") or _OPENAI_URL).rstrip("/")
+
+
+def gets_key_by_default(model: ModelSettings) -> bool:
+    """Return whether a model's key is OPENAI_API_KEY, and its server is the one that key is for."""
+    return model.api_key_env == _OPENAI_KEY and (model.base_url or "").rstrip("/") == home_url()
 
 
 def client_variables() -> list[str]:
@@ -44,11 +50,6 @@ def resolve_server(model: ModelSettings) -> ModelSettings:
         raise UsageError(
             f"{where}.base_url must be a URL with no query, such as http://localhost:8000/v1."
         )
-    if model.api_key_env and not re.fullmatch("[A-Z_][A-Z0-9_]*", model.api_key_env):
-        raise UsageError(
-            f"{where}.api_key_env must name an environment variable, in capitals, "
-            "and not be the key itself."
-        )
     needs_key = url == _OPENAI_URL or os.environ.get(_OPENAI_KEY)
     key_env = model.api_key_env or (_OPENAI_KEY if url == home_url() and needs_key else None)
     return dataclasses.replace(
@@ -57,7 +58,13 @@ def resolve_server(model: ModelSettings) -> ModelSettings:
 
 
 def check_key(model: ModelSettings) -> None:
-    """Raise a UsageError if the model's API key is missing or malformed."""
+    """Raise a UsageError if the model's API key is missing or malformed, or a setting is "***"."""
+    for key, value in {"base_url": model.base_url, "engine_args": model.engine_args}.items():
+        if HIDDEN in str(value):
+            raise UsageError(
+                f"model.{model.name}.{key} has {HIDDEN} in place of a value that was not stored. "
+                "Give that value again."
+            )
     if not model.api_key_env:
         return
     key = os.environ.get(model.api_key_env, "").strip()
@@ -77,3 +84,9 @@ def secrets_for(model: ModelSettings) -> dict[str, SecretStr]:
     """
     names = [model.api_key_env or "", *(client_variables() if model.served else ())]
     return {name: SecretStr(os.environ[name]) for name in names if name in os.environ}
+
+
+def remember_secrets_of(model: ModelSettings) -> None:
+    """Make this process hide the model's key, and its withheld settings, in every message."""
+    remember_secrets(dataclasses.asdict(model), ("model", model.name))
+    remember_variable(model.api_key_env or "")

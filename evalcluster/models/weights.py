@@ -7,9 +7,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from evalcluster.config.model import ModelSettings
+from evalcluster.config.model import CONTENT_REVISION, ModelSettings
 from evalcluster.errors import UsageError, describe
 from evalcluster.keys import digest
+from evalcluster.models.file_hashes import content_hashes
 
 _TOKENIZER_FILES = ["*.json", "*.jinja", "*.model", "*.tiktoken", "*.txt"]
 _WEIGHT_FILES = ("*.safetensors", "pytorch_model*.bin")
@@ -58,15 +59,15 @@ def fetch_weights(model: ModelSettings) -> Path:
 def check_same_files(model: ModelSettings) -> None:
     """Raise a UsageError if a local model's folder is missing or different on this node.
 
-    The folder's files are compared with `model.revision`, which the driver made from the sizes and
-    modification times of its own copy. A model from the Hub is not checked.
+    The folder's files are compared with `model.revision`, which is the hash of the driver's
+    copy. A model from the Hub is not checked.
     """
     folder = Path(model.path)
     if _is_folder(model) and _revision_of_files(model, folder) != model.revision:
         state = "has other files than the driver's" if folder.is_dir() else "is missing"
         raise UsageError(
             f"On {socket.gethostname()}, the folder {folder} {state}. Put it on a shared disk, "
-            "or copy it to every node with its times, as `rsync -a` does."
+            "or copy it to every node."
         )
 
 
@@ -123,15 +124,21 @@ def _small_files(model: ModelSettings) -> list[str]:
     return [*_TOKENIZER_FILES, "*.py"] if model.trust_remote_code else _TOKENIZER_FILES
 
 
-def _revision_of_files(model: ModelSettings, folder: Path) -> str:
-    """Return a hash of the names, sizes and modification times of a local model's files.
-
-    It stands in for the commit that identifies a model on the Hub. Hashing the weights themselves
-    would add minutes to every run.
-    """
+def files_of(model: ModelSettings, folder: Path) -> list[Path]:
+    """Return the files in a local model's folder that decide its replies."""
     patterns = [*_small_files(model), *_WEIGHT_FILES]
-    files = {path.name: path.stat() for pattern in patterns for path in folder.glob(pattern)}
-    return "files-" + digest({name: (f.st_size, f.st_mtime_ns) for name, f in files.items()})
+    return sorted({path for pattern in patterns for path in folder.glob(pattern)})
+
+
+def _revision_of_files(model: ModelSettings, folder: Path) -> str:
+    """Return a hash of a local model's files, which stands in for a commit on the Hub."""
+    files = [path for path in files_of(model, folder) if not path.is_dir()]
+    try:
+        return CONTENT_REVISION + digest(content_hashes(files))
+    except OSError as error:
+        raise UsageError(
+            f"Model {model.name}: evalcluster cannot read {error.filename} ({error.strerror})."
+        ) from error
 
 
 def read_config(model: ModelSettings, folder: Path) -> dict[str, Any]:

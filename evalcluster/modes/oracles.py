@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from evalcluster.benchmarks.scoring import Score, reference_texts
+from evalcluster.benchmarks.scoring import Score, contains_reference, reference_texts
+from evalcluster.benchmarks.sentence_answers import hedges, states_gold
 from evalcluster.formats.base import Format
 from evalcluster.items import Item
 from evalcluster.judges.base import ModelCaller
@@ -35,6 +36,26 @@ class F1Oracle:
     async def labels(self, item: Item, scores: ScoresByAnswer, call: ModelCaller) -> LabelsByAnswer:
         least = self.threshold - _ROUNDING
         return {answer: PASS if score.f1 >= least else FAIL for answer, score in scores.items()}
+
+
+@dataclass(frozen=True)
+class AutoOracle(F1Oracle):
+    """This oracle goes by F1, except for a longer answer that contains a gold answer.
+
+    F1 marks "The capital is Oslo" wrong for its other words. Such an answer passes if it plainly
+    states the gold answer. If it may deny it or offer another, it gets no label.
+    """
+
+    async def labels(self, item: Item, scores: ScoresByAnswer, call: ModelCaller) -> LabelsByAnswer:
+        labels = await super().labels(item, scores, call)
+        for answer, score in scores.items():
+            if score.exact_match or not contains_reference(answer, item):
+                continue
+            if hedges(answer, item) or not (labels[answer] == PASS or states_gold(answer, item)):
+                del labels[answer]
+            else:
+                labels[answer] = PASS
+        return labels
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from evalcluster.benchmarks.selection import select, select_examples
 from evalcluster.benchmarks.table import Table
 from evalcluster.config.schema import Config
 from evalcluster.config.typed import build_component
-from evalcluster.errors import MissingDataError, UsageError, describe
+from evalcluster.errors import UsageError, describe
 from evalcluster.formats.registry import fetch_wordings, format_of
 from evalcluster.formats.upstream import PublishedJudgeFormat, UpstreamTemplates
 from evalcluster.keys import recorded_name
@@ -29,17 +29,20 @@ def load_inputs(config: Config, warn: Callable[[str], None]) -> tuple[Config, Sw
     texts = read_texts(config)
     shots = _shots(config, texts)
     recorded = tuple(m.path for m in config.model.values() if m.kind == "recorded")
+    if config.data_dir and not Path(config.data_dir).expanduser().is_dir():
+        raise UsageError(f"data_dir: there is no folder {config.data_dir}.")
     settled, loaded, missing = dict(config.benchmark), {}, {}
     for name, benchmark in benchmarks_of(config).items():
         if isinstance(benchmark, Table):
             benchmark = dataclasses.replace(benchmark, recorded=recorded)
         try:
             items, settings, notes = load_items(name, benchmark, config.data_dir)
-        except MissingDataError as error:
+        except UsageError as error:
             missing[name] = str(error).removeprefix(f"Benchmark {name}: ").removesuffix(".")
-            if len(missing) == len(config.benchmark) or (
-                config.train and name == config.train.benchmark
-            ):
+            # A mistake in the user's own file is theirs to mend before anything is paid for.
+            is_own = isinstance(benchmark, Table) and benchmark.data
+            is_trained_on = config.train and name == config.train.benchmark
+            if is_own or is_trained_on or len(missing) == len(config.benchmark):
                 raise
             continue
         for note in notes:

@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from evalcluster.config.model import ModelSettings
+from evalcluster.config.model import DERIVED_SETTINGS, ModelSettings
 from evalcluster.config.typed import build
 from evalcluster.errors import blame_plugins
 from evalcluster.formats.prompt_builder import PromptBuilder
@@ -17,10 +17,10 @@ from evalcluster.keys import digest, recorded_repr
 from evalcluster.metrics.frame import ScoringSpec
 from evalcluster.plan.cell import Cell
 from evalcluster.plan.sweep import Sweep
-from evalcluster.privacy import redact
 from evalcluster.probes.base import Probe
 from evalcluster.probes.identity import IdentityProbe
 from evalcluster.probes.surface import ControlProbe
+from evalcluster.redaction import public_settings, public_urls, redact
 from evalcluster.store.records import (
     AnalysisSpec,
     AnswerGenerationRecord,
@@ -40,6 +40,7 @@ _NOT_PARAMETERS = (
     "template",
     "billions",
     "prompt",
+    *DERIVED_SETTINGS,
 )
 
 
@@ -49,19 +50,18 @@ def sweep_record(sweep: Sweep) -> SweepRecord:
     Secrets, such as API keys, are redacted.
     """
     config = sweep.config
-    models = {
-        n: build(ModelSettings, redact(dataclasses.asdict(m))) for n, m in config.model.items()
-    }
+    models = {n: build(ModelSettings, _public_model(m)) for n, m in config.model.items()}
     return SweepRecord(
         name=config.name,
         judges=config.judges,
         models=tuple(models.values()),
         benchmarks=tuple(config.benchmark),
-        missing=tuple(sweep.inputs.missing),
-        skipped=tuple(redact(sweep.skipped)),
+        judges_by_benchmark={name: _judges_of(name, sweep) for name in sweep.inputs.items},
+        missing={name: f"It did not load: {why}." for name, why in sweep.inputs.missing.items()},
+        skipped=tuple(map(redact, sweep.skipped)),
         limit=config.limit,
         ties=config.ties,
-        data_dir=redact(config.data_dir),
+        data_dir=config.data_dir and public_urls(config.data_dir),
         analysis=AnalysisSpec(
             seed=config.seed,
             unparsed=config.unparsed,
@@ -69,9 +69,19 @@ def sweep_record(sweep: Sweep) -> SweepRecord:
             source_benchmark=config.source_benchmark,
             require=config.require,
         ),
-        mlflow=dataclasses.replace(config.mlflow, uri=redact(config.mlflow.uri)),
+        mlflow=dataclasses.replace(config.mlflow, uri=public_settings(config.mlflow.uri)),
         cells=tuple(_cell_record(cell, sweep, models[cell.key.model]) for cell in sweep.cells),
     )
+
+
+def _judges_of(benchmark: str, sweep: Sweep) -> tuple[str, ...]:
+    studies = (study for study in sweep.config.parts() if benchmark in study.benchmark)
+    return tuple(dict.fromkeys(judge for study in studies for judge in study.judges))
+
+
+def _public_model(model: ModelSettings) -> dict[str, Any]:
+    settings: dict[str, Any] = public_settings(dataclasses.asdict(model), ("model", model.name))
+    return settings
 
 
 def _cell_record(cell: Cell, sweep: Sweep, model: ModelSettings) -> CellRecord:
@@ -93,6 +103,7 @@ def _cell_record(cell: Cell, sweep: Sweep, model: ModelSettings) -> CellRecord:
             ties=cell.tie_is_class,
             judge_scale=judge.score_scale,
             official=cell.benchmark.official,
+            whole=not cell.benchmark.chosen_parts,
             label_scale=cell.label_scale,
             random_labels=config.random_labels,
             source_language=config.source_language,
@@ -100,12 +111,14 @@ def _cell_record(cell: Cell, sweep: Sweep, model: ModelSettings) -> CellRecord:
         gives_scores=judge.gives_scores,
         recorded=not judge.makes_calls,
         item_count=len(sweep.inputs.items[cell.key.benchmark]),
+        total_item_count=len(sweep.benchmarks[cell.key.benchmark].all_items),
+        parts=cell.benchmark.chosen_parts,
         demonstration=cell.benchmark.demonstration,
         probe=probe_record(cell.probe) if cell.probe else None,
         prompt=prompt,
         answers=answers if cell.kind is ItemKind.QUESTIONS else None,
-        parameters=redact(parameters),
-        benchmark_settings=redact(settings),
+        parameters=public_settings(parameters),
+        benchmark_settings=public_settings(settings, ("benchmark", cell.key.benchmark)),
     )
 
 
@@ -163,7 +176,7 @@ def _parameters(cell: Cell, sweep: Sweep) -> dict[str, Any]:
     if cell.tie_is_class != benchmark.ties:
         parameters["ties_left_out"] = True
     if cell.probe:
-        parameters["probe"] = recorded_repr(cell.probe)
+        parameters["probe"] = redact(recorded_repr(cell.probe))
     if cell.prompt_builder:
         parameters |= _prompt_parameters(cell.prompt_builder, sweep.items(cell)[0])
     if cell.kind is ItemKind.QUESTIONS:
@@ -180,7 +193,7 @@ def _answer_parameters(cell: Cell, sweep: Sweep) -> dict[str, Any]:
     }
     if authors != (cell.judge.model,):
         parameters["answers_from"] = {model.name: _model_parameters(model) for model in authors}
-    if config.oracle == "f1":
+    if config.oracle in ("auto", "f1"):
         parameters["f1_threshold"] = config.f1_threshold
     elif config.oracle in config.model:
         parameters["oracle_model"] = _model_parameters(config.model[config.oracle])

@@ -15,7 +15,7 @@ from evalcluster.items import Item
 from evalcluster.judges.client import GenerativeModelClient
 from evalcluster.metrics.official import SCORERS
 from evalcluster.modes.base import EvaluationMode
-from evalcluster.modes.oracles import ExactMatchOracle, F1Oracle, ModelOracle, Oracle
+from evalcluster.modes.oracles import AutoOracle, ExactMatchOracle, F1Oracle, ModelOracle, Oracle
 from evalcluster.plan.benchmark_data import PreparedBenchmark
 from evalcluster.plan.cell import Cell
 from evalcluster.plan.cell_builder import CellBuilder
@@ -73,7 +73,7 @@ def build_sweep(config: Config, inputs: SweepInputs) -> Sweep:
     The benchmarks keep the order that they have in the config.
     """
     cells: dict[str, Cell] = {}
-    skipped = [f"{name}, which is missing: {why}" for name, why in inputs.missing.items()]
+    skipped = [f"{name}, which did not load: {why}" for name, why in inputs.missing.items()]
     for study in config.parts():
         built, reasons = _build_study(_with_named_authors(study), inputs)
         skipped += reasons
@@ -160,6 +160,8 @@ def _with_named_authors(config: Config) -> Config:
 
 
 def _oracle(config: Config, formats: Mapping[str, Format]) -> Oracle:
+    if config.oracle == "auto":
+        return AutoOracle(config.f1_threshold)
     if config.oracle == "f1":
         return F1Oracle(config.f1_threshold)
     if config.oracle == "exact_match":

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from heapq import nlargest
 
 from evalcluster.analysis.conclusion import BenchmarkConclusion, ConclusionKind
+from evalcluster.analysis.left_out import MOST_LEFT_OUT
 from evalcluster.analysis.results import BenchmarkResult, CellResult, EstimateWithInterval
 from evalcluster.metrics.registry import METRIC_SPECS, MetricUnit
 from evalcluster.metrics.rows import ALL_ITEMS, SliceKey
@@ -65,7 +66,16 @@ def describe_ranking(
     if closest is None:
         return None
     margin = for_sentence(closest.difference, ranking.best.unit(ranking.metric).of_difference)
-    return f"{opening} beats every other judge. It beats {names[closest.rival]} by {margin}."
+    others = "ranked judge" if conclusion.unranked else "judge"
+    return f"{opening} beats every other {others}. It beats {names[closest.rival]} by {margin}."
+
+
+def describe_unranked(name: JudgeDisplayName, share_left_out: float) -> str:
+    """Return a sentence that says why a judge with low coverage is not ranked."""
+    return (
+        f"{name} is not ranked, because its score leaves out {share_left_out:.1%} of the rows, "
+        f"which may be the hardest. At most {MOST_LEFT_OUT:.0%} may be left out."
+    )
 
 
 def describe_gaps(names: Mapping[CellResult, JudgeDisplayName]) -> Iterator[str]:

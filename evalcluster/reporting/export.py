@@ -12,15 +12,26 @@ import yaml
 
 from evalcluster.analysis.results import CellResult, SweepResult
 from evalcluster.config.compose import escape_interpolation
-from evalcluster.config.model import ModelSettings
+from evalcluster.config.exports import HEADING, exported_judges
+from evalcluster.config.model import DERIVED_SETTINGS, ModelSettings
 from evalcluster.judges.prompted import RequestTemplate
-from evalcluster.privacy import HIDDEN
+from evalcluster.models.servers import gets_key_by_default
+from evalcluster.redaction import HIDDEN
 from evalcluster.reporting.files import sweep_comparisons_table, sweep_metrics_table
 from evalcluster.store.files import atomically, write_text
 
 # A spreadsheet runs a value that starts like this as a formula, unless it is only a number.
 _FORMULA = re.compile(r"(?![+-]\d+(\.\d+)?\Z)(\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r])")
-_NOT_EXPORTED = ("name", "template", "replicas", "batch_size")
+_NOT_EXPORTED = ("name", "template", "replicas", "batch_size", *DERIVED_SETTINGS)
+#: Only the user of an export may decide on these settings.
+_PERMISSIONS = ("api_key_env", "trust_remote_code")
+
+
+def remove_judges(folder: Path) -> None:
+    """Delete the judges that an earlier export wrote, and leave any files of the user's own."""
+    for files in exported_judges(folder).values():
+        for file in files:
+            file.unlink(missing_ok=True)
 
 
 def write_sheets(folder: Path, result: SweepResult) -> None:
@@ -49,7 +60,7 @@ def write_judge(folder: Path, model: ModelSettings, result: CellResult) -> list[
     cell, caveats = result.cell, []
     settings = {model.name: escape_interpolation(_settings(model))}
     text = yaml.safe_dump(settings, sort_keys=False, allow_unicode=True)
-    heading = f"# This judge was measured on {cell.key.benchmark}, in mode {cell.key.mode}."
+    heading = f"{HEADING} {cell.key.benchmark}, in mode {cell.key.mode}."
     write_text(folder / "model" / f"{model.name}.yaml", f"{' '.join(heading.split())}\n{text}")
 
     recipe: dict[str, Any] = {"model": model.path, "revision": model.revision}
@@ -65,8 +76,21 @@ def write_judge(folder: Path, model: ModelSettings, result: CellResult) -> list[
     text = json.dumps(recipe, indent=2, ensure_ascii=False)
     write_text(folder / f"{model.name}.json", f"{text}\n")
 
-    if HIDDEN in str([model.base_url, model.engine_args]):
-        caveats.append(f"The judge's credentials were never stored. Put them in place of {HIDDEN}.")
+    if HIDDEN in str([model.path, model.base_url, model.engine_args, model.format]):
+        caveats.append(
+            f"Some of the judge's settings were not stored, since they may be secrets. Put their "
+            f"values in place of {HIDDEN}."
+        )
+    if model.api_key_env and not gets_key_by_default(model):
+        caveats.append(
+            f"The export names no key. To send yours to {model.base_url or model.engine}, add "
+            f"model.{model.name}.api_key_env={model.api_key_env}."
+        )
+    if model.trust_remote_code:
+        caveats.append(
+            f"The judge needs the code that comes with {model.path}. To let that run, add "
+            f"model.{model.name}.trust_remote_code=true."
+        )
     if model.prompt and model.prompt.shots:
         caveats.append("The judge's examples will be drawn from the data that it is next run on.")
     return caveats
@@ -85,15 +109,16 @@ def _as_text(value: Any) -> Any:
 def _settings(model: ModelSettings) -> dict[str, Any]:
     """Return the settings of a model that belong in its exported config.
 
-    These are the settings that differ from their defaults, except `name`, `template`, `replicas`
-    and `batch_size`. `format` and `verdict` (how the verdict is read) are included even at their
+    These are the settings that differ from their defaults, except those that belong to one run or
+    one user. `format` and `verdict` (how the verdict is read) are included even at their
     defaults, since a sweep that loads the config would otherwise choose its own values for them.
     """
     defaults = dataclasses.asdict(ModelSettings(name="", path=""))
     return {
         key: json.loads(json.dumps(value))
         for key, value in dataclasses.asdict(model).items()
-        if key not in _NOT_EXPORTED and (value != defaults[key] or key in ("format", "verdict"))
+        if key not in (*_NOT_EXPORTED, *_PERMISSIONS)
+        and (value != defaults[key] or key in ("format", "verdict"))
     }
 
 

@@ -12,7 +12,6 @@ import yaml
 
 from evalcluster.analysis.results import ComparisonRow, SweepResult
 from evalcluster.metrics.cell import COMPARISONS, SIDE, metrics_table
-from evalcluster.privacy import redact
 from evalcluster.results import (
     COMPARISONS_FILE,
     CONFIG_FILE,
@@ -37,7 +36,7 @@ class MetricsFileMetadata(NamedTuple):
 
 
 def write_config(folder: Path, manifest: RunManifest) -> None:
-    described = redact(dataclasses.asdict(manifest))
+    described = dataclasses.asdict(manifest)
     text = yaml.safe_dump(described.pop("config") | described, sort_keys=False, allow_unicode=True)
     write_text(folder / CONFIG_FILE, text)
 
@@ -49,8 +48,7 @@ def write_tables(folder: Path, result: SweepResult, unmet: Sequence[str], run: i
     requirements that were not met (`unmet`).
     """
     cells = result.cells
-    failures = {one.cell.name: one.failure for one in cells if one.failure}
-    metadata = MetricsFileMetadata(failures, list(unmet), run)._asdict()
+    metadata = MetricsFileMetadata(result.failures, list(unmet), run)._asdict()
     write_table(folder / JUDGMENTS_FILE, pa.concat_tables(one.judgments for one in cells))
     write_table(folder / COMPARISONS_FILE, sweep_comparisons_table(result))
     encoded = {name: json.dumps(value) for name, value in metadata.items()}

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from evalcluster.analysis.results import CellResult, EstimateWithInterval
 from evalcluster.metrics.registry import METRICS_WITH_CHANGE, MetricUnit
+from evalcluster.store.records import CellRecord
 
 DEMONSTRATION = "This demonstration uses a small model-written sample: do not rank models by it."
 NOT_AVAILABLE = "n/a"
@@ -96,3 +97,13 @@ def join_names(names: Sequence[str], most: int | None = None, conjunction: str =
     if len(names) == 1:
         return names[0]
     return f"{', '.join(names[:-1])} {conjunction} {names[-1]}"
+
+
+def describe_items(cell: CellRecord) -> str:
+    """Return how much of its benchmark a cell ran, such as "50 of 350 items, from gpt only"."""
+    count = f"{cell.item_count:,}"
+    if cell.item_count < cell.total_item_count:
+        count += f" of {cell.total_item_count:,}"
+    return (
+        f"{count} items, from {join_names(cell.parts, 4)} only" if cell.parts else f"{count} items"
+    )

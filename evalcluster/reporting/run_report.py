@@ -1,11 +1,11 @@
 """This module defines RunReport, the data from which the terminal and HTML reports are made."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from evalcluster.analysis.results import SweepResult
 from evalcluster.store.inputs import ItemsByBenchmark
-from evalcluster.store.records import RunManifest, SweepRecord
+from evalcluster.store.records import RunManifest, ServedRepliesRecord, SweepRecord
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,5 +23,7 @@ class RunReport:
     unmet: Sequence[str]
     #: The items supply the texts of the examples that the page quotes.
     items: ItemsByBenchmark
+    #: The origin of each served model's replies is listed by the model's name.
+    served: Mapping[str, ServedRepliesRecord]
     #: This sentence points out that a later run in the same folder is unfinished.
     warning: str | None = None

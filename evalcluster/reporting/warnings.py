@@ -21,6 +21,15 @@ _PROBLEM_TEXTS = {
         "answers got no grade, and are left out. Check the oracle's max_tokens, max_length and "
         "verdict."
     ),
+    JudgmentProblem.ANSWER_UNCLEAR: (
+        "judgments are left out, because their answers contain a gold answer but may not mean it. "
+        "To have a model grade them, set oracle=MODEL."
+    ),
+    JudgmentProblem.LABELS_WITHHELD: (
+        "judgments are of answers that contain a gold answer but may not mean it. That is too many "
+        "to leave out, so the figures that need grades are withheld. Choose who grades the "
+        "answers: oracle=MODEL, or oracle=f1 to go by F1 alone."
+    ),
     JudgmentProblem.UNLABELLED: "judgments have no label, and are left out of accuracy.",
     JudgmentProblem.TIE_NOT_OFFERED: (
         "judgments are of pairs that are labelled as ties. They are left out of accuracy, because "
@@ -37,19 +46,21 @@ _PROBLEM_TEXTS = {
         "judgments came with no probabilities, and are read from the text."
     ),
     JudgmentProblem.WORDY_ANSWER: (
-        "answers are graded as wrong but contain a gold answer. To have a model grade whole "
-        "sentences, set oracle=MODEL."
+        "answers are graded as wrong but contain a gold answer. This oracle may be too strict or "
+        "too weak for whole sentences. Try oracle=auto, or a stronger model."
     ),
 }
 
 
-def describe_warnings(rows: JudgmentFrame, model: ModelSettings) -> Iterator[str]:
+def describe_warnings(
+    rows: JudgmentFrame, model: ModelSettings, has_default_oracle: bool = False
+) -> Iterator[str]:
     """Yield a warning for each problem in a cell's judgments, such as replies that were cut off."""
     treatment = UNPARSED_TREATMENTS[rows.scoring.unparsed]
     if rows.table["rating"].null_count < len(rows.table):
         treatment = "left out of the correlations"
     limit = "the server's context" if model.served else f"model.{model.name}.max_length"
-    for warning in row_warnings(rows, model):
+    for warning in row_warnings(rows, model, has_default_oracle):
         if isinstance(warning, LowLabelMassWarning):
             yield (
                 f"The judge gave the verdict labels only {warning.label_mass:.0%} of its "

@@ -4,12 +4,14 @@ New calls always go to a new file, and an existing file is never changed.
 """
 
 import errno
+import itertools
 import json
 import marshal
 import sqlite3
 import weakref
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -33,6 +35,14 @@ WHERE failed OR NOT excluded.failed
 """
 
 
+class ServedNames(NamedTuple):
+    """This record says under which name a server last answered for a model."""
+
+    latest: str
+    #: This many stored replies have another name than the reply before them.
+    changes: int
+
+
 class CallStore:
     """A call store finds a model's stored reply to a request, and stores new calls."""
 
@@ -45,6 +55,7 @@ class CallStore:
         self._folder = folder
         self._retry_errors = retry_errors
         self._index = _StoredReplyLookup()
+        self._model_numbers = itertools.count()
         self._by_fingerprint: dict[str, _ModelCallFiles] = {}
 
     def get(self, model: ModelSettings, key: str) -> Reply | None:
@@ -54,11 +65,11 @@ class CallStore:
         return a `too_long` reply in place of the stored one. If the call was too long when it was
         stored but fits now, return None, so that it is made again. Also return None for a call that
         failed in an earlier run, if this store was opened to retry such calls.
+
+        If the server has answered as several models, only the latest model's replies are found.
         """
-        files = self._files_of(model)
-        if files.unread:
-            self._read(files)
-        if not (found := self._index.get(files.model_number, key)):
+        files = self._indexed_files_of(model)
+        if not (found := self._index.get(files.numbers[files.served_as], key)):
             return None
         reply, from_earlier_run = found
         if self._retry_errors and from_earlier_run and reply.worth_retrying:
@@ -69,10 +80,15 @@ class CallStore:
             return Reply(status=Status.TOO_LONG, window=reply.window)
         return None if reply.status is Status.TOO_LONG and reply.window else reply
 
-    def requests(self, model: ModelSettings, keys: Collection[str]) -> dict[str, dict[str, Any]]:
-        """Return the requests with these keys, as they were sent to the model."""
+    def served_names(self, model: ModelSettings) -> "ServedNames":
+        """Return the name that the server last gave for the model, and how often it has changed."""
+        files = self._indexed_files_of(model)
+        return ServedNames(files.served_as, files.changes)
+
+    def requests(self, fingerprint: str, keys: Collection[str]) -> dict[str, dict[str, Any]]:
+        """Return the requests with these keys, as sent to the model with this fingerprint."""
         found: dict[str, dict[str, Any]] = {}
-        for part in numbered(self._folder / model.fingerprint, ".parquet") if keys else ():
+        for part in numbered(self._folder / fingerprint, ".parquet") if keys else ():
             calls = read_table(part, ["key", "request"]).filter(pc.field("key").isin(list(keys)))
             found |= {row["key"]: json.loads(row["request"]) for row in calls.to_pylist()}
         return found
@@ -98,28 +114,60 @@ class CallStore:
     def _files_of(self, model: ModelSettings) -> "_ModelCallFiles":
         if model.fingerprint not in self._by_fingerprint:
             parts = dict.fromkeys(numbered(self._folder / model.fingerprint, ".parquet"), True)
-            number = len(self._by_fingerprint)
-            self._by_fingerprint[model.fingerprint] = _ModelCallFiles(number, parts)
+            self._by_fingerprint[model.fingerprint] = _ModelCallFiles(
+                parts, {"": next(self._model_numbers)}
+            )
         return self._by_fingerprint[model.fingerprint]
 
-    def _read(self, files: "_ModelCallFiles") -> None:
-        with self._index.transaction():
-            for part, from_earlier_run in files.unread.items():
-                calls = read_table(part, ["key", *REPLY_FIELDS])
-                self._index.add(files.model_number, calls, from_earlier_run)
-        files.unread.clear()
+    def _indexed_files_of(self, model: ModelSettings) -> "_ModelCallFiles":
+        files = self._files_of(model)
+        if files.unread:
+            with self._index.transaction():
+                for part, from_earlier_run in files.unread.items():
+                    calls = _read_replies(part)
+                    names = calls["served_as"].to_pylist()
+                    numbers = [files.number_for(name, self._model_numbers) for name in names]
+                    self._index.add(numbers, calls, from_earlier_run)
+            files.unread.clear()
+        return files
 
 
-class _ModelCallFiles(NamedTuple):
-    """This tuple tracks which of one model's Parquet files of calls have yet to be indexed.
+def _read_replies(part: Path) -> pa.Table:
+    """Return the keys and replies in a file, with nulls for the columns that format 1 lacked."""
+    calls = read_table(part, ["key", *REPLY_FIELDS])
+    for name in REPLY_FIELDS:
+        if name not in calls.column_names:
+            calls = calls.append_column(name, pa.nulls(len(calls)))
+    return calls
+
+
+@dataclass
+class _ModelCallFiles:
+    """This class tracks which of one model's Parquet files of calls have yet to be indexed.
 
     Replies are looked up in a temporary SQLite index, into which the files are read on demand.
     """
 
-    #: The index knows the model by this number.
-    model_number: int
     #: Each file that is not indexed yet, oldest first, is listed with whether it predates this run.
     unread: dict[Path, bool]
+    #: The index keeps the replies apart by the name that the server gave, with a number for each.
+    numbers: dict[str, int]
+    #: This is the name in the latest indexed reply that has one.
+    served_as: str = ""
+    changes: int = 0
+
+    def number_for(self, name: str | None, unused_numbers: Iterator[int]) -> int:
+        """Return the number under which to index the next reply, in which the server gave `name`.
+
+        A reply with no name counts as the same model's as the reply before it. Those before the
+        first name count as that first model's.
+        """
+        if name and name != self.served_as:
+            if name not in self.numbers:
+                self.numbers[name] = next(unused_numbers) if self.served_as else self.numbers[""]
+            self.changes += bool(self.served_as)
+            self.served_as = name
+        return self.numbers[self.served_as]
 
 
 class _StoredReplyLookup:
@@ -143,11 +191,12 @@ class _StoredReplyLookup:
         row = self._database.execute(query, (model, key)).fetchone()
         return (reply_of(*marshal.loads(row[0])), row[1]) if row else None
 
-    def add(self, model: int, calls: pa.Table, from_earlier_run: bool) -> None:
+    def add(self, models: Sequence[int], calls: pa.Table, from_earlier_run: bool) -> None:
+        """Index a table of calls. `models` has the model's number for each of its rows."""
         replies = zip(*(calls[name].to_pylist() for name in REPLY_FIELDS), strict=True)
         rows = (
             (model, key, reply[0] in LEFT_OUT, from_earlier_run, marshal.dumps(reply))
-            for key, reply in zip(calls["key"].to_pylist(), replies, strict=True)
+            for model, key, reply in zip(models, calls["key"].to_pylist(), replies, strict=True)
         )
         self._database.executemany(_ADD_REPLY, rows)
 

@@ -28,7 +28,7 @@ class SweepInputs:
     texts: Mapping[str, str]
     #: Each model's wordings are its format's prompts, as their authors published them.
     wordings: Mapping[str, Mapping[str, str]]
-    #: Each benchmark that has no files in `data_dir` is listed with what was looked for.
+    #: Each benchmark that could not be loaded is listed with the reason.
     missing: Mapping[str, str] = field(default_factory=dict)
     #: These are all of each benchmark's items, from which its task is settled. They are not stored,
     #: because the task itself is.

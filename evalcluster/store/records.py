@@ -91,6 +91,10 @@ class CellRecord:
     #: Whether the judge's outputs came from the data, with no call made.
     recorded: bool
     item_count: int
+    #: The benchmark has this many items, of which `limit` may have selected fewer.
+    total_item_count: int
+    #: These are the names of the benchmark's parts that were run, unless all of them were.
+    parts: tuple[str, ...]
     #: Whether the benchmark is a small sample that only shows how evalcluster works.
     demonstration: bool
     probe: ProbeRecord | None
@@ -103,6 +107,32 @@ class CellRecord:
     @property
     def name(self) -> str:
         return str(self.key)
+
+    @property
+    def has_default_oracle(self) -> bool:
+        """Return whether the cell's labels are grades that `oracle=auto` gave to answers."""
+        return bool(self.parameters.get("oracle") == "auto")
+
+    @property
+    def fingerprint(self) -> str:
+        """Return the hash under which the judge's calls are stored.
+
+        It cannot be worked out from `model`, some of whose settings may be hidden.
+        """
+        return str(self.parameters["fingerprint"])
+
+
+@dataclass(frozen=True, kw_only=True)
+class ServedRepliesRecord:
+    """This record says which model gave a served model's replies in a run, and when."""
+
+    #: This is the server's own name for the model, or "" if it gave none.
+    served_as: str
+    #: These are the times of the oldest and the newest reply, in seconds since 1970.
+    first: float | None
+    last: float | None
+    #: Whether some of the replies were stored without their time.
+    some_undated: bool
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -128,8 +158,10 @@ class SweepRecord:
     #: The models also include the oracle, and those that only answer.
     models: tuple[ModelSettings, ...]
     benchmarks: tuple[str, ...]
-    #: These benchmarks were asked for, but `data_dir` had no files for them.
-    missing: tuple[str, ...]
+    #: Each benchmark that was loaded is listed with the judges that were asked to judge it.
+    judges_by_benchmark: dict[str, tuple[str, ...]]
+    #: Each benchmark that could not be loaded is listed with the reason.
+    missing: dict[str, str]
     #: Each line names a combination that could not run, and gives the reason.
     skipped: tuple[str, ...]
     limit: int | None

@@ -21,7 +21,7 @@ from evalcluster.store.files import (
     share_null_columns,
     write_json,
 )
-from evalcluster.store.records import RunManifest, SweepRecord
+from evalcluster.store.records import RunManifest, ServedRepliesRecord, SweepRecord
 
 _ROWS_AT_ONCE = 4096
 
@@ -34,8 +34,10 @@ class RunFinishedMarker:
     """
 
     finished: str
-    #: The reason for each failed cell, such as a spent budget, is listed by the cell's name.
+    #: The reason for each failed cell, and each benchmark that did not load, is listed by its name.
     failures: dict[str, str]
+    #: The origin of each served model's replies is listed by the model's name.
+    served: dict[str, ServedRepliesRecord]
 
 
 @dataclass(frozen=True)
@@ -93,12 +95,12 @@ class StoredRun:
     def write_sweep(self, sweep: SweepRecord) -> None:
         write_json(self.sweep_file, dataclasses.asdict(sweep))
 
-    def finish(self, failures: dict[str, str]) -> None:
+    def finish(self, failures: dict[str, str], served: dict[str, ServedRepliesRecord]) -> None:
         """Mark the run as finished. Its result tables must have been written to its folder already.
 
         `failures` maps the name of each cell that failed to the reason.
         """
-        marker = RunFinishedMarker(finished=now(), failures=failures)
+        marker = RunFinishedMarker(finished=now(), failures=failures, served=served)
         write_json(self._marker_file, dataclasses.asdict(marker))
 
     def judgments(self) -> dict[CellKey, pa.Table]:

@@ -1,6 +1,7 @@
 """This module defines the Arrow schemas of stored calls and items, and converts their rows."""
 
 import json
+import time
 from typing import Any
 
 import pyarrow as pa
@@ -8,7 +9,7 @@ from pydantic_core import to_json
 
 from evalcluster.calls import Message, Reply, Request, Status, VerdictLabelProbs
 from evalcluster.items import Item, RecordedOutput
-from evalcluster.privacy import redact
+from evalcluster.redaction import redact
 
 _FLOATS = pa.list_(pa.float64())
 
@@ -29,6 +30,8 @@ CALLS = pa.schema(
         ("seconds", pa.float64()),
         ("window", pa.int64()),
         ("error", pa.string()),
+        ("served_as", pa.string()),
+        ("made_at", pa.float64()),
     ]
 )
 REPLY_FIELDS = CALLS.names[3:]
@@ -69,17 +72,18 @@ def call_row(key: str, request: Request, reply: Reply) -> dict[str, Any]:
         "seconds": reply.seconds,
         "window": reply.window,
         "error": reply.error and redact(reply.error),
+        "served_as": reply.served_as,
+        "made_at": time.time(),
     }
 
 
 def reply_of(*values: Any) -> Reply:
     """Build a Reply from one row of the table of stored calls.
 
-    `values` are the row's columns from "status" to "error", in the order of the table's schema.
+    `values` are the row's columns from "status" on, in the order of the table's schema.
     """
-    status, text, shares, logits, spots, attention, spans, read, wrote, seconds, window, error = (
-        values
-    )
+    status, text, shares, logits, spots, attention, spans, read, wrote, *rest = values
+    seconds, window, error, served_as, made_at = rest
     return Reply(
         status=Status(status),
         text=text,
@@ -95,6 +99,8 @@ def reply_of(*values: Any) -> Reply:
         seconds=seconds,
         window=window,
         error=error,
+        served_as=served_as or "",
+        made_at=made_at,
     )
 
 

@@ -15,7 +15,9 @@ from filelock import FileLock, Timeout
 from evalcluster.config.typed import build
 from evalcluster.errors import UsageError
 from evalcluster.items import Item
-from evalcluster.privacy import redact
+from evalcluster.privacy import ignore_in_git
+from evalcluster.redaction import public_settings
+from evalcluster.results import OUTPUT_NAMES, OUTPUTS_WITH_TEXTS
 from evalcluster.store.calls import CallStore
 from evalcluster.store.files import (
     next_number,
@@ -26,6 +28,7 @@ from evalcluster.store.files import (
     write_tables,
 )
 from evalcluster.store.inputs import SweepInputs, hash_of
+from evalcluster.store.models import KnownModels
 from evalcluster.store.records import RunManifest, SweepRecord
 from evalcluster.store.runs import StoredRun, now
 from evalcluster.store.schemas import ITEMS, item_of, item_row
@@ -68,6 +71,7 @@ class Store:
         self.runs_folder = self._root / "runs"
         self._header_file = self._root / "format.json"
         self._completion_file = self._root / "complete_cells.json"
+        self._models_file = self._root / "models.json"
         if self._header_file.exists():
             self._read_header()
 
@@ -84,7 +88,7 @@ class Store:
         """
         lock = FileLock(self._root / ".lock")
         try:
-            self._root.mkdir(parents=True, exist_ok=True)
+            self._create_folder()
             lock.acquire(blocking=False)
         except Timeout:
             raise UsageError(
@@ -101,6 +105,18 @@ class Store:
     def call_store(self, retry_errors: bool) -> CallStore:
         return CallStore(self._root / "calls", retry_errors)
 
+    def has_calls(self, fingerprint: str) -> bool:
+        return bool(numbered(self._root / "calls" / fingerprint, ".parquet"))
+
+    def known_models(self) -> KnownModels:
+        if not self._models_file.exists():
+            return KnownModels()
+        return build(KnownModels, read_json(self._models_file), str(self._models_file))
+
+    def write_known_models(self, known: KnownModels) -> None:
+        if known != self.known_models():
+            write_json(self._models_file, vars(known))
+
     def runs(self) -> list[StoredRun]:
         """Return every run that has begun, finished or not, from the oldest to the latest."""
         runs = (StoredRun(folder) for folder in numbered(self.runs_folder, "") if folder.is_dir())
@@ -116,9 +132,9 @@ class Store:
         """
         manifest = RunManifest(
             started=now(),
-            command=redact(command),
+            command=command,
             versions={d.name: d.version for name in _LIBRARIES for d in distributions(name=name)},
-            config=redact(config),
+            config=public_settings(config),
             items={n: self._save(items, inputs.hashes[n]) for n, items in inputs.items.items()},
             examples={n: self._save(items, hash_of(items)) for n, items in inputs.examples.items()},
             texts=dict(inputs.texts),
@@ -168,6 +184,17 @@ class Store:
         write_json(
             self._completion_file, vars(_CompletedCellsFile(sorted(keys), self._part_sizes()))
         )
+
+    def _create_folder(self) -> None:
+        """Create the store's folder, and keep git from tracking the user's texts.
+
+        An `output_dir` that holds only evalcluster's outputs ignores itself. In a folder that has
+        other files too, only those outputs are ignored.
+        """
+        names = {path.name for path in self.output_dir.glob("*")}
+        is_own = not names or (self._root.exists() and names <= set(OUTPUT_NAMES))
+        ignore_in_git(self._root)
+        ignore_in_git(self.output_dir, None if is_own else OUTPUTS_WITH_TEXTS)
 
     def _read_header(self) -> _StoreHeader:
         header = read_json(self._header_file)

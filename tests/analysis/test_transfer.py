@@ -68,7 +68,9 @@ def test_kudge_challenge_in_another_order_is_not_paired(workspace, data_dir):
         "w", encoding="utf-8", newline=""
     ) as file:
         csv.writer(file).writerows([header, *rows[1:], rows[0]])
-    items = workspace.items(benchmark="kudge_challenge", data_dir=workspace.folder)
+    items = workspace.items(
+        benchmark={"kudge_challenge": {"only": "easy"}}, data_dir=workspace.folder
+    )
     assert {item.parallel_id for item in items} == {""}
     assert any("Easy questions cannot be matched" in warning for warning in workspace.warnings)
 

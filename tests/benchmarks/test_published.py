@@ -24,7 +24,7 @@ def by_last_number(request):
 def published(workspace):
     """Put rows where a benchmark looks for them, and return the keys to run it."""
 
-    def write(name, files, folder=None):
+    def write(name, files, folder=None, **settings):
         for file, rows in files.items():
             path = workspace.folder / (folder or name) / file
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -32,7 +32,7 @@ def published(workspace):
                 path.write_text("\n".join(map(json.dumps, rows)))
             else:
                 getattr(pd.DataFrame(rows), f"to_{path.suffix[1:]}")(path)
-        return {"benchmark": name, "data_dir": workspace.folder}
+        return {"benchmark": {name: settings}, "data_dir": workspace.folder}
 
     return write
 
@@ -73,7 +73,9 @@ def official(results, slice="all"):
 def test_real_files_give_the_counts_that_are_on_record(
     workspace, data_dir, name, labels, slice, sizes
 ):
-    items = workspace.items(benchmark=name, data_dir=data_dir)
+    parts = {"rm_bench": "chat,code,safety-response", "halueval": "qa,general"}
+    settings = {"only": parts[name]} if name in parts else {}
+    items = workspace.items(benchmark={name: settings}, data_dir=data_dir)
     assert Counter(item.label for item in items) == labels
     assert Counter(item.slices.get(slice) for item in items) == sizes
 
@@ -86,12 +88,13 @@ def test_a_judges_prompt_is_cut_back_into_the_columns_that_it_was_made_of(worksp
         assert item.prompt == row["instruction"].strip()
         assert item.responses[item.label == "B"] == row["original_response"].strip()
 
-    items = workspace.items(benchmark="prometheus", data_dir=data_dir)
+    items = workspace.items(benchmark={"prometheus": {"only": "vicuna"}}, data_dir=data_dir)
     assert (len(items), len({item.group for item in items})) == (160, 40)
     assert all(
         item.references and "Score 5:" in item.rubric and len(item.raters) == 3 for item in items
     )
-    assert "has no file for mt_bench, flask, feedback" in workspace.warnings[0]
+    with pytest.raises(UsageError, match="has no file for mt_bench, flask, feedback"):
+        workspace.items(benchmark="prometheus", data_dir=data_dir)
 
 
 def test_judgelm(workspace, published):
@@ -192,9 +195,8 @@ def test_judgebench(workspace, published):
         for n, (first, second) in enumerate([("A", "B"), ("A", "tie"), ("A", "A"), ("?", "tie")])
     ]
     file = "data/dataset=judgebench,response_model=gpt-4o-2024-05-13.jsonl"
-    assert official(workspace.run((), recorded="j", **published("judgebench", {file: rows}))) == {
-        "accuracy": 0.5
-    }
+    keys = published("judgebench", {file: rows}, only="gpt")
+    assert official(workspace.run((), recorded="j", **keys), "part=gpt") == {"accuracy": 0.5}
 
 
 def reward_pair(number, subset, chosen, rejected):
@@ -245,11 +247,11 @@ def test_m_rewardbench(workspace, published):
         ]
         for code in ("kor_Hang", "fra_Latn")
     }
-    results = workspace.run(
-        REWARD, reply=by_last_number, limit=2, **published("m_rewardbench", files)
-    )
+    keys = published("m_rewardbench", files, languages="kor_Hang,fra_Latn")
+    results = workspace.run(REWARD, reply=by_last_number, limit=2, **keys)
     assert (results.judgments.group.nunique(), len(results.judgments)) == (1, 2)
-    assert official(results, "language=kor_Hang") == official(results)
+    assert official(results, "language=kor_Hang") == official(results, "language=fra_Latn") != {}
+    assert official(results) == {}
 
 
 def test_rewardbench_2(workspace, published):
@@ -299,16 +301,18 @@ def test_rm_bench(workspace, published):
 
     files = {
         "chat": rows(1, 2, 3),
+        "code": rows(9, 9, 9),
+        "math": rows(0, 0, 0),
         "safety-refuse": rows(9, 9, 9),
         "safety-response": rows(0, 0, 0),
     }
     keys = published("rm_bench", {f"data/{name}_filtered.json": r for name, r in files.items()})
     results = workspace.run(REWARD, reply=by_last_number, **keys)
-    assert official(results)["score"] == pytest.approx((1 / 3 + 1 / 2) / 2)
+    assert official(results)["score"] == pytest.approx((1 / 3 + 1 + 0 + 1 / 2) / 4)
     assert [official(results, f"difficulty={d}")["score"] for d in ("hard", "normal", "easy")] == [
-        0.25,
-        0.25,
-        0.75,
+        0.375,
+        0.375,
+        0.625,
     ]
 
 
@@ -323,11 +327,12 @@ def test_halueval(workspace, published):
     keys = published(
         "halueval",
         {"data/dialogue_data.json": [dialogue], "data/summarization_data.json": [summary]},
+        only="dialogue,summarization",
     )
     found = {(item.context, *item.responses, item.label) for item in workspace.items(**keys)}
     assert found == {(c, *graded) for c in "kd" for graded in (("r", "pass"), ("x", "fail"))}
     results = workspace.run(verdict="text", reply=lambda _: Reply(text="[[PASS]]"), **keys)
-    assert official(results) == {"accuracy": 0.5}
+    assert official(results, "subset=dialogue") == {"accuracy": 0.5}
 
 
 def test_toxicchat(workspace, published):
@@ -391,8 +396,8 @@ def test_kudge_and_prometheus_ratings(workspace, published):
     assert official(workspace.run((), recorded="j", **keys)) == pytest.approx(
         {"accuracy": 2 / 3, "mean_error": 1 / 3, "pearson": pearson}
     )
-    keys = published("prometheus", {"feedback_collection_ood_test.json": rows})
-    assert official(workspace.run((), recorded="j", **keys)) == pytest.approx(
+    keys = published("prometheus", {"feedback_collection_ood_test.json": rows}, only="feedback")
+    assert official(workspace.run((), recorded="j", **keys), "subset=feedback") == pytest.approx(
         {"pearson": pearson, "spearman": 1, "kendall": 1}
     )
 
@@ -433,5 +438,6 @@ def test_kudges_pairs_in_both_layouts(workspace, published):
     ],
 )
 def test_a_changed_schema_is_named(workspace, published, name, file, row, message):
+    only = {"only": "flask"} if name == "prometheus" else {}
     with pytest.raises(UsageError, match=f"Benchmark {name}: .*{message}"):
-        workspace.sweep(**published(name, {file: [row]}))
+        workspace.sweep(**published(name, {file: [row]}, **only))

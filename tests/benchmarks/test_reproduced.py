@@ -140,7 +140,10 @@ def test_kudge_false_information(data_dir, evaluate, tmp_path, mode, name, total
 
     format = "brackets" if mode == "pairwise" else "prometheus"
     results = evaluate(
-        benchmark=f"kudge_{mode}_false", data_dir=tmp_path, recorded=judges, format=format
+        benchmark={f"kudge_{mode}_false": {"only": "test"}},
+        data_dir=tmp_path,
+        recorded=judges,
+        format=format,
     )
     found = [metric(results, name, model=judge) for judge in judges]
     assert [(round(row.value * row.n, 6), row.n) for row in found] == totals

@@ -193,7 +193,7 @@ def test_an_oracle_model_is_configured_but_not_judged():
         ("model.dtype=float32", "model.NAME.KEY=VALUE"),
         ("mode.pairwise.both_order=false", "Did you mean 'both_orders'?"),
         ("benchmark.llmbar.subsets=Natural,Manul", "Did you mean 'Manual'?"),
-        ("benchmark.llmbar._target_=no.Such", "cannot import 'no.Such'"),
+        ("benchmark.llmbar._target_=no.Such", "cannot import 'no'"),
         ("benchmark.llmbar._target_=pathlib.Path", "must subclass evalcluster.plugins.Benchmark"),
         ("limit=0", "limit=0: this should be greater than 0"),
         ("limit=many", "limit=many: this should be a valid integer"),
@@ -235,7 +235,8 @@ def test_a_callers_own_hydra_is_left_as_it_was(config_dir):
     [
         ("gpt-4.1", "gpt_4_1", "gpt-4.1", None),
         ("org/Big-8B@http://localhost:8000/v1", "big_8b", "org/Big-8B", "http://localhost:8000/v1"),
-        ("m@api.host.xyz/v1", "m", "m", "api.host.xyz/v1"),
+        ("m@20240620", "m_20240620", "m@20240620", None),
+        ("@cf/org/m", "m", "@cf/org/m", None),
         ("m@2025@https://me:pw@host/v1", "m_2025", "m@2025", "https://me:pw@host/v1"),
     ],
 )

@@ -77,8 +77,8 @@ def test_a_benchmark_with_no_files_stops_no_other_unless_it_is_alone(workspace):
     sweep = workspace.sweep(benchmark="drop,demo_pairs,rewardbench", data_dir=workspace.folder)
     assert [cell.key.benchmark for cell in sweep.cells] == ["demo_pairs"]
     assert [line.partition(":")[0] for line in sweep.skipped] == [
-        "drop, which is missing",
-        "rewardbench, which is missing",
+        "drop, which did not load",
+        "rewardbench, which did not load",
     ]
     with pytest.raises(UsageError, match="there is no file"):
         workspace.sweep(benchmark="drop", data_dir=workspace.folder)

@@ -9,7 +9,7 @@ import pytest
 import evalcluster
 from evalcluster.cli import main
 from evalcluster.plugins import Reply
-from tests.support import graded, pairs, sums
+from tests.support import graded, pairs
 from tests.workspace import Workspace, scripted
 
 TEMPLATE = "${oc.env:HOME} {{x}} https://me:pw@host {prompt}\n{rubric}\nResponse:\n{response}"
@@ -100,11 +100,11 @@ def test_text_stays_text_in_a_spreadsheet(workspace):
         ({"accuracy": {"min": 0.87}}, ["judge/pairs/pairwise: accuracy is 0.875 ["]),
         ({"first_slot_rate": {"max": 0.63}}, ["judge/pairs/pairwise: first_slot_rate is 0.625"]),
         ({"recovery": {"min": 0}}, ["recovery was not measured in any cell"]),
-        ({"mcc": {"min": -1}}, ["judge/sums/self_eval: mcc is undefined"]),
+        ({"length_bias": {"max": 1}}, ["judge/pairs/pairwise: length_bias is undefined"]),
     ],
 )
 def test_a_gate_is_on_the_whole_interval_and_what_is_unmeasured_fails_it(workspace, require, unmet):
-    found = workspace.run(benchmark=pairs() | sums(), require=require).unmet
+    found = workspace.run(benchmark=pairs(), require=require).unmet
     assert len(found) == len(unmet)
     assert all(map(str.startswith, found, unmet))
 
@@ -130,9 +130,9 @@ def test_a_gate_fails_on_what_was_skipped_missing_or_left_out(workspace):
     models, bound = {"judge": {}, "reward": {"kind": "reward"}}, {"accuracy": {"min": 0}}
     assert workspace.run(models, reply=mostly_fails, require=bound, **keys).unmet == [
         "drop was not run.",
-        "reward was not run.",
-        "judge/pairs/pairwise: 92% of its rows are left out. "
-        "To allow that, set require.coverage.min.",
+        "reward was not run on pairs.",
+        "judge/pairs/pairwise: 92% of its rows have no verdict (error). "
+        "To allow for such rows, set require.error_rate.max.",
     ]
     assert workspace.run(reply=mostly_fails, require=bound | {"coverage": {"min": 0}}).unmet == []
 
@@ -150,5 +150,5 @@ def test_a_judge_that_skips_the_hard_items_is_not_the_highest(workspace):
 
     replies = {"short": judge(range(12), skipped=range(100, 200)), "long": judge(range(150, 200))}
     workspace.run(list(replies), reply=replies, benchmark=pairs(size=200))
-    assert "long is the best judge." in workspace.report().read_text()
+    assert "long is the only judge that can be ranked." in workspace.report().read_text()
     assert [file.name for file in (export(workspace) / "model").iterdir()] == ["long.yaml"]

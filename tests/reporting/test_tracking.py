@@ -7,7 +7,7 @@ from mlflow.entities import Param
 
 import evalcluster
 from evalcluster.reporting.mlflow.names import flat_values, safe_name
-from tests.support import metric, pairs, start_cli, sums
+from tests.support import graded, metric, pairs, start_cli, sums
 
 
 def by_name(runs):
@@ -67,17 +67,18 @@ def test_a_failed_cell_is_the_same_run_once_it_is_fixed(lab):
 
 def test_awkward_names_long_values_and_many_params_are_logged_and_stay_distinct(lab):
     subsets = ["C++", "C##", "..", "a/b", "a_b", "", "한국어", "x" * 300, "x" * 301]
-    arguments = {f"arg{n}": n for n in range(150)} | {"rubric": "rubric " * 1000}
+    arguments = {f"arg{n}": n for n in range(150)} | {"stop": "rubric " * 1000}
     model = {"replicas": 1, "engine_args": arguments}
-    lab.run({"judge": model}, benchmark=pairs(subsets=subsets, text="rubric " * 1000))
-    child = by_name(lab.mlflow_runs())["judge/pairs/pairwise"]
+    lab.run({"judge": model}, benchmark=pairs(subsets=subsets) | graded(rubric="rubric " * 1000))
+    runs = by_name(lab.mlflow_runs())
+    child, rated = runs["judge/pairs/pairwise"], runs["judge/graded/pointwise"]
     assert child.info.status == "FINISHED"
     for subset in subsets:
         assert safe_name("slice", "subset", subset, "accuracy") in child.data.metrics
     assert len({safe_name("slice", "subset", name, "accuracy") for name in subsets}) == 9
     assert child.data.params["engine_args.arg149"] == "149"
-    assert child.data.params["engine_args.rubric"].startswith("rubric rubric")
-    assert child.data.tags["benchmark_settings.text"].startswith("rubric rubric")
+    assert child.data.params["engine_args.stop"].startswith("rubric rubric")
+    assert rated.data.tags["benchmark_settings.rubric"].startswith("rubric rubric")
 
 
 def test_long_values_that_differ_only_at_the_end_stay_distinct():

@@ -25,7 +25,7 @@ FINE = {"status": "ok", "label": "pass", "answer": "7", "f1": 1.0, "label_mass":
         ({"status": "error", "error": NO_ANSWER, "answer": None}, "to judge, and are left out"),
         ({"label_mass": None}, "no probabilities, and are read from the text"),
         ({"status": "unparsed", "rating": 3}, "left out of the correlations"),
-        ({"label": "fail", "contains_reference": True}, "oracle=MODEL"),
+        ({"label": "fail", "contains_reference": True}, "oracle=auto"),
         ({"label_mass": 0.0}, "the verdict labels only 45%"),
         ({"label": "tie"}, "1 of 2 judgments are of pairs that are labelled as ties"),
     ],

@@ -14,6 +14,7 @@ from pandas.testing import assert_frame_equal
 import evalcluster
 from evalcluster import UsageError, format_1
 from evalcluster.cli import main
+from evalcluster.keys import digest
 from evalcluster.store import files
 from evalcluster.store.store import Store
 from tests.support import metric
@@ -71,7 +72,7 @@ def test_a_run_opens_and_is_reported_and_rerun_with_the_same_figures(name, track
     assert_same_figures(released, name)
     assert contents(folder) == before
 
-    assert main(["action=report", f"name={name}"]) == recorded["status"]
+    assert main(["action=report", f"name={name}", "plugins=format_1_plugins"]) == recorded["status"]
     reported = evalcluster.load(folder)
     assert_same_figures(reported, name)
     assert (reported.failures, len(reported.unmet)) == (released.failures, len(released.unmet))
@@ -185,15 +186,16 @@ def test_an_upgrade_that_is_killed_at_any_write_is_done_again(monkeypatch):
     assert json.loads((folder / "store/format.json").read_text())["version"] == 2
 
 
-def test_a_run_whose_plugin_is_gone_is_kept_and_is_reported_once_it_is_back(monkeypatch):
+def test_a_run_with_a_plugin_is_kept_and_is_reported_once_the_plugin_is_named(monkeypatch):
     folder = copied("probes")
     with monkeypatch.context() as patch:
-        patch.setitem(sys.modules, "format_1_plugins", None)
+        patch.delitem(sys.modules, "format_1_plugins", raising=False)
         evalcluster.evaluate(data="pairs.csv", recorded="verdicts", name="probes")
         assert_same_figures(evalcluster.load(folder, run=1), "probes")
-        with pytest.raises(UsageError, match="cannot import 'format_1_plugins"):
+        with pytest.raises(UsageError, match="add plugins=format_1_plugins"):
             evalcluster.evaluate(action="report", name="probes", run=1)
-    assert_same_figures(evalcluster.evaluate(action="report", name="probes", run=1), "probes")
+    keys = {"name": "probes", "run": 1, "plugins": "format_1_plugins"}
+    assert_same_figures(evalcluster.evaluate(action="report", **keys), "probes")
 
 
 @pytest.mark.parametrize("name", EXPORTED)
@@ -228,3 +230,48 @@ def test_a_trained_model_still_knows_what_it_was_trained_on():
     [model] = (copied("trained") / "models").iterdir()
     with pytest.raises(UsageError, match="was trained on the groups of"):
         evalcluster.evaluate(hf=model, benchmark="demo_pairs", action="plan")
+
+
+def test_a_served_models_replies_go_to_the_first_listing_and_to_no_later_one(monkeypatch, capsys):
+    copied("served")
+
+    def plan(listing):
+        monkeypatch.setattr("evalcluster.actions.model_identity.fetch_listing", lambda _: listing)
+        assert main([*RUNS["served"]["arguments"], "action=plan"]) == 0
+        return capsys.readouterr().out
+
+    assert "There are no calls to make" in plan('{"root": "first"}')
+    assert main(RUNS["served"]["arguments"]) == 0
+    assert "by an earlier evalcluster" in " ".join(capsys.readouterr().out.split())
+    assert "Stage 1: hosted (8 calls)" in plan('{"root": "second"}')
+
+
+def test_a_folders_calls_are_adopted_where_its_sizes_and_times_still_match(reward_folder):
+    """The hash below is worked out as format 1 did, from the files' sizes and times."""
+    keys = {"hf": reward_folder, "data": "checks.csv", "executor": "local"}
+    evalcluster.evaluate(**keys)
+    files = [*reward_folder.glob("*.json"), *reward_folder.glob("*.jinja")]
+    states = {f.name: f.stat() for f in [*files, *reward_folder.glob("*.safetensors")]}
+    revision = "files-" + digest({n: (s.st_size, s.st_mtime_ns) for n, s in states.items()})
+    settings = {"path": str(reward_folder), "engine": "transformers", "dtype": "float32"}
+    [calls] = Path("runs/checks/store/calls").iterdir()
+    calls.rename(calls.with_name(digest(settings | {"revision": revision})))
+
+    before = calls_in(Path("runs/checks"))
+    evalcluster.evaluate(**keys)
+    copy = shutil.copytree(
+        reward_folder, Path("copy", reward_folder.name), copy_function=shutil.copy
+    )
+    evalcluster.evaluate(**keys | {"hf": copy})
+    assert calls_in(Path("runs/checks")) == before
+
+
+def test_a_secret_that_the_release_stored_is_not_written_again():
+    folder = copied("served")
+    file = folder / "store/runs/000001.json"
+    manifest = json.loads(file.read_text())
+    manifest["config"]["model"]["hosted"]["engine_args"] = {"timeout": "hunter2-secret"}
+    manifest["command"] += " model.hosted.engine_args.timeout=hunter2-secret"
+    file.write_text(json.dumps(manifest))
+    assert main(["action=report", "name=served"]) == main(["action=export", "name=served"]) == 0
+    assert [path for path, held in contents(folder).items() if b"hunter2" in held] == [file]

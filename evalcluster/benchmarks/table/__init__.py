@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from evalcluster.benchmarks.base import Benchmark, note
 from evalcluster.benchmarks.published import expected_layout
@@ -16,7 +16,7 @@ from evalcluster.benchmarks.table.readers import NumberedRow, RawTable, by_norma
 from evalcluster.benchmarks.table.sources import BenchmarkSourcePart, read_user_source
 from evalcluster.benchmarks.table.values import as_text, normalize_name
 from evalcluster.config.typed import NameList, as_list
-from evalcluster.errors import MissingDataError, UsageError, unknown
+from evalcluster.errors import UsageError, unknown
 from evalcluster.items import Item, usual_scale
 from evalcluster.judgments import TIE
 
@@ -68,6 +68,13 @@ class Table(Benchmark):
     unanswerable: bool = False
     scale: tuple[float, float] | None = None
 
+    #: The user chooses among the benchmark's parts with this setting.
+    parts_key: ClassVar[str] = "only"
+
+    @property
+    def chosen_parts(self) -> tuple[str, ...]:
+        return self.only if set(self.only) < self.parts.keys() else ()
+
     def expand(self, row: RowValues) -> Iterable[RowValues]:
         """Convert one row of the source data to any number of rows that each describe an item.
 
@@ -90,11 +97,15 @@ class Table(Benchmark):
         folder = folder.parent / self.folder if folder and self.folder else folder
         read = {name: part.read(folder, self._expected) for name, part in chosen.items()}
         missing = [name for name, table in read.items() if table is None]
-        if missing and (len(missing) == len(read) or self.only):
+        if len(missing) == len(read) > 0:
             files = " or ".join(chosen[missing[0]].files)
-            raise MissingDataError(f"there is no file {files} in {folder}.")
+            raise UsageError(f"there is no file {files} in {folder}.")
         if missing:
-            note(f"{folder} has no file for {', '.join(missing)}, so the benchmark is incomplete.")
+            present = ",".join(name for name in read if name not in missing)
+            raise UsageError(
+                f"{folder} has no file for {', '.join(missing)}. To run the other parts alone, "
+                f"set this benchmark's key {self.parts_key}={present}."
+            )
         for name, table in read.items():
             if table:
                 rows = [
@@ -115,6 +126,8 @@ class Table(Benchmark):
         labels = VoteAndOutputReader(
             list(records.values()), self.labels, scaled=self.scale is not None
         )
+        if self.data:
+            labels.check_meanings(self.scale)
         for item in items_of(records, labels, self.recorded, self.slice_by):
             yield dataclasses.replace(item, rubric=item.rubric or self.rubric)
 

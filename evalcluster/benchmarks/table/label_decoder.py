@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from evalcluster.benchmarks.base import note
 from evalcluster.benchmarks.table.columns import MappedRow
+from evalcluster.benchmarks.table.label_hints import lone_codes, names_a_merit
 from evalcluster.benchmarks.table.values import BLANKS, as_text, normalize_name, parse_number
 from evalcluster.config.typed import as_list
 from evalcluster.errors import UsageError, unknown
@@ -20,6 +21,10 @@ _PASS_WORDS = {
     PASS: [PASS, "passed", "yes", "y", "true", "correct", "good"],
     FAIL: [FAIL, "failed", "no", "n", "false", "incorrect", "wrong", "bad"],
 }
+#: These labels answer the question that their column's name asks, so they may mark a fault.
+_YES_OR_NO = frozenset({"yes", "y", "true", 1.0, "no", "n", "false", 0.0})
+#: The setting `labels.skip` lists the values that stand for no label.
+_SKIP = "skip"
 _NEARLY_ALL = 0.9
 
 #: A normalized label is a number, or a word as `normalize_name` gives it.
@@ -54,10 +59,10 @@ class RawLabelDecoder:
 
     def __init__(self, labels: Sequence[RawLabel], given: Mapping[str, Any], pairs: bool) -> None:
         self._words = words = _PAIR_WORDS if pairs else _PASS_WORDS
-        self._given = _given_meanings(given, words)
-        self._labels = [
-            x for x in labels if x.normalized not in BLANKS or x.normalized in self._given
-        ]
+        meanings = _given_meanings(given, [*words, _SKIP])
+        self._given = {label: meant for label, meant in meanings.items() if meant != _SKIP}
+        self._skipped = meanings.keys() - self._given.keys()
+        self._labels = [label for label in labels if not self._is_blank(label)]
         self._distinct = distinct = {label.normalized for label in self._labels}
         self.meanings = self._meanings(distinct)
         others, named = distinct - self.meanings.keys(), distinct & self._given.keys()
@@ -81,7 +86,7 @@ class RawLabelDecoder:
 
     def label(self, raw: RawLabel, as_rating: bool) -> str | float | None:
         """Return the verdict or rating that a raw label stands for, or None if it is blank."""
-        if raw.normalized in BLANKS and raw.normalized not in self._given:
+        if self._is_blank(raw):
             return None
         if as_rating and isinstance(raw.normalized, float):
             return raw.normalized
@@ -91,6 +96,48 @@ class RawLabelDecoder:
             "is not a number, as other labels are." if as_rating else self._unclear(self._distinct)
         )
         raise raw.error(problem)
+
+    def check_polarity(self) -> None:
+        """Raise a UsageError if yes, true or 1 was read as a pass, though it may mark a fault.
+
+        It is a pass if the user's `labels.*` settings show that, or if its column's name does.
+        """
+        if self._given.keys() & _YES_OR_NO:
+            return
+        doubtful = [
+            label
+            for label in self._labels
+            if label.normalized in _YES_OR_NO and not names_a_merit(label.column)
+        ]
+        if doubtful:
+            spelling = {self.meanings.get(label.normalized): label.text for label in doubtful}
+            yes, no = spelling.get(PASS, "yes").strip(), spelling.get(FAIL, "no").strip()
+            raise UsageError(
+                f"the name of the column {doubtful[0].column} does not say whether '{yes}' marks "
+                f"a good response or a fault. Say which label is the good one: labels.pass={yes} "
+                f"or labels.pass={no}."
+            )
+
+    def check_ratings(self, scale: tuple[float, float] | None) -> None:
+        """Raise a UsageError if a rating looks like a code for a missing one, such as -1 or 99."""
+        ratings = sorted(rating for rating in self._distinct if isinstance(rating, float))
+        if scale:
+            codes = [rating for rating in ratings if not scale[0] <= rating <= scale[1]]
+            problem = f"is outside the labels' scale, {scale[0]:g} to {scale[1]:g}"
+        else:
+            codes, problem = lone_codes(ratings), "lies apart from the other ratings"
+        if codes:
+            first = next(label for label in self._labels if label.normalized == codes[0])
+            skipped = ",".join(map(as_text, [*sorted(self._skipped, key=str), codes[0]]))
+            raise first.error(
+                f"{problem}. If it stands for a missing rating, add labels.skip={skipped}. "
+                "If it is a rating, give the scale: scale.label=LOW,HIGH."
+            )
+
+    def _is_blank(self, raw: RawLabel) -> bool:
+        if raw.normalized in self._given:
+            return False
+        return raw.normalized in BLANKS or raw.normalized in self._skipped
 
     def verdicts(self, outputs: Sequence[RawLabel]) -> list[str | float | None]:
         """Return the verdict or score that each of a recorded judge's outputs stands for.
@@ -159,9 +206,7 @@ class RawLabelDecoder:
         return f"could mean several things, among {listed}. Say which is which: {keys}"
 
 
-def _given_meanings(
-    given: Mapping[str, Any], words: Mapping[str, Any]
-) -> dict[NormalizedLabel, str]:
+def _given_meanings(given: Mapping[str, Any], words: Sequence[str]) -> dict[NormalizedLabel, str]:
     verdicts, distinct = (
         {verdict.lower(): verdict for verdict in words},
         dict[NormalizedLabel, str](),

@@ -35,7 +35,15 @@ class VoteAndOutputReader:
         self._raw = [{} if shape == "qa" else _raw_labels(record) for record in records]
         every = [raw for raw_labels in self._raw for raw in raw_labels.values()]
         self._decoder = RawLabelDecoder(every, given, pairs=shape == "pairs")
-        self._rated = shape == "ratings" and (self._decoder.is_ratings() or (scaled and not given))
+        coded = any(key.lower() != "skip" for key in given)
+        self._rated = shape == "ratings" and (self._decoder.is_ratings() or (scaled and not coded))
+
+    def check_meanings(self, scale: tuple[float, float] | None) -> None:
+        """Raise a UsageError if the labels could easily mean something other than they seem to."""
+        if self._rated:
+            self._decoder.check_ratings(scale)
+        elif self._shape == "ratings":
+            self._decoder.check_polarity()
 
     def votes(self, position: int) -> VotesByRater:
         """Return each rater's vote on the row at index `position`, leaving out blank votes."""

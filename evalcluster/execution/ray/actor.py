@@ -19,6 +19,7 @@ from evalcluster.errors import EngineCrashError, log_exception
 from evalcluster.execution.pending import ItemToJudge
 from evalcluster.execution.ray.shipped_files import ModelFileBundle, on_this_node
 from evalcluster.execution.worker import CALLS_BY_CELL, EngineWorker
+from evalcluster.models.servers import remember_secrets_of
 from evalcluster.plan.cell import Cell
 
 # One row holds one whole batch, in both directions, so Ray Data cannot split or merge batches.
@@ -55,6 +56,8 @@ class WorkerActor:
         gc.set_threshold(50_000)  # Calls in flight are many objects, and almost none is garbage.
         scratch = self._scratch = tempfile.TemporaryDirectory(prefix="evalcluster")
         os.environ.update({name: s.get_secret_value() for name, s in spec.secrets.items()})
+
+        remember_secrets_of(spec.model)
 
         def create_engine() -> Engine:
             model = on_this_node(spec.model, spec.shipped_files, Path(scratch.name))

@@ -17,10 +17,15 @@ from evalcluster.analysis.checks import CheckState, TrustCheck, trust_checks
 from evalcluster.analysis.results import CellResult
 from evalcluster.calls import Status
 from evalcluster.metrics.registry import METRIC_SPECS
-from evalcluster.privacy import redact
 from evalcluster.reporting.checks import describe_check
 from evalcluster.reporting.comparisons import describe_gaps, describe_panel
-from evalcluster.reporting.formatting import DEMONSTRATION, MAIN_METRICS, for_sentence, for_table
+from evalcluster.reporting.formatting import (
+    DEMONSTRATION,
+    MAIN_METRICS,
+    describe_items,
+    for_sentence,
+    for_table,
+)
 from evalcluster.reporting.html.conclusion import (
     ConclusionText,
     describe_conclusion,
@@ -32,6 +37,7 @@ from evalcluster.reporting.html.figures.base import ReportFigure
 from evalcluster.reporting.html.figures.judges import overview
 from evalcluster.reporting.html.view import BenchmarkReportView
 from evalcluster.reporting.run_report import RunReport
+from evalcluster.reporting.served import describe_served
 from evalcluster.reporting.warnings import UNPARSED_TREATMENTS, describe_warnings
 from evalcluster.results import FIGURES_FOLDER, REPORT_FILE
 from evalcluster.store.calls import CallStore
@@ -56,34 +62,45 @@ class _PageSection:
     figures: list[ReportFigure]
 
 
-def write_report(output_dir: Path, report: RunReport, call_store: CallStore) -> None:
-    """Write a run's report.html to `output_dir`, and save each of its charts as an SVG file."""
-    results = report.result.sections()
-    benchmarks = [result.cells[0].cell.key.benchmark for result in results]
-    counts = Counter(benchmarks)
-    views = [
-        BenchmarkReportView(result, number, one_of_several=counts[benchmark] > 1)
-        for number, (result, benchmark) in enumerate(zip(results, benchmarks, strict=True), 1)
-    ]
-    sections, overview_figures = list(map(_page_section, views)), list(overview(views))
-    _write_figures(output_dir / FIGURES_FOLDER, overview_figures, sections)
+class ReportPage:
+    """A report page draws a run's charts once, and can then be written with or without quotes."""
 
-    script = files(__name__).joinpath("report.js").read_text(encoding="utf-8")
-    page = partial(
-        _templates().get_template("report.html.j2").render,
-        sweep=report.sweep,
-        manifest=report.manifest,
-        sections=sections,
-        overview=overview_figures,
-        unmet=report.unmet,
-        report=report,
-        style=Markup(files(__name__).joinpath("report.css").read_text(encoding="utf-8")),
-        script=Markup(script),
-        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-    )
-    room = _MOST_BYTES - len(page(examples={}).encode())
-    text = page(examples=error_examples(views, report.items, call_store, room))
-    write_text(output_dir / REPORT_FILE, text)
+    def __init__(self, report: RunReport) -> None:
+        results = report.result.sections()
+        benchmarks = [result.cells[0].cell.key.benchmark for result in results]
+        counts = Counter(benchmarks)
+        self._report = report
+        self._views = [
+            BenchmarkReportView(result, number, one_of_several=counts[benchmark] > 1)
+            for number, (result, benchmark) in enumerate(zip(results, benchmarks, strict=True), 1)
+        ]
+        self._sections = list(map(_page_section, self._views))
+        self._overview = list(overview(self._views))
+        script = files(__name__).joinpath("report.js").read_text(encoding="utf-8")
+        self._render = partial(
+            _templates().get_template("report.html.j2").render,
+            sweep=report.sweep,
+            manifest=report.manifest,
+            sections=self._sections,
+            overview=self._overview,
+            unmet=report.unmet,
+            served=list(describe_served(report)),
+            report=report,
+            style=Markup(files(__name__).joinpath("report.css").read_text(encoding="utf-8")),
+            script=Markup(script),
+            script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        )
+
+    def write(self, folder: Path, call_store: CallStore) -> None:
+        """Write report.html to `folder`, and save each of its charts there as an SVG file."""
+        _write_figures(folder / FIGURES_FOLDER, self._overview, self._sections)
+        room = _MOST_BYTES - len(self._render(quotes=True, examples={}).encode())
+        examples = error_examples(self._views, self._report.items, call_store, room)
+        write_text(folder / REPORT_FILE, self._render(quotes=True, examples=examples))
+
+    def without_quotes(self) -> str:
+        """Return the page without the examples and the error messages, which quote the data."""
+        return self._render(quotes=False)
 
 
 def _page_section(view: BenchmarkReportView) -> _PageSection:
@@ -93,7 +110,10 @@ def _page_section(view: BenchmarkReportView) -> _PageSection:
         view=view,
         conclusion=describe_conclusion(view, next(iter(checks.values()), [])),
         checks=checks,
-        warnings={one: list(describe_warnings(one.rows, one.cell.model)) for one in view.finished},
+        warnings={
+            one: list(describe_warnings(one.rows, one.cell.model, one.cell.has_default_oracle))
+            for one in view.finished
+        },
         comparisons=[*describe_gaps(names), *describe_panel(view.section)],
         figures=benchmark_figures(view),
     )
@@ -149,11 +169,11 @@ def _templates() -> Environment:
     templates.filters |= {
         "count": "{:,}".format,
         "describe_check": describe_check,
+        "describe_items": describe_items,
         "dim_intervals": _dim_intervals,
         "for_sentence": for_sentence,
         "for_table": for_table,
         "problem_summary": _problem_summary,
-        "redact": redact,
     }
     templates.globals |= {
         "DEMONSTRATION": DEMONSTRATION,

@@ -9,6 +9,7 @@ from evalcluster.analysis.ranking import JudgeRanking, LowerRankedCell
 from evalcluster.analysis.results import CellResult
 from evalcluster.metrics.registry import METRIC_SPECS
 from evalcluster.reporting.checks import describe_baseline
+from evalcluster.reporting.comparisons import describe_unranked
 from evalcluster.reporting.formatting import for_sentence, join_names
 from evalcluster.reporting.html.view import BenchmarkReportView
 
@@ -40,16 +41,21 @@ def describe_conclusion(
     `best_checks` are the top-ranked judge's checks, which supply its comparison with the baseline.
     """
     conclusion, ranking = view.conclusion, view.ranking
+    unranked = [
+        describe_unranked(view.name(one), share) for one, share in conclusion.unranked.items()
+    ]
     if ranking is None:
         reason = "A ranking needs labels, and verdicts or scores that vary."
         if conclusion.kind is ConclusionKind.ALL_FAILED:
             reason = "Every cell failed."
-        return ConclusionText("No judge can be ranked.", "no ranking", [reason])
+        return ConclusionText("No judge can be ranked.", "no ranking", unranked or [reason])
     best = ranking.best
     heading, summary, paragraphs = _describe_ranking(view, ranking)
+    paragraphs += unranked
     if not conclusion.on_same_items:
         paragraphs.append(
-            "Some rows are left out, so the judges' own scores are not all on the same items."
+            "Some rows are left out, so the judges' own scores are not all on the same items. "
+            "They are ranked on the items that they share."
         )
     paragraphs += [
         describe_baseline(one, best, subject=str(view.name(best)))
@@ -91,7 +97,7 @@ def _describe_ranking(view: BenchmarkReportView, ranking: JudgeRanking) -> Concl
         rival = view.name(closest.rival)
         reason = f"Its {score}. On the same items, it beats the next judge, {rival}, by {margin}."
         return ConclusionText(f"{name} is the best judge.", "clear winner", [reason])
-    where = "here" if kind is ConclusionKind.ONLY_JUDGE else "with a score"
+    where = "here" if kind is ConclusionKind.ONLY_JUDGE else "that can be ranked"
     return ConclusionText(f"{name} is the only judge {where}.", "the only judge", [f"Its {score}."])
 
 

@@ -4,6 +4,7 @@ There are three kinds: wrong verdicts or scores, verdicts that change when a pai
 swapped (order flips), and replies without a verdict.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import chain, zip_longest
 from typing import Any, NamedTuple, TypedDict
@@ -142,14 +143,13 @@ def _stored_requests(
     A request's key is a hash of its content, and does not depend on the model. One dictionary
     therefore serves all models, and a request that was sent to several is loaded only once.
     """
-    models = {case.result.cell.model.fingerprint: case.result.cell.model for case in cases}
-    wanted: dict[str, set[str]] = {fingerprint: set() for fingerprint in models}
+    wanted: dict[str, set[str]] = defaultdict(set)
     for case in cases:
         calls = (row[column] for row in case.rows for column in ("call", "call_b"))
-        wanted[case.result.cell.model.fingerprint].update(filter(None, calls))
+        wanted[case.result.cell.fingerprint].update(filter(None, calls))
     found: dict[str, _StoredRequest] = {}
     for fingerprint, keys in wanted.items():
-        found |= call_store.requests(models[fingerprint], keys - found.keys())
+        found |= call_store.requests(fingerprint, keys - found.keys())
     return found
 
 

@@ -71,7 +71,7 @@ class BenchmarkReportView:
     def finished(self) -> list[CellResult]:
         """Return the cells that have no probe and did not fail, from the best to the worst.
 
-        Cells that cannot be ranked, because their headline metric is undefined, come last.
+        Cells that cannot be ranked, for low coverage or lack of a headline metric, come last.
         """
         others = (one for one in self.section.cells if one not in self.headlines)
         return [*self.ranked, *(result for result in others if not result.failure)]

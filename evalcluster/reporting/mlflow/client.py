@@ -12,9 +12,11 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
 
 from evalcluster.errors import describe, log_exception
-from evalcluster.privacy import environment
+from evalcluster.privacy import bypassing_proxy, environment
+from evalcluster.redaction import remember_secrets
 
 if TYPE_CHECKING:
     from mlflow.entities import Run
@@ -27,6 +29,8 @@ SECONDS_BETWEEN_LOGS = 5
 #: A rerun finds its MLflow runs again by these tags. A parent run has no cell tag.
 SWEEP_TAG, CELL_TAG = "evalcluster.sweep", "evalcluster.cell"
 TRAINING_TAG = "evalcluster.training"
+# An error message from a model's server can quote a prompt.
+_REASON_WITHHELD = "The reason is in the report in the run's output_dir."
 # MLflow's own limits would stall a sweep for minutes on a server that is down.
 _HTTP_LIMITS = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2", "MLFLOW_HTTP_REQUEST_TIMEOUT": "30"}
 
@@ -53,6 +57,9 @@ class MlflowExperiment:
         self.id = ""
         #: The problem describes MLflow's latest failure, after which `action=report` catches up.
         self.problem: str | None = None
+        #: Texts from the data may go only to a store in this machine's files, unless the user says
+        #: otherwise. A server on loopback may be a tunnel to a shared one.
+        self.takes_texts = settings.texts or urlsplit(self.uri).scheme in ("", "file", "sqlite")
         self._name = settings.experiment
 
     @contextmanager
@@ -62,8 +69,9 @@ class MlflowExperiment:
         The exception is logged, and described in `self.problem`. The block also runs with short
         HTTP timeouts and few retries, unless the user has set those.
         """
+        limits = {name: value for name, value in _HTTP_LIMITS.items() if name not in os.environ}
         try:
-            with environment({k: v for k, v in _HTTP_LIMITS.items() if k not in os.environ}):
+            with environment(limits | bypassing_proxy(self.uri)):
                 yield
         except Exception as error:  # Each kind of store raises its own exceptions.
             log_exception("MLflow failed.")
@@ -73,6 +81,7 @@ class MlflowExperiment:
         """Connect to MLflow's tracking store, creating it and the experiment if necessary."""
         from mlflow import MlflowClient
 
+        remember_secrets(self.uri)  # MLflow's errors quote it, perhaps in another process.
         with _creation_lock(self.uri):
             self.client = MlflowClient(self.uri)
             found = self.client.get_experiment_by_name(self._name)
@@ -112,11 +121,20 @@ class MlflowExperiment:
         """Mark a run as finished, or as failed with the reason in its `failure` tag."""
         run_id, status = run.info.run_id, "FAILED" if failure else "FINISHED"
         if failure:
-            self.client.set_tag(run_id, "failure", failure, synchronous=True)
+            reason = failure if self.takes_texts else _REASON_WITHHELD
+            self.client.set_tag(run_id, "failure", reason, synchronous=True)
         elif "failure" in run.data.tags:
             self.client.delete_tag(run_id, "failure")
         if run.info.status != status:
             self.client.set_terminated(run_id, status)
+
+
+def local_path_of(artifact_uri: str) -> Path | None:
+    """Return the folder that an artifact URI names, or None if the artifacts are on a server."""
+    from mlflow.utils.file_utils import local_file_uri_to_path
+
+    is_local = urlsplit(artifact_uri).scheme in ("", "file")
+    return Path(local_file_uri_to_path(artifact_uri)) if is_local else None
 
 
 def _creation_lock(uri: str) -> AbstractContextManager[object]:

@@ -5,7 +5,6 @@ from typing import Any
 
 from evalcluster.keys import digest
 from evalcluster.models.training_record import TrainingRecord
-from evalcluster.privacy import redact
 from evalcluster.reporting.mlflow.client import CELL_TAG, SWEEP_TAG, TRAINING_TAG, MlflowRunSpec
 from evalcluster.reporting.mlflow.names import flat_values
 from evalcluster.store.records import CellRecord, RunManifest, SweepRecord
@@ -49,7 +48,7 @@ def training_spec(record: TrainingRecord, store: Store) -> MlflowRunSpec:
 
 
 def _spec(name: str, tags: dict[str, Any], params: dict[str, Any]) -> MlflowRunSpec:
-    return MlflowRunSpec(name, flat_values(redact(tags)), flat_values(redact(params)))
+    return MlflowRunSpec(name, flat_values(tags), flat_values(params))
 
 
 def _cell_tags(cell: CellRecord) -> dict[str, Any]:

@@ -6,12 +6,16 @@ from collections import Counter, defaultdict
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from evalcluster.analysis.results import SweepResult
 from evalcluster.config.settings import MlflowSettings
 from evalcluster.execution.pending import ModelStageJob
 from evalcluster.execution.runner import RunProgressListener
 from evalcluster.execution.writer import CallCounts
+from evalcluster.redaction import public_urls
+from evalcluster.reporting.files import sweep_metrics_table
+from evalcluster.reporting.html import ReportPage
 from evalcluster.reporting.mlflow.client import DEFAULT_URI, SECONDS_BETWEEN_LOGS, MlflowExperiment
 from evalcluster.reporting.mlflow.names import metric_values, panel_metric_values, safe_value
 from evalcluster.reporting.mlflow.runs import run_specs
@@ -24,6 +28,7 @@ from evalcluster.results import (
     METRICS_FILE,
     REPORT_FILE,
 )
+from evalcluster.store.files import write_table, write_text
 from evalcluster.store.records import RunManifest, SweepRecord
 from evalcluster.store.store import Store
 
@@ -45,7 +50,11 @@ class MlflowTracker(RunProgressListener):
     ) -> None:
         experiment = MlflowExperiment(settings)
         worker.attach(MlflowSweepWriter(experiment, *run_specs(sweep, manifest, store)))
-        self._worker, self._uri = worker, experiment.uri
+        self._worker, self._uri = worker, public_urls(experiment.uri)
+        #: Whether MLflow is given the texts that the report quotes from the data.
+        self.takes_texts = experiment.takes_texts
+        #: This is the key `mlflow.uri` without its secrets, if the command has that key.
+        self.named_uri = settings.uri and self._uri
         self._on_problem: Callable[[str], None] | None = None
         self._ended_jobs: CallCounts = defaultdict(Counter)
         self._running_jobs: dict[str, CallCounts] = {}
@@ -116,21 +125,27 @@ class MlflowTracker(RunProgressListener):
         )
         self._worker.submit(MlflowWriterCall(call, is_retry=True))
 
-    def finish(self, results: SweepResult, folder: Path) -> None:
+    def finish(self, results: SweepResult, folder: Path, page: ReportPage) -> None:
         """Upload the result files to the sweep's parent MLflow run, and end that run.
 
-        The files are the config, metrics, comparisons and report in `folder`. Call `log_metrics`
+        The files are the config, metrics, comparisons and report in `folder`. A server that may
+        not take texts gets copies of the report and the metrics without them. Call `log_metrics`
         first, which ends the cells' child runs.
         """
-        names = (CONFIG_FILE, METRICS_FILE, COMPARISONS_FILE, REPORT_FILE)
-        files: dict[Path, str | None] = {folder / name: None for name in names}
-        files |= dict.fromkeys(sorted((folder / FIGURES_FOLDER).glob("*.svg")), FIGURES_FOLDER)
-        failed = [result.cell.name for result in results.cells if result.failure]
-        failure = safe_value(f"Failed: {', '.join(failed)}") if failed else None
-        self._worker.submit(
-            MlflowWriterCall(partial(MlflowSweepWriter.finish, files=files, failure=failure))
-        )
-        self._worker.status(wait=True)
+        paths = {n: folder / n for n in (CONFIG_FILE, METRICS_FILE, COMPARISONS_FILE, REPORT_FILE)}
+        figures = dict.fromkeys(sorted((folder / FIGURES_FOLDER).glob("*.svg")), FIGURES_FOLDER)
+        failure = safe_value(f"Failed: {', '.join(results.failures)}") if results.failures else None
+        with TemporaryDirectory() as scratch:
+            if not self.takes_texts:
+                paths |= {name: Path(scratch, name) for name in (METRICS_FILE, REPORT_FILE)}
+                # The metadata of the original holds the failed cells' error messages.
+                write_table(paths[METRICS_FILE], sweep_metrics_table(results))
+                write_text(paths[REPORT_FILE], page.without_quotes())
+            files: dict[Path, str | None] = {**dict.fromkeys(paths.values()), **figures}
+            self._worker.submit(
+                MlflowWriterCall(partial(MlflowSweepWriter.finish, files=files, failure=failure))
+            )
+            self._worker.status(wait=True)
 
     def abandon(self) -> None:
         """Set the status KILLED on the MLflow runs that an interrupted sweep left running."""

@@ -10,7 +10,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from evalcluster.reporting.mlflow.client import CELL_TAG, SWEEP_TAG, MlflowExperiment, MlflowRunSpec
+from evalcluster.privacy import ignore_in_git
+from evalcluster.reporting.mlflow.client import (
+    CELL_TAG,
+    SWEEP_TAG,
+    MlflowExperiment,
+    MlflowRunSpec,
+    local_path_of,
+)
 
 if TYPE_CHECKING:
     from mlflow.entities import Run
@@ -97,6 +104,8 @@ class MlflowSweepWriter:
         `files` maps each local path to the artifact folder to upload it to, or to None for the
         artifact root. `failure` is the reason that the sweep failed, or None if it did not.
         """
+        if (artifacts := local_path_of(self._parent.info.artifact_uri)) is not None:
+            ignore_in_git(artifacts.parent)  # By default it is under mlruns/, in the user's folder.
         for file, folder in files.items():
             self.experiment.client.log_artifact(self._parent.info.run_id, file, folder)
         self.experiment.end(self._parent, failure)

@@ -12,6 +12,8 @@ from rich.live import Live
 from rich.spinner import Spinner
 from rich.text import Text
 
+from evalcluster.redaction import redact_file
+
 
 class _BrokenPipeSafeConsole(Console):
     """This console goes silent if the pipe that it writes to is closed. Rich's own would exit."""
@@ -52,7 +54,7 @@ def quiet_libraries(log_file: Path | str = os.devnull) -> Iterator[Console]:
     """Send stdout and stderr to `log_file`, and yield a console that writes to the original stdout.
 
     File descriptors 1 and 2 are redirected, and not only Python's streams, since the processes that
-    Ray and vLLM start inherit the descriptors.
+    Ray and vLLM start inherit the descriptors. Any secret that they print is hidden afterwards.
     """
     with ExitStack() as stack:
         screen = sys.stdout
@@ -60,6 +62,7 @@ def quiet_libraries(log_file: Path | str = os.devnull) -> Iterator[Console]:
             copy = os.fdopen(os.dup(1), "w", encoding=screen.encoding, errors="replace")
             screen = stack.enter_context(copy)
         log = stack.enter_context(Path(log_file).open("ab"))
+        stack.callback(redact_file, Path(log_file))
         for descriptor, stream in ((1, sys.__stdout__), (2, sys.__stderr__)):
             stack.enter_context(_redirected_descriptor(log.fileno(), descriptor, stream))
         # A notebook's streams have no descriptors.

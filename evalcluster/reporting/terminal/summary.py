@@ -10,12 +10,18 @@ from evalcluster.analysis.results import BenchmarkResult, CellResult, SweepResul
 from evalcluster.analysis.slices import mean_label_by_author
 from evalcluster.metrics.registry import METRIC_SPECS, baselines_of
 from evalcluster.reporting.checks import describe_check
-from evalcluster.reporting.comparisons import describe_gaps, describe_panel, describe_ranking
+from evalcluster.reporting.comparisons import (
+    describe_gaps,
+    describe_panel,
+    describe_ranking,
+    describe_unranked,
+)
 from evalcluster.reporting.formatting import (
     CHANGE_METRICS,
     DEMONSTRATION,
     MAIN_METRICS,
     JudgeDisplayName,
+    describe_items,
     for_sentence,
     join_names,
 )
@@ -60,7 +66,7 @@ def print_summary(console: Console, result: SweepResult) -> None:
 def _print_benchmark(console: Console, section: BenchmarkResult) -> None:
     cell = section.cells[0].cell
     modes = list(dict.fromkeys(result.cell.key.mode for result in section.cells))
-    title = f"{cell.key.benchmark}, {' and '.join(modes)}, {cell.item_count:,} items"
+    title = f"{cell.key.benchmark}, {' and '.join(modes)}, {describe_items(cell)}"
     console.print(f"\n{title}", style="bold")
     if cell.demonstration:
         console.print(DEMONSTRATION, style="yellow")
@@ -90,7 +96,11 @@ def _print_benchmark(console: Console, section: BenchmarkResult) -> None:
             console.print(f"{name} failed. {reason}", style="red")
         elif result in finished:
             biases = [describe_check(check, result) for check in bias_problems(result)]
-            for warning in (*biases, *describe_warnings(result.rows, result.cell.model)):
+            cell = result.cell
+            for warning in (
+                *biases,
+                *describe_warnings(result.rows, cell.model, cell.has_default_oracle),
+            ):
                 console.print(f"{name}: {warning}", style="yellow")
 
 
@@ -102,10 +112,14 @@ def _print_main_results(console: Console, section: BenchmarkResult, finished: Na
     _print_raters(console, first)
     if not on_same_items(list(finished)):
         console.print(
-            "Some rows are left out, so these judges are not all scored on the same items.",
+            "Some rows are left out, so the figures above are not all on the same items. "
+            "Judges are compared on the items that they share.",
             style="yellow",
         )
-    if ranking := describe_ranking(conclude(section), finished):
+    conclusion = conclude(section)
+    for result, share in conclusion.unranked.items():
+        console.print(describe_unranked(finished[result], share), style="yellow")
+    if ranking := describe_ranking(conclusion, finished):
         console.print(ranking)
     for line in (*describe_gaps(finished), *describe_panel(section)):
         console.print(line)

@@ -74,7 +74,7 @@ def test_labels_are_read_as_people_write_them(workspace, rows, coding, labels):
         (
             singles_with(2, 7),
             {"scale": {"label": "1,5"}},
-            "rated 7, and the labels' scale is 1 to 5",
+            "'7' is outside the labels' scale, 1 to 5",
         ),
         (
             [{"input": "p", "response": "r"}],

@@ -1,0 +1,44 @@
+"""This module writes out the user's command, without its secrets, to be stored with a run."""
+
+import shlex
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from evalcluster.config.overrides import as_config_value, parse_value
+from evalcluster.redaction import public_settings
+
+
+def shell_command(arguments: Iterable[str], config_dir: Path | None) -> str:
+    """Return the shell command that has these `key=value` arguments, with "***" for secrets."""
+    flags = ["--config-dir", str(config_dir)] if config_dir else []
+    return shlex.join(["evalcluster", *flags, *map(_public_argument, arguments)])
+
+
+def python_call(keywords: Mapping[str, Any]) -> str:
+    """Return the call of `evaluate` that has these keyword arguments, with "***" for secrets."""
+    arguments = (
+        f"{key}={public_settings(as_config_value(value), _path(key))!r}"
+        for key, value in keywords.items()
+    )
+    return f"evalcluster.evaluate({', '.join(arguments)})"
+
+
+def _public_argument(argument: str) -> str:
+    key, _, text = argument.partition("=")
+    value = parse_value(key, text)
+    # A benchmark's settings are still text here, and a number among them is known to be harmless.
+    if key.lstrip("+").startswith("benchmark.") and text.replace(".", "", 1).isdecimal():
+        value = float(text)
+    public = public_settings(value, _path(key))
+    if public == value or text.lower() in ("true", "false"):
+        return argument
+    if not isinstance(public, str):
+        public = yaml.safe_dump(public, default_flow_style=True, width=float("inf")).strip()
+    return f"{key}={public}"
+
+
+def _path(key: str) -> list[str]:
+    return key.lstrip("+").split(".")

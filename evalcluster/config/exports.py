@@ -1,0 +1,24 @@
+"""This module recognises the judges that `action=export` has written to a folder."""
+
+from pathlib import Path
+
+#: An exported judge's config opens with this comment.
+HEADING = "# This judge was measured on"
+_HEADINGS = (HEADING.encode(), b"# As it judged")  # Format 1 used the second.
+
+
+def exported_judges(folder: Path) -> dict[str, tuple[Path, Path]]:
+    """Return the YAML and JSON files of each exported judge in a folder, by the judge's name.
+
+    A config counts as exported if it has the export's heading, or has its JSON file. So it is still
+    recognised if it was copied by itself, or was saved again without comments.
+    """
+    files = {
+        config.stem: (config, folder / f"{config.stem}.json")
+        for config in sorted(folder.glob("model/*.yaml"))
+    }
+    return {
+        name: (config, recipe)
+        for name, (config, recipe) in files.items()
+        if recipe.is_file() or config.read_bytes().startswith(_HEADINGS)
+    }

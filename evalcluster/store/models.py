@@ -1,0 +1,15 @@
+"""The file `store/models.json` records which stored calls belong to which model."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True, kw_only=True)
+class KnownModels:
+    """This record holds what the store has learnt about its models, beyond their settings."""
+
+    #: This maps the identity of a served model's settings to the latest listing by its server.
+    listings: dict[str, str] = field(default_factory=dict)
+    #: This maps a model's identity to the earlier hash under which its calls are stored.
+    adopted: dict[str, str] = field(default_factory=dict)
+    #: These earlier hashes have been tied to one set of weights, so no other model may adopt them.
+    claimed: list[str] = field(default_factory=list)
