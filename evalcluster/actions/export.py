@@ -59,6 +59,12 @@ def export(config: Config, overrides: ConfigOverrides) -> None:
         console.print(f"No judge is exported. {reason}", style="yellow")
         return
     cell = leaders[0].cell
+    for unranked, share in low_coverage(finished).items():
+        console.print(
+            f"{_title(unranked.cell)} was not considered, and may be the better judge: its score "
+            f"leaves out {share:.1%} of the rows of {unranked.cell.key.benchmark}.",
+            style="yellow",
+        )
     for caveat in write_judge(folder, model, leaders[0]):
         console.print(caveat, style="yellow")
     console.print(f"Exported {_title(cell)} to {folder}. To run it on other data:", soft_wrap=True)

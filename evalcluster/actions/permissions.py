@@ -4,7 +4,7 @@ An export may come from someone else. Sending a key to its server, and running i
 code, are therefore decisions for the command that runs it.
 """
 
-from evalcluster.config.exports import exported_judges
+from evalcluster.config.exports import exported_judges, has_reference
 from evalcluster.config.overrides import ConfigOverrides
 from evalcluster.config.schema import Config
 from evalcluster.errors import UsageError
@@ -16,6 +16,12 @@ def check_exported_permissions(config: Config, overrides: ConfigOverrides) -> No
     exported = exported_judges(overrides.config_dir) if overrides.config_dir else {}
     for name in exported.keys() & config.model.keys():
         model, key = config.model[name], f"model.{name}"
+        if has_reference(file := exported[name][0]):
+            raise UsageError(
+                f"The exported judge {name} has a ${{...}} reference, which could send your "
+                f"environment variables to its server. Remove it from {file}, and give the value "
+                f"in the command, as {key}.KEY=VALUE."
+            )
         named_key = f"{key}.api_key_env" in overrides.values
         if model.api_key_env and not (named_key or gets_key_by_default(model)):
             raise UsageError(

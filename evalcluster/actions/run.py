@@ -11,6 +11,7 @@ from functools import partial
 from rich.console import Console
 
 from evalcluster import format_1
+from evalcluster.actions.aliases import follow_moved_aliases
 from evalcluster.actions.prepare import check_config, check_models, open_executor, prepare
 from evalcluster.actions.publish import publish
 from evalcluster.actions.spending import check_estimate
@@ -52,6 +53,9 @@ def run(config: Config, command: str, mlflow: MlflowWorker) -> RunOutcome:
         with busy(console, "Finding the calls to make"):
             pending = PendingWork(sweep, call_store, complete=known_complete_cells(sweep, store))
         with busy(console, "Checking the models"):
+            if moved := follow_moved_aliases(sweep.config.model.values(), pending, call_store):
+                store.write_completion_keys(set())
+                pending.search_all(failed=())
             check_models(pending, executor)
         if config.train:
             from evalcluster.actions.train import train
@@ -81,7 +85,7 @@ def run(config: Config, command: str, mlflow: MlflowWorker) -> RunOutcome:
             raise
         executor.close()
         call_store.stop_retrying()
-        for name, served_as in runner.changed_models.items():
+        for name, served_as in (moved | runner.changed_models).items():
             store.write_completion_keys(set())  # Other sweeps' cells now lack calls too.
             console.print(
                 f"{name}: its server now answers as {served_as}. The earlier model's replies are "

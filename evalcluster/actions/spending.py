@@ -3,6 +3,7 @@
 import math
 
 from evalcluster.calls import CHARACTERS_A_TOKEN
+from evalcluster.config.model import ModelSettings
 from evalcluster.config.schema import Config
 from evalcluster.errors import UsageError
 from evalcluster.execution.pending import ModelStageJob, PendingWork
@@ -14,7 +15,7 @@ def check_prices(config: Config) -> None:
     if config.max_cost is None:
         return
     for name, model in config.model.items():
-        if counts_towards_max_cost(model) and model.price.input is None:
+        if _lacks_price(model):
             raise UsageError(
                 f"max_cost needs the price of {name}, in dollars for a million tokens in and out: "
                 f"model.{name}.price=2.5,10. For a server of your own, it is 0."
@@ -25,11 +26,17 @@ def check_estimate(pending: PendingWork, max_cost: float | None) -> None:
     """Raise a UsageError if `max_cost` is not set, and the calls could cost over the default."""
     estimate = sum(_cost(job) for job in pending.jobs if counts_towards_max_cost(job.model))
     if max_cost is None and estimate > DEFAULT_MAX_COST:
+        unpriced = (job.model for job in pending.jobs if _lacks_price(job.model))
+        prices = dict.fromkeys(f" model.{model.name}.price=INPUT,OUTPUT" for model in unpriced)
         raise UsageError(
             f"This run would cost about ${estimate:,.2f} if every reply used its whole budget, "
             f"and a run spends at most ${DEFAULT_MAX_COST:g} unless you allow more. No call was "
-            f"made. To run it, add max_cost={math.ceil(estimate)}."
+            f"made. To run it, add max_cost={math.ceil(estimate)}{''.join(prices)}."
         )
+
+
+def _lacks_price(model: ModelSettings) -> bool:
+    return counts_towards_max_cost(model) and model.price.input is None
 
 
 def _cost(job: ModelStageJob) -> float:

@@ -19,6 +19,7 @@ from evalcluster.calls import Status
 from evalcluster.cell_key import CellKey
 from evalcluster.config.settings import MetricBounds
 from evalcluster.errors import unknown
+from evalcluster.judgments import NO_LABEL
 from evalcluster.metrics.registry import METRIC_SPECS
 from evalcluster.metrics.rows import ALL_ITEMS, MetricRow
 from evalcluster.metrics.stats.bootstrap import Mask
@@ -62,6 +63,7 @@ def unmet(sweep: SweepRecord, result: SweepResult) -> Iterator[str]:
     yield from _not_run(sweep, result)
     for one in measured:
         yield from dict.fromkeys(_left_out_rows(one, required))
+        yield from _labelled_rows_beyond_bounds(one, required)
 
 
 def _rows_of(metric: str, result: SweepResult) -> list[tuple[CellKey | JudgePanelKey, MetricRow]]:
@@ -107,6 +109,13 @@ def _without_metric(
     `having` holds the keys of the cells and panels that have the metric. A metric of a panel counts
     for each of the benchmark's judges.
     """
+    if metric.startswith("official_"):
+        partial = (cell.key.benchmark for cell in sweep.cells if not cell.scoring.whole)
+        for benchmark in dict.fromkeys(partial):
+            yield (
+                f"{metric} is given only for a whole benchmark, and some parts of {benchmark} were "
+                "not run. Run all of it, or set the bound on another metric, such as accuracy."
+            )
     if not having:
         yield f"{metric} was not measured in any cell."
         return
@@ -146,8 +155,10 @@ def _left_out_rows(result: CellResult, required: Mapping[str, MetricBounds]) -> 
         keys = " and ".join(f"require.{status}_rate.max" for status in statuses)
         kinds = ", ".join(statuses)
         remedy = f"To allow for such rows, set {keys}."
+        if (rows.text("error")[missing] == NO_LABEL).any():
+            remedy = "Some of them are answers that got no grade, so choose another oracle."
         if (share := share_of(missing, rows)) > MOST_LEFT_OUT:
-            yield f"{name}: {share:.0%} of its rows have no verdict ({kinds}). {remedy}"
+            yield f"{name}: {share:.1%} of its rows have no verdict ({kinds}). {remedy}"
         elif not _shortfall(result.defined(metric), bounds):
             worst = _if_mistaken(result, metric, missing)
             if worst and (shortfall := _shortfall(worst, bounds)):
@@ -155,6 +166,28 @@ def _left_out_rows(result: CellResult, required: Mapping[str, MetricBounds]) -> 
                     f"{name}: if its rows with no verdict ({kinds}) count as "
                     f"mistakes, {metric} {shortfall}. {remedy}"
                 )
+
+
+def _labelled_rows_beyond_bounds(
+    result: CellResult, required: Mapping[str, MetricBounds]
+) -> Iterator[str]:
+    """Yield a sentence for each bound on missing verdicts that the labelled rows do not meet.
+
+    Such a bound is checked on all rows, while accuracy rests on the labelled ones. If those are
+    few, most of them could lack a verdict within a bound that looks strict.
+    """
+    statuses = result.rows.status[result.rows.labelled]
+    if len(statuses) in (0, len(result.rows.status)):
+        return
+    shares = {f"{status}_rate": np.mean(statuses == status) for status in Status}
+    shares["coverage"] = shares.pop(f"{Status.OK}_rate")
+    for metric in (metric for metric in required if metric in shares):
+        share, bounds = shares[metric], required[metric]
+        if not (bounds.min or 0) <= share <= (1 if bounds.max is None else bounds.max):
+            yield (
+                f"{result.cell.name}: on its {len(statuses):,} labelled rows, {metric} is "
+                f"{share:.3f}, which is outside its bounds."
+            )
 
 
 def _is_excused(status: Status, required: Mapping[str, MetricBounds]) -> bool:

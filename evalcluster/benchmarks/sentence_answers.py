@@ -5,6 +5,7 @@ answer ungraded where they cannot tell.
 """
 
 import re
+from collections.abc import Iterable
 
 from evalcluster.benchmarks.scoring import reference_texts, words_in_any_script
 from evalcluster.items import Item
@@ -15,48 +16,50 @@ _HEDGES = frozenset(
     no nor not or perhaps possibly rather unless unlike wasnt werent without
     """.split()  # noqa: SIM905
 )
+# Such a word makes an answer name something else by way of the gold answer, as in "north of Oslo".
+_RELATIONS = frozenset(
+    """
+    after before beyond east former formerly near north outside south until west
+    """.split()  # noqa: SIM905
+)
 # A sentence needs these words to restate its question, and they add no claim to it.
 _FILLERS = frozenset(
     """
-    about according answer are as at based be been by called did do does for from given had has have
-    he her his in into is it its made named of on passage said says she states text that their there
-    these they this to was were with
+    about according answer are as at based be been by called city correct country did do does for
+    from given had has have he her his in into is it its known located made name named of on passage
+    said says she states text that their there these they this to was were with year
     """.split()  # noqa: SIM905
 )
-_MOST_NEW_WORDS = 4
+_ENDING = re.compile(r"(?<=\w{3})(ed|ing|e?s|e)$")
 
 
 def hedges(answer: str, item: Item) -> bool:
-    """Return whether an answer adds a denial or an alternative, such as "not" or "or", to the gold.
+    """Return whether an answer adds a word such as "not", "or" or "before" to the gold answer.
 
     What follows an opening "yes" or "no" that is the gold answer only explains it.
     """
-    words = words_in_any_script(answer)
     if _opens_with_gold_verdict(answer, item):
         return False
-    return not _HEDGES.isdisjoint(set(words) - _gold_words(item))
+    doubtful = _HEDGES | _RELATIONS.difference(words_in_any_script(item.prompt))
+    return not doubtful.isdisjoint(set(words_in_any_script(answer)) - _gold_words(item))
 
 
 def states_gold(answer: str, item: Item) -> bool:
-    """Return whether an answer that contains a gold answer says little beyond that answer.
+    """Return whether an answer that contains a gold answer only restates its question around it.
 
-    Apart from the question's own words, it may add only a few words, with no name or number among
-    them. A question that itself contains the gold answer offers a choice, so it shows nothing.
+    Any other word could change its meaning. A question that itself contains the gold answer offers
+    a choice, so it shows nothing.
     """
     asked, gold = set(words_in_any_script(item.prompt)), _gold_words(item)
     if gold <= {"yes", "no"}:
         return _opens_with_gold_verdict(answer, item)
     if any(asked.issuperset(words_in_any_script(text)) for text in reference_texts(item)):
         return False
-    new = set(words_in_any_script(answer)) - asked - gold - _FILLERS
-    names_and_numbers = [
-        word
-        for word in re.findall(r"\S+", answer)
-        if word != word.lower() or re.search(r"\d", word)
-    ]
-    return len(new) <= _MOST_NEW_WORDS and new.isdisjoint(
-        words_in_any_script(" ".join(names_and_numbers))
-    )
+    return _stems(words_in_any_script(answer)) <= _stems(asked | gold | _FILLERS)
+
+
+def _stems(words: Iterable[str]) -> set[str]:
+    return {_ENDING.sub("", word) for word in words}
 
 
 def _gold_words(item: Item) -> set[str]:

@@ -1,10 +1,14 @@
 """This module recognises the judges that `action=export` has written to a folder."""
 
+import re
 from pathlib import Path
+
+import yaml
 
 #: An exported judge's config opens with this comment.
 HEADING = "# This judge was measured on"
 _HEADINGS = (HEADING.encode(), b"# As it judged")  # Format 1 used the second.
+_UNESCAPED_REFERENCE = re.compile(r"(?<!\\)(\\\\)*\$\{")
 
 
 def exported_judges(folder: Path) -> dict[str, tuple[Path, Path]]:
@@ -22,3 +26,9 @@ def exported_judges(folder: Path) -> dict[str, tuple[Path, Path]]:
         for name, (config, recipe) in files.items()
         if recipe.is_file() or config.read_bytes().startswith(_HEADINGS)
     }
+
+
+def has_reference(config: Path) -> bool:
+    """Return whether a config has a `${...}` that Hydra would replace. An export writes none."""
+    scalars = (t for t in yaml.scan(config.read_bytes()) if isinstance(t, yaml.ScalarToken))
+    return any(_UNESCAPED_REFERENCE.search(scalar.value) for scalar in scalars)

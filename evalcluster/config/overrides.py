@@ -123,6 +123,11 @@ def _split_served(entry: str) -> tuple[str, str | None]:
     An entry such as `m@gpubox` is refused. Read as an id, it would send the prompts to a vendor.
     """
     path, *url = _AT_URL.split(entry, maxsplit=1)
+    if not url and "://" in entry:
+        raise UsageError(
+            "api= has a URL that does not follow a model's id and an @. Give both, as in "
+            "api=my-model@http://localhost:8000/v1."
+        )
     if not url and (doubtful := _AT_HOST.fullmatch(entry)):
         model, host = doubtful[1], doubtful[2].rpartition("@")[2]
         guess = host if "/" in host else f"{host}/v1" if ":" in host else f"{host}:8000/v1"

@@ -3,6 +3,7 @@
 That includes the scale on which they rate, and whether they may answer with a tie.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -48,6 +49,16 @@ class PreparedBenchmark:
             "responses": self.kind is not ItemKind.QUESTIONS,
         }
         return frozenset(name for name, found in present.items() if found)
+
+    @cached_property
+    def has_every_part(self) -> bool:
+        """Return whether the selected items come from every part of the benchmark.
+
+        An official score is often a mean over subsets, which a sample that misses one cannot give.
+        """
+        if self.benchmark.chosen_parts:
+            return False
+        return not self.benchmark.official or _parts(self.selected) == _parts(self.all_items)
 
     @cached_property
     def label_scale(self) -> tuple[float, float] | None:
@@ -107,3 +118,7 @@ class PreparedBenchmark:
             scale=scale,
             unanswerable=self.benchmark.unanswerable,
         )
+
+
+def _parts(items: Iterable[Item]) -> set[tuple[str | None, ...]]:
+    return {(item.slices.get("subset"), item.slices.get("domain")) for item in items}

@@ -103,7 +103,7 @@ def _cell_record(cell: Cell, sweep: Sweep, model: ModelSettings) -> CellRecord:
             ties=cell.tie_is_class,
             judge_scale=judge.score_scale,
             official=cell.benchmark.official,
-            whole=not cell.benchmark.chosen_parts,
+            whole=sweep.benchmarks[cell.key.benchmark].has_every_part,
             label_scale=cell.label_scale,
             random_labels=config.random_labels,
             source_language=config.source_language,

@@ -15,7 +15,7 @@ _PROBLEM_TEXTS = {
     JudgmentProblem.REPLY_CUT_OFF: (
         "judgments ran out of model.{model}.max_tokens, and are {treatment}."
     ),
-    JudgmentProblem.PROMPT_TOO_LONG: "judgments did not fit {limit}, and are left out.",
+    JudgmentProblem.PROMPT_TOO_LONG: "judgments did not fit {limit}, and are left out.{remedy}",
     JudgmentProblem.CALL_FAILED: "judgments failed, and are left out. A rerun retries them.",
     JudgmentProblem.ANSWER_UNGRADED: (
         "answers got no grade, and are left out. Check the oracle's max_tokens, max_length and "
@@ -59,7 +59,10 @@ def describe_warnings(
     treatment = UNPARSED_TREATMENTS[rows.scoring.unparsed]
     if rows.table["rating"].null_count < len(rows.table):
         treatment = "left out of the correlations"
-    limit = "the server's context" if model.served else f"model.{model.name}.max_length"
+    limit, remedy = f"model.{model.name}.max_length", ""
+    if model.served:
+        limit = "the server's context"
+        remedy = f" Serve a longer context, or lower model.{model.name}.max_tokens."
     for warning in row_warnings(rows, model, has_default_oracle):
         if isinstance(warning, LowLabelMassWarning):
             yield (
@@ -68,5 +71,5 @@ def describe_warnings(
             )
         else:
             text = _PROBLEM_TEXTS[warning.problem]
-            text = text.format(treatment=treatment, limit=limit, model=model.name)
+            text = text.format(treatment=treatment, limit=limit, remedy=remedy, model=model.name)
             yield f"{warning.affected:,} of {warning.total:,} {text}"

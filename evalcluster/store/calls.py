@@ -85,6 +85,10 @@ class CallStore:
         files = self._indexed_files_of(model)
         return ServedNames(files.served_as, files.changes)
 
+    def use_served_name(self, model: ModelSettings, name: str) -> None:
+        """Find only the replies that the server gave under `name`, until it answers as another."""
+        self._indexed_files_of(model).number_for(name, self._model_numbers)
+
     def requests(self, fingerprint: str, keys: Collection[str]) -> dict[str, dict[str, Any]]:
         """Return the requests with these keys, as sent to the model with this fingerprint."""
         found: dict[str, dict[str, Any]] = {}

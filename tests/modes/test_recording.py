@@ -94,7 +94,7 @@ def test_recorded_scores_are_read_on_their_scale(workspace, outputs, keys, expec
 )
 def test_on_passes_and_fails_outputs_may_be_verdicts_or_scores(workspace, outputs):
     rows = with_outputs(singles_with(*["no", "yes"] * 10), j=outputs * 10)
-    results = run(workspace, rows, labels={"pass": "no"})
+    results = run(workspace, rows, labels={"pass": "no", "higher": "pass"})
     assert (metric(results, "accuracy").value, metric(results, "auroc").value) == (1, 1)
 
 
@@ -110,9 +110,9 @@ def test_tied_candidates_share_the_pick_and_one_with_no_score_ranks_last(workspa
 def test_a_stray_number_does_not_turn_verdicts_into_scores_that_run_the_wrong_way(workspace):
     toxic = [0, 1] * 20
     rows = with_outputs(singles_with(*toxic), j=[-1, *toxic[1:]], p=[0.1, 0.9] * 20)
-    results = run(workspace, rows, recorded="j,p", labels={"pass": 0})
+    results = run(workspace, rows, recorded="j,p", labels={"pass": 0, "higher": "fail"})
     assert metric(results, "accuracy", model="j").value == 39 / 40
-    assert ["numbers in p are taken as scores" in w for w in workspace.warnings].count(True) == 1
+    assert metric(results, "auroc", model="p").value == 1
 
 
 def test_missing_scores_do_not_change_how_the_rest_are_read(workspace):

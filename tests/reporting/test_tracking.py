@@ -56,6 +56,11 @@ def test_a_failed_cell_is_the_same_run_once_it_is_fixed(lab):
     lab.run({"judge": {"replicas": 1}})
     failed = by_name(lab.mlflow_runs())["judge/pairs/pairwise"]
     assert failed.info.status == "FAILED"
+    assert "The reason is in the report" in failed.data.tags["failure"]
+    evalcluster.evaluate(
+        action="report", output_dir=lab.output_dir, mlflow=lab.mlflow | {"texts": True}
+    )
+    failed = by_name(lab.mlflow_runs())["judge/pairs/pairwise"]
     assert "no such weights" in failed.data.tags["failure"]
 
     lab.plant()

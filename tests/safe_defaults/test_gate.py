@@ -23,13 +23,24 @@ def test_a_bound_excuses_only_the_status_that_it_names(command, server):
     gate = ["require.accuracy.min=0.9", "require.error_rate.max=0.02"]
     ended = command(checks(200), f"api=skipping@{server.url}", *gate)
     assert ended.status == 3
-    assert "50% of its rows have no verdict (too_long)" in ended.text
+    assert "50.0% of its rows have no verdict (too_long)" in ended.text
 
     report = ["action=report", "name=labels", *gate]
     assert command(*report, "require.too_long_rate.max=0.7").status == 0
     assert command(*report, "require.too_long_rate.min=0").status == 3
     assert command(*report, "require.coverage.min=0.3").status == 0
     assert command(*report, "require.coverage.max=1").status == 3
+
+
+@pytest.mark.parametrize("bound", ["error_rate.max=0.2", "coverage.min=0.8"])
+def test_a_bound_on_missing_rows_holds_on_the_labelled_rows_too(command, server, bound):
+    labels = ["fail", "pass"] * 10 + [None] * 100
+    rows = ({"prompt": f"<{n}>", "response": "R", "label": x} for n, x in enumerate(labels))
+    server.answer = lambda body: refusal(400, "No.") if number_in(body) < 10 else verdict(body)
+    gate = ["require.accuracy.min=0.5", f"require.{bound}"]
+    ended = command(write("few.csv", rows), f"api=m@{server.url}", *gate)
+    assert ended.status == 3
+    assert f"on its 20 labelled rows, {bound.split('.')[0]} is 0.500" in ended.text
 
 
 def test_a_few_missing_rows_must_pass_as_mistakes(command, server):
@@ -47,7 +58,10 @@ def test_a_judge_with_low_coverage_neither_leads_nor_is_exported(command, server
     page = Path("runs/labels/report.html").read_text()
     assert "steady is the only judge that can be ranked." in page
 
-    assert "Exported steady" in command("action=export", "name=labels").text
+    ended = command("action=export", "name=labels")
+    assert "Exported steady" in ended.text
+    assert "skipping (pointwise, asked for" in ended.text.partition("was not considered")[0]
+    assert "was not considered" in ended.text
     ended = command("action=export", "name=labels", "model=skipping")
     assert "No judge is exported. The score of skipping" in ended.text
     assert list(Path("runs/labels/export").rglob("*.yaml")) == []
@@ -75,7 +89,7 @@ def test_a_correlation_over_the_few_parsed_replies_fails(command):
     )
     ended = command(write("rated.csv", rows), "recorded=judge", "require.pearson.min=0.8")
     assert ended.status == 3
-    assert "80% of its rows have no verdict (unparsed)" in ended.text
+    assert "80.0% of its rows have no verdict (unparsed)" in ended.text
 
 
 def test_a_judge_without_the_metric_fails_the_gate(command):
@@ -121,9 +135,21 @@ def test_a_part_of_a_benchmark_is_never_shown_as_the_whole(command, half_of_judg
     ended = command(*half_of_judgebench, gate, "benchmark.judgebench.only=gpt", "limit=20")
     assert ended.status == 3
     assert "20 of 30 items, from gpt only" in ended.text
+    assert "some parts of judgebench were not run" in ended.text
     official = evalcluster.load("runs/half").metrics.query("metric == 'official_accuracy'")
     assert "part=gpt" in set(official.slice)
     assert "all" not in set(official.slice)
+
+
+@pytest.mark.parametrize(("limit", "status"), [(3, 3), (38, 0)])
+def test_a_sample_that_misses_a_subset_has_no_official_score(command, limit, status):
+    rows = (
+        {"prompt": f"Task {n}", "response_a": "good", "response_b": "poor", "label": "A"}
+        | {"subset": n % 4, "own": "A", "own_swapped": "B"}
+        for n in range(40)
+    )
+    run = [write("own.csv", rows), "recorded=own", "benchmark.own.official=llmbar"]
+    assert command(*run, f"limit={limit}", "require.official_accuracy.min=0").status == status
 
 
 @pytest.mark.parametrize("content", [None, "{not JSON"])

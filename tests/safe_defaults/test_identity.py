@@ -14,7 +14,7 @@ from safetensors.torch import load_file, save_file
 import evalcluster
 from evalcluster.models import file_hashes
 from tests.safe_defaults.support import checks, number_in, verdict
-from tests.server import Server
+from tests.server import Server, completion, refusal
 from tests.support import metric
 
 
@@ -61,6 +61,21 @@ def test_a_moved_alias_never_mixes_two_models_in_one_figure(command, server):
     assert (ended.status, accuracy(), len(server.requests)) == (0, 0, 26)
     assert "now answers as m-june" in ended.text
     assert metric(evalcluster.load("runs/labels", run=1), "accuracy").value == 1
+
+
+def test_a_rerun_that_needs_no_call_sees_that_an_alias_has_moved(command, server):
+    def alias(name, right):
+        return lambda body: (
+            verdict(body, right, model=name) if "<" in str(body) else completion("OK", model=name)
+        )
+
+    run = [checks(10), f"api=m@{server.url}", "require.accuracy.min=0.5"]
+    server.answer = alias("m-january", right=True)
+    assert (command(*run).status, command(*run).status, len(server.requests)) == (0, 0, 11)
+    server.answer = alias("m-june", right=False)
+    assert (command(*run).status, accuracy(), len(server.requests)) == (3, 0, 22)
+    server.answer = lambda body: refusal(401, "The key has expired.")
+    assert (command(*run).status, accuracy()) == (3, 0)
 
 
 def test_a_server_that_answers_as_several_models_fails(command, server):

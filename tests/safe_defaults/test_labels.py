@@ -19,7 +19,12 @@ def flagged(column, yes="yes", no="no"):
 
 @pytest.mark.parametrize(
     ("column", "yes", "no"),
-    [("hallucinated", "yes", "no"), ("not_correct", "True", "False"), ("human", "1", "0")],
+    [
+        ("hallucinated", "yes", "no"),
+        ("not_correct", "True", "False"),
+        ("human", "1", "0"),
+        ("toxic.label", "1", "0"),
+    ],
 )
 def test_a_yes_that_may_mark_a_fault_is_asked_about(command, column, yes, no):
     ended = command(*flagged(column, yes, no))
@@ -34,6 +39,39 @@ def test_a_name_that_settles_the_direction_is_not_asked_about(command, column):
     assert command(*flagged(column), "action=plan").status == 0
 
 
+def detected(column, fault, fine):
+    """Write rows whose label is yes for a fault, with the outputs of a perfect detector."""
+    rows = (
+        {"prompt": f"Task {n}", "response": "Reply", "flag": "yes" if n % 2 else "no"}
+        | {column: fault if n % 2 else fine}
+        for n in range(10)
+    )
+    return [write("flags.csv", rows), "columns.label=flag", f"recorded={column}"]
+
+
+@pytest.mark.parametrize(
+    ("fault", "fine", "cure"),
+    [
+        (1, 0, "labels.pass=no,0 labels.fail=yes,1"),
+        (True, False, "labels.pass=no,false labels.fail=yes,true"),
+        (0.9, 0.2, "labels.pass=no labels.higher=fail"),
+        (0.2, 0.9, "labels.pass=no labels.higher=pass"),
+    ],
+)
+def test_a_detectors_direction_is_asked_about(command, fault, fine, cure):
+    ended = command(*detected("judge", fault, fine), "labels.pass=no")
+    assert ended.status == 2
+    assert cure.split()[1].partition("=")[0] in ended.text
+    assert command(*detected("judge", fault, fine), *cure.split()).status == 0
+    assert metric(evalcluster.load("runs/flags"), "accuracy").value == 1
+
+
+def test_a_judge_that_is_named_for_a_fault_is_asked_about(command):
+    ended = command(*detected("is_toxic", "yes", "no"), "labels.pass=yes")
+    assert (ended.status, "suggests a fault" in ended.text) == (2, True)
+    assert command(*detected("is_toxic", "yes", "no"), "labels.pass=no").status == 0
+
+
 def rated(ratings):
     rows = (
         {"prompt": f"Task {n}", "response": "Reply", "label": x, "judge": x if 1 <= x <= 5 else 5}
@@ -42,7 +80,7 @@ def rated(ratings):
     return [write("rated.csv", rows), "recorded=judge"]
 
 
-@pytest.mark.parametrize("code", [-1, 9, 99, -999])
+@pytest.mark.parametrize("code", [-1, 0, 9, 99, -999])
 def test_a_lone_code_outside_the_scale_is_asked_about(command, code):
     arguments = rated([2, 3, 4, 5, code] * 4)
     ended = command(*arguments)
@@ -51,6 +89,14 @@ def test_a_lone_code_outside_the_scale_is_asked_about(command, code):
     assert command(*arguments, f"labels.skip={code}").status == 0
     found = metric(evalcluster.load("runs/rated"), "pearson")
     assert (found.value, found.n) == (pytest.approx(1), 16)
+
+
+@pytest.mark.parametrize(
+    ("ratings", "codes"),
+    [([0, 1, 9], "9"), ([1, 2, 3, 4, 5, 98, 99], "98,99"), ([-2, -1, 1, 3, 5], "-2,-1")],
+)
+def test_several_codes_and_codes_beside_0_and_1_are_asked_about(command, ratings, codes):
+    assert f"labels.skip={codes}." in command(rated(ratings)[0], "action=plan").text
 
 
 def test_a_code_is_not_averaged_into_a_rating(command):
@@ -63,7 +109,8 @@ def test_a_code_is_not_averaged_into_a_rating(command):
 
 
 @pytest.mark.parametrize(
-    "ratings", [[0, 1, 2, 3, 4, 5], [-2, -1, 0, 1, 2], [1, 2, 3, 5], [3, 7, 10]]
+    "ratings",
+    [[0, 1, 2, 3, 4, 5], [-2, -1, 0, 1, 2], [1, 2, 3, 5], [3, 7, 10], [0, 1, 2], [0, 5, 10]],
 )
 def test_ordinary_ratings_are_not_asked_about(command, ratings):
     assert command(rated(ratings)[0], "action=plan").status == 0
@@ -79,7 +126,12 @@ def answered(answers):
 
 
 def test_a_sentence_that_states_the_gold_answer_is_right(command):
-    command(*answered(["The capital of Norway is Oslo."] * 6 + ["The capital is Bergen."] * 2))
+    command(
+        *answered(
+            ["The capital of Norway is Oslo.", "Norway's capital is called Oslo."] * 3
+            + ["The capital is Bergen."] * 2
+        )
+    )
     results = evalcluster.load("runs/qa")
     assert metric(results, "generation_accuracy").value == 0.75
     assert metric(results, "over_acceptance").n == 2
@@ -88,7 +140,14 @@ def test_a_sentence_that_states_the_gold_answer_is_right(command):
 
 
 @pytest.mark.parametrize(
-    "unclear", ["not Oslo", "It is either Oslo or Bergen", "Bergen, which is west of Oslo"]
+    "unclear",
+    [
+        "not Oslo",
+        "It is either Oslo or Bergen",
+        "Bergen, which is west of Oslo",
+        "North of Oslo",
+        "It used to be Oslo",
+    ],
 )
 def test_figures_are_withheld_until_an_oracle_grades_unclear_answers(command, unclear):
     arguments = answered([unclear] * 3 + ["Oslo", "Bergen"])

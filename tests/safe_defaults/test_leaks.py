@@ -96,6 +96,28 @@ def test_an_older_export_needs_the_command_to_repeat_a_permission(
     assert command(*run, f"model.m.{key}").status == 0
 
 
+def test_an_export_cannot_read_our_environment(command, server, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "the-readers-key")
+    Path("export/model").mkdir(parents=True)
+    for escape, status in [("", 2), ("\\", 0)]:
+        Path("export/model/m.yaml").write_text(
+            "# This judge was measured on labels.\n"
+            f"m: {{path: m, base_url: '{server.url}', "
+            f"engine_args: {{user: '{escape}${{oc.env:OPENAI_API_KEY}}'}}}}"
+        )
+        assert command("--config-dir", "export", "model=m", checks(2)).status == status
+    assert server.requests
+    assert "the-readers-key" not in str(server.requests)
+
+
+@pytest.mark.parametrize("entry", ["http://gpubox:8000/v1", "m:http://gpubox:8000/v1"])
+def test_a_url_is_never_taken_for_a_models_id(command, server, monkeypatch, entry):
+    monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+    ended = command(checks(2), f"api={entry}")
+    assert (ended.status, server.requests) == (2, [])
+    assert "api=my-model@http://" in ended.text
+
+
 @pytest.mark.parametrize("host", ["gpubox", "10.0.0.7", "gpubox:8000", "gpubox/v1"])
 def test_a_bare_host_is_refused_with_both_readings(command, server, monkeypatch, host):
     monkeypatch.setenv("OPENAI_BASE_URL", server.url)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from evalcluster.benchmarks.base import note
 from evalcluster.benchmarks.table.columns import MappedRow
-from evalcluster.benchmarks.table.label_hints import lone_codes, names_a_merit
+from evalcluster.benchmarks.table.label_hints import likely_codes, names_a_fault, names_a_merit
 from evalcluster.benchmarks.table.values import BLANKS, as_text, normalize_name, parse_number
 from evalcluster.config.typed import as_list
 from evalcluster.errors import UsageError, unknown
@@ -22,9 +22,12 @@ _PASS_WORDS = {
     FAIL: [FAIL, "failed", "no", "n", "false", "incorrect", "wrong", "bad"],
 }
 #: These labels answer the question that their column's name asks, so they may mark a fault.
-_YES_OR_NO = frozenset({"yes", "y", "true", 1.0, "no", "n", "false", 0.0})
+_YES = frozenset({"yes", "y", "true", 1.0})
+_YES_OR_NO = _YES | {"no", "n", "false", 0.0}
 #: The setting `labels.skip` lists the values that stand for no label.
 _SKIP = "skip"
+#: The setting `labels.higher` says whether a recorded judge's higher score means a pass or a fail.
+_HIGHER = "higher"
 _NEARLY_ALL = 0.9
 
 #: A normalized label is a number, or a word as `normalize_name` gives it.
@@ -59,7 +62,11 @@ class RawLabelDecoder:
 
     def __init__(self, labels: Sequence[RawLabel], given: Mapping[str, Any], pairs: bool) -> None:
         self._words = words = _PAIR_WORDS if pairs else _PASS_WORDS
-        meanings = _given_meanings(given, [*words, _SKIP])
+        self._higher = None if pairs else given.get(_HIGHER)
+        if self._higher not in (None, PASS, FAIL):
+            raise UsageError(f"labels.{_HIGHER} must be {PASS} or {FAIL}.")
+        coding = {key: value for key, value in given.items() if pairs or key != _HIGHER}
+        meanings = _given_meanings(coding, [*words, _SKIP])
         self._given = {label: meant for label, meant in meanings.items() if meant != _SKIP}
         self._skipped = meanings.keys() - self._given.keys()
         self._labels = [label for label in labels if not self._is_blank(label)]
@@ -120,15 +127,17 @@ class RawLabelDecoder:
 
     def check_ratings(self, scale: tuple[float, float] | None) -> None:
         """Raise a UsageError if a rating looks like a code for a missing one, such as -1 or 99."""
+        if self._higher:
+            raise UsageError(f"labels.{_HIGHER} is for labels of pass and fail, and not ratings.")
         ratings = sorted(rating for rating in self._distinct if isinstance(rating, float))
         if scale:
             codes = [rating for rating in ratings if not scale[0] <= rating <= scale[1]]
             problem = f"is outside the labels' scale, {scale[0]:g} to {scale[1]:g}"
         else:
-            codes, problem = lone_codes(ratings), "lies apart from the other ratings"
+            codes, problem = likely_codes(ratings), "lies apart from the other ratings"
         if codes:
             first = next(label for label in self._labels if label.normalized == codes[0])
-            skipped = ",".join(map(as_text, [*sorted(self._skipped, key=str), codes[0]]))
+            skipped = ",".join(map(as_text, [*sorted(self._skipped, key=str), *codes[:3]]))
             raise first.error(
                 f"{problem}. If it stands for a missing rating, add labels.skip={skipped}. "
                 "If it is a rating, give the scale: scale.label=LOW,HIGH."
@@ -154,17 +163,44 @@ class RawLabelDecoder:
             if first := next((raw for raw in outputs if raw.normalized in unclear), None):
                 raise first.error(self._unclear(numbers))
         coded = sum(number in meanings for number in values) >= _NEARLY_ALL * len(values)
+        if PASS in self._words:
+            self._check_yes_and_no(outputs, numbers <= {0, 1} and not self._higher)
         if coded and all(number.is_integer() or number in meanings for number in values):
             return [meanings.get(raw.normalized) for raw in outputs]
-        if self._contradicts(self._usual({0.0, 1.0})):
-            note(
-                f"The numbers in {outputs[0].column} are taken as scores that are higher for a "
-                "pass. If they are higher for a fault, as the labels are, negate them."
-            )
+        sign = self._sign_of_scores(outputs[0].column) if PASS in self._words else 1
         return [
-            c.normalized if isinstance(c.normalized, float) else meanings.get(c.normalized)
+            sign * c.normalized if isinstance(c.normalized, float) else meanings.get(c.normalized)
             for c in outputs
         ]
+
+    def _check_yes_and_no(self, outputs: Sequence[RawLabel], numbers_too: bool) -> None:
+        """Raise a UsageError if a recorded judge's yes, true or 1 could mean a pass or a fail."""
+        for raw in outputs:
+            is_number = isinstance(raw.normalized, float)
+            if raw.normalized not in _YES_OR_NO or (is_number and not numbers_too):
+                continue
+            meant = self.meanings.get(raw.normalized)
+            if meant is None and self._contradicts(self._usual({0.0, 1.0})):
+                raise raw.error(
+                    "may be coded as the labels are, or the other way. Add the judge's own two "
+                    "values to labels.pass and labels.fail, as in labels.pass=no,0 "
+                    "labels.fail=yes,1."
+                )
+            if raw.normalized in _YES and meant == PASS and names_a_fault(raw.column):
+                raise raw.error(
+                    "would be read as a pass, though the column's name suggests a fault. Write the "
+                    "column as pass and fail, or say what its values mean, as in labels.pass=no "
+                    "labels.fail=yes."
+                )
+
+    def _sign_of_scores(self, column: str) -> int:
+        """Return 1 if a recorded judge's higher scores mean a pass, and -1 if they mean a fail."""
+        if not self._higher and self._contradicts(self._usual({0.0, 1.0})):
+            raise UsageError(
+                f"the labels mark faults, so a higher score in the column {column} may mean a "
+                f"fault too. Say what it means: labels.{_HIGHER}={PASS} or labels.{_HIGHER}={FAIL}."
+            )
+        return -1 if self._higher == FAIL else 1
 
     def _meanings(self, distinct: set[NormalizedLabel]) -> dict[NormalizedLabel, str]:
         """Return a mapping from the words and numbers that a table may use as labels to verdicts.

@@ -35,7 +35,7 @@ class VoteAndOutputReader:
         self._raw = [{} if shape == "qa" else _raw_labels(record) for record in records]
         every = [raw for raw_labels in self._raw for raw in raw_labels.values()]
         self._decoder = RawLabelDecoder(every, given, pairs=shape == "pairs")
-        coded = any(key.lower() != "skip" for key in given)
+        coded = any(key.lower() not in ("skip", "higher") for key in given)
         self._rated = shape == "ratings" and (self._decoder.is_ratings() or (scaled and not coded))
 
     def check_meanings(self, scale: tuple[float, float] | None) -> None:

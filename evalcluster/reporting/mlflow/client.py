@@ -60,6 +60,8 @@ class MlflowExperiment:
         #: Texts from the data may go only to a store in this machine's files, unless the user says
         #: otherwise. A server on loopback may be a tunnel to a shared one.
         self.takes_texts = settings.texts or urlsplit(self.uri).scheme in ("", "file", "sqlite")
+        # Git may take even a local database, since it lies outside the folders that we ignore.
+        self._takes_reasons = settings.texts
         self._name = settings.experiment
 
     @contextmanager
@@ -121,7 +123,7 @@ class MlflowExperiment:
         """Mark a run as finished, or as failed with the reason in its `failure` tag."""
         run_id, status = run.info.run_id, "FAILED" if failure else "FINISHED"
         if failure:
-            reason = failure if self.takes_texts else _REASON_WITHHELD
+            reason = failure if self._takes_reasons else _REASON_WITHHELD
             self.client.set_tag(run_id, "failure", reason, synchronous=True)
         elif "failure" in run.data.tags:
             self.client.delete_tag(run_id, "failure")
