@@ -28,7 +28,7 @@ test: models
 test-ray: models
 	$(WITHIN) $(BIN)/pytest -m "ray and $(USUAL)"
 
-test-rest: models
+test-rest: models .tools/bin/weed
 	$(WITHIN) $(NICE) $(BIN)/pytest -m "not ray and $(USUAL)"
 
 test-cluster: models
@@ -53,9 +53,15 @@ test-vllm: .venv-vllm/installed
 	$(VLLM_BIN)/evalcluster $(TEST_MODELS)
 	$(WITHIN) $(NICE) $(VLLM_BIN)/pytest -m "vllm and not long"
 
-test-long: models .venv-vllm/installed
+test-long: models .tools/bin/weed .venv-vllm/installed
 	$(WITHIN) $(BIN)/pytest -m "long and not vllm"
 	$(WITHIN) $(VLLM_BIN)/pytest -m "long and vllm"
+
+# SeaweedFS is the tests' S3 server. Without it, the tests of buckets are skipped.
+.tools/bin/weed:
+	@if command -v micromamba >/dev/null; then \
+		micromamba create --quiet --yes --prefix $(CURDIR)/.tools --channel conda-forge seaweedfs=4.18; \
+	fi
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

@@ -65,5 +65,5 @@ studies: [] # A study is a part of the sweep with settings of its own.
 
 mlflow:
   uri: null # The default is MLFLOW_TRACKING_URI, or else sqlite:///mlflow.db.
-  experiment: evalcluster
+  experiment: null # The default is MLFLOW_EXPERIMENT_NAME, or else evalcluster.
   texts: false # Set this to upload the report's quotes from your data to a tracking server.

@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Any, Literal, overload
 
 from evalcluster.errors import UsageError
-from evalcluster.results import Results
+from evalcluster.paths import RemotePath, output_path
+from evalcluster.results import CheckOutcome, Results
 
 FolderPath = str | PathLike[str]
 
@@ -30,6 +31,10 @@ def evaluate(
     config_dir: FolderPath | None = None,
     **keys: Any,
 ) -> None: ...
+@overload
+def evaluate(
+    *, action: Literal["check"], config_dir: FolderPath | None = None, **keys: Any
+) -> list[str]: ...
 def evaluate(*, action: str = "run", config_dir: FolderPath | None = None, **keys: Any) -> Any:
     """Run a sweep and return its results, taking the command line's settings as keyword arguments.
 
@@ -39,8 +44,8 @@ def evaluate(*, action: str = "run", config_dir: FolderPath | None = None, **key
 
     `data` may name files, or be a table from pandas, Arrow or `datasets`, a list of dicts, or a
     dict of lists. A mistake in the settings or the data raises UsageError. A cell that fails raises
-    nothing, and is listed in `Results.failures`. The actions "plan", "list", "download" and
-    "export" return None.
+    nothing, and is listed in `Results.failures`. The action "check" returns a line for each
+    problem that it finds. The actions "plan", "list", "download" and "export" return None.
     """
     from evalcluster.actions.dispatch import run_action
     from evalcluster.config.command import python_call
@@ -54,16 +59,18 @@ def evaluate(*, action: str = "run", config_dir: FolderPath | None = None, **key
         status = run_action(overrides, python_call(shown), InProcessMlflowWorker())
     if status is None:
         return None
+    if isinstance(status, CheckOutcome):
+        return status.problems
     from evalcluster.reporting.files import read_results
 
     return read_results(status.output_dir, status.tables_folder)
 
 
-def load(output_dir: FolderPath, run: int | None = None) -> Results:
+def load(output_dir: FolderPath | RemotePath, run: int | None = None) -> Results:
     """Return the results of the latest finished run in a folder, or of the run with this number."""
     from evalcluster.actions.stored_runs import load_results
 
-    return load_results(Path(output_dir).expanduser(), run)
+    return load_results(output_path(output_dir), run)
 
 
 def _is_table(data: Any) -> bool:

@@ -10,13 +10,14 @@ from contextlib import closing
 from importlib.metadata import version
 from pathlib import Path
 
-from evalcluster.errors import DISK_FULL, UsageError
+from evalcluster.errors import DISK_FULL, RemoteStorageError, UsageError
 from evalcluster.redaction import redact
 from evalcluster.reporting.mlflow.workers import (
     InProcessMlflowWorker,
     MlflowWorker,
     SubprocessMlflowWorker,
 )
+from evalcluster.results import CheckOutcome
 
 DONE, CELL_FAILED, MISTAKE, GATE_FAILED, INTERRUPTED = 0, 1, 2, 3, 130
 
@@ -28,7 +29,7 @@ examples:
   evalcluster data=labels.csv recorded=gpt4,my_rm   judges' outputs that are in your file
 
 keys (commas make a list; docs/configuration.md has them all):
-  action=run|train|plan|list|download|report|export
+  action=run|train|plan|check|list|download|report|export
   model=, benchmark=, mode=   by name, from action=list; +model= adds to a sweep's list
   +sweep=NAME                 a saved choice of those
   data=FILE,...               your own; columns.FIELD=NAME, labels.A=1, slice_by=COLUMN
@@ -45,14 +46,14 @@ keys (commas make a list; docs/configuration.md has them all):
   verdict=probabilities|text
   ties=true|false             whether judges are offered a tie
   oracle=auto|f1|exact_match|MODEL, answers_from=MODEL,..., samples=N
-  limit=N, seed=N, data_dir=DIR, name=NAME, output_dir=DIR
+  limit=N, seed=N, data_dir=DIR, name=NAME, output_dir=DIR|s3://BUCKET/DIR
   run=N                       an earlier run to report or export, from action=list name=NAME
   plugins=MODULE,...          the plug-ins that a report or an export may import
   require.METRIC.min=X, .max=X   a gate on the metric's interval
   cluster.address=ADDRESS, mlflow.uri=URI, mlflow.texts=true
 
-exit status: 0 done, 1 a cell or a benchmark failed, 2 a mistake in the command,
-             3 `require` was not met
+exit status: 0 done, 1 a cell, a benchmark or a check failed,
+             2 a mistake in the command, 3 `require` was not met
 """
 
 
@@ -125,6 +126,9 @@ def _run(arguments: argparse.Namespace, mlflow: MlflowWorker) -> int:
     except KeyboardInterrupt:
         print("\nThe command was interrupted. The same command resumes.", file=sys.stderr)
         return INTERRUPTED
+    except RemoteStorageError as error:
+        print(f"evalcluster: {error} Once it is back, the same command resumes.", file=sys.stderr)
+        return CELL_FAILED
     except OSError as error:
         if error.errno not in DISK_FULL:
             raise
@@ -134,6 +138,8 @@ def _run(arguments: argparse.Namespace, mlflow: MlflowWorker) -> int:
         return CELL_FAILED
     finally:
         signal.signal(signal.SIGTERM, before)
+    if isinstance(status, CheckOutcome):
+        return CELL_FAILED if status.problems else DONE
     if status and status.has_failures:
         return CELL_FAILED
     return GATE_FAILED if status and status.gate_failed else DONE

@@ -20,6 +20,10 @@ class PluginNotNamedError(UsageError):
     """This error means that a stored run needs a plug-in that the command did not name."""
 
 
+class RemoteStorageError(OSError):
+    """This error means that an `output_dir` in a bucket could not be read or written."""
+
+
 class ModelError(Exception):
     """This error means that a model cannot continue.
 
@@ -50,7 +54,7 @@ def unknown(what: str, typed: str, known: Iterable[str]) -> UsageError:
 def describe(error: BaseException) -> str:
     """Return a one-line description of an exception, with credentials hidden."""
     first_line: str = redact(str(error).strip().partition("\n")[0])
-    if isinstance(error, UsageError | ModelError):
+    if isinstance(error, UsageError | ModelError | RemoteStorageError):
         return first_line
     return f"{type(error).__name__}: {first_line}".removesuffix(": ")
 

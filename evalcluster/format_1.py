@@ -22,6 +22,7 @@ from evalcluster.execution.replay import ItemCallReplayer
 from evalcluster.judgments import PASS, TIE, A
 from evalcluster.keys import digest
 from evalcluster.models.weights import files_of
+from evalcluster.paths import OutputPath
 from evalcluster.plan.records import sweep_record
 from evalcluster.plan.sweep import Sweep, build_sweep
 from evalcluster.redaction import (
@@ -64,7 +65,7 @@ def upgrade(store: Store) -> None:
             if run.manifest_file.exists():
                 continue
             tables = table_metadata(store.output_dir)
-            if file == max(runs) and tables and tables.run is None:
+            if file == _last(runs) and tables and tables.run is None:
                 copy_tables(store.output_dir, run.folder)
                 with suppress(UsageError):  # A plug-in is not imported. A report will ask for it.
                     run.write_sweep(_record(store, file, tables.failures))
@@ -83,7 +84,11 @@ def complete_run(store: Store, run: StoredRun, partial: bool) -> None:
     true. Callers set `partial` when the user has asked for this run by its number.
     """
     runs = _runs(store)
-    if not runs or runs[file := max(runs)] != run or (run.is_finished and run.sweep_file.exists()):
+    if (
+        not runs
+        or runs[file := _last(runs)] != run
+        or (run.is_finished and run.sweep_file.exists())
+    ):
         return
     with store.locked():
         if run.is_finished:
@@ -143,9 +148,9 @@ def last_sweep(store: Store) -> tuple[int, SweepRecord] | None:
     when a plug-in that the run used can no longer be imported.
     """
     runs = _runs(store)
-    if runs and not (run := runs[max(runs)]).sweep_file.exists():
+    if runs and not (run := runs[_last(runs)]).sweep_file.exists():
         with suppress(UsageError):
-            return run.number, sweep_record(_sweep(store, max(runs)))
+            return run.number, sweep_record(_sweep(store, _last(runs)))
     return None
 
 
@@ -180,7 +185,7 @@ def _with_question(model: ModelSettings, recipe: Path) -> ModelSettings:
     return dataclasses.replace(model, prompt=prompt)
 
 
-def _runs(store: Store) -> dict[Path, StoredRun]:
+def _runs(store: Store) -> dict[OutputPath, StoredRun]:
     """Map the manifest file of each run in the old layout (format 1) to that run's new folder.
 
     The folder need not exist yet.
@@ -189,7 +194,7 @@ def _runs(store: Store) -> dict[Path, StoredRun]:
     return {file: StoredRun(store.runs_folder / str(int(file.stem))) for file in files}
 
 
-def _sweep(store: Store, manifest_file: Path) -> Sweep:
+def _sweep(store: Store, manifest_file: OutputPath) -> Sweep:
     """Rebuild the sweep of a run in the old layout (format 1) from the run's manifest.
 
     Each cell's task is settled from the items that the run judged, and not from the whole
@@ -212,7 +217,7 @@ def _sweep(store: Store, manifest_file: Path) -> Sweep:
         return build_sweep(dataclasses.replace(config, model=models), inputs)
 
 
-def _public_manifest(file: Path) -> dict[str, Any]:
+def _public_manifest(file: OutputPath) -> dict[str, Any]:
     """Return a manifest of the old layout (format 1) without the secrets that it may hold."""
     manifest = read_json(file)
     checked = build(RunManifest, manifest, str(file))
@@ -222,7 +227,7 @@ def _public_manifest(file: Path) -> dict[str, Any]:
     return manifest | {"command": command, "config": public_settings(checked.config)}
 
 
-def _record(store: Store, manifest_file: Path, failures: dict[str, str]) -> SweepRecord:
+def _record(store: Store, manifest_file: OutputPath, failures: dict[str, str]) -> SweepRecord:
     """Rebuild the SweepRecord of a finished run in the old layout (format 1), which stored none.
 
     The record shows a sample of each cell's prompt. Only the current code can render that sample,
@@ -241,3 +246,7 @@ def _record(store: Store, manifest_file: Path, failures: dict[str, str]) -> Swee
             described = dataclasses.replace(described, prompt=prompt)
         cells.append(described)
     return dataclasses.replace(record, cells=tuple(cells))
+
+
+def _last(runs: dict[OutputPath, StoredRun]) -> OutputPath:
+    return next(reversed(runs))

@@ -1,8 +1,9 @@
 """This module names the files that a run leaves, and defines what the Python API returns."""
 
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
+
+from evalcluster.paths import OutputPath
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -34,17 +35,23 @@ class RunOutcome(NamedTuple):
     One is returned both by running a sweep and by regenerating the report of a finished run.
     """
 
-    output_dir: Path
-    tables_folder: Path
+    output_dir: OutputPath
+    tables_folder: OutputPath
     has_failures: bool
     gate_failed: bool
+
+
+class CheckOutcome(NamedTuple):
+    """A check outcome holds a line for each problem that `action=check` has found."""
+
+    problems: list[str]
 
 
 @dataclass(frozen=True, eq=False)
 class Results:
     """Results hold the tables of one finished run, as docs/outputs.md describes them."""
 
-    output_dir: Path
+    output_dir: OutputPath
     #: The run's number in its `output_dir` is None for tables that do not record one.
     run: int | None
     metrics: "pd.DataFrame" = field(repr=False)

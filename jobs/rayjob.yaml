@@ -15,8 +15,10 @@ kind: RayJob
 metadata:
   name: evalcluster
 spec:
+  # KubeRay pastes this text into a shell line, so it must be one command, with no && or ;.
   entrypoint: >-
-    cd /results && evalcluster +sweep=full
+    evalcluster +sweep=full
+    output_dir=/results/runs/full mlflow.uri=sqlite:////results/mlflow.db
     cluster=attach cluster.max_workers=4 cluster.cpus=64 cluster.gpus=8
   backoffLimit: 2 # Each try gets a new cluster, and resumes from the volume.
   shutdownAfterJobFinishes: true
@@ -28,6 +30,7 @@ spec:
     headGroupSpec:
       rayStartParams:
         num-cpus: "0"
+        num-gpus: "0" # The head may land on a node whose GPUs it can see, and has not been given.
       template:
         spec:
           restartPolicy: Never
@@ -37,6 +40,7 @@ spec:
           containers:
             - name: head
               image: &image evalcluster:0.2.0
+              workingDir: /results # MLflow keeps its artifacts under this folder.
               env: &secrets
                 - name: HF_TOKEN
                   valueFrom:
@@ -65,3 +69,14 @@ spec:
                 env: *secrets
                 resources:
                   limits: {cpu: "64", memory: 512Gi, nvidia.com/gpu: "8"}
+                volumeMounts:
+                  - {name: weights, mountPath: /home/evalcluster/.cache}
+            volumes:
+              - name: weights # Each worker downloads every model, and keeps it until the pod ends.
+                ephemeral:
+                  volumeClaimTemplate:
+                    spec:
+                      accessModes: [ReadWriteOnce]
+                      resources:
+                        requests:
+                          storage: 1Ti

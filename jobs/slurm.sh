@@ -5,6 +5,7 @@
 #
 #SBATCH --job-name=evalcluster
 #SBATCH --exclusive
+#SBATCH --mem=0
 #SBATCH --time=12:00:00
 #SBATCH --no-kill
 #SBATCH --signal=B:TERM@120

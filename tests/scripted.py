@@ -10,6 +10,8 @@ import uuid
 from dataclasses import dataclass
 from pathlib import Path
 
+from filelock import FileLock
+
 from evalcluster.errors import EngineCrashError
 from evalcluster.plugins import (
     Benchmark,
@@ -124,7 +126,8 @@ class Scripted(Engine):
         (self.folder / "closed").touch()
 
     async def _misbehave(self, n, prompt):
-        while "after" in self.faults and not any(Path(self.faults["after"]).glob("*.jsonl")):
+        waits = "after" in self.faults and n in self.faults.get("waiting_items", [n])
+        while waits and not any(Path(self.faults["after"]).glob("*.jsonl")):
             await asyncio.sleep(0.1)
         await asyncio.sleep(self.faults.get("seconds", 0))
         if n in self.faults.get("raise", ()) and "Response A:\npoor" not in prompt:
@@ -139,6 +142,31 @@ class Scripted(Engine):
             await asyncio.sleep(3600)
         if n in self.faults.get("hang_in_thread", ()):
             await asyncio.to_thread(time.sleep, 3600)
+
+
+class HoldsItsGpus(Scripted):
+    """This scripted engine is slow to close, and cannot load on a GPU that another still holds."""
+
+    def __init__(self, model):
+        super().__init__(model)
+        devices = os.environ["CUDA_VISIBLE_DEVICES"].split(",")
+        self._locks = [FileLock(self.folder.parent / n, thread_local=False) for n in devices]
+        for lock in self._locks:
+            lock.acquire(blocking=False)
+
+    def close(self):
+        time.sleep(5)
+        for lock in self._locks:
+            lock.release()
+
+
+class NeedsToken(Engine):
+    """This engine answers only in a process that has a token for the Hub."""
+
+    async def reply(self, request):
+        if os.environ.get("HF_TOKEN") != "made-up-token":
+            raise ModelError("The weights are gated.")
+        return Reply(probabilities=(0.9, 0.1))
 
 
 class ScriptedApi(Scripted):

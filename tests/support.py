@@ -7,10 +7,11 @@ import signal
 import subprocess
 import sys
 import uuid
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-import pyarrow.dataset
+import pyarrow.parquet as pq
 import pytest
 
 import evalcluster
@@ -20,6 +21,7 @@ from evalcluster.config.overrides import ConfigOverrides
 from evalcluster.formats.ballot import Case
 from evalcluster.formats.registry import format_of
 from evalcluster.models.resolve import resolve_model
+from evalcluster.store.parts import CallParts
 
 ROOT = Path(__file__).resolve().parents[1]
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -132,7 +134,11 @@ class Lab:
 
     def committed(self, fingerprint=""):
         folder = self.output_dir / "store" / "calls" / fingerprint
-        return pyarrow.dataset.dataset(folder).to_table().to_pylist() if folder.exists() else []
+        while True:
+            with suppress(FileNotFoundError):  # A running sweep may merge its files.
+                folders = [folder] if fingerprint else folder.glob("*")
+                files = [file for one in folders for file in CallParts(one).files()]
+                return [call for file in files for call in pq.read_table(file).to_pylist()]
 
     def mlflow_runs(self):
         from mlflow import MlflowClient
@@ -152,3 +158,11 @@ def graded(**settings):
 
 def sums(**settings):
     return {"sums": {"_target_": "tests.scripted.Sums", **settings}}
+
+
+def as_kuberay_submits(entrypoint, address, job_id):
+    """Return the command with which KubeRay submits a RayJob, with its entrypoint unquoted."""
+    at = f"--address {address}"
+    submit = f"ray job submit {at} --no-wait --submission-id {job_id} -- {entrypoint}"
+    is_known = f"ray job status {at} {job_id} >/dev/null 2>&1"
+    return ["bash", "-ce", f"if ! {is_known} ; then {submit} ; fi ; ray job logs {at} -f {job_id}"]

@@ -1,14 +1,15 @@
 """jobs/ and docker/, as far as they can be checked with no cluster. `make lint` has the linters."""
 
+import os
 import re
-import shlex
+import subprocess
 from importlib.metadata import version
 
 import kubernetes_validate
 import pytest
 import yaml
 
-from tests.support import ROOT, configure
+from tests.support import ROOT, as_kuberay_submits, configure
 
 CLAIM, JOB = yaml.safe_load_all((ROOT / "jobs/rayjob.yaml").read_text())
 CLUSTER = JOB["spec"]["rayClusterSpec"]
@@ -21,9 +22,25 @@ def test_the_manifests_volume_and_pods_follow_the_kubernetes_schema(resource):
     assert kubernetes_validate.validate(resource, "1.34", strict=True)
 
 
-def test_the_manifest_runs_a_sweep_that_exists_with_the_ray_of_the_image():
-    words = shlex.split(JOB["spec"]["entrypoint"])
-    assert configure(*words[words.index("evalcluster") + 1 :]).cluster.address == "auto"
+def test_the_whole_sweep_reaches_the_cluster_through_kuberays_shell_line(tmp_path):
+    (ray := tmp_path / "ray").write_text(
+        '#!/bin/sh\ncase $2 in status) exit 1;; submit) printf "%s\\n" "$@";; esac\n'
+    )
+    ray.chmod(0o755)
+    command = as_kuberay_submits(JOB["spec"]["entrypoint"], "http://head:8265", "job")
+    path = {"PATH": f"{tmp_path}:{os.defpath}"}
+    words = subprocess.check_output(command, env=path, cwd=tmp_path, text=True).splitlines()
+    program, *arguments = words[words.index("--") + 1 :]
+    config = configure(*arguments)
+    assert (program, config.name, config.cluster.address) == ("evalcluster", "full", "auto")
+
+    [workers] = CLUSTER["workerGroupSpecs"]
+    limits = workers["template"]["spec"]["containers"][0]["resources"]["limits"]
+    size = (workers["maxReplicas"], int(limits["cpu"]), int(limits["nvidia.com/gpu"]))
+    assert (config.cluster.max_workers, config.cluster.cpus, config.cluster.gpus) == size
+
+
+def test_the_manifest_has_the_ray_of_the_image():
     [installed] = re.findall(r"ray==(\S+)", (ROOT / "docker/Dockerfile").read_text())
     assert CLUSTER["rayVersion"] == installed == version("ray")
 

@@ -20,15 +20,18 @@ from evalcluster.errors import UsageError
 from evalcluster.privacy import no_telemetry
 from evalcluster.redaction import redact, remember_secrets, remember_variable, remembering_secrets
 from evalcluster.reporting.mlflow.workers import MlflowWorker
-from evalcluster.results import RunOutcome
+from evalcluster.results import CheckOutcome, RunOutcome
 
 _KEYS_THAT_FIND_A_RUN = ("action", "name", "output_dir", "data", "run", "plugins")
 
 
-def run_action(overrides: ConfigOverrides, command: str, mlflow: MlflowWorker) -> RunOutcome | None:
+def run_action(
+    overrides: ConfigOverrides, command: str, mlflow: MlflowWorker
+) -> RunOutcome | CheckOutcome | None:
     """Carry out the action that the user's `action=` names, such as run, plan or export.
 
     For run, train and report, return where the results are, and whether a cell or the gate failed.
+    For check, return the problems found.
     For any other action, return None. `command` is the user's command, which a new run records.
     """
     with remembering_secrets():
@@ -43,7 +46,7 @@ def run_action(overrides: ConfigOverrides, command: str, mlflow: MlflowWorker) -
 
 def _run_action(
     overrides: ConfigOverrides, command: str, mlflow: MlflowWorker
-) -> RunOutcome | None:
+) -> RunOutcome | CheckOutcome | None:
     # Plug-ins in the current folder are always found, as they are under `python -m`.
     if str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))
@@ -80,6 +83,10 @@ def _run_action(
                 from evalcluster.actions.plan import plan
 
                 plan(_with_exported_questions(config, overrides))
+            case "check":
+                from evalcluster.actions.check import check
+
+                return check(_with_exported_questions(config, overrides))
             case "download":
                 from evalcluster.actions.download import download
 

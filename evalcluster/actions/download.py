@@ -8,7 +8,6 @@ from evalcluster.errors import UsageError
 from evalcluster.execution.ray.cluster import RayCluster
 from evalcluster.execution.selection import select_executor
 from evalcluster.models.resolve import loads_checkpoint, resolve_model
-from evalcluster.models.training_record import training_record_of
 from evalcluster.models.weights import fetch_weights
 from evalcluster.plan.inputs import load_inputs
 from evalcluster.plan.sweep import check_components
@@ -46,9 +45,9 @@ def download(config: Config) -> None:
 
 
 def _download_on_nodes(models: list[ModelSettings], config: Config) -> None:
-    from evalcluster.execution.ray.shipped_files import fetch_on_every_node
+    from evalcluster.execution.ray.shipped_files import fetch_on_nodes
 
     with quiet_libraries() as console, RayCluster(config.cluster, lambda url: None) as cluster:
-        cluster.nodes()  # This connects to the cluster.
-        for model in (model for model in models if model.adapter or not training_record_of(model)):
-            console.print(f"{model.name}: on {fetch_on_every_node(model)} of the cluster's nodes")
+        for model in models:
+            if nodes := fetch_on_nodes(model, cluster.has_gpus()):
+                console.print(f"{model.name}: on {nodes} of the cluster's nodes")

@@ -20,10 +20,10 @@ from evalcluster.errors import PluginNotNamedError, UsageError, blame_plugins, u
 from evalcluster.formats.strategies import DIRECT, strategies
 from evalcluster.plan.judges import exported_judge
 from evalcluster.plan.variants import OWN_PROMPT
-from evalcluster.privacy import ignore_in_git
 from evalcluster.reporting.export import remove_judges, write_judge, write_sheets
 from evalcluster.reporting.terminal.console import make_console
 from evalcluster.results import EXPORT_FOLDER
+from evalcluster.store.files import make_ignored_folder
 from evalcluster.store.records import CellRecord
 from evalcluster.store.store import Store
 
@@ -51,7 +51,7 @@ def export(config: Config, overrides: ConfigOverrides) -> None:
     # Whatever can refuse the judge comes first, so that a refusal leaves the old export whole.
     model = None if reason else _exported_model(leaders, run.number, console)
 
-    ignore_in_git(folder)
+    make_ignored_folder(folder)
     remove_judges(folder)
     write_sheets(folder, result)
     console.print(f"Wrote the tables of run {run.number} to {folder}.", soft_wrap=True)
@@ -67,8 +67,11 @@ def export(config: Config, overrides: ConfigOverrides) -> None:
         )
     for caveat in write_judge(folder, model, leaders[0]):
         console.print(caveat, style="yellow")
-    console.print(f"Exported {_title(cell)} to {folder}. To run it on other data:", soft_wrap=True)
-    console.print(f"  {_command(folder, cell, run.sweep.ties)} data=FILE", soft_wrap=True)
+    local, how = folder, "To run it on other data"
+    if not isinstance(local, Path):
+        local, how = Path(EXPORT_FOLDER), f"{how}, copy it to ./{EXPORT_FOLDER} first"
+    console.print(f"Exported {_title(cell)} to {folder}. {how}:", soft_wrap=True)
+    console.print(f"  {_command(local, cell, run.sweep.ties)} data=FILE", soft_wrap=True)
 
 
 def _matching_cells(cells: Sequence[CellRecord], overrides: ConfigOverrides) -> list[CellRecord]:

@@ -9,6 +9,7 @@ from rich.text import Text
 from evalcluster.config.files import check_folder, options
 from evalcluster.config.overrides import LIST_GROUPS, SINGLE_GROUPS
 from evalcluster.errors import UsageError
+from evalcluster.paths import OutputPath
 from evalcluster.reporting.terminal.console import make_console
 
 
@@ -29,7 +30,7 @@ def list_options(config_dir: Path | None) -> None:
     console.print("\n† Tested only on model-written rows in its publisher's schema.", style="dim")
 
 
-def list_runs(output_dir: Path) -> None:
+def list_runs(output_dir: OutputPath) -> None:
     """Print each run in a folder, with its number, how it ended and its command."""
     from evalcluster import format_1
     from evalcluster.store.store import Store

@@ -1,7 +1,9 @@
 """This module turns a config into a sweep, and finds the user's mistakes before any model loads."""
 
 import dataclasses
+from collections.abc import Collection
 from functools import partial
+from pathlib import Path
 
 from rich.console import Console
 
@@ -31,6 +33,11 @@ def check_config(config: Config) -> None:
         raise UsageError("No model is named. Add model=NAME, hf=ID, api=ID or recorded=COLUMN.")
     if not config.benchmark:
         raise UsageError("No benchmark is named. Add benchmark=NAME or data=FILE.")
+    if config.train and not isinstance(config.directory, Path):
+        raise UsageError(
+            "A trained model is loaded from its folder, so training needs a local output_dir. "
+            "Use a disk that outlasts the cluster, or copy the folder to the bucket afterwards."
+        )
     check_components(config)
     check_names(config.require)
 
@@ -62,16 +69,25 @@ def open_executor(config: Config, console: Console) -> Executor:
     return create_executor(spec, on_dashboard)
 
 
-def prepare(config: Config, store: Store, executor: Executor, console: Console) -> Sweep:
+def prepare(
+    config: Config,
+    store: Store,
+    executor: Executor,
+    console: Console,
+    unusable: Collection[str] = (),
+) -> Sweep:
     """Build the sweep for a config: fill in each model's "auto" settings, and load the benchmarks.
 
-    Warnings for the user are printed, such as which combinations were skipped and why.
+    Warnings for the user are printed, such as which combinations were skipped and why. The models
+    named in `unusable` are known to fail, and are left as they are.
     """
     warn = partial(console.print, style="yellow")
     with busy(console, "Reading the benchmarks and the models' configs"):
-        if with_known_size(config.model.values()) and executor.on_this_machine:
-            check_capacity(config, this_machine(config.cluster.gpus))
-        ready = with_resolved_models(config, executor)
+        usable = {name: model for name, model in config.model.items() if name not in unusable}
+        if with_known_size(usable.values()) and executor.on_this_machine:
+            machine = this_machine(config.cluster.gpus)
+            check_capacity(dataclasses.replace(config, model=usable), machine)
+        ready = with_resolved_models(config, executor, unusable)
         check_prices(ready)
         ready, inputs = load_inputs(ready, warn)
         sweep = build_sweep(identify_models(ready, store, warn), inputs)
@@ -103,14 +119,16 @@ def resolved_model(
     return resolve_model(model, executor.has_gpus, executor.has_library("vllm"), to_tune)
 
 
-def with_resolved_models(config: Config, executor: Executor) -> Config:
+def with_resolved_models(
+    config: Config, executor: Executor, unusable: Collection[str] = ()
+) -> Config:
     """Return the config with each model's "auto" settings, such as engine and dtype, filled in.
 
     vLLM cannot report attention weights. If a mode needs them, then for each judge on vLLM the
     config gets a second model, which loads the same checkpoint with Transformers.
     """
     models = {
-        name: resolved_model(model, executor, name in config.to_tune)
+        name: model if name in unusable else resolved_model(model, executor, name in config.to_tune)
         for name, model in config.model.items()
     }
     if any(mode.needs_attention for mode in modes_of(config).values()):
@@ -119,7 +137,9 @@ def with_resolved_models(config: Config, executor: Executor) -> Config:
                 copy = dataclasses.replace(
                     model, name=model.inspected_name, engine="transformers", engine_args={}
                 )
-                models[copy.name] = resolved_model(copy, executor)
+                models[copy.name] = (
+                    copy if model.name in unusable else resolved_model(copy, executor)
+                )
     return dataclasses.replace(config, model=models)
 
 
@@ -130,21 +150,24 @@ def check_models(pending: PendingWork, executor: Executor) -> None:
     the others have run.
     """
     for model in {job.model.name: job.model for job in pending.jobs}.values():
-        if model.engine == "vllm" and not executor.has_library("vllm"):
-            raise UsageError(
-                f"Model {model.name} needs vLLM. Install evalcluster's vllm extra, "
-                "or use engine=transformers."
-            )
-        if model.adapter and model.engine == "transformers" and not executor.has_library("peft"):
-            raise UsageError(
-                f"Model {model.name} has an adapter. Install evalcluster's train extra."
-            )
-        check_key(model)
-        if model.served:
-            from evalcluster.engines.openai import OpenAIClientArguments
+        check_model(model, executor)
 
-            OpenAIClientArguments.of(model)
-        if loads_checkpoint(model):
-            from evalcluster.models.tokenizer import ChatTokenizer
 
-            ChatTokenizer(model)
+def check_model(model: ModelSettings, executor: Executor) -> None:
+    """Raise a UsageError if the model lacks a library, an API key or a tokenizer."""
+    if model.engine == "vllm" and not executor.has_library("vllm"):
+        raise UsageError(
+            f"Model {model.name} needs vLLM. Install evalcluster's vllm extra, "
+            "or use engine=transformers."
+        )
+    if model.adapter and model.engine == "transformers" and not executor.has_library("peft"):
+        raise UsageError(f"Model {model.name} has an adapter. Install evalcluster's train extra.")
+    check_key(model)
+    if model.served:
+        from evalcluster.engines.openai import OpenAIClientArguments
+
+        OpenAIClientArguments.of(model)
+    if loads_checkpoint(model):
+        from evalcluster.models.tokenizer import ChatTokenizer
+
+        ChatTokenizer(model)

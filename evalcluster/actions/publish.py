@@ -4,10 +4,10 @@ It prints the summary, writes the HTML report, logs to MLflow and lists the outp
 """
 
 import shlex
-from pathlib import Path
 
 from rich.console import Console
 
+from evalcluster.paths import OutputPath
 from evalcluster.reporting.files import write_config
 from evalcluster.reporting.html import ReportPage
 from evalcluster.reporting.mlflow.tracker import MlflowTracker
@@ -27,7 +27,7 @@ from evalcluster.store.store import Store
 
 
 def publish(
-    console: Console, report: RunReport, store: Store, folder: Path, tracker: MlflowTracker
+    console: Console, report: RunReport, store: Store, folder: OutputPath, tracker: MlflowTracker
 ) -> RunOutcome:
     """Print a run's summary, write its HTML report to `folder`, and log its results to MLflow.
 
@@ -58,7 +58,7 @@ def publish(
 
 
 def _print_places(
-    console: Console, report: RunReport, store: Store, folder: Path, tracker: MlflowTracker
+    console: Console, report: RunReport, store: Store, folder: OutputPath, tracker: MlflowTracker
 ) -> None:
     places = {
         "Report": folder / REPORT_FILE,

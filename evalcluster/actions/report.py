@@ -9,7 +9,6 @@ from evalcluster.analysis.compute import compute_results
 from evalcluster.config.overrides import ConfigOverrides
 from evalcluster.config.schema import Config
 from evalcluster.config.settings import MlflowSettings
-from evalcluster.privacy import ignore_in_git
 from evalcluster.redaction import public_urls
 from evalcluster.reporting.files import write_tables
 from evalcluster.reporting.mlflow.losses import log_trained_models
@@ -18,6 +17,7 @@ from evalcluster.reporting.mlflow.workers import MlflowWorker
 from evalcluster.reporting.run_report import RunReport
 from evalcluster.reporting.terminal.console import busy, quiet_libraries
 from evalcluster.results import EARLIER_REPORTS_FOLDER, LOG_FILE, RunOutcome
+from evalcluster.store.files import make_ignored_folder
 from evalcluster.store.store import Store
 
 _USED_KEYS = ("action", "name", "output_dir", "run", "sweep", "plugins")
@@ -31,7 +31,7 @@ def report(config: Config, overrides: ConfigOverrides, worker: MlflowWorker) -> 
     gate.check_names(config.require)
     store = Store(config.directory)
     run, is_latest, warning = choose_run(store, config.run)
-    with store.locked(), quiet_libraries(config.directory / LOG_FILE) as console:
+    with store.locked(), quiet_libraries(store.output_dir / LOG_FILE) as console:
         console.print(f"Reporting on run {run.number}: {run.manifest.command}", style="bold")
         if warning:
             console.print(warning, style="yellow")
@@ -49,7 +49,7 @@ def report(config: Config, overrides: ConfigOverrides, worker: MlflowWorker) -> 
         folder = store.output_dir
         if not is_latest:
             folder = folder / EARLIER_REPORTS_FOLDER / str(run.number)
-            ignore_in_git(folder)
+            make_ignored_folder(folder)
         with busy(console, "Computing metrics"):
             result = compute_results(sweep, run.judgments(), run.marker.failures)
             unmet = list(gate.unmet(sweep, result))

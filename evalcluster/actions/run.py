@@ -44,7 +44,7 @@ def run(config: Config, command: str, mlflow: MlflowWorker) -> RunOutcome:
     format_1.upgrade(store)
     with (
         store.locked(),
-        quiet_libraries(config.directory / LOG_FILE) as console,
+        quiet_libraries(store.output_dir / LOG_FILE) as console,
         open_executor(config, console) as executor,
     ):
         sweep = prepare(config, store, executor, console)

@@ -3,11 +3,11 @@
 import dataclasses
 import shlex
 import warnings
-from pathlib import Path
 from typing import NamedTuple
 
 from evalcluster import format_1
 from evalcluster.errors import UsageError
+from evalcluster.paths import OutputPath
 from evalcluster.reporting.files import read_results, table_metadata
 from evalcluster.results import Results
 from evalcluster.store.runs import StoredRun
@@ -54,7 +54,7 @@ def choose_run(store: Store, number: int | None, needs_records: bool = True) -> 
     return SelectedStoredRun(run, run is finished[-1], warning)
 
 
-def load_results(output_dir: Path, number: int | None) -> Results:
+def load_results(output_dir: OutputPath, number: int | None) -> Results:
     """Return the results of the run with this number, or else of the latest finished one."""
     store, at_top = Store(output_dir), table_metadata(output_dir)
     # Tables that were copied without their store, or that predate format 2, open as they are.

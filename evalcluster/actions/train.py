@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterator
+from pathlib import Path
 from typing import NamedTuple
 
 from rich.console import Console
@@ -63,7 +64,7 @@ def train(
                 raise ModelError(f"The negatives from {model} are missing. {unanswered[model]}")
             with busy(console, f"{target.name}: writing its examples"):
                 job = training_job(target, wrong_answers(target, call_store))
-            folder = TrainedModelFolder(store.output_dir, job.record)
+            folder = _folder_of(job, store)
             console.print(_outline(job, folder), soft_wrap=True)
             if not folder.finished:
                 _fit(job, folder, sweep, store, executor, console)
@@ -96,7 +97,7 @@ def plan_training(
             job = training_job(target, wrong_answers(target, call_store))
         except ModelError as error:
             raise UsageError(f"{target.name}: {error}") from error
-        folder = TrainedModelFolder(store.output_dir, job.record)
+        folder = _folder_of(job, store)
         console.print(_outline(job, folder), soft_wrap=True)
         if folder.finished:
             models[target] = _trained_model(target, folder)
@@ -115,6 +116,11 @@ def wrong_answers(target: ModelToTrain, call_store: CallStore) -> Iterator[tuple
             [row] = ItemCallReplayer(cell, item, call_store, optimistic=False).run()
             if row.answer and row.label == FAIL:
                 yield item, row.answer
+
+
+def _folder_of(job: TrainingJob, store: Store) -> TrainedModelFolder:
+    assert isinstance(store.output_dir, Path), "check_config refuses to train into a bucket."
+    return TrainedModelFolder(store.output_dir, job.record)
 
 
 def _targets(sweep: Sweep, executor: Executor, console: Console) -> list[ModelToTrain]:

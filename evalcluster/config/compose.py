@@ -1,6 +1,7 @@
 """This module builds a Config: it reads config files, applies overrides and checks the result."""
 
 import dataclasses
+import os
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -74,6 +75,8 @@ def compose(overrides: ConfigOverrides) -> Config:
     for key, value in overrides.values.items():
         _assign(settings, _split_key(key, settings), escape_interpolation(value))
     settings = files.resolve(settings)
+    if isinstance(mlflow := settings["mlflow"], dict) and mlflow.get("experiment") is None:
+        mlflow["experiment"] = os.environ.get("MLFLOW_EXPERIMENT_NAME") or "evalcluster"
     table = own_data.take_benchmark(settings, data)
     settings["benchmark"] |= {
         name: table | settings["benchmark"][name] for name in own["benchmark"]

@@ -23,6 +23,7 @@ from evalcluster.config.settings import (
 )
 from evalcluster.config.training import TrainingSettings
 from evalcluster.config.typed import ComponentSpec, NameList, as_list
+from evalcluster.paths import OutputPath, output_path
 
 ProbeList = Annotated[tuple[str | ComponentSpec, ...], BeforeValidator(as_list)]
 SampleCount = Annotated[int, Field(ge=1, le=1024)]
@@ -53,7 +54,7 @@ class StudySettings:
 class Config:
     """A config holds every setting of one command, checked and converted to its type."""
 
-    action: Literal["run", "plan", "list", "download", "report", "export", "train"]
+    action: Literal["run", "plan", "check", "list", "download", "report", "export", "train"]
     name: Annotated[str, Field(min_length=1)]
     output_dir: str | None
     #: This number chooses the run to report on or export. None means the latest finished run.
@@ -104,8 +105,8 @@ class Config:
     mlflow: MlflowSettings
 
     @property
-    def directory(self) -> Path:
-        return Path(self.output_dir or Path("runs", self.name)).expanduser()
+    def directory(self) -> OutputPath:
+        return output_path(self.output_dir or Path("runs", self.name))
 
     @property
     def to_tune(self) -> tuple[str, ...]:

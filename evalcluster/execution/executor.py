@@ -11,10 +11,9 @@ from typing import ClassVar
 import pyarrow as pa
 
 from evalcluster.config.model import ModelSettings
-from evalcluster.errors import ModelError, UsageError
+from evalcluster.errors import ModelError
 from evalcluster.execution.pending import ModelStageJob
-from evalcluster.execution.placement import ReplicaPoolSizing
-from evalcluster.models.resolve import loads_checkpoint
+from evalcluster.execution.placement import PoolPhase, ReplicaPoolSizing
 from evalcluster.models.weights import fetch_weights
 from evalcluster.store.calls import CallStore
 
@@ -30,6 +29,8 @@ class WorkerPool(ABC):
         self.ended = False
         #: This counts the items that reached their end, without a fault or another model's call.
         self.finished_items = 0
+        #: A replica took this long to load its model. It is 0 until the first results arrive.
+        self.load_seconds = 0.0
         self._timeout = timeout
         self._last_result_at = time.monotonic()
 
@@ -50,6 +51,17 @@ class WorkerPool(ABC):
         The set is empty if the pool does not track this.
         """
         return set()
+
+    @property
+    def phase(self) -> PoolPhase:
+        """Return how far the pool has come, which decides whether another may ask for its GPUs.
+
+        By default it stays STARTING, so that no other pool queues for what this one holds.
+        """
+        return PoolPhase.STARTING
+
+    def restart_timeout(self) -> None:
+        self._last_result_at = time.monotonic()
 
     def _check_timeout(self) -> None:
         if time.monotonic() > self._last_result_at + self._timeout:
@@ -98,6 +110,13 @@ class Executor(ExitStack, ABC):
         Raise ModelError if the model cannot fit on the available nodes.
         """
 
+    def fetch_weights(self, model: ModelSettings) -> None:
+        """Download a model's weights to where its workers will run, or raise a UsageError.
+
+        This is called on a background thread, and only after `place` has been called.
+        """
+        fetch_weights(model)
+
     @abstractmethod
     def describe_placement(self, job: ModelStageJob) -> str:
         """Return where the job would run, such as "on 2 GPUs", without starting anything."""
@@ -116,16 +135,3 @@ class Executor(ExitStack, ABC):
         `shape` gives the number of replicas and their resources. Together they spend at most
         `cost_cap` dollars, unless it is None.
         """
-
-
-def prefetch_weights(model: ModelSettings, announce: Announcer) -> None:
-    """Download a model's weights on the driver, before any worker starts.
-
-    If a worker downloaded them, a slow download could exceed the timeout for its first result.
-    """
-    if loads_checkpoint(model):
-        announce("fetching weights")
-        try:
-            fetch_weights(model)
-        except UsageError as error:
-            raise ModelError(error) from error

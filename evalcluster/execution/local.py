@@ -20,7 +20,7 @@ from evalcluster.config.model import ModelSettings
 from evalcluster.config.settings import ClusterSettings
 from evalcluster.engines.base import Engine, EngineTraits, engine_class, traits_of
 from evalcluster.errors import EngineCrashError, ModelError, describe, log_exception
-from evalcluster.execution.executor import Announcer, Executor, WorkerPool, prefetch_weights
+from evalcluster.execution.executor import Announcer, Executor, WorkerPool
 from evalcluster.execution.pending import CellsWithItems, ItemToJudge, ModelStageJob, PendingWork
 from evalcluster.execution.placement import NodeResources, ReplicaPoolSizing, shape_of
 from evalcluster.execution.runner import SweepRunner
@@ -84,6 +84,10 @@ class LocalExecutor(Executor):
         shape = shape_of(model, [machine], len(job.cell_items), job.reply_budget, traits)
         return replace(shape, most_replicas=1)  # No other model may be loaded beside this one.
 
+    def fetch_weights(self, model: ModelSettings) -> None:
+        if not self._engine:
+            super().fetch_weights(model)
+
     def describe_placement(self, job: ModelStageJob) -> str:
         shape = self.place(job)
         if not self._traits_of(job.model).holds_model:
@@ -105,8 +109,6 @@ class LocalExecutor(Executor):
         if self._latest_client:
             # The OpenAI engine hides variables while it is created, and the next may need them.
             self._latest_client.engine_created.wait(_SECONDS_TO_CREATE_CLIENT)
-        if not self._engine:
-            prefetch_weights(model, announce)
         announce(f"loading {self.describe_placement(job)}" if holds_model else "connecting")
 
         def create_worker() -> EngineWorker:
@@ -203,6 +205,7 @@ class LocalWorkerPool(WorkerPool):
         """Create the worker, run the items and close the engine, all on the pool's own thread."""
         asyncio.set_event_loop(self._loop)
         worker = self._worker = create_worker()
+        self.load_seconds = worker.load_seconds
         self.engine_created.set()
         self._last_result_at = time.monotonic()
         try:

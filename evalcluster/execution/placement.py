@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from enum import Enum, auto
 from typing import NamedTuple
 
 from evalcluster.config.model import ModelSettings
@@ -24,6 +25,16 @@ class NodeResources(NamedTuple):
 
     cpus: int
     gpus: int
+
+
+class PoolPhase(Enum):
+    """A pool phase says how far a running pool of replicas has come."""
+
+    #: No result has arrived, so the pool may still be waiting for its GPUs.
+    STARTING = auto()
+    WORKING = auto()
+    #: Every batch has been handed out, and each replica frees its GPUs when it has done its own.
+    DRAINING = auto()
 
 
 @dataclass(frozen=True)
@@ -48,18 +59,46 @@ class ReplicaPoolSizing:
         """Return how many items one replica works on at once."""
         return self.batch_size * self.batches_in_flight
 
+    @property
+    def reserves_resources(self) -> bool:
+        return bool(self.gpus or self.cpus)
+
+    def phase(self, batches: int, ended_batches: int) -> PoolPhase:
+        """Return how far a pool of this size has come, once `ended_batches` of its batches ended.
+
+        A pool without GPUs stays STARTING, since no other pool queues for its cores.
+        """
+        if not (self.gpus and ended_batches):
+            return PoolPhase.STARTING
+        is_draining = batches - ended_batches <= self.replicas * self.batches_in_flight
+        return PoolPhase.DRAINING if is_draining else PoolPhase.WORKING
+
     def fits_beside(self, others: Sequence["ReplicaPoolSizing"]) -> bool:
         """Return whether this pool is certain to get its cores or GPUs while the other pools run.
 
-        A pool that reserves nothing always fits. Pools that reserve resources run together only if
+        A pool that reserves nothing always fits. Pools that reserve resources fit together only if
         all their replicas need the same number of GPUs, because a mix of sizes could leave no
         single node with enough free GPUs for a replica.
         """
-        rivals = [other for other in others if other.gpus or other.cpus]
-        if not (rivals and (self.gpus or self.cpus)):
+        rivals = [other for other in others if other.reserves_resources]
+        if not (rivals and self.reserves_resources):
             return True
         alike = self.gpus > 0 and all(rival.gpus == self.gpus for rival in rivals)
         return alike and sum(shape.replicas for shape in (self, *rivals)) <= self.most_replicas
+
+    def can_queue_behind(self, others: Sequence[tuple["ReplicaPoolSizing", PoolPhase]]) -> bool:
+        """Return whether this pool may start now, and take its GPUs as other pools free them.
+
+        It may if every other pool has GPUs of its own already, and if one replica is certain to
+        fit once the draining pools have ended.
+        """
+        rivals = [(shape, phase) for shape, phase in others if shape.reserves_resources]
+        if not self.gpus or any(phase is PoolPhase.STARTING for _, phase in rivals):
+            return False
+        working = (shape for shape, phase in rivals if phase is PoolPhase.WORKING)
+        # Wherever a rival's replica is, it takes the room of at most this many of this pool's.
+        taken = sum(shape.replicas * math.ceil(shape.gpus / self.gpus) for shape in working)
+        return taken < self.most_replicas
 
     @property
     def environment(self) -> dict[str, str]:

@@ -2,16 +2,17 @@
 
 from collections.abc import Generator, Mapping, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple
+from itertools import chain
 
 from evalcluster.config.model import ModelSettings
 from evalcluster.errors import ModelError, WorkerLostError, describe, log_exception
-from evalcluster.execution.executor import Executor
+from evalcluster.execution.executor import Executor, WorkerPool
 from evalcluster.execution.pending import ModelStageJob, PendingWork, Stage
-from evalcluster.execution.placement import ReplicaPoolSizing
+from evalcluster.execution.placement import PoolPhase, ReplicaPoolSizing
 from evalcluster.execution.poison_items import PoisonItemTracker
+from evalcluster.execution.prefetch import WeightsPrefetcher
 from evalcluster.execution.writer import CallCounts, CallWriter
 from evalcluster.models.resolve import loads_checkpoint
 from evalcluster.store.calls import CallStore, ServedNames
@@ -37,13 +38,17 @@ class RunProgressListener:
         """Handle the end of a model's job. `failure` is None unless it failed, and says why."""
 
 
-class _RunningJob(NamedTuple):
+@dataclass(eq=False)
+class _RunningJob:
     """A running job is one model's work in a stage, once its pool of workers has been started."""
 
     job: ModelStageJob
     shape: ReplicaPoolSizing
+    pool: WorkerPool
     #: Each step of this generator takes in the calls that have arrived.
     steps: Generator[None, None, None]
+    #: These earlier jobs held GPUs that this one needs.
+    queued_behind: list["_RunningJob"]
 
 
 def counts_towards_max_cost(model: ModelSettings) -> bool:
@@ -62,6 +67,8 @@ class SweepRunner:
         self.call_store, self.executor = call_store, executor
         #: This maps each model whose server began to answer as another model to the new name.
         self.changed_models: dict[str, str] = {}
+        #: This maps each model that has loaded to the seconds that one replica took to do so.
+        self.load_seconds: dict[str, float] = {}
         self._dollars_left = DEFAULT_MAX_COST if max_cost is None else max_cost
         self._poison_items = PoisonItemTracker(call_store)
         self._listeners: Sequence[RunProgressListener] = ()
@@ -79,14 +86,16 @@ class SweepRunner:
         each stage the missing calls are found again, so calls lost when a worker died are retried.
         """
         self._listeners, self._failures = listeners, dict(failed or {})
-        while pending.stages:
-            served = [job.model for job in pending.stages[0] if job.model.served]
-            before = [self.call_store.served_names(model) for model in served]
-            self._run_stage(pending.stages[0])
-            if any(list(map(self._note_change, served, before))):
-                pending.search_all(self._failures)
-            else:
-                pending.refresh(self._failures)
+        self._weights = WeightsPrefetcher(self.executor.fetch_weights, self.executor.wakeup)
+        with closing(self._weights):
+            while pending.stages:
+                served = [job.model for job in pending.stages[0] if job.model.served]
+                before = [self.call_store.served_names(model) for model in served]
+                self._run_stage(pending.stages[0], later=list(chain(*pending.stages[1:])))
+                if any(list(map(self._note_change, served, before))):
+                    pending.search_all(self._failures)
+                else:
+                    pending.refresh(self._failures)
         return self._failures
 
     def _note_change(self, model: ModelSettings, before: ServedNames) -> bool:
@@ -106,21 +115,32 @@ class SweepRunner:
         self.changed_models[model.name] = now.latest
         return True
 
-    def _run_stage(self, stage: Stage) -> None:
+    def _run_stage(self, stage: Stage, later: Sequence[ModelStageJob]) -> None:
         """Run the jobs of one stage, as many at a time as the resources allow.
 
         Models that differ in no setting that affects their replies share their stored calls. So of
         several such models, only the first one's job runs here. The others run in a later pass, and
-        make only the calls that are still missing then.
+        make only the calls that are still missing then. The weights for the `later` jobs are
+        fetched meanwhile.
         """
         firsts = {job.model.fingerprint: job for job in reversed(stage)}
         waiting = [job for job in stage if job is firsts[job.model.fingerprint]]
         running: list[_RunningJob] = []
-        wakeup = self.executor.wakeup
+        wakeup, tried_in = self.executor.wakeup, None
         with ExitStack() as stack:
             while waiting or running:
-                waiting = [job for job in waiting if not self._try_to_start(job, running, stack)]
-                while running and all(self._step(one, running) for one in tuple(running)):
+                # Placing a job is slow, so it is tried again only when something has changed.
+                state = len(self._weights.ended), [(one, one.pool.phase) for one in running]
+                if waiting and state != tried_in:
+                    tried_in = state
+                    if not (running or self._weights.ended) and self.executor.placing_activity:
+                        self._announce(waiting[0], self.executor.placing_activity)
+                    waiting = [j for j in waiting if not self._try_to_start(j, running, stack)]
+                    for job in later:
+                        self._weights.request(job.model)
+                if not all(self._step(one, running) for one in tuple(running)):
+                    tried_in = None
+                elif waiting or running:
                     wakeup.wait(_SECONDS_BETWEEN_POLLS)
                     wakeup.clear()
 
@@ -129,27 +149,37 @@ class SweepRunner:
     ) -> bool:
         """Try to start one model's job, and return False if it has to wait and be tried again.
 
-        A job that starts is added to `running`. A job waits while other jobs hold the cores, GPUs
-        or cost budget that it needs. If its model could not fit even on idle nodes, the job is
-        recorded as failed, and the result is True, since there is no point in trying again.
+        A job that starts is added to `running`. A job waits for its weights, and while other jobs
+        hold the cores, GPUs or cost budget that it needs. If its model could not fit even on idle
+        nodes, or cannot be downloaded, the job is recorded as failed, and the result is True, since
+        there is no point in trying again.
         """
         if self._is_capped(job) and any(self._is_capped(other.job) for other in running):
             return False  # The two jobs would spend the same dollars.
-        if not running and self.executor.placing_activity:
-            self._announce(job, self.executor.placing_activity)
         isolated = self._poison_items.job_of_suspects(job)
         job = isolated or job
         try:
             shape = self.executor.place(job)
+            has_weights = self._weights.has_weights(job.model)
         except ModelError as error:
             self._end(job, error)
             return True
+        queued_behind = []
         if not shape.fits_beside([other.shape for other in running]):
+            if not shape.can_queue_behind([(other.shape, other.pool.phase) for other in running]):
+                return False
+            queued_behind = [other for other in running if other.shape.gpus]
+        if not has_weights:
+            if self._weights.under_way == job.model.name:
+                self._announce(job, "fetching weights")
             return False
         if isolated:
             shape = replace(shape, batch_size=1, batches_in_flight=1)
-        steps = stack.enter_context(closing(self._steps(job, shape)))
-        running.append(_RunningJob(job, shape, steps))
+        cap = self._dollars_left if self._is_capped(job) else None
+        pool = self.executor.start(job, shape, cap, self.call_store, partial(self._announce, job))
+        steps = stack.enter_context(closing(self._steps(job, pool, cap)))
+        next(steps)  # From here on, closing the generator closes the pool.
+        running.append(_RunningJob(job, shape, pool, steps, queued_behind))
         return True
 
     def _is_capped(self, job: ModelStageJob) -> bool:
@@ -160,6 +190,9 @@ class SweepRunner:
 
         A job that has ended or failed is removed from `running`, and the listeners are told.
         """
+        current.queued_behind = [other for other in current.queued_behind if other in running]
+        if current.queued_behind and current.pool.phase is PoolPhase.STARTING:
+            current.pool.restart_timeout()  # It may have no GPU yet, through no fault of its own.
         try:
             next(current.steps)
         except (StopIteration, ModelError) as ending:
@@ -176,16 +209,16 @@ class SweepRunner:
         for listener in self._listeners:
             listener.ended(job, self._failures.get(name))
 
-    def _steps(self, job: ModelStageJob, shape: ReplicaPoolSizing) -> Generator[None, None, None]:
-        """Start a pool of workers for one model's job, and store its calls until the pool ends.
+    def _steps(
+        self, job: ModelStageJob, pool: WorkerPool, cap: float | None
+    ) -> Generator[None, None, None]:
+        """Store a pool's calls until it ends, and deduct their cost if it has a `cap` in dollars.
 
         This generator yields before each poll of the pool, so that one thread can drive several
         jobs.
         """
-        cap = self._dollars_left if self._is_capped(job) else None
         announce = partial(self._announce, job)
         writer = CallWriter(self.call_store, job.model, self.executor.timeout, announce)
-        pool = self.executor.start(job, shape, cap, self.call_store, announce)
         with closing(pool), writer:
             try:
                 while not pool.ended:
@@ -206,6 +239,7 @@ class SweepRunner:
                 if cap is not None:
                     self._dollars_left = cap - sum(c["cost"] for c in writer.counts.values())
             started = pool.started_items()
+        self.load_seconds[job.model.name] = pool.load_seconds
         # A job that generates text is always searched again for missing calls. Two replicas may
         # give different texts for one prompt, and later calls must build on the one that is stored.
         job.done = pool.finished_items == len(job.cell_items) and not job.writes

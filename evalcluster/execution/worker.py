@@ -42,6 +42,7 @@ class EngineWorker:
         self.failure: str | None = None
         self._cells = {cell.name: cell for cell in cells}
         self._dispatcher: CallDispatcher | None = None
+        self.load_seconds = 0.0
         started = time.monotonic()
         try:
             self._dispatcher = CallDispatcher(create_engine(), cost_cap)
@@ -49,9 +50,9 @@ class EngineWorker:
             log_exception(f"Cannot load {model_name}.")
             self.failure = f"The model could not load. {describe(error)}"
         else:  # This line goes to the run's log.
-            seconds = time.monotonic() - started
+            self.load_seconds = time.monotonic() - started
             now = datetime.now(UTC).isoformat(timespec="milliseconds")
-            print(f"{model_name} loaded in {seconds:.1f} s, at {now}", flush=True)
+            print(f"{model_name} loaded in {self.load_seconds:.1f} s, at {now}", flush=True)
 
     async def run(self, work: ItemToJudge) -> bool:
         """Run a cell's mode on one item, sending each call with no known reply to the engine.

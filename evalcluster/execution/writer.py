@@ -11,7 +11,7 @@ from typing import Self
 import pyarrow as pa
 
 from evalcluster.config.model import ModelSettings
-from evalcluster.errors import DISK_FULL, ModelError
+from evalcluster.errors import DISK_FULL, ModelError, RemoteStorageError, UsageError, log_exception
 from evalcluster.store.calls import CallStore
 from evalcluster.store.schemas import CALLS
 
@@ -22,6 +22,8 @@ CallCounts = dict[str, Counter[str]]
 
 # This interval trades the calls that a killed driver loses against the files that a run leaves.
 COMMIT_SECONDS = 3.0
+# The files of this many commits are merged into one while a job runs, and when it has ended.
+_PARTS_TO_MERGE, _LAST_PARTS_TO_MERGE = 64, 8
 
 
 class CallWriter:
@@ -37,7 +39,7 @@ class CallWriter:
         patience: float,
         announce: Callable[[str], None],
     ) -> None:
-        """Set up a writer that waits up to `patience` seconds for free space when the disk is full.
+        """Set up a writer that waits up to `patience` seconds for a full disk or a lost bucket.
 
         `announce` is called with a message for the user when such a wait begins.
         """
@@ -53,6 +55,8 @@ class CallWriter:
     def __exit__(self, kind: type | None, *_: object) -> None:
         # A run does not wait for room if it was interrupted, or if it has waited already.
         self._commit(self._patience if kind is None or issubclass(kind, ModelError) else 0)
+        if kind is None:
+            self._compact(_LAST_PARTS_TO_MERGE)
 
     def add(self, calls: pa.Table) -> None:
         """Add finished calls to the running totals, and buffer them to be saved to the store."""
@@ -67,18 +71,29 @@ class CallWriter:
         if time.monotonic() >= self._due:
             self._commit(self._patience)
 
+    def _compact(self, fewest_parts: int) -> None:
+        try:
+            self._call_store.compact(self._model, fewest_parts)
+        except (OSError, UsageError):  # The calls are safe in their parts.
+            log_exception(f"The files of {self._model.name} were not merged.")
+
     def _commit(self, patience: float) -> None:
         deadline, told = time.monotonic() + patience, False
         while self._waiting:
             try:
                 self._call_store.commit(self._model, pa.concat_tables(self._waiting))
             except OSError as error:
-                if error.errno not in DISK_FULL or time.monotonic() >= deadline:
+                is_outage = isinstance(error, RemoteStorageError)
+                if not (is_outage or error.errno in DISK_FULL) or time.monotonic() >= deadline:
                     raise
-                if not told:
+                if not told and is_outage:
+                    self._announce(f"{error} Waiting up to {patience:g} s for it")
+                elif not told:
                     self._announce(f"the disk is full. Waiting up to {patience:g} s for room")
                 told = True
                 time.sleep(1)
             else:
                 self._waiting.clear()
+                if patience:
+                    self._compact(_PARTS_TO_MERGE)
                 self._due = time.monotonic() + COMMIT_SECONDS

@@ -3,6 +3,7 @@
 import dataclasses
 import os
 import re
+from collections.abc import Mapping
 from urllib.parse import urlsplit
 
 from pydantic import SecretStr
@@ -84,6 +85,11 @@ def secrets_for(model: ModelSettings) -> dict[str, SecretStr]:
     """
     names = [model.api_key_env or "", *(client_variables() if model.served else ())]
     return {name: SecretStr(os.environ[name]) for name in names if name in os.environ}
+
+
+def set_secrets(secrets: Mapping[str, SecretStr]) -> None:
+    """Put the secrets that the driver has sent into this worker's environment variables."""
+    os.environ.update({name: secret.get_secret_value() for name, secret in secrets.items()})
 
 
 def remember_secrets_of(model: ModelSettings) -> None:

@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from pydantic import SecretStr
+
 from evalcluster.config.model import CONTENT_REVISION, ModelSettings
 from evalcluster.errors import UsageError, describe
 from evalcluster.keys import digest
@@ -54,6 +56,17 @@ def fetch_weights(model: ModelSettings) -> Path:
         if any(folder.glob(pattern)):
             return folder
     raise UsageError(f"Model {model.name}: {model.path} has no {' or '.join(_WEIGHT_FILES)}.")
+
+
+def hub_secrets(model: ModelSettings) -> dict[str, SecretStr]:
+    """Return the variables with which another node can download the model as this machine does.
+
+    They hold the Hub's token, which may come from `hf auth login`. A local folder needs none.
+    """
+    from huggingface_hub import get_token
+
+    token = None if _is_folder(model) else get_token()
+    return {"HF_TOKEN": SecretStr(token)} if token else {}
 
 
 def check_same_files(model: ModelSettings) -> None:
@@ -111,7 +124,7 @@ def _from_the_hub(model: ModelSettings) -> Iterator[None]:
     except GatedRepoError as error:
         raise UsageError(
             f"Model {model.name}: {model.path} is gated. "
-            "Accept its terms on the Hub, then run `hf auth login`."
+            "Accept its terms on the Hub, then run `hf auth login` or set HF_TOKEN."
         ) from error
     except Exception as error:  # The Hub's errors and its HTTP client's share no base class.
         raise UsageError(

@@ -103,7 +103,7 @@ def with_known_size(models: Iterable[ModelSettings]) -> list[ModelSettings]:
 def check_capacity(config: Config, machine: MachineMemory) -> None:
     """Raise a UsageError that suggests a smaller sweep, if any model is too large to load."""
     sized = with_known_size(config.model.values())
-    needs = {model.name: need for model in sized if (need := _unmet_need(model, machine))}
+    needs = {model.name: need for model in sized if (need := unmet_need(model, machine))}
     if not needs:
         return
     fitting = [name for name in config.judges if name not in needs]
@@ -125,7 +125,7 @@ def check_capacity(config: Config, machine: MachineMemory) -> None:
     )
 
 
-def _unmet_need(model: ModelSettings, machine: MachineMemory) -> str | None:
+def unmet_need(model: ModelSettings, machine: MachineMemory) -> str | None:
     """Describe what a model needs if it does not fit on the machine, or return None if it fits.
 
     An example is "140 GB of weights, on 2 GPUs". Only the weights are counted, so a model that fits

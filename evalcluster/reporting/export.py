@@ -3,7 +3,6 @@
 import dataclasses
 import json
 import re
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,6 +15,7 @@ from evalcluster.config.exports import HEADING, exported_judges
 from evalcluster.config.model import DERIVED_SETTINGS, ModelSettings
 from evalcluster.judges.prompted import RequestTemplate
 from evalcluster.models.servers import gets_key_by_default
+from evalcluster.paths import OutputPath
 from evalcluster.redaction import HIDDEN
 from evalcluster.reporting.files import sweep_comparisons_table, sweep_metrics_table
 from evalcluster.store.files import atomically, write_text
@@ -27,14 +27,14 @@ _NOT_EXPORTED = ("name", "template", "replicas", "batch_size", *DERIVED_SETTINGS
 _PERMISSIONS = ("api_key_env", "trust_remote_code")
 
 
-def remove_judges(folder: Path) -> None:
+def remove_judges(folder: OutputPath) -> None:
     """Delete the judges that an earlier export wrote, and leave any files of the user's own."""
     for files in exported_judges(folder).values():
         for file in files:
             file.unlink(missing_ok=True)
 
 
-def write_sheets(folder: Path, result: SweepResult) -> None:
+def write_sheets(folder: OutputPath, result: SweepResult) -> None:
     """Write a sweep's metrics, comparisons and judgments as CSV files, for a spreadsheet.
 
     Each file starts with a UTF-8 byte order mark, without which Excel garbles non-ASCII text.
@@ -51,7 +51,7 @@ def write_sheets(folder: Path, result: SweepResult) -> None:
             inert.to_csv(file, index=False, encoding="utf-8-sig", lineterminator="\r\n")
 
 
-def write_judge(folder: Path, model: ModelSettings, result: CellResult) -> list[str]:
+def write_judge(folder: OutputPath, model: ModelSettings, result: CellResult) -> list[str]:
     """Export the judge of one cell to `folder`, and return warnings for whoever will use it.
 
     The judge is written both as a YAML config for evalcluster and as JSON for other programs. A

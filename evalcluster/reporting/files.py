@@ -4,7 +4,6 @@ import dataclasses
 import json
 from collections.abc import Sequence
 from itertools import groupby
-from pathlib import Path
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -12,6 +11,7 @@ import yaml
 
 from evalcluster.analysis.results import ComparisonRow, SweepResult
 from evalcluster.metrics.cell import COMPARISONS, SIDE, metrics_table
+from evalcluster.paths import OutputPath
 from evalcluster.results import (
     COMPARISONS_FILE,
     CONFIG_FILE,
@@ -35,13 +35,13 @@ class MetricsFileMetadata(NamedTuple):
     run: int | None
 
 
-def write_config(folder: Path, manifest: RunManifest) -> None:
+def write_config(folder: OutputPath, manifest: RunManifest) -> None:
     described = dataclasses.asdict(manifest)
     text = yaml.safe_dump(described.pop("config") | described, sort_keys=False, allow_unicode=True)
     write_text(folder / CONFIG_FILE, text)
 
 
-def write_tables(folder: Path, result: SweepResult, unmet: Sequence[str], run: int) -> None:
+def write_tables(folder: OutputPath, result: SweepResult, unmet: Sequence[str], run: int) -> None:
     """Write a run's judgments, comparisons and metrics as Parquet files in `folder`.
 
     The metrics file's metadata records the failed cells, the run's number (`run`), and the gate's
@@ -84,12 +84,12 @@ def _comparison_columns(row: ComparisonRow) -> dict[str, object]:
     return columns | {"p_adjusted": row.p_adjusted}
 
 
-def copy_tables(source: Path, target: Path) -> None:
+def copy_tables(source: OutputPath, target: OutputPath) -> None:
     for name in TABLE_FILES:
         copy_file(source / name, target / name)
 
 
-def table_metadata(folder: Path) -> MetricsFileMetadata | None:
+def table_metadata(folder: OutputPath) -> MetricsFileMetadata | None:
     """Return the run's number, failed cells and unmet gate requirements, from metrics.parquet.
 
     Return None if `folder` lacks any of the judgments, comparisons and metrics Parquet files, or if
@@ -104,7 +104,7 @@ def table_metadata(folder: Path) -> MetricsFileMetadata | None:
     return None if found.failures is None else found
 
 
-def read_results(output_dir: Path, tables_folder: Path) -> Results:
+def read_results(output_dir: OutputPath, tables_folder: OutputPath) -> Results:
     """Load a run's judgments, comparisons and metrics from the Parquet files in `tables_folder`.
 
     `output_dir` is not read, but only copied into the returned Results. It is `tables_folder` or a

@@ -1,7 +1,4 @@
-"""This module stores calls in Parquet files, with a folder for each model.
-
-New calls always go to a new file, and an existing file is never changed.
-"""
+"""This module stores calls, with a folder for each model, and looks up their replies."""
 
 import errno
 import itertools
@@ -12,17 +9,19 @@ import weakref
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from evalcluster.calls import LEFT_OUT, Reply, Status
 from evalcluster.config.model import ModelSettings
-from evalcluster.store.files import next_number, numbered, read_table, write_table
+from evalcluster.errors import UsageError
+from evalcluster.paths import OutputPath
+from evalcluster.store.files import open_parquet
+from evalcluster.store.parts import CallParts, calls_with_keys
 from evalcluster.store.schemas import REPLY_FIELDS, reply_of
 
+_CALLS_AT_ONCE = 8192
 _CREATE_INDEX = """
 PRAGMA cache_size = -32768;
 CREATE TABLE replies (model, key, failed, earlier, reply, UNIQUE (model, key));
@@ -46,7 +45,7 @@ class ServedNames(NamedTuple):
 class CallStore:
     """A call store finds a model's stored reply to a request, and stores new calls."""
 
-    def __init__(self, folder: Path, retry_errors: bool) -> None:
+    def __init__(self, folder: OutputPath, retry_errors: bool) -> None:
         """Open the calls that are stored in `folder`.
 
         With `retry_errors`, a call that failed in an earlier run is treated as missing, so that it
@@ -92,9 +91,9 @@ class CallStore:
     def requests(self, fingerprint: str, keys: Collection[str]) -> dict[str, dict[str, Any]]:
         """Return the requests with these keys, as sent to the model with this fingerprint."""
         found: dict[str, dict[str, Any]] = {}
-        for part in numbered(self._folder / fingerprint, ".parquet") if keys else ():
-            calls = read_table(part, ["key", "request"]).filter(pc.field("key").isin(list(keys)))
-            found |= {row["key"]: json.loads(row["request"]) for row in calls.to_pylist()}
+        for file in CallParts(self._folder / fingerprint).files() if keys else ():
+            for calls in calls_with_keys(file, list(keys), "request"):
+                found |= {row["key"]: json.loads(row["request"]) for row in calls.to_pylist()}
         return found
 
     def commit(self, model: ModelSettings, calls: pa.Table) -> None:
@@ -102,10 +101,13 @@ class CallStore:
 
         The file is not read into the lookup index until `get` is next called for this model.
         """
-        files, folder = self._files_of(model), self._folder / model.fingerprint
-        part = folder / f"{next_number(folder, '.parquet'):06}.parquet"
-        write_table(part, calls)
-        files.unread[part] = False
+        files = self._files_of(model)
+        files.unread[files.parts.add(calls)] = False
+
+    def compact(self, model: ModelSettings, fewest_parts: int) -> None:
+        """Merge the model's files from this run's latest commits, if there are enough of them."""
+        if len(self._files_of(model).parts.unmerged) >= fewest_parts:
+            self._indexed_files_of(model).parts.merge()
 
     def stop_retrying(self) -> None:
         """Make `get` return the failed calls of earlier runs, and not treat them as missing.
@@ -117,32 +119,43 @@ class CallStore:
 
     def _files_of(self, model: ModelSettings) -> "_ModelCallFiles":
         if model.fingerprint not in self._by_fingerprint:
-            parts = dict.fromkeys(numbered(self._folder / model.fingerprint, ".parquet"), True)
+            parts = CallParts(self._folder / model.fingerprint)
             self._by_fingerprint[model.fingerprint] = _ModelCallFiles(
-                parts, {"": next(self._model_numbers)}
+                parts, dict.fromkeys(parts.files(), True), {"": next(self._model_numbers)}
             )
         return self._by_fingerprint[model.fingerprint]
 
     def _indexed_files_of(self, model: ModelSettings) -> "_ModelCallFiles":
         files = self._files_of(model)
-        if files.unread:
-            with self._index.transaction():
-                for part, from_earlier_run in files.unread.items():
-                    calls = _read_replies(part)
-                    names = calls["served_as"].to_pylist()
-                    numbers = [files.number_for(name, self._model_numbers) for name in names]
-                    self._index.add(numbers, calls, from_earlier_run)
-            files.unread.clear()
+        while files.unread:
+            file, from_earlier_run = next(iter(files.unread.items()))
+            try:
+                self._index_file(files, file, from_earlier_run)
+            except UsageError:
+                if file in (listed := files.parts.files()):
+                    raise
+                # `action=plan` takes no lock, so a run may have merged the file meanwhile.
+                files.unread = dict.fromkeys(listed, True)
+            else:
+                del files.unread[file]
         return files
 
+    def _index_file(self, files: "_ModelCallFiles", file: OutputPath, is_earlier: bool) -> None:
+        with self._index.transaction():
+            for calls in _read_replies(file):
+                names = calls["served_as"].to_pylist()
+                numbers = [files.number_for(name, self._model_numbers) for name in names]
+                self._index.add(numbers, calls, is_earlier)
 
-def _read_replies(part: Path) -> pa.Table:
-    """Return the keys and replies in a file, with nulls for the columns that format 1 lacked."""
-    calls = read_table(part, ["key", *REPLY_FIELDS])
-    for name in REPLY_FIELDS:
-        if name not in calls.column_names:
-            calls = calls.append_column(name, pa.nulls(len(calls)))
-    return calls
+
+def _read_replies(part: OutputPath) -> Iterator[pa.RecordBatch]:
+    """Yield the keys and replies in a file, with nulls for the columns that format 1 lacked."""
+    with open_parquet(part) as file:
+        for calls in file.iter_batches(_CALLS_AT_ONCE, columns=["key", *REPLY_FIELDS]):
+            for name in REPLY_FIELDS:
+                if name not in calls.column_names:
+                    calls = calls.append_column(name, pa.nulls(len(calls)))
+            yield calls
 
 
 @dataclass
@@ -152,8 +165,9 @@ class _ModelCallFiles:
     Replies are looked up in a temporary SQLite index, into which the files are read on demand.
     """
 
+    parts: CallParts
     #: Each file that is not indexed yet, oldest first, is listed with whether it predates this run.
-    unread: dict[Path, bool]
+    unread: dict[OutputPath, bool]
     #: The index keeps the replies apart by the name that the server gave, with a number for each.
     numbers: dict[str, int]
     #: This is the name in the latest indexed reply that has one.
@@ -195,7 +209,7 @@ class _StoredReplyLookup:
         row = self._database.execute(query, (model, key)).fetchone()
         return (reply_of(*marshal.loads(row[0])), row[1]) if row else None
 
-    def add(self, models: Sequence[int], calls: pa.Table, from_earlier_run: bool) -> None:
+    def add(self, models: Sequence[int], calls: pa.RecordBatch, from_earlier_run: bool) -> None:
         """Index a table of calls. `models` has the model's number for each of its rows."""
         replies = zip(*(calls[name].to_pylist() for name in REPLY_FIELDS), strict=True)
         rows = (

@@ -9,20 +9,28 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import IO, Any, TypeVar, cast
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from evalcluster.errors import UsageError, describe
+from evalcluster.errors import RemoteStorageError, UsageError, describe
+from evalcluster.paths import OutputPath, RemotePath
+from evalcluster.privacy import ignore_in_git
+
+AnyOutputPath = TypeVar("AnyOutputPath", bound=OutputPath)
+
+
+def atomically(path: OutputPath) -> AbstractContextManager[IO[bytes]]:
+    """Return a context that gives a file to write to, which becomes `path` if all goes well."""
+    return _renaming(path) if isinstance(path, Path) else path.writing()
 
 
 @contextmanager
-def atomically(path: Path) -> Iterator[BinaryIO]:
-    """Yield a temporary file to write to, and rename it to `path` if the `with` block succeeds."""
+def _renaming(path: Path) -> Iterator[IO[bytes]]:
     path.parent.mkdir(parents=True, exist_ok=True)
     # Parquet readers skip names that start with a dot.
     draft = path.with_name(f".{path.name}.draft")
@@ -36,32 +44,32 @@ def atomically(path: Path) -> Iterator[BinaryIO]:
         draft.unlink(missing_ok=True)
 
 
-def write_text(path: Path, text: str) -> None:
+def write_text(path: OutputPath, text: str) -> None:
     with atomically(path) as file:
         file.write(text.encode())
 
 
-def write_json(path: Path, value: object) -> None:
+def write_json(path: OutputPath, value: object) -> None:
     write_text(path, json.dumps(value, indent=1, ensure_ascii=False, default=str))
 
 
-def write_table(path: Path, table: pa.Table) -> None:
+def write_table(path: OutputPath, table: pa.Table) -> None:
     write_tables(path, table.schema, [table])
 
 
-def write_tables(path: Path, schema: pa.Schema, tables: Iterable[pa.Table]) -> None:
+def write_tables(path: OutputPath, schema: pa.Schema, tables: Iterable[pa.Table]) -> None:
     """Write several tables as one Parquet file, without holding them all in memory."""
     with atomically(path) as file, pq.ParquetWriter(file, schema, compression="zstd") as writer:
         for table in tables:
             writer.write_table(table, row_group_size=65_536)
 
 
-def copy_file(source: Path, target: Path) -> None:
-    with source.open("rb") as original, atomically(target) as copy:
+def copy_file(source: OutputPath, target: OutputPath) -> None:
+    with _reading(source) as original, atomically(target) as copy:
         shutil.copyfileobj(original, copy)
 
 
-def read_json(path: Path) -> dict[str, Any]:
+def read_json(path: OutputPath) -> dict[str, Any]:
     """Return the JSON object in a file, or raise a UsageError if the file is missing or damaged."""
     try:
         found = json.loads(path.read_bytes())
@@ -73,16 +81,22 @@ def read_json(path: Path) -> dict[str, Any]:
 
 
 @contextmanager
-def open_parquet(path: Path) -> Iterator[pq.ParquetFile]:
+def open_parquet(path: OutputPath) -> Iterator[pq.ParquetFile]:
     """Yield a Parquet file, and turn a failure to read it into an error that names the file."""
     try:
-        with pq.ParquetFile(path) as file:
-            yield file
+        if isinstance(path, Path):
+            with pq.ParquetFile(path) as file:
+                yield file
+        else:  # An outage must not pass for damage, for which the advice is to remove the file.
+            with path.reading() as source, path.naming_failures():
+                yield pq.ParquetFile(source, pre_buffer=True)
+    except RemoteStorageError:
+        raise
     except (OSError, pa.ArrowException) as error:
         raise _damaged(path, describe(error)) from error
 
 
-def read_table(path: Path, columns: list[str] | None = None) -> pa.Table:
+def read_table(path: OutputPath, columns: list[str] | None = None) -> pa.Table:
     with open_parquet(path) as file:
         return file.read(columns)
 
@@ -108,17 +122,17 @@ def share_null_columns(table: pa.Table) -> pa.Table:
     return pa.table(columns, schema=table.schema)
 
 
-def numbered(folder: Path, suffix: str) -> list[Path]:
+def numbered(folder: AnyOutputPath, suffix: str) -> list[AnyOutputPath]:
     """Return the paths in `folder` whose names are a number plus `suffix`, in numerical order.
 
     Numbers are given out in sequence, so this is the order of creation. Timestamps would be less
     reliable, since a clock can be set back.
     """
-    paths = (path for path in folder.glob(f"*{suffix}") if path.stem.isdecimal())
+    paths = (cast(AnyOutputPath, p) for p in folder.glob(f"*{suffix}") if p.stem.isdecimal())
     return sorted(paths, key=lambda path: int(path.stem))
 
 
-def next_number(folder: Path, suffix: str) -> int:
+def next_number(folder: OutputPath, suffix: str) -> int:
     """Return the number for a new file in `folder`: 8 if the highest is `000007` plus `suffix`.
 
     The first number is 1.
@@ -126,7 +140,30 @@ def next_number(folder: Path, suffix: str) -> int:
     return max((int(path.stem) for path in numbered(folder, suffix)), default=0) + 1
 
 
-def _damaged(path: Path, cause: str) -> UsageError:
+def matching(folder: OutputPath, pattern: str) -> list[OutputPath]:
+    """Return the paths under `folder` that match a glob pattern, in alphabetical order."""
+    found: Iterable[OutputPath] = folder.glob(pattern)
+    return sorted(found, key=str)
+
+
+def file_sizes(folder: OutputPath, pattern: str) -> dict[str, int]:
+    """Return the size of each file that matches a glob pattern, by its path from `folder`."""
+    if isinstance(folder, RemotePath):
+        return folder.sizes(pattern)
+    return {f.relative_to(folder).as_posix(): f.stat().st_size for f in folder.glob(pattern)}
+
+
+def make_ignored_folder(folder: OutputPath) -> None:
+    """Create a local folder that git ignores. A folder in a bucket needs nothing of the kind."""
+    if isinstance(folder, Path):
+        ignore_in_git(folder)
+
+
+def _reading(path: OutputPath) -> AbstractContextManager[IO[bytes]]:
+    return path.open("rb") if isinstance(path, Path) else path.reading()
+
+
+def _damaged(path: OutputPath, cause: str) -> UsageError:
     return UsageError(
         f"{path} is damaged or missing ({cause}). "
         "Move it away, and a rerun will make again what it held."

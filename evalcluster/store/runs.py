@@ -4,7 +4,6 @@ import dataclasses
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
-from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -13,6 +12,7 @@ from evalcluster.cell_key import CellKey
 from evalcluster.config.settings import MetricBounds
 from evalcluster.config.typed import build
 from evalcluster.judgments import CELL_FIELDS, JUDGMENTS
+from evalcluster.paths import OutputPath
 from evalcluster.results import JUDGMENTS_FILE
 from evalcluster.store.files import (
     memory_mapped,
@@ -48,22 +48,22 @@ class StoredRun:
     the run has finished, its result tables.
     """
 
-    folder: Path
+    folder: OutputPath
 
     @property
     def number(self) -> int:
         return int(self.folder.name)
 
     @property
-    def manifest_file(self) -> Path:
+    def manifest_file(self) -> OutputPath:
         return self.folder / "manifest.json"
 
     @property
-    def sweep_file(self) -> Path:
+    def sweep_file(self) -> OutputPath:
         return self.folder / "sweep.json"
 
     @property
-    def _marker_file(self) -> Path:
+    def _marker_file(self) -> OutputPath:
         return self.folder / "finished.json"
 
     @property

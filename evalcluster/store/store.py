@@ -3,22 +3,23 @@
 import dataclasses
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from evalcluster.config.typed import build
-from evalcluster.errors import UsageError
+from evalcluster.errors import RemoteStorageError, UsageError
 from evalcluster.items import Item
+from evalcluster.paths import OutputPath
 from evalcluster.privacy import ignore_in_git
 from evalcluster.redaction import public_settings
 from evalcluster.results import OUTPUT_NAMES, OUTPUTS_WITH_TEXTS
 from evalcluster.store.calls import CallStore
 from evalcluster.store.files import (
+    file_sizes,
+    make_ignored_folder,
     next_number,
     numbered,
     read_json,
@@ -26,12 +27,17 @@ from evalcluster.store.files import (
 )
 from evalcluster.store.inputs import SweepInputs, hash_of
 from evalcluster.store.items import read_items, write_items
+from evalcluster.store.locks import write_lock
 from evalcluster.store.models import KnownModels
+from evalcluster.store.parts import CallParts
 from evalcluster.store.records import RunManifest, SweepRecord
 from evalcluster.store.runs import StoredRun, now
 
 FORMAT_VERSION = 2
 
+_CHECK_THE_BUCKET = (
+    "Check that the bucket exists, and the variables that give its credentials and endpoint."
+)
 _LIBRARIES = ("evalcluster", "datasets", "mlflow", "openai", "ray", "torch", "transformers", "vllm")
 
 
@@ -61,15 +67,18 @@ class _CompletedCellsFile:
 class Store:
     """A store keeps the calls, the items and the runs of one `output_dir`."""
 
-    def __init__(self, output_dir: Path) -> None:
+    def __init__(self, output_dir: OutputPath) -> None:
         self.output_dir = output_dir
         self._root = output_dir / "store"
         self.runs_folder = self._root / "runs"
         self._header_file = self._root / "format.json"
         self._completion_file = self._root / "complete_cells.json"
         self._models_file = self._root / "models.json"
-        if self._header_file.exists():
-            self._read_header()
+        try:
+            if self._header_file.exists():
+                self._read_header()
+        except RemoteStorageError as error:
+            raise UsageError(f"{error} {_CHECK_THE_BUCKET}") from error
 
     @property
     def id(self) -> str:
@@ -78,31 +87,23 @@ class Store:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Hold the store's write lock, or raise a UsageError if another run holds it.
-
-        It is a file lock, so the operating system releases it if the process dies.
-        """
-        lock = FileLock(self._root / ".lock")
-        try:
-            self._create_folder()
-            lock.acquire(blocking=False)
-        except Timeout:
-            raise UsageError(
-                f"Another run is writing to {self.output_dir}. Wait for it, or set output_dir."
-            ) from None
-        except OSError as error:
-            raise UsageError(f"Cannot write to {self.output_dir}: {error.strerror}.") from None
-        try:
+        """Hold the store's write lock, or raise a UsageError if another run holds it."""
+        with ExitStack() as stack:
+            try:
+                self._create_folder()
+                stack.enter_context(write_lock(self._root, self.output_dir))
+            except OSError as error:
+                remote = f"{error} {_CHECK_THE_BUCKET}"
+                cause = f"{error.strerror}." if isinstance(self._root, Path) else remote
+                raise UsageError(f"Cannot write to {self.output_dir}: {cause}") from None
             self._update_header()
             yield
-        finally:
-            lock.release()
 
     def call_store(self, retry_errors: bool) -> CallStore:
         return CallStore(self._root / "calls", retry_errors)
 
     def has_calls(self, fingerprint: str) -> bool:
-        return bool(numbered(self._root / "calls" / fingerprint, ".parquet"))
+        return bool(CallParts(self._root / "calls" / fingerprint).files())
 
     def known_models(self) -> KnownModels:
         if not self._models_file.exists():
@@ -180,9 +181,11 @@ class Store:
         An `output_dir` that holds only evalcluster's outputs ignores itself. In a folder that has
         other files too, only those outputs are ignored.
         """
+        if not isinstance(self.output_dir, Path):
+            return
         names = {path.name for path in self.output_dir.glob("*")}
         is_own = not names or (self._root.exists() and names <= set(OUTPUT_NAMES))
-        ignore_in_git(self._root)
+        make_ignored_folder(self._root)
         ignore_in_git(self.output_dir, None if is_own else OUTPUTS_WITH_TEXTS)
 
     def _read_header(self) -> _StoreHeader:
@@ -206,8 +209,7 @@ class Store:
             write_json(self._header_file, vars(dataclasses.replace(header, version=FORMAT_VERSION)))
 
     def _part_sizes(self) -> dict[str, int]:
-        parts = self._root.glob("calls/*/*.parquet")
-        return {f"{part.parent.name}/{part.name}": part.stat().st_size for part in parts}
+        return file_sizes(self._root / "calls", "*/*.parquet")
 
     def _save(self, items: Sequence[Item], content: str) -> str:
         """Write `items` to a file named by their hash, `content`, and return that hash.
@@ -218,5 +220,5 @@ class Store:
             write_items(self._items_file(content), items)
         return content
 
-    def _items_file(self, content: str) -> Path:
+    def _items_file(self, content: str) -> OutputPath:
         return self._root / "items" / f"{content}.parquet"

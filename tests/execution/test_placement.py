@@ -2,7 +2,7 @@ import pytest
 
 from evalcluster.config.model import ModelSettings
 from evalcluster.errors import ModelError
-from evalcluster.execution.placement import NodeResources, shape_of, training_shape
+from evalcluster.execution.placement import NodeResources, PoolPhase, shape_of, training_shape
 
 HEAD, EIGHT, LAPTOP = (
     NodeResources(cpus=4, gpus=0),
@@ -88,3 +88,14 @@ def test_a_shape_that_fits_no_node_is_refused(nodes):
 def test_a_small_workload_has_more_batches_than_its_replicas_take_at_once():
     shape = shape_of(ModelSettings(name="m", path="m", replicas=8), [EIGHT], 512)
     assert 512 / shape.batch_size >= 2 * shape.replicas * shape.batches_in_flight
+
+
+def test_a_pool_queues_only_for_gpus_that_it_is_certain_to_get():
+    everything, half = shape([EIGHT]), shape([EIGHT], replicas=4)
+    wide = shape([EIGHT], tensor_parallel=8)
+    assert wide.can_queue_behind([(everything, PoolPhase.DRAINING)])
+    assert not wide.can_queue_behind([(everything, PoolPhase.STARTING)])
+    assert not wide.can_queue_behind([(half, PoolPhase.WORKING)])
+    assert everything.can_queue_behind([(half, PoolPhase.WORKING)])
+    assert not everything.can_queue_behind([(wide, PoolPhase.WORKING)])
+    assert not shape([LAPTOP]).can_queue_behind([(shape([LAPTOP]), PoolPhase.DRAINING)])

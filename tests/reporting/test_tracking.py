@@ -86,6 +86,22 @@ def test_awkward_names_long_values_and_many_params_are_logged_and_stay_distinct(
     assert rated.data.tags["benchmark_settings.rubric"].startswith("rubric rubric")
 
 
+def test_mlflows_own_variable_names_the_experiment(lab, monkeypatch):
+    monkeypatch.setenv("MLFLOW_EXPERIMENT_NAME", lab.mlflow["experiment"])
+    lab.run(mlflow={"uri": lab.mlflow["uri"]})
+    assert len(lab.mlflow_runs()) == 2
+
+
+def test_a_failed_upload_does_not_leave_the_parent_running(lab, monkeypatch, capsys):
+    def refuse(*_):
+        raise OSError("The artifact store is full.")
+
+    monkeypatch.setattr(MlflowClient, "log_artifact", refuse)
+    lab.run()
+    assert {run.info.status for run in lab.mlflow_runs()} == {"FINISHED"}
+    assert "The artifact store is full." in " ".join(capsys.readouterr().out.split())
+
+
 def test_long_values_that_differ_only_at_the_end_stay_distinct():
     first, second = flat_values({"a": "x" * 7000 + "1", "b": "x" * 7000 + "2"}).values()
     assert first != second

@@ -19,7 +19,7 @@ from evalcluster.errors import EngineCrashError, log_exception
 from evalcluster.execution.pending import ItemToJudge
 from evalcluster.execution.ray.shipped_files import ModelFileBundle, on_this_node
 from evalcluster.execution.worker import CALLS_BY_CELL, EngineWorker
-from evalcluster.models.servers import remember_secrets_of
+from evalcluster.models.servers import remember_secrets_of, set_secrets
 from evalcluster.plan.cell import Cell
 
 # One row holds one whole batch, in both directions, so Ray Data cannot split or merge batches.
@@ -29,6 +29,7 @@ OUTPUT = pa.schema(
         ("calls", pa.list_(pa.struct(CALLS_BY_CELL))),
         ("failure", pa.string()),
         ("finished_items", pa.int64()),
+        ("load_seconds", pa.float64()),
     ]
 )
 
@@ -55,8 +56,7 @@ class WorkerActor:
     def __init__(self, spec: RayActorSpec) -> None:
         gc.set_threshold(50_000)  # Calls in flight are many objects, and almost none is garbage.
         scratch = self._scratch = tempfile.TemporaryDirectory(prefix="evalcluster")
-        os.environ.update({name: s.get_secret_value() for name, s in spec.secrets.items()})
-
+        set_secrets(spec.secrets)
         remember_secrets_of(spec.model)
 
         def create_engine() -> Engine:
@@ -75,7 +75,8 @@ class WorkerActor:
             finished = sum(await asyncio.gather(*map(self._run, items)))
         if worker.failure:
             await worker.wait_for_calls()
-        yield pa.table([[worker.collect()], [worker.failure], [finished]], schema=OUTPUT)
+        row = (worker.collect(), worker.failure, finished, worker.load_seconds)
+        yield pa.table([[value] for value in row], schema=OUTPUT)
 
     def __del__(self) -> None:
         # Ray Data drops its callable before the actor exits, and has no other hook.

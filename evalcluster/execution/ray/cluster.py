@@ -126,8 +126,12 @@ class RayCluster(ExitStack):
         if self.embedded:
             dashboard = self.enter_context(embedded_ray(self.settings.cpus, self._local_gpus))
         else:
+            # Workers get the driver's token for the Hub, so they must use the driver's Hub too.
+            hub = {name: os.environ[name] for name in ["HF_ENDPOINT"] if name in os.environ}
             try:
-                joined = ray.init(self.settings.address, runtime_env={"env_vars": NO_TELEMETRY})
+                joined = ray.init(
+                    self.settings.address, runtime_env={"env_vars": NO_TELEMETRY | hub}
+                )
             except Exception as error:  # Ray raises unrelated types for a wrong address or token.
                 raise UsageError(
                     f"Ray at {self.settings.address} cannot be joined ({describe(error)})."

@@ -1,11 +1,14 @@
 """The Ray executor runs each model's workers as an actor pool of Ray Data."""
 
+from evalcluster.config.model import ModelSettings
 from evalcluster.engines.base import engine_class, is_plugin, traits_of
-from evalcluster.execution.executor import Announcer, Executor, WorkerPool, prefetch_weights
+from evalcluster.execution.executor import Announcer, Executor, WorkerPool
 from evalcluster.execution.pending import ModelStageJob
 from evalcluster.execution.placement import ReplicaPoolSizing, shape_of
 from evalcluster.execution.ray.cluster import RayCluster
+from evalcluster.models.resolve import loads_checkpoint
 from evalcluster.models.servers import secrets_for
+from evalcluster.models.weights import hub_secrets
 from evalcluster.store.calls import CallStore
 
 
@@ -38,6 +41,14 @@ class RayExecutor(Executor):
         nodes = self.cluster.wait_for_nodes() if holds_model else self.cluster.nodes()
         return shape_of(job.model, nodes, len(job.cell_items), job.reply_budget)
 
+    def fetch_weights(self, model: ModelSettings) -> None:
+        if self.cluster.embedded:
+            super().fetch_weights(model)
+        else:
+            from evalcluster.execution.ray.shipped_files import fetch_on_nodes
+
+            fetch_on_nodes(model, needs_gpus=self.cluster.has_gpus())
+
     def describe_placement(self, job: ModelStageJob) -> str:
         if not traits_of(job.model).holds_model:
             return ""
@@ -57,8 +68,6 @@ class RayExecutor(Executor):
         from evalcluster.execution.ray.shipped_files import ModelFileBundle
 
         model, embedded = job.model, self.cluster.embedded
-        if embedded:
-            prefetch_weights(model, announce)
         activity = f"loading on {shape}" if traits_of(model).holds_model else "connecting"
         announce(f"{activity}, then its first batch")
         spec = RayActorSpec(
@@ -66,7 +75,7 @@ class RayExecutor(Executor):
             plugin=engine_class(model) if is_plugin(model) else None,
             cells=job.cells,
             cost_cap=None if cost_cap is None else cost_cap / shape.replicas,
-            secrets=secrets_for(model),
+            secrets=secrets_for(model) | (hub_secrets(model) if loads_checkpoint(model) else {}),
             shipped_files=None if embedded else ModelFileBundle.of(model),
         )
         batches = job.batches(shape.batch_size, call_store)

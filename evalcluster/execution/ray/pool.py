@@ -22,7 +22,7 @@ from evalcluster.engines.base import traits_of
 from evalcluster.errors import ModelError, WorkerLostError, describe
 from evalcluster.execution.executor import WorkerPool
 from evalcluster.execution.pending import ItemToJudge
-from evalcluster.execution.placement import ReplicaPoolSizing
+from evalcluster.execution.placement import PoolPhase, ReplicaPoolSizing
 from evalcluster.execution.ray.actor import INPUT, RayActorSpec, WorkerActor
 from evalcluster.execution.ray.cluster import WORKERS_LOST, RayCluster, this_node
 from evalcluster.execution.ray.internals import RayDatasetStopper
@@ -58,6 +58,7 @@ class RayWorkerPool(WorkerPool):
             self._started_items = Queue(actor_options=options)
             spec = dataclasses.replace(spec, started_items=self._started_items)
         source = BatchFileDatasource(Path(self._folder.name, "items.arrow"), batches)
+        self._shape, self._batches, self._ended_batches = shape, source.batches, 0
         dataset = _dataset(spec, source, shape, self._holds_model)
         self._thread = threading.Thread(target=self._drain, args=(dataset,), daemon=True)
         self._thread.start()
@@ -77,6 +78,11 @@ class RayWorkerPool(WorkerPool):
                 self._cluster.give_up_waiting()
                 raise ModelError(WORKERS_LOST) from error
             raise
+
+    @property
+    def phase(self) -> PoolPhase:
+        """Return how far the pool has come. Ray Data ends idle actors once no batch is left."""
+        return self._shape.phase(self._batches, self._ended_batches)
 
     def started_items(self) -> set[tuple[str, str]]:
         """Return the (cell name, item id) of each item that an actor began to work on.
@@ -109,6 +115,8 @@ class RayWorkerPool(WorkerPool):
             calls = pa.Table.from_struct_array(arrival["calls"].combine_chunks().flatten())
             yield calls
             self._counters.count(calls)
+            self._ended_batches += 1
+            self.load_seconds = arrival["load_seconds"][0].as_py()
             self.finished_items += arrival["finished_items"][0].as_py()
             self._failure = self._failure or arrival["failure"][0].as_py()
 
@@ -139,10 +147,11 @@ class BatchFileDatasource(Datasource):
 
     def __init__(self, path: Path, batches: Iterable[list[ItemToJudge]]) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
-        self._path = str(path)
+        self._path, self.batches = str(path), 0
         with pa.ipc.new_stream(self._path, INPUT) as writer:
             for batch in batches:
                 writer.write_table(pa.table([[pickle.dumps(batch)]], schema=INPUT))
+                self.batches += 1
 
     def estimate_inmemory_data_size(self) -> None:
         return None

@@ -1,17 +1,22 @@
 """This module gets a model's files to nodes that may not share the driver's disk."""
 
 import dataclasses
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import ray
+from pydantic import SecretStr
+from ray.exceptions import RayError
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from evalcluster.config.model import ModelSettings
-from evalcluster.errors import UsageError, describe
+from evalcluster.errors import UsageError, describe, log_exception
 from evalcluster.models.resolve import loads_checkpoint
+from evalcluster.models.servers import set_secrets
 from evalcluster.models.training_record import training_record_of
-from evalcluster.models.weights import check_same_files, fetch_weights
+from evalcluster.models.weights import check_same_files, fetch_weights, hub_secrets
 from evalcluster.training.folder import files_in, unpack
 
 
@@ -51,14 +56,18 @@ def on_this_node(
     return dataclasses.replace(model, path=folder)
 
 
-def fetch_on_every_node(model: ModelSettings) -> int:
-    """Download the model's weights on each node that may run it, and return the number of nodes.
+def fetch_on_nodes(model: ModelSettings, needs_gpus: bool) -> int:
+    """Download the model's weights on each live node that may run it, and return their number.
 
-    If some nodes have GPUs, the other nodes need no weights.
+    With `needs_gpus`, those are the nodes that have GPUs. A node that dies meanwhile is passed
+    over, and a node that joins later downloads the weights when its first replica loads.
     """
+    if training_record_of(model) and not model.adapter:  # The driver sends this model whole.
+        return 0
 
-    @ray.remote(num_cpus=0, max_retries=0)
-    def fetch() -> str | None:
+    @ray.remote(num_cpus=0, max_retries=0, max_calls=1)  # The token goes with the process.
+    def fetch(secrets: Mapping[str, SecretStr]) -> str | None:
+        set_secrets(secrets)
         try:
             check_same_files(model)
             fetch_weights(model)
@@ -66,10 +75,17 @@ def fetch_on_every_node(model: ModelSettings) -> int:
             return describe(error)
         return None
 
-    nodes = [node for node in ray.nodes() if node["Alive"]]
-    nodes = [node for node in nodes if node["Resources"].get("GPU")] or nodes
-    places = ({"ray.io/node-id": node["NodeID"]} for node in nodes)
-    problems = ray.get([fetch.options(label_selector=place).remote() for place in places])
-    if problem := next(filter(None, problems), None):
-        raise UsageError(problem)
-    return len(nodes)
+    resource, secrets, fetched = "GPU" if needs_gpus else "CPU", hub_secrets(model), 0
+    nodes = [node for node in ray.nodes() if node["Alive"] and node["Resources"].get(resource)]
+    # Unlike a label selector, this strategy fails a task whose node has gone.
+    places = (NodeAffinitySchedulingStrategy(node["NodeID"], soft=False) for node in nodes)
+    for task in [fetch.options(scheduling_strategy=place).remote(secrets) for place in places]:
+        try:
+            problem = ray.get(task)
+        except RayError:
+            log_exception(f"A node did not fetch the weights of {model.name}.")
+            continue
+        if problem:
+            raise UsageError(problem)
+        fetched += 1
+    return fetched

@@ -4,12 +4,13 @@ import os
 import tempfile
 import threading
 import time
-from collections.abc import Generator
+from collections.abc import Generator, Mapping
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
 import ray
+from pydantic import SecretStr
 from ray.actor import ActorHandle
 from ray.train.backend import Backend, BackendConfig
 from ray.train.v2.api.config import RunConfig, ScalingConfig
@@ -21,6 +22,8 @@ from evalcluster.errors import ModelError, WorkerLostError, describe, log_except
 from evalcluster.execution.placement import ReplicaPoolSizing
 from evalcluster.execution.ray.cluster import this_node
 from evalcluster.execution.ray.internals import find_free_port, on_train_controller_start
+from evalcluster.models.servers import set_secrets
+from evalcluster.models.weights import hub_secrets
 from evalcluster.training.folder import FileContents, TrainEvent, TrainingFinishedEvent
 from evalcluster.training.job import TrainingJob
 
@@ -75,8 +78,9 @@ class _TrainingThread(threading.Thread):
         self._closing = False
         self._events = events
         stored = self._stored = ray.put(start)
+        secrets = hub_secrets(job.model)
         self._trainer = DataParallelTrainer(
-            lambda: _train_on_worker(job, ray.get(stored), events),
+            lambda: _train_on_worker(job, secrets, ray.get(stored), events),
             backend_config=_GpuVisibilityBackendConfig(),
             scaling_config=ScalingConfig(
                 num_workers=shape.replicas,
@@ -146,7 +150,9 @@ class _GpuVisibilityBackendConfig(BackendConfig):
     backend_cls = _GpuVisibilityBackend
 
 
-def _train_on_worker(job: TrainingJob, start: FileContents, events: Queue) -> None:
+def _train_on_worker(
+    job: TrainingJob, secrets: Mapping[str, SecretStr], start: FileContents, events: Queue
+) -> None:
     """Run the training loop on one Ray Train worker, starting from the checkpoint `start`.
 
     Progress is put on `events`. So is any error, because Ray would bury the message of a raised one
@@ -154,6 +160,7 @@ def _train_on_worker(job: TrainingJob, start: FileContents, events: Queue) -> No
     """
     from torch.distributed import DistError
 
+    set_secrets(secrets)
     try:
         from evalcluster.training.loop import fit
 

@@ -3,10 +3,11 @@
 from collections.abc import Callable
 from contextlib import closing
 
-from evalcluster.errors import WorkerLostError, log_exception
-from evalcluster.execution.executor import Announcer, prefetch_weights
+from evalcluster.errors import ModelError, UsageError, WorkerLostError, log_exception
+from evalcluster.execution.executor import Announcer
 from evalcluster.execution.placement import training_shape
 from evalcluster.execution.ray.cluster import RayCluster
+from evalcluster.models.weights import fetch_weights
 from evalcluster.training.folder import TrainedModelFolder, TrainingStepEvent
 from evalcluster.training.job import TrainingJob
 
@@ -29,7 +30,10 @@ def run_training(
     from evalcluster.execution.ray.train_run import stream_training
 
     if cluster.embedded:
-        prefetch_weights(job.model, lambda activity: None)
+        try:  # A worker's download could exceed the timeout for the first step.
+            fetch_weights(job.model)
+        except UsageError as error:
+            raise ModelError(error) from error
     for restarts_left in reversed(range(_RESTARTS + 1)):
         # The shape is found again for each attempt, since a node may be gone.
         shape = training_shape(job.model, cluster.wait_for_nodes(), job.batch_size)

@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from importlib.resources import files
-from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
@@ -17,6 +16,7 @@ from evalcluster.analysis.checks import CheckState, TrustCheck, trust_checks
 from evalcluster.analysis.results import CellResult
 from evalcluster.calls import Status
 from evalcluster.metrics.registry import METRIC_SPECS
+from evalcluster.paths import OutputPath
 from evalcluster.reporting.checks import describe_check
 from evalcluster.reporting.comparisons import describe_gaps, describe_panel
 from evalcluster.reporting.formatting import (
@@ -91,7 +91,7 @@ class ReportPage:
             script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         )
 
-    def write(self, folder: Path, call_store: CallStore) -> None:
+    def write(self, folder: OutputPath, call_store: CallStore) -> None:
         """Write report.html to `folder`, and save each of its charts there as an SVG file."""
         _write_figures(folder / FIGURES_FOLDER, self._overview, self._sections)
         room = _MOST_BYTES - len(self._render(quotes=True, examples={}).encode())
@@ -144,7 +144,7 @@ def _dim_intervals(text: str) -> Markup:
 
 
 def _write_figures(
-    folder: Path, overview_figures: list[ReportFigure], sections: list[_PageSection]
+    folder: OutputPath, overview_figures: list[ReportFigure], sections: list[_PageSection]
 ) -> None:
     figures = {figure.name: figure for figure in overview_figures}
     for section in sections:

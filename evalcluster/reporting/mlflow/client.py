@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
-from evalcluster.errors import describe, log_exception
+from evalcluster.errors import UsageError, describe, log_exception
 from evalcluster.privacy import bypassing_proxy, environment
 from evalcluster.redaction import remember_secrets
 
@@ -84,6 +84,11 @@ class MlflowExperiment:
         from mlflow import MlflowClient
 
         remember_secrets(self.uri)  # MLflow's errors quote it, perhaps in another process.
+        if self.uri.partition(":")[0] == "databricks" and not self._name.startswith("/"):
+            raise UsageError(
+                "Databricks names an experiment by its path in the workspace. "
+                f"Add mlflow.experiment=/Users/YOUR_LOGIN/{self._name}."
+            )
         with _creation_lock(self.uri):
             self.client = MlflowClient(self.uri)
             found = self.client.get_experiment_by_name(self._name)

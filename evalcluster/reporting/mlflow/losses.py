@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from evalcluster.config.settings import MlflowSettings
 from evalcluster.errors import ModelError, describe
@@ -87,6 +88,8 @@ def log_trained_models(settings: MlflowSettings, store: Store) -> None:
     Create an MLflow run for each model that has none, and log any training losses that the model's
     run lacks.
     """
+    if not isinstance(store.output_dir, Path):  # Models are trained only into a local folder.
+        return
     for folder in sorted((store.output_dir / MODELS_FOLDER).glob("[!.]*")):
         if record := read_training_record(folder):
             TrainingLossLogger(settings, record, store).finish(record.losses)

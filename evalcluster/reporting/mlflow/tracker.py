@@ -13,6 +13,7 @@ from evalcluster.config.settings import MlflowSettings
 from evalcluster.execution.pending import ModelStageJob
 from evalcluster.execution.runner import RunProgressListener
 from evalcluster.execution.writer import CallCounts
+from evalcluster.paths import OutputPath, local_copy
 from evalcluster.redaction import public_urls
 from evalcluster.reporting.files import sweep_metrics_table
 from evalcluster.reporting.html import ReportPage
@@ -28,7 +29,7 @@ from evalcluster.results import (
     METRICS_FILE,
     REPORT_FILE,
 )
-from evalcluster.store.files import write_table, write_text
+from evalcluster.store.files import matching, write_table, write_text
 from evalcluster.store.records import RunManifest, SweepRecord
 from evalcluster.store.store import Store
 
@@ -125,17 +126,19 @@ class MlflowTracker(RunProgressListener):
         )
         self._worker.submit(MlflowWriterCall(call, is_retry=True))
 
-    def finish(self, results: SweepResult, folder: Path, page: ReportPage) -> None:
+    def finish(self, results: SweepResult, folder: OutputPath, page: ReportPage) -> None:
         """Upload the result files to the sweep's parent MLflow run, and end that run.
 
         The files are the config, metrics, comparisons and report in `folder`. A server that may
         not take texts gets copies of the report and the metrics without them. Call `log_metrics`
         first, which ends the cells' child runs.
         """
-        paths = {n: folder / n for n in (CONFIG_FILE, METRICS_FILE, COMPARISONS_FILE, REPORT_FILE)}
-        figures = dict.fromkeys(sorted((folder / FIGURES_FOLDER).glob("*.svg")), FIGURES_FOLDER)
+        names = (CONFIG_FILE, METRICS_FILE, COMPARISONS_FILE, REPORT_FILE)
+        charts = matching(folder / FIGURES_FOLDER, "*.svg")
         failure = safe_value(f"Failed: {', '.join(results.failures)}") if results.failures else None
         with TemporaryDirectory() as scratch:
+            paths = {name: local_copy(folder / name, Path(scratch)) for name in names}
+            figures = {local_copy(chart, Path(scratch)): FIGURES_FOLDER for chart in charts}
             if not self.takes_texts:
                 paths |= {name: Path(scratch, name) for name in (METRICS_FILE, REPORT_FILE)}
                 # The metadata of the original holds the failed cells' error messages.

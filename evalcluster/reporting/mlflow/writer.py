@@ -106,9 +106,11 @@ class MlflowSweepWriter:
         """
         if (artifacts := local_path_of(self._parent.info.artifact_uri)) is not None:
             ignore_in_git(artifacts.parent)  # By default it is under mlruns/, in the user's folder.
-        for file, folder in files.items():
-            self.experiment.client.log_artifact(self._parent.info.run_id, file, folder)
-        self.experiment.end(self._parent, failure)
+        try:
+            for file, folder in files.items():
+                self.experiment.client.log_artifact(self._parent.info.run_id, file, folder)
+        finally:  # The sweep has ended, even if the server's artifact store refuses its files.
+            self.experiment.end(self._parent, failure)
 
     def _log_changes(self, run: Run, values: Mapping[str, float]) -> None:
         """Log only the metrics whose values differ from those that the MLflow run already has.

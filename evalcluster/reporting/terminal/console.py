@@ -1,7 +1,9 @@
 """This module creates the Rich console, and diverts what libraries print to a log file."""
 
 import os
+import shutil
 import sys
+import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
 from pathlib import Path
@@ -12,7 +14,10 @@ from rich.live import Live
 from rich.spinner import Spinner
 from rich.text import Text
 
+from evalcluster.errors import UsageError
+from evalcluster.paths import OutputPath, RemotePath, local_copy
 from evalcluster.redaction import redact_file
+from evalcluster.store.files import copy_file
 
 
 class _BrokenPipeSafeConsole(Console):
@@ -50,7 +55,7 @@ def busy(console: Console, activity: str) -> Live:
 
 
 @contextmanager
-def quiet_libraries(log_file: Path | str = os.devnull) -> Iterator[Console]:
+def quiet_libraries(log_file: OutputPath = Path(os.devnull)) -> Iterator[Console]:
     """Send stdout and stderr to `log_file`, and yield a console that writes to the original stdout.
 
     File descriptors 1 and 2 are redirected, and not only Python's streams, since the processes that
@@ -61,14 +66,35 @@ def quiet_libraries(log_file: Path | str = os.devnull) -> Iterator[Console]:
         if _writes_to_descriptor_one(screen):
             copy = os.fdopen(os.dup(1), "w", encoding=screen.encoding, errors="replace")
             screen = stack.enter_context(copy)
-        log = stack.enter_context(Path(log_file).open("ab"))
-        stack.callback(redact_file, Path(log_file))
+        if isinstance(log_file, RemotePath):
+            log_file = stack.enter_context(_uploaded_at_the_end(log_file))
+        log = stack.enter_context(log_file.open("ab"))
+        stack.callback(redact_file, log_file)
         for descriptor, stream in ((1, sys.__stdout__), (2, sys.__stderr__)):
             stack.enter_context(_redirected_descriptor(log.fileno(), descriptor, stream))
         # A notebook's streams have no descriptors.
         stack.enter_context(redirect_stdout(sys.__stdout__))
         stack.enter_context(redirect_stderr(sys.__stderr__))
         yield make_console(screen)
+
+
+@contextmanager
+def _uploaded_at_the_end(log_file: RemotePath) -> Iterator[Path]:
+    """Yield a local copy of a log in a bucket, where a file cannot be appended to, and upload it.
+
+    If the bucket cannot be reached at the end, the copy is left in the temporary folder.
+    """
+    scratch = Path(tempfile.mkdtemp(prefix="evalcluster"))
+    copy = local_copy(log_file, scratch) if log_file.exists() else scratch / log_file.name
+    try:
+        yield copy
+    finally:
+        try:
+            copy_file(copy, log_file)
+        except (OSError, UsageError):
+            print(f"The log could not be uploaded, and is in {copy}.", file=sys.stderr)
+        else:
+            shutil.rmtree(scratch)
 
 
 @contextmanager

@@ -76,6 +76,14 @@ def test_small_models_run_side_by_side_and_a_failure_stops_only_its_own_pool(lab
     assert metric(results, "coverage", model="two").value == 1
 
 
+def test_the_next_model_takes_the_gpus_that_a_slow_tail_has_freed(lab):
+    """One of the first model's items waits for a call to the second, which needs three GPUs."""
+    lab.plant("one", after=str(lab.folder / "two"), waiting_items=[0], seconds=0.2)
+    engine = {"engine": "tests.scripted.HoldsItsGpus"}
+    models = {"one": engine | {"replicas": 3}, "two": engine | {"tensor_parallel": 3}}
+    assert lab.run(models, cluster={"timeout": 120}).failures == {}
+
+
 def test_a_plan_refuses_a_shape_that_can_never_fit(lab):
     with pytest.raises(
         UsageError, match=r"huge can never run here\. The model needs 8 GPUs on one node"
