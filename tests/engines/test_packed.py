@@ -7,12 +7,14 @@ import pytest
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSequenceClassification
 
+from evalcluster.engines.hf.packed.check import packing_fault
 from evalcluster.engines.hf.packed.network import ARCHITECTURES, PackedBatchRunner, can_pack
 from evalcluster.engines.hf.packed.prefix_cache import PrefixCache
 from evalcluster.engines.hf.padded import PaddedBatchRunner
 from evalcluster.models.tokenizer import ClassifierInput
 
 WORDS, STOP = 40, 2
+DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 SMALL = {
     "vocab_size": WORDS,
     "hidden_size": 32,
@@ -33,6 +35,7 @@ SETTINGS = {
     "gemma3_text": MIXED,
     "gemma4_text": GEMMA4
     | {"num_hidden_layers": 4, "num_kv_shared_layers": 2, "layer_types": MIXED["layer_types"] * 2},
+    "gemma4_unified_text": MIXED | {"global_head_dim": 16, "attention_k_eq_v": True},
     "mistral": WINDOW,
     "mixtral": WINDOW,
     "olmo3": MIXED,
@@ -49,7 +52,8 @@ EYES = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1, "num_a
 def tiny(architecture="llama", head=AutoModelForCausalLM, **more):
     settings = SMALL | SETTINGS.get(architecture, {})
     if text := SETTINGS.get(f"{architecture}_text"):
-        settings = {"text_config": SMALL | text, "vision_config": EYES}
+        eyes = None if architecture == "gemma4_unified" else EYES
+        settings = {"text_config": SMALL | text, "vision_config": eyes}
     torch.manual_seed(0)
     return head.from_config(AutoConfig.for_model(architecture, **settings | more)).eval()
 
@@ -104,7 +108,8 @@ def test_each_architecture_gives_what_it_does_for_one_prompt_with_no_cache(
         for path in paths
     ]
     replies = [plain_reply(network, prompt, 5) for prompt in prompts]
-    assert can_pack(network)
+    assert can_pack(network.to(DEVICE))
+    assert packing_fault(network) is None
 
     # So small that prompts are read in parts, evicted, and at times too long for the cache.
     packed = PackedBatchRunner(network, [STOP], batch_tokens=16, cache_tokens=100)

@@ -148,3 +148,12 @@ def test_batches_hold_prompts_of_like_length_and_a_bad_one_fails_alone():
     assert [timed.value for timed in fine] == [10, 400, 12, 390, 380]
     assert isinstance(failed, MemoryError)
     assert batches == [[10, 11, 12], [10], [11], [12], [400, 390], [380]]
+
+
+def test_weights_that_overflow_the_gpus_fail_with_a_cure(tiny_folder, monkeypatch):
+    def overflow(*arguments):
+        raise torch.OutOfMemoryError("CUDA out of memory.")
+
+    monkeypatch.setattr("evalcluster.engines.hf.engine.load_network", overflow)
+    with pytest.raises(ModelError, match=r"raise model\.local\.tensor_parallel"):
+        TransformersEngine(local_model(tiny_folder))

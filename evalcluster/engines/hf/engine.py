@@ -13,9 +13,10 @@ from evalcluster.config.model import ModelSettings
 from evalcluster.config.typed import build
 from evalcluster.engines.checkpoint import LocalWeightsEngine, TimedResult
 from evalcluster.engines.hf.networks import load_network, store_by_column
+from evalcluster.engines.hf.packed.check import packing_fault
 from evalcluster.engines.hf.packed.network import PackedBatchRunner, can_pack
 from evalcluster.engines.hf.padded import NETWORK_THREAD, PaddedBatchRunner
-from evalcluster.errors import EngineCrashError, describe
+from evalcluster.errors import EngineCrashError, ModelError, describe
 from evalcluster.models.tokenizer import ClassifierInput, Tokens
 
 
@@ -64,17 +65,31 @@ class TransformersEngine(LocalWeightsEngine):
 def _load(model: ModelSettings, stops: list[int]) -> PaddedBatchRunner:
     """Load the model, wrapped in an object that batches requests for it.
 
-    Prompts are packed into one row if the architecture allows that, and otherwise are padded to one
-    length. `stops` are the tokens that end a reply.
+    Prompts are packed into one row if the architecture allows that and a trial batch comes out
+    right. Otherwise they are padded to one length. `stops` are the tokens that end a reply.
     """
     given = build(
         TransformersEngineArguments, model.engine_args, "model", model.name, "engine_args"
     )
     on_cuda = torch.cuda.is_available()
     device = "mps" if torch.backends.mps.is_available() else "cpu"
-    network = load_network(model, "auto" if on_cuda else device, given.attn_implementation)
+    try:
+        network = load_network(model, "auto" if on_cuda else device, given.attn_implementation)
+    except torch.OutOfMemoryError as error:
+        raise ModelError(
+            f"The GPUs ran out of memory for its weights in {model.dtype}. Free them of other "
+            f"programs, or raise model.{model.name}.tensor_parallel to use more of them."
+        ) from error
+    if on_cuda and {"cpu", "disk"} & set(getattr(network, "hf_device_map", {}).values()):
+        print(
+            f"{model.name} does not fit on its GPUs, so part of it is offloaded and it will run "
+            f"slowly. Raise model.{model.name}.tensor_parallel to use more GPUs.",
+            flush=True,
+        )
     store_by_column(network)
     if can_pack(network) and not given.attn_implementation:
-        tokens = given.batch_tokens or (8_192 if on_cuda else 2_048)
-        return PackedBatchRunner(network, stops, tokens, given.cache_tokens)
+        if not (fault := packing_fault(network)):
+            tokens = given.batch_tokens or (8_192 if on_cuda else 2_048)
+            return PackedBatchRunner(network, stops, tokens, given.cache_tokens)
+        print(f"{model.name} runs in padded batches, which are slower. {fault}", flush=True)
     return PaddedBatchRunner(network, stops, given.batch_tokens or (16_384 if on_cuda else 4_096))

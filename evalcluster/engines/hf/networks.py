@@ -1,11 +1,18 @@
 """This module loads a Transformers network and pads its inputs, for inference and for training."""
 
+import json
 from collections.abc import Sequence
 from itertools import count
+from pathlib import Path
 from typing import Any
 
 import torch
-from transformers import AutoModelForCausalLM, AutoModelForSequenceClassification
+from transformers import (
+    AutoModelForCausalLM,
+    AutoModelForImageTextToText,
+    AutoModelForSequenceClassification,
+)
+from transformers.models.auto import modeling_auto
 
 from evalcluster.config.model import ModelSettings
 from evalcluster.errors import ModelError
@@ -25,9 +32,9 @@ def load_network(
     """
     adapter = LoraAdapter.of(model)
     classes = new_classes or (adapter and adapter.classes)
-    head: Any = AutoModelForSequenceClassification if model.classifies else AutoModelForCausalLM
-    network, report = head.from_pretrained(
-        fetch_weights(model),
+    folder = fetch_weights(model)
+    network, report = _auto_class(model, folder).from_pretrained(
+        folder,
         dtype=getattr(torch, model.dtype),
         device_map=device,
         attn_implementation=attention,
@@ -43,6 +50,23 @@ def load_network(
     if lacking:
         raise ModelError(f"The checkpoint lacks {min(lacking)}, which would be left random.")
     return _adapted(network, adapter) if adapter else network
+
+
+def _auto_class(model: ModelSettings, folder: Path) -> Any:
+    """Return the Auto class of Transformers that loads the checkpoint in the folder.
+
+    Some multimodal models, such as Mistral 3, write text but are not listed as causal models.
+    """
+    if model.classifies:
+        return AutoModelForSequenceClassification
+    config = json.loads((folder / "config.json").read_bytes())
+    architecture = config.get("model_type")
+    only_multimodal = (
+        architecture in modeling_auto.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES
+        and architecture not in modeling_auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
+        and "AutoModelForCausalLM" not in config.get("auto_map", {})
+    )
+    return AutoModelForImageTextToText if only_multimodal else AutoModelForCausalLM
 
 
 def _adapted(network: Any, adapter: LoraAdapter) -> Any:

@@ -25,7 +25,8 @@ from evalcluster.models.tokenizer import ClassifierInput, Tokens
 #: architecture is tested against its plain forward pass, since a wrong guess here would silently
 #: give wrong numbers.
 ARCHITECTURES = (
-    *("gemma3", "gemma3_text", "gemma4", "gemma4_text", "granite", "llama", "mistral", "mixtral"),
+    *("gemma3", "gemma3_text", "gemma4", "gemma4_text", "gemma4_unified", "gemma4_unified_text"),
+    *("granite", "llama", "mistral", "mixtral"),
     *("olmo2", "olmo3", "phi3", "qwen2", "qwen3", "qwen3_moe", "smollm3"),
 )
 # Other kinds of rotary embedding change with the longest prompt of a batch.
@@ -53,6 +54,19 @@ def can_pack(network: Any) -> bool:
             for kind in (rope.values() if isinstance(rope, dict) else [rope])
         )
     )
+
+
+def outputs_at(network: Any, inputs: dict[str, Any], positions: list[int]) -> torch.Tensor:
+    """Run a forward pass, and return each row's outputs at the given positions.
+
+    The outputs are a generative model's logits, or the hidden states that a classifier scores.
+    """
+    # The positions stay a list, since a tensor would be moved to the first of several GPUs.
+    if network.can_generate():
+        logits: torch.Tensor = network(**inputs, logits_to_keep=positions).logits
+        return logits
+    states: torch.Tensor = network.base_model(**inputs).last_hidden_state
+    return states[:, positions]
 
 
 class PackedBatchRunner(PaddedBatchRunner):
@@ -113,14 +127,8 @@ class PackedBatchRunner(PaddedBatchRunner):
         If the key-value cache has to grow, it gets room for at least `fewest_slots` tokens.
         """
         network, pack = self._network, PackedBatch(chunks, self._cache, fewest_slots)
-        inputs = pack.inputs(network.device)
-        logits: torch.Tensor
-        # The ends stay a list, since a tensor would be moved to the first of several GPUs.
-        if network.can_generate():
-            logits = network(**inputs, logits_to_keep=pack.ends).logits[0]
-        else:
-            logits = network.score(network.base_model(**inputs).last_hidden_state[0, pack.ends])
-        return checked_logits(logits)
+        outputs = outputs_at(network, pack.inputs(network.device), pack.ends)[0]
+        return checked_logits(outputs if network.can_generate() else network.score(outputs))
 
     def _affordable_tokens(self) -> int:
         """Return how many tokens' keys and values fit in the memory allowed for the cache.
