@@ -76,7 +76,8 @@ def prepare(config: Config, store: Store, executor: Executor, console: Console) 
         ready, inputs = load_inputs(ready, warn)
         sweep = build_sweep(identify_models(ready, store, warn), inputs)
     automatic = any(m.engine == "auto" and loads_checkpoint(m) for m in config.model.values())
-    if automatic and not executor.has_library("vllm") and executor.has_gpus():
+    lacks_vllm = automatic and not executor.has_library("vllm")
+    if lacks_vllm and executor.has_gpus() and executor.gpu_family() != "apple":
         console.print("Using Transformers. The vllm extra would be much faster on these GPUs.")
     for model in ready.model.values():
         if (model.replicas or 1) > 1 and not traits_of(model).holds_model:
@@ -100,7 +101,8 @@ def resolved_model(
     fine-tuned, so it gets an engine that can also run its LoRA adapters.
     """
     traits_of(model)  # An unknown or malformed engine is refused now, and not on a worker.
-    return resolve_model(model, executor.has_gpus, executor.has_library("vllm"), to_tune)
+    has_vllm = executor.has_library("vllm")
+    return resolve_model(model, executor.has_gpus, has_vllm, to_tune, executor.gpu_family)
 
 
 def with_resolved_models(config: Config, executor: Executor) -> Config:

@@ -14,8 +14,9 @@ from evalcluster.config.model import ModelSettings
 from evalcluster.errors import ModelError, UsageError
 from evalcluster.execution.pending import ModelStageJob
 from evalcluster.execution.placement import ReplicaPoolSizing
-from evalcluster.models.resolve import loads_checkpoint
+from evalcluster.models.resolve import GpuFamily, loads_checkpoint
 from evalcluster.models.weights import fetch_weights
+from evalcluster.plan.capacity import local_gpu_family
 from evalcluster.store.calls import CallStore
 
 #: An announcer tells the user what a job is waiting for, such as "fetching weights".
@@ -86,6 +87,10 @@ class Executor(ExitStack, ABC):
 
         The answer decides which engine and precision a model gets by default.
         """
+
+    def gpu_family(self) -> GpuFamily:
+        """Return the family of the workers' GPUs, which limits a model's engine and precision."""
+        return local_gpu_family()
 
     def has_library(self, name: str) -> bool:
         """Return whether workers can import the library."""

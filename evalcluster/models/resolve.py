@@ -19,10 +19,24 @@ from evalcluster.models.weights import find_checkpoint
 #: not start unless a prompt of the full length fits in memory.
 DEFAULT_MAX_LENGTH = 32_768
 
+#: A GPU family says what a run's GPUs lack. Apple silicon cannot run vLLM, and NVIDIA's GPUs from
+#: before Ampere, such as the T4 and V100, have no bfloat16. "usual" covers having no GPU, too.
+GpuFamily = Literal["usual", "apple", "pre_ampere"]
+_Dtype = Literal["float32", "bfloat16", "float16"]
+
 _CHECKPOINT_ENGINES = ("transformers", "vllm")
 _LENGTH_KEYS = ("max_position_embeddings", "n_positions", "max_sequence_length")
 _CLASSIFIER = "ForSequenceClassification"
 _WRITERS = ("ForCausalLM", "ForConditionalGeneration", "LMHeadModel")
+# Up to this size, a model stays in float32 wherever halving it would only save memory.
+_MOST_PARAMETERS_IN_FLOAT32 = 1e9
+#: Transformers reads these kinds of quantised checkpoint, and vLLM does not.
+QUANTISERS_BEYOND_VLLM = (
+    *("aqlm", "bitnet", "bitsandbytes", "eetq", "fouroversix", "higgs"),
+    *("hqq", "metal", "quanto", "sinq", "spqr", "vptq"),
+)
+#: These architectures overflow in float16, so vLLM refuses to run them in it.
+OVERFLOWING_IN_FLOAT16 = ("gemma2", "gemma3", "gemma3_text", "glm4")
 
 
 def loads_checkpoint(model: ModelSettings) -> bool:
@@ -36,13 +50,20 @@ def loads_checkpoint(model: ModelSettings) -> bool:
 
 
 def resolve_model(
-    model: ModelSettings, has_gpus: Callable[[], bool], has_vllm: bool, to_tune: bool = False
+    model: ModelSettings,
+    has_gpus: Callable[[], bool],
+    has_vllm: bool,
+    to_tune: bool = False,
+    gpu_family: Callable[[], GpuFamily] = lambda: "usual",
 ) -> ModelSettings:
     """Return the model with its revision, kind, engine, dtype and context length filled in.
 
     `to_tune` says that the model will be fine-tuned. `engine=auto` then chooses an engine that can
     also run the resulting LoRA adapters. The model thus runs on the same engine before and after
     training, so that a change in its results cannot come from a change of engine.
+
+    `has_gpus` and `gpu_family` describe the workers. They are called only if a setting depends on
+    them, since the answers may take a connection to a cluster.
 
     A model with a plug-in engine is returned unchanged.
     """
@@ -65,23 +86,23 @@ def resolve_model(
     if adapter := LoraAdapter.of(model):
         model, config = _adapted(model, adapter), config | _head_of(adapter)
     kind = _kind(model, config) if model.kind == "auto" else model.kind
-    engine, dtype = model.engine, model.dtype
+    if kind == "generative" and config.get("is_encoder_decoder"):
+        raise UsageError(
+            f"Model {model.name} is an encoder-decoder, and only a decoder-only model can be "
+            "prompted here. Choose another model, or serve this one and name it with api=."
+        )
     beyond_vllm = adapter.vllm_unsupported_reason() if adapter else None
     if (adapter or (to_tune and kind == "generative")) and "text_config" in config:
         beyond_vllm = "it names the layers of a multimodal model otherwise"
-    if engine == "auto":
-        # vLLM lacks DeBERTa, among others, and encoders are small enough to do without it.
-        encoder = "bert" in config.get("model_type", "") or "type_vocab_size" in config
-        suits = not encoder and not beyond_vllm
-        engine = "vllm" if has_vllm and suits and has_gpus() else "transformers"
-    elif engine == "vllm" and beyond_vllm:
+    if model.engine == "vllm" and beyond_vllm:
         raise UsageError(
             f"Model {model.name}: vLLM would not apply an adapter rightly, since {beyond_vllm}. "
             f"Set model.{model.name}.engine=transformers."
         )
-    if dtype == "auto":
-        saved = config.get("dtype") or config.get("torch_dtype")
-        dtype = saved if saved in ("bfloat16", "float16") and has_gpus() else "float32"
+    engine, dtype = model.engine, model.dtype
+    if "auto" in (engine, dtype):
+        may_use_vllm = has_vllm and not beyond_vllm and _suits_vllm(config)
+        engine, dtype = _engine_and_dtype(model, config, may_use_vllm, has_gpus(), gpu_family())
     max_length = _max_length(model, config)
     return dataclasses.replace(
         model,
@@ -94,6 +115,70 @@ def resolve_model(
         max_length=max_length,
         engine_args=needed_args(config, engine, max_length) | model.engine_args,
     )
+
+
+def _engine_and_dtype(
+    model: ModelSettings, config: dict[str, Any], may_use_vllm: bool, gpus: bool, family: GpuFamily
+) -> tuple[str, _Dtype]:
+    """Return the model's engine and precision, choosing whichever of them is `auto`.
+
+    vLLM is never left to choose a precision, since calls are stored under the one that made them.
+    """
+    # Ray counts Apple silicon as a GPU and torch.cuda does not, so neither count decides here.
+    on_apple = family == "apple"
+    gpus = gpus and not on_apple
+    dtype = _default_dtype(config, gpus, on_apple) if model.dtype == "auto" else model.dtype
+    engine = model.engine
+    if engine == "auto":
+        engine = "vllm" if may_use_vllm and gpus else "transformers"
+    # On these GPUs torch emulates bfloat16, whereas vLLM refuses it.
+    if (engine, dtype, family) == ("vllm", "bfloat16", "pre_ampere"):
+        may_change = model.dtype == "auto" and _quantiser(config) != "mxfp4"
+        if may_change and config.get("model_type") not in OVERFLOWING_IN_FLOAT16:
+            dtype = "float16"
+        elif model.engine == "auto":
+            engine = "transformers"
+        elif may_change:
+            dtype = "float32"
+    return engine, dtype
+
+
+def _default_dtype(config: dict[str, Any], gpus: bool, on_apple: bool) -> _Dtype:
+    """Return the precision that `dtype=auto` stands for.
+
+    It is float32 on a CPU, and the checkpoint's own half precision on GPUs. A large model is also
+    halved on Apple silicon, and where its config says float32 or nothing.
+    """
+    if _quantiser(config) == "mxfp4":  # Its weights unpack to no other precision.
+        return "bfloat16"
+    # A transformer's layer has about 12 times the square of its width in parameters.
+    layers = config.get("num_hidden_layers") or config.get("n_layer") or 0
+    width = config.get("hidden_size") or config.get("n_embd") or 0
+    large = 12 * layers * width**2 > _MOST_PARAMETERS_IN_FLOAT32 and not _is_encoder(config)
+    if not (gpus or (on_apple and large)):
+        return "float32"
+    saved = config.get("dtype") or config.get("torch_dtype")
+    if saved == "float16":
+        return "float16"
+    return "bfloat16" if saved == "bfloat16" or large else "float32"
+
+
+def _suits_vllm(config: dict[str, Any]) -> bool:
+    # vLLM lacks DeBERTa, among others, and encoders are small enough to do without it.
+    return not _is_encoder(config) and _quantiser(config) not in QUANTISERS_BEYOND_VLLM
+
+
+def _is_encoder(config: dict[str, Any]) -> bool:
+    like_bert = "bert" in config.get("model_type", "") or "type_vocab_size" in config
+    return like_bert or bool(config.get("is_encoder_decoder"))
+
+
+def _quantiser(config: dict[str, Any]) -> str | None:
+    """Return the name of the method by which a checkpoint was quantised, if it was."""
+    settings: dict[str, Any] = config.get("quantization_config") or {}
+    if settings.get("load_in_4bit") or settings.get("load_in_8bit"):  # Old configs name no method.
+        return "bitsandbytes"
+    return settings.get("quant_method")
 
 
 def _adapted(model: ModelSettings, adapter: LoraAdapter) -> ModelSettings:

@@ -6,9 +6,11 @@ The check comes before any weights are downloaded.
 import ctypes
 import math
 import os
+import platform
+import re
 import runpy
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -17,10 +19,17 @@ from typing import NamedTuple
 from evalcluster.config.model import ModelSettings
 from evalcluster.config.schema import Config
 from evalcluster.errors import UsageError
-from evalcluster.models.resolve import loads_checkpoint
+from evalcluster.models.resolve import GpuFamily, loads_checkpoint
 
 _SMALL_MODELS = ["smollm2_135m", "smollm2_360m"]
 _CPU_QUOTA_FILE = Path("/sys/fs/cgroup/cpu.max")
+# vLLM takes this share of each GPU's memory, unless `gpu_memory_utilization` says otherwise.
+_VLLM_SHARE_OF_GPU = 0.92
+# Ray gives each node with GPUs a resource that names their model.
+_RAY_APPLE_SILICON = re.compile(r"accelerator_type:(M\d(-Pro|-Max|-Ultra)?|Apple-Silicon)")
+_RAY_PRE_AMPERE = re.compile(
+    r"accelerator_type:(T4G?|V100S?|P100|P40?|(GeForce-)?(RTX-20[678]0|GTX-).*)"
+)
 
 
 class MachineMemory(NamedTuple):
@@ -28,10 +37,14 @@ class MachineMemory(NamedTuple):
 
     memory: float
     gpus: tuple[float, ...]
+    #: Apple silicon runs a large model in main memory, but in half precision.
+    gpu_family: GpuFamily = "usual"
 
     def __str__(self) -> str:
         if self.gpus:
             return f"{len(self.gpus)} x {min(self.gpus):.0f} GB of GPU memory"
+        if self.gpu_family == "apple":
+            return f"Apple silicon with {self.memory:.0f} GB of memory"
         return f"no GPU and {self.memory:.0f} GB of memory"
 
 
@@ -81,6 +94,30 @@ def _loads(library: str) -> bool:
     return True
 
 
+def local_gpu_family() -> GpuFamily:
+    """Return the family of this machine's GPUs, which limits a model's engine and precision."""
+    if (sys.platform, platform.machine()) == ("darwin", "arm64"):
+        return "apple"
+    if not (count := count_gpus()):
+        return "usual"
+    import torch
+
+    oldest = min(torch.cuda.get_device_capability(device) for device in range(count))
+    return "pre_ampere" if oldest < (8, 0) and not torch.version.hip else "usual"
+
+
+def cluster_gpu_family(nodes: Iterable[Mapping[str, float]]) -> GpuFamily:
+    """Return the family of a cluster's GPUs, given the resources that Ray lists for each node.
+
+    One node with old GPUs decides for all, since a replica may be placed on it.
+    """
+    with_gpus = [node for node in nodes if node.get("GPU")]
+    if with_gpus and all(any(map(_RAY_APPLE_SILICON.fullmatch, node)) for node in with_gpus):
+        return "apple"
+    old = any(_RAY_PRE_AMPERE.fullmatch(name) for node in with_gpus for name in node)
+    return "pre_ampere" if old else "usual"
+
+
 def this_machine(most_gpus: int | None) -> MachineMemory:
     """Return the sizes of this machine's main memory and of its first `most_gpus` GPUs.
 
@@ -88,11 +125,11 @@ def this_machine(most_gpus: int | None) -> MachineMemory:
     """
     memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 1e9
     if not (devices := range(count_gpus())[:most_gpus]):
-        return MachineMemory(memory, ())
+        return MachineMemory(memory, (), local_gpu_family())
     import torch
 
     sizes = (torch.cuda.get_device_properties(device).total_memory for device in devices)
-    return MachineMemory(memory, tuple(size / 1e9 for size in sizes))
+    return MachineMemory(memory, tuple(size / 1e9 for size in sizes), local_gpu_family())
 
 
 def with_known_size(models: Iterable[ModelSettings]) -> list[ModelSettings]:
@@ -131,10 +168,15 @@ def _unmet_need(model: ModelSettings, machine: MachineMemory) -> str | None:
     An example is "140 GB of weights, on 2 GPUs". Only the weights are counted, so a model that fits
     may still lack the memory to process its prompts.
     """
-    full_precision = model.dtype == "float32" or (model.dtype == "auto" and not machine.gpus)
+    halves = bool(machine.gpus) or machine.gpu_family == "apple"
+    full_precision = model.dtype == "float32" or (model.dtype == "auto" and not halves)
     weights, shares = (model.billions or 0) * (4 if full_precision else 2), model.tensor_parallel
-    room = sum(sorted(machine.gpus)[:shares]) or machine.memory
-    if weights <= room and shares <= max(len(machine.gpus), 1):
+    room = usable = sum(sorted(machine.gpus)[:shares]) or machine.memory
+    if machine.gpus and model.engine != "transformers":
+        usable *= float(model.engine_args.get("gpu_memory_utilization", _VLLM_SHARE_OF_GPU))
+    if weights <= usable and shares <= max(len(machine.gpus), 1):
         return None
-    need = f"{weights:.0f} GB of weights"
-    return f"{need}, on {shares} GPUs" if shares > 1 else need
+    need = f"{weights:.0f} GB of weights" + (f", on {shares} GPUs" if shares > 1 else "")
+    if usable < weights <= room:
+        return f"{need}, where vLLM may use only {usable:.1f} GB"
+    return need

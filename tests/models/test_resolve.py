@@ -30,6 +30,57 @@ def test_auto_follows_the_hardware(folder, gpus, vllm, engine, dtype):
     assert (pinned.engine, pinned.dtype, pinned.max_length) == (engine, dtype, 32768)
 
 
+LARGE = {"num_hidden_layers": 32, "hidden_size": 4096}
+HALVED = LARGE | {"dtype": "bfloat16"}
+GPT_OSS = LARGE | {"quantization_config": {"quant_method": "mxfp4"}}
+GEMMA_3 = {"model_type": "gemma3", "text_config": HALVED | {"model_type": "gemma3_text"}}
+BITSANDBYTES = HALVED | {"quantization_config": {"quant_method": "bitsandbytes"}}
+
+
+@pytest.mark.parametrize(
+    ("config", "family", "settings", "expected"),
+    [
+        (GPT_OSS, "usual", {}, "vllm bfloat16"),
+        (GPT_OSS, None, {}, "transformers bfloat16"),
+        (GPT_OSS, "pre_ampere", {}, "transformers bfloat16"),
+        (LARGE, "usual", {}, "vllm bfloat16"),
+        (LARGE | {"torch_dtype": "float32"}, "usual", {}, "vllm bfloat16"),
+        ({"n_layer": 28, "n_embd": 4096}, "usual", {}, "vllm bfloat16"),
+        (LARGE | {"torch_dtype": "float16"}, "usual", {}, "vllm float16"),
+        (LARGE, "usual", {"dtype": "float32"}, "vllm float32"),
+        (LARGE, None, {}, "transformers float32"),
+        ({"num_hidden_layers": 12, "hidden_size": 768}, "usual", {}, "vllm float32"),
+        (LARGE | {"model_type": "deberta-v2"}, "usual", {}, "transformers float32"),
+        (HALVED, "pre_ampere", {}, "vllm float16"),
+        (HALVED, "pre_ampere", {"dtype": "bfloat16"}, "transformers bfloat16"),
+        (GEMMA_3, "pre_ampere", {}, "transformers bfloat16"),
+        (GEMMA_3, "pre_ampere", {"engine": "vllm"}, "vllm float32"),
+        (HALVED, "apple", {}, "transformers bfloat16"),
+        ({"dtype": "bfloat16"}, "apple", {}, "transformers float32"),
+        (BITSANDBYTES, "usual", {}, "transformers bfloat16"),
+        ({"quantization_config": {"load_in_8bit": True}}, "usual", {}, "transformers float32"),
+        (HALVED | {"quantization_config": {"quant_method": "fp8"}}, "usual", {}, "vllm bfloat16"),
+    ],
+)
+def test_auto_suits_the_checkpoint_and_the_gpus(tmp_path, config, family, settings, expected):
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    model = ModelSettings(name="m", path=str(tmp_path), **settings)
+    model = resolve_model(model, lambda: bool(family), True, gpu_family=lambda: family or "usual")
+    assert f"{model.engine} {model.dtype}" == expected
+
+
+def test_the_workers_are_not_asked_about_a_model_that_leaves_nothing_to_choose(folder):
+    model = ModelSettings(name="m", path=str(folder), engine="vllm", dtype="float16")
+    assert resolve_model(model, pytest.fail, True, gpu_family=pytest.fail).dtype == "float16"
+
+
+def test_an_encoder_decoder_is_refused_before_its_weights_are_fetched(tmp_path):
+    config = {"architectures": ["T5ForConditionalGeneration"], "is_encoder_decoder": True}
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    with pytest.raises(UsageError, match="is an encoder-decoder"):
+        local_model(tmp_path)
+
+
 def test_a_hub_model_is_pinned_to_a_commit(smol):
     assert re.fullmatch("[0-9a-f]{40}", smol.revision)
     assert smol.max_length == 8192

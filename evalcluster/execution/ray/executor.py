@@ -5,7 +5,9 @@ from evalcluster.execution.executor import Announcer, Executor, WorkerPool, pref
 from evalcluster.execution.pending import ModelStageJob
 from evalcluster.execution.placement import ReplicaPoolSizing, shape_of
 from evalcluster.execution.ray.cluster import RayCluster
+from evalcluster.models.resolve import GpuFamily
 from evalcluster.models.servers import secrets_for
+from evalcluster.plan.capacity import cluster_gpu_family
 from evalcluster.store.calls import CallStore
 
 
@@ -24,6 +26,14 @@ class RayExecutor(Executor):
 
     def has_gpus(self) -> bool:
         return self.cluster.has_gpus()
+
+    def gpu_family(self) -> GpuFamily:
+        if self.on_this_machine:
+            return super().gpu_family()
+        import ray
+
+        self.cluster.nodes()  # This connects to the cluster.
+        return cluster_gpu_family(node["Resources"] for node in ray.nodes() if node["Alive"])
 
     def has_library(self, name: str) -> bool:
         """Return whether workers can import the library, assuming that a remote cluster's can.
