@@ -266,7 +266,8 @@ class ChatTokenizer:
                 raise
             # Some templates have no system role, and their makers advise joining the messages.
             system, first, *rest = messages
-            return self._render([Message("user", f"{system.content}\n\n{first.content}"), *rest])
+            joined = Message("user", f"{system.content}\n\n{first.content}")
+            return self._render([joined, *rest], next_turn)
         return rendered
 
     def _control_token_pattern(self) -> re.Pattern[str]:

@@ -19,7 +19,7 @@ def load_tokenizer(model: ModelSettings, folder: Path, config: dict[str, Any]) -
     mistral = {"mistral_format": False, "fix_mistral_regex": True}
     options = mistral if (folder / "tekken.json").exists() else {}
     try:
-        tokenizer = transformers.AutoTokenizer.from_pretrained(
+        tokenizer = _loader(folder).from_pretrained(
             folder, trust_remote_code=model.trust_remote_code, **options
         )
     except (OSError, ValueError, ImportError) as error:
@@ -32,6 +32,28 @@ def load_tokenizer(model: ModelSettings, folder: Path, config: dict[str, Any]) -
     ):
         _as_sentencepiece_would(tokenizer, folder)
     return tokenizer
+
+
+def _loader(folder: Path) -> Any:
+    """Return the class of Transformers that loads the tokenizer in the folder.
+
+    For a Mistral with only a sentencepiece model, AutoTokenizer ignores the class that the
+    checkpoint names. Its own choice can drop the BOS token and the space before the first word.
+    """
+    settings = _tokenizer_config(folder)
+    like_llama = settings.get("tokenizer_class") in ("LlamaTokenizer", "LlamaTokenizerFast")
+    only_sentencepiece = (folder / "tokenizer.model").exists() and not any(
+        (folder / name).exists() for name in ("tokenizer.json", "tekken.json")
+    )
+    if like_llama and only_sentencepiece and "auto_map" not in settings:
+        return transformers.LlamaTokenizer
+    return transformers.AutoTokenizer
+
+
+def _tokenizer_config(folder: Path) -> dict[str, Any]:
+    file = folder / "tokenizer_config.json"
+    settings: dict[str, Any] = json.loads(file.read_bytes()) if file.exists() else {}
+    return settings
 
 
 def _check_remote_code(model: ModelSettings, config: dict[str, Any]) -> None:
@@ -65,6 +87,5 @@ def _as_sentencepiece_would(tokenizer: Any, folder: Path) -> None:
     tokenizer.backend_tokenizer.model = BPE(
         vocabulary, generate_merges(vocabulary, scores), fuse_unk=True, byte_fallback=True
     )
-    settings = folder / "tokenizer_config.json"
-    if not settings.exists() or "add_bos_token" not in json.loads(settings.read_bytes()):
+    if "add_bos_token" not in _tokenizer_config(folder):
         tokenizer.add_bos_token = True

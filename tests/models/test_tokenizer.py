@@ -9,6 +9,7 @@ from transformers import AutoTokenizer
 from evalcluster import UsageError
 from evalcluster.calls import Message
 from evalcluster.models.tokenizer import ChatTokenizer, VerdictLabelSpellings
+from tests.engines.families import chat_template
 from tests.support import local_model
 
 HELLO = (Message("user", "Hello"),)
@@ -121,6 +122,13 @@ def test_a_system_message_joins_the_first_turn_where_the_template_refuses_it(wit
     refuse = "{% if messages[0].role == 'system' %}{{ raise_exception('no') }}{% endif %}"
     chat = with_template(refuse + "{{ messages[0].content }}")
     assert chat.decode(chat.encode([Message("system", "Be fair."), *HELLO])) == "Be fair.\n\nHello"
+
+
+def test_gemma_2_scores_an_exchange_with_a_system_message_at_the_end_of_the_reply(with_template):
+    chat = with_template(chat_template("gemma"))
+    exchange = [Message("system", "Be fair."), *HELLO, Message("assistant", "Hi")]
+    text = chat.decode(chat.encode_for_classifier(exchange).tokens)
+    assert text.endswith("Be fair.\n\nHello<end_of_turn>\n<start_of_turn>model\nHi<end_of_turn>\n")
 
 
 def test_a_reply_goes_back_in_as_it_came_out(with_template):
