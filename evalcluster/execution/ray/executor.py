@@ -6,9 +6,10 @@ from evalcluster.execution.executor import Announcer, Executor, WorkerPool
 from evalcluster.execution.pending import ModelStageJob
 from evalcluster.execution.placement import ReplicaPoolSizing, shape_of
 from evalcluster.execution.ray.cluster import RayCluster
-from evalcluster.models.resolve import loads_checkpoint
+from evalcluster.models.resolve import GpuFamily, loads_checkpoint
 from evalcluster.models.servers import secrets_for
 from evalcluster.models.weights import hub_secrets
+from evalcluster.plan.capacity import cluster_gpu_family
 from evalcluster.store.calls import CallStore
 
 
@@ -27,6 +28,14 @@ class RayExecutor(Executor):
 
     def has_gpus(self) -> bool:
         return self.cluster.has_gpus()
+
+    def gpu_family(self) -> GpuFamily:
+        if self.on_this_machine:
+            return super().gpu_family()
+        import ray
+
+        self.cluster.nodes()  # This connects to the cluster.
+        return cluster_gpu_family(node["Resources"] for node in ray.nodes() if node["Alive"])
 
     def has_library(self, name: str) -> bool:
         """Return whether workers can import the library, assuming that a remote cluster's can.
