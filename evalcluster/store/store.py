@@ -9,7 +9,6 @@ from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
 from filelock import FileLock, Timeout
 
 from evalcluster.config.typed import build
@@ -23,19 +22,16 @@ from evalcluster.store.files import (
     next_number,
     numbered,
     read_json,
-    read_table,
     write_json,
-    write_tables,
 )
 from evalcluster.store.inputs import SweepInputs, hash_of
+from evalcluster.store.items import read_items, write_items
 from evalcluster.store.models import KnownModels
 from evalcluster.store.records import RunManifest, SweepRecord
 from evalcluster.store.runs import StoredRun, now
-from evalcluster.store.schemas import ITEMS, item_of, item_row
 
 FORMAT_VERSION = 2
 
-_ITEMS_AT_ONCE = 16_384
 _LIBRARIES = ("evalcluster", "datasets", "mlflow", "openai", "ray", "torch", "transformers", "vllm")
 
 
@@ -155,14 +151,7 @@ class Store:
         `hashes` maps each benchmark's name to the hash under which its items were stored, as a
         run's manifest records it.
         """
-        return {
-            name: tuple(
-                item_of(row)
-                for batch in read_table(self._items_file(content)).to_batches(_ITEMS_AT_ONCE)
-                for row in batch.to_pylist()
-            )
-            for name, content in hashes.items()
-        }
+        return {name: read_items(self._items_file(content)) for name, content in hashes.items()}
 
     def completion_keys(self) -> set[str]:
         """Return a hash for each cell that an earlier run found to have all its calls stored.
@@ -226,10 +215,7 @@ class Store:
         Nothing is written if the file exists already.
         """
         if not self._items_file(content).exists():
-            starts = range(0, len(items), _ITEMS_AT_ONCE)
-            chunks = (items[start : start + _ITEMS_AT_ONCE] for start in starts)
-            tables = (pa.Table.from_pylist(list(map(item_row, chunk)), ITEMS) for chunk in chunks)
-            write_tables(self._items_file(content), ITEMS, tables)
+            write_items(self._items_file(content), items)
         return content
 
     def _items_file(self, content: str) -> Path:

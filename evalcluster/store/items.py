@@ -1,0 +1,24 @@
+"""This module stores the items that runs have judged, in Parquet files named by their hashes."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import pyarrow as pa
+
+from evalcluster.items import Item
+from evalcluster.store.files import read_table, write_tables
+from evalcluster.store.schemas import ITEMS, item_of, item_row
+
+_ITEMS_AT_ONCE = 16_384
+
+
+def write_items(file: Path, items: Sequence[Item]) -> None:
+    starts = range(0, len(items), _ITEMS_AT_ONCE)
+    chunks = (items[start : start + _ITEMS_AT_ONCE] for start in starts)
+    tables = (pa.Table.from_pylist(list(map(item_row, chunk)), ITEMS) for chunk in chunks)
+    write_tables(file, ITEMS, tables)
+
+
+def read_items(file: Path) -> tuple[Item, ...]:
+    batches = read_table(file).to_batches(_ITEMS_AT_ONCE)
+    return tuple(item_of(row) for batch in batches for row in batch.to_pylist())
