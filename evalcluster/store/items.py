@@ -5,11 +5,13 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from evalcluster.disk_list import DiskList
 from evalcluster.items import Item
-from evalcluster.store.files import read_table, write_tables
+from evalcluster.store.files import open_parquet, write_tables
 from evalcluster.store.schemas import ITEMS, item_of, item_row
 
 _ITEMS_AT_ONCE = 16_384
+_ITEMS_READ_AT_ONCE = 1024
 
 
 def write_items(file: Path, items: Sequence[Item]) -> None:
@@ -19,6 +21,7 @@ def write_items(file: Path, items: Sequence[Item]) -> None:
     write_tables(file, ITEMS, tables)
 
 
-def read_items(file: Path) -> tuple[Item, ...]:
-    batches = read_table(file).to_batches(_ITEMS_AT_ONCE)
-    return tuple(item_of(row) for batch in batches for row in batch.to_pylist())
+def read_items(file: Path) -> Sequence[Item]:
+    with open_parquet(file) as parquet:
+        batches = parquet.iter_batches(_ITEMS_READ_AT_ONCE)
+        return DiskList(item_of(row) for batch in batches for row in batch.to_pylist())
