@@ -20,8 +20,10 @@ import pyarrow.compute as pc
 
 from evalcluster.calls import LEFT_OUT, Reply, Status
 from evalcluster.config.model import ModelSettings
-from evalcluster.store.files import next_number, numbered, read_table, write_table
+from evalcluster.store.files import next_number, numbered, open_parquet, read_table, write_table
 from evalcluster.store.schemas import REPLY_FIELDS, reply_of
+
+_REQUESTS_AT_ONCE = 512
 
 _CREATE_INDEX = """
 PRAGMA cache_size = -32768;
@@ -88,9 +90,12 @@ class CallStore:
     def requests(self, fingerprint: str, keys: Collection[str]) -> dict[str, dict[str, Any]]:
         """Return the requests with these keys, as sent to the model with this fingerprint."""
         found: dict[str, dict[str, Any]] = {}
+        wanted = pa.array(keys, pa.string())
         for part in numbered(self._folder / fingerprint, ".parquet") if keys else ():
-            calls = read_table(part, ["key", "request"]).filter(pc.field("key").isin(list(keys)))
-            found |= {row["key"]: json.loads(row["request"]) for row in calls.to_pylist()}
+            with open_parquet(part) as file:
+                for batch in file.iter_batches(_REQUESTS_AT_ONCE, columns=["key", "request"]):
+                    rows = batch.filter(pc.is_in(batch["key"], wanted)).to_pylist()
+                    found |= {row["key"]: json.loads(row["request"]) for row in rows}
         return found
 
     def commit(self, model: ModelSettings, calls: pa.Table) -> None:

@@ -1,6 +1,6 @@
 """This module stores the items that runs have judged, in Parquet files named by their hashes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import pyarrow as pa
@@ -10,7 +10,7 @@ from evalcluster.items import Item
 from evalcluster.store.files import open_parquet, write_tables
 from evalcluster.store.schemas import ITEMS, item_of, item_row
 
-_ITEMS_AT_ONCE = 16_384
+_ITEMS_AT_ONCE = 4096
 _ITEMS_READ_AT_ONCE = 1024
 
 
@@ -22,6 +22,12 @@ def write_items(file: Path, items: Sequence[Item]) -> None:
 
 
 def read_items(file: Path) -> Sequence[Item]:
+    # A full temporary folder must not be reported as damage to the file, as `open_parquet` would.
+    return DiskList(_items_in(file))
+
+
+def _items_in(file: Path) -> Iterator[Item]:
     with open_parquet(file) as parquet:
-        batches = parquet.iter_batches(_ITEMS_READ_AT_ONCE)
-        return DiskList(item_of(row) for batch in batches for row in batch.to_pylist())
+        for group in range(parquet.num_row_groups):
+            for batch in parquet.iter_batches(_ITEMS_READ_AT_ONCE, [group], use_threads=False):
+                yield from map(item_of, batch.to_pylist())
