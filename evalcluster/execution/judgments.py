@@ -17,6 +17,7 @@ from evalcluster.cell_key import CellKey
 from evalcluster.execution.replay import ItemCallReplayer
 from evalcluster.items import Item, candidate_set_key
 from evalcluster.judgments import JUDGMENTS, CallUsage, Judgment
+from evalcluster.mapped_files import release_mapped_pages
 from evalcluster.plan.cell import Cell
 from evalcluster.plan.sweep import Sweep
 from evalcluster.store.calls import CallStore
@@ -66,6 +67,7 @@ def collect_judgments(
             found.lacks_calls = True
         elif not replay.has_calls_to_retry:
             found.complete.add(cell)
+        release_mapped_pages()
     for model in (model for model in served if times[model.fingerprint]):
         dated = list(filter(None, times[model.fingerprint]))
         found.served[model.name] = ServedRepliesRecord(

@@ -126,13 +126,13 @@ def _cases_by_kind(
     The kinds are a wrong verdict or score, a verdict that changes when a pair is swapped, and a
     missing verdict.
     """
-    for kind, cases in error_cases(result.rows, result.cell.family).items():
+    for kind, cases in error_cases(result.rows, result.cell.family, most).items():
         # Rows are sliced out singly, because `take` would first copy the whole table.
         yield [
             _JudgeErrorCase(
                 view, result, kind, [result.judgments[n : n + 1].to_pylist()[0] for n in rows]
             )
-            for rows in cases[:most]
+            for rows in cases
         ]
 
 
