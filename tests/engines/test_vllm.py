@@ -41,7 +41,7 @@ def compare_engines(lab, path, vllm_settings, **keys):
         other = by_transformers[key]
         assert call.pop("probabilities") == pytest.approx(other.pop("probabilities"), abs=1e-3)
         assert min(call.pop("seconds"), other.pop("seconds")) > 0
-        assert call == other
+        assert call | {"made_at": None} == other | {"made_at": None}
     v, t = (results.judgments.query(f"model == '{name}'") for name in "vt")
     for column in ("p_a", "p_pass"):
         assert v[column].notna().any()
