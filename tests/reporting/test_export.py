@@ -131,7 +131,7 @@ def test_a_gate_fails_on_what_was_skipped_missing_or_left_out(workspace):
     assert workspace.run(models, reply=mostly_fails, require=bound, **keys).unmet == [
         "drop was not run.",
         "reward was not run on pairs.",
-        "judge/pairs/pairwise: 92% of its rows have no verdict (error). "
+        "judge/pairs/pairwise: 91.7% of its rows have no verdict (error). "
         "To allow for such rows, set require.error_rate.max.",
     ]
     assert workspace.run(reply=mostly_fails, require=bound | {"coverage": {"min": 0}}).unmet == []
