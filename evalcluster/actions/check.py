@@ -171,9 +171,8 @@ class _Trial:
         return Finding(Severity.OK, subject, text)
 
     def _blocked_jobs(self) -> list[ModelStageJob]:
-        """Return the jobs of the trial that are undone because their model has failed."""
-        jobs = PendingWork(self._trial, self._call_store).jobs
-        return [job for job in jobs if job.model.name in self._failures]
+        """Return the jobs of the trial that are undone, because some model has failed."""
+        return PendingWork(self._trial, self._call_store).jobs if self._failures else []
 
     def _calls_left(self, name: str) -> int:
         return sum(len(job.calls) for job in self._left.jobs if job.model.name == name)
