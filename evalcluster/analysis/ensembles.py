@@ -10,7 +10,6 @@ from itertools import combinations
 
 import numpy as np
 
-from evalcluster.analysis.ranking import low_coverage
 from evalcluster.analysis.results import (
     CellResult,
     JudgePanelKey,
@@ -32,18 +31,13 @@ def measure_panels(
 
     The judges that are measured together form a panel, and each metric row is yielded with a key
     that identifies its panel. Each model takes part through the first of its cells that has no
-    probe, has a coverage of at least 50%, and leaves out few enough rows to be ranked.
+    probe and has a coverage of at least 50%.
 
     In a cascade, one judge passes the items that it is least sure of to a stronger judge.
     `reference` names that stronger model, which by default is the most accurate one.
     """
     for (_, family), cells in comparable_cells(results).items():
-        unranked = low_coverage(cells)
-        covered = (
-            result
-            for result in cells
-            if result.rows.parsed.mean() >= _LEAST_COVERAGE and result not in unranked
-        )
+        covered = (result for result in cells if result.rows.parsed.mean() >= _LEAST_COVERAGE)
         members = one_cell_per_model(covered)
         if len(members) < 2 or family in ("self_eval", "answers"):
             continue
