@@ -1,11 +1,13 @@
 """This module defines the item, which is the common form of every benchmark's rows."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
 from evalcluster.calls import Message
+from evalcluster.disk_list import ListView
+from evalcluster.keys import digest
 
 _USUAL_SCALES = ((0, 1), (1, 5), (0, 5), (1, 10), (0, 10), (0, 100))
 
@@ -81,24 +83,21 @@ def kind_of(items: Sequence[Item]) -> ItemKind:
     return ItemKind.RATINGS
 
 
-def candidate_set_key(item: Item) -> tuple[object, ...]:
-    """Return a key that all the members of an item's candidate set share.
+def candidate_set_key(item: Item) -> str:
+    """Return a hash that all the members of an item's candidate set share.
 
     A question or a pair is a set by itself.
     """
     if isinstance(item, CandidatePair):
         return candidate_set_key(item.members[0])
     if len(item.responses) != 1:
-        return (item.id,)
-    return item.group, item.context, item.prompt, str(item.references), item.rubric
+        return digest((item.id,))
+    return digest((item.group, item.context, item.prompt, str(item.references), item.rubric))
 
 
-def candidate_sets(items: Sequence[Item]) -> list[list[Item]]:
+def candidate_sets(items: Sequence[Item]) -> Iterator[Sequence[Item]]:
     """Group items into candidate sets, ordered by each set's first item."""
-    sets: dict[object, list[Item]] = {}
-    for item in items:
-        sets.setdefault(candidate_set_key(item), []).append(item)
-    return list(sets.values())
+    return (ListView(items, members) for members in _positions_by(map(candidate_set_key, items)))
 
 
 def may_leak_label(item: Item, other: Item) -> bool:
@@ -113,11 +112,11 @@ def may_leak_label(item: Item, other: Item) -> bool:
 
 def group_with_parallels(
     items: Sequence[Item], key: Callable[[Item], Hashable]
-) -> list[list[Item]]:
+) -> Iterable[list[int]]:
     """Group the items by `key(item)`, and merge any groups that hold versions of the same item.
 
     Versions of one item, such as its translations, share a `parallel_id`. Merging is transitive.
-    The groups are returned in the order in which their first items appear.
+    Each group is a list of positions in `items`, and the groups are ordered by their first items.
     """
     leaders: dict[Hashable, Hashable] = {}
 
@@ -126,14 +125,20 @@ def group_with_parallels(
             leaders[name] = name = leaders[above]
         return name
 
+    names = []
     for item in items:
+        names.append(name := key(item))
         if item.parallel_id:
-            leaders[leader(key(item))] = leader(("parallel", item.parallel_id))
-    joined: dict[Hashable, list[Item]] = {}
-    for item in items:
-        name = key(item)
-        joined.setdefault(leader(name) if name in leaders else name, []).append(item)
-    return list(joined.values())
+            leaders[leader(name)] = leader(("parallel", item.parallel_id))
+    return _positions_by(leader(name) if name in leaders else name for name in names)
+
+
+def _positions_by(keys: Iterable[Hashable]) -> Iterable[list[int]]:
+    """Return the positions at which each distinct key occurs."""
+    positions: dict[Hashable, list[int]] = {}
+    for position, key in enumerate(keys):
+        positions.setdefault(key, []).append(position)
+    return positions.values()
 
 
 def usual_scale(ratings: Sequence[float]) -> tuple[int, int] | None:

@@ -12,8 +12,10 @@ from typing import NamedTuple
 import numpy as np
 
 from evalcluster.analysis.results import EstimateWithInterval
+from evalcluster.disk_list import ListView, filtered
 from evalcluster.items import Item, ItemKind, candidate_sets, kind_of
 from evalcluster.judgments import PASS, A, B
+from evalcluster.keys import digest
 from evalcluster.metrics.stats.bootstrap import GroupBootstrap
 from evalcluster.metrics.stats.correlation import spearman
 
@@ -88,7 +90,7 @@ def audit_labels(items: Sequence[Item], seed: int) -> LabelAudit:
     `seed` seeds the bootstrap that gives the estimates of bias their intervals.
     """
     kind, set_sizes = kind_of(items), list(map(len, candidate_sets(items)))
-    labelled = [item for item in items if item.label is not None]
+    labelled = filtered(items, lambda item: item.label is not None)
     without_majority = sum(item.label is None and bool(item.raters) for item in items)
     has_shortcuts = labelled and kind is not ItemKind.QUESTIONS
     return LabelAudit(
@@ -112,18 +114,24 @@ def _duplicates(items: Sequence[Item]) -> DuplicateItemCounts:
     Two pairs with the same responses in opposite orders are duplicates of each other. The result
     also has a separate count of the pairs in which response A is identical to response B.
     """
-    copies = defaultdict(list)
-    for item in items:
-        winner = item.responses[item.label == B] if item.label in (A, B) else item.label
-        texts = (item.context, item.prompt, item.rubric, *sorted(item.responses))
-        copies[texts].append((item.id, winner if item.responses else item.references))
-    repeated = [found for found in copies.values() if len(found) > 1]
-    pairs = (item.responses for item in items if len(item.responses) == 2)
+    copies, identical_pairs = defaultdict(list), 0
+    for position, item in enumerate(items):
+        texts = digest(item.context, item.prompt, item.rubric, *sorted(item.responses))
+        copies[texts].append(position)
+        identical_pairs += len(item.responses) == 2 and item.responses[0] == item.responses[1]
+    repeated = [ListView(items, found) for found in copies.values() if len(found) > 1]
     return DuplicateItemCounts(
-        ids=[[item_id for item_id, _ in found] for found in repeated],
-        conflicting=sum(len({label for _, label in found} - {None}) > 1 for found in repeated),
-        identical_pairs=sum(pair[0] == pair[1] for pair in pairs),
+        ids=[[item.id for item in found] for found in repeated],
+        conflicting=sum(len(set(map(_right_answer, found)) - {None}) > 1 for found in repeated),
+        identical_pairs=identical_pairs,
     )
+
+
+def _right_answer(item: Item) -> object:
+    """Return what an item's label says, in a form that does not depend on a pair's order."""
+    if not item.responses:
+        return item.references
+    return item.responses[item.label == B] if item.label in (A, B) else item.label
 
 
 def _shortcuts(items: Sequence[Item], kind: ItemKind, seed: int) -> Iterator[LabelShortcutEstimate]:

@@ -31,6 +31,8 @@ def compute_results(
 
     `failures` maps the name of each cell that failed to the reason why.
     """
+    # Arrow keeps the memory that it used for calls and items, and NumPy cannot reuse it.
+    pa.default_memory_pool().release_unused()
     results = [_cell_result(cell, judgments, failures.get(cell.name)) for cell in sweep.cells]
     finished = [result for result in results if not result.failure]
     reference = sweep.analysis.reference_judge

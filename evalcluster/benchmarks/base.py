@@ -2,7 +2,7 @@
 
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, cast
@@ -56,7 +56,7 @@ class Benchmark(ABC):
         `folder` is the benchmark's own folder under `data_dir`, or None if `data_dir` is not set.
         """
 
-    def inferred_settings(self, items: list[Item]) -> dict[str, Any]:
+    def inferred_settings(self, items: Sequence[Item]) -> dict[str, Any]:
         """Return the config values inferred from the loaded items, such as the rating scale.
 
         Each key names a field of this benchmark, and the loader sets that field to the value.

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from evalcluster.benchmarks.base import Benchmark, DataWarning
 from evalcluster.benchmarks.scoring import reference_texts
 from evalcluster.config.typed import build
+from evalcluster.disk_list import DiskList, filtered
 from evalcluster.errors import UsageError, blame_plugins, describe
 from evalcluster.items import Item, candidate_sets, group_with_parallels
 from evalcluster.judgments import FAIL, PASS, TIE, A, B
@@ -19,14 +20,11 @@ from evalcluster.keys import digest
 #: One prompt may have this many responses. Best-of-N seldom uses more than a few hundred.
 MOST_CANDIDATES = 1024
 
-_MAPPINGS = ("raters", "recorded", "slices")
-_EMPTY: dict[str, Any] = {}
-
 
 class LoadedBenchmark(NamedTuple):
     """A loaded benchmark holds the checked items, and the warnings raised while reading them."""
 
-    items: tuple[Item, ...]
+    items: Sequence[Item]
     #: These settings of the benchmark's config were inferred from its data.
     settings: dict[str, Any]
     notes: list[str]
@@ -38,8 +36,8 @@ def load_items(name: str, benchmark: Benchmark, data_dir: str | None) -> LoadedB
     try:
         with blame_plugins(benchmark), warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", DataWarning)
-            items = list(map(_validate_item, benchmark.load(root / name if root else None)))
-            _join_groups(items)
+            given = benchmark.load(root / name if root else None)
+            items = _with_joined_groups(DiskList(map(_validate_item, given)))
             settings = benchmark.inferred_settings(items)
             benchmark = dataclasses.replace(benchmark, **settings)
             for item in items:
@@ -48,7 +46,7 @@ def load_items(name: str, benchmark: Benchmark, data_dir: str | None) -> LoadedB
     except (UsageError, OSError) as error:
         raise UsageError(f"Benchmark {name}: {describe(error)}") from error
     notes = [f"{name}: {found.message}" for found in caught if found.category is DataWarning]
-    return LoadedBenchmark(tuple(items), settings, notes)
+    return LoadedBenchmark(items, settings, notes)
 
 
 def _validate_item(item: object) -> Item:
@@ -58,41 +56,45 @@ def _validate_item(item: object) -> Item:
     """
     if not isinstance(item, Item):
         raise UsageError(f"load() must give Items, and gave a {type(item).__name__}.")
-    fields = vars(build(Item, vars(item), f"item '{item.id}'"))
-    fields["group"] = fields["group"] or digest(fields["context"] or fields["prompt"])[:16]
-    # The item is rebuilt with shared empty mappings, because pydantic's copy takes twice the
-    # memory.
-    fields.update((name, _EMPTY) for name in _MAPPINGS if not fields[name])
-    return Item(**fields)
+    copy = build(Item, vars(item), f"item '{item.id}'")
+    if copy.group:
+        return copy
+    return dataclasses.replace(copy, group=digest(copy.context or copy.prompt)[:16])
 
 
-def _join_groups(items: list[Item]) -> None:
-    """Put all versions of an item, such as its translations, into one group, editing `items`.
+def _with_joined_groups(items: Sequence[Item]) -> Sequence[Item]:
+    """Return the items with all versions of an item, such as its translations, in one group.
 
     Versions share a `parallel_id`. They are not independent, so their whole groups are merged.
     """
     joined: dict[str, str] = {}
-    parallel = [item for item in items if item.parallel_id]
+    parallel = filtered(items, lambda item: item.parallel_id)
     for members in group_with_parallels(parallel, lambda item: item.group):
-        groups = {item.group for item in members}
-        joined |= dict.fromkeys(groups, min(groups))
-    for n, item in enumerate(items):
-        if item.group in joined:
-            items[n] = dataclasses.replace(item, group=joined[item.group])
+        if len(groups := {parallel[position].group for position in members}) > 1:
+            joined |= dict.fromkeys(groups, min(groups))
+    if not joined:
+        return items
+    return DiskList(dataclasses.replace(i, group=joined.get(i.group, i.group)) for i in items)
 
 
 def _check_together(items: Sequence[Item]) -> None:
     if not items:
         raise UsageError("the benchmark has no items.")
-    [(name, uses)] = Counter(item.id for item in items).most_common(1)
+    ids, response_counts, label_types = Counter[str](), set(), set()
+    for item in items:
+        ids[item.id] += 1
+        response_counts.add(len(item.responses))
+        label_types.add(type(item.label))
+    [(name, uses)] = ids.most_common(1)
     if uses > 1:
         raise UsageError(f"the id '{name}' is used twice.")
-    if len({len(item.responses) for item in items}) > 1:
+    if len(response_counts) > 1:
         raise UsageError("the benchmark mixes items with different numbers of responses.")
-    if len({isinstance(item.label, str) for item in items if item.label is not None}) > 1:
+    if label_types >= {str, float}:
         raise UsageError("the benchmark mixes ratings with passes and fails.")
-    sets = candidate_sets(items) if len(items[0].responses) == 1 else []
-    if len(largest := max(sets, key=len, default=[])) > MOST_CANDIDATES:
+    if response_counts != {1}:
+        return
+    if len(largest := max(candidate_sets(items), key=len)) > MOST_CANDIDATES:
         raise UsageError(
             f"{len(largest):,} responses share the prompt of item '{largest[0].id}', and the limit "
             f"is {MOST_CANDIDATES:,}. If they are unrelated, give each a group: columns.group=id."

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import chain, zip_longest
 from statistics import median
 
+from evalcluster.disk_list import ListView, filtered, sorted_by
 from evalcluster.items import Item, candidate_set_key, group_with_parallels, may_leak_label
 from evalcluster.judgments import TIE
 from evalcluster.keys import digest
@@ -13,21 +14,20 @@ from evalcluster.keys import digest
 SPARE_EXAMPLES = 2
 
 
-def select(items: Sequence[Item], limit: int | None, seed: int) -> tuple[Item, ...]:
+def select(items: Sequence[Item], limit: int | None, seed: int) -> Sequence[Item]:
     """Return a random sample of `limit` items, or all the items if there is no limit.
 
     The items are shuffled in an order that depends only on the seed and their ids. A candidate set
     is never split, nor are the versions of one item (such as its translations), so the sample may
     have a few more than `limit`.
     """
-    selected: list[Item] = []
-    for members in group_with_parallels(
-        sorted(items, key=lambda item: digest(seed, item.id)), candidate_set_key
-    ):
+    shuffled = sorted_by(items, lambda item: digest(seed, item.id))
+    selected: list[int] = []
+    for members in group_with_parallels(shuffled, candidate_set_key):
         if limit and len(selected) >= limit:
             break
         selected += members
-    return tuple(selected)
+    return ListView(shuffled, selected)
 
 
 def select_examples(items: Sequence[Item], shots: int, seed: int) -> tuple[Item, ...]:
@@ -39,20 +39,24 @@ def select_examples(items: Sequence[Item], shots: int, seed: int) -> tuple[Item,
     depend on how many items a run samples. Among the items with each label, only the shorter half
     is eligible, because a long example lengthens every prompt.
     """
-    by_label: dict[object, list[Item]] = {}
-    for item in sorted(items, key=lambda item: digest("examples", seed, item.id)):
+    shuffled = sorted_by(items, lambda item: digest("examples", seed, item.id))
+    by_label: dict[object, list[int]] = {}
+    for position, item in enumerate(shuffled):
         if item.label not in (None, TIE):
-            by_label.setdefault(item.label, []).append(item)
-    for label, alike in by_label.items():
-        middle = median(map(_length, alike))
-        by_label[label] = [item for item in alike if _length(item) <= middle]
+            by_label.setdefault(item.label, []).append(position)
+    eligible = [_shorter_half(ListView(shuffled, alike)) for alike in by_label.values()]
     chosen: list[Item] = []
-    for item in filter(None, chain.from_iterable(zip_longest(*by_label.values()))):
+    for item in filter(None, chain.from_iterable(zip_longest(*eligible))):
         if len(chosen) == shots + SPARE_EXAMPLES:
             break
         if not any(may_leak_label(item, other) for other in chosen):
             chosen.append(item)
     return tuple(chosen)
+
+
+def _shorter_half(items: Sequence[Item]) -> Sequence[Item]:
+    middle = median(map(_length, items))
+    return filtered(items, lambda item: _length(item) <= middle)
 
 
 def _length(item: Item) -> int:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Sequence
 
+from evalcluster.disk_list import filtered
 from evalcluster.items import Item
 from evalcluster.keys import digest
 
@@ -23,9 +24,7 @@ def group_hashes(benchmark: str, items: Iterable[Item]) -> set[str]:
     return found
 
 
-def exclude_groups(
-    benchmark: str, items: Sequence[Item], marks: Collection[str]
-) -> tuple[Item, ...]:
+def exclude_groups(benchmark: str, items: Sequence[Item], marks: Collection[str]) -> Sequence[Item]:
     """Return the items without the groups that overlap other data, such as a training set.
 
     `marks` is the result of `group_hashes` for that other data. If any hash of an item is in
@@ -34,12 +33,12 @@ def exclude_groups(
     seen = {
         item.group for item in items if any(m in marks for m in group_hashes(benchmark, [item]))
     }
-    return tuple(item for item in items if item.group not in seen)
+    return filtered(items, lambda item: item.group not in seen)
 
 
 def split_by_group(
     items: Sequence[Item], held_out: float, seed: int
-) -> tuple[tuple[Item, ...], tuple[Item, ...]]:
+) -> tuple[Sequence[Item], Sequence[Item]]:
     """Split the items into a training set and a held-out set, and return them in that order.
 
     No group is divided. `held_out` is the fraction of the groups to hold out, chosen by `seed`.
@@ -47,6 +46,6 @@ def split_by_group(
     groups = sorted({item.group for item in items}, key=lambda g: digest("held out", seed, g))
     held = set(groups[: max(round(held_out * len(groups)), held_out > 0)])
     return (
-        tuple(item for item in items if item.group not in held),
-        tuple(item for item in items if item.group in held),
+        filtered(items, lambda item: item.group not in held),
+        filtered(items, lambda item: item.group in held),
     )

@@ -17,7 +17,7 @@ from evalcluster.cell_key import CellKey
 from evalcluster.execution.replay import ItemCallReplayer
 from evalcluster.items import Item, candidate_set_key
 from evalcluster.judgments import JUDGMENTS, CallUsage, Judgment
-from evalcluster.keys import digest
+from evalcluster.mapped_files import release_mapped_pages
 from evalcluster.plan.cell import Cell
 from evalcluster.plan.sweep import Sweep
 from evalcluster.store.calls import CallStore
@@ -67,6 +67,7 @@ def collect_judgments(
             found.lacks_calls = True
         elif not replay.has_calls_to_retry:
             found.complete.add(cell)
+        release_mapped_pages()
     for model in (model for model in served if times[model.fingerprint]):
         dated = list(filter(None, times[model.fingerprint]))
         found.served[model.name] = ServedRepliesRecord(
@@ -128,7 +129,7 @@ def _table(cell: Cell, judged: list[tuple[Item, list[Judgment]]]) -> pa.Table:
     if not rows:
         return JUDGMENTS.empty_table()
     items, judgments = zip(*rows, strict=True)
-    sets = {item.id: digest(candidate_set_key(item))[:16] for item, _ in judged}
+    sets = {item.id: candidate_set_key(item)[:16] for item, _ in judged}
     slices_by_author = len(cell.answers.authors) > 1 and cell.family != "pairwise"
 
     def slices(item: Item, judgment: Judgment) -> list[str]:

@@ -5,16 +5,18 @@ declare their stages. Instead, each mode is run on each item with stored or plac
 the item's missing calls begin a new stage whenever they switch to a different model.
 """
 
+from array import array
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
+from operator import itemgetter
 from typing import NamedTuple, Protocol
 
 from evalcluster.calls import budget_of, characters_in
 from evalcluster.config.model import ModelSettings
 from evalcluster.errors import UsageError
-from evalcluster.execution.replay import ItemCallReplayer, KnownReplies, unfinished
+from evalcluster.execution.replay import ItemCallReplayer, KnownReplies
 from evalcluster.items import Item
 from evalcluster.plan.cell import Cell
 from evalcluster.store.calls import CallStore
@@ -41,6 +43,42 @@ class ItemToJudge(NamedTuple):
     known: KnownReplies
 
 
+class _ItemPlace(NamedTuple):
+    """An item place names a cell, and one of the items that the cell judges."""
+
+    cell: Cell
+    items: Sequence[Item]
+    position: int
+
+
+@dataclass
+class CellItems(Mapping[str, tuple[Cell, Item]]):
+    """This class maps keys to a cell and an item each. It reads an item only on request."""
+
+    places: dict[str, _ItemPlace] = field(default_factory=dict)
+
+    def __getitem__(self, key: str) -> tuple[Cell, Item]:
+        cell, items, position = self.places[key]
+        return cell, items[position]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.places)
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    def keys_by_cell(self) -> dict[Cell, list[str]]:
+        """Return the keys of each cell's entries, without reading any item."""
+        keys: dict[Cell, list[str]] = defaultdict(list)
+        for key, place in self.places.items():
+            keys[place.cell].append(key)
+        return keys
+
+    def only(self, keys: Iterable[str]) -> "CellItems":
+        """Return the entries that have these keys."""
+        return CellItems({key: self.places[key] for key in keys})
+
+
 @dataclass
 class ModelStageJob:
     """A model stage job holds the calls that one model has to make in one stage, for all cells."""
@@ -48,7 +86,7 @@ class ModelStageJob:
     model: ModelSettings
     #: Each entry is one item to judge in one cell. Its key is the hash of its first missing request
     #: that no earlier entry has claimed.
-    cell_items: dict[str, tuple[Cell, Item]] = field(default_factory=dict)
+    cell_items: CellItems = field(default_factory=CellItems)
     #: This maps each coming call's key to its length in characters. A call that depends on an
     #: earlier reply is counted with a placeholder for that reply.
     calls: dict[str, int] = field(default_factory=dict)
@@ -64,7 +102,7 @@ class ModelStageJob:
     @property
     def cells(self) -> list[Cell]:
         """Return the distinct cells for which this job has items to run."""
-        return list(dict.fromkeys(cell for cell, _ in self.cell_items.values()))
+        return list(dict.fromkeys(place.cell for place in self.cell_items.places.values()))
 
     @property
     def writes(self) -> bool:
@@ -79,22 +117,27 @@ class ModelStageJob:
         judge the same item, those entries go in one list, so that a call which they share is made
         only once.
         """
-        longest: dict[str, int] = {}
-        for key, (_, item) in self.cell_items.items():
-            longest[item.group] = max(longest.get(item.group, 0), self.calls[key])
-
-        def position(key: str) -> tuple[int, str, str]:
-            _, item = self.cell_items[key]
-            return -longest[item.group], item.group, item.id
-
         batch: list[ItemToJudge] = []
-        for _, keys in groupby(sorted(self.cell_items, key=position), key=position):
+        for keys in self._keys_by_item():
             batch += (self._work_item(key, call_store) for key in keys)
             if len(batch) >= size:
                 yield batch
                 batch = []
         if batch:
             yield batch
+
+    def _keys_by_item(self) -> Iterator[list[str]]:
+        """Yield the keys of each item's entries, in the order in which the items are sent."""
+        entries = [(item.group, item.id, key) for key, (_, item) in self.cell_items.items()]
+        longest: dict[str, int] = {}
+        for group, _, key in entries:
+            longest[group] = max(longest.get(group, 0), self.calls[key])
+        # Sorts are stable, so these three order the entries without a tuple for each one's key.
+        entries.sort(key=itemgetter(1))
+        entries.sort(key=itemgetter(0))
+        entries.sort(key=lambda entry: longest[entry[0]], reverse=True)
+        for _, same_item in groupby(entries, key=itemgetter(0, 1)):
+            yield [key for _, _, key in same_item]
 
     def _work_item(self, key: str, call_store: CallStore) -> ItemToJudge:
         cell, item = self.cell_items[key]
@@ -129,8 +172,9 @@ class PendingWork:
     def search_all(self, failed: Collection[str], complete: Collection[Cell] = ()) -> None:
         """Build `stages` by searching every item, even those that lacked no call earlier."""
         self.stages: list[Stage] = []
-        self._unfinished: dict[Cell, Sequence[Item]] = {
-            cell: self._sweep.items(cell)
+        #: Each cell is listed with the positions of its items that may lack a call.
+        self._unfinished: dict[Cell, Sequence[int]] = {
+            cell: range(len(self._sweep.items(cell)))
             for cell in self._sweep.cells
             if cell not in complete and cell.makes_calls
         }
@@ -145,28 +189,35 @@ class PendingWork:
 
         Calls to the models named in `failed` are left out, as are the calls that must follow them.
         """
-        done: dict[Cell, set[str]] = defaultdict(set)
+        done: dict[Cell, set[int]] = defaultdict(set)
         for job in (job for job in self.jobs if job.done):
-            for cell, item in job.cell_items.values():
-                done[cell].add(item.id)
+            for place in job.cell_items.places.values():
+                done[place.cell].add(place.position)
         self.stages = []
         stages: dict[int, dict[str, ModelStageJob]] = {}
-        for cell, items in self._unfinished.items():
-            left = self._unfinished[cell] = list[Item]()
-            doubtful = (item for item in items if item.id not in done[cell])
-            for replay in unfinished(cell, doubtful, self._call_store):
-                left.append(replay.item)
-                _add_missing_calls(replay, stages, failed)
+        for cell, positions in self._unfinished.items():
+            items, left = self._sweep.items(cell), array("q")
+            for position in (position for position in positions if position not in done[cell]):
+                replay = ItemCallReplayer(cell, items[position], self._call_store, optimistic=True)
+                replay.run()
+                if replay.missing_calls:
+                    left.append(position)
+                    _add_missing_calls(replay, _ItemPlace(cell, items, position), stages, failed)
+            self._unfinished[cell] = left
         self.stages = [list(stages[number].values()) for number in sorted(stages)]
 
 
 def _add_missing_calls(
-    replay: ItemCallReplayer, stages: dict[int, dict[str, ModelStageJob]], failed: Collection[str]
+    replay: ItemCallReplayer,
+    place: _ItemPlace,
+    stages: dict[int, dict[str, ModelStageJob]],
+    failed: Collection[str],
 ) -> None:
     """Add one item's missing calls to the jobs in `stages`, creating jobs as needed.
 
-    `replay` lists those calls, and `stages[number][model_name]` is a job. Stop at the first call to
-    a model named in `failed`, since later calls may depend on its reply.
+    `replay` lists those calls, `place` says where the item is, and `stages[number][model_name]` is
+    a job. Stop at the first call to a model named in `failed`, since later calls may depend on its
+    reply.
     """
     joined = None
     for call in replay.missing_calls:
@@ -184,7 +235,7 @@ def _add_missing_calls(
         job.reply_tokens += budget
         if job is not joined:
             joined = job
-            job.cell_items[call.key] = replay.cell, replay.item
+            job.cell_items.places[call.key] = place
             if replay.known:
                 job.begun.add(call.key)
 

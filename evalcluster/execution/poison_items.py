@@ -42,11 +42,9 @@ class PoisonItemTracker:
         identifies the item that causes it.
         """
         fingerprint = job.model.fingerprint
-        suspects = {
-            key: entry
-            for key, entry in job.cell_items.items()
-            if self._losses[fingerprint, key] >= _LOSSES_TO_GO_ALONE
-        }
+        suspects = job.cell_items.only(
+            key for key in job.cell_items if self._losses[fingerprint, key] >= _LOSSES_TO_GO_ALONE
+        )
         calls = {key: job.calls[key] for key in suspects}
         return replace(job, cell_items=suspects, calls=calls) if suspects else None
 

@@ -52,9 +52,7 @@ def trial_of(sweep: Sweep, pending: PendingWork, on_gpus: Collection[str]) -> Tr
     typical: dict[Cell, dict[str, Item]] = defaultdict(dict)
     longest: dict[Cell, list[Item]] = defaultdict(list)
     for job in pending.jobs:
-        keys_by_cell: dict[Cell, list[str]] = defaultdict(list)
-        for key, (cell, _) in job.cell_items.items():
-            keys_by_cell[cell].append(key)
+        keys_by_cell = job.cell_items.keys_by_cell()
         wanted = _ITEMS_ON_A_GPU if job.model.name in on_gpus else 0
         count = max(_ITEMS_IN_A_CELL, math.ceil(wanted / len(keys_by_cell)))
         for cell, keys in keys_by_cell.items():
@@ -74,7 +72,7 @@ def call_averages(
     Each cell counts by how many items it has `left`, since cells differ in size and in speed.
     """
     jobs = (job for job in left.jobs if job.model.name == model.name)
-    sizes = Counter(cell for job in jobs for cell, _ in job.cell_items.values())
+    sizes = Counter(place.cell for job in jobs for place in job.cell_items.places.values())
     calls = seconds = dollars = 0.0
     is_priced = True
     for cell in (cell for cell in trial.cells if cell in sizes):

@@ -105,7 +105,7 @@ def recorded_scale(
     or if bare scores are whole and a minority lie outside it, since those may be error codes.
     """
     numbers = [output.verdict for output in outputs if isinstance(output.verdict, float)]
-    texts = [output.text for output in outputs if output.verdict is None]
+    texts = (output.text for output in outputs if output.verdict is None)
     any_score = dataclasses.replace(ballot, labels=score_labels(0, 100))
     written = [float(parsed.verdict) for parsed in map(any_score.read, texts) if parsed]
     in_text = len(written) >= len(numbers)

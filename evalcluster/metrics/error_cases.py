@@ -10,7 +10,9 @@ from evalcluster.metrics.stats.bootstrap import Floats, Mask
 _LEAST_RATING_ERROR = 1.0
 
 
-def error_cases(rows: JudgmentFrame, family: str) -> dict[str, list[list[int]]]:
+def error_cases(
+    rows: JudgmentFrame, family: str, most: int | None = None
+) -> dict[str, list[list[int]]]:
     """Return the rows on which a judge went wrong, under three headings, with the worst first.
 
     "Mistake" is a verdict that contradicts its label, or a score far from its rating. "Order flip"
@@ -19,6 +21,7 @@ def error_cases(rows: JudgmentFrame, family: str) -> dict[str, list[list[int]]]:
 
     A case is a list of row indices: one row, or for an order flip the two rows of one pair. Rows
     that are labelled as ties are left out unless the cell is scored with "tie" as a possible label.
+    Each heading has up to `most` cases, or all of them if that is None.
     """
     verdict, label, sure = rows.text("verdict"), rows.text("label"), _confidence(rows)
     wrong = rows.parsed & (label != "") & (verdict != "") & (verdict != label)
@@ -33,11 +36,11 @@ def error_cases(rows: JudgmentFrame, family: str) -> dict[str, list[list[int]]]:
         found & ~rows.left_out_ties for found in (wrong, flipped, rows.answered & ~rows.parsed)
     )
     return {
-        "Mistake": [[row] for row in _worst_first(sure, wrong)],
+        "Mistake": [[row] for row in _worst_first(sure, wrong, most)],
         "Order flip": [
-            [row, other[row]] for row in _worst_first(np.minimum(sure, sure[other]), flipped)
+            [row, other[row]] for row in _worst_first(np.minimum(sure, sure[other]), flipped, most)
         ],
-        "No verdict": [[row] for row in _worst_first(sure, unread)],
+        "No verdict": [[row] for row in _worst_first(sure, unread, most)],
     }
 
 
@@ -72,6 +75,6 @@ def _distance_from_label(rows: JudgmentFrame) -> Floats:
     return np.where(both, np.abs(score - label), 0)
 
 
-def _worst_first(weight: Floats, kept: Mask) -> list[int]:
+def _worst_first(weight: Floats, kept: Mask, most: int | None) -> list[int]:
     order = np.argsort(-weight, kind="stable")
-    return list(map(int, order[kept[order]]))
+    return list(map(int, order[kept[order]][:most]))

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from evalcluster.calls import Status
 from evalcluster.config.settings import UnparsedPolicy
 from evalcluster.judgments import PASS, TIE, CallUsage
+from evalcluster.mapped_files import release_mapped_pages
 from evalcluster.metrics.stats.bootstrap import Floats, GroupBootstrap, Mask, Statistic
 
 TextArray = NDArray[Any]
@@ -84,13 +85,16 @@ class JudgmentFrame:
         """Return a column as text, with "" for a null."""
         if column not in self._texts:
             self._texts[column] = _as_numpy(self.table[column])
+            release_mapped_pages()
         return self._texts[column]
 
     def numbers(self, column: str) -> Floats:
         """Return a column as floats, with NaN for a null."""
         values = self.table[column]
         floats = values if values.type == pa.float64() else values.cast(pa.float64())
-        return np.asarray(floats.to_numpy(), dtype=float)
+        found = np.asarray(floats.to_numpy(), dtype=float)
+        release_mapped_pages()
+        return found
 
     @property
     def ordered(self) -> bool:

@@ -5,13 +5,14 @@ It measures this both when the model answers a question, and when it judges its 
 
 import dataclasses
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
 from evalcluster.benchmarks.scoring import reference_texts, score_any_language
 from evalcluster.calls import LEFT_OUT, SPANS, Attend, Choose, Message, PromptSpan, Status
+from evalcluster.disk_list import DiskList
 from evalcluster.formats.answers import question_prompt
 from evalcluster.items import Item
 from evalcluster.judges.base import ModelCaller
@@ -42,20 +43,20 @@ class Attention(SelfEval):
 
     needs_attention = True
 
-    def arrange(self, items: tuple[Item, ...]) -> tuple[Item, ...]:
+    def arrange(self, items: Sequence[Item]) -> Sequence[Item]:
         """Give each question a decoy: another question's gold answer, used as a wrong answer.
 
         A decoy shares no word with the question's own gold answers. It comes from the nearest
         earlier question that has such an answer, so that judging more items (a higher `limit`) does
         not change it. If no earlier question has one, a later question supplies it.
         """
-        found = []
+        found = DiskList[Item]()
         for n, item in enumerate(items):
             others = (items[m] for m in chain(range(n - 1, -1, -1), range(n + 1, len(items))))
             golds = (gold for other in others for gold in reference_texts(other)[:1])
             decoy = next((g for g in golds if g.strip() and not score_any_language(g, item).f1), "")
             found.append(_QuestionWithDecoy(**vars(item), decoy=decoy))
-        return tuple(found)
+        return found
 
     async def judge(self, item: Item, setup: JudgingSetup, call: ModelCaller) -> list[Judgment]:
         assert isinstance(item, _QuestionWithDecoy)

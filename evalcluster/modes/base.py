@@ -71,7 +71,7 @@ class EvaluationMode(ABC):
         """
         return self
 
-    def arrange(self, items: tuple[Item, ...]) -> tuple[Item, ...]:
+    def arrange(self, items: Sequence[Item]) -> Sequence[Item]:
         """Return a benchmark's items, converted to the form that this mode judges.
 
         By default they are unchanged. Mode `pairwise`, for example, joins single responses to the

@@ -10,6 +10,7 @@ from itertools import chain, combinations, product
 from typing import Any, NamedTuple, Self
 
 from evalcluster.calls import Status
+from evalcluster.disk_list import DiskList
 from evalcluster.items import CandidatePair, Item, ItemKind, candidate_sets, kind_of
 from evalcluster.judges.base import Judge, JudgeOutput, ModelCaller
 from evalcluster.judgments import NO_LABEL, PASS, TIE, A, B, Judgment
@@ -52,10 +53,10 @@ class Pairwise(EvaluationMode):
     def adapted_to(self, judge: Judge) -> Self:
         return dataclasses.replace(self, both_orders=self.both_orders and judge.judges_both_orders)
 
-    def arrange(self, items: tuple[Item, ...]) -> tuple[Item, ...]:
+    def arrange(self, items: Sequence[Item]) -> Sequence[Item]:
         if len(items[0].responses) != 1:
             return items
-        return tuple(
+        return DiskList(
             _as_pair(a, b)
             for members in candidate_sets(items)
             for a, b in combinations(members, 2)

@@ -3,7 +3,7 @@
 That includes the scale on which they rate, and whether they may answer with a tie.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -25,9 +25,9 @@ class PreparedBenchmark:
 
     name: str
     benchmark: Benchmark
-    all_items: tuple[Item, ...]
+    all_items: Sequence[Item]
     #: The selected items are those within `limit`, which are the ones that are judged.
-    selected: tuple[Item, ...]
+    selected: Sequence[Item]
     #: The examples are the labelled items that few-shot prompts draw on.
     examples: tuple[Item, ...]
     scale: RatingScaleSettings
@@ -41,14 +41,16 @@ class PreparedBenchmark:
     @cached_property
     def item_fields(self) -> frozenset[str]:
         """Return which of "context", "reference", "rubric" and "responses" any item has."""
-        items = self.all_items
-        present = {
-            "context": any(item.context for item in items),
-            "reference": any(item.references for item in items),
-            "rubric": any(item.rubric for item in items),
-            "responses": self.kind is not ItemKind.QUESTIONS,
-        }
-        return frozenset(name for name, found in present.items() if found)
+        present = set() if self.kind is ItemKind.QUESTIONS else {"responses"}
+        for item in self.all_items:
+            parts = {"context": item.context, "reference": item.references, "rubric": item.rubric}
+            present.update(name for name, part in parts.items() if part)
+        return frozenset(present)
+
+    @cached_property
+    def one_item_per_layout(self) -> list[Item]:
+        """Return one selected item for each way of having or lacking references and a context."""
+        return list({(bool(i.references), bool(i.context)): i for i in self.selected}.values())
 
     @cached_property
     def has_every_part(self) -> bool:

@@ -1,7 +1,7 @@
 """This module builds a judge's cells on one benchmark, or says why the judge can have none."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from evalcluster.cell_key import CellKey, VariantKey
 from evalcluster.config.model import ModelSettings
@@ -33,6 +33,9 @@ class CellBuilder:
     data: PreparedBenchmark
     modes: Mapping[str, EvaluationMode]
     oracle: Oracle
+    #: A mode may read every item to find its reasons, so they are kept for the next judge. They are
+    #: listed by the mode's name and the number of answers to each question.
+    _unsupported_reasons: dict[tuple[str, int], list[str | None]] = field(default_factory=dict)
 
     def cells(self, spec: JudgeSpec) -> tuple[list[Cell], dict[str, str]]:
         """Return a judge's cells on this benchmark, and a map from each skipped mode to the reason.
@@ -85,7 +88,7 @@ class CellBuilder:
         config, data, model, mode = self.config, self.data, spec.model, self.modes[mode_name]
         judges_own = mode.family(data.kind) == "self_eval" or not config.answers_from
         authors = (model,) if judges_own else tuple(config.model[n] for n in config.answers_from)
-        self._check_items(mode, authors)
+        self._check_items(mode_name, authors)
         if mode.needs_attention and (model.served or model.kind == "recorded"):
             raise UnsupportedCellError("it needs the model's weights")
         judge = build_judge(spec, mode, data)
@@ -118,16 +121,18 @@ class CellBuilder:
             mode=mode.adapted_to(judge),
         )
 
-    def _check_items(self, mode: EvaluationMode, authors: tuple[ModelSettings, ...]) -> None:
+    def _check_items(self, mode_name: str, authors: tuple[ModelSettings, ...]) -> None:
         """Raise UnsupportedCellError if the mode cannot run on the benchmark's items.
 
         `authors` are the models that answer the benchmark's questions. The error is also raised if
         one of them is a recorded model, and the data has no column of its answers.
         """
-        data, answers = self.data, len(authors) * self.config.samples
-        on_all, on_selected = (
-            mode.unsupported_reason(items, answers) for items in (data.all_items, data.selected)
-        )
+        data, mode, answers = self.data, self.modes[mode_name], len(authors) * self.config.samples
+        if (mode_name, answers) not in self._unsupported_reasons:
+            self._unsupported_reasons[mode_name, answers] = [
+                mode.unsupported_reason(items, answers) for items in (data.all_items, data.selected)
+            ]
+        on_all, on_selected = self._unsupported_reasons[mode_name, answers]
         # A mode that the user named may run on a part of a benchmark that it does not suit whole.
         if on_all and (on_selected or not self.config.modes_named):
             raise UnsupportedCellError(on_all)
@@ -150,9 +155,8 @@ class CellBuilder:
         builder = judge.prompt_builder
         shows_reference = bool(builder.template and "reference" in builder.template.fields)
         # A format's authors may have a prompt only for the items with a reference or a passage.
-        sorts = {(bool(i.references), bool(i.context)): i for i in self.data.selected}
         with blame_plugins(builder.format):
-            ballots = list(map(builder.ballot_without_responses, sorts.values()))
+            ballots = list(map(builder.ballot_without_responses, self.data.one_item_per_layout))
         return replace(
             variant,
             gold_shown=shows_reference and self.data.kind is ItemKind.QUESTIONS,

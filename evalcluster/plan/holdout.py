@@ -3,7 +3,7 @@
 That holds in the run that trains the model, and in every later run that uses it.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from evalcluster.benchmarks.selection import select
 from evalcluster.benchmarks.splitting import exclude_groups, group_hashes, split_by_group
@@ -16,7 +16,7 @@ from evalcluster.store.inputs import ItemsByBenchmark
 
 def hold_out(
     config: Config, loaded: ItemsByBenchmark, warn: Callable[[str], None]
-) -> tuple[tuple[Item, ...], ItemsByBenchmark]:
+) -> tuple[Sequence[Item], ItemsByBenchmark]:
     """Split the loaded items into those to train on and those to evaluate on, with no shared group.
 
     Return the training items, shuffled by the config's seed, and the evaluation items of each
@@ -41,8 +41,8 @@ def hold_out(
 
 
 def without_trained_groups(
-    config: Config, name: str, items: tuple[Item, ...], warn: Callable[[str], None]
-) -> tuple[Item, ...]:
+    config: Config, name: str, items: Sequence[Item], warn: Callable[[str], None]
+) -> Sequence[Item]:
     """Return the items of benchmark `name`, without those that a model here was trained on.
 
     The models considered are the fine-tuned ones that judge this benchmark or answer its questions.

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from evalcluster.benchmarks.selection import SPARE_EXAMPLES
 from evalcluster.config.model import ModelSettings
+from evalcluster.disk_list import DiskList
 from evalcluster.errors import blame_plugins
 from evalcluster.formats.ballot import Ballot, Case, score_labels
 from evalcluster.formats.base import Format
@@ -108,7 +109,7 @@ def _recorded_judge(spec: JudgeSpec, mode: EvaluationMode, data: PreparedBenchma
     columns = recorded_columns(spec.model.path, data.all_items, compares)
     if columns is None or (on_answers and mode.family(data.kind) != "self_eval"):
         raise UnsupportedCellError("the data has no such outputs of it")
-    outputs = [item.recorded[c] for item in data.all_items for c in columns if c in item.recorded]
+    outputs = DiskList(i.recorded[c] for i in data.all_items for c in columns if c in i.recorded)
     responses = ("", "") if compares else ("",)
     case = Case(
         prompt="", responses=responses, ties=True, scale=data.judge_scale, question=on_answers

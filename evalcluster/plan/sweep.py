@@ -1,7 +1,7 @@
 """This module builds a sweep, which is the list of cells that a config and its inputs give."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import starmap
@@ -36,7 +36,7 @@ class Sweep:
     #: Each line names a combination that cannot run, and gives the reason.
     skipped: tuple[str, ...]
 
-    def items(self, cell: Cell) -> tuple[Item, ...]:
+    def items(self, cell: Cell) -> Sequence[Item]:
         """Return a cell's items as its mode has arranged them, such as joined into pairs."""
         return self._arranged[cell.key.benchmark, cell.key.mode]
 
@@ -45,7 +45,7 @@ class Sweep:
         return _benchmark_data(self.config, self.inputs)
 
     @cached_property
-    def _arranged(self) -> dict[tuple[str, str], tuple[Item, ...]]:
+    def _arranged(self) -> dict[tuple[str, str], Sequence[Item]]:
         modes = {(cell.key.benchmark, cell.key.mode): cell.mode for cell in self.cells}
         return {key: mode.arrange(self.inputs.items[key[0]]) for key, mode in modes.items()}
 
@@ -137,7 +137,7 @@ def _benchmark_data(config: Config, inputs: SweepInputs) -> dict[str, PreparedBe
             benchmark=benchmark,
             all_items=inputs.all_items.get(name, inputs.items[name]),
             selected=inputs.items[name],
-            examples=inputs.examples.get(name, ()),
+            examples=tuple(inputs.examples.get(name, ())),
             scale=config.scale,
             ties=config.ties,
         )

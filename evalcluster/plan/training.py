@@ -34,7 +34,7 @@ class TrainingSpec:
     settings: TrainingSettings
     seed: int
     benchmark: str
-    items: tuple[Item, ...]
+    items: Sequence[Item]
     #: A classifier of pairs gets these classes, which include a tie only where labels have ties.
     classes: tuple[str, ...]
 

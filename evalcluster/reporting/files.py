@@ -2,7 +2,7 @@
 
 import dataclasses
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ import pyarrow as pa
 import yaml
 
 from evalcluster.analysis.results import ComparisonRow, SweepResult
+from evalcluster.mapped_files import release_mapped_pages
 from evalcluster.metrics.cell import COMPARISONS, SIDE, metrics_table
 from evalcluster.paths import OutputPath
 from evalcluster.results import (
@@ -20,8 +21,11 @@ from evalcluster.results import (
     TABLE_FILES,
     Results,
 )
+from evalcluster.store import files
 from evalcluster.store.files import copy_file, open_parquet, read_table, write_table, write_text
 from evalcluster.store.records import RunManifest
+
+_JUDGMENTS_AT_ONCE = 65_536
 
 
 class MetricsFileMetadata(NamedTuple):
@@ -49,10 +53,18 @@ def write_tables(folder: OutputPath, result: SweepResult, unmet: Sequence[str], 
     """
     cells = result.cells
     metadata = MetricsFileMetadata(result.failures, list(unmet), run)._asdict()
-    write_table(folder / JUDGMENTS_FILE, pa.concat_tables(one.judgments for one in cells))
+    judgments = pa.concat_tables(one.judgments for one in cells)
+    files.write_tables(folder / JUDGMENTS_FILE, judgments.schema, _in_pieces(judgments))
     write_table(folder / COMPARISONS_FILE, sweep_comparisons_table(result))
     encoded = {name: json.dumps(value) for name, value in metadata.items()}
     write_table(folder / METRICS_FILE, sweep_metrics_table(result).replace_schema_metadata(encoded))
+
+
+def _in_pieces(table: pa.Table) -> Iterator[pa.Table]:
+    """Yield a mapped table in pieces, so that the replies of only one piece are in memory."""
+    for start in range(0, len(table), _JUDGMENTS_AT_ONCE):
+        yield table.slice(start, _JUDGMENTS_AT_ONCE)
+        release_mapped_pages()
 
 
 def sweep_metrics_table(result: SweepResult) -> pa.Table:

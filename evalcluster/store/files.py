@@ -4,7 +4,6 @@ Writes are atomic, so a crash never leaves a partly written file in place of a w
 """
 
 import json
-import mmap
 import os
 import shutil
 import tempfile
@@ -18,6 +17,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from evalcluster.errors import RemoteStorageError, UsageError, describe
+from evalcluster.mapped_files import map_file
 from evalcluster.paths import OutputPath, RemotePath
 from evalcluster.privacy import ignore_in_git
 
@@ -111,7 +111,7 @@ def memory_mapped(schema: pa.Schema, parts: Iterable[pa.Table | pa.RecordBatch])
             for part in parts:
                 writer.write(part)
         file.flush()
-        mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        mapped = map_file(file)
     return pa.ipc.open_stream(pa.py_buffer(mapped)).read_all()
 
 

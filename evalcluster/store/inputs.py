@@ -7,7 +7,7 @@ from functools import cached_property
 from evalcluster.items import Item
 from evalcluster.keys import digest
 
-ItemsByBenchmark = Mapping[str, tuple[Item, ...]]
+ItemsByBenchmark = Mapping[str, Sequence[Item]]
 
 _HASHED_AT_ONCE = 1024
 
@@ -34,7 +34,7 @@ class SweepInputs:
     #: because the task itself is.
     all_items: ItemsByBenchmark = field(default_factory=dict)
     #: Models are trained on these items. They are not stored, as a model's folder has their hashes.
-    training: tuple[Item, ...] = ()
+    training: Sequence[Item] = ()
 
     @cached_property
     def hashes(self) -> dict[str, str]:

@@ -16,6 +16,7 @@ from evalcluster.store.files import open_parquet, read_table, write_table, write
 from evalcluster.store.schemas import CALLS
 
 _NAME = re.compile(r"(\d+)(?:-(\d+))?\.parquet")
+_CALLS_AT_ONCE = 512
 
 
 class CallParts:
@@ -68,7 +69,7 @@ class CallParts:
         return files, leftovers
 
 
-def calls_with_keys(file: OutputPath, keys: Sequence[str], column: str) -> Iterator[pa.Table]:
+def calls_with_keys(file: OutputPath, keys: Sequence[str], column: str) -> Iterator[pa.RecordBatch]:
     """Yield the key and one more column of the file's calls that have these keys.
 
     The other column is read only from the row groups that have such a call, since it may be large.
@@ -79,7 +80,9 @@ def calls_with_keys(file: OutputPath, keys: Sequence[str], column: str) -> Itera
             rows = parquet.metadata.row_group(group).num_rows
             here, wanted = wanted[:rows], wanted[rows:]
             if pc.any(here).as_py():
-                yield parquet.read_row_group(group, ["key", column]).filter(here)
+                for batch in parquet.iter_batches(_CALLS_AT_ONCE, [group], ["key", column]):
+                    yield batch.filter(here[: len(batch)].combine_chunks())
+                    here = here[len(batch) :]
 
 
 def _numbers_of(file: OutputPath) -> tuple[int, int]:

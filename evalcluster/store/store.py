@@ -146,7 +146,7 @@ class Store:
         write_json(run.manifest_file, dataclasses.asdict(manifest))
         return run
 
-    def load_items(self, hashes: Mapping[str, str]) -> dict[str, tuple[Item, ...]]:
+    def load_items(self, hashes: Mapping[str, str]) -> dict[str, Sequence[Item]]:
         """Return the stored items of each benchmark.
 
         `hashes` maps each benchmark's name to the hash under which its items were stored, as a

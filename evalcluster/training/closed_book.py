@@ -44,7 +44,7 @@ class ClosedBookQASweep:
         spec = targets[0].spec
         self._questions = spec.items[: spec.example_count]
 
-    def items(self, cell: Cell) -> tuple[Item, ...]:
+    def items(self, cell: Cell) -> Sequence[Item]:
         return self._questions
 
 

@@ -1,7 +1,7 @@
 """This package reads benchmarks that are tables: the user's own files, and most published sets."""
 
 import dataclasses
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -16,6 +16,7 @@ from evalcluster.benchmarks.table.readers import NumberedRow, RawTable, by_norma
 from evalcluster.benchmarks.table.sources import BenchmarkSourcePart, read_user_source
 from evalcluster.benchmarks.table.values import as_text, normalize_name
 from evalcluster.config.typed import NameList, as_list
+from evalcluster.disk_list import DiskList
 from evalcluster.errors import UsageError, unknown
 from evalcluster.items import Item, usual_scale
 from evalcluster.judgments import TIE
@@ -108,9 +109,9 @@ class Table(Benchmark):
             )
         for name, table in read.items():
             if table:
-                rows = [
+                rows = DiskList(
                     NumberedRow(number, {"part": name} | values) for number, values in table.rows
-                ]
+                )
                 yield dataclasses.replace(table, rows=rows)
 
     def load(self, folder: Path | None) -> Iterator[Item]:
@@ -121,7 +122,7 @@ class Table(Benchmark):
             for s in self.raw_tables(folder)
         ]
         self._check(mappings)
-        every = (MappedRow(mapping, row) for mapping in mappings for row in mapping.table.rows)
+        every = (MappedRow(one, n) for one in mappings for n in range(len(one.table.rows)))
         records = self._without_excluded(dict(enumerate(every, 1)))
         labels = VoteAndOutputReader(
             list(records.values()), self.labels, scaled=self.scale is not None
@@ -131,14 +132,17 @@ class Table(Benchmark):
         for item in items_of(records, labels, self.recorded, self.slice_by):
             yield dataclasses.replace(item, rubric=item.rubric or self.rubric)
 
-    def inferred_settings(self, items: list[Item]) -> dict[str, Any]:
+    def inferred_settings(self, items: Sequence[Item]) -> dict[str, Any]:
         found: dict[str, Any] = {}
-        if any(TIE in (item.label, *item.raters.values()) for item in items):
-            found["ties"] = any(item.label == TIE for item in items) or self.ties
-        if any(not item.responses and not item.references for item in items):
-            found["unanswerable"] = True
-        votes = (vote for item in items for vote in (item.label, *item.raters.values()))
-        ratings = [vote for vote in votes if isinstance(vote, float)]
+        labels, votes = set(), set[str | float]()
+        for item in items:
+            labels.add(item.label)
+            votes.update(item.raters.values())
+            if not item.responses and not item.references:
+                found["unanswerable"] = True
+        if TIE in labels | votes:
+            found["ties"] = TIE in labels or self.ties
+        ratings = [vote for vote in labels | votes if isinstance(vote, float)]
         if ratings and not self.scale and (scale := usual_scale(ratings)):
             note(f"The scale is taken to be {scale[0]} to {scale[1]}. If not, set scale.label.")
             found["scale"] = list(scale)
@@ -150,13 +154,11 @@ class Table(Benchmark):
         return {normalize_name(as_text(name)) for name in (*FIELDS, *mapped, *self.recorded)}
 
     def _expanded(self, table: RawTable) -> RawTable:
-        rows = []
+        rows = DiskList[NumberedRow]()
         for number, values in table.rows:
             with expected_layout(f"row {number} of {table.name}"):
-                rows += [
-                    NumberedRow(number, self._with_derived_columns(row))
-                    for row in self.expand(values)
-                ]
+                for row in self.expand(values):
+                    rows.append(NumberedRow(number, self._with_derived_columns(row)))
         return dataclasses.replace(table, rows=rows)
 
     def _with_derived_columns(self, row: RowValues) -> RowValues:

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from evalcluster.benchmarks.table.readers import (
-    DUPLICATE_COLUMN,
     MOST_CHARACTERS,
+    DuplicateColumn,
     NumberedRow,
     RawTable,
     by_normalized_name,
@@ -109,7 +109,7 @@ class ColumnMapping:
         return fitting[0]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class MappedRow:
     """A mapped row is a table's row, together with a record of which column holds which field.
 
@@ -118,7 +118,12 @@ class MappedRow:
     """
 
     mapping: ColumnMapping
-    row: NumberedRow
+    #: The row is at this position in the table, and is read from there when it is needed.
+    position: int
+
+    @property
+    def row(self) -> NumberedRow:
+        return self.mapping.table.rows[self.position]
 
     def value(self, column: str) -> Any:
         """Return the row's value in a column, or None if the row does not have that column.
@@ -128,7 +133,7 @@ class MappedRow:
         """
         value = _find(self.row, column)
         with self.locate_errors(column):
-            if value is DUPLICATE_COLUMN:
+            if isinstance(value, DuplicateColumn):
                 raise ValueError("two columns have this name")
             if len(as_text(value)) > MOST_CHARACTERS:
                 raise ValueError(f"the value is over the limit of {MOST_CHARACTERS:,} characters")

@@ -10,6 +10,7 @@ from evalcluster.benchmarks.table.columns import MappedRow
 from evalcluster.benchmarks.table.dialogue import question_texts, response_texts
 from evalcluster.benchmarks.table.labels import VoteAndOutputReader, VotesByRater, combine_votes
 from evalcluster.benchmarks.table.values import BLANKS, as_text, normalize_name, parse_list
+from evalcluster.disk_list import DiskList, ListView
 from evalcluster.errors import UsageError
 from evalcluster.items import Item
 
@@ -29,49 +30,69 @@ def items_of(
     that has none. `judges` names the recorded judges whose outputs are in the table, and `slice_by`
     names the columns that define slices.
     """
-    outputs = labels.outputs(judges)
-    found: dict[str, tuple[Item, VotesByRater]] = {}
-    uses: Counter[str] = Counter()
-    for position, (place, record) in enumerate(records.items()):
-        if record.mapping.shape == "qa" and not as_text(record.field("reference")).strip():
-            uses[""] += 1
-            continue
-        item = dataclasses.replace(_item(record, place, slice_by), recorded=outputs[position])
-        if "rater" in record.mapping.columns and item.id in found:
-            found[item.id] = _merge_rater_row(record, item, labels.votes(position), *found[item.id])
-            continue
-        name = item.id
-        uses[name] += 1
-        while name in found:
-            name = f"{item.id}#{uses[item.id]}"
-            uses[item.id] += name in found
-        found[name] = dataclasses.replace(item, id=name), labels.votes(position)
+    found = _items_with_votes(records, labels, judges, slice_by)
+    used, raters, blank_prompts = Counter[tuple[str, str]](), set[str](), 0
+    for item, votes in found:
+        used.update(item.slices.items())
+        raters.update(votes)
+        blank_prompts += not item.prompt.strip()
+    if blank_prompts:
+        note(f"The prompt is blank in {blank_prompts:,} of {len(found):,} rows.")
+    # "Easy" and "easy" are one slice, under the more common spelling.
+    spellings = {
+        (name, normalize_name(value)): value for (name, value), _ in reversed(used.most_common())
+    }
+    for item, votes in found:
+        slices = {
+            name: spellings[name, normalize_name(value)] for name, value in item.slices.items()
+        }
+        yield dataclasses.replace(
+            item, label=combine_votes(votes), raters=votes if len(raters) > 1 else {}, slices=slices
+        )
 
-    if not found:
+
+def _items_with_votes(
+    records: Mapping[int, MappedRow],
+    labels: VoteAndOutputReader,
+    judges: Sequence[str],
+    slice_by: Sequence[str],
+) -> Sequence[tuple[Item, VotesByRater]]:
+    """Return a table's items, each with an id of its own and no label yet, and their votes."""
+    # An item gets a new version when another rater's row is merged into it.
+    versions = DiskList[tuple[Item, VotesByRater]]()
+    latest_version: dict[str, int] = {}
+    uses, without_response, without_reference = Counter[str](), 0, 0
+    for (place, record), outputs in zip(records.items(), labels.outputs(judges), strict=True):
+        if record.mapping.shape == "qa" and not as_text(record.field("reference")).strip():
+            without_reference += 1
+            continue
+        item, votes = _item(record, place, slice_by), labels.votes(record)
+        name = item.id
+        if "rater" in record.mapping.columns and name in latest_version:
+            item = dataclasses.replace(item, recorded=outputs)
+            item, votes = _merge_rater_row(record, item, votes, *versions[latest_version[name]])
+        else:
+            uses[name] += 1
+            while name in latest_version:
+                name = f"{item.id}#{uses[item.id]}"
+                uses[item.id] += name in latest_version
+            item = dataclasses.replace(item, id=name, recorded=outputs)
+            without_response += not "".join(item.responses or "?").strip()
+        latest_version[name] = len(versions)
+        versions.append((item, votes))
+
+    if not versions:
         raise UsageError("no row has a reference.")
-    if blank := sum(not "".join(item.responses or "?").strip() for item, _ in found.values()):
-        note(f"{blank:,} rows have no response, and are judged as they are.")
-    if blank := uses.pop("", 0):
+    if without_response:
+        note(f"{without_response:,} rows have no response, and are judged as they are.")
+    if without_reference:
         note(
-            f"{blank:,} rows have no reference, and are left out. "
+            f"{without_reference:,} rows have no reference, and are left out. "
             f"If a question has no answer, write '{UNANSWERABLE}'."
         )
     if repeated := [name for name, count in uses.items() if count > 1]:
         note(f"{len(repeated):,} ids are used again, and get a suffix: {repeated[0]}#2.")
-    if blank := sum(not item.prompt.strip() for item, _ in found.values()):
-        note(f"The prompt is blank in {blank:,} of {len(found):,} rows.")
-    # "Easy" and "easy" are one slice, under the more common spelling.
-    used = Counter(pair for item, _ in found.values() for pair in item.slices.items())
-    spellings = {
-        (name, normalize_name(value)): value for (name, value), _ in reversed(used.most_common())
-    }
-    several = len({rater for _, votes in found.values() for rater in votes}) > 1
-    for item, votes in found.values():
-        slices = {
-            name: spellings[name, normalize_name(value)] for name, value in item.slices.items()
-        }
-        raters = votes if several else {}
-        yield dataclasses.replace(item, label=combine_votes(votes), raters=raters, slices=slices)
+    return ListView(versions, latest_version.values())
 
 
 def _item(record: MappedRow, place: int, slice_by: Sequence[str]) -> Item:
@@ -155,8 +176,9 @@ def _merge_rater_row(
             raise UsageError(
                 f"{record.location(column)}: an earlier row of this id has another output."
             )
+    merged = dict(earlier)
     for rater, vote in votes.items():
-        while rater in earlier:
+        while rater in merged:
             rater += "'"
-        earlier[rater] = vote
-    return dataclasses.replace(first, recorded={**first.recorded, **outputs}), earlier
+        merged[rater] = vote
+    return dataclasses.replace(first, recorded={**first.recorded, **outputs}), merged

@@ -1,6 +1,6 @@
 """This module works out what a table's labels mean. An ambiguous label is never guessed."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from evalcluster.benchmarks.base import note
@@ -60,7 +60,7 @@ class RawLabelDecoder:
     `labels.*` settings, such as `labels.pass=good`.
     """
 
-    def __init__(self, labels: Sequence[RawLabel], given: Mapping[str, Any], pairs: bool) -> None:
+    def __init__(self, labels: Iterable[RawLabel], given: Mapping[str, Any], pairs: bool) -> None:
         self._words = words = _PAIR_WORDS if pairs else _PASS_WORDS
         self._higher = None if pairs else given.get(_HIGHER)
         if self._higher not in (None, PASS, FAIL):
@@ -147,6 +147,12 @@ class RawLabelDecoder:
         if raw.normalized in self._given:
             return False
         return raw.normalized in BLANKS or raw.normalized in self._skipped
+
+    def may_be_verdict(self, raw: RawLabel) -> bool:
+        """Return whether a judge's output is a bare number, or a known word for a verdict."""
+        value = raw.normalized
+        is_usual = any(value in words for words in self._words.values())
+        return isinstance(value, float) or is_usual or value in self.meanings
 
     def verdicts(self, outputs: Sequence[RawLabel]) -> list[str | float | None]:
         """Return the verdict or score that each of a recorded judge's outputs stands for.

@@ -1,7 +1,7 @@
 """This module reads the raters' votes and the recorded judges' outputs from a table's columns."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from statistics import fmean
 from typing import Any
 
@@ -32,8 +32,7 @@ class VoteAndOutputReader:
         """
         self._shape = shape = records[0].mapping.shape
         self._records = records
-        self._raw = [{} if shape == "qa" else _raw_labels(record) for record in records]
-        every = [raw for raw_labels in self._raw for raw in raw_labels.values()]
+        every = [raw for record in records for raw in _raw_labels(record).values()]
         self._decoder = RawLabelDecoder(every, given, pairs=shape == "pairs")
         coded = any(key.lower() not in ("skip", "higher") for key in given)
         self._rated = shape == "ratings" and (self._decoder.is_ratings() or (scaled and not coded))
@@ -45,22 +44,22 @@ class VoteAndOutputReader:
         elif self._shape == "ratings":
             self._decoder.check_polarity()
 
-    def votes(self, position: int) -> VotesByRater:
-        """Return each rater's vote on the row at index `position`, leaving out blank votes."""
-        if "chosen" in self._records[position].mapping.form:
+    def votes(self, record: MappedRow) -> VotesByRater:
+        """Return each rater's vote on a row, leaving out blank votes."""
+        if "chosen" in record.mapping.form:
             return {"label": A}
-        raw_labels = self._raw[position]
+        raw_labels = _raw_labels(record)
         votes = {rater: self._decoder.label(raw, self._rated) for rater, raw in raw_labels.items()}
         return {rater: vote for rater, vote in votes.items() if vote is not None}
 
-    def outputs(self, judges: Sequence[str]) -> list[dict[str, RecordedOutput]]:
+    def outputs(self, judges: Sequence[str]) -> Iterator[dict[str, RecordedOutput]]:
         """Return the outputs of the named recorded judges, as one dict for each row of the table.
 
         A dict is keyed by column name. A judge's column has the judge's name, with an optional
         suffix. For example, "gpt4_swapped" holds the outputs of the judge "gpt4" when the two
         responses were shown in reverse order.
         """
-        found: list[dict[str, RecordedOutput]] = [{} for _ in self._records]
+        verdicts = {}
         mappings = dict.fromkeys(record.mapping for record in self._records)
         for judge in judges:
             for suffix in SUFFIXES[self._shape]:
@@ -68,26 +67,23 @@ class VoteAndOutputReader:
                 if any(mapping.has(column) for mapping in mappings):
                     for mapping in mappings:
                         mapping.require(column)
-                    for outputs, output in zip(found, self._column(column, suffix), strict=True):
-                        outputs[column] = output
-        return found
+                    verdicts[column] = self._verdicts(column, suffix)
+        return (
+            {c: RecordedOutput(as_text(record.value(c)), verdicts[c].get(n)) for c in verdicts}
+            for n, record in enumerate(self._records)
+        )
 
-    def _column(self, column: str, suffix: str) -> list[RecordedOutput]:
-        values = [record.value(column) for record in self._records]
+    def _verdicts(self, column: str, suffix: str) -> Mapping[int, str | float | None]:
+        """Return a judge's bare verdicts and scores in a column, by the positions of their rows."""
         if self._shape == "qa" and not suffix:
-            return [RecordedOutput(as_text(value)) for value in values]
-        raw_labels = [
-            read_raw_label(r, column, v) for r, v in zip(self._records, values, strict=True)
-        ]
-        verdicts = [
-            raw.normalized if isinstance(raw.normalized, float) else None for raw in raw_labels
-        ]
-        scores = self._rated or suffix in ("_a", "_b")
-        meant = verdicts if scores else self._decoder.verdicts(raw_labels)
-        return [
-            RecordedOutput(raw.text, verdict)
-            for raw, verdict in zip(raw_labels, meant, strict=True)
-        ]
+            return {}
+        every = (read_raw_label(record, column, record.value(column)) for record in self._records)
+        bare = {n: raw for n, raw in enumerate(every) if self._decoder.may_be_verdict(raw)}
+        if self._rated or suffix in ("_a", "_b"):
+            return {
+                n: raw.normalized for n, raw in bare.items() if isinstance(raw.normalized, float)
+            }
+        return dict(zip(bare, self._decoder.verdicts(list(bare.values())), strict=True))
 
 
 def combine_votes(votes: VotesByRater) -> str | float | None:
@@ -109,6 +105,8 @@ def _raw_labels(record: MappedRow) -> dict[str, RawLabel]:
     If that column holds a list of labels, each position in the list counts as a separate rater.
     """
     mapping, raw_labels = record.mapping, dict[str, RawLabel]()
+    if mapping.shape == "qa":
+        return raw_labels
     if "chosen" in mapping.form and mapping.raters:
         raise UsageError(
             f"{mapping.table.name} has both `chosen` and a label. To ignore the label, "

@@ -1,31 +1,41 @@
 """This module reads the rows of CSV, JSON, Parquet and Excel files.
 
 It tolerates common untidiness, such as a title above the header, blank rows and semicolons as
-delimiters.
+delimiters. The rows go to disk as they are read. Only a workbook, and a JSON file that is one
+value, are in memory whole.
 """
 
 import csv
 import gzip
 import io
+import shutil
+import tempfile
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple, TextIO
 
 from evalcluster.benchmarks.base import note
-from evalcluster.benchmarks.json_reader import parse_json_values
+from evalcluster.benchmarks.json_reader import json_values
 from evalcluster.benchmarks.table.values import as_text, normalize_name
+from evalcluster.disk_list import DiskList
 from evalcluster.errors import UsageError, describe
 
 MOST_CHARACTERS = 1_000_000
-#: This marker replaces a row's value when two columns have the same name.
-DUPLICATE_COLUMN = object()
 
 _DELIMITERS = ",;\t|"
 _ROWS_ABOVE_HEADER = 30
+_CHARACTERS_ABOVE_HEADER = 20_000
+_PARQUET_ROWS_AT_ONCE = 256
+_PARQUET_BUFFER_BYTES = 1 << 20
 
 NumberedLines = Iterable[tuple[int, Sequence[Any]]]
+
+
+class DuplicateColumn:
+    """This marker replaces a row's value when two columns have the same name."""
 
 
 class NumberedRow(NamedTuple):
@@ -42,7 +52,7 @@ class RawTable:
     """A raw table holds the rows of one file or data set, before its columns are interpreted."""
 
     name: str
-    rows: list[NumberedRow]
+    rows: Sequence[NumberedRow]
     decimal_comma: bool = False
 
 
@@ -60,9 +70,8 @@ def read_table(path: Path, expected: Collection[str], name: str | None = None) -
             f"{name} has an unknown extension. Save it as one of {', '.join(READERS)}."
         )
     try:
-        content = path.read_bytes()
-        content = gzip.decompress(content) if name.lower().endswith(".gz") else content
-        table = READERS[suffix](name, content, expected)
+        with _decompressed(path) if name.lower().endswith(".gz") else path.open("rb") as file:
+            table = READERS[suffix](name, file, expected)
     except UnicodeDecodeError as error:
         raise UsageError(f"{name} is not in UTF-8 ({error.reason}). Save it as UTF-8.") from None
     except UsageError:
@@ -75,9 +84,18 @@ def read_table(path: Path, expected: Collection[str], name: str | None = None) -
     return table
 
 
+@contextmanager
+def _decompressed(path: Path) -> Iterator[BinaryIO]:
+    """Yield a temporary copy of a gzip file's content, in which a reader can seek quickly."""
+    with gzip.open(path) as compressed, tempfile.TemporaryFile() as file:
+        shutil.copyfileobj(compressed, file)
+        file.seek(0)
+        yield file
+
+
 def table_from_records(name: str, records: Iterable[Any]) -> RawTable:
     """Return a table of the given dicts, leaving out those whose values are all blank."""
-    rows = []
+    rows = DiskList[NumberedRow]()
     for number, record in enumerate(records, 1):
         if not isinstance(record, dict):
             raise UsageError(f"row {number} of {name} is not an object with named fields.")
@@ -98,32 +116,29 @@ def _is_blank(value: Any) -> bool:
 def by_normalized_name(fields: Iterable[tuple[Any, Any]]) -> dict[str, Any]:
     """Return a dict of (column name, value) pairs, with the names normalized in case and spacing.
 
-    A name that occurs twice gets the sentinel `DUPLICATE_COLUMN` as its value, so that the clash is
-    an error only if that column is used.
+    A name that occurs twice gets a `DuplicateColumn` as its value, so that the clash is an error
+    only if that column is used.
     """
     values: dict[str, Any] = {}
     for name, value in fields:
         key = normalize_name(as_text(name))
-        values[key] = DUPLICATE_COLUMN if key in values else value
+        values[key] = DuplicateColumn() if key in values else value
     return values
 
 
-def _read_delimited(name: str, content: bytes, expected: Collection[str]) -> RawTable:
-    text = content.decode("utf-8-sig")
+def _read_delimited(name: str, file: BinaryIO, expected: Collection[str]) -> RawTable:
     before = csv.field_size_limit(MOST_CHARACTERS)
     try:
-        delimiter = _find_delimiter(name, text, expected)
-        rows = _rows_under_header(
-            name, list(_split_lines(name, text, delimiter)), expected, ragged=False
-        )
+        with io.TextIOWrapper(file, "utf-8-sig") as text:
+            delimiter = _find_delimiter(name, text.read(_CHARACTERS_ABOVE_HEADER), expected)
+            text.seek(0)
+            lines = _split_lines(name, text, delimiter)
+            rows = DiskList(_rows_under_header(name, lines, expected, ragged=False))
     finally:
         csv.field_size_limit(before)
-    for number, values in rows:
-        if delimiter == "\t" and any(
-            _holds_rows(field, len(values))
-            for field in values.values()
-            if field is not DUPLICATE_COLUMN
-        ):
+    for number, values in rows if delimiter == "\t" else ():
+        fields = (field for field in values.values() if isinstance(field, str))
+        if any(_holds_rows(field, len(values)) for field in fields):
             note(f"A quotation mark in row {number} of {name} may have swallowed the next rows.")
     return RawTable(name, rows, decimal_comma=delimiter == ";")
 
@@ -133,7 +148,7 @@ def _find_delimiter(name: str, text: str, expected: Collection[str]) -> str:
 
     Each is tried, and the one whose header contains the most of the `expected` column names wins.
     Raise a UsageError if the header has NUL characters, a sign that the file is not in UTF-8.
-    `name` is the file's name, for that error's message.
+    `name` is the file's name, for that error's message, and `text` is the start of the file.
     """
     lines = {delimiter: list(_first_lines(text, delimiter)) for delimiter in _DELIMITERS}
     best = max(lines, key=lambda delimiter: _find_header(lines[delimiter], expected)[0])
@@ -155,14 +170,14 @@ def _holds_rows(field: str, width: int) -> bool:
 
 
 def _first_lines(text: str, delimiter: str) -> NumberedLines:
-    start = text[:20_000].splitlines()[:_ROWS_ABOVE_HEADER]
+    start = text.splitlines()[:_ROWS_ABOVE_HEADER]
     return enumerate(next(csv.reader([line], delimiter=delimiter), []) for line in start)
 
 
-def _split_lines(name: str, text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    number, lines = 0, io.StringIO(text, newline=None)
+def _split_lines(name: str, text: TextIO, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    number = 0
     try:
-        for number, fields in enumerate(csv.reader(lines, delimiter=delimiter, strict=True), 1):
+        for number, fields in enumerate(csv.reader(text, delimiter=delimiter, strict=True), 1):
             yield number, fields
     except csv.Error as error:
         problem = "a quotation mark is out of place"
@@ -188,15 +203,14 @@ def _find_header(lines: NumberedLines, expected: Collection[str]) -> tuple[tuple
 
 
 def _rows_under_header(
-    name: str, lines: list[tuple[int, Any]], expected: Collection[str], ragged: bool
-) -> list[NumberedRow]:
-    lines = [line for line in lines if any(as_text(field).strip() for field in line[1])]
-    if not lines:
-        return []
-    (_, header), *body = lines[_find_header(lines, expected)[1] :]
+    name: str, lines: NumberedLines, expected: Collection[str], ragged: bool
+) -> Iterator[NumberedRow]:
+    filled = (line for line in lines if any(as_text(field).strip() for field in line[1]))
+    if not (first := list(islice(filled, _ROWS_ABOVE_HEADER))):
+        return
+    (_, header), *body = first[_find_header(first, expected)[1] :]
     width = max(n for n, field in enumerate(header, 1) if as_text(field).strip())
-    rows = []
-    for number, fields in body:
+    for number, fields in chain(body, filled):
         # A repeated header is left over from joining several files.
         if fields == header:
             continue
@@ -208,18 +222,18 @@ def _rows_under_header(
                 "and R needs row.names=FALSE."
             )
         padded = [*fields, *[None] * width][:width]
-        rows.append(NumberedRow(number, by_normalized_name(zip(header, padded, strict=False))))
-    return rows
+        yield NumberedRow(number, by_normalized_name(zip(header, padded, strict=False)))
 
 
-def _read_json(name: str, content: bytes, expected: Collection[str]) -> RawTable:
+def _read_json(name: str, file: BinaryIO, expected: Collection[str]) -> RawTable:
     """Read a table whose rows are JSON objects, either in one list or one after another.
 
     Both layouts are accepted whether the file's extension is .json or .jsonl.
     """
-    values = parse_json_values(name, content)
-    if len(values) == 1:
-        [value] = values
+    values = json_values(name, file)
+    first = list(islice(values, 2))
+    if len(first) == 1:
+        [value] = first
         if isinstance(value, dict) and not set(map(normalize_name, value)).intersection(expected):
             lists = [inner for inner in value.values() if isinstance(inner, list)]
             value = lists[0] if len(lists) == 1 else value
@@ -227,8 +241,8 @@ def _read_json(name: str, content: bytes, expected: Collection[str]) -> RawTable
             raise UsageError(
                 f"{name} is laid out by column. Save it by row, as pandas' orient='records' does."
             )
-        values = value if isinstance(value, list) else values
-    return table_from_records(name, values)
+        first = value if isinstance(value, list) else first
+    return table_from_records(name, chain(first, values))
 
 
 def _is_a_column(value: Any) -> bool:
@@ -236,16 +250,18 @@ def _is_a_column(value: Any) -> bool:
     return isinstance(value, list | dict) and not messages
 
 
-def _read_parquet(name: str, content: bytes, expected: Collection[str]) -> RawTable:
+def _read_parquet(name: str, file: BinaryIO, expected: Collection[str]) -> RawTable:
     import pyarrow.parquet as pq
 
-    return table_from_records(name, pq.ParquetFile(io.BytesIO(content)).read().to_pylist())
+    parquet = pq.ParquetFile(file, buffer_size=_PARQUET_BUFFER_BYTES, pre_buffer=False)
+    batches = parquet.iter_batches(_PARQUET_ROWS_AT_ONCE, use_threads=False)
+    return table_from_records(name, (row for batch in batches for row in batch.to_pylist()))
 
 
-def _read_workbook(name: str, content: bytes, expected: Collection[str]) -> RawTable:
+def _read_workbook(name: str, file: BinaryIO, expected: Collection[str]) -> RawTable:
     from python_calamine import CalamineWorkbook
 
-    book = CalamineWorkbook.from_filelike(io.BytesIO(content))
+    book = CalamineWorkbook.from_filelike(file)
     pages = {
         title: list(enumerate(book.get_sheet_by_name(title).to_python(skip_empty_area=False), 1))
         for title in book.sheet_names
@@ -254,10 +270,10 @@ def _read_workbook(name: str, content: bytes, expected: Collection[str]) -> RawT
     if len(tables) > 1:
         raise UsageError(f"{name} has data on the sheets {', '.join(tables)}. Save one to a file.")
     lines = pages[tables[0]] if tables else max(pages.values(), key=len)
-    return RawTable(name, _rows_under_header(name, lines, expected, ragged=True))
+    return RawTable(name, DiskList(_rows_under_header(name, lines, expected, ragged=True)))
 
 
-READERS: dict[str, Callable[[str, bytes, Collection[str]], RawTable]] = {
+READERS: dict[str, Callable[[str, BinaryIO, Collection[str]], RawTable]] = {
     ".csv": _read_delimited,
     ".tsv": _read_delimited,
     ".txt": _read_delimited,

@@ -8,9 +8,13 @@ from typing import Any, ClassVar
 from ray._common import network_utils
 from ray._private import ray_constants
 from ray._private.authentication import authentication_token_setup
+from ray.data import DataContext
+from ray.data._internal.execution import backpressure_policy
 from ray.data._internal.execution.execution_callback import ExecutionCallback
 
 from evalcluster.privacy import environment
+
+_MOST_BYTES_READ_AHEAD = 64_000_000
 
 
 @contextmanager
@@ -58,6 +62,26 @@ class RayDatasetStopper(ExecutionCallback):
             thread.join(0.1)
         if executor := cls._executors.pop(thread, None):
             executor.shutdown(force=True)
+
+
+class _ReadAheadLimit(backpressure_policy.BackpressurePolicy):
+    """This policy pauses an operator while much of its output is waiting for the next operator."""
+
+    def max_task_output_bytes_to_read(self, op: Any) -> int | None:
+        consumers = (self._topology[consumer] for consumer in op.output_dependencies)
+        waiting = sum(consumer.total_enqueued_input_blocks_bytes() for consumer in consumers)
+        return 0 if waiting > _MOST_BYTES_READ_AHEAD else None
+
+
+def limit_read_ahead(context: DataContext) -> None:
+    """Keep a dataset's reader only a little ahead of its actors.
+
+    Ray would otherwise fill its object store with waiting items. The results would then arrive all
+    over that store, and each page of it that the driver reads counts as the driver's memory. Ray's
+    public limit on the store is not used, because it can also hold the actors back.
+    """
+    policies = [*backpressure_policy.ENABLED_BACKPRESSURE_POLICIES, _ReadAheadLimit]
+    context.set_config(backpressure_policy.ENABLED_BACKPRESSURE_POLICIES_CONFIG_KEY, policies)
 
 
 def on_train_controller_start(action: Callable[[], None]) -> Any:

@@ -25,7 +25,7 @@ from evalcluster.execution.pending import ItemToJudge
 from evalcluster.execution.placement import PoolPhase, ReplicaPoolSizing
 from evalcluster.execution.ray.actor import INPUT, RayActorSpec, WorkerActor
 from evalcluster.execution.ray.cluster import WORKERS_LOST, RayCluster, this_node
-from evalcluster.execution.ray.internals import RayDatasetStopper
+from evalcluster.execution.ray.internals import RayDatasetStopper, limit_read_ahead
 
 
 class RayWorkerPool(WorkerPool):
@@ -184,6 +184,7 @@ def pipeline(
     context.enable_progress_bars = False
     context.target_max_block_size = 1  # Each row, which is a whole batch, becomes its own block.
     context.execution_no_progress_timeout_s = -1  # Ray's watchdog misses stalls that ours finds.
+    limit_read_ahead(context)
     with DataContext.current(context):
         batches = ray.data.read_datasource(
             source, override_num_blocks=1, num_cpus=0, label_selector=this_node()

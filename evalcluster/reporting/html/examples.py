@@ -92,7 +92,8 @@ def error_examples(
     cases = [case for case in chain.from_iterable(zip_longest(*by_kind)) if case]
     requests = _stored_requests(cases, call_store)
 
-    by_id = {name: {item.id: item for item in listed} for name, listed in items.items()}
+    ids = {case.rows[0][column] for case in cases for column in ("id", "candidate")}
+    by_id = {name: {i.id: i for i in listed if i.id in ids} for name, listed in items.items()}
     texts: dict[str, int] = {}
     examples, room = [], np.clip(room, _LEAST_BYTES, _MOST_BYTES)
     for case in cases:
@@ -125,13 +126,13 @@ def _cases_by_kind(
     The kinds are a wrong verdict or score, a verdict that changes when a pair is swapped, and a
     missing verdict.
     """
-    for kind, cases in error_cases(result.rows, result.cell.family).items():
+    for kind, cases in error_cases(result.rows, result.cell.family, most).items():
         # Rows are sliced out singly, because `take` would first copy the whole table.
         yield [
             _JudgeErrorCase(
                 view, result, kind, [result.judgments[n : n + 1].to_pylist()[0] for n in rows]
             )
-            for rows in cases[:most]
+            for rows in cases
         ]
 
 

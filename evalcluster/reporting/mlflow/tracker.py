@@ -93,7 +93,7 @@ class MlflowTracker(RunProgressListener):
         self._report_problem()
 
     def preparing(self, job: ModelStageJob, activity: str) -> None:
-        cells = {cell.name for cell, _ in job.cell_items.values()}
+        cells = {cell.name for cell in job.cells}
         self._worker.submit(MlflowWriterCall(partial(MlflowSweepWriter.mark_running, cells=cells)))
 
     def counted(self, job: ModelStageJob, counts: CallCounts) -> None:

@@ -12,7 +12,8 @@ def without_times(results):
     return metrics.reset_index(drop=True), results.judgments.drop(columns="seconds")
 
 
-def test_a_sweep_gives_equal_results_wherever_it_is_begun_and_finished(lab, server):
+def test_a_sweep_gives_equal_results_wherever_it_is_begun_and_finished(lab, server, monkeypatch):
+    monkeypatch.setattr("evalcluster.disk_list.BYTES_IN_MEMORY", 0)  # No worker has that file.
     served = {"engine": "openai", "base_url": server.url}
 
     def run(output_dir, executor, **keys):
