@@ -21,7 +21,8 @@ from evalcluster.execution.judgments import collect_judgments
 from evalcluster.execution.replay import ItemCallReplayer
 from evalcluster.judgments import PASS, TIE, A
 from evalcluster.keys import digest
-from evalcluster.models.weights import files_of
+from evalcluster.models.resolve import loads_checkpoint
+from evalcluster.models.weights import fetch_tokenizer, files_of, read_config
 from evalcluster.paths import OutputPath
 from evalcluster.plan.records import sweep_record
 from evalcluster.plan.sweep import Sweep, build_sweep
@@ -127,6 +128,27 @@ def fingerprint(model: ModelSettings) -> str:
         "arguments": _as_hashed(arguments),
     }
     return digest({name: value for name, value in settings.items() if value})
+
+
+def has_misencoded_calls(model: ModelSettings, store: Store) -> bool:
+    """Return whether the store has calls of format 1 whose prompts may have had the wrong tokens.
+
+    The version that wrote them had two faults. It added the start of another turn after a reward
+    model's exchange, if it had to merge a system message into the first turn. And it let
+    Transformers choose the wrong class for a sentencepiece tokenizer, except on a Llama.
+    """
+    if not (loads_checkpoint(model) and (manifests := _runs(store))):
+        return False
+    earlier = (m for file in manifests for m in read_json(file)["config"]["model"].values())
+    if not any(m["path"] == model.path for m in earlier) or not store.has_calls(fingerprint(model)):
+        return False
+    from evalcluster.models.tokenizer import ChatTokenizer
+    from evalcluster.models.tokenizer_loading import has_only_sentencepiece
+
+    folder = fetch_tokenizer(model)
+    if has_only_sentencepiece(folder) and read_config(model, folder).get("model_type") != "llama":
+        return True
+    return model.classifies and ChatTokenizer(model).refuses_system_messages()
 
 
 def _as_hashed(value: Any, name: str = "") -> Any:

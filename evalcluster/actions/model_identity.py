@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from evalcluster import format_1
 from evalcluster.config.model import ModelSettings
 from evalcluster.config.schema import Config
+from evalcluster.keys import digest
 from evalcluster.models.listing import fetch_listing
 from evalcluster.store.models import KnownModels
 from evalcluster.store.store import Store
@@ -29,7 +30,7 @@ def identify_models(config: Config, store: Store, warn: Callable[[str], None]) -
     for name, model in config.model.items():
         if name in listings:
             model = _with_listing(model, listings[name], known, warn)
-        models[name] = _with_adopted_calls(model, known, store)
+        models[name] = _with_adopted_calls(model, known, store, warn)
     if config.action != "plan":
         store.write_known_models(known)
     return dataclasses.replace(config, model=models)
@@ -54,11 +55,20 @@ def _with_listing(
     return dataclasses.replace(model, listing=listing or before)
 
 
-def _with_adopted_calls(model: ModelSettings, known: KnownModels, store: Store) -> ModelSettings:
+def _with_adopted_calls(
+    model: ModelSettings, known: KnownModels, store: Store, warn: Callable[[str], None]
+) -> ModelSettings:
     if model.kind == "recorded":
         return model
-    if model.identity not in known.adopted and not store.has_calls(model.identity):
-        _adopt_earlier_calls(model, known, store)
+    if model.identity not in known.adopted:
+        if format_1.has_misencoded_calls(model, store):
+            known.adopted[model.identity] = digest(model.identity, "encoded again")
+            warn(
+                f"{model.name}: version 0.1.0 encoded some of this model's prompts wrongly. "
+                "The replies that it stored are kept, but are not used."
+            )
+        elif not store.has_calls(model.identity):
+            _adopt_earlier_calls(model, known, store)
     if fingerprint := known.adopted.get(model.identity):
         return dataclasses.replace(model, adopted_calls={model.identity: fingerprint})
     return model

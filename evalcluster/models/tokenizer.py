@@ -232,6 +232,15 @@ class ChatTokenizer:
         paths = tuple(tokens[shared:] for tokens in label_indices)
         return VerdictLabelSpellings(len(prompt) - shared, paths, tuple(label_indices.values()))
 
+    def refuses_system_messages(self) -> bool:
+        """Return whether the chat template raises an error on a system message."""
+        try:
+            if self._template:
+                self._apply_template((Message("system", "?"), *_DUMMY_CHAT), next_turn=False)
+        except TemplateError:
+            return True
+        return False
+
     def _escaped(self, messages: Sequence[Message]) -> list[Message]:
         return [Message(role, self._escape_control_tokens(text)) for role, text in messages]
 
@@ -251,16 +260,8 @@ class ChatTokenizer:
         return tuple(token for piece in encoded for token in piece)
 
     def _render(self, messages: Sequence[Message], next_turn: bool = True) -> str:
-        # A finished exchange is rendered as its model card would, with the template's defaults.
-        switch = {"enable_thinking": self._thinking} if next_turn else {}
         try:
-            rendered: str = self._tokenizer.apply_chat_template(
-                [message._asdict() for message in messages],
-                add_generation_prompt=next_turn,
-                tokenize=False,
-                chat_template=self._template,
-                **switch,
-            )
+            return self._apply_template(messages, next_turn)
         except TemplateError:
             if messages[0].role != "system":
                 raise
@@ -268,6 +269,17 @@ class ChatTokenizer:
             system, first, *rest = messages
             joined = Message("user", f"{system.content}\n\n{first.content}")
             return self._render([joined, *rest], next_turn)
+
+    def _apply_template(self, messages: Sequence[Message], next_turn: bool) -> str:
+        # A finished exchange is rendered as its model card would, with the template's defaults.
+        switch = {"enable_thinking": self._thinking} if next_turn else {}
+        rendered: str = self._tokenizer.apply_chat_template(
+            [message._asdict() for message in messages],
+            add_generation_prompt=next_turn,
+            tokenize=False,
+            chat_template=self._template,
+            **switch,
+        )
         return rendered
 
     def _control_token_pattern(self) -> re.Pattern[str]:

@@ -40,14 +40,20 @@ def _loader(folder: Path) -> Any:
     For a Mistral with only a sentencepiece model, AutoTokenizer ignores the class that the
     checkpoint names. Its own choice can drop the BOS token and the space before the first word.
     """
-    settings = _tokenizer_config(folder)
-    like_llama = settings.get("tokenizer_class") in ("LlamaTokenizer", "LlamaTokenizerFast")
-    only_sentencepiece = (folder / "tokenizer.model").exists() and not any(
-        (folder / name).exists() for name in ("tokenizer.json", "tekken.json")
-    )
-    if like_llama and only_sentencepiece and "auto_map" not in settings:
+    if has_only_sentencepiece(folder):
         return transformers.LlamaTokenizer
     return transformers.AutoTokenizer
+
+
+def has_only_sentencepiece(folder: Path) -> bool:
+    """Return whether the folder's tokenizer is of Llama's kind, with only a sentencepiece model."""
+    settings = _tokenizer_config(folder)
+    return (
+        settings.get("tokenizer_class") in ("LlamaTokenizer", "LlamaTokenizerFast")
+        and "auto_map" not in settings
+        and (folder / "tokenizer.model").exists()
+        and not any((folder / name).exists() for name in ("tokenizer.json", "tekken.json"))
+    )
 
 
 def _tokenizer_config(folder: Path) -> dict[str, Any]:

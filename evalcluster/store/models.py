@@ -9,7 +9,7 @@ class KnownModels:
 
     #: This maps the identity of a served model's settings to the latest listing by its server.
     listings: dict[str, str] = field(default_factory=dict)
-    #: This maps a model's identity to the earlier hash under which its calls are stored.
+    #: This maps a model's identity to the hash under which its calls are stored, if that differs.
     adopted: dict[str, str] = field(default_factory=dict)
     #: These earlier hashes have been tied to one set of weights, so no other model may adopt them.
     claimed: list[str] = field(default_factory=list)

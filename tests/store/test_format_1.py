@@ -1,5 +1,6 @@
 """format_1/ holds what the release wrote. Every later version must open all of it."""
 
+import dataclasses
 import json
 import shutil
 import sys
@@ -13,11 +14,13 @@ from pandas.testing import assert_frame_equal
 
 import evalcluster
 from evalcluster import UsageError, format_1
+from evalcluster.actions.model_identity import identify_models
 from evalcluster.cli import main
 from evalcluster.keys import digest
 from evalcluster.store import files
 from evalcluster.store.store import Store
-from tests.support import metric
+from tests.engines.families import FAMILIES, save_checkpoint
+from tests.support import configure, local_model, metric
 
 FIXTURES = Path(__file__).parent / "format_1"
 RUNS = yaml.safe_load((FIXTURES / "runs.yaml").read_text())
@@ -275,3 +278,31 @@ def test_a_secret_that_the_release_stored_is_not_written_again():
     file.write_text(json.dumps(manifest))
     assert main(["action=report", "name=served"]) == main(["action=export", "name=served"]) == 0
     assert [path for path, held in contents(folder).items() if b"hunter2" in held] == [file]
+
+
+@pytest.mark.parametrize(
+    ("family", "is_reused"),
+    [
+        (FAMILIES["judgelm_7b"], True),
+        (FAMILIES["prometheus_2_7b"], False),
+        (FAMILIES["skywork_v2_qwen3_0_6b"], True),
+        (FAMILIES["skywork_v2_qwen3_0_6b"]._replace(template="gemma"), False),
+    ],
+    ids=["llama", "mistral", "reward", "reward_with_no_system_role"],
+)
+def test_calls_whose_prompts_the_release_encoded_wrongly_are_not_reused(
+    family, is_reused, tmp_path
+):
+    model, folder = local_model(save_checkpoint(family, tmp_path / "weights")), copied("pairs")
+    manifest = json.loads((file := folder / "store/runs/000001.json").read_text())
+    manifest["config"]["model"]["careful"]["path"] = model.path
+    file.write_text(json.dumps(manifest))
+    released = format_1.fingerprint(model)
+    shutil.copytree(next(folder.glob("store/calls/*")), folder / "store/calls" / released)
+
+    config, said = dataclasses.replace(configure(), model={"local": model}), []
+    first, second = (
+        identify_models(config, Store(folder), said.append).model["local"] for _ in range(2)
+    )
+    assert first.fingerprint == second.fingerprint
+    assert (first.fingerprint == released, len(said)) == (is_reused, 0 if is_reused else 1)
