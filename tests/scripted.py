@@ -102,6 +102,7 @@ class Scripted(Engine):
         self.log = self.folder / f"{uuid.uuid4().hex}.jsonl"
         planted = self.folder / "faults.json"
         self.faults = json.loads(planted.read_text()) if planted.exists() else {}
+        self.warnings = self.faults.get("warnings", ())
         match self.faults.get("loading"):
             case "raise":
                 raise RuntimeError("no such weights")

@@ -10,10 +10,12 @@ from tests.support import pairs, sums
 def test_a_sound_sweep_passes_with_a_forecast_and_its_calls_are_kept(any_lab, capsys):
     lab, keys = any_lab, {"benchmark": pairs(size=1000)}
     priced = {"judge": {"price": {"input": 100, "output": 0}}}
+    lab.plant(warnings=["It is slow."])
     assert lab.run(priced, action="check", max_cost=5, **keys) == []
     tried, text = len(lab.calls()), " ".join(capsys.readouterr().out.split())
     assert 16 <= tried < 2000
     assert "ok benchmark pairs: It has 1,000 items to judge." in text
+    assert "warning model judge: It is slow." in text
     # Each scripted call reports 0.25 s and 10 tokens.
     left = 2000 - tried
     assert f"remaining {left:,} calls should take about {left * 0.25 / 60:.0f} minutes" in text
@@ -22,6 +24,7 @@ def test_a_sound_sweep_passes_with_a_forecast_and_its_calls_are_kept(any_lab, ca
 
     lab.run(priced, max_cost=5, executor="local", **keys)
     assert len(lab.calls()) == left
+    assert capsys.readouterr().out.count("judge: It is slow.") == 1
 
 
 def test_each_fault_gets_a_line_and_the_sound_models_are_still_tried(

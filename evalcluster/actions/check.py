@@ -5,11 +5,9 @@ from dataclasses import replace
 
 from rich.console import Console
 
-from evalcluster import format_1
 from evalcluster.actions.prepare import (
-    check_config,
     check_model,
-    open_executor,
+    open_for_calls,
     prepare,
     resolved_model,
 )
@@ -38,22 +36,15 @@ from evalcluster.reporting.findings import (
     reply_findings,
 )
 from evalcluster.reporting.mlflow.client import MlflowExperiment
-from evalcluster.reporting.terminal.console import busy, quiet_libraries
+from evalcluster.reporting.terminal.console import busy
 from evalcluster.reporting.terminal.progress import CallProgressDisplay
-from evalcluster.results import LOG_FILE, CheckOutcome
+from evalcluster.results import CheckOutcome
 from evalcluster.store.store import Store
 
 
 def check(config: Config) -> CheckOutcome:
     """Try every model and benchmark, print a line for each, and forecast the rest of the sweep."""
-    check_config(config)
-    store = Store(config.directory)
-    format_1.upgrade(store)
-    with (
-        store.locked(),
-        quiet_libraries(store.output_dir / LOG_FILE) as console,
-        open_executor(config, console) as executor,
-    ):
+    with open_for_calls(config) as (store, console, executor):
         trial = _Trial(config, store, executor, console)
         trial.run()
         findings = [_mlflow_finding(config), *trial.findings()]
@@ -123,6 +114,8 @@ class _Trial:
             own = [(c, rows) for c, rows in cells if c.key.model == name and c.name not in blocked]
             faults = [] if name in self._failures else list(reply_findings(name, own))
             yield from faults or [self._model_finding(name)]
+            for warning in self._runner.warnings[name]:
+                yield Finding(Severity.WARNING, f"model {name}", warning)
         if self._config.train:
             yield Finding(Severity.WARNING, "training", "A check trains no model.")
         try:

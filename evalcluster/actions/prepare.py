@@ -1,12 +1,14 @@
 """This module turns a config into a sweep, and finds the user's mistakes before any model loads."""
 
 import dataclasses
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
 from rich.console import Console
 
+from evalcluster import format_1
 from evalcluster.actions.model_identity import identify_models
 from evalcluster.actions.spending import check_prices
 from evalcluster.analysis.gate import check_names
@@ -23,7 +25,8 @@ from evalcluster.plan.capacity import check_capacity, this_machine, with_known_s
 from evalcluster.plan.inputs import load_inputs
 from evalcluster.plan.notes import notes
 from evalcluster.plan.sweep import Sweep, build_sweep, check_components, modes_of
-from evalcluster.reporting.terminal.console import busy
+from evalcluster.reporting.terminal.console import busy, quiet_libraries
+from evalcluster.results import LOG_FILE
 from evalcluster.store.store import Store
 
 
@@ -67,6 +70,20 @@ def open_executor(config: Config, console: Console) -> Executor:
         console.print(f"Ray dashboard: {url} (`ray get-auth-token` prints its token)", style="dim")
 
     return create_executor(spec, on_dashboard)
+
+
+@contextmanager
+def open_for_calls(config: Config) -> Iterator[tuple[Store, Console, Executor]]:
+    """Check the config, and yield its locked store, a console and the executor of its calls."""
+    check_config(config)
+    store = Store(config.directory)
+    format_1.upgrade(store)
+    with (
+        store.locked(),
+        quiet_libraries(store.output_dir / LOG_FILE) as console,
+        open_executor(config, console) as executor,
+    ):
+        yield store, console, executor
 
 
 def prepare(

@@ -10,9 +10,12 @@ from functools import partial
 
 from rich.console import Console
 
-from evalcluster import format_1
 from evalcluster.actions.aliases import follow_moved_aliases
-from evalcluster.actions.prepare import check_config, check_models, open_executor, prepare
+from evalcluster.actions.prepare import (
+    check_models,
+    open_for_calls,
+    prepare,
+)
 from evalcluster.actions.publish import publish
 from evalcluster.actions.spending import check_estimate
 from evalcluster.actions.task_changes import task_changes
@@ -29,9 +32,9 @@ from evalcluster.reporting.files import copy_tables, write_tables
 from evalcluster.reporting.mlflow.tracker import MlflowTracker
 from evalcluster.reporting.mlflow.workers import MlflowWorker
 from evalcluster.reporting.run_report import RunReport
-from evalcluster.reporting.terminal.console import busy, quiet_libraries
+from evalcluster.reporting.terminal.console import busy
 from evalcluster.reporting.terminal.progress import CallProgressDisplay
-from evalcluster.results import LOG_FILE, RunOutcome
+from evalcluster.results import RunOutcome
 from evalcluster.store.calls import CallStore
 from evalcluster.store.runs import StoredRun
 from evalcluster.store.store import Store
@@ -39,14 +42,7 @@ from evalcluster.store.store import Store
 
 def run(config: Config, command: str, mlflow: MlflowWorker) -> RunOutcome:
     """Run a sweep as a new run of its `output_dir`, reusing every stored call."""
-    check_config(config)
-    store = Store(config.directory)
-    format_1.upgrade(store)
-    with (
-        store.locked(),
-        quiet_libraries(store.output_dir / LOG_FILE) as console,
-        open_executor(config, console) as executor,
-    ):
+    with open_for_calls(config) as (store, console, executor):
         sweep = prepare(config, store, executor, console)
         call_store, untrained = store.call_store(retry_errors=True), dict[str, str]()
         runner = SweepRunner(call_store, executor, config.max_cost)

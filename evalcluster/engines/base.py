@@ -6,6 +6,7 @@ It also defines the traits by which an engine declares its needs, such as a GPU.
 import inspect
 import sys
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
@@ -51,6 +52,9 @@ class Engine(ABC):
     traits: ClassVar[EngineTraits] = EngineTraits(
         holds_model=True, uses_gpu=True, prefers_own_process=True
     )
+
+    #: These sentences tell the user what went wrong in loading, if the engine works nonetheless.
+    warnings: Sequence[str] = ()
 
     def __init__(self, model: ModelSettings) -> None:
         self.model = model

@@ -33,6 +33,8 @@ class WorkerPool(ABC):
         self.finished_items = 0
         #: A replica took this long to load its model. It is 0 until the first results arrive.
         self.load_seconds = 0.0
+        #: These are the distinct warnings that the replicas' engines have given on loading.
+        self.warnings: set[str] = set()
         self._timeout = timeout
         self._last_result_at = time.monotonic()
 

@@ -205,7 +205,7 @@ class LocalWorkerPool(WorkerPool):
         """Create the worker, run the items and close the engine, all on the pool's own thread."""
         asyncio.set_event_loop(self._loop)
         worker = self._worker = create_worker()
-        self.load_seconds = worker.load_seconds
+        self.load_seconds, self.warnings = worker.load_seconds, set(worker.warnings)
         self.engine_created.set()
         self._last_result_at = time.monotonic()
         try:

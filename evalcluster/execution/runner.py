@@ -1,5 +1,6 @@
 """This module makes a sweep's missing calls in stages, running as many models at once as fit."""
 
+from collections import defaultdict
 from collections.abc import Generator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
@@ -27,6 +28,9 @@ class RunProgressListener:
 
     def preparing(self, job: ModelStageJob, activity: str) -> None:
         """Handle a report of what a job is doing before it can run, such as "fetching weights"."""
+
+    def warned(self, job: ModelStageJob, warning: str) -> None:
+        """Handle a warning that the model's engine gave on loading. Each is reported once."""
 
     def counted(self, job: ModelStageJob, counts: CallCounts) -> None:
         """Handle a running job's totals so far of calls, tokens and cost, which are given by cell.
@@ -69,6 +73,8 @@ class SweepRunner:
         self.changed_models: dict[str, str] = {}
         #: This maps each model that has loaded to the seconds that one replica took to do so.
         self.load_seconds: dict[str, float] = {}
+        #: This maps each model to the warnings that its engine gave on loading.
+        self.warnings: dict[str, list[str]] = defaultdict(list)
         self._dollars_left = DEFAULT_MAX_COST if max_cost is None else max_cost
         self._poison_items = PoisonItemTracker(call_store)
         self._listeners: Sequence[RunProgressListener] = ()
@@ -228,6 +234,7 @@ class SweepRunner:
                         for calls in pool.poll():
                             writer.add(calls)
                     writer.commit_if_due()
+                    self._report_warnings(job, pool)
                     for listener in self._listeners:
                         listener.counted(job, writer.counts)
             except WorkerLostError:
@@ -245,6 +252,13 @@ class SweepRunner:
         job.done = pool.finished_items == len(job.cell_items) and not job.writes
         if not job.done:  # Counting losses also stops a lost call from being retried for ever.
             self._poison_items.count_losses(job, started)
+
+    def _report_warnings(self, job: ModelStageJob, pool: WorkerPool) -> None:
+        reported = self.warnings[job.model.name]
+        for warning in sorted(pool.warnings.difference(reported)):
+            reported.append(warning)
+            for listener in self._listeners:
+                listener.warned(job, warning)
 
     def _announce(self, job: ModelStageJob, activity: str) -> None:
         for listener in self._listeners:

@@ -43,9 +43,11 @@ class EngineWorker:
         self._cells = {cell.name: cell for cell in cells}
         self._dispatcher: CallDispatcher | None = None
         self.load_seconds = 0.0
+        self.warnings: Sequence[str] = ()
         started = time.monotonic()
         try:
-            self._dispatcher = CallDispatcher(create_engine(), cost_cap)
+            engine = create_engine()
+            self._dispatcher, self.warnings = CallDispatcher(engine, cost_cap), engine.warnings
         except (Exception, SystemExit) as error:
             log_exception(f"Cannot load {model_name}.")
             self.failure = f"The model could not load. {describe(error)}"

@@ -45,20 +45,23 @@ FAULTS = {
 
 @pytest.mark.parametrize("reward", [False, True])
 def test_a_fault_makes_the_engine_pad_its_batches_and_say_so(
-    tiny_folder, reward_folder, reward, monkeypatch, capsys
+    tiny_folder, reward_folder, reward, monkeypatch
 ):
     model = local_model(reward_folder if reward else tiny_folder)
     requests = REQUESTS if reward else [Choose(user(prompt), ("A", "B")) for prompt in PROMPTS]
 
-    def numbers(model):
-        replies = ask(TransformersEngine(model), requests)
+    def numbers(engine):
+        replies = ask(engine, requests)
         return [number for reply in replies for number in reply.logits or reply.probabilities]
 
-    expected = numbers(dataclasses.replace(model, engine_args=BATCHINGS["padded"]))
-    assert "padded" not in capsys.readouterr().out
+    padded = TransformersEngine(dataclasses.replace(model, engine_args=BATCHINGS["padded"]))
+    expected = numbers(padded)
+    assert not padded.warnings
     monkeypatch.setattr(*FAULTS["mask"])
-    assert numbers(model) == pytest.approx(expected, rel=1e-5)
-    assert "local runs in padded batches, which are slower. A packed" in capsys.readouterr().out
+    faulty = TransformersEngine(model)
+    assert numbers(faulty) == pytest.approx(expected, rel=1e-5)
+    [warning] = faulty.warnings
+    assert warning.startswith("It runs in padded batches, which are slower. A packed")
 
 
 @pytest.mark.parametrize("dtype", ["float32", pytest.param("bfloat16", marks=pytest.mark.long)])

@@ -37,7 +37,8 @@ class TransformersEngine(LocalWeightsEngine):
 
     def __init__(self, model: ModelSettings) -> None:
         super().__init__(model)
-        self._network = NETWORK_THREAD.submit(_load, model, self.tokenizer.stop_tokens).result()
+        loading = NETWORK_THREAD.submit(_load, model, self.tokenizer.stop_tokens)
+        self._network, self.warnings = loading.result()
 
     async def reply(self, request: Request) -> Reply:
         try:
@@ -62,8 +63,8 @@ class TransformersEngine(LocalWeightsEngine):
         return await self._network.attention(prompt)
 
 
-def _load(model: ModelSettings, stops: list[int]) -> PaddedBatchRunner:
-    """Load the model, wrapped in an object that batches requests for it.
+def _load(model: ModelSettings, stops: list[int]) -> tuple[PaddedBatchRunner, list[str]]:
+    """Load the model, and return an object that batches requests for it, with any warnings.
 
     Prompts are packed into one row if the architecture allows that and a trial batch comes out
     right. Otherwise they are padded to one length. `stops` are the tokens that end a reply.
@@ -80,16 +81,17 @@ def _load(model: ModelSettings, stops: list[int]) -> PaddedBatchRunner:
             f"The GPUs ran out of memory for its weights in {model.dtype}. Free them of other "
             f"programs, or raise model.{model.name}.tensor_parallel to use more of them."
         ) from error
+    warnings = []
     if on_cuda and {"cpu", "disk"} & set(getattr(network, "hf_device_map", {}).values()):
-        print(
-            f"{model.name} does not fit on its GPUs, so part of it is offloaded and it will run "
-            f"slowly. Raise model.{model.name}.tensor_parallel to use more GPUs.",
-            flush=True,
+        warnings.append(
+            "It does not fit on its GPUs, so part of it is offloaded and it will run slowly. "
+            f"Raise model.{model.name}.tensor_parallel to use more GPUs."
         )
     store_by_column(network)
     if can_pack(network) and not given.attn_implementation:
         if not (fault := packing_fault(network)):
             tokens = given.batch_tokens or (8_192 if on_cuda else 2_048)
-            return PackedBatchRunner(network, stops, tokens, given.cache_tokens)
-        print(f"{model.name} runs in padded batches, which are slower. {fault}", flush=True)
-    return PaddedBatchRunner(network, stops, given.batch_tokens or (16_384 if on_cuda else 4_096))
+            return PackedBatchRunner(network, stops, tokens, given.cache_tokens), warnings
+        warnings.append(f"It runs in padded batches, which are slower. {fault}")
+    tokens = given.batch_tokens or (16_384 if on_cuda else 4_096)
+    return PaddedBatchRunner(network, stops, tokens), warnings

@@ -30,6 +30,7 @@ OUTPUT = pa.schema(
         ("failure", pa.string()),
         ("finished_items", pa.int64()),
         ("load_seconds", pa.float64()),
+        ("warnings", pa.list_(pa.string())),
     ]
 )
 
@@ -75,7 +76,7 @@ class WorkerActor:
             finished = sum(await asyncio.gather(*map(self._run, items)))
         if worker.failure:
             await worker.wait_for_calls()
-        row = (worker.collect(), worker.failure, finished, worker.load_seconds)
+        row = (worker.collect(), worker.failure, finished, worker.load_seconds, worker.warnings)
         yield pa.table([[value] for value in row], schema=OUTPUT)
 
     def __del__(self) -> None:

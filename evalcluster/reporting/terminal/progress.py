@@ -81,6 +81,8 @@ class _JobProgress:
     #: This is the length of all the job's prompts, in characters.
     characters: int = 0
     cost: float = 0.0
+    #: This is what the job was last said to be doing, if it has made no call since.
+    activity: str = ""
 
 
 class CallProgressDisplay(_ProgressDisplay, RunProgressListener):
@@ -91,8 +93,13 @@ class CallProgressDisplay(_ProgressDisplay, RunProgressListener):
         self._jobs: dict[str, _JobProgress] = {}
 
     def preparing(self, job: ModelStageJob, activity: str) -> None:
-        self._progress_of(job)
-        self._waiting(job.model.name, activity)
+        progress = self._progress_of(job)
+        if activity != progress.activity:
+            progress.activity = activity
+            self._waiting(job.model.name, activity)
+
+    def warned(self, job: ModelStageJob, warning: str) -> None:
+        self._console.print(f"{job.model.name}: {warning}", style="yellow")
 
     def counted(self, job: ModelStageJob, counts: CallCounts) -> None:
         progress, totals = self._progress_of(job), sum(counts.values(), Counter[str]())
@@ -102,6 +109,7 @@ class CallProgressDisplay(_ProgressDisplay, RunProgressListener):
             progress.samples[1:] = [
                 _ProgressSnapshot(time.monotonic(), totals["calls"], totals["characters"])
             ]
+            progress.activity = ""
             progress.characters = progress.characters or sum(job.calls.values())
         progress.cost = totals["cost"]
         first, last = progress.samples[0], progress.samples[-1]
