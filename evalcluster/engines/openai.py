@@ -12,6 +12,7 @@ import openai
 from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 
 from evalcluster.calls import RAW, Generate, Reply, Request, Status, VerdictLabelProbs, seed_of
+from evalcluster.completions import read_response, spoken_text
 from evalcluster.config.model import ModelSettings
 from evalcluster.config.typed import build
 from evalcluster.engines.base import Engine
@@ -33,9 +34,6 @@ _RESERVED = (
     "logprobs",
 )
 
-_TOO_LONG = re.compile(
-    r"context.(length|size|window)|maximum model length|prompt is too long|number of tokens allowed"
-)
 _NO_TEMPERATURE = re.compile(r"temperature\W{1,3}(does not|is not|is deprec|must|should)")
 _NO_CREDIT = re.compile(r"insufficient_quota|billing_not_active")
 # The server's tokenizer is unknown, so whatever is shaped like a control token is broken up.
@@ -222,8 +220,8 @@ class OpenAIEngine(Engine):
         """
         status, said = _status(error), _complaint(error)
         told = " ".join(redact(error.message).split())[:400]
-        if status in (400, 413, 422) and _TOO_LONG.search(said):
-            return Reply(status=Status.TOO_LONG, error=told)
+        if status and (reply := read_response(status, error.body)).status is not Status.ERROR:
+            return reply
         # A server may refuse any number of prompts without being at fault.
         self._failures_in_a_row += status != 400
         if advice := self._fatal_reason(error, status, said):
@@ -271,30 +269,17 @@ def _complaint(error: openai.APIError) -> str:
 
 def _reply(request: Generate, completion: dict[str, Any], seconds: float) -> Reply:
     """Return the Reply for a JSON response from `/chat/completions` or `/completions`."""
-    choice, usage = completion["choices"][0], completion.get("usage") or {}
-    if choice.get("finish_reason") in ("error", "abort"):
+    reply = replace(read_response(200, completion), seconds=seconds)
+    if reply.status is Status.ERROR:
         raise ValueError
-    message = choice["message"] if "message" in choice else {"content": choice["text"]}
-    text = message.get("content") or message.get("refusal") or ""
-    if isinstance(text, list):
-        text = "".join(part.get("text", "") for part in text)
-    thought = message.get("reasoning") or message.get("reasoning_content")
-    thinking = f"<think>{thought}</think>" if thought else ""
+    choice = completion["choices"][0]
+    text = spoken_text(choice) or ""
     spots = find_label_probs(text, _tokens(choice), request.labels) if request.labels else ()
-    prompt_tokens, reply_tokens = usage.get("prompt_tokens"), usage.get("completion_tokens")
-    if prompt_tokens is not None and reply_tokens is not None:
-        # Some servers bill thinking, and count it only in the total.
-        reply_tokens = max(reply_tokens, (usage.get("total_tokens") or 0) - prompt_tokens)
-    unfinished = choice.get("finish_reason") in ("length", "content_filter")
-    return Reply(
-        status=Status.CUT_OFF if unfinished else Status.OK,
-        text=(thinking + text).encode(errors="replace").decode(),
-        spots=tuple(VerdictLabelProbs(len(thinking) + at, shares) for at, shares in spots),
-        prompt_tokens=prompt_tokens,
-        reply_tokens=reply_tokens,
-        seconds=seconds,
-        window=prompt_tokens + request.max_tokens if prompt_tokens else 0,
-        served_as=str(completion.get("model") or ""),
+    start = len(reply.text) - len(text)
+    return replace(
+        reply,
+        spots=tuple(VerdictLabelProbs(start + at, shares) for at, shares in spots),
+        window=reply.prompt_tokens + request.max_tokens if reply.prompt_tokens else 0,
     )
 
 

@@ -56,7 +56,7 @@ def test_a_reply_has_its_text_tokens_time_and_label_probabilities(server):
         (completion("[[A", finish="error"), "error", ""),
         ((200, {"error": {"message": "upstream failed"}}), "error", ""),
         ((200, "<html>Log in</html>"), "error", ""),
-        (refusal(400, "Your prompt was flagged.", code="invalid_prompt"), "error", ""),
+        (refusal(400, "Your prompt was flagged.", code="invalid_prompt"), "cut_off", ""),
         (refusal(400, "Input exceeds the limit.", code="context_length_exceeded"), "too_long", ""),
         (refusal(400, "This model's maximum context length is 8192 tokens."), "too_long", ""),
         (refusal(503, "Busy.", SOON), "error", ""),

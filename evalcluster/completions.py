@@ -1,0 +1,104 @@
+"""This module reads the JSON with which an OpenAI-compatible server answers a request.
+
+It gives a live reply, and a reply that was saved in a file, the same text and status.
+"""
+
+import re
+from typing import Any
+
+from evalcluster.calls import Reply, Status
+from evalcluster.redaction import redact
+
+# Any finish reason that is in neither of these two lists means that the server broke off.
+_FINISHED = re.compile(
+    r"|stop|stop_sequence|eos|eos_token|end|end_turn|completed?|tool_calls?|tool_use|function_call"
+)
+_CUT_OFF = re.compile(
+    r"length|max_.*tokens|context_window|filter|safety|sensitive|guardrail|prohibited|blocklist"
+    r"|recitation|refusal|spii|repetition"
+)
+# These patterns are searched for in the lower-case text of a refusal.
+_FILTERED = re.compile(
+    r"content.?(filter|policy|management policy|exists risk)|invalid_prompt|moderation"
+    r"|prohibited_content|data_?inspection_?failed"
+)
+_OUT_OF_TOKENS = re.compile(r"could not finish the message|output limit was reached")
+_TOO_LONG = re.compile(
+    r"context.(length|size|window)|maximum model length|prompt is too long|number of tokens allowed"
+)
+
+
+def read_response(http_status: int, body: Any) -> Reply:
+    """Return the reply in a response from `/chat/completions` or `/completions`.
+
+    `body` is the response's decoded JSON, or its text if it is no JSON. Whatever it holds, the
+    result is a reply: one that cannot be used has the status `error`, and says why.
+    """
+    if not 200 <= http_status < 300:
+        return _read_refusal(http_status, body)
+    try:
+        return _read_completion(body)
+    except (ValueError, LookupError, TypeError, AttributeError):
+        return Reply(status=Status.ERROR, error=f"The reply is not a completion: {quoted(body)}")
+
+
+def spoken_text(choice: dict[str, Any]) -> str | None:
+    """Return the text of an entry of `choices` without its thinking, or None if it has no text."""
+    message = choice.get("message") or {"content": choice.get("text")}
+    text = message.get("content") or message.get("refusal") or message.get("content")
+    if isinstance(text, list):
+        text = "".join(part.get("text", "") for part in text)
+    return None if text is None else _storable(text)
+
+
+def quoted(said: object) -> str:
+    """Return the start of what a server said, on one line and with no secret in it."""
+    return _storable(" ".join(redact(str(said)).split())[:400])
+
+
+def _read_completion(completion: dict[str, Any]) -> Reply:
+    choice, usage = completion["choices"][0], completion.get("usage") or {}
+    message, text = choice.get("message") or {}, spoken_text(choice)
+    thought = message.get("reasoning") or message.get("reasoning_content")
+    reason = str(choice.get("finish_reason") or "").lower()
+    status, error = Status.OK, ""
+    if _CUT_OFF.search(reason):
+        status = Status.CUT_OFF
+    elif choice.get("error") or not _FINISHED.fullmatch(reason):
+        cause = choice.get("error") or f"Its finish_reason is {reason}."
+        status, error = Status.ERROR, f"The server broke off the reply. {quoted(cause)}"
+    elif text is None and thought:
+        status = Status.CUT_OFF  # The model ended while it was still thinking.
+    elif text is None and not (message.get("tool_calls") or message.get("function_call")):
+        status, error = Status.ERROR, "The server's reply has no content."
+    prompt_tokens, reply_tokens = usage.get("prompt_tokens"), usage.get("completion_tokens")
+    if prompt_tokens is not None and reply_tokens is not None:
+        # Some servers bill thinking, and count it only in the total.
+        reply_tokens = max(reply_tokens, (usage.get("total_tokens") or 0) - prompt_tokens)
+    thinking = f"<think>{_storable(thought)}</think>" if thought else ""
+    return Reply(
+        status=status,
+        text="" if error else thinking + (text or ""),
+        error=error,
+        prompt_tokens=prompt_tokens,
+        reply_tokens=reply_tokens,
+        served_as=str(completion.get("model") or ""),
+    )
+
+
+def _read_refusal(http_status: int, body: Any) -> Reply:
+    """Return the reply for a request that the server refused, which is free unless it did work."""
+    said, error = str(body).lower(), f"Error code: {http_status} - {quoted(body)}"
+    status = Status.ERROR
+    if http_status == 400 and _OUT_OF_TOKENS.search(said):
+        return Reply(status=Status.CUT_OFF, error=error)
+    if http_status in (400, 413, 422) and _TOO_LONG.search(said):
+        return Reply(status=Status.TOO_LONG, error=error)
+    if http_status in (400, 403, 422, 451) and _FILTERED.search(said):
+        status = Status.CUT_OFF
+    return Reply(status=status, error=error, prompt_tokens=0, reply_tokens=0)
+
+
+def _storable(text: str) -> str:
+    """Return a text without the lone surrogates that JSON allows, and UTF-8 does not."""
+    return text.encode(errors="replace").decode()
