@@ -14,6 +14,7 @@ plugins: [] # action=report and export import these modules, and none that only 
 
 # These keys describe your own file, and name the judges whose outputs are in it.
 data: []
+rows: null
 shape: null
 columns: {}
 labels: {}

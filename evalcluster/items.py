@@ -16,7 +16,8 @@ class RecordedOutput(NamedTuple):
     """A recorded output is a judge's reply that was already in the user's data."""
 
     text: str
-    #: The verdict is set only when the text is a bare verdict or a number.
+    #: The verdict is set when the text is a bare verdict or a number. On a pair, a number is the
+    #: probability that B is better. For a call that did not end well, this is its status instead.
     verdict: str | float | None = None
 
 

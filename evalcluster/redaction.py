@@ -50,8 +50,8 @@ _HARMLESS_ENGINE_ARGS = frozenset(
 _HARMLESS_BENCHMARK_KEYS = frozenset(
     """
     _target_ data data_dir data_files end file files folder hub language languages name official
-    only parts path recorded revision rubric scale shape slice_by source split subset subsets url
-    within
+    only parts path recorded revision rows rubric scale shape slice_by source split subset subsets
+    url within
     """.split()  # noqa: SIM905
 )
 #: These settings of a benchmark are keyed by the user's own columns and labels.

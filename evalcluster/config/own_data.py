@@ -13,7 +13,7 @@ from evalcluster.config.typed import as_list
 from evalcluster.errors import UsageError
 
 #: These top-level keys say how to read the user's file.
-_OPTIONS = ("shape", "columns", "labels", "slice_by", "exclude")
+_OPTIONS = ("rows", "shape", "columns", "labels", "slice_by", "exclude")
 KEYS = ("data", "recorded", *_OPTIONS)
 
 

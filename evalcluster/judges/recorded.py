@@ -4,11 +4,12 @@ import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from evalcluster.calls import Status
+from evalcluster.calls import LEFT_OUT, Status
 from evalcluster.errors import UsageError
 from evalcluster.formats.ballot import Ballot, Verdict, score_labels
 from evalcluster.items import Item, ItemKind, RecordedOutput, kind_of, usual_scale
 from evalcluster.judges.base import Judge, JudgeOutput, ModelCaller
+from evalcluster.judgments import A, B
 
 # Up to this share of written scores may lie outside the scale, and be taken for the judge's slips.
 _MOST_SLIPS = 0.1
@@ -30,13 +31,21 @@ class RecordedJudge(Judge):
     ) -> list[JudgeOutput]:
         if not self.columns:
             return [JudgeOutput(status=Status.OK)]
-        outputs = []
-        for column in self.columns:
-            recorded = item.recorded.get(column, RecordedOutput(""))
-            verdict = self.parse(recorded)
-            status = Status.UNPARSED if verdict is None else Status.OK
-            outputs.append(JudgeOutput(status=status, verdict=verdict, reply=recorded.text))
-        return outputs
+        return [self._output(item.recorded.get(c, RecordedOutput(""))) for c in self.columns]
+
+    def _output(self, recorded: RecordedOutput) -> JudgeOutput:
+        if recorded.verdict in LEFT_OUT:
+            return JudgeOutput(status=Status(str(recorded.verdict)), error=recorded.text)
+        output = JudgeOutput(status=Status.OK, reply=recorded.text)
+        if recorded.verdict == Status.CUT_OFF:
+            output.status = Status.CUT_OFF
+        elif self.task.question == "compare" and isinstance(recorded.verdict, float):
+            output.probabilities = {A: 1 - recorded.verdict, B: recorded.verdict}
+            output.take_most_probable()
+        else:
+            output.verdict = self.parse(recorded)
+            output.status = Status.UNPARSED if output.verdict is None else Status.OK
+        return output
 
     @property
     def gives_verdicts(self) -> bool:

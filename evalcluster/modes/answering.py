@@ -61,7 +61,10 @@ class AnswerGenerator:
         If the benchmark has unanswerable questions, a blank answer is taken to mean that the author
         abstained, and becomes the text "unanswerable".
         """
-        text = item.recorded[author.path].text.strip()
+        text, status = item.recorded[author.path]
+        text = text.strip()
+        if isinstance(status, str):  # An answer has no verdict, so this is a failed call's status.
+            return Reply(status=Status(status), text=text, error=text if status in LEFT_OUT else "")
         return Reply(text="unanswerable" if not text and self.benchmark.unanswerable else text)
 
     def _row(

@@ -15,6 +15,7 @@ from evalcluster.formats.registry import fetch_wordings, format_of
 from evalcluster.formats.upstream import PublishedJudgeFormat, UpstreamTemplates
 from evalcluster.keys import recorded_name
 from evalcluster.plan.holdout import hold_out, without_trained_groups
+from evalcluster.plan.judges_in_rows import with_judges_in_rows
 from evalcluster.plan.variants import OWN_PROMPT, own_texts, variants
 from evalcluster.store.inputs import SweepInputs
 
@@ -60,7 +61,8 @@ def load_inputs(config: Config, warn: Callable[[str], None]) -> tuple[Config, Sw
         all_items=loaded,
         training=training,
     )
-    return dataclasses.replace(config, benchmark=settled), inputs
+    outputs = (name for items in loaded.values() for name in items[0].recorded)
+    return with_judges_in_rows(dataclasses.replace(config, benchmark=settled), outputs), inputs
 
 
 def benchmarks_of(config: Config) -> dict[str, Benchmark]:

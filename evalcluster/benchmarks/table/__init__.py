@@ -4,17 +4,29 @@ import dataclasses
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from itertools import chain
 from pathlib import Path
 from typing import Any, ClassVar
 
 from evalcluster.benchmarks.base import Benchmark, note
 from evalcluster.benchmarks.published import expected_layout
-from evalcluster.benchmarks.table.columns import FIELDS, ColumnMapping, MappedRow, TableShape
-from evalcluster.benchmarks.table.items import items_of
-from evalcluster.benchmarks.table.labels import SUFFIXES, VoteAndOutputReader
-from evalcluster.benchmarks.table.readers import NumberedRow, RawTable, by_normalized_name
+from evalcluster.benchmarks.table.columns import (
+    FIELDS,
+    OWN_NAME_FIELDS,
+    ColumnMapping,
+    MappedRow,
+    TableShape,
+)
+from evalcluster.benchmarks.table.items import ItemBuilder
+from evalcluster.benchmarks.table.labels import LabelReader
+from evalcluster.benchmarks.table.merging import RowMerger
+from evalcluster.benchmarks.table.messages import listed_messages
+from evalcluster.benchmarks.table.outputs import SUFFIXES, OutputReader, check_judges_are_not_pooled
+from evalcluster.benchmarks.table.paths import EachOf, find
+from evalcluster.benchmarks.table.readers import NumberedRow, RawTable
 from evalcluster.benchmarks.table.sources import BenchmarkSourcePart, read_user_source
-from evalcluster.benchmarks.table.values import as_text, normalize_name
+from evalcluster.benchmarks.table.values import as_text, by_normalized_name, decoded, normalize_name
+from evalcluster.benchmarks.table.votes import VoteFinder, has_a_value_for_each_vote, names_in
 from evalcluster.config.typed import NameList, as_list
 from evalcluster.disk_list import DiskList
 from evalcluster.errors import UsageError, unknown
@@ -53,6 +65,8 @@ class Table(Benchmark):
     #: name.
     folder: str | None = None
 
+    #: This path leads to the list of rows, in a JSON file that has several lists.
+    rows: str = ""
     shape: TableShape | None = None
     columns: dict[str, Any] = field(default_factory=dict)
     labels: dict[str, Any] = field(default_factory=dict)
@@ -91,7 +105,7 @@ class Table(Benchmark):
         published benchmark in `self.parts`, or just those that `self.only` names. They are read
         from `folder` if it is given, and are otherwise downloaded.
         """
-        yield from (read_user_source(source, self._expected) for source in self.data)
+        yield from (read_user_source(source, self._expected, self.rows) for source in self.data)
         if mistyped := set(self.only).difference(self.parts):
             raise unknown("part", min(mistyped), self.parts)
         chosen = {name: self.parts[name] for name in self.only or self.parts}
@@ -123,13 +137,18 @@ class Table(Benchmark):
         ]
         self._check(mappings)
         every = (MappedRow(one, n) for one in mappings for n in range(len(one.table.rows)))
-        records = self._without_excluded(dict(enumerate(every, 1)))
-        labels = VoteAndOutputReader(
-            list(records.values()), self.labels, scaled=self.scale is not None
-        )
+        records, excluded_votes = self._without_excluded(dict(enumerate(every, 1)))
+        rows = list(records.values())
+        finder = VoteFinder(rows, self.labels, excluded_votes)
+        labels = LabelReader(rows, finder, self.labels, scaled=self.scale is not None)
         if self.data:
             labels.check_meanings(self.scale)
-        for item in items_of(records, labels, self.recorded, self.slice_by):
+            if self.recorded and "judge" not in self.columns:
+                check_judges_are_not_pooled(rows, self.recorded)
+        outputs = OutputReader(rows, self.recorded, labels)
+        # A published benchmark's own figures count every vote.
+        merger = RowMerger(outputs.names, counts_repeats=not self.data)
+        for item in ItemBuilder(labels, outputs, merger, self.slice_by).items(records):
             yield dataclasses.replace(item, rubric=item.rubric or self.rubric)
 
     def inferred_settings(self, items: Sequence[Item]) -> dict[str, Any]:
@@ -151,15 +170,32 @@ class Table(Benchmark):
     @property
     def _expected(self) -> set[str]:
         mapped = (column for columns in self.columns.values() for column in as_list(columns))
-        return {normalize_name(as_text(name)) for name in (*FIELDS, *mapped, *self.recorded)}
+        return {
+            normalize_name(as_text(name)) for name in (*OWN_NAME_FIELDS, *mapped, *self.recorded)
+        }
 
     def _expanded(self, table: RawTable) -> RawTable:
         rows = DiskList[NumberedRow]()
         for number, values in table.rows:
             with expected_layout(f"row {number} of {table.name}"):
-                for row in self.expand(values):
+                for row in chain(*map(self._one_for_each_response, self.expand(values))):
                     rows.append(NumberedRow(number, self._with_derived_columns(row)))
         return dataclasses.replace(table, rows=rows)
+
+    def _one_for_each_response(self, row: RowValues) -> list[RowValues]:
+        """Return a copy of the row for each element of a list that the response's path goes into.
+
+        With the path "completions.response", each copy has one completion in place of the list.
+        """
+        path = as_text(self.columns.get("response"))
+        column, _, inner = map(normalize_name, path.partition("."))
+        listed = decoded(row.get(column)) if inner and normalize_name(path) not in row else None
+        by_index = inner.partition(".")[0].removeprefix("-").isdecimal()
+        if not (listed and isinstance(listed, list)) or by_index or listed_messages(listed):
+            return [row]
+        if not isinstance(find(row, path), EachOf):  # The path names one element.
+            return [row]
+        return [row | {column: element} for element in listed]
 
     def _with_derived_columns(self, row: RowValues) -> RowValues:
         for name, derived in self.buckets.items():
@@ -186,24 +222,39 @@ class Table(Benchmark):
                 mapping.require(column)
             if not self.data:
                 continue
+            if "judge" in mapping.columns and not self.recorded:
+                raise UsageError(
+                    "columns.judge needs the column of the outputs too: recorded=NAME."
+                )
             for judge in self.recorded:
                 if not any(mapping.has(judge + suffix) for suffix in SUFFIXES[mapping.shape]):
                     mapping.require(judge)
             if not (mapping.raters or {"chosen", "question"}.intersection(mapping.form)):
                 note(f"{name} has no column `label`. If it is labelled, set columns.label=NAME.")
 
-    def _without_excluded(self, records: dict[int, MappedRow]) -> dict[int, MappedRow]:
-        kept = records
+    def _without_excluded(
+        self, records: dict[int, MappedRow]
+    ) -> tuple[dict[int, MappedRow], dict[str, set[str]]]:
+        """Return the rows that `exclude` keeps, and the values by which it leaves out single votes.
+
+        A column with a value for each vote in a row excludes votes. Any other column excludes rows.
+        """
+        kept, of_votes = records, {}
         for column, given in self.exclude.items():
             unwanted = {normalize_name(as_text(value)) for value in as_list(given) or [""]}
-            values = {n: normalize_name(as_text(r.value(column))[:200]) for n, r in records.items()}
-            if absent := unwanted.difference(values.values()):
-                raise unknown(
-                    f"value of {column} to exclude", min(absent), list(set(values.values()))[:50]
-                )
-            kept = {n: record for n, record in kept.items() if values[n] not in unwanted}
+            values = {n: names_in(record, column) for n, record in records.items()}
+            present = set(chain(*values.values()))
+            is_by_vote = has_a_value_for_each_vote(list(records.values()), column)
+            if (absent := unwanted - present) and not (is_by_vote and unwanted & present):
+                raise unknown(f"value of {column} to exclude", min(absent), sorted(present)[:50])
+            if is_by_vote:
+                of_votes[column] = unwanted
+                count = sum(value in unwanted for value in chain(*values.values()))
+                note(f"{count:,} votes are excluded by {column}.")
+            else:
+                kept = {n: record for n, record in kept.items() if unwanted.isdisjoint(values[n])}
         if not kept:
             raise UsageError("every row is excluded.")
         if len(kept) < len(records):
             note(f"{len(records) - len(kept):,} of {len(records):,} rows are excluded.")
-        return kept
+        return kept, of_votes

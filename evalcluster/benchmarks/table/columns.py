@@ -7,18 +7,26 @@ of responses, single responses, or questions with reference answers.
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal
 
-from evalcluster.benchmarks.table.readers import (
-    MOST_CHARACTERS,
+from evalcluster.benchmarks.base import note
+from evalcluster.benchmarks.table.messages import listed_messages, transcript_messages
+from evalcluster.benchmarks.table.paths import MISSING, find, paths_in
+from evalcluster.benchmarks.table.readers import NumberedRow, RawTable
+from evalcluster.benchmarks.table.size_limits import MOST_CHARACTERS
+from evalcluster.benchmarks.table.values import (
     DuplicateColumn,
-    NumberedRow,
-    RawTable,
-    by_normalized_name,
+    as_text,
+    decoded,
+    json_string,
+    listed_texts,
+    normalize_name,
+    parse_number,
 )
-from evalcluster.benchmarks.table.values import as_text, normalize_name, parse_number
 from evalcluster.config.typed import as_list
 from evalcluster.errors import UsageError, unknown
+from evalcluster.keys import digest
 
 TableShape = Literal["pairs", "ratings", "qa"]
 
@@ -30,12 +38,28 @@ _FORMS: dict[tuple[str, ...], TableShape] = {
     ("prompt", "response"): "ratings",
     ("question", "reference"): "qa",
 }
-FIELDS = (
-    *dict.fromkeys(field for form in _FORMS for field in form),
+#: These fields are enough too, if they hold conversations and no form above fits.
+_CONVERSATION_FORMS: dict[tuple[str, ...], TableShape] = {
+    ("response_a", "response_b"): "pairs",
+    ("response",): "ratings",
+    ("messages",): "ratings",
+    ("conversation",): "ratings",
+}
+#: A column of one of these names fills that field, unless the user says otherwise.
+OWN_NAME_FIELDS = (
+    *dict.fromkeys(field for form in _FORMS | _CONVERSATION_FORMS for field in form),
     *("label", "rater", "id", "group", "subset", "language", "parallel_id", "context", "rubric"),
     *("author", "author_a", "author_b"),
 )
-MISSING = object()
+#: A column called `judge` often holds a judge's outputs, so that field must be asked for.
+FIELDS = (*OWN_NAME_FIELDS, "judge")
+_USUAL_NAMES = {
+    "prompt": ("input", "instruction", "question", "query", "user_input"),
+    "response": ("output", "answer", "completion", "actual_output"),
+    "question": ("prompt", "input", "query"),
+    "reference": ("answer", "answers", "target", "expected_output"),
+}
+_ROWS_TO_SAMPLE = 100
 
 
 class ColumnMapping:
@@ -45,7 +69,7 @@ class ColumnMapping:
         self, table: RawTable, configured: Mapping[str, Any], shape: TableShape | None
     ) -> None:
         self.table = table
-        self._names = list(dict.fromkeys(name for row in table.rows for name in row.values))
+        self.names = list(dict.fromkeys(name for row in table.rows for name in row.values))
         given = {field: as_text(column) for field, column in configured.items() if field != "label"}
         label = as_text(configured.get("label"))
         raters = (
@@ -57,22 +81,67 @@ class ColumnMapping:
             self.require(column)
         # A column that the user mapped to one field does not also fill the field of its own name.
         taken = set(map(normalize_name, [*given.values(), *raters]))
-        own = {f: f for f in FIELDS if f in self._names and f not in taken and f not in configured}
+        own = {
+            f: f
+            for f in OWN_NAME_FIELDS
+            if f in self.names and f not in taken and f not in configured
+        }
         self.raters = raters or [own["label"]] if raters or "label" in own else []
         self.columns = {field: column for field, column in (own | given).items() if column}
         self.form = self._form(shape, named=set(given))
-        self.shape = _FORMS[self.form]
+        self.shape = (_FORMS | _CONVERSATION_FORMS)[self.form]
+        self.response_fields = [field for field in self.form if field != "prompt"]
+        self._encoded: dict[str, bool] = {}
 
     def has(self, column: str) -> bool:
         """Return whether the table has this column, which may be a path such as "meta.id"."""
-        if normalize_name(column) in self._names:
+        if normalize_name(column) in self.names:
             return True
-        return "." in column and any(_find(row, column) is not MISSING for row in self.table.rows)
+        return "." in column and any(
+            find(row.values, column) is not MISSING for row in self.table.rows
+        )
 
     def require(self, column: str) -> None:
         """Raise a UsageError if the table lacks the column, suggesting a similar column name."""
         if not self.has(column):
-            raise UsageError(f"{self.table.name}: {unknown('column', column, self._names)}")
+            rows = self.table.rows[: _ROWS_TO_SAMPLE if "." in column else 0]
+            nested = {path for row in rows for path, _ in paths_in(row.values)}
+            known = {*self.names, *sorted(nested, key=len)[:_ROWS_TO_SAMPLE]} - {""}
+            raise UsageError(f"{self.table.name}: {unknown('column', column, known)}")
+
+    def is_encoded(self, column: str) -> bool:
+        """Return whether a column's texts were each saved as JSON, in quotation marks.
+
+        Such a column may also hold JSON lists and objects. One text in quotation marks is not
+        enough to tell, unless it has an escape.
+        """
+        if column not in self._encoded:
+            texts = set[str]()
+            for row in self.table.rows:
+                value = find(row.values, column)
+                if json_string(value) is not None:
+                    texts |= {value} if len(texts) < 2 or "\\" in value else set()
+                elif isinstance(decoded(value), str) and value.strip() not in ("", "null"):
+                    texts.clear()
+                    break
+            self._encoded[column] = len(texts) > 1 or any("\\" in text for text in texts)
+            if self._encoded[column]:
+                note(f"The texts in the column {column} are JSON strings, and are decoded.")
+        return self._encoded[column]
+
+    @cached_property
+    def holds_turn_lists(self) -> bool:
+        """Return whether most rows list the user's turns as the prompt, and a reply to each."""
+        if "prompt" not in self.form:
+            return False
+        rows, fitting = self.table.rows[:_ROWS_TO_SAMPLE], 0
+        for row in rows:
+            lists = (listed_texts(find(row.values, self.columns[field])) for field in self.form)
+            lengths = {len(texts or ()) for texts in lists}
+            fitting += len(lengths) == 1 and 0 not in lengths
+        if holds := 2 * fitting > len(rows):
+            note("The prompts and responses are lists, which are read as a conversation's turns.")
+        return holds
 
     def _form(self, shape: TableShape | None, named: set[str]) -> tuple[str, ...]:
         """Return the fields that make an item in this table, such as ("prompt", "response").
@@ -86,27 +155,52 @@ class ColumnMapping:
         allowed = [form for form in _FORMS if shape in (None, _FORMS[form])]
         fitting = [form for form in allowed if set(form) <= self.columns.keys()]
         name = self.table.name
+        if not fitting or named & {"messages", "conversation"}:
+            fitting = self._conversation_forms(shape, named) or fitting
         if not fitting:
             nearest = max(allowed, key=lambda form: len(self.columns.keys() & form) / len(form))
             lacking = [field for field in nearest if field not in self.columns]
+            usual = (n for n in _USUAL_NAMES.get(lacking[0], ()) if n in self.names)
             raise UsageError(
-                f"{name} has the columns {', '.join(filter(None, self._names))}. "
+                f"{name} has the columns {', '.join(filter(None, self.names))}. "
                 f"For the shape {_FORMS[nearest]}, it lacks {' and '.join(lacking)}. "
-                f"Say which column that is, such as columns.{lacking[0]}=NAME."
+                f"Say which column that is, such as columns.{lacking[0]}={next(usual, 'NAME')}."
             )
         if len(fitting) > 1:
             fitting = [form for form in fitting if named.intersection(form[-2:])] or fitting
         if len(fitting) > 1:
-            forms = " or ".join(f"{_FORMS[form]} ({', '.join(form)})" for form in fitting)
+            shapes = _FORMS | _CONVERSATION_FORMS
+            forms = " or ".join(f"{shapes[form]} ({', '.join(form)})" for form in fitting)
             raise UsageError(
                 f"{name} could be {forms}. Set shape=, or name a column: columns.FIELD=NAME."
             )
-        if _FORMS[fitting[0]] == "qa" and self.raters and not shape:
+        if _FORMS.get(fitting[0]) == "qa" and self.raters and not shape:
             raise UsageError(
                 f"{name} has a label, but its questions and references take no label. Set shape=qa "
                 "to ignore the label, or columns.prompt and columns.response to judge by it."
             )
         return fitting[0]
+
+    def _conversation_forms(
+        self, shape: TableShape | None, named: set[str]
+    ) -> list[tuple[str, ...]]:
+        """Return the forms with no prompt column whose fields hold conversations in this table."""
+        forms = [
+            form
+            for form, own_shape in _CONVERSATION_FORMS.items()
+            if shape in (None, own_shape) and set(form) <= self.columns.keys()
+        ]
+        rows = self.table.rows[:_ROWS_TO_SAMPLE]
+        return [
+            form
+            for form in forms
+            if (form[0] in named and form[0] in ("messages", "conversation"))
+            or any(_is_conversation(find(row.values, self.columns[form[0]])) for row in rows)
+        ]
+
+
+def _is_conversation(value: Any) -> bool:
+    return len(listed_messages(value) or transcript_messages(value) or ()) > 1
 
 
 @dataclass(frozen=True, slots=True)
@@ -131,7 +225,9 @@ class MappedRow:
         If the column is one that every item needs, such as the response, its absence raises a
         UsageError instead.
         """
-        value = _find(self.row, column)
+        value = find(self.row.values, column)
+        if json_string(value) is not None and self.mapping.is_encoded(column):
+            value = json_string(value)
         with self.locate_errors(column):
             if isinstance(value, DuplicateColumn):
                 raise ValueError("two columns have this name")
@@ -144,6 +240,12 @@ class MappedRow:
     def field(self, name: str) -> Any:
         """Return the row's value for a field such as "prompt", or None if no column has it."""
         return self.value(self.mapping.columns[name]) if name in self.mapping.columns else None
+
+    @property
+    def content_key(self) -> str:
+        """Return a hash of the texts that are judged in the row, whatever the order of a pair."""
+        fields = {*self.mapping.form, "prompt", "context", "reference", "rubric"}
+        return digest(sorted(as_text(self.field(name)) for name in fields))
 
     def stripped_text(self, name: str) -> str:
         """Return a field as text without surrounding whitespace, as is wanted for ids and names."""
@@ -163,22 +265,3 @@ class MappedRow:
             yield
         except ValueError as error:
             raise UsageError(f"{self.location(column)}: {error}.") from None
-
-
-def _find(row: NumberedRow, column: str) -> Any:
-    """Return a row's value in a column, or the sentinel `MISSING` if the row has no such value.
-
-    If no column has exactly this name, a name such as "answers.0.text" is followed as a path
-    through nested dicts and lists.
-    """
-    if normalize_name(column) in row.values:
-        return row.values[normalize_name(column)]
-    value: Any = row.values
-    for step in map(normalize_name, column.split(".")):
-        if isinstance(value, dict):
-            value = by_normalized_name(value.items()).get(step, MISSING)
-        elif isinstance(value, list) and step.isdecimal() and int(step) < len(value):
-            value = value[int(step)]
-        else:
-            return MISSING
-    return value

@@ -3,137 +3,188 @@
 import dataclasses
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from evalcluster.benchmarks.base import note
 from evalcluster.benchmarks.table.columns import MappedRow
-from evalcluster.benchmarks.table.dialogue import question_texts, response_texts
-from evalcluster.benchmarks.table.labels import VoteAndOutputReader, VotesByRater, combine_votes
-from evalcluster.benchmarks.table.values import BLANKS, as_text, normalize_name, parse_list
-from evalcluster.disk_list import DiskList, ListView
+from evalcluster.benchmarks.table.dialogue import ItemTexts, question_texts, response_texts
+from evalcluster.benchmarks.table.labels import Label, LabelReader, combine_votes
+from evalcluster.benchmarks.table.merging import RowItem, RowMerger
+from evalcluster.benchmarks.table.messages import THINKING
+from evalcluster.benchmarks.table.outputs import OutputReader
+from evalcluster.benchmarks.table.values import BLANKS, as_text, decoded, normalize_name, parse_list
+from evalcluster.disk_list import DiskList
 from evalcluster.errors import UsageError
 from evalcluster.items import Item
 
 UNANSWERABLE = "unanswerable"
-_WHAT_IS_JUDGED = ("prompt", "responses", "context", "references", "rubric")
+
+#: Each of these notes is given with the number of rows, or votes, that it is true of.
+_BLANK_PROMPT = "The prompt is blank in {:,} rows."
+_NO_RESPONSE = "{:,} rows have no response, and are judged as they are."
+_NO_REFERENCE = (
+    "{:,} rows have no reference, and are left out. "
+    f"If a question has no answer, write '{UNANSWERABLE}'."
+)
+_UNFINISHED = (
+    "{:,} conversations do not end with the assistant's reply, so each is judged whole. "
+    "To judge every conversation whole, name its column with columns.conversation."
+)
+_HAS_THINKING = "{:,} rows have a model's thinking, which judges are not shown."
+_HAS_ATTACHMENT = (
+    "{:,} rows have an image, a sound or a file, which judges cannot be shown. They see a mark in "
+    "its place, and those rows are also reported apart, as the slice attachment."
+)
+_HAS_OBJECT = (
+    "{:,} rows have a JSON object as a prompt or a response, and judges are shown all of it. "
+    "To show one field, add it to the column's path, as in columns.response=NAME.FIELD."
+)
+_REPEATED_VOTES = (
+    "{:,} votes repeat a rater's earlier vote on an item, and each rater counts once. A rater who "
+    "gave two verdicts abstains, and one who gave two ratings gives their mean."
+)
+_UNUSED_OUTPUTS = (
+    "{:,} recorded outputs are on rows that repeat a pair in the other order, and are not used. "
+    "To score both orders, put the second output in a column NAME_swapped."
+)
 
 
-def items_of(
-    records: Mapping[int, MappedRow],
-    labels: VoteAndOutputReader,
-    judges: Sequence[str],
-    slice_by: Sequence[str],
-) -> Iterator[Item]:
-    """Yield the items of a table. If it has a rater column, rows with one id become one item.
+class ItemBuilder:
+    """An item builder makes a table's items, and tells the user what it found in the rows."""
 
-    `records` maps each row's position in the table to the row, and that position is the id of a row
-    that has none. `judges` names the recorded judges whose outputs are in the table, and `slice_by`
-    names the columns that define slices.
-    """
-    found = _items_with_votes(records, labels, judges, slice_by)
-    used, raters, blank_prompts = Counter[tuple[str, str]](), set[str](), 0
-    for item, votes in found:
-        used.update(item.slices.items())
-        raters.update(votes)
-        blank_prompts += not item.prompt.strip()
-    if blank_prompts:
-        note(f"The prompt is blank in {blank_prompts:,} of {len(found):,} rows.")
-    # "Easy" and "easy" are one slice, under the more common spelling.
-    spellings = {
-        (name, normalize_name(value)): value for (name, value), _ in reversed(used.most_common())
+    def __init__(
+        self, labels: LabelReader, outputs: OutputReader, merger: RowMerger, slice_by: Sequence[str]
+    ) -> None:
+        self._labels, self._outputs, self._merger = labels, outputs, merger
+        self._slice_by = slice_by
+        self._counts = Counter[str]()
+
+    def items(self, records: Mapping[int, MappedRow]) -> Iterator[Item]:
+        """Yield the items of a table. Rows by several raters or judges become one item.
+
+        `records` maps each row's position in the table to the row, and that position is the id of
+        a row that has none.
+        """
+        found = DiskList(_with_distinct_ids(map(self._merged, self._rows_by_item(records))))
+        if not found:
+            raise UsageError("no row has a reference.")
+        used, raters = Counter[tuple[str, str]](), set[str]()
+        for item, votes in found:
+            used.update(item.slices.items())
+            raters.update(votes)
+        self._counts[_REPEATED_VOTES] = self._merger.repeated_votes
+        self._counts[_UNUSED_OUTPUTS] = self._merger.unused_outputs
+        for text, count in (+self._counts).items():
+            note(text.format(count))
+        # "Easy" and "easy" are one slice, under the more common spelling.
+        spellings = {(k, normalize_name(v)): v for (k, v), _ in reversed(used.most_common())}
+        for item, votes in found:
+            yield dataclasses.replace(
+                item,
+                label=combine_votes(votes.values()),
+                raters=votes if len(raters) > 1 else {},
+                slices={k: spellings[k, normalize_name(v)] for k, v in item.slices.items()},
+            )
+
+    def _rows_by_item(
+        self, records: Mapping[int, MappedRow]
+    ) -> Iterable[list[tuple[int, MappedRow]]]:
+        groups: dict[int | str, list[tuple[int, MappedRow]]] = {}
+        for place, record in records.items():
+            if record.mapping.shape == "qa" and not as_text(record.field("reference")).strip():
+                self._counts[_NO_REFERENCE] += 1
+            else:
+                groups.setdefault(_joining_key(record) or place, []).append((place, record))
+        return groups.values()
+
+    def _merged(self, rows: list[tuple[int, MappedRow]]) -> tuple[Item, dict[str, Label]]:
+        parts: list[RowItem] = []
+        for place, record in rows:
+            is_question = record.mapping.shape == "qa"
+            texts = question_texts(record) if is_question else response_texts(record)
+            if not parts:
+                self._counts.update(_remarks_on(record, texts))
+            item = self._item(record, texts, place)
+            parts.append(RowItem(record, item, self._labels.votes(record)))
+        return self._merger.merge(parts)
+
+    def _item(self, record: MappedRow, texts: ItemTexts, place: int) -> Item:
+        mapping, responses = record.mapping, texts.responses
+        if not "".join((texts.prompt, *responses)).strip():
+            raise UsageError(
+                f"{record.location(mapping.columns[mapping.form[0]])}: the row has no text to "
+                "judge. If it is a total or a remark, remove it."
+            )
+        slices = {name: record.stripped_text(name) for name in ("subset", "language")}
+        slices["attachment"] = "+".join(sorted(set(texts.not_shown) - {THINKING}))
+        slices |= {normalize_name(c): as_text(record.value(c)).strip() for c in self._slice_by}
+        author_fields = ("author_a", "author_b") if len(responses) == 2 else ("author",)
+        authors = tuple(map(record.stripped_text, author_fields))
+        return Item(
+            id=record.stripped_text("id") or str(place),
+            prompt=texts.prompt,
+            context=_passage(record),
+            references=_references(record),
+            rubric=as_text(record.field("rubric")),
+            responses=responses,
+            dialogues=texts.dialogues,
+            authors=authors if any(authors) and responses else (),
+            recorded=self._outputs.outputs(record),
+            group=_optional_name(record, "group"),
+            parallel_id=_optional_name(record, "parallel_id"),
+            slices={name: value for name, value in slices.items() if value},
+        )
+
+
+def _joining_key(record: MappedRow) -> str:
+    """Return what the rows about one item share, or "" if each row is an item of its own."""
+    columns = record.mapping.columns
+    by_rater = "rater" in columns and not isinstance(decoded(record.field("rater")), list)
+    if by_rater and not record.stripped_text("id"):
+        raise UsageError(
+            f"{record.location(columns.get('id', 'id'))}: rows by several raters need an id to be "
+            "joined by. Name its column: columns.id=NAME."
+        )
+    if by_rater or "judge" in columns:
+        return record.stripped_text("id") or record.content_key
+    return ""
+
+
+def _remarks_on(record: MappedRow, texts: ItemTexts) -> list[str]:
+    """Return the notes that are true of a row."""
+    values = (record.field(field) for field in record.mapping.form if field != "reference")
+    shown = "".join((texts.prompt, *texts.responses))
+    holds = {
+        _BLANK_PROMPT: not texts.prompt.strip(),
+        _NO_RESPONSE: not "".join(texts.responses or "?").strip(),
+        _UNFINISHED: texts.is_unfinished,
+        _HAS_THINKING: THINKING in texts.not_shown,
+        _HAS_ATTACHMENT: bool(set(texts.not_shown) - {THINKING}),
+        _HAS_OBJECT: any(isinstance(v, dict) and as_text(v) in shown for v in values),
     }
+    return [text for text, is_true in holds.items() if is_true]
+
+
+def _with_distinct_ids(
+    found: Iterable[tuple[Item, dict[str, Label]]],
+) -> Iterator[tuple[Item, dict[str, Label]]]:
+    """Yield the items with their votes, and give a suffix to each id that is used again."""
+    uses, taken = Counter[str](), set[str]()
     for item, votes in found:
-        slices = {
-            name: spellings[name, normalize_name(value)] for name, value in item.slices.items()
-        }
-        yield dataclasses.replace(
-            item, label=combine_votes(votes), raters=votes if len(raters) > 1 else {}, slices=slices
-        )
-
-
-def _items_with_votes(
-    records: Mapping[int, MappedRow],
-    labels: VoteAndOutputReader,
-    judges: Sequence[str],
-    slice_by: Sequence[str],
-) -> Sequence[tuple[Item, VotesByRater]]:
-    """Return a table's items, each with an id of its own and no label yet, and their votes."""
-    # An item gets a new version when another rater's row is merged into it.
-    versions = DiskList[tuple[Item, VotesByRater]]()
-    latest_version: dict[str, int] = {}
-    uses, without_response, without_reference = Counter[str](), 0, 0
-    for (place, record), outputs in zip(records.items(), labels.outputs(judges), strict=True):
-        if record.mapping.shape == "qa" and not as_text(record.field("reference")).strip():
-            without_reference += 1
-            continue
-        item, votes = _item(record, place, slice_by), labels.votes(record)
         name = item.id
-        if "rater" in record.mapping.columns and name in latest_version:
-            item = dataclasses.replace(item, recorded=outputs)
-            item, votes = _merge_rater_row(record, item, votes, *versions[latest_version[name]])
-        else:
-            uses[name] += 1
-            while name in latest_version:
-                name = f"{item.id}#{uses[item.id]}"
-                uses[item.id] += name in latest_version
-            item = dataclasses.replace(item, id=name, recorded=outputs)
-            without_response += not "".join(item.responses or "?").strip()
-        latest_version[name] = len(versions)
-        versions.append((item, votes))
-
-    if not versions:
-        raise UsageError("no row has a reference.")
-    if without_response:
-        note(f"{without_response:,} rows have no response, and are judged as they are.")
-    if without_reference:
-        note(
-            f"{without_reference:,} rows have no reference, and are left out. "
-            f"If a question has no answer, write '{UNANSWERABLE}'."
-        )
+        uses[name] += 1
+        while name in taken:
+            name = f"{item.id}#{uses[item.id]}"
+            uses[item.id] += name in taken
+        taken.add(name)
+        yield dataclasses.replace(item, id=name), votes
     if repeated := [name for name, count in uses.items() if count > 1]:
         note(f"{len(repeated):,} ids are used again, and get a suffix: {repeated[0]}#2.")
-    return ListView(versions, latest_version.values())
-
-
-def _item(record: MappedRow, place: int, slice_by: Sequence[str]) -> Item:
-    mapping = record.mapping
-    if "rater" in mapping.columns and not record.stripped_text("id"):
-        raise UsageError(
-            f"{record.location('id')}: rows by several raters need an id to be joined by."
-        )
-    if mapping.shape == "qa":
-        prompt, responses, dialogues = question_texts(record)
-    else:
-        prompt, responses, dialogues = response_texts(
-            record, *(f for f in mapping.form if f != "prompt")
-        )
-    if not "".join((prompt, *responses)).strip():
-        raise UsageError(
-            f"{record.location(mapping.columns[mapping.form[0]])}: the row has no text to judge. "
-            "If it is a total or a remark, remove it."
-        )
-    slices = {name: record.stripped_text(name) for name in ("subset", "language")}
-    slices |= {normalize_name(column): as_text(record.value(column)).strip() for column in slice_by}
-    authors = tuple(
-        map(record.stripped_text, ("author_a", "author_b") if len(responses) == 2 else ("author",))
-    )
-    return Item(
-        id=record.stripped_text("id") or str(place),
-        prompt=prompt,
-        context=_passage(record),
-        references=_references(record),
-        rubric=as_text(record.field("rubric")),
-        responses=responses,
-        dialogues=dialogues,
-        authors=authors if any(authors) and responses else (),
-        group=_optional_name(record, "group"),
-        parallel_id=_optional_name(record, "parallel_id"),
-        slices={name: value for name, value in slices.items() if value},
-    )
 
 
 def _passage(record: MappedRow) -> str:
-    context = record.field("context")
+    with record.locate_errors(record.mapping.columns.get("context", "")):
+        context = parse_list(record.field("context"), ("['", '["', "[{'", "[]"))
     return "\n\n".join(map(as_text, context)) if isinstance(context, list) else as_text(context)
 
 
@@ -156,29 +207,3 @@ def _references(record: MappedRow) -> tuple[str, ...]:
         # pandas writes whole numbers as "10.0" when their column has a blank, so accept "10" too.
         golds += [gold.removesuffix(".0") for gold in golds if re.fullmatch(r"-?\d+\.0", gold)]
     return tuple(dict.fromkeys(golds))
-
-
-def _merge_rater_row(
-    record: MappedRow, item: Item, votes: VotesByRater, first: Item, earlier: VotesByRater
-) -> tuple[Item, VotesByRater]:
-    """Merge two rows in which different raters labelled one item, and return the item and votes.
-
-    `record` is the new row, from which `item` and `votes` were read. `first` and `earlier` are the
-    item and the votes from the previous rows with that id. A recorded judge's output may be on any
-    of the rows, so those outputs are merged too. Raise a UsageError if the rows disagree on the
-    text to judge or on a judge's output.
-    """
-    outputs = {column: output for column, output in item.recorded.items() if output.text.strip()}
-    if any(getattr(item, part) != getattr(first, part) for part in _WHAT_IS_JUDGED):
-        raise UsageError(f"{record.location('id')}: an earlier row has this id, and other text.")
-    for column, output in outputs.items():
-        if first.recorded[column].text.strip() not in ("", output.text.strip()):
-            raise UsageError(
-                f"{record.location(column)}: an earlier row of this id has another output."
-            )
-    merged = dict(earlier)
-    for rater, vote in votes.items():
-        while rater in merged:
-            rater += "'"
-        merged[rater] = vote
-    return dataclasses.replace(first, recorded={**first.recorded, **outputs}), merged

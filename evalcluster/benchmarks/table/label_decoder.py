@@ -1,6 +1,7 @@
 """This module works out what a table's labels mean. An ambiguous label is never guessed."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import shlex
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from evalcluster.benchmarks.base import note
@@ -29,6 +30,8 @@ _SKIP = "skip"
 #: The setting `labels.higher` says whether a recorded judge's higher score means a pass or a fail.
 _HIGHER = "higher"
 _NEARLY_ALL = 0.9
+#: A preference may run from 1 for A to 2 for B, as in AlpacaEval. This one is then a tie.
+_EVEN = 1.5
 
 #: A normalized label is a number, or a word as `normalize_name` gives it.
 NormalizedLabel = str | float
@@ -66,9 +69,13 @@ class RawLabelDecoder:
         if self._higher not in (None, PASS, FAIL):
             raise UsageError(f"labels.{_HIGHER} must be {PASS} or {FAIL}.")
         coding = {key: value for key, value in given.items() if pairs or key != _HIGHER}
-        meanings = _given_meanings(coding, [*words, _SKIP])
-        self._given = {label: meant for label, meant in meanings.items() if meant != _SKIP}
-        self._skipped = meanings.keys() - self._given.keys()
+        rating_keys = [] if pairs else [k for k in map(str, coding) if parse_number(k) is not None]
+        meanings = _given_meanings(coding, [*words, _SKIP, *rating_keys])
+        self._given = {label: meant for label, meant in meanings.items() if meant in words}
+        self._ratings = {label: float(key) for label, key in meanings.items() if key in rating_keys}
+        self._skipped = {label for label, meant in meanings.items() if meant == _SKIP}
+        if self._given and self._ratings:
+            raise UsageError(f"labels gives both ratings and {PASS} or {FAIL}. Give one kind.")
         self._labels = [label for label in labels if not self._is_blank(label)]
         self._distinct = distinct = {label.normalized for label in self._labels}
         self.meanings = self._meanings(distinct)
@@ -79,30 +86,45 @@ class RawLabelDecoder:
                 self.meanings[other] = FAIL if self._given[normalized] == PASS else PASS
                 note(f"The label '{as_text(other)}' is taken to mean {self.meanings[other]}.")
 
-    def is_ratings(self) -> bool:
+    def is_ratings(self, scaled: bool) -> bool:
         """Return whether the labels are numeric ratings, as opposed to codes for pass and fail.
 
-        They are ratings if at least half are numbers, they are not all known codes such as 0 and 1,
-        and the user has not said which labels mean pass or fail. Only half need be numbers so that
-        ratings with a stray word among them still count as ratings. That word is then reported as
-        an error when it is decoded.
+        They are never ratings if the user has said which labels mean pass or fail. They always are
+        if the user has given a scale (`scaled`), or words for ratings. Otherwise at least half must
+        be numbers, and not all known codes such as 0 and 1. A stray word among ratings is thus
+        reported as an error when it is decoded.
         """
+        if self._given or self._ratings or scaled:
+            return not self._given
         numbers = [label for label in self._labels if isinstance(label.normalized, float)]
         more_than_two = not self._distinct <= self.meanings.keys() or not self._labels
-        return not self._given and more_than_two and 2 * len(numbers) >= len(self._labels)
+        return more_than_two and 2 * len(numbers) >= len(self._labels)
 
     def label(self, raw: RawLabel, as_rating: bool) -> str | float | None:
         """Return the verdict or rating that a raw label stands for, or None if it is blank."""
         if self._is_blank(raw):
             return None
+        if as_rating and raw.normalized in self._ratings:
+            return self._ratings[raw.normalized]
         if as_rating and isinstance(raw.normalized, float):
             return raw.normalized
         if not as_rating and raw.normalized in self.meanings:
             return self.meanings[raw.normalized]
-        problem = (
-            "is not a number, as other labels are." if as_rating else self._unclear(self._distinct)
+        word = shlex.quote(raw.text.strip()[:40])
+        skip = f"If it is no vote, add it to labels.skip, as in labels.skip={word}."
+        if as_rating:
+            raise raw.error(
+                f"is not a number, as other labels are. If it stands for a rating, say which, as "
+                f"in labels.3={word}. {skip}"
+            )
+        raise raw.error(
+            f"{self._unclear(self._distinct - self.meanings.keys(), self._distinct)} {skip}"
         )
-        raise raw.error(problem)
+
+    def score(self, raw: RawLabel) -> float | None:
+        """Return the score that a judge's bare output is, or that its word stands for."""
+        value = raw.normalized
+        return value if isinstance(value, float) else self._ratings.get(value)
 
     def check_polarity(self) -> None:
         """Raise a UsageError if yes, true or 1 was read as a pass, though it may mark a fault.
@@ -129,22 +151,31 @@ class RawLabelDecoder:
         """Raise a UsageError if a rating looks like a code for a missing one, such as -1 or 99."""
         if self._higher:
             raise UsageError(f"labels.{_HIGHER} is for labels of pass and fail, and not ratings.")
-        ratings = sorted(rating for rating in self._distinct if isinstance(rating, float))
+        numbers = {
+            value for value in self._distinct - self._ratings.keys() if isinstance(value, float)
+        }
+        ratings = sorted(
+            numbers | {self._ratings[v] for v in self._distinct & self._ratings.keys()}
+        )
         if scale:
             codes = [rating for rating in ratings if not scale[0] <= rating <= scale[1]]
             problem = f"is outside the labels' scale, {scale[0]:g} to {scale[1]:g}"
         else:
-            codes, problem = likely_codes(ratings), "lies apart from the other ratings"
+            codes = [code for code in likely_codes(ratings) if code in numbers]
+            problem = "lies apart from the other ratings"
         if codes:
-            first = next(label for label in self._labels if label.normalized == codes[0])
+            first = next(label for label in self._labels if self._stands_for(label, codes[0]))
             skipped = ",".join(map(as_text, [*sorted(self._skipped, key=str), *codes[:3]]))
             raise first.error(
                 f"{problem}. If it stands for a missing rating, add labels.skip={skipped}. "
                 "If it is a rating, give the scale: scale.label=LOW,HIGH."
             )
 
+    def _stands_for(self, raw: RawLabel, rating: float) -> bool:
+        return self._ratings.get(raw.normalized, raw.normalized) == rating
+
     def _is_blank(self, raw: RawLabel) -> bool:
-        if raw.normalized in self._given:
+        if raw.normalized in self._given or raw.normalized in self._ratings:
             return False
         return raw.normalized in BLANKS or raw.normalized in self._skipped
 
@@ -152,22 +183,28 @@ class RawLabelDecoder:
         """Return whether a judge's output is a bare number, or a known word for a verdict."""
         value = raw.normalized
         is_usual = any(value in words for words in self._words.values())
-        return isinstance(value, float) or is_usual or value in self.meanings
+        return (
+            isinstance(value, float) or is_usual or value in self.meanings or value in self._ratings
+        )
 
     def verdicts(self, outputs: Sequence[RawLabel]) -> list[str | float | None]:
         """Return the verdict or score that each of a recorded judge's outputs stands for.
 
         `outputs` holds the values of one table column. The result is None for any output that is
-        more than a bare number or a known word for a verdict, such as "yes".
+        more than a bare number or a known word for a verdict, such as "yes". For a pair, a number
+        in the result is the probability that B is better.
         """
         values = [raw.normalized for raw in outputs if isinstance(raw.normalized, float)]
         numbers, meanings = set(values), self.meanings
         if A in self._words:
             # If the labels are numbers, the judge's numbers mean the same as theirs.
             meanings = self._meanings(self._distinct | numbers) | self.meanings
+            if _are_soft_preferences(numbers) and not self._contradicts({1.0: A, 2.0: B}):
+                found = (raw.normalized for raw in outputs)
+                return [v - 1 if isinstance(v, float) else meanings.get(v) for v in found]
             unclear = numbers - meanings.keys()
             if first := next((raw for raw in outputs if raw.normalized in unclear), None):
-                raise first.error(self._unclear(numbers))
+                raise first.error(self._unclear(unclear, numbers))
         coded = sum(number in meanings for number in values) >= _NEARLY_ALL * len(values)
         if PASS in self._words:
             self._check_yes_and_no(outputs, numbers <= {0, 1} and not self._higher)
@@ -228,8 +265,8 @@ class RawLabelDecoder:
         usual: dict[NormalizedLabel, str] = {
             w: meant for meant, words in self._words.items() for w in words
         }
-        if A in self._words and numbers in ({1, 2}, {2}):
-            usual |= {1.0: A, 2.0: B}
+        if A in self._words and numbers - {1} and all(1 <= number <= 2 for number in numbers):
+            usual |= {n: A if n < _EVEN else B if n > _EVEN else TIE for n in {1.0, 2.0, *numbers}}
         elif PASS in self._words and numbers <= {0, 1}:
             usual |= {0.0: FAIL, 1.0: PASS}
         return usual
@@ -239,13 +276,34 @@ class RawLabelDecoder:
             usual.get(normalized, meant) != meant for normalized, meant in self._given.items()
         )
 
-    def _unclear(self, distinct: set[NormalizedLabel] | set[float]) -> str:
+    def _unclear(
+        self, unclear: Collection[NormalizedLabel], distinct: Collection[NormalizedLabel]
+    ) -> str:
         found = sorted(map(as_text, distinct))
         keys = " ".join(f"labels.{verdict}=..." for verdict in self._words)
         listed = ", ".join(normalized[:20] for normalized in found[:8])
         if len(found) > 8:
             listed += ", ..."
-        return f"could mean several things, among {listed}. Say which is which: {keys}"
+        if PASS in self._words and len(unclear) > 2:
+            keys += ", or for ratings labels.1=... labels.2=... and so on"
+        return f"could mean several things, among {listed}. Say which is which: {keys}."
+
+
+def are_all_verdicts(names: Collection[str], pairs: bool) -> bool:
+    """Return whether each name is a known word for a verdict, and they are not all for one."""
+    usual = {w: meant for meant, ws in (_PAIR_WORDS if pairs else _PASS_WORDS).items() for w in ws}
+    meant = [usual.get(normalize_name(name)) for name in names]
+    return None not in meant and len(set(meant)) > 1
+
+
+def coded_values(given: Mapping[str, Any]) -> set[NormalizedLabel]:
+    """Return the values that the user's `labels.*` settings give a meaning."""
+    coding = {key: values for key, values in given.items() if key != _HIGHER}
+    return set(_given_meanings(coding, list(map(str, coding))))
+
+
+def _are_soft_preferences(numbers: set[float]) -> bool:
+    return all(1 <= number <= 2 for number in numbers) and bool(numbers - {1, _EVEN, 2})
 
 
 def _given_meanings(given: Mapping[str, Any], words: Sequence[str]) -> dict[NormalizedLabel, str]:
@@ -253,7 +311,7 @@ def _given_meanings(given: Mapping[str, Any], words: Sequence[str]) -> dict[Norm
         {verdict.lower(): verdict for verdict in words},
         dict[NormalizedLabel, str](),
     )
-    for key, values in given.items():
+    for key, values in zip(map(str, given), given.values(), strict=True):
         if key.lower() not in verdicts:
             raise unknown("key of labels, for this shape,", key, verdicts)
         for value in as_list(values):

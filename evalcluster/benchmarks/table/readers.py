@@ -8,8 +8,8 @@ value, are in memory whole.
 import csv
 import gzip
 import io
-import shutil
 import tempfile
+import zipfile
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -18,24 +18,27 @@ from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple, TextIO
 
 from evalcluster.benchmarks.base import note
-from evalcluster.benchmarks.json_reader import json_values
-from evalcluster.benchmarks.table.values import as_text, normalize_name
+from evalcluster.benchmarks.table.json_rows import json_rows
+from evalcluster.benchmarks.table.size_limits import (
+    MOST_CHARACTERS,
+    MOST_LEVELS,
+    check_expansion,
+    is_too_deep,
+)
+from evalcluster.benchmarks.table.values import as_text, by_normalized_name, normalize_name
 from evalcluster.disk_list import DiskList
 from evalcluster.errors import UsageError, describe
-
-MOST_CHARACTERS = 1_000_000
 
 _DELIMITERS = ",;\t|"
 _ROWS_ABOVE_HEADER = 30
 _CHARACTERS_ABOVE_HEADER = 20_000
 _PARQUET_ROWS_AT_ONCE = 256
-_PARQUET_BUFFER_BYTES = 1 << 20
+_BYTES_AT_ONCE = 1 << 20
+_JSON = (".json", ".jsonl", ".ndjson")
+_FEWEST_NAMES_IN_A_SECOND_HEADER = 3
+_TOO_DEEP = f"nests its values over {MOST_LEVELS} levels deep, which is the limit."
 
 NumberedLines = Iterable[tuple[int, Sequence[Any]]]
-
-
-class DuplicateColumn:
-    """This marker replaces a row's value when two columns have the same name."""
 
 
 class NumberedRow(NamedTuple):
@@ -56,22 +59,31 @@ class RawTable:
     decimal_comma: bool = False
 
 
-def read_table(path: Path, expected: Collection[str], name: str | None = None) -> RawTable:
+def read_table(
+    path: Path, expected: Collection[str], name: str | None = None, rows: str = ""
+) -> RawTable:
     """Read the rows of a CSV, JSON, Parquet or Excel file.
 
     `expected` holds the column names that the caller is looking for. They help to find the header,
     which may have a title above it. The file type is taken from the extension of `name`, which
-    defaults to the path.
+    defaults to the path. `rows` is the path to the list of rows within a JSON file.
     """
     name = name or str(path)
     suffix = Path(name.lower().removesuffix(".gz")).suffix
-    if suffix not in READERS:
+    if suffix not in EXTENSIONS:
         raise UsageError(
-            f"{name} has an unknown extension. Save it as one of {', '.join(READERS)}."
+            f"{name} has an unknown extension. Save it as one of {', '.join(EXTENSIONS)}."
         )
+    if rows and suffix not in _JSON:
+        raise UsageError(f"rows= is for a JSON file, and {name} is not one.")
     try:
         with _decompressed(path) if name.lower().endswith(".gz") else path.open("rb") as file:
-            table = READERS[suffix](name, file, expected)
+            if suffix in _JSON:
+                table = table_from_records(name, json_rows(name, file, expected, rows))
+            else:
+                table = _READERS[suffix](name, file, expected)
+    except RecursionError:
+        raise UsageError(f"{name} {_TOO_DEEP}") from None
     except UnicodeDecodeError as error:
         raise UsageError(f"{name} is not in UTF-8 ({error.reason}). Save it as UTF-8.") from None
     except UsageError:
@@ -88,7 +100,9 @@ def read_table(path: Path, expected: Collection[str], name: str | None = None) -
 def _decompressed(path: Path) -> Iterator[BinaryIO]:
     """Yield a temporary copy of a gzip file's content, in which a reader can seek quickly."""
     with gzip.open(path) as compressed, tempfile.TemporaryFile() as file:
-        shutil.copyfileobj(compressed, file)
+        while content := compressed.read(_BYTES_AT_ONCE):
+            file.write(content)
+            check_expansion(str(path), path.stat().st_size, file.tell())
         file.seek(0)
         yield file
 
@@ -99,6 +113,8 @@ def table_from_records(name: str, records: Iterable[Any]) -> RawTable:
     for number, record in enumerate(records, 1):
         if not isinstance(record, dict):
             raise UsageError(f"row {number} of {name} is not an object with named fields.")
+        if is_too_deep(record):
+            raise UsageError(f"row {number} of {name} {_TOO_DEEP}")
         if not all(map(_is_blank, record.values())):
             rows.append(NumberedRow(number, by_normalized_name(record.items())))
     return RawTable(name, rows)
@@ -111,19 +127,6 @@ def _is_blank(value: Any) -> bool:
     and decoding that as text would raise an error.
     """
     return value == b"" if isinstance(value, bytes | list | dict) else not as_text(value)
-
-
-def by_normalized_name(fields: Iterable[tuple[Any, Any]]) -> dict[str, Any]:
-    """Return a dict of (column name, value) pairs, with the names normalized in case and spacing.
-
-    A name that occurs twice gets a `DuplicateColumn` as its value, so that the clash is an error
-    only if that column is used.
-    """
-    values: dict[str, Any] = {}
-    for name, value in fields:
-        key = normalize_name(as_text(name))
-        values[key] = DuplicateColumn() if key in values else value
-    return values
 
 
 def _read_delimited(name: str, file: BinaryIO, expected: Collection[str]) -> RawTable:
@@ -208,16 +211,21 @@ def _rows_under_header(
     filled = (line for line in lines if any(as_text(field).strip() for field in line[1]))
     if not (first := list(islice(filled, _ROWS_ABOVE_HEADER))):
         return
-    (_, header), *body = first[_find_header(first, expected)[1] :]
+    header, body = _header_and_body(name, first, expected)
     width = max(n for n, field in enumerate(header, 1) if as_text(field).strip())
+    fewest, most = width, len(header)
+    # Some programs, such as MTurk's download, leave the last columns out of every row.
+    lacking = header[len(body[0][1]) : width] if body and not ragged else ()
+    if lacking and not any(normalize_name(column) in expected for column in lacking):
+        fewest = most = width = width - len(lacking)
     for number, fields in chain(body, filled):
         # A repeated header is left over from joining several files.
         if fields == header:
             continue
-        if not ragged and (len(fields) < width or any(map(str.strip, fields[len(header) :]))):
+        if not ragged and (len(fields) < fewest or any(map(str.strip, fields[most:]))):
             raise UsageError(
                 f"row {number} of {name} has {len(fields)} fields, and its header has "
-                f"{len(header)}. "
+                f"{len(header)}{'' if most == len(header) else f', and its first row {most}'}. "
                 "A value with a separator or a line break in it must be in quotation marks, "
                 "and R needs row.names=FALSE."
             )
@@ -225,35 +233,33 @@ def _rows_under_header(
         yield NumberedRow(number, by_normalized_name(zip(header, padded, strict=False)))
 
 
-def _read_json(name: str, file: BinaryIO, expected: Collection[str]) -> RawTable:
-    """Read a table whose rows are JSON objects, either in one list or one after another.
+def _header_and_body(
+    name: str, first: list[tuple[int, Sequence[Any]]], expected: Collection[str]
+) -> tuple[Sequence[Any], list[tuple[int, Sequence[Any]]]]:
+    """Return the header among a file's first lines, and the lines of data below it.
 
-    Both layouts are accepted whether the file's extension is .json or .jsonl.
+    Survey tools put the questions' wording in a second header. Qualtrics adds a third, of ids.
     """
-    values = json_values(name, file)
-    first = list(islice(values, 2))
-    if len(first) == 1:
-        [value] = first
-        if isinstance(value, dict) and not set(map(normalize_name, value)).intersection(expected):
-            lists = [inner for inner in value.values() if isinstance(inner, list)]
-            value = lists[0] if len(lists) == 1 else value
-        if isinstance(value, dict) and all(map(_is_a_column, value.values())):
-            raise UsageError(
-                f"{name} is laid out by column. Save it by row, as pandas' orient='records' does."
-            )
-        first = value if isinstance(value, list) else first
-    return table_from_records(name, chain(first, values))
-
-
-def _is_a_column(value: Any) -> bool:
-    messages = isinstance(value, list) and any(isinstance(inner, dict) for inner in value)
-    return isinstance(value, list | dict) and not messages
+    for position, (_, fields) in enumerate(first[2:], 2):
+        if all(as_text(field).startswith('{"ImportId"') for field in fields):
+            return first[position - 2][1], first[position + 1 :]
+    (_, header), *body = first[_find_header(first, expected)[1] :]
+    names, values = (
+        [normalize_name(as_text(field)[:200]).replace("_", "") for field in fields]
+        for fields in (header, body[0][1] if body else ())
+    )
+    repeated = sum(own == value != "" for own, value in zip(names, values, strict=False))
+    if repeated >= _FEWEST_NAMES_IN_A_SECOND_HEADER:
+        note(f"Row {body.pop(0)[0]} of {name} is taken to be a second header.")
+    return header, body
 
 
 def _read_parquet(name: str, file: BinaryIO, expected: Collection[str]) -> RawTable:
     import pyarrow.parquet as pq
 
-    parquet = pq.ParquetFile(file, buffer_size=_PARQUET_BUFFER_BYTES, pre_buffer=False)
+    parquet = pq.ParquetFile(file, buffer_size=_BYTES_AT_ONCE, pre_buffer=False)
+    groups = map(parquet.metadata.row_group, range(parquet.num_row_groups))
+    check_expansion(name, file.seek(0, io.SEEK_END), sum(g.total_byte_size for g in groups))
     batches = parquet.iter_batches(_PARQUET_ROWS_AT_ONCE, use_threads=False)
     return table_from_records(name, (row for batch in batches for row in batch.to_pylist()))
 
@@ -261,6 +267,10 @@ def _read_parquet(name: str, file: BinaryIO, expected: Collection[str]) -> RawTa
 def _read_workbook(name: str, file: BinaryIO, expected: Collection[str]) -> RawTable:
     from python_calamine import CalamineWorkbook
 
+    with zipfile.ZipFile(file) as archive:
+        expanded = sum(member.file_size for member in archive.infolist())
+    check_expansion(name, file.seek(0, io.SEEK_END), expanded)
+    file.seek(0)
     book = CalamineWorkbook.from_filelike(file)
     pages = {
         title: list(enumerate(book.get_sheet_by_name(title).to_python(skip_empty_area=False), 1))
@@ -273,13 +283,11 @@ def _read_workbook(name: str, file: BinaryIO, expected: Collection[str]) -> RawT
     return RawTable(name, DiskList(_rows_under_header(name, lines, expected, ragged=True)))
 
 
-READERS: dict[str, Callable[[str, BinaryIO, Collection[str]], RawTable]] = {
+_READERS: dict[str, Callable[[str, BinaryIO, Collection[str]], RawTable]] = {
     ".csv": _read_delimited,
     ".tsv": _read_delimited,
     ".txt": _read_delimited,
-    ".json": _read_json,
-    ".jsonl": _read_json,
-    ".ndjson": _read_json,
     ".parquet": _read_parquet,
     ".xlsx": _read_workbook,
 }
+EXTENSIONS = (*_READERS, *_JSON)

@@ -9,7 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from evalcluster.benchmarks.published import download_file, download_rows
-from evalcluster.benchmarks.table.readers import READERS, RawTable, read_table, table_from_records
+from evalcluster.benchmarks.table.readers import (
+    EXTENSIONS,
+    RawTable,
+    read_table,
+    table_from_records,
+)
 from evalcluster.config.typed import NameList
 from evalcluster.errors import UsageError
 
@@ -61,21 +66,25 @@ def in_memory_source(rows: list[Any]) -> Iterator[str]:
         _rows_in_memory.reset(token)
 
 
-def read_user_source(source: str, expected: Collection[str]) -> RawTable:
-    """Read a file, or a Hub data set given as OWNER/NAME, optionally with :SPLIT or
-    :CONFIG:SPLIT."""
-    if source == _IN_MEMORY and (rows := _rows_in_memory.get()) is not None:
-        table = table_from_records("the table", rows)
+def read_user_source(source: str, expected: Collection[str], rows: str) -> RawTable:
+    """Read a file, or a Hub data set given as OWNER/NAME, with an optional :SPLIT or :CONFIG:SPLIT.
+
+    `rows` is the path to the list of rows within a JSON file.
+    """
+    path = Path(source).expanduser()
+    if path.is_file():
+        return read_table(path, expected, rows=rows)
+    if rows:
+        raise UsageError(f"rows= is for a JSON file, and there is no file {source}.")
+    if source == _IN_MEMORY and (records := _rows_in_memory.get()) is not None:
+        table = table_from_records("the table", records)
         if not table.rows:
             raise UsageError("the table has no rows.")
         return table
-    path = Path(source).expanduser()
-    if path.is_file():
-        return read_table(path, expected)
     if path.is_dir():
         raise UsageError(f"{source} is a folder. Name its files, such as {path / '*.csv'}.")
     on_the_hub = _ON_THE_HUB.fullmatch(source)
-    if not on_the_hub or path.suffix.lower() in (*READERS, ".gz") or path.parent.is_dir():
+    if not on_the_hub or path.suffix.lower() in (*EXTENSIONS, ".gz") or path.parent.is_dir():
         raise UsageError(f"there is no file {source}.")
     return _from_the_hub(dict(zip(("path", "name", "split"), on_the_hub.groups(), strict=True)))
 

@@ -5,9 +5,12 @@ import json
 import math
 import re
 import unicodedata
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any
+
+from evalcluster.benchmarks.table.size_limits import is_too_deep
 
 _NUMBER = re.compile(
     r"[+-]?(\d{1,30}([.,]\d{0,30})?|[.,]\d{1,30})([eE](-\d{1,3}|\+?\d{1,2}))?", re.ASCII
@@ -15,6 +18,10 @@ _NUMBER = re.compile(
 #: R, Excel and people use these texts to say that a label or a name is missing.
 BLANKS = ("", "-", "na", "n/a", "#n/a", "nan", "null")
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+
+
+class DuplicateColumn:
+    """This marker replaces a row's value when two columns have the same name."""
 
 
 def as_text(value: Any) -> str:
@@ -53,6 +60,19 @@ def normalize_name(name: str) -> str:
     return re.sub(r"(?<=\w)[\s_-]+(?=[\w(])", "_", folded)
 
 
+def by_normalized_name(fields: Iterable[tuple[Any, Any]]) -> dict[str, Any]:
+    """Return a dict of (column name, value) pairs, with the names normalized in case and spacing.
+
+    A name that occurs twice gets a `DuplicateColumn` as its value, so that the clash is an error
+    only if that column is used.
+    """
+    values: dict[str, Any] = {}
+    for name, value in fields:
+        key = normalize_name(as_text(name))
+        values[key] = DuplicateColumn() if key in values else value
+    return values
+
+
 def parse_number(written: str, decimal_comma: bool = False) -> float | None:
     """Return the number that a text such as "3.5" or "3,5" holds, or None if it is not a number.
 
@@ -67,21 +87,49 @@ def parse_number(written: str, decimal_comma: bool = False) -> float | None:
     return float(written.replace(",", "."))
 
 
+def decoded(value: Any) -> Any:
+    """Return the list or object that a text holds, in JSON or as Python prints it.
+
+    Any other value is returned unchanged, so a CSV file's cell reads like a JSON file's value.
+    """
+    if not (isinstance(value, str) and (text := value.strip())[:1] + text[-1:] in ("[]", "{}")):
+        return value
+    with suppress(ValueError, RecursionError):
+        return value if is_too_deep(found := json.loads(text)) else found
+    with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        # NumPy prints lists without commas, and Python would join their strings into one. So the
+        # parsed value must print back as the same text.
+        if repr(found := ast.literal_eval(text)) == text and not is_too_deep(found):
+            return found if isinstance(found, list | dict) else value
+    return value
+
+
 def parse_list(value: Any, openings: tuple[str, ...]) -> Any:
-    """Parse a list that was saved as text, in JSON or as Python prints it.
+    """Parse a list that was saved as text, and raise ValueError if it cannot be read.
 
     `openings` holds the prefixes that mark a text as such a list, such as `[{"role"`. A value that
     does not both start with one of them and end with "]" is returned unchanged.
     """
     if not (isinstance(value, str) and value.startswith(openings) and value.endswith("]")):
         return value
-    with suppress(ValueError):
-        return json.loads(value)
-    with suppress(ValueError, SyntaxError):
-        # NumPy prints lists without commas, and Python would join their strings into one. So the
-        # parsed list must print back as the same text.
-        if repr(found := ast.literal_eval(value)) == value:
-            return found
+    if isinstance(found := decoded(value), list):
+        return found
     raise ValueError(
         "the value looks like a list, but cannot be read as one. Save the file as JSON Lines"
     )
+
+
+def listed_texts(value: Any) -> list[str] | None:
+    """Return the texts in a list of nothing but texts and nulls, or None for any other value."""
+    found = decoded(value)
+    if isinstance(found, list) and all(isinstance(inner, str | None) for inner in found):
+        return list(map(as_text, found))
+    return None
+
+
+def json_string(value: Any) -> str | None:
+    """Return the text of a value that is a JSON string, quotation marks and all, or else None."""
+    if isinstance(value, str) and value.startswith('"'):
+        with suppress(ValueError):
+            return str(json.loads(value))
+    return None
