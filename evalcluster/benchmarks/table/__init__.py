@@ -25,7 +25,7 @@ from evalcluster.benchmarks.table.outputs import SUFFIXES, OutputReader, check_j
 from evalcluster.benchmarks.table.paths import EachOf, find
 from evalcluster.benchmarks.table.readers import NumberedRow, RawTable
 from evalcluster.benchmarks.table.sources import BenchmarkSourcePart, read_user_source
-from evalcluster.benchmarks.table.values import as_text, by_normalized_name, decoded, normalize_name
+from evalcluster.benchmarks.table.values import as_text, by_normalized_name, decoded, normalize_name, parse_number
 from evalcluster.benchmarks.table.votes import VoteFinder, has_a_value_for_each_vote, names_in
 from evalcluster.config.typed import NameList, as_list
 from evalcluster.disk_list import DiskList
@@ -162,10 +162,17 @@ class Table(Benchmark):
         if TIE in labels | votes:
             found["ties"] = TIE in labels or self.ties
         ratings = [vote for vote in labels | votes if isinstance(vote, float)]
-        if ratings and not self.scale and (scale := usual_scale(ratings)):
-            note(f"The scale is taken to be {scale[0]} to {scale[1]}. If not, set scale.label.")
+        if ratings and not self.scale and (scale := self._scale_of(ratings)):
+            note(f"The scale is taken to be {scale[0]:g} to {scale[1]:g}. If not, set scale.label.")
             found["scale"] = list(scale)
         return found
+
+    def _scale_of(self, ratings: list[float]) -> tuple[float, float] | None:
+        """Return the range of the ratings that `labels` has words for, or else a usual scale."""
+        worded = {number for key in self.labels if (number := parse_number(str(key))) is not None}
+        if len(worded) > 2 and min(worded) <= min(ratings) and max(ratings) <= max(worded):
+            return min(worded), max(worded)
+        return usual_scale(ratings)
 
     @property
     def _expected(self) -> set[str]:
@@ -250,7 +257,7 @@ class Table(Benchmark):
             if is_by_vote:
                 of_votes[column] = unwanted
                 count = sum(value in unwanted for value in chain(*values.values()))
-                note(f"{count:,} votes are excluded by {column}.")
+                note(f"The column {column} excludes {count:,} of the votes.")
             else:
                 kept = {n: record for n, record in kept.items() if unwanted.isdisjoint(values[n])}
         if not kept:

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from statistics import fmean
 from typing import Any, Literal
 
 from evalcluster.benchmarks.base import note
@@ -158,14 +159,7 @@ class ColumnMapping:
         if not fitting or named & {"messages", "conversation"}:
             fitting = self._conversation_forms(shape, named) or fitting
         if not fitting:
-            nearest = max(allowed, key=lambda form: len(self.columns.keys() & form) / len(form))
-            lacking = [field for field in nearest if field not in self.columns]
-            usual = (n for n in _USUAL_NAMES.get(lacking[0], ()) if n in self.names)
-            raise UsageError(
-                f"{name} has the columns {', '.join(filter(None, self.names))}. "
-                f"For the shape {_FORMS[nearest]}, it lacks {' and '.join(lacking)}. "
-                f"Say which column that is, such as columns.{lacking[0]}={next(usual, 'NAME')}."
-            )
+            raise self._lacks_columns(allowed)
         if len(fitting) > 1:
             fitting = [form for form in fitting if named.intersection(form[-2:])] or fitting
         if len(fitting) > 1:
@@ -180,6 +174,31 @@ class ColumnMapping:
                 "to ignore the label, or columns.prompt and columns.response to judge by it."
             )
         return fitting[0]
+
+    def _lacks_columns(self, forms: list[tuple[str, ...]]) -> UsageError:
+        """Return an error that names the fields to map, and the columns that may hold them."""
+        likely = {
+            field: next((name for name in usual if name in self.names), "")
+            for field, usual in _USUAL_NAMES.items()
+        }
+
+        def share_found(form: tuple[str, ...]) -> float:
+            return fmean(1 if f in self.columns else 0.9 * bool(likely.get(f)) for f in form)
+
+        nearest = max(forms, key=lambda form: (share_found(form), "response" in form))
+        lacking = [field for field in nearest if field not in self.columns]
+        keys = " ".join(f"columns.{field}={likely.get(field) or 'NAME'}" for field in lacking)
+        advice = f"Say which column holds what, as in {keys}."
+        first = self.table.rows[0].values if self.table.rows else {}
+        if chat := next((name for name in first if _is_conversation(first[name])), None):
+            advice += (
+                f" Or judge the last reply in {chat} with columns.messages={chat}, or all of its "
+                f"turns with columns.conversation={chat}."
+            )
+        return UsageError(
+            f"{self.table.name} has the columns {', '.join(filter(None, self.names))}. "
+            f"For the shape {_FORMS[nearest]}, it lacks {' and '.join(lacking)}. {advice}"
+        )
 
     def _conversation_forms(
         self, shape: TableShape | None, named: set[str]

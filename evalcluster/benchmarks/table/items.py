@@ -19,33 +19,33 @@ from evalcluster.items import Item
 
 UNANSWERABLE = "unanswerable"
 
-#: Each of these notes is given with the number of rows, or votes, that it is true of.
-_BLANK_PROMPT = "The prompt is blank in {:,} rows."
-_NO_RESPONSE = "{:,} rows have no response, and are judged as they are."
+#: Each of these notes is given with the number of rows, votes or outputs that it is true of.
+_BLANK_PROMPT = "The prompt is blank in {:,} of the rows."
+_NO_RESPONSE = "The response is blank in {:,} of the rows, and is judged as it is."
 _NO_REFERENCE = (
-    "{:,} rows have no reference, and are left out. "
+    "There is no reference in {:,} of the rows, and such a row is left out. "
     f"If a question has no answer, write '{UNANSWERABLE}'."
 )
 _UNFINISHED = (
-    "{:,} conversations do not end with the assistant's reply, so each is judged whole. "
-    "To judge every conversation whole, name its column with columns.conversation."
+    "The assistant does not speak last in {:,} of the conversations, and such a conversation is "
+    "judged whole. To judge every one whole, name their column with columns.conversation."
 )
-_HAS_THINKING = "{:,} rows have a model's thinking, which judges are not shown."
+_HAS_THINKING = "There is a model's thinking in {:,} of the rows. Judges are not shown it."
 _HAS_ATTACHMENT = (
-    "{:,} rows have an image, a sound or a file, which judges cannot be shown. They see a mark in "
-    "its place, and those rows are also reported apart, as the slice attachment."
+    "There is an image, a sound or a file in {:,} of the rows, and judges see only a mark in its "
+    "place. Such rows are also reported apart, in the slice `attachment`."
 )
 _HAS_OBJECT = (
-    "{:,} rows have a JSON object as a prompt or a response, and judges are shown all of it. "
-    "To show one field, add it to the column's path, as in columns.response=NAME.FIELD."
+    "The prompt or the response is a JSON object in {:,} of the rows, and judges see all of it. "
+    "To show them one field, add it to the column's path, as in columns.response=NAME.FIELD."
 )
 _REPEATED_VOTES = (
-    "{:,} votes repeat a rater's earlier vote on an item, and each rater counts once. A rater who "
-    "gave two verdicts abstains, and one who gave two ratings gives their mean."
+    "A rater had already voted on the item in {:,} of the votes. Each rater counts once: one who "
+    "gave two different verdicts abstains, and one who gave two ratings gives their mean."
 )
 _UNUSED_OUTPUTS = (
-    "{:,} recorded outputs are on rows that repeat a pair in the other order, and are not used. "
-    "To score both orders, put the second output in a column NAME_swapped."
+    "A pair is repeated in the other order for {:,} of the recorded outputs, and only its first "
+    "output is used. To score both orders, put the second in a column NAME_swapped."
 )
 
 

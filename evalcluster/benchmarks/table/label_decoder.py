@@ -117,9 +117,8 @@ class RawLabelDecoder:
                 f"is not a number, as other labels are. If it stands for a rating, say which, as "
                 f"in labels.3={word}. {skip}"
             )
-        raise raw.error(
-            f"{self._unclear(self._distinct - self.meanings.keys(), self._distinct)} {skip}"
-        )
+        unclear = self._unclear(self._distinct - self.meanings.keys(), self._distinct)
+        raise raw.error(f"{unclear} {skip}")
 
     def score(self, raw: RawLabel) -> float | None:
         """Return the score that a judge's bare output is, or that its word stands for."""
@@ -285,8 +284,8 @@ class RawLabelDecoder:
         if len(found) > 8:
             listed += ", ..."
         if PASS in self._words and len(unclear) > 2:
-            keys += ", or for ratings labels.1=... labels.2=... and so on"
-        return f"could mean several things, among {listed}. Say which is which: {keys}."
+            keys += " (or for ratings: labels.1=... labels.2=...)"
+        return f"could mean several things, among {listed}. Say which is which: {keys}"
 
 
 def are_all_verdicts(names: Collection[str], pairs: bool) -> bool:

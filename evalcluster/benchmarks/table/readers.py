@@ -70,6 +70,10 @@ def read_table(
     """
     name = name or str(path)
     suffix = Path(name.lower().removesuffix(".gz")).suffix
+    if suffix == ".eval":
+        raise UsageError(
+            f"{name} is a log of Inspect. Convert it first, with `inspect log convert --to json`."
+        )
     if suffix not in EXTENSIONS:
         raise UsageError(
             f"{name} has an unknown extension. Save it as one of {', '.join(EXTENSIONS)}."

@@ -211,7 +211,7 @@ def test_a_question_with_no_reference_is_left_out_and_one_with_no_answer_is_not(
     sweep = workspace.sweep(data=workspace.table(rows))
     assert sorted(item.references for item in sweep.inputs.items["table"]) == [(), (), ("a", "b")]
     assert sweep.cells[0].benchmark.unanswerable
-    assert "1 rows have no reference" in workspace.warnings[0]
+    assert "no reference in 1 of the rows" in workspace.warnings[0]
 
 
 def test_f1_counts_characters_in_a_script_without_spaces(workspace):
