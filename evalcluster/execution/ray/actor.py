@@ -6,10 +6,13 @@ import os
 import pickle
 import tempfile
 from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
 import pyarrow as pa
+import ray
+from filelock import FileLock
 from pydantic import SecretStr
 from ray.util.queue import Queue
 
@@ -17,6 +20,7 @@ from evalcluster.config.model import ModelSettings
 from evalcluster.engines.base import Engine, engine_class
 from evalcluster.errors import EngineCrashError, log_exception
 from evalcluster.execution.pending import ItemToJudge
+from evalcluster.execution.ray.internals import session_folder
 from evalcluster.execution.ray.shipped_files import ModelFileBundle, on_this_node
 from evalcluster.execution.worker import CALLS_BY_CELL, EngineWorker
 from evalcluster.models.servers import remember_secrets_of, set_secrets
@@ -60,6 +64,8 @@ class WorkerActor:
         set_secrets(spec.secrets)
         remember_secrets_of(spec.model)
 
+        self._gpu_locks = _lock_gpus()
+
         def create_engine() -> Engine:
             model = on_this_node(spec.model, spec.shipped_files, Path(scratch.name))
             return (spec.plugin or engine_class(model))(model)
@@ -83,6 +89,7 @@ class WorkerActor:
         # Ray Data drops its callable before the actor exits, and has no other hook.
         self._worker.close()
         self._scratch.cleanup()
+        self._gpu_locks.close()
 
     async def _run(self, work: ItemToJudge) -> bool:
         try:
@@ -93,3 +100,15 @@ class WorkerActor:
                 self.__del__()
             finally:
                 os._exit(1)
+
+
+def _lock_gpus() -> ExitStack:
+    """Wait until no earlier actor holds this actor's GPUs, and return the locks that claim them.
+
+    Ray hands a GPU on as soon as it has killed an actor, whose process may still hold its memory.
+    """
+    node, locks = ray.get_runtime_context().get_node_id(), ExitStack()
+    for gpu in ray.get_gpu_ids():
+        file = session_folder() / f"evalcluster-{node}-gpu-{gpu}.lock"
+        locks.enter_context(FileLock(file, thread_local=False))
+    return locks

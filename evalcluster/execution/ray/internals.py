@@ -3,10 +3,11 @@
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, ClassVar
 
 from ray._common import network_utils
-from ray._private import ray_constants
+from ray._private import ray_constants, worker
 from ray._private.authentication import authentication_token_setup
 from ray.data import DataContext
 from ray.data._internal.execution import backpressure_policy
@@ -41,6 +42,12 @@ def ensure_auth_token() -> None:
 def find_free_port() -> int:
     port: int = network_utils.find_free_port()
     return port
+
+
+def session_folder() -> Path:
+    """Return the folder in which Ray keeps this node's files for as long as the cluster lives."""
+    node: Any = worker.global_worker.node
+    return Path(node.get_session_dir_path())
 
 
 class RayDatasetStopper(ExecutionCallback):
