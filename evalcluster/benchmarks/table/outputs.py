@@ -8,6 +8,7 @@ from typing import Any
 from evalcluster.benchmarks.table.columns import MappedRow
 from evalcluster.benchmarks.table.label_decoder import read_raw_label
 from evalcluster.benchmarks.table.labels import LabelReader
+from evalcluster.benchmarks.table.paths import EachOf
 from evalcluster.benchmarks.table.values import as_text, decoded, normalize_name
 from evalcluster.calls import Status
 from evalcluster.completions import read_response
@@ -73,7 +74,7 @@ class OutputReader:
         found = {}
         for column, suffix in self._columns:
             name = _name(column, self._judge_of(record), suffix)
-            text = as_text(record.value(column + suffix))
+            text = _text_of(record.value(column + suffix))
             output = RecordedOutput(text)
             if name in self._of_calls:
                 output = _saved_call(record, column + suffix) or (output if text else _NO_REPLY)
@@ -88,7 +89,12 @@ class OutputReader:
         for record in rows:
             if call := _saved_call(record, column):
                 self._of_calls.add(name)
-            text = call.text if call else as_text(record.value(column))
+            if isinstance(value := record.value(column), EachOf) and len(value) != 1:
+                raise UsageError(
+                    f"{record.location(column)}: the path leads to {len(value)} outputs, and a judge "
+                    "has one. Choose one element of the list by its name or its index."
+                )
+            text = call.text if call else _text_of(value)
             if self._shape == "qa" and not suffix:
                 continue
             raw = read_raw_label(record, column, text)
@@ -136,6 +142,10 @@ def check_judges_are_not_pooled(records: Sequence[MappedRow], judges: Sequence[s
 
 def _name(column: str, judge: str, suffix: str) -> str:
     return (column_of_judge(column, judge) if judge else column) + suffix
+
+
+def _text_of(value: Any) -> str:
+    return as_text(value[0] if isinstance(value, EachOf) else value)
 
 
 def _saved_call(record: MappedRow, column: str) -> RecordedOutput | None:
