@@ -25,7 +25,13 @@ from evalcluster.benchmarks.table.outputs import SUFFIXES, OutputReader, check_j
 from evalcluster.benchmarks.table.paths import EachOf, find
 from evalcluster.benchmarks.table.readers import NumberedRow, RawTable
 from evalcluster.benchmarks.table.sources import BenchmarkSourcePart, read_user_source
-from evalcluster.benchmarks.table.values import as_text, by_normalized_name, decoded, normalize_name, parse_number
+from evalcluster.benchmarks.table.values import (
+    as_text,
+    by_normalized_name,
+    decoded,
+    normalize_name,
+    parse_number,
+)
 from evalcluster.benchmarks.table.votes import VoteFinder, has_a_value_for_each_vote, names_in
 from evalcluster.config.typed import NameList, as_list
 from evalcluster.disk_list import DiskList

@@ -91,8 +91,8 @@ class OutputReader:
                 self._of_calls.add(name)
             if isinstance(value := record.value(column), EachOf) and len(value) != 1:
                 raise UsageError(
-                    f"{record.location(column)}: the path leads to {len(value)} outputs, and a judge "
-                    "has one. Choose one element of the list by its name or its index."
+                    f"{record.location(column)}: the path leads to {len(value)} outputs of one "
+                    "judge. Choose one element of the list by its name or its index."
                 )
             text = call.text if call else _text_of(value)
             if self._shape == "qa" and not suffix:
@@ -162,6 +162,8 @@ def _saved_call(record: MappedRow, column: str) -> RecordedOutput | None:
             reply = read_response(200, {"choices": [{"message": message, "finish_reason": reason}]})
         case {"type": "succeeded", "message": dict()}:
             return _saved_call(record, f"{column}.message")
+        case {"type": "errored" | "canceled" | "expired" as ending}:
+            return RecordedOutput(f"The batch lists this call as {ending}.", Status.ERROR)
         case _:
             return None
     failed = reply.status is not Status.OK

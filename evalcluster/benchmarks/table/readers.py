@@ -203,6 +203,8 @@ def _find_header(lines: NumberedLines, expected: Collection[str]) -> tuple[tuple
     for position, (_, fields) in enumerate(islice(lines, _ROWS_ABOVE_HEADER)):
         names = {normalize_name(as_text(field)[:200]) for field in fields} - {""}
         known = len(names.intersection(expected))
+        if known == len(names) == 1 and best == (0, 0):  # A column of chats may be the only one.
+            best, at = (1, 2), position
         # If no line has expected names, take the first line that is wider than a title.
         if (known > 1 and known > best[0]) or (best[1] < 2 and len(names) > best[1]):
             best, at = (known, len(names)), position
