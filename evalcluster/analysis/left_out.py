@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 from evalcluster.calls import LEFT_OUT, Status
 from evalcluster.judgments import FAIL, NO_LABEL, PASS, A, B
 from evalcluster.metrics.frame import JudgmentFrame
+from evalcluster.metrics.pass_fail import gives_scores
 from evalcluster.metrics.stats.bootstrap import Floats, Mask
 
 #: A figure that leaves out more than this share of a cell's rows is not trusted.
@@ -62,6 +63,8 @@ def as_mistakes(rows: JudgmentFrame, missing: Mask, answers_questions: bool) -> 
         label = np.where(missing & (label == ""), FAIL, label)
     scores, ratings = (x[~np.isnan(x)] for x in (rows.numbers("score"), rating))
     lowest, highest = rows.scoring.judge_scale or _range(scores)
+    if not rows.scoring.judge_scale and gives_scores(rows):  # The worst reward ties with no other.
+        lowest, highest = np.nextafter([lowest, highest], [-np.inf, np.inf])
     is_good = (label == PASS) | (rating > np.mean(_range(ratings)))
     worst_score = np.where(is_good, lowest, highest).astype(float)
     columns = {

@@ -3,9 +3,11 @@
 import re
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
 from typing import Annotated, Any, Literal
 
 from pydantic import (
+    AfterValidator,
     BeforeValidator,
     Field,
     FiniteFloat,
@@ -15,6 +17,7 @@ from pydantic import (
 )
 
 from evalcluster.config.typed import ComponentSpec, NameList, as_list
+from evalcluster.errors import unknown
 from evalcluster.keys import digest
 from evalcluster.redaction import without_credentials
 from evalcluster.task import Question
@@ -25,6 +28,11 @@ VerdictSource = Literal["probabilities", "text"]
 DERIVED_SETTINGS = ("listing", "adopted_calls")
 #: The revision of a model in a folder starts with this, and goes on with a hash of its files.
 CONTENT_REVISION = "content-"
+
+#: This key of a judge's `labels` lists those that are no verdict.
+ABSTENTION = "skip"
+# Any other key is one of these, in any case, or a score.
+_LABEL_KEYS = {key.lower(): key for key in ("pass", "fail", "A", "B", "tie", ABSTENTION)}
 
 # These engine arguments affect only speed, memory or retries, so changing them does not invalidate
 # stored replies.
@@ -119,6 +127,57 @@ class PromptSettings:
     ties: bool | None = None
 
 
+def _check_pattern(pattern: str) -> str:
+    import regex  # type: ignore[import-untyped]
+
+    try:
+        groups = regex.compile(pattern).groups
+    except (regex.error, RecursionError, ValueError) as error:
+        raise ValueError(f"{pattern} is not a regular expression: {error}") from None
+    if groups == 0:
+        raise ValueError(
+            f"{pattern} has no group. Put parentheses around the verdict or score, and quote it "
+            "for the shell, as in 'GRADE: (\\w+)'"
+        )
+    if groups > 1:
+        raise ValueError(
+            f"{pattern} has {groups} groups, and only the verdict or score may be one. Write the "
+            "others as (?:...)"
+        )
+    return pattern
+
+
+def parse_labels(given: Any) -> dict[str, tuple[str, ...]]:
+    """Return a `labels` setting as a mapping from each of its keys to labels that are text."""
+    if not isinstance(given, dict):
+        raise ValueError("give the labels of each verdict, as in labels.pass=C and labels.fail=I")
+    return {
+        _LABEL_KEYS.get(str(key).lower(), str(key)): tuple(chain(*map(_spelt, as_list(labels))))
+        for key, labels in given.items()
+        if labels is not None
+    }
+
+
+def _spelt(label: Any) -> tuple[str, ...]:
+    if isinstance(label, bool):  # YAML reads a bare yes or no as a truth value.
+        return ("yes", "true") if label else ("no", "false")
+    return (str(label),)
+
+
+def _check_labels(labels: dict[str, tuple[str, ...]]) -> dict[str, tuple[str, ...]]:
+    keys: dict[str, str] = {}
+    for key, spellings in labels.items():
+        if not (key.lower() in _LABEL_KEYS or re.fullmatch(r"-?\d{1,9}(\.\d{1,9})?", key)):
+            mistake = unknown("key", key, _LABEL_KEYS.values())
+            raise ValueError(f"{mistake} A whole score may also be a key, as in labels.1=Poor")
+        if not (spellings and all(map(str.strip, spellings))):
+            raise ValueError(f"{key} is empty")
+        for label in spellings:
+            if keys.setdefault(label.casefold(), key) != key:
+                raise ValueError(f"'{label}' has two meanings")
+    return labels
+
+
 def name_for(model_id: str) -> str:
     """Return a model's default name: the last part of its id, in lower case with underscores."""
     return re.sub(r"\W+", "_", model_id.rstrip("/").rpartition("/")[2].lower()).strip("_")
@@ -144,6 +203,12 @@ class ModelSettings:
     template: NameList = ()
     prompt: PromptSettings | None = None
     verdict: VerdictSource = "probabilities"
+    #: The one group of this regular expression is the verdict or the score in a reply.
+    pattern: Annotated[str, AfterValidator(_check_pattern)] | None = None
+    #: This mapping lists the judge's own labels for each verdict or score.
+    labels: Annotated[
+        dict[str, tuple[str, ...]], BeforeValidator(parse_labels), AfterValidator(_check_labels)
+    ] = field(default_factory=dict)
     #: These two fields say how a fine-tuned judge was trained to judge, and which benchmark is its
     #: authors' own test set.
     native_scheme: Literal["pairwise", "pointwise", "both"] | None = None

@@ -142,9 +142,13 @@ def _split_served(entry: str) -> tuple[str, str | None]:
 def as_config_value(value: Any) -> Any:
     """Convert a Python argument to the plain types that a YAML config file would hold.
 
-    A path becomes text, a class becomes its dotted import path, a NumPy value becomes a Python
-    number or list, and any other collection except a mapping becomes a list.
+    A path or a compiled regular expression becomes text, a class becomes its dotted import path, a
+    NumPy value becomes a Python number or list, and any other collection except a mapping becomes
+    a list.
     """
+    if isinstance(value, re.Pattern):
+        flags = "".join(flag for flag in "aimsx" if value.flags & re.RegexFlag[flag.upper()])
+        return f"(?{flags}){value.pattern}" if flags else value.pattern
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     if isinstance(value, type):

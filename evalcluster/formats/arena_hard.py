@@ -4,7 +4,7 @@ import yaml
 
 from evalcluster.formats.ballot import Ballot, Case
 from evalcluster.formats.mt_bench import RATING, MTBenchFormat
-from evalcluster.formats.parsing import Mark, bracketed_label
+from evalcluster.formats.parsing import Mark, bracketed_label, whole_reply_label
 from evalcluster.formats.upstream import RepositoryReader, UpstreamTemplates, rename_placeholders
 from evalcluster.judgments import TIE, A, B
 
@@ -50,4 +50,6 @@ def _tag(reply: str) -> Mark | None:
     A reply that contains all five of Arena-Hard's labels gives None, because the judge is then
     repeating its instructions.
     """
-    return None if all(f"[[{label}]]" in reply for label in _LABELS) else bracketed_label(reply)
+    if all(f"[[{label}]]" in reply for label in _LABELS):
+        return None
+    return bracketed_label(reply) or whole_reply_label(reply)

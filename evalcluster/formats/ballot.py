@@ -5,22 +5,36 @@ A ballot is a prompt that asks for a verdict, together with the parser of the ju
 
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from evalcluster.calls import RAW, Message
-from evalcluster.formats.parsing import NUMBER, Mark, bracketed_label
+from evalcluster.formats.labels import Verdict as Verdict
+from evalcluster.formats.labels import normalize_label, parse_score
+from evalcluster.formats.parsing import (
+    Mark,
+    bracketed_label,
+    is_doubtful,
+    spoken_part,
+    without_emphasis,
+)
+from evalcluster.formats.statements import stated_labels
 from evalcluster.judgments import FAIL, PASS, TIE, A, B
+from evalcluster.task import Question
 from evalcluster.thinking import without_thinking
 
-#: A verdict is "A" (the response shown first), "B", "tie", "pass", "fail", or a score.
-Verdict = str | float
-
-_SCORE = re.compile(rf"(-?{NUMBER})(?: ?/ ?(\d{{1,3}}))?")
-_OTHER_NAMES = {
-    A: {"c": TIE, "tie": TIE},
-    PASS: {"pass": PASS, "fail": FAIL, "correct": PASS, "incorrect": FAIL},
+_OTHER_NAMES: dict[Question, dict[str, Verdict]] = {
+    "compare": {"c": TIE, "tie": TIE},
+    "check": {
+        **dict.fromkeys(("pass", "passed", "correct"), PASS),
+        **dict.fromkeys(("fail", "failed", "incorrect"), FAIL),
+    },
 }
+_SLOT = re.compile(r"^(?:response|assistant|answer|model|output) ")
+_LONGEST_LABEL = 200
+
+#: A ballot with these labels reads any number, whatever it is said to be out of.
+ANY_SCORE: dict[str, Verdict] = {"-1e+300": -1e300, "1e+300": 1e300}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,6 +99,13 @@ class Ballot:
     examples: tuple[tuple[str, str], ...] = ()
     #: This flag means that evalcluster's wording stands in for the wording of the format's authors.
     paraphrased: bool = False
+    #: These labels are read too, before those on offer. None marks a label that is no verdict.
+    spellings: Mapping[str, Verdict | None] = field(default_factory=dict)
+    #: The user's own parser takes the place of `find`, and sees the reply's emphasis.
+    pattern: Callable[[str], Mark | None] | None = None
+    #: This flag means that scores between the labels are asked for, so that the probabilities of
+    #: the labels would misstate the score.
+    fractional: bool = False
 
     def __post_init__(self) -> None:
         verdicts = set(self.labels.values())
@@ -101,6 +122,10 @@ class Ballot:
         """Return the lowest and the highest score on offer, or None if no score is asked for."""
         scores = [v for v in self.labels.values() if isinstance(v, int | float)]
         return (min(scores), max(scores)) if len(scores) == len(self.labels) > 1 else None
+
+    @property
+    def question(self) -> Question:
+        return "rate" if self.scale else "check" if PASS in self.labels.values() else "compare"
 
     @property
     def messages(self) -> tuple[Message, ...]:
@@ -121,35 +146,54 @@ class Ballot:
 
     def read(self, reply: str) -> ParsedVerdict | None:
         """Return the verdict that a reply gives, or None if no verdict can be read from it."""
-        spoken = without_thinking(reply)
-        mark = self.find(spoken.replace("*", " ").replace("`", " "))  # Emphasis is ignored.
-        if mark is None:
+        spoken = spoken_part(reply)
+        mark = self.mark(spoken)
+        if mark is None or (verdict := self.meaning(label := mark.label.strip())) is None:
             return None
-        label = mark.label.strip()
-        if label not in self.labels:
-            verdict = self._read_loosely(label)
-            return None if verdict is None else ParsedVerdict(verdict, None)
-        skipped = len(reply) - len(spoken) + mark.label.index(label)
-        return ParsedVerdict(
-            self.labels[label], None if mark.position is None else skipped + mark.position
-        )
+        if mark.position is None or self.fractional or self.labels.get(label) != verdict:
+            return ParsedVerdict(verdict, None)
+        position = len(reply) - len(spoken) + mark.position + mark.label.index(label)
+        # A tokenizer would take a quoted </think> before the label for the real control token.
+        is_exact = reply.startswith(label, position) and spoken == without_thinking(reply)
+        return ParsedVerdict(verdict, position if is_exact else None)
 
-    def _read_loosely(self, label: str) -> Verdict | None:
-        """Return the verdict for a label that is not exactly one of those offered, or else None.
+    def mark(self, spoken: str) -> Mark | None:
+        """Return the verdict label in a reply that has no thinking, or None if it has no clear one.
+
+        A reply with no sure label in the default double brackets may state one in another way.
+        """
+        if self.pattern:
+            return self.pattern(spoken)
+        mark = self.find(without_emphasis(spoken))
+        if self.find is not bracketed_label or (mark and not is_doubtful(spoken, mark)):
+            return mark
+        marks = stated_labels(
+            spoken, self.question, self.labels, lambda label: self.meaning(label) is not None
+        )
+        marks += [mark] if mark else []
+        return marks[-1] if len({self.meaning(mark.label) for mark in marks}) == 1 else None
+
+    def meaning(self, label: str) -> Verdict | None:
+        """Return the verdict that a label stands for, or None if it stands for none.
 
         The label may differ in case, be a synonym (such as "correct" for "PASS"), or be a score
         within the scale that is written another way (such as "7.5" or "7/10").
         """
-        if self.scale and (score := _SCORE.fullmatch(label)):
-            low, high = self.scale
-            fits = low <= float(score[1]) <= high and float(score[2] or high) == high
-            return float(score[1]) if fits else None
-        names: dict[str, Verdict] = {}
-        for verdict in self.labels.values():
-            names |= _OTHER_NAMES.get(str(verdict), {})
-        names |= {name.casefold(): verdict for name, verdict in self.labels.items()}
-        label = label.casefold()
-        return names.get(label, names.get(label.removeprefix("response ")))
+        if not self.spellings and label in self.labels:
+            return self.labels[label]
+        if len(label) > _LONGEST_LABEL:
+            return None
+        if (name := normalize_label(label)) in self.spellings:
+            return self.spellings[name]
+        if (scale := self.scale) and (score := parse_score(label)):
+            if any(meant is not None and parse_score(x) for x, meant in self.spellings.items()):
+                return None  # The numbers are codes, and this one has no meaning.
+            if label.strip() not in self.labels:
+                fits = score.out_of in (None, scale[1]) or self.labels == ANY_SCORE
+                return score.value if fits and scale[0] <= score.value <= scale[1] else None
+        offered = {normalize_label(x): meant for x, meant in self.labels.items()}
+        names = {**_OTHER_NAMES.get(self.question, {}), **offered, **self.spellings}
+        return self.labels.get(label.strip(), names.get(name, names.get(_SLOT.sub("", name))))
 
 
 def score_labels(low: int, high: int) -> dict[str, Verdict]:

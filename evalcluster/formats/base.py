@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from evalcluster.formats.ballot import Ballot, Case, Verdict, score_labels
+from evalcluster.formats.labels import YES_OR_NO
 from evalcluster.judgments import FAIL, PASS, TIE, A, B
 
 _MORE_FAITHFUL = "carries out the instruction more faithfully and accurately"
@@ -110,6 +111,7 @@ class Format:
             prompt=f"{prompt_opening(case)}{question} {how} {reply}",
             labels=labels,
             writes=case.reason,
+            spellings=YES_OR_NO if PASS in labels.values() else {},
         )
 
 

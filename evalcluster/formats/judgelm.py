@@ -8,7 +8,7 @@ import re
 from typing import Any
 
 from evalcluster.formats.ballot import Ballot, Case, score_labels
-from evalcluster.formats.parsing import NUMBER, Mark, last_match, own_line_label
+from evalcluster.formats.parsing import NUMBER, Mark, last_match, narrowed, own_line_label
 from evalcluster.formats.upstream import (
     PublishedJudgeFormat,
     RepositoryReader,
@@ -23,7 +23,7 @@ from evalcluster.judgments import TIE, A, B
 _WINS, _LOSES, _TIES = "9 4", "4 9", "7 7"
 _OPENING: dict[str, Any] = {"lead": " ", "close": "", "raw": True, "first_line": True}
 _PAIR = re.compile(rf"\s{{0,9}}({NUMBER})[ ,]{{1,4}}({NUMBER})\s{{0,9}}")
-_NAMED = [re.compile(rf"Assistant {n} {{0,2}}: {{0,4}}({NUMBER})(?!\.?\d)") for n in (1, 2)]
+_NAMED = [re.compile(rf"Assistant {n} {{0,2}}: {{0,4}}(\d,\d|{NUMBER})(?![.,]?\d)") for n in (1, 2)]
 
 
 def _layout(task: str, *answers: str) -> str:
@@ -98,11 +98,16 @@ def _two_scores(reply: str) -> Mark | None:
     is, and "7 7" if they are equal: these are the format's verdict labels for A, B and tie. Return
     None unless there are two scores from 1 to 10.
     """
+    reply = narrowed(reply)
     lines = reply.strip().split("\n")
     if pair := _PAIR.fullmatch(lines[0]) or _PAIR.fullmatch(lines[-1]):
         found = list(pair.groups())
     else:
-        found = [mark.label for pattern in _NAMED if (mark := last_match(pattern, reply))]
+        found = [
+            mark.label.replace(",", ".")
+            for pattern in _NAMED
+            if (mark := last_match(pattern, reply))
+        ]
     if len(found) < 2 or not all(1 <= float(score) <= 10 for score in found):
         return None
     first, second = map(float, found)

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from evalcluster.formats.ballot import Ballot, Case, Verdict, score_labels
-from evalcluster.formats.parsing import Mark, last_match, mask_matches
+from evalcluster.formats.parsing import Mark, last_match, mask_matches, narrowed
 from evalcluster.formats.upstream import (
     PublishedJudgeFormat,
     RepositoryReader,
@@ -21,7 +21,7 @@ from evalcluster.judgments import A, B
 # out of 1", so that such a reply matches no verdict label.
 _RESULT = re.compile(
     r"\[RESULT\][\s:]{0,9}(?:Response |Score:? )?[(\[]{0,2}"
-    r"(-?\w{0,9}(?:[./-]\d{1,3}| (?:tie|and|or)\b| out of (?!5)\d)?)",
+    r"(-?\w{0,9}(?:[.,]\d{1,20}){0,2}(?:(?:-| ?/ ?| out of )\d{1,3}| (?:tie|and|or)\b)?)",
     re.IGNORECASE,
 )
 _ECHO = re.compile(r"\[RESULT\] ?\(?(?:A or B|an integer|1 ?(?:-|to) ?5)")
@@ -136,4 +136,4 @@ def _ballot(labels: Mapping[str, Verdict]) -> Ballot:
 
 
 def _result(reply: str) -> Mark | None:
-    return last_match(_RESULT, mask_matches(_ECHO, reply))
+    return last_match(_RESULT, mask_matches(_ECHO, narrowed(reply)))

@@ -9,6 +9,7 @@ from evalcluster.config.model import PromptSettings
 from evalcluster.errors import plugins_among
 from evalcluster.formats.ballot import Ballot, Case, Verdict
 from evalcluster.formats.base import Format
+from evalcluster.formats.reading import ReplyReading
 from evalcluster.formats.strategies import DIRECT, PromptStrategy
 from evalcluster.formats.templates import PromptTemplate
 from evalcluster.items import Item, may_leak_label
@@ -32,6 +33,7 @@ class PromptBuilder:
     #: There are a few more examples than `shots`, as an item skips those that are related to it.
     examples: tuple[Item, ...] = ()
     shots: int = 0
+    reading: ReplyReading = dataclasses.field(default_factory=ReplyReading)
 
     def ballot(self, item: Item, *responses: str) -> Ballot:
         """Return the ballot that asks the judge about these responses to an item.
@@ -116,9 +118,10 @@ class PromptBuilder:
             unanswerable=is_question and self.task.unanswerable,
         )
         if self.template:
-            return self.template.ballot(self.format, self.task.question, case)
-        ballot: Ballot = getattr(self.format, self.task.question)(case)
-        return ballot
+            ballot = self.template.ballot(self.format, self.task.question, case)
+        else:
+            ballot = getattr(self.format, self.task.question)(case)
+        return self.reading.applied_to(ballot, self.template_text)
 
     def _reference(self, item: Item) -> str:
         """Return the reference answer to show the judge, or "" if none is to be shown.
@@ -162,4 +165,5 @@ class PromptBuilder:
             return high if label == PASS else low
         assert self.label_scale
         lowest, highest = self.label_scale
-        return round(low + (label - lowest) / (highest - lowest) * (high - low))
+        step = round(low + (label - lowest) / (highest - lowest) * (high - low))
+        return min(ballot.labels.values(), key=lambda score: abs(float(score) - step))

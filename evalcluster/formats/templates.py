@@ -5,10 +5,14 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 
 from evalcluster.errors import UsageError, unknown
+from evalcluster.formats import template_hints as hints
 from evalcluster.formats.ballot import Ballot, Case, score_labels
 from evalcluster.formats.base import Format
+from evalcluster.formats.labels import ONE_OR_ZERO, YES_OR_NO
+from evalcluster.judgments import FAIL, PASS
 from evalcluster.task import Question
 
 OPTIONAL_FIELDS = ("context", "reference", "rubric")
@@ -17,13 +21,6 @@ _FIELDS = ("prompt", "question", "response", "response_a", "response_b", *OPTION
 # A placeholder has single braces, or double braces as in Jinja. Braces around anything except a
 # name are plain text.
 _PLACEHOLDER = re.compile(r"\{\{ ?([A-Za-z_]\w{0,40}) ?\}\}|\{ ?([A-Za-z_]\w{0,40}) ?\}")
-_RANGES = [
-    re.compile(r"\[\[(\d{1,3})\]\](?: \([\w ]{1,20}\))? (?:to|and) \[\[(\d{1,3})\]\]"),
-    re.compile(
-        r"(?:scale(?: of| from)?|from|between) (\d{1,3})(?: \([\w ]{1,20}\))?"
-        r"(?: to | and | ?- ?)(\d{1,3})\b(?! (?:sentences|words|lines|paragraphs))"
-    ),
-]
 _REASON = "Think it through step by step before you give your verdict."
 
 
@@ -55,8 +52,8 @@ class PromptTemplate:
     #: The file name is kept as the user typed it.
     file: str
     text: str
-    #: This scale replaces the format's own when the template's text names no scale.
-    usual_scale: tuple[int, ...] = ()
+    #: A scale that the user set replaces the one that the text seems to name, and the format's.
+    given_scale: tuple[int, ...] = ()
 
     def __post_init__(self) -> None:
         for _, name in _PLACEHOLDER.findall(self.text):
@@ -79,28 +76,39 @@ class PromptTemplate:
 
     @cached_property
     def scale(self) -> tuple[int, ...]:
-        """Return the lowest and the highest score that the template's text asks for.
+        """Return the lowest and the highest score to ask for, or () if the format is to decide.
 
-        They are read from a phrase such as "[[1]] to [[5]]" or "from 1 to 5". If the text states no
-        range, or conflicting ones, return the fallback `self.usual_scale`, which may be empty.
+        Unless the user set them, they are read from a phrase such as "[[1]] to [[5]]".
         """
-        for pattern in _RANGES:
-            ranges = {(int(low), int(high)) for low, high in pattern.findall(self.text)}
-            if len(ranges := {ends for ends in ranges if 0 < ends[1] - ends[0] <= 100}) == 1:
-                return ranges.pop()
-        return self.usual_scale
+        named = hints.score_range(self.text)
+        return tuple(self.given_scale) or (named.ends if named else ())
 
-    def task(self, format: Format) -> Question:
-        """Return the task that the template sets the judge: "compare", "check" or "rate".
+    def task(self, format: Format, otherwise: Question = "rate") -> Question:
+        """Return the task that the template seems to set the judge: "compare", "check" or "rate".
 
-        The task is "compare" if the template has placeholders for two responses. Otherwise it is
-        "check" if the template mentions the format's verdict labels for pass and fail, and "rate"
-        if it does not.
+        The task is "compare" if the template has placeholders for two responses. For one response,
+        labels in brackets decide. Next comes the later of a range of scores and a choice such as
+        "PASS or FAIL", and then any other hint. With no hint at all, the task is `otherwise`.
         """
         if "response_a" in self.fields:
             return "compare"
+        ballots = list(map(format.check, _case_alternatives(Case(prompt="", responses=("",)))))
+        if any(map(self._encloses, ballots)):
+            return "check"
+        offers, choice = any(map(self._offers, ballots)), hints.pass_or_fail_position(self.text)
+        if named := hints.score_range(self.text):
+            is_later = offers and choice is not None and choice > named.position
+            return "check" if is_later and not named.is_bracketed else "rate"
+        if not offers and hints.mentions_a_score(self.text):
+            return "rate"
+        return "check" if offers or choice is not None or hints.yes_and_no(self.text) else otherwise
+
+    def doubtful_answers(self, format: Format) -> tuple[str, str] | None:
+        """Return the template's words for yes and no, if it asks for those and either may pass."""
         ballots = map(format.check, _case_alternatives(Case(prompt="", responses=("",))))
-        return "check" if any(map(self._offers, ballots)) else "rate"
+        if self._yes_and_no or any(map(self._offers, ballots)):
+            return None
+        return None if hints.pass_or_fail_position(self.text) else hints.yes_and_no(self.text)
 
     def ballot(self, format: Format, task: Question, case: Case) -> Ballot:
         """Return a ballot whose prompt is this template filled in from `case`.
@@ -112,9 +120,18 @@ class PromptTemplate:
         """
         cases = _case_alternatives(dataclasses.replace(case, reason=False))
         ballots: list[Ballot] = [getattr(format, task)(one) for one in cases]
-        ballot = next(filter(self._offers, ballots), ballots[-1])
+        offered = chain(filter(self._encloses, ballots), filter(self._offers, ballots))
+        ballot = next(offered, ballots[-1])
         if task == "rate" and self.scale:
-            ballot = dataclasses.replace(ballot, labels=score_labels(*self.scale))
+            ballot = dataclasses.replace(
+                ballot, labels=score_labels(*self.scale), fractional=self._is_fractional
+            )
+        elif task == "check" and (words := self._yes_and_no) and not self._offers(ballot):
+            labels = dict(zip(words, (PASS, FAIL), strict=True))
+            ballot = dataclasses.replace(ballot, labels=labels, spellings=YES_OR_NO)
+        elif task == "check":  # The template's question may be one to which yes is a fail.
+            kept = {x: v for x, v in ballot.spellings.items() if x not in YES_OR_NO | ONE_OR_ZERO}
+            ballot = dataclasses.replace(ballot, spellings=kept)
         text, cue = self.text, f"\n{ballot.lead.rstrip()}"
         if ends_in_lead := bool(cue.strip()) and text.endswith(cue):
             text = text.removesuffix(cue).rstrip()
@@ -123,9 +140,23 @@ class PromptTemplate:
         at_once = ends_in_lead or (ballot.raw and not ballot.writes)
         return dataclasses.replace(
             format.with_prompt(ballot, fill_placeholders(text, placeholder_values(case))),
-            writes=case.reason or not at_once,
+            writes=case.reason or ballot.fractional or not at_once,
             first_line=ballot.first_line and ballot.raw and not case.reason,
         )
+
+    @cached_property
+    def _yes_and_no(self) -> tuple[str, str] | None:
+        """Return the template's words for yes and no, if it offers them and a yes is a pass."""
+        return hints.yes_and_no(self.text) if hints.yes_is_a_pass(self.text) else None
+
+    @cached_property
+    def _is_fractional(self) -> bool:
+        return self.scale == (0, 1) and not hints.offers_only_zero_and_one(self.text)
+
+    def _encloses(self, ballot: Ballot) -> bool:
+        """Return whether the template writes each label as a reply would, as in "[A]"."""
+        before, after, text = ballot.lead[-1:], ballot.close[:1], self.text.lower()
+        return all(f"{before}{label}{after}".lower() in text for label in ballot.labels)
 
     def _offers(self, ballot: Ballot) -> bool:
         """Return whether the template's text mentions every verdict label that a ballot accepts.

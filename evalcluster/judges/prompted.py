@@ -27,6 +27,9 @@ class RequestTemplate:
     #: The decoding settings are None where the verdict is read from probabilities alone.
     temperature: float | None = None
     max_tokens: int | None = None
+    #: These two fields hold the user's own pattern and labels, if the judge has any.
+    pattern: str | None = None
+    spellings: dict[str, Verdict | None] = dataclasses.field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,7 +79,7 @@ class PromptedJudge(Judge):
             responses=responses if "responses" in item_fields else (),
         )
         ballot = dataclasses.replace(self.prompt_builder.ballot(item, *responses), examples=())
-        request = self.client.verdict_request(ballot)
+        request, reading = self.client.verdict_request(ballot), self.prompt_builder.reading
         return RequestTemplate(
             messages=ballot.messages,
             labels=dict(ballot.labels),
@@ -84,4 +87,6 @@ class PromptedJudge(Judge):
             after=ballot.close,
             temperature=request.temperature if isinstance(request, Generate) else None,
             max_tokens=request.max_tokens if isinstance(request, Generate) else None,
+            pattern=reading.pattern,
+            spellings=reading.spellings(self.task.question),
         )

@@ -1,12 +1,14 @@
 """A recorded judge is one whose outputs are in the data already, so that no model is called."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from evalcluster.calls import Status
 from evalcluster.errors import UsageError
-from evalcluster.formats.ballot import Ballot, Verdict, score_labels
+from evalcluster.formats.ballot import ANY_SCORE, Ballot, Verdict
+from evalcluster.formats.labels import parse_score
+from evalcluster.formats.parsing import spoken_part
 from evalcluster.items import Item, ItemKind, RecordedOutput, kind_of, usual_scale
 from evalcluster.judges.base import Judge, JudgeOutput, ModelCaller
 
@@ -24,6 +26,8 @@ class RecordedJudge(Judge):
     columns: tuple[str, ...]
     #: The ballot parses the outputs that are raw text.
     ballot: Ballot = dataclasses.field(compare=False)
+    #: Whether a higher score that the judge's pattern finds marks a worse response.
+    reverses_scores: bool = False
 
     async def evaluate(
         self, call: ModelCaller, item: Item, *shown: tuple[str, ...]
@@ -52,13 +56,27 @@ class RecordedJudge(Judge):
 
     def parse(self, recorded: RecordedOutput) -> Verdict | None:
         """Return the verdict or score in a recorded output, or None if it has no valid one."""
-        if recorded.verdict is None:
+        verdict = recorded.verdict
+        if self.reads(recorded):
             parsed = self.ballot.read(recorded.text)
-            return parsed.verdict if parsed else None
-        if isinstance(recorded.verdict, str):
-            return None if self.gives_scores else recorded.verdict
-        low, high = self.task.scale or (recorded.verdict, recorded.verdict)
-        return recorded.verdict if self.gives_scores and low <= recorded.verdict <= high else None
+            verdict = parsed.verdict if parsed else None
+            if verdict is None and self.model.labels and not self.model.pattern:
+                verdict = self.ballot.meaning(recorded.text)  # A format may not read a bare label.
+        if verdict is None or isinstance(verdict, str):
+            return None if self.gives_scores else verdict
+        low, high = self.task.scale or (verdict, verdict)
+        if not (self.gives_scores and low <= verdict <= high):
+            return None
+        return sum(self.task.scale or ()) - verdict if self.reverses_scores else verdict
+
+    def reads(self, recorded: RecordedOutput) -> bool:
+        """Return whether the judge reads an output's text, and not the table's decoding of it."""
+        return recorded.verdict is None or bool(self.model.pattern or self.model.labels)
+
+    def written_labels(self, outputs: Sequence[RecordedOutput]) -> Iterator[str]:
+        """Yield the verdict label, not yet decoded, of each output whose text the judge reads."""
+        marks = (self.ballot.mark(spoken_part(o.text)) for o in outputs if self.reads(o))
+        return (mark.label for mark in marks if mark)
 
 
 def recorded_columns(name: str, items: Sequence[Item], compares: bool) -> tuple[str, ...] | None:
@@ -86,15 +104,13 @@ def recorded_columns(name: str, items: Sequence[Item], compares: bool) -> tuple[
 
 
 def recorded_scale(
-    columns: Sequence[str],
-    outputs: Sequence[RecordedOutput],
-    label_scale: tuple[float, float] | None,
-    ballot: Ballot,
+    judge: RecordedJudge, outputs: Sequence[RecordedOutput], label_scale: tuple[float, float] | None
 ) -> tuple[float, float] | None:
     """Infer the scale of a recorded judge's scores, as (lowest, highest), or None if unbounded.
 
     If at least half of the scores are written inside text, such as "Rating: [[7]]", return the
-    scale that the judge's prompt format asks for, `ballot.scale`.
+    scale that the judge's prompt format asks for. A plain number that the judge's own pattern or
+    labels give counts as bare.
 
     Otherwise the scores are bare numbers. Return `label_scale`, the scale of the benchmark's
     labels, if they are all whole numbers within it. Return it for fractional scores too, if it is
@@ -104,14 +120,27 @@ def recorded_scale(
     Raise a UsageError that asks the user for the scale if too many scores in text lie outside it,
     or if bare scores are whole and a minority lie outside it, since those may be error codes.
     """
-    numbers = [output.verdict for output in outputs if isinstance(output.verdict, float)]
-    texts = (output.text for output in outputs if output.verdict is None)
-    any_score = dataclasses.replace(ballot, labels=score_labels(0, 100))
-    written = [float(parsed.verdict) for parsed in map(any_score.read, texts) if parsed]
+    ballot = judge.ballot
+    unbounded = dataclasses.replace(judge, ballot=dataclasses.replace(ballot, labels=ANY_SCORE))
+    scores = list(filter(None, map(parse_score, unbounded.written_labels(outputs))))
+    tops = [score.out_of for score in scores if score.out_of]
+    if (judge.model.pattern or judge.model.labels) and not tops:
+        numbers, written = [float(x) for x in map(unbounded.parse, outputs) if x is not None], []
+    else:
+        numbers = [
+            o.verdict for o in outputs if isinstance(o.verdict, float) and not judge.reads(o)
+        ]
+        written = [score.value for score in scores if 0 <= score.value <= 100]
     in_text = len(written) >= len(numbers)
     scale, given = (ballot.scale, written) if in_text else (label_scale, numbers)
     if not scale:
         return None
+    others = [top for top in tops if top != scale[1]]
+    if in_text and len(others) > _MOST_SLIPS * len(given):
+        raise UsageError(
+            f"The column {judge.columns[0]} has scores out of {others[0]:g}, and not {scale[1]:g}. "
+            f"Give its scale, such as scale.judge=1,{others[0]:g} or scale.judge=0,{others[0]:g}."
+        )
     outside = [score for score in given if not scale[0] <= score <= scale[1]]
     whole = all(score.is_integer() for score in given)
     if in_text:
@@ -120,7 +149,7 @@ def recorded_scale(
         doubtful = whole and 0 < 2 * len(outside) < len(given)
     if doubtful:
         raise UsageError(
-            f"The column {columns[0]} has {outside[0]:g}, which is not from {scale[0]:g} to "
+            f"The column {judge.columns[0]} has {outside[0]:g}, which is not from {scale[0]:g} to "
             f"{scale[1]:g}. Give its scale, scale.judge=LOW,HIGH; a score outside is then unparsed."
         )
     return scale if in_text or (not outside and (whole or usual_scale(given) == scale)) else None

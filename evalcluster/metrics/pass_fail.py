@@ -18,10 +18,6 @@ def statistics(rows: JudgmentFrame) -> dict[str, Statistic]:
     y, v, judged = outcomes(rows)
     right, wrong = judged & (y == 1), judged & (y == 0)
     over_acceptance, over_rejection = sample.mean(v, wrong), sample.mean(1 - v, right)
-    score = rows.numbers("score")
-    score = np.where(
-        np.isnan(score), np.interp(v, (0, 1), rows.scoring.judge_scale or (0, 1)), score
-    )
     return {
         "accuracy": sample.mean(y * v + (1 - y) * (1 - v), judged),
         "over_acceptance": over_acceptance,
@@ -32,11 +28,38 @@ def statistics(rows: JudgmentFrame) -> dict[str, Statistic]:
         ),
         "mcc": agreement.mcc(sample, v, right, wrong),
         "accept_rate": sample.mean(v, judged),
-        "auroc": agreement.auroc(sample, score, rows.scored & (y == 1), rows.scored & (y == 0)),
+        "auroc": _auroc(rows, y, v),
         "label_mass": rows.mean_where_given("label_mass"),
         "baseline_random": sample.mean(0.5, judged),
         "baseline_majority": agreement.majority(sample, np.stack([y, 1 - y], axis=1), judged),
     }
+
+
+def _auroc(rows: JudgmentFrame, y: Floats, v: Floats) -> Statistic:
+    """Return the AUROC of the judge's scores, given the labels `y` and the verdicts `v`.
+
+    A missing score loses every comparison, or ties every one under `unparsed=tie`. No number stands
+    in for it, since the result would then depend on where the other scores lie. A judge that gives
+    passes and fails has its missing verdicts filled in by `v`, as in its other metrics.
+    """
+    score, sides = rows.numbers("score"), [rows.scored & (y == 1), rows.scored & (y == 0)]
+
+    def filled_with(values: Floats) -> Statistic:
+        return agreement.auroc(rows.sample, np.where(np.isnan(score), values, score), *sides)
+
+    if not gives_scores(rows):
+        return filled_with(v)
+    losing = np.where(y == 1, -np.inf, np.inf)
+    if rows.scoring.unparsed != "tie":
+        return filled_with(losing)
+    worst, best = filled_with(losing), filled_with(-losing)
+    return Statistic(lambda w: (worst.compute(w) + best.compute(w)) / 2, sides)
+
+
+def gives_scores(rows: JudgmentFrame) -> bool:
+    """Return whether the judge gives numbers, and not passes and fails."""
+    stated = rows.numbers("stated_score")[rows.parsed]
+    return bool(rows.scoring.judge_scale) or not np.isnan(stated).any()
 
 
 def outcomes(rows: JudgmentFrame) -> tuple[Floats, Floats, Mask]:

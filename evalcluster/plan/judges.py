@@ -3,27 +3,26 @@
 No other module chooses among these four kinds of judge.
 """
 
-import dataclasses
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from evalcluster.benchmarks.selection import SPARE_EXAMPLES
-from evalcluster.config.model import ModelSettings
-from evalcluster.disk_list import DiskList
-from evalcluster.errors import blame_plugins
-from evalcluster.formats.ballot import Ballot, Case, score_labels
+from evalcluster.config.model import ABSTENTION, ModelSettings
+from evalcluster.errors import UsageError, blame_plugins
 from evalcluster.formats.base import Format
 from evalcluster.formats.prompt_builder import PromptBuilder
+from evalcluster.formats.reading import ReplyReading
 from evalcluster.formats.registry import format_of
 from evalcluster.formats.templates import OPTIONAL_FIELDS, PromptTemplate
 from evalcluster.items import ItemKind
 from evalcluster.judges.base import Judge
 from evalcluster.judges.classifier import ClassifierJudge
 from evalcluster.judges.prompted import PromptedJudge
-from evalcluster.judges.recorded import RecordedJudge, recorded_columns, recorded_scale
+from evalcluster.judges.recorded import recorded_columns
 from evalcluster.judges.reward import RewardJudge
 from evalcluster.modes.base import EvaluationMode
 from evalcluster.plan.benchmark_data import PreparedBenchmark
+from evalcluster.plan.recorded import data_reading, recorded_judge
 from evalcluster.plan.variants import PromptVariant, pinned_variant
 from evalcluster.task import Question, TaskSpec
 
@@ -32,6 +31,7 @@ _WHAT_A_TEMPLATE_DOES = {
     "rate": "asks for a score",
     "check": "asks for a pass",
 }
+_KEYS_OF_LABELS = {"compare": "A and B", "rate": "scores, as in labels.1", "check": "pass and fail"}
 
 
 class UnsupportedCellError(Exception):
@@ -81,6 +81,7 @@ def exported_judge(model: ModelSettings, unanswerable: bool) -> PromptedJudge:
         strategy=variant.strategy,
         template=next(iter(variant.templates), None),
         rubric=variant.rubric,
+        reading=ReplyReading(name=model.name, pattern=model.pattern, labels=model.labels),
     )
     return PromptedJudge(model=model, task=task, prompt_builder=builder, seed=0)
 
@@ -99,44 +100,43 @@ def _classifier_judge(spec: JudgeSpec, mode: EvaluationMode, data: PreparedBench
 
 
 def _recorded_judge(spec: JudgeSpec, mode: EvaluationMode, data: PreparedBenchmark) -> Judge:
-    """Return a judge that reads its outputs from the benchmark's data, and calls no model.
-
-    If the mode allows both, the outputs could be either ratings or pass/fail verdicts. They are
-    parsed both ways, and the judge gets the task under which more of them parse.
-    """
+    """Return a judge that reads its outputs from the benchmark's data, and calls no model."""
     questions, on_answers = mode.questions(data.kind), data.kind is ItemKind.QUESTIONS
     compares = questions == ("compare",)
     columns = recorded_columns(spec.model.path, data.all_items, compares)
     if columns is None or (on_answers and mode.family(data.kind) != "self_eval"):
         raise UnsupportedCellError("the data has no such outputs of it")
-    outputs = DiskList(i.recorded[c] for i in data.all_items for c in columns if c in i.recorded)
-    responses = ("", "") if compares else ("",)
-    case = Case(
-        prompt="", responses=responses, ties=True, scale=data.judge_scale, question=on_answers
-    )
-    candidates = []
-    for question in questions:
-        ballot: Ballot = getattr(spec.format, question)(case)
-        scale: tuple[float, float] | None = None
-        if question == "rate" and data.scale.judge:
-            ballot = dataclasses.replace(ballot, labels=score_labels(*data.judge_scale))
-        if ballot.scale and data.scale.judge:
-            scale = data.judge_scale
-        elif ballot.scale:
-            scale = recorded_scale(columns, outputs, data.label_scale, ballot)
-        task = data.task(question, scale)
-        candidates.append(
-            RecordedJudge(model=spec.model, task=task, columns=columns, ballot=ballot)
-        )
-    if len(candidates) == 1:
-        return candidates[0]
-    return max(candidates, key=lambda judge: sum(judge.parse(o) is not None for o in outputs))
+    questions = _questions_for_labels(spec.model, questions)
+    return recorded_judge(spec.model, spec.format, questions, columns, data, _reading(spec, data))
+
+
+def _reading(spec: JudgeSpec, data: PreparedBenchmark) -> ReplyReading:
+    """Return the user's way to read a judge's replies. A pattern's labels default to the data's."""
+    model = spec.model
+    labels = model.labels or (data_reading(data).labels if model.pattern else {})
+    return ReplyReading(name=model.name, pattern=model.pattern, labels=labels)
+
+
+def _questions_for_labels(
+    model: ModelSettings, questions: tuple[Question, ...]
+) -> tuple[Question, ...]:
+    """Return those of the questions that the judge's own labels can answer, if it has any."""
+    if model.labels.keys() <= {ABSTENTION}:
+        return questions
+    if answerable := tuple(filter(ReplyReading(labels=model.labels).can_answer, questions)):
+        return answerable
+    needed = " or ".join(_KEYS_OF_LABELS[question] for question in questions)
+    raise UnsupportedCellError(f"model.{model.name}.labels needs {needed}")
 
 
 def _prompted_judge(spec: JudgeSpec, mode: EvaluationMode, data: PreparedBenchmark) -> Judge:
-    variant = spec.variant
-    questions = mode.questions(data.kind, variant.question)
-    question, template = _choose_question(spec.format, variant, questions)
+    variant, reading = spec.variant, _reading(spec, data)
+    questions = _questions_for_labels(spec.model, mode.questions(data.kind, variant.question))
+    is_set = variant.question or getattr(mode, "ask_for", "auto") != "auto"
+    is_set = bool(is_set or spec.model.labels.keys() - {ABSTENTION})
+    question, template = _choose_question(spec, questions, is_set)
+    if template and question == "check":
+        _check_meaning_of_yes(template, spec, reading)
     _check_item_fields(variant, template, data)
     if variant.shots:
         _check_examples(question, variant.shots, data)
@@ -150,28 +150,53 @@ def _prompted_judge(spec: JudgeSpec, mode: EvaluationMode, data: PreparedBenchma
         label_scale=data.label_scale,
         examples=data.examples if variant.shots else (),
         shots=variant.shots,
+        reading=reading.only_for(question),
     )
+    if variant.shots and reading.pattern:
+        ballot = builder.empty_ballot
+        if not all(ballot.read(ballot.reply_for(verdict)) for verdict in ballot.labels.values()):
+            raise UnsupportedCellError(
+                "few_shot shows replies that the judge's pattern cannot read"
+            )
     return PromptedJudge(model=spec.model, task=task, prompt_builder=builder, seed=spec.seed)
 
 
 def _choose_question(
-    format: Format, variant: PromptVariant, questions: tuple[Question, ...]
+    spec: JudgeSpec, questions: tuple[Question, ...], is_set: bool
 ) -> tuple[Question, PromptTemplate | None]:
     """Choose whether a judge is asked to compare, rate or check, and return that with a template.
 
-    `questions` lists the candidates, best first. If the variant has templates, the choice is the
-    first candidate that one of them is written for, and UnsupportedCellError is raised if there is
-    none. Otherwise it is the first that the format's built-in prompts support, and the returned
-    template is None.
+    `questions` lists the candidates, best first, and `is_set` says whether the user's keys chose
+    them. If the variant has templates, the choice is the first candidate that one of them seems to
+    be written for. Failing that, the user's choice beats the guess, or UnsupportedCellError is
+    raised. With no template, the choice is the first that the format's built-in prompts support.
     """
+    format, variant = spec.format, spec.variant
     if not variant.templates:
         askable = (question for question in questions if format.passes or question != "check")
         return next(askable, questions[0]), None
-    templates = {template.task(format): template for template in variant.templates}
+    # A pattern is for labels that are unknown here, so they may well be for a pass and a fail.
+    otherwise: Question = "check" if spec.model.pattern and questions[0] == "check" else "rate"
+    templates = {template.task(format, otherwise): template for template in variant.templates}
     for question in questions:
         if question in templates:
             return question, templates[question]
+    single = templates.get("rate") or templates.get("check")
+    if is_set and single and questions[0] != "compare":
+        return questions[0], single
     raise UnsupportedCellError(f"its template {_WHAT_A_TEMPLATE_DOES[next(iter(templates))]}")
+
+
+def _check_meaning_of_yes(template: PromptTemplate, spec: JudgeSpec, reading: ReplyReading) -> None:
+    """Raise a UsageError if a template asks for a yes or a no, and either may be the pass."""
+    if not (words := template.doubtful_answers(spec.format)):
+        return
+    given, (yes, no), key = reading.spellings("check"), words, f"model.{reading.name}.labels"
+    if not (spec.model.labels or yes.lower() in given):
+        raise UsageError(
+            f"{template.file} asks for {yes} or {no}, and does not show which is the pass. Add "
+            f"{key}.pass={yes} {key}.fail={no}, or else {key}.pass={no} {key}.fail={yes}."
+        )
 
 
 def _check_item_fields(

@@ -40,6 +40,8 @@ _NOT_PARAMETERS = (
     "template",
     "billions",
     "prompt",
+    "pattern",
+    "labels",
     *DERIVED_SETTINGS,
 )
 
@@ -92,6 +94,8 @@ def _cell_record(cell: Cell, sweep: Sweep, model: ModelSettings) -> CellRecord:
     # A plug-in's fields may have any type, and only text can be searched for secrets.
     settings = to_jsonable_python(dataclasses.asdict(cell.benchmark), fallback=str)
     answers = AnswerGenerationRecord(samples=cell.answers.samples, tokens=cell.answers.tokens)
+    if cell.prompt_builder:  # An export must keep the labels that a pattern took from the data.
+        model = dataclasses.replace(model, labels=dict(cell.prompt_builder.reading.labels))
     return CellRecord(
         key=cell.key,
         model=model,
@@ -169,6 +173,8 @@ def _parameters(cell: Cell, sweep: Sweep) -> dict[str, Any]:
         "judge_scale": cell.judge.score_scale,
         "source_language": config.source_language,
         "random_labels": config.random_labels,
+        "pattern": cell.judge.model.pattern,
+        "labels": cell.judge.model.labels,
     }
     parameters |= {name: value for name, value in optional.items() if value}
     if cell.family == "pairwise" and cell.judge.task.ties != benchmark.ties:

@@ -43,6 +43,11 @@ def variants(config: Config, model: ModelSettings, texts: Mapping[str, str]) -> 
     A model whose config has a `prompt` section gets only the variant that the section describes.
     `texts` holds the text of each template and rubric.
     """
+    if model.classifies and (model.pattern or model.labels):
+        raise UsageError(
+            f"model.{model.name}.{'pattern' if model.pattern else 'labels'} has no effect, since a "
+            "reward model or a classifier writes no reply. Remove it."
+        )
     if not model.prompted:
         return [PromptVariant()]
     if model.prompt:

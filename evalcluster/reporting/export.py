@@ -76,7 +76,7 @@ def write_judge(folder: OutputPath, model: ModelSettings, result: CellResult) ->
     text = json.dumps(recipe, indent=2, ensure_ascii=False)
     write_text(folder / f"{model.name}.json", f"{text}\n")
 
-    if HIDDEN in str([model.path, model.base_url, model.engine_args, model.format]):
+    if HIDDEN in str([model.path, model.base_url, model.engine_args, model.format, model.pattern]):
         caveats.append(
             f"Some of the judge's settings were not stored, since they may be secrets. Put their "
             f"values in place of {HIDDEN}."
@@ -134,9 +134,15 @@ def _request_as_json(request: RequestTemplate) -> dict[str, Any]:
     source = "the reply"
     if request.max_tokens is None:
         decoding, source = {"lead": request.before}, "the labels' probabilities, after `lead`"
+    grammar: dict[str, Any] = {"before": request.before, "after": request.after}
+    if request.pattern:
+        grammar = {"pattern": request.pattern}
+    grammar["labels"] = request.labels
+    if request.spellings:
+        grammar["spellings"] = request.spellings
     return {
         "messages": [message._asdict() for message in request.messages],
-        "grammar": {"before": request.before, "after": request.after, "labels": request.labels},
+        "grammar": grammar,
         "verdict_from": source,
         "decoding": decoding,
     }

@@ -69,6 +69,7 @@ def kudge(data):
 
 
 FIRST_MATCH = "The judge changes its mind. They test for (a) first."
+IN_WORDS = "It says 'I rate the response as', with no brackets."
 #: Each as what was recorded, what we read, and why.
 EXPLAINED = {
     "GPTInst/Falcon/CoT/26": ("A", "B", FIRST_MATCH),
@@ -82,11 +83,15 @@ EXPLAINED = {
     "gpt-4_single/50": (5, None, "The rating is in single brackets, as indices are."),
     "gpt-4_single/98": (None, 5, "The whole reply is a number."),
     "gpt-4_single/111": (None, 10, "The whole reply is a number."),
+    "gpt-4_single/44": (None, 10, "The first line is a number."),
+    "gpt-4_single/30": (None, 10, IN_WORDS),
+    "gpt-4_single/31": (None, 1, IN_WORDS),
+    "gpt-4_single/118": (None, 10, IN_WORDS),
     "review_alpaca-13b_vicuna-13b/70": ("B", None, "The scores are only in its prose."),
 }
 
 
-def test_the_parsers_read_what_was_recorded_but_for_twelve_replies(data_dir):
+def test_the_parsers_read_what_was_recorded_but_for_sixteen_replies(data_dir):
     counts, found = Counter(), {}
     for source in (llmbar, mt_bench, arena_hard, vicuna, kudge):
         for name, format, task, text, recorded in source(data_dir):

@@ -21,7 +21,8 @@ _WEIGHTS = {
     **{f"hep-{language}": 164 for language in ("cpp", "go", "java", "js", "python", "rust")},
 }
 _TIES = "Ties"
-_NO_RATING = -1
+# The authors give -1 to a missing rating from 1 to 10, which is this far below the lowest.
+_BELOW_LOWEST = 2
 
 
 def rewardbench(rows: JudgmentFrame) -> dict[str, Statistic]:
@@ -93,7 +94,9 @@ def _ties(rows: JudgmentFrame) -> Statistic:
     prompts, ids = defaultdict(list), rows.text("id")
     for row in np.flatnonzero(rows.slice("subset") == _TIES):
         prompts[tuple(ids[row].split("/")[1].split(":"))].append(row)
-    score = np.where(rows.answered & ~rows.parsed, _NO_RATING, rows.numbers("score"))
+    score = rows.numbers("score")
+    lowest, _ = rows.scoring.judge_scale or (min(score[~np.isnan(score)], default=0), None)
+    score = np.where(rows.answered & ~rows.parsed, lowest - _BELOW_LOWEST, score)
     right = rows.text("label") == PASS
     gap, spread, margin = np.full((3, len(ids)), np.nan)
     for members in prompts.values():
