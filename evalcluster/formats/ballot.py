@@ -6,6 +6,7 @@ A ballot is a prompt that asks for a verdict, together with the parser of the ju
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 from evalcluster.calls import RAW, Message
@@ -185,15 +186,19 @@ class Ballot:
             return None
         if (name := normalize_label(label)) in self.spellings:
             return self.spellings[name]
-        if (scale := self.scale) and (score := parse_score(label)):
+        if (score := parse_score(label)) and (scale := self.scale):
             if any(meant is not None and parse_score(x) for x, meant in self.spellings.items()):
                 return None  # The numbers are codes, and this one has no meaning.
             if label.strip() not in self.labels:
                 fits = score.out_of in (None, scale[1]) or self.labels == ANY_SCORE
                 return score.value if fits and scale[0] <= score.value <= scale[1] else None
-        offered = {normalize_label(x): meant for x, meant in self.labels.items()}
-        names = {**_OTHER_NAMES.get(self.question, {}), **offered, **self.spellings}
+        names = self._names
         return self.labels.get(label.strip(), names.get(name, names.get(_SLOT.sub("", name))))
+
+    @cached_property
+    def _names(self) -> dict[str, Verdict | None]:
+        offered = {normalize_label(label): meant for label, meant in self.labels.items()}
+        return {**_OTHER_NAMES.get(self.question, {}), **offered, **self.spellings}
 
 
 def score_labels(low: int, high: int) -> dict[str, Verdict]:

@@ -54,6 +54,8 @@ _MENTIONS = [
     rf"(?:maximum|minimum|(?:highest|lowest|best) possible)(?: score| rating)? (?:of|is) {_STEP}",
 ]
 _MENTION = re.compile("|".join(_MENTIONS))
+# A mention starts at most this far before its first label, so the text before that is not searched.
+_LONGEST_LEAD = 40
 _BARE = re.compile(r"[\s\[]{0,40}([^\n\[\]]{1,40}?)[\s.\]]{0,40}")
 
 _DELIMITER = "|".join(map(re.escape, [*THINKING_DELIMITERS, *THINKING_DELIMITERS.values()]))
@@ -157,8 +159,11 @@ def bracketed_label(reply: str) -> Mark | None:
     the mark's label is empty.
     """
     reply = narrowed(reply)
-    last = sure = None
-    for found in _BRACKETED.finditer(mask_matches(_MENTION, reply)):
+    if (first := reply.find("[[")) < 0:
+        return None
+    start, last, sure = max(first - _LONGEST_LEAD, 0), None, None
+    masked = reply[:start] + mask_matches(_MENTION, reply[start:])
+    for found in _BRACKETED.finditer(masked, first):
         if is_reported(reply, found.start()):
             continue
         last = Mark(found[1], found.start(1))

@@ -69,7 +69,7 @@ def kudge(data):
 
 
 FIRST_MATCH = "The judge changes its mind. They test for (a) first."
-IN_WORDS = "It says 'I rate the response as', with no brackets."
+IN_WORDS = "The rating is a sentence, with no brackets."
 #: Each as what was recorded, what we read, and why.
 EXPLAINED = {
     "GPTInst/Falcon/CoT/26": ("A", "B", FIRST_MATCH),
@@ -84,6 +84,7 @@ EXPLAINED = {
     "gpt-4_single/98": (None, 5, "The whole reply is a number."),
     "gpt-4_single/111": (None, 10, "The whole reply is a number."),
     "gpt-4_single/44": (None, 10, "The first line is a number."),
+    "gpt-4_single/19": (None, 8, IN_WORDS),
     "gpt-4_single/30": (None, 10, IN_WORDS),
     "gpt-4_single/31": (None, 1, IN_WORDS),
     "gpt-4_single/118": (None, 10, IN_WORDS),
@@ -91,7 +92,7 @@ EXPLAINED = {
 }
 
 
-def test_the_parsers_read_what_was_recorded_but_for_sixteen_replies(data_dir):
+def test_the_parsers_read_what_was_recorded_but_for_seventeen_replies(data_dir):
     counts, found = Counter(), {}
     for source in (llmbar, mt_bench, arena_hard, vicuna, kudge):
         for name, format, task, text, recorded in source(data_dir):
