@@ -49,8 +49,8 @@ _MENTIONS = [
     rf"(?P<one>{_ONE})(?P<means> means | being | ?= ?)"
     rf"(?:{_GLOSS}(?!(?P=one)){_ONE}(?P=means)){{1,20}}",
     rf"(?:where|with) {_ONE} (?:being|means|meaning|=)|where {_STEP} is",
-    rf"{_STEP} (?:is|being|means|=) (?:the )?(?:best|worst|highest|lowest|maximum|minimum)"
-    r"(?! (?!possible|and)\w)",
+    rf"(?<!: ){_STEP} (?:is|being|means|=) (?:the )?"
+    r"(?:best|worst|highest|lowest|maximum|minimum)(?! (?!possible|and)\w)",
     rf"(?:maximum|minimum|(?:highest|lowest|best) possible)(?: score| rating)? (?:of|is) {_STEP}",
 ]
 _MENTION = re.compile("|".join(_MENTIONS))

@@ -68,6 +68,8 @@ _LONG_QUOTATION = re.compile(
     r"[ \t*]{0,9}\n\s{0,9}[^\n]*",
     re.DOTALL | re.IGNORECASE,
 )
+# After a colon or an unfinished sentence, a line is a part of the reasons.
+_INTRODUCTION = re.compile(r"(?:[:=]\s{0,12}|\w[ \t\r]{0,4}\n[ \t]{0,9})\Z")
 _LONGEST_LINE = 400
 
 
@@ -147,7 +149,7 @@ def _by_themselves(
     for line in _SHORT_LINE.finditer(text):
         label, start = line[1], line.start(1)
         if is_label(label) or (question == "rate" and parse_score(label)):
-            is_introduced = text[max(start - 20, 0) : start].rstrip().endswith((":", "="))
+            is_introduced = _INTRODUCTION.search(text, max(start - 20, 0), start)
             is_numbering = question == "rate" and label.endswith(".")
             at_an_end = line.start() <= first or (line.end() >= last and not is_introduced)
             yield _Statement(

@@ -31,7 +31,7 @@ _WHAT_A_TEMPLATE_DOES = {
     "rate": "asks for a score",
     "check": "asks for a pass",
 }
-_KEYS_OF_LABELS = {"compare": "A and B", "rate": "scores, as in labels.1", "check": "pass and fail"}
+_KEYS_OF_LABELS = {"compare": "A and B", "rate": "scores such as 1", "check": "pass and fail"}
 
 
 class UnsupportedCellError(Exception):
@@ -125,8 +125,8 @@ def _questions_for_labels(
         return questions
     if answerable := tuple(filter(ReplyReading(labels=model.labels).can_answer, questions)):
         return answerable
-    needed = " or ".join(_KEYS_OF_LABELS[question] for question in questions)
-    raise UnsupportedCellError(f"model.{model.name}.labels needs {needed}")
+    needed = ", or ".join(_KEYS_OF_LABELS[question] for question in questions)
+    raise UnsupportedCellError(f"model.{model.name}.labels needs keys for {needed}")
 
 
 def _prompted_judge(spec: JudgeSpec, mode: EvaluationMode, data: PreparedBenchmark) -> Judge:

@@ -125,7 +125,7 @@ def test_a_doubtful_column_is_refused_with_advice_that_works(workspace, name, ou
         ({"labels": {"pas": "C"}}, "Did you mean 'pass'"),
         ({"labels": {"pass": "C", "fail": "c"}}, "two meanings"),
         ({"labels": "C,I"}, "as in labels.pass=C"),
-        ({"labels": {"pass": "C"}}, "model.judge.labels needs A and B"),
+        ({"labels": {"pass": "C"}}, "model.judge.labels needs keys for A and B"),
     ],
 )
 def test_a_key_that_cannot_work_is_refused(workspace, keys, message):
