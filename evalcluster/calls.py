@@ -142,6 +142,8 @@ class Reply:
     served_as: str = ""
     #: The store sets this to the time of the call, in seconds since 1970, if it recorded one.
     made_at: float | None = field(default=None, compare=False)
+    #: The store sets this to the reply's own key, if it found the reply under another request's.
+    stored_key: str = ""
 
     @property
     def worth_retrying(self) -> bool:

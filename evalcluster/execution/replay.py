@@ -70,7 +70,10 @@ class ItemCallReplayer:
 
     def _reply(self, model: ModelSettings, request: Request) -> Reply:
         key = key_of(request)
-        if self.call_store and (reply := self.call_store.get(model, key)):
+        if self.call_store and (
+            reply := self.call_store.get(model, key)
+            or self.call_store.get_with_other_labels(model, request)
+        ):
             self.known[model.fingerprint, key] = reply
             return reply
         last = self.missing_calls[-1] if self.missing_calls else None

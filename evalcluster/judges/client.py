@@ -130,8 +130,8 @@ def output_without_verdict(model: ModelSettings, request: Request, reply: Reply)
     if reply.status not in LEFT_OUT:
         amounts = (reply.prompt_tokens, reply.reply_tokens, reply.seconds)
         usage = CallUsage(*amounts, model.price.of(*amounts))
-    error = reply.error or None
-    return JudgeOutput(status=reply.status, error=error, call=key_of(request), usage=usage)
+    error, key = reply.error or None, reply.stored_key or key_of(request)
+    return JudgeOutput(status=reply.status, error=error, call=key, usage=usage)
 
 
 def _set_probabilities(output: JudgeOutput, ballot: Ballot, of_labels: Sequence[float]) -> None:

@@ -29,13 +29,14 @@ def load_inputs(config: Config, warn: Callable[[str], None]) -> tuple[Config, Sw
     """
     texts = read_texts(config)
     shots = _shots(config, texts)
-    recorded = tuple(m.path for m in config.model.values() if m.kind == "recorded")
+    recorded = {m.path: m for m in config.model.values() if m.kind == "recorded"}
+    self_coded = tuple(path for path, model in recorded.items() if model.pattern or model.labels)
     if config.data_dir and not Path(config.data_dir).expanduser().is_dir():
         raise UsageError(f"data_dir: there is no folder {config.data_dir}.")
     settled, loaded, missing = dict(config.benchmark), {}, {}
     for name, benchmark in benchmarks_of(config).items():
         if isinstance(benchmark, Table):
-            benchmark = dataclasses.replace(benchmark, recorded=recorded)
+            benchmark = dataclasses.replace(benchmark, recorded=(*recorded,), self_coded=self_coded)
         try:
             items, settings, notes = load_items(name, benchmark, config.data_dir)
         except UsageError as error:

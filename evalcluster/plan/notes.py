@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from evalcluster.formats.strategies import strategies
+from evalcluster.formats.template_hints import score_range
 from evalcluster.items import ItemKind
 from evalcluster.judges.prompted import PromptedJudge
 from evalcluster.judgments import TIE, A, B
@@ -82,6 +83,12 @@ def _on_prompt(sweep: Sweep, cell: Cell, judge: PromptedJudge) -> Iterator[str]:
     if config.scale.judge and (scale := judge.score_scale) and scale != config.scale.judge:
         source = template.file if template else f"{model.name}'s format"
         yield f"{source} asks for scores from {scale[0]:g} to {scale[1]:g}, whatever scale.judge."
+    named, scale = score_range(template.text) if template else None, judge.score_scale
+    if template and named and scale and scale != named.ends:
+        yield (
+            f"{template.file} seems to ask for scores from {named.ends[0]} to {named.ends[1]}, "
+            f"but your keys have them read from {scale[0]:g} to {scale[1]:g}."
+        )
     has_context = "context" in sweep.benchmarks[cell.key.benchmark].item_fields
     if has_context and template and "context" not in template.fields:
         yield f"{template.file} has no {{context}}, so {cell.key.benchmark}'s is not shown."

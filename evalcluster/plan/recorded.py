@@ -111,7 +111,8 @@ def _with_safe_answers(
     given = coding.spellings("check") if judge.model.pattern else {}
     careful = _without(judge, {*YES_OR_NO, *ONE_OR_ZERO, "y", "n"} - given.keys())
     if _count_parsed(judge, outputs) > 2 * _count_parsed(careful, outputs):
-        key = f"model.{judge.model.name}.labels"
+        column, shares, _ = judge.model.path.partition("[")  # Its settings are then the column's.
+        key = f"model.{column if shares else judge.model.name}.labels"
         raise UsageError(
             f"In the column {judge.columns[0]}, a yes, true or 1 may mark a fault. Say what it "
             f"means: {key}.pass=yes,true,1 or {key}.fail=yes,true,1."

@@ -171,6 +171,10 @@ def _oracle(config: Config, formats: Mapping[str, Format]) -> Oracle:
 
 
 def _check_authors_and_oracle(config: Config) -> None:
+    for name, model in config.model.items():
+        is_copy = any(name == config.model[judge].inspected_name for judge in config.judges)
+        if (model.pattern or model.labels) and name not in config.judges and not is_copy:
+            raise UsageError(f"{name} is no judge here, so its pattern and labels have no effect.")
     for name in {*config.answers_from, config.oracle}.difference(RULE_ORACLES):
         if config.model[name].classifies or config.model[name].native_scheme:
             raise UsageError(

@@ -8,12 +8,13 @@ import sqlite3
 import weakref
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from evalcluster.calls import LEFT_OUT, Reply, Status
+from evalcluster.calls import LEFT_OUT, Generate, Reply, Request, Status, key_of
 from evalcluster.config.model import ModelSettings
 from evalcluster.errors import UsageError
 from evalcluster.paths import OutputPath
@@ -22,6 +23,8 @@ from evalcluster.store.parts import CallParts, calls_with_keys
 from evalcluster.store.schemas import REPLY_FIELDS, reply_of
 
 _CALLS_AT_ONCE = 8192
+_REQUESTS_AT_ONCE = 512
+_LABELS_IN_REQUEST = r',"labels":(?P<labels>\[(?:"(?:[^"\\]|\\.)*",?)+\])'
 _CREATE_INDEX = """
 PRAGMA cache_size = -32768;
 CREATE TABLE replies (model, key, failed, earlier, reply, UNIQUE (model, key));
@@ -78,6 +81,24 @@ class CallStore:
         if not model.fits(reply.window):
             return Reply(status=Status.TOO_LONG, window=reply.window)
         return None if reply.status is Status.TOO_LONG and reply.window else reply
+
+    def get_with_other_labels(self, model: ModelSettings, request: Request) -> Reply | None:
+        """Return a stored reply to a request that differs from this one only in its labels.
+
+        The labels never reach a server, so a new way to read its reply needs no new call. The reply
+        is returned without its probabilities, which are those of the other labels.
+        """
+        if not (isinstance(request, Generate) and request.labels):
+            return None
+        files = self._indexed_files_of(model)
+        if files.label_lists is None:
+            files.label_lists = sorted({x for f in files.parts.files() for x in _label_lists(f)})
+        for labels in files.label_lists:
+            if labels != request.labels:
+                reply = self.get(model, key := key_of(replace(request, labels=labels)))
+                if reply and reply.status not in LEFT_OUT:
+                    return replace(reply, spots=(), stored_key=key)
+        return None
 
     def served_names(self, model: ModelSettings) -> "ServedNames":
         """Return the name that the server last gave for the model, and how often it has changed."""
@@ -148,6 +169,14 @@ class CallStore:
                 self._index.add(numbers, calls, is_earlier)
 
 
+def _label_lists(part: OutputPath) -> Iterator[tuple[str, ...]]:
+    """Yield the lists of verdict labels that the requests in a file have, with few repeats."""
+    with open_parquet(part) as file:
+        for calls in file.iter_batches(_REQUESTS_AT_ONCE, columns=["request"]):
+            found = pc.extract_regex(calls["request"], _LABELS_IN_REQUEST).drop_null()
+            yield from (tuple(json.loads(x)) for x in found.field("labels").unique().to_pylist())
+
+
 def _read_replies(part: OutputPath) -> Iterator[pa.RecordBatch]:
     """Yield the keys and replies in a file, with nulls for the columns that format 1 lacked."""
     with open_parquet(part) as file:
@@ -173,6 +202,8 @@ class _ModelCallFiles:
     #: This is the name in the latest indexed reply that has one.
     served_as: str = ""
     changes: int = 0
+    #: These lists of verdict labels are in the stored requests. They are read at the first need.
+    label_lists: list[tuple[str, ...]] | None = None
 
     def number_for(self, name: str | None, unused_numbers: Iterator[int]) -> int:
         """Return the number under which to index the next reply, in which the server gave `name`.

@@ -169,6 +169,17 @@ def test_a_pattern_is_typed_as_it_is_and_costs_a_served_judge_no_call(lab, serve
     assert len(server.requests) == len(CHECKS)
 
 
+def test_a_served_judges_replies_are_reread_when_its_labels_change(workspace):
+    served = {"engine": "openai"}
+    keys = {"data": table(workspace, CHECKS), "template": workspace.file("t.txt", GRADE)}
+    reply = replying(**{"pass": "GRADE: C", "fail": "GRADE: I"})
+    before = workspace.run({"judge": served}, reply=reply, **keys)
+    assert {len(request.labels) for _, request in workspace.asked} == {10}
+    after = workspace.run({"judge": served | OWN}, reply=reply, **keys)
+    assert (workspace.asked, metric(after, "accuracy").value) == ([], 1)
+    assert list(after.judgments.call) == list(before.judgments.call)
+
+
 def test_only_keys_that_are_set_are_parameters_of_a_run(workspace):
     def parameters(keys):
         sweep = workspace.sweep({"judge": keys}, benchmark=graded(pass_fail=True))

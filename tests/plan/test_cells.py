@@ -85,6 +85,7 @@ def test_a_setting_that_does_less_than_it_seems_to_is_pointed_out(workspace):
     sweep = workspace.sweep(SHORTLIST, **keys, scale={"judge": "1,7"}, mode="pointwise")
     assert sweep.cells[0].key.variant.parts == ("template=t", "gold=shown")
     assert [note.removeprefix(template)[:26] for note in notes(sweep)] == [
+        " seems to ask for scores f",
         " has no {context}, so demo",
         "compares keeps its own pro",
         "rates keeps its own prompt",

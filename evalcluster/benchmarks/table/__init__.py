@@ -83,6 +83,8 @@ class Table(Benchmark):
     rubric: str = ""
     #: The outputs of these judges are read from the table's columns.
     recorded: NameList = ()
+    #: These recorded judges have a pattern or labels of their own, so the labels' coding is not theirs.
+    self_coded: NameList = ()
 
     official: str | None = None
     ties: bool = False
@@ -151,7 +153,7 @@ class Table(Benchmark):
             labels.check_meanings(self.scale)
             if self.recorded and "judge" not in self.columns:
                 check_judges_are_not_pooled(rows, self.recorded)
-        outputs = OutputReader(rows, self.recorded, labels)
+        outputs = OutputReader(rows, self.recorded, labels, self.self_coded)
         # A published benchmark's own figures count every vote.
         merger = RowMerger(outputs.names, counts_repeats=not self.data)
         for item in ItemBuilder(labels, outputs, merger, self.slice_by).items(records):

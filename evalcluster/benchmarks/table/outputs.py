@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 from evalcluster.benchmarks.table.columns import MappedRow
@@ -45,8 +45,13 @@ class OutputReader:
     """
 
     def __init__(
-        self, records: Sequence[MappedRow], judges: Sequence[str], labels: LabelReader
+        self,
+        records: Sequence[MappedRow],
+        judges: Sequence[str],
+        labels: LabelReader,
+        self_coded: Collection[str],
     ) -> None:
+        """`self_coded` names the judges whose outputs are left as text, even if they are bare."""
         self._labels, self._shape = labels, records[0].mapping.shape
         mappings = dict.fromkeys(record.mapping for record in records)
         self._columns = [
@@ -68,7 +73,9 @@ class OutputReader:
                 mapping.require(column + suffix)
             for judge, rows in rows_by_judge.items():
                 self.names.append(name := _name(column, judge, suffix))
-                self._read_column(name, rows, column + suffix, suffix)
+                is_answer = self._shape == "qa" and not suffix
+                decodes = not is_answer and column not in self_coded
+                self._read_column(name, rows, column + suffix, suffix, decodes)
 
     def outputs(self, record: MappedRow) -> dict[str, RecordedOutput]:
         found = {}
@@ -83,7 +90,9 @@ class OutputReader:
             )
         return found
 
-    def _read_column(self, name: str, rows: Sequence[MappedRow], column: str, suffix: str) -> None:
+    def _read_column(
+        self, name: str, rows: Sequence[MappedRow], column: str, suffix: str, decodes: bool
+    ) -> None:
         """Note one judge's bare verdicts and scores, and whether its outputs are whole calls."""
         decoder, bare = self._labels.decoder, {}
         for record in rows:
@@ -95,7 +104,7 @@ class OutputReader:
                     "judge. Choose one element of the list by its name or its index."
                 )
             text = call.text if call else _text_of(value)
-            if self._shape == "qa" and not suffix:
+            if not decodes:
                 continue
             raw = read_raw_label(record, column, text)
             if not decoder.may_be_verdict(raw):

@@ -210,3 +210,11 @@ def test_a_surveys_further_headers_are_skipped(workspace, ids):
 def test_unmapped_columns_are_suggested(workspace):
     keys = follow_advice(workspace, {"data": table(workspace, "input,output", "p,x")}, 2)
     assert [(item.prompt, item.responses) for item in workspace.items(**keys)] == [("p", ("x",))]
+
+
+def test_a_judge_with_its_own_labels_is_not_read_by_the_datas(workspace):
+    data = table(workspace, "prompt,response_a,response_b,label,j", "p,x,y,A,0", "q,x,y,B,1")
+    with pytest.raises(UsageError, match="could mean several things"):
+        workspace.run((), data=data, recorded="j")
+    results = workspace.run((), data=data, recorded="j", **{"model.j.labels": {"A": 0, "B": 1}})
+    assert metric(results, "accuracy").value == 1
