@@ -83,7 +83,7 @@ class Table(Benchmark):
     rubric: str = ""
     #: The outputs of these judges are read from the table's columns.
     recorded: NameList = ()
-    #: These recorded judges have a pattern or labels of their own, so the labels' coding is not theirs.
+    #: These recorded judges have their own pattern or labels, which win over the labels' coding.
     self_coded: NameList = ()
 
     official: str | None = None
