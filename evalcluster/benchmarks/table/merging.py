@@ -14,7 +14,7 @@ from evalcluster.judgments import A, B
 
 _SHARED_TEXTS = ("prompt", "context", "references", "rubric")
 _OTHER_SIDE: dict[Label | None, Label] = {A: B, B: A}
-_NOT_JUDGED = RecordedOutput("The file has no row for this judge.", Status.ERROR)
+_NOT_JUDGED = RecordedOutput("No row of this judge has the item's id or texts.", Status.ERROR)
 
 
 class RowItem(NamedTuple):
