@@ -55,7 +55,7 @@ OWN_NAME_FIELDS = (
 #: A column called `judge` often holds a judge's outputs, so that field must be asked for.
 FIELDS = (*OWN_NAME_FIELDS, "judge")
 _USUAL_NAMES = {
-    "prompt": ("input", "instruction", "question", "query", "user_input"),
+    "prompt": ("instruction", "input", "question", "query", "user_input"),
     "response": ("output", "answer", "completion", "actual_output"),
     "question": ("prompt", "input", "query"),
     "reference": ("answer", "answers", "target", "expected_output"),
@@ -130,6 +130,13 @@ class ColumnMapping:
                 note(f"The texts in the column {column} are JSON strings, and are decoded.")
         return self._encoded[column]
 
+    def holds_conversations(self, field: str) -> bool:
+        """Return whether a field holds a conversation in most of the table's first rows."""
+        rows = self.table.rows[:_ROWS_TO_SAMPLE]
+        return 2 * sum(_is_conversation(find(r.values, self.columns[field])) for r in rows) > len(
+            rows
+        )
+
     @cached_property
     def holds_turn_lists(self) -> bool:
         """Return whether most rows list the user's turns as the prompt, and a reply to each."""
@@ -188,6 +195,10 @@ class ColumnMapping:
         nearest = max(forms, key=lambda form: (share_found(form), "response" in form))
         lacking = [field for field in nearest if field not in self.columns]
         keys = " ".join(f"columns.{field}={likely.get(field) or 'NAME'}" for field in lacking)
+        if "prompt" in lacking and {"instruction", "input"} <= {
+            *self.names
+        }:  # This is Alpaca's shape.
+            keys += " columns.context=input"
         advice = f"Say which column holds what, as in {keys}."
         first = self.table.rows[0].values if self.table.rows else {}
         if chat := next((name for name in first if _is_conversation(first[name])), None):

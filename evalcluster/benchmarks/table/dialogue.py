@@ -20,6 +20,7 @@ from evalcluster.benchmarks.table.messages import (
 from evalcluster.benchmarks.table.paths import EachOf
 from evalcluster.benchmarks.table.values import as_text, listed_texts, parse_list
 from evalcluster.calls import Message
+from evalcluster.errors import UsageError
 
 _OPENINGS = tuple(f"[{{{q}{key}{q}" for key in ("role", "content") for q in "'\"")
 _LAST_TURN = "\n\n(A response goes on for several turns. Judge its last one.)"
@@ -46,7 +47,8 @@ def response_texts(record: MappedRow) -> ItemTexts:
     A response may be stored as a whole conversation, whether or not the table also has a prompt
     column. The messages before what is judged are then returned as the prompt.
     """
-    reader, mapping = MessageReader(), record.mapping
+    mapping = record.mapping
+    reader = MessageReader(mapping.table.has_padded_fields)
     if mapping.holds_turn_lists:
         dialogues = [_from_turn_lists(record, field) for field in mapping.response_fields]
     else:
@@ -71,7 +73,8 @@ def response_texts(record: MappedRow) -> ItemTexts:
 
 def question_texts(record: MappedRow) -> ItemTexts:
     """Return the texts of a question-answering row: the question as a prompt, and no responses."""
-    turns = _read(reader := MessageReader(), record, "question", "user")
+    reader = MessageReader(record.mapping.table.has_padded_fields)
+    turns = _read(reader, record, "question", "user")
     return ItemTexts(_transcript(turns, int(len(turns) == 1)), (), (), reader.not_shown.keys())
 
 
@@ -80,6 +83,14 @@ def _dialogue(
 ) -> Conversation:
     """Return the whole conversation that a response belongs to, from the prompt's first message."""
     turns = _read(reader, record, field, "assistant")
+    if turns[0].role not in ("assistant", "tool") and not _repeats_prompt(turns, opening):
+        if not record.mapping.holds_conversations(field):  # This one reply happens to be a chat.
+            return (*opening, Message("assistant", as_text(record.field(field))))
+        raise UsageError(
+            f"{record.location(record.mapping.columns[field])}: the conversation does not hold the "
+            "row's prompt. To judge it without that, set columns.prompt=null. To show the prompt "
+            f"as well, add columns.context={record.mapping.columns['prompt']}."
+        )
     system = tuple(turn for turn in opening if turn.role == "system" and turn not in turns)
     dialogue = (opening if turns[0].role in ("assistant", "tool") else system) + turns
     with record.locate_errors(record.mapping.columns[field]):
@@ -88,6 +99,12 @@ def _dialogue(
         if len(dialogue) < 2 or not _first_reply(dialogue):
             raise ValueError("the response has no prompt. Name one: columns.prompt=NAME")
     return dialogue
+
+
+def _repeats_prompt(turns: Conversation, opening: Conversation) -> bool:
+    """Return whether a response's conversation has all that the user says in the row's prompt."""
+    spoken = "".join("".join(text.split()) for _, text in turns)
+    return all("".join(text.split()) in spoken for role, text in opening if role == "user")
 
 
 def _from_turn_lists(record: MappedRow, field: str) -> Conversation:

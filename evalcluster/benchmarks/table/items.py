@@ -95,6 +95,8 @@ class ItemBuilder:
                 self._counts[_NO_REFERENCE] += 1
             else:
                 groups.setdefault(_joining_key(record) or place, []).append((place, record))
+        if len(groups) == len(records):
+            _check_ids_join_rows(list(records.values()))
         return groups.values()
 
     def _merged(self, rows: list[tuple[int, MappedRow]]) -> tuple[Item, dict[str, Label]]:
@@ -140,14 +142,25 @@ def _joining_key(record: MappedRow) -> str:
     """Return what the rows about one item share, or "" if each row is an item of its own."""
     columns = record.mapping.columns
     by_rater = "rater" in columns and not isinstance(decoded(record.field("rater")), list)
-    if by_rater and not record.stripped_text("id"):
+    if not (by_rater or "judge" in columns):
+        return ""
+    if "id" not in columns:
+        return record.content_key
+    if not (name := record.stripped_text("id")):
         raise UsageError(
-            f"{record.location(columns.get('id', 'id'))}: rows by several raters need an id to be "
-            "joined by. Name its column: columns.id=NAME."
+            f"{record.location(columns['id'])}: the row has no id by which to join it to its "
+            "item's other rows. To join rows by their texts, set columns.id=null."
         )
-    if by_rater or "judge" in columns:
-        return record.stripped_text("id") or record.content_key
-    return ""
+    return name
+
+
+def _check_ids_join_rows(rows: list[MappedRow]) -> None:
+    """Raise a UsageError if rows that all have different ids are mostly copies of one another."""
+    if _joining_key(rows[0]) and 3 * len({row.content_key for row in rows}) <= 2 * len(rows):
+        raise UsageError(
+            f"the rows of {rows[0].mapping.table.name} repeat their texts under different ids, so "
+            "they cannot be joined into items. To join them by their texts, set columns.id=null."
+        )
 
 
 def _remarks_on(record: MappedRow, texts: ItemTexts) -> list[str]:

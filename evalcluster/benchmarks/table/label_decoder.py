@@ -193,7 +193,8 @@ class RawLabelDecoder:
         more than a bare number or a known word for a verdict, such as "yes". For a pair, a number
         in the result is the probability that B is better.
         """
-        values = [raw.normalized for raw in outputs if isinstance(raw.normalized, float)]
+        kept = (raw.normalized for raw in outputs if raw.normalized not in self._skipped)
+        values = [value for value in kept if isinstance(value, float)]
         numbers, meanings = set(values), self.meanings
         if A in self._words:
             # If the labels are numbers, the judge's numbers mean the same as theirs.
@@ -209,6 +210,12 @@ class RawLabelDecoder:
             self._check_yes_and_no(outputs, numbers <= {0, 1} and not self._higher)
         if coded and all(number.is_integer() or number in meanings for number in values):
             return [meanings.get(raw.normalized) for raw in outputs]
+        codes = [] if self._higher else likely_codes(sorted(numbers))
+        if codes and numbers.difference(codes) <= meanings.keys():
+            raise next(raw for raw in outputs if raw.normalized == codes[0]).error(
+                f"is no verdict, as the judge's other outputs are. If it marks a failure, add "
+                f"labels.skip={codes[0]:g}. If these are scores, add labels.{_HIGHER}={PASS}."
+            )
         sign = self._sign_of_scores(outputs[0].column) if PASS in self._words else 1
         return [
             sign * c.normalized if isinstance(c.normalized, float) else meanings.get(c.normalized)

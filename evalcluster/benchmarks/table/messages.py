@@ -25,13 +25,21 @@ _ROLES = {
     "model": "assistant",
     "developer": "system",
     "function": "tool",
+    "observation": "tool",
 }
 _KNOWN_ROLES = {*_ROLES, *_ROLES.values()}
 _CONTENT_FIELDS = ("content", "parts", "tool_calls", "function_call", "refusal")
 _THINKING_FIELDS = ("reasoning", "reasoning_content")
 # These patterns match the `type` of a part.
-_CALL = re.compile(r"(\w+_)?tool_use|(\w+_)?(function|tool)_call")
-_RESULT = re.compile(r"(\w+_)?tool_result|\w+_call_output")
+_CALL = re.compile(r"(\w+_)?tool_use|\w+[_-]call")
+_RESULT = re.compile(r"(\w+_)?tool[_-]result|\w+_call_output")
+# Gemini's parts have no type, and one of these fields instead.
+_TYPES_BY_FIELD = {
+    "functioncall": "tool_use",
+    "functionresponse": "tool_result",
+    "inlinedata": "file",
+    "filedata": "file",
+}
 _THOUGHT = re.compile(r"(redacted_)?thinking|reasoning")
 _OTHER_PART = re.compile(r"((in|out)put_)?(text|image|image_url|audio|file|document|refusal)")
 _SPEAKER = re.compile(r"(?:\A\s{0,2}|\n\n)(Human|Assistant): ?")
@@ -52,8 +60,8 @@ def listed_messages(value: Any) -> list[Any] | None:
             return [{"role": "system", "content": system}, *inner] if system else inner
         case {"role": str(role)} as message if role.lower() in _KNOWN_ROLES:
             return [message] if _is_message(message) else None
-        case list(elements) if any(map(_is_message, elements)):
-            return elements
+        case list(elements) if any(map(_is_message, map(_in_usual_shape, elements))):
+            return list(map(_in_usual_shape, elements))
         case [_, *_] as parts if all(map(_is_part, parts)):
             return list(parts)
     return None
@@ -71,7 +79,9 @@ def transcript_messages(value: Any) -> list[Any] | None:
 class MessageReader:
     """A message reader turns one row's messages into texts, and counts what has no text."""
 
-    def __init__(self) -> None:
+    def __init__(self, has_padded_fields: bool) -> None:
+        """`has_padded_fields` says that each object has nulls for the fields that others have."""
+        self._has_padded_fields = has_padded_fields
         #: This counts the parts that a judge is not shown, by their types.
         self.not_shown = Counter[str]()
         self._calls_by_id: dict[str, str] = {}
@@ -91,21 +101,27 @@ class MessageReader:
         return tuple(turns) or (Message(role, ""),)
 
     def _parts_of(self, message: dict[str, Any]) -> Iterator[Any]:
-        content = next(filter(_is_given, map(message.get, ("content", "parts", "value"))), None)
+        content = _first_of(message, "content", "parts", "value")
         if _role_of(message) == "tool":
             yield message | {"type": "tool_result", "content": content}
             return
-        yield from content if isinstance(content, list) else [content]
+        parts = list(map(_typed, content)) if isinstance(content, list) else [content]
+        yield from parts
         yield message.get("refusal")
         yield from ({"type": THINKING} for name in _THINKING_FIELDS if message.get(name))
         if message.get("audio"):
             yield {"type": "audio"}
-        calls = decoded(message.get("tool_calls")) or []
+        # LangChain may keep the calls in a second place, and may repeat those among the parts.
+        listed = message.get("tool_calls") or _first_of(
+            message.get("additional_kwargs"), "tool_calls"
+        )
+        calls = decoded(listed) or []
+        among_parts = {as_text(_first_of(part, "id")) for part in parts} - {""}
         for call in [
             *(calls if isinstance(calls, list) else [calls]),
             message.get("function_call"),
         ]:
-            if call:
+            if call and as_text(_first_of(call, "id")) not in among_parts:
                 yield (call if isinstance(call, dict) else {"input": call}) | {"type": "tool_use"}
 
     def _joined(self, role: str, parts: Iterator[Any]) -> list[Message]:
@@ -134,33 +150,33 @@ class MessageReader:
             kind = kind.removeprefix("input_").removeprefix("output_").removesuffix("_url")
             self.not_shown[kind] += 1
             yield Message(role, f"[The {kind} here cannot be shown.]")
-        elif re.search("inline_?data|file_?data", " ".join(part), re.I):  # These are Gemini's.
-            yield from self._spoken(role, {"type": "file"})
         else:  # A part of an unknown kind is shown as its JSON.
             yield Message(role, as_text(part))
 
     def _call(self, call: dict[str, Any]) -> str:
-        inner = call.get("function") or call.get("custom")
-        fields = inner if isinstance(inner, dict) else {"name": inner} | _given_fields(call)
-        arguments = next(filter(_is_given, map(fields.get, ("arguments", "input", "args"))), "")
-        text = f"{as_text(fields.get('name'))}({as_text(arguments)})"
-        self._calls_by_id[as_text(call.get("call_id") or call.get("id"))] = text
+        inner = _first_of(call, "function", "custom")
+        fields = inner if isinstance(inner, dict) else call
+        name = _first_of(fields, "name", "toolName", "function", "type")
+        arguments = _first_of(fields, "arguments", "input", "args", "action")
+        if self._has_padded_fields and isinstance(arguments, dict):
+            arguments = {key: value for key, value in arguments.items() if value is not None}
+        text = f"{as_text(name)}({as_text(arguments)})"
+        if call_id := _first_of(call, "call_id", "toolCallId", "id"):
+            self._calls_by_id[as_text(call_id)] = text
         return text
 
     def _result(self, result: dict[str, Any]) -> str:
         """Return a tool's result under its call, since results may come in any order."""
-        given_id = next(
-            filter(None, map(result.get, ("tool_call_id", "tool_use_id", "call_id"))), 0
-        )
-        call = self._calls_by_id.get(as_text(given_id)) or as_text(result.get("name"))
+        call_id = _first_of(result, "tool_call_id", "tool_use_id", "call_id", "toolCallId")
+        call = self._calls_by_id.get(as_text(call_id)) or as_text(result.get("name"))
         if len(call) > _CHARACTERS_OF_A_QUOTED_CALL:
             call = f"{call[:_CHARACTERS_OF_A_QUOTED_CALL]}..."
-        content = next(filter(_is_given, map(result.get, ("content", "output"))), "")
+        content = _first_of(result, "content", "output", "result", "response")
         parts = content if isinstance(content, list) and any(map(_is_part, content)) else [content]
         texts = [turn.content for part in parts for turn in self._spoken("tool", part)]
         error = result.get("error")
-        outcome = "Error from" if result.get("is_error") or error else "Result of"
-        heading = f"{outcome} {call or 'the tool'}:" if call or outcome == "Error from" else ""
+        failed = error or result.get("is_error") or result.get("status") == "error"
+        heading = f"Error from {call or 'the tool'}:" if failed else call and f"Result of {call}:"
         return "\n".join(filter(None, [heading, *texts, as_text(error or "")]))
 
 
@@ -190,7 +206,7 @@ def _is_message(value: Any) -> bool:
         case {"role": str()}:
             return any(name in value for name in _CONTENT_FIELDS)
         case {"from": str(role), "value": str()}:
-            return role.lower() in {*_KNOWN_ROLES, "observation", "function_call"}
+            return role.lower() in _KNOWN_ROLES
         case {"type": "human" | "ai" | "system" | "tool", "content": _}:  # These are LangChain's.
             return True
     return False
@@ -205,6 +221,26 @@ def _is_given(value: Any) -> bool:
     return value is not None
 
 
-def _given_fields(value: dict[str, Any]) -> dict[str, Any]:
-    """Return an object without its null fields, which Parquet adds for those that others have."""
-    return {name: inner for name, inner in value.items() if inner is not None}
+def _first_of(value: Any, *fields: str) -> Any:
+    """Return the first of these fields that an object has and that is not null, or else None."""
+    return (
+        next(filter(_is_given, map(value.get, fields)), None) if isinstance(value, dict) else None
+    )
+
+
+def _in_usual_shape(message: Any) -> Any:
+    """Return a message that LangChain has wrapped, or one of ShareGPT's calls, as a usual one."""
+    match message:
+        case {"type": str(kind), "data": {"content": _} as inner}:
+            return inner | {"type": kind}
+        case {"from": "function_call", "value": call}:
+            return {"role": "assistant", "tool_calls": call}
+    return message
+
+
+def _typed(part: Any) -> Any:
+    """Return one of Gemini's parts with a type, and any other part as it is."""
+    for name, inner in part.items() if isinstance(part, dict) else ():
+        if isinstance(inner, dict) and (kind := _TYPES_BY_FIELD.get(name.replace("_", "").lower())):
+            return inner | {"type": kind}
+    return part

@@ -163,6 +163,13 @@ def _saved_call(record: MappedRow, column: str) -> RecordedOutput | None:
     if into := _INTO_COMPLETION.search(column):
         value = record.value(column[: into.start()]) if into.start() else record.row.values
     match decoded(value):
+        case {"body": {"output": list()}}:
+            return _saved_call(record, f"{column}.body")
+        case {"output": list(output), "status": str(state)}:  # This is OpenAI's Responses API.
+            said = (item for item in output if isinstance(item, dict) and item.get("role"))
+            message = {"content": [part for item in said for part in item.get("content") or ()]}
+            reason = "length" if state == "incomplete" else state
+            reply = read_response(200, {"choices": [{"message": message, "finish_reason": reason}]})
         case {"status_code": int(code), "body": body}:
             reply = read_response(code, body)
         case {"choices": [dict(), *_]} | {"error": {"message": str()}} as completion:

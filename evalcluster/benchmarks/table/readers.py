@@ -12,7 +12,7 @@ import tempfile
 import zipfile
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple, TextIO
@@ -57,6 +57,8 @@ class RawTable:
     name: str
     rows: Sequence[NumberedRow]
     decimal_comma: bool = False
+    #: A file with a schema gives each nested object a null for every field that another one has.
+    has_padded_fields: bool = False
 
 
 def read_table(
@@ -267,7 +269,8 @@ def _read_parquet(name: str, file: BinaryIO, expected: Collection[str]) -> RawTa
     groups = map(parquet.metadata.row_group, range(parquet.num_row_groups))
     check_expansion(name, file.seek(0, io.SEEK_END), sum(g.total_byte_size for g in groups))
     batches = parquet.iter_batches(_PARQUET_ROWS_AT_ONCE, use_threads=False)
-    return table_from_records(name, (row for batch in batches for row in batch.to_pylist()))
+    table = table_from_records(name, (row for batch in batches for row in batch.to_pylist()))
+    return replace(table, has_padded_fields=True)
 
 
 def _read_workbook(name: str, file: BinaryIO, expected: Collection[str]) -> RawTable:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -95,4 +95,4 @@ def _from_the_hub(arguments: dict[str, Any]) -> RawTable:
         if len(rows) > 1:
             raise UsageError(f"{name} has the splits {', '.join(rows)}. Choose one: {name}:SPLIT.")
         [rows] = rows.values()
-    return table_from_records(name, rows)
+    return replace(table_from_records(name, rows), has_padded_fields=True)

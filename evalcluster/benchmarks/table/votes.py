@@ -5,6 +5,7 @@ each option, of which one is ticked.
 """
 
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from os.path import commonprefix
 from typing import Any, NamedTuple
@@ -20,7 +21,8 @@ from evalcluster.benchmarks.table.label_decoder import (
 from evalcluster.benchmarks.table.values import BLANKS, as_text, decoded, normalize_name
 from evalcluster.errors import UsageError
 
-_TICKED, _UNTICKED = {"1", "1.0", "true"}, {"0", "0.0", "false", *BLANKS}
+_TICKED = {"1", "1.0", "true", "yes", "y", "x", "on", "\u2713", "\u2714"}
+_UNTICKED = {"0", "0.0", "false", "no", "n", "off", *BLANKS}
 _UNSUBMITTED = {"draft", "discarded"}
 _LAST_WORD = re.compile(r"[^\W_]*$")
 
@@ -107,7 +109,10 @@ class VoteFinder:
         ]
 
     def _ticked_option(self, record: MappedRow) -> RawLabel:
-        ticked = [column for column in self._options if _tick_of(record, column) in _TICKED]
+        ticks = {column: _tick_of(record, column) for column in self._options}
+        if unclear := [c for c, tick in ticks.items() if tick not in _TICKED | _UNTICKED]:
+            raise UsageError(f"{record.location(unclear[0])}: write 1 for a tick, and 0 for none.")
+        ticked = [column for column, tick in ticks.items() if tick in _TICKED]
         if len(ticked) > 1:
             raise UsageError(f"{record.location(ticked[1])}: {ticked[0]} is ticked too.")
         column = ticked[0] if ticked else next(iter(self._options))
@@ -136,33 +141,34 @@ def has_a_value_for_each_vote(records: Sequence[MappedRow], column: str) -> bool
 def _option_columns(records: Sequence[MappedRow], coding: Mapping[str, Any]) -> dict[str, str]:
     """Map each label column to the label that a tick in it stands for, or return {} for raters.
 
-    Several columns are options if the user's coding names them, or if one at most is ticked in any
-    row and their names end in verdicts. With other names, the user is asked.
+    Several columns of ticks are options if the user's coding names them, or if their names end in
+    verdicts. With other names, the user is asked if no row has two ticks.
     """
     columns, coded = records[0].mapping.raters, coded_values(coding)
     if len(columns) < 2:
         return {}
     if coded.intersection(map(normalize_name, columns)):
         return {column: column for column in columns}
-    with_a_tick = 0
+    counts = Counter[int]()
     for record in records:
         ticks = [_tick_of(record, column) for column in columns]
-        ticked = sum(tick in _TICKED for tick in ticks)
-        if ticked > 1 or not set(ticks) <= _TICKED | _UNTICKED:
+        if not set(ticks) <= _TICKED | _UNTICKED:
             return {}
-        with_a_tick += ticked
-    if 2 * with_a_tick <= len(records):
-        return {}
+        counts[sum(tick in _TICKED for tick in ticks)] += 1
+    has_one_tick = max(counts) == 1 and counts[1] > counts[0]
     pairs, stem = records[0].mapping.shape == "pairs", _stem_of(columns)
     endings = {column: column[len(stem) :] for column in columns}
-    if are_all_verdicts(endings.values(), pairs):
-        note(f"One of {', '.join(columns)} is ticked in each row, so the label is its name.")
+    may_name_raters = all(len(ending) == 1 for ending in endings.values())  # As in rater_a.
+    if are_all_verdicts(endings.values(), pairs) and (has_one_tick or not may_name_raters):
+        note(f"The label is the name of the one that is ticked among {', '.join(columns)}.")
         return endings
-    if coded & {0.0, 1.0, "true", "false"}:
+    if not has_one_tick or coded & {0.0, 1.0, *_TICKED, *_UNTICKED}:
         return {}
     keys = ("A", "B", "tie") if pairs else map(str, range(1, len(columns) + 1))
     example = " ".join(f"labels.{key}={column}" for key, column in zip(keys, columns, strict=False))
-    as_raters = "labels.A=1 labels.B=0" if pairs else "labels.pass=1,true labels.fail=0,false"
+    as_raters = (
+        "labels.A=1 labels.B=0" if pairs else "labels.pass=1,true,yes labels.fail=0,false,no"
+    )
     raise UsageError(
         f"no row of {records[0].mapping.table.name} has two of {', '.join(columns)} ticked, so "
         f"they look like the options of one question. If so, say what each means: {example}. "

@@ -191,3 +191,54 @@ def test_a_reply_in_json_is_text(workspace, reply):
 def test_a_conversation_that_cannot_be_read_is_refused(workspace, row, message):
     with pytest.raises(UsageError, match=f"row 1 .*{message}"):
         workspace.items(data=workspace.table([row]))
+
+
+PAY = {"id": "c", "name": "pay", "args": {"usd": 5}}
+ASKS_TO_PAY = {
+    "sharegpt": [
+        {"from": "function_call", "value": '{"name": "pay", "arguments": {"usd": 5}}'},
+        {"from": "observation", "value": "paid"},
+    ],
+    "gemini": [
+        {"role": "model", "parts": [{"functionCall": PAY}]},
+        {"role": "user", "parts": [{"functionResponse": {"name": "pay", "response": "paid"}}]},
+    ],
+    "langchain": [
+        {"type": "ai", "data": {"content": [PAY | {"type": "tool_use"}], "tool_calls": [PAY]}},
+        {"type": "tool", "content": "paid", "tool_call_id": "c"},
+    ],
+    "old_langchain": [
+        {"type": "ai", "content": "", "additional_kwargs": {"tool_calls": [{"function": PAY}]}},
+        {"type": "tool", "content": "paid"},
+    ],
+}
+
+
+@pytest.mark.parametrize("shape", ASKS_TO_PAY)
+def test_other_tools_calls_are_in_the_response_once(workspace, shape):
+    chat = [said("user", "Pay."), *ASKS_TO_PAY[shape], said("assistant", "Done.")]
+    [item] = workspace.items(data=workspace.table([{"messages": chat}]))
+    assert item.prompt == "Pay."
+    assert item.responses[0].startswith('[Tool call] pay({"usd": 5})\n\n[Tool]\n')
+    assert item.responses[0].endswith("paid\n\n[Assistant]\nDone.")
+
+
+def test_parquet_adds_no_argument_to_a_call(workspace):
+    uses = [{"type": "tool_use", "name": "f", "input": {name: 1}} for name in "xy"]
+    pd.DataFrame({"prompt": ["p"], "response": [uses]}).to_parquet(
+        file := workspace.folder / "t.parquet"
+    )
+    [item] = workspace.items(data=file)
+    assert item.responses == ('[Tool call] f({"x": 1})\n\n[Tool call] f({"y": 1})',)
+
+
+def test_a_chat_never_replaces_the_rows_prompt(workspace):
+    row = {"prompt": "Write a chat.", "response": as_openai("Hi", [], "Hello")}
+    item, _ = workspace.items(data=workspace.table([row, {"prompt": "p", "response": "x"}]))
+    assert (item.prompt, item.responses) == ("Write a chat.", (text(row["response"]),))
+    with pytest.raises(
+        UsageError, match=r"does not hold the row's prompt.*columns\.context=prompt"
+    ):
+        workspace.items(data=(data := workspace.table([row])))
+    [item] = workspace.items(data=data, columns={"prompt": None, "context": "prompt"})
+    assert (item.context, item.prompt) == ("Write a chat.", "Hi")

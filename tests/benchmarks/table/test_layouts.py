@@ -218,3 +218,40 @@ def test_a_judge_with_its_own_labels_is_not_read_by_the_datas(workspace):
         workspace.run((), data=data, recorded="j")
     results = workspace.run((), data=data, recorded="j", **{"model.j.labels": {"A": 0, "B": 1}})
     assert metric(results, "accuracy").value == 1
+
+
+def test_a_tick_may_be_a_word_and_two_ticks_are_refused(workspace):
+    header, columns = "prompt,response,correct,incorrect", {"label": "correct,incorrect"}
+    rows = ["p,x,yes,", "q,x,,X"]
+    assert labels(workspace, table(workspace, header, *rows), columns=columns) == ["pass", "fail"]
+    with pytest.raises(UsageError, match=r"row 4 .*correct is ticked too"):
+        labels(workspace, table(workspace, header, *rows, "r,x,1,1"), columns=columns)
+
+
+def test_a_code_among_a_judges_verdicts_is_asked_about(workspace):
+    data = table(workspace, "prompt,response,label,j", "p,x,1,1", "q,x,0,0", "r,x,0,-1")
+    keys = follow_advice(workspace, {"data": data, "recorded": "j"}, 1)
+    assert statuses(workspace.run((), **keys)) == ["ok", "ok", "unparsed"]
+
+
+def test_raters_rows_with_ids_of_their_own_are_joined_by_their_texts(workspace):
+    data = table(workspace, "id,rater,prompt,response,label", "1,kim,p,x,2", "2,lee,p,x,5")
+    with pytest.raises(UsageError, match=r"columns\.id=null"):
+        labels(workspace, data)
+    assert labels(workspace, data, columns={"id": None}) == [3.5]
+
+
+def test_a_saved_call_may_be_of_the_responses_api(workspace):
+    output = [{"type": "reasoning"}, {"role": "assistant", "content": [{"text": "[[PASS]]"}]}]
+    calls = [
+        {"status_code": 200, "body": {"output": output, "status": s}}
+        for s in ("completed", "incomplete", "failed")
+    ]
+    rows = [
+        {"prompt": f"p{n}", "response": "x", "label": "pass", "j": c} for n, c in enumerate(calls)
+    ]
+    assert statuses(workspace.run((), data=workspace.table(rows), recorded="j")) == [
+        "ok",
+        "cut_off",
+        "error",
+    ]
