@@ -102,6 +102,11 @@ class JudgmentFrame:
         return bool(self.table["swapped"].null_count < len(self.table))
 
     @property
+    def has_votes(self) -> Mask:
+        """Return a mask of the rows whose item has raters' votes."""
+        return np.asarray(self.table["raters"].is_valid().to_numpy())
+
+    @property
     def orders(self) -> int:
         """Return 2 if pairs were judged in both orders, and otherwise 1."""
         return 2 if (self.numbers("swapped") == 1).any() else 1

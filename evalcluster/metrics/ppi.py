@@ -31,7 +31,7 @@ def statistics(rows: JudgmentFrame) -> dict[str, Statistic]:
     label, sample = rows.text("label"), rows.sample
     # A row on which the raters split is unlabelled, but not at random.
     labelled = rows.answered & (label != "")
-    unlabelled = rows.answered & (label == "") & (rows.text("raters") == "")
+    unlabelled = rows.answered & (label == "") & ~rows.has_votes
     if not (labelled.any() and unlabelled.any()):
         return {}
     y, said = (_as_rate(rows.text(column)) for column in ("label", "verdict"))

@@ -1,12 +1,15 @@
 """These metrics measure how well the raters who labelled the data agree with each other.
 
-That agreement is roughly the ceiling for a judge's agreement with them.
+That agreement is roughly the ceiling for a judge's agreement with them. The metrics are defined on
+pairs of votes, but are computed from each item's counts of votes, so no pair is ever listed.
 """
 
 import json
-from collections.abc import Iterator
-from itertools import combinations
-from typing import Any
+from bisect import bisect_left, bisect_right
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import accumulate, combinations
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -15,13 +18,23 @@ import pyarrow.compute as pc
 from evalcluster.metrics.frame import JudgmentFrame
 from evalcluster.metrics.rows import SliceKey
 from evalcluster.metrics.stats import agreement, correlation
-from evalcluster.metrics.stats.bootstrap import Estimate, GroupBootstrap
+from evalcluster.metrics.stats.bootstrap import Estimate, Floats, GroupBootstrap
 
 _MOST_NAMED_RATERS = 6
 _HALF_A_STEP = 0.5
 
-#: A vote pair holds an item's group and two votes on that item.
-VotePair = tuple[str, Any, Any]
+#: Vote counts say how many times each class or rating was given.
+VoteCounts = Mapping[Any, int]
+
+
+class _VotePairs(NamedTuple):
+    """This tuple stands for all the pairs of a first and a second vote on one item."""
+
+    group: str
+    first: VoteCounts
+    second: VoteCounts
+    #: These votes are on both sides, and are not paired with themselves.
+    shared: VoteCounts
 
 
 def estimates(rows: JudgmentFrame) -> dict[str, Estimate]:
@@ -32,10 +45,10 @@ def estimates(rows: JudgmentFrame) -> dict[str, Estimate]:
     with another tie. Intervals come from a bootstrap over groups of related items.
     """
     pairs = [
-        (group, *either)
+        _VotePairs(group, counts, counts, counts)
         for group, votes in _items(rows.table)
-        for two in combinations(votes.values(), 2)
-        for either in (two, two[::-1])
+        if len(votes) > 1
+        for counts in [Counter(votes.values())]
     ]
     found = {name: e._replace(n=e.n // 2) for name, e in _between(pairs, rows.scoring.seed).items()}
     if not found:
@@ -55,12 +68,12 @@ def _with_the_judge(rows: JudgmentFrame, rated: bool) -> dict[str, Estimate]:
     count even where accuracy leaves them out. A missing verdict agrees with no rater.
     """
     said = rows.numbers("score") if rated else rows.text("verdict")
-    counted = (rows.parsed if rated else rows.kept) & (rows.text("raters") != "")
+    counted = (rows.parsed if rated else rows.kept) & rows.has_votes
+    columns = (rows.table[name].filter(counted).to_pylist() for name in ("group", "raters"))
     pairs = [
-        (rows.text("group")[row], said[row], vote)
-        for row in np.flatnonzero(counted)
-        for votes in [json.loads(rows.text("raters")[row])]
-        for vote in [*votes.values()] * (len(votes) - 1)
+        _VotePairs(group, {verdict: len(votes) - 1}, Counter(votes.values()), {})
+        for verdict, group, encoded in zip(said[counted].tolist(), *columns, strict=True)
+        if len(votes := json.loads(encoded)) > 1
     ]
     metric = "rater_pearson" if rated else "rater_agreement"
     found = _between(pairs, rows.scoring.seed)
@@ -78,7 +91,9 @@ def by_pair(judgments: pa.Table, seed: int) -> Iterator[tuple[SliceKey, dict[str
         return
     for a, b in combinations(names, 2):
         shared = [
-            (group, votes[a], votes[b]) for group, votes in items if a in votes and b in votes
+            _VotePairs(group, {votes[a]: 1}, {votes[b]: 1}, {})
+            for group, votes in items
+            if a in votes and b in votes
         ]
         yield SliceKey.raters(a, b), _between(shared, seed)
 
@@ -95,24 +110,54 @@ def _items(judgments: pa.Table) -> Iterator[tuple[str, dict[str, Any]]]:
         yield group, json.loads(votes)
 
 
-def _between(pairs: list[VotePair], seed: int) -> dict[str, Estimate]:
-    """Return how well two votes on the same item agree, over all the pairs of votes in `pairs`.
+def _between(items: Sequence[_VotePairs], seed: int) -> dict[str, Estimate]:
+    """Return how well two votes on the same item agree, over all these items' pairs of votes.
 
-    Each entry is (the name of the item's group, one vote, the other vote), and the intervals
-    resample whole groups. The metrics are the share of pairs that agree, and either Pearson's r if
-    the votes are numeric ratings or else Cohen's kappa. Two ratings agree if they are at most 0.5
-    apart.
+    The metrics are the share of pairs that agree, and either Pearson's r if the votes are numeric
+    ratings or else Cohen's kappa. Two ratings agree if they are at most 0.5 apart. The intervals
+    resample whole groups, and `n` counts the pairs.
     """
-    if not pairs:
+    if not items:
         return {}
-    groups, first, second = map(np.array, zip(*pairs, strict=True))
-    sample, every = GroupBootstrap(groups, seed), np.ones(len(pairs), dtype=bool)
-    if first.dtype.kind == "f":
-        same = sample.mean(np.abs(first - second) <= _HALF_A_STEP, every)
-        pearson = correlation.pearson(sample, first, second, every)
-        return sample.estimate({"rater_agreement": same, "rater_pearson": pearson})
-    a, b = ((side[:, None] == np.union1d(first, second)).astype(float) for side in (first, second))
-    kappa = agreement.kappa(sample, agreement.LabelVerdictMatrices(a, b, a * b), every)
-    return sample.estimate(
-        {"rater_agreement": sample.mean(first == second, every), "rater_kappa": kappa}
+    groups, *sides = zip(*items, strict=True)
+    sample, every = GroupBootstrap(groups, seed), np.ones(len(items), dtype=bool)
+    firsts, seconds, shared = (np.array([sum(c.values()) for c in side]) for side in sides)
+    pairs = firsts * seconds - shared
+    if all(isinstance(vote, float) for item in items for vote in item.first):
+        left, right = min(items[0].first), min(items[0].second)
+        (x, xx), (y, yy), (z, zz) = map(_sums_and_squares, sides, (left, right, left))
+        sums = [pairs, x * seconds - z, y * firsts - z]
+        sums += [xx * seconds - zz, yy * firsts - zz, x * y - zz]
+        agreeing = np.array([_close_pairs(item.first, item.second) for item in items]) - shared
+        other = {"rater_pearson": correlation.pearson_of_sums(sample, np.stack(sums, 1), every)}
+    else:
+        classes = sorted({vote for side in sides for counts in side for vote in counts}, key=str)
+        a, b, both = (np.array([[c.get(k, 0) for k in classes] for c in side]) for side in sides)
+        matrices = agreement.LabelVerdictMatrices(
+            a * seconds[:, None] - both, b * firsts[:, None] - both, a * b - both
+        )
+        agreeing = matrices.hits.sum(axis=1)
+        other = {"rater_kappa": agreement.kappa(sample, matrices, every, pairs)}
+    found = sample.estimate({"rater_agreement": sample.ratio(agreeing, pairs, every)} | other)
+    return {name: estimate._replace(n=int(pairs.sum())) for name, estimate in found.items()}
+
+
+def _sums_and_squares(items: Sequence[VoteCounts], centre: float) -> Floats:
+    """Return each item's sum of ratings, and in a second row the sum of their squares.
+
+    The ratings are measured from `centre`, so that ratings far from 0 lose no precision.
+    """
+    return np.array(
+        [[sum(n * (v - centre) ** power for v, n in c.items()) for c in items] for power in (1, 2)]
     )
+
+
+def _close_pairs(first: VoteCounts, second: VoteCounts) -> int:
+    """Return how many pairs of a first and a second rating are at most half a point apart."""
+    ratings = sorted(second)
+    below, pairs = [0, *accumulate(map(second.__getitem__, ratings))], 0
+    for rating, count in first.items():
+        start = bisect_left(ratings, -_HALF_A_STEP, key=rating.__rsub__)
+        end = bisect_right(ratings, _HALF_A_STEP, key=rating.__rsub__)
+        pairs += count * (below[end] - below[start])
+    return pairs

@@ -9,7 +9,7 @@ groups of related items.
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from evalcluster.metrics.stats.bootstrap import Floats, GroupBootstrap, Mask, Statistic
 
@@ -29,9 +29,14 @@ class LabelVerdictMatrices(NamedTuple):
     hits: Floats
 
 
-def kappa(sample: GroupBootstrap, matrices: LabelVerdictMatrices, rows: Mask) -> Statistic:
-    """Return Cohen's kappa: the agreement between labels and verdicts, corrected for chance."""
-    agreement = sample.mean(matrices.hits.sum(axis=1), rows)
+def kappa(
+    sample: GroupBootstrap, matrices: LabelVerdictMatrices, rows: Mask, judgments: ArrayLike = 1
+) -> Statistic:
+    """Return Cohen's kappa: the agreement between labels and verdicts, corrected for chance.
+
+    If a row of the matrices is the sum of several judgments, `judgments` says of how many.
+    """
+    agreement = sample.ratio(matrices.hits.sum(axis=1), judgments, rows)
     given, chosen = sample.total(matrices.labels, rows), sample.total(matrices.verdicts, rows)
 
     def compute(weights: Floats) -> Floats:

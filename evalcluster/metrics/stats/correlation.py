@@ -19,7 +19,13 @@ _ROUNDING = 1e-12
 
 def pearson(sample: GroupBootstrap, x: Floats, y: Floats, rows: Mask) -> Statistic:
     x, y = (side - (side[rows][0] if rows.any() else 0) for side in (x, y))
-    sums = sample.total(np.stack([np.ones_like(x), x, y, x * x, y * y, x * y], axis=1), rows)
+    terms = np.stack([np.ones_like(x), x, y, x * x, y * y, x * y], axis=1)
+    return pearson_of_sums(sample, terms, rows)
+
+
+def pearson_of_sums(sample: GroupBootstrap, terms: Floats, rows: Mask) -> Statistic:
+    """Return Pearson's r, where each row of `terms` holds sums of 1, x, y, x*x, y*y and x*y."""
+    sums = sample.total(terms, rows)
     return Statistic(lambda weights: _from_sums(*sums(weights).T), [rows], (-1, 1))
 
 
