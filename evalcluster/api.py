@@ -3,6 +3,7 @@
 Each function imports most of what it needs only when called, so `import evalcluster` is quick.
 """
 
+import hashlib
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,7 +11,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Literal, overload
 
-from evalcluster.errors import UsageError
+from evalcluster.errors import UsageError, showable_errors
 from evalcluster.paths import RemotePath, output_path
 from evalcluster.results import CheckOutcome, Results
 
@@ -54,9 +55,10 @@ def evaluate(*, action: str = "run", config_dir: FolderPath | None = None, **key
 
     folder = Path(config_dir) if config_dir else None
     shown = keys | {"data": ...} if _is_table(keys.get("data")) else keys
-    with _table_override(keys.get("data")) as data:
+    with showable_errors(), _table_hashes(keys.get("data")) as tables:
+        data = {"data": list(tables)} if tables else {}
         overrides = ConfigOverrides.from_keywords({"action": action, **keys, **data}, folder)
-        status = run_action(overrides, python_call(shown), InProcessMlflowWorker())
+        status = run_action(overrides, python_call(shown), InProcessMlflowWorker(), tables)
     if status is None:
         return None
     if isinstance(status, CheckOutcome):
@@ -70,7 +72,8 @@ def load(output_dir: FolderPath | RemotePath, run: int | None = None) -> Results
     """Return the results of the latest finished run in a folder, or of the run with this number."""
     from evalcluster.actions.stored_runs import load_results
 
-    return load_results(output_path(output_dir), run)
+    with showable_errors():
+        return load_results(output_path(output_dir), run)
 
 
 def _is_table(data: Any) -> bool:
@@ -79,11 +82,11 @@ def _is_table(data: Any) -> bool:
 
 
 @contextmanager
-def _table_override(data: Any) -> Iterator[dict[str, str]]:
-    """Yield the override that lets an in-memory table, such as a DataFrame, be read as `data=`.
+def _table_hashes(data: Any) -> Iterator[dict[str, str]]:
+    """Let an in-memory table, such as a DataFrame, be read as `data=` inside the `with` block.
 
-    The override is `{"data": name}`, where the name refers to the table's rows inside the `with`
-    block. If `data` is None or names files, it needs no override, and `{}` is yielded.
+    Yield `{name: hash}`, with the name that refers to the table's rows and the hash of those rows.
+    If `data` is None or names files, `{}` is yielded.
     """
     if not _is_table(data):
         yield {}
@@ -102,4 +105,4 @@ def _table_override(data: Any) -> Iterator[dict[str, str]]:
     # NumPy values, tuples and dates become what a JSON file would hold, and so give the same items.
     text = json.dumps(rows, default=lambda v: v.tolist() if hasattr(v, "tolist") else str(v))
     with in_memory_source(json.loads(text)) as source:
-        yield {"data": source}
+        yield {source: hashlib.sha256(text.encode()).hexdigest()}

@@ -10,8 +10,7 @@ from contextlib import closing
 from importlib.metadata import version
 from pathlib import Path
 
-from evalcluster.errors import DISK_FULL, RemoteStorageError, UsageError
-from evalcluster.redaction import redact
+from evalcluster.errors import DISK_FULL, RemoteStorageError, UsageError, printable, showable_errors
 from evalcluster.reporting.mlflow.workers import (
     InProcessMlflowWorker,
     MlflowWorker,
@@ -86,7 +85,9 @@ def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
     parser.add_argument("--config-dir", "-cd", type=Path, metavar="DIR", help="your own configs")
     parser.add_argument("--version", action="version", version=version("evalcluster"))
     parser.add_argument("--multirun", "-m", action="store_true", help=argparse.SUPPRESS)
-    arguments = parser.parse_intermixed_args(argv)
+    arguments, unexpected = parser.parse_known_intermixed_args(argv)
+    if unexpected:
+        parser.error(f"unrecognized arguments: {printable(' '.join(unexpected))}")
     if arguments.multirun:
         parser.error("a sweep is one run: leave out --multirun, and list names with commas")
     return arguments
@@ -117,11 +118,12 @@ def _run(arguments: argparse.Namespace, mlflow: MlflowWorker) -> int:
     # A scheduler ends a job with SIGTERM, which must commit the finished calls as Ctrl-C does.
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        overrides = ConfigOverrides.from_arguments(arguments.overrides, arguments.config_dir)
-        command = shell_command(arguments.overrides, arguments.config_dir)
-        status = run_action(overrides, command, mlflow)
+        with showable_errors():
+            overrides = ConfigOverrides.from_arguments(arguments.overrides, arguments.config_dir)
+            command = shell_command(arguments.overrides, arguments.config_dir)
+        status = run_action(overrides, command, mlflow, tables={})
     except UsageError as error:
-        print(f"evalcluster: {redact(str(error))}", file=sys.stderr)
+        print(f"evalcluster: {error}", file=sys.stderr)
         return MISTAKE
     except KeyboardInterrupt:
         print("\nThe command was interrupted. The same command resumes.", file=sys.stderr)

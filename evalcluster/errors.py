@@ -2,6 +2,7 @@
 
 import errno
 import logging
+import re
 import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -10,6 +11,9 @@ from difflib import get_close_matches
 from evalcluster.redaction import redact
 
 DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
+# These are the control characters except the tab and the newline, the marks that reorder a line's
+# text, and the halves of surrogate pairs.
+_UNPRINTABLE = re.compile(r"[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 class UsageError(Exception):
@@ -46,9 +50,33 @@ def unknown(what: str, typed: str, known: Iterable[str]) -> UsageError:
     name, or lists them all if none is close.
     """
     names = sorted(known)
-    if nearest := get_close_matches(str(typed).lower(), names, n=1):
-        return UsageError(f"Unknown {what} '{typed}'. Did you mean '{nearest[0]}'?")
+    if meant := nearest(typed, names):
+        return UsageError(f"Unknown {what} '{typed}'. Did you mean '{meant}'?")
     return UsageError(f"Unknown {what} '{typed}'. Choose from: {', '.join(names) or 'none'}.")
+
+
+def nearest(typed: str, known: Iterable[str]) -> str | None:
+    """Return the known name that is most like `typed`, whatever their case, if any is close."""
+    typed, names = str(typed).lower(), {name.lower(): name for name in sorted(known)}
+    # Letters that are typed in the wrong order are the likeliest slip, as in "modle".
+    shuffled = [name for name in names if sorted(name) == sorted(typed)]
+    close = get_close_matches(typed, shuffled, n=1) or get_close_matches(typed, names, n=1)
+    return names[close[0]] if close else None
+
+
+def printable(text: str) -> str:
+    """Return a text with the characters that a terminal would obey written out, as in "\\x1b"."""
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+@contextmanager
+def showable_errors() -> Iterator[None]:
+    """Hide the secrets in an error for the user that the `with` block raises, and escape it."""
+    try:
+        yield
+    except (UsageError, RemoteStorageError) as error:
+        error.args = (printable(redact(str(error))),)
+        raise
 
 
 def describe(error: BaseException) -> str:
@@ -92,4 +120,5 @@ def blame_plugins(*parts: object) -> Iterator[None]:
 
 def log_exception(message: str) -> None:
     """Log the exception that is being handled, with any credentials in it hidden."""
-    logging.getLogger("evalcluster").error("%s\n%s", message, redact(traceback.format_exc()))
+    text = printable(redact(f"{message}\n{traceback.format_exc()}"))
+    logging.getLogger("evalcluster").error("%s", text)

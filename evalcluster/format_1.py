@@ -34,7 +34,7 @@ from evalcluster.redaction import (
     remembering_secrets,
 )
 from evalcluster.reporting.files import copy_tables, table_metadata, write_tables
-from evalcluster.store.files import numbered, read_json, write_json
+from evalcluster.store.files import numbered, read_json, read_record, write_json
 from evalcluster.store.inputs import SweepInputs
 from evalcluster.store.records import CellRecord, RunManifest, SweepRecord
 from evalcluster.store.runs import StoredRun
@@ -139,7 +139,9 @@ def has_misencoded_calls(model: ModelSettings, store: Store) -> bool:
     """
     if not (loads_checkpoint(model) and (manifests := _runs(store))):
         return False
-    earlier = (m for file in manifests for m in read_json(file)["config"]["model"].values())
+    earlier = (
+        m for file in manifests for m in read_record(RunManifest, file).config["model"].values()
+    )
     if not any(m["path"] == model.path for m in earlier) or not store.has_calls(fingerprint(model)):
         return False
     from evalcluster.models.tokenizer import ChatTokenizer
@@ -222,7 +224,7 @@ def _sweep(store: Store, manifest_file: OutputPath) -> Sweep:
     Each cell's task is settled from the items that the run judged, and not from the whole
     benchmark, because that is what the version that wrote the run did.
     """
-    manifest = build(RunManifest, read_json(manifest_file), str(manifest_file))
+    manifest = read_record(RunManifest, manifest_file)
     inputs = SweepInputs(
         items=store.load_items(manifest.items),
         examples=store.load_items(manifest.examples),
@@ -242,7 +244,7 @@ def _sweep(store: Store, manifest_file: OutputPath) -> Sweep:
 def _public_manifest(file: OutputPath) -> dict[str, Any]:
     """Return a manifest of the old layout (format 1) without the secrets that it may hold."""
     manifest = read_json(file)
-    checked = build(RunManifest, manifest, str(file))
+    checked = read_record(RunManifest, file, manifest)
     with remembering_secrets():
         remember_secrets(checked.config)
         command = redact(checked.command)

@@ -33,6 +33,7 @@ WORKLOADS = {
     "raters": (Workload(200, raters=10), "raters"),
     "crowd": (Workload(200, raters=100), "raters"),
     "votes": (Workload(200, raters=10, row_per_vote=True), "raters"),
+    "crowd_votes": (Workload(20, raters=300, row_per_vote=True), "raters"),
     "slices": (Workload(2000, slices=50), "slices"),
 }
 
@@ -49,7 +50,14 @@ def write_ratings(file: Path, size: Workload) -> list[str]:
             first, second, *votes = (
                 round(min(5, max(1, chance.gauss(worth, 1)))) for _ in range(size.raters + 2)
             )
-            row = [n, f"Task {n}", "word " * chance.randint(20, 200), n % size.slices, first, second]
+            row = [
+                n,
+                f"Task {n}",
+                "word " * chance.randint(20, 200),
+                n % size.slices,
+                first,
+                second,
+            ]
             ends = zip(raters, votes, strict=True) if size.row_per_vote else [votes]
             sheet.writerows([*row, *end] for end in ends)
     columns = [] if size.row_per_vote else [f"columns.label={','.join(raters)}"]

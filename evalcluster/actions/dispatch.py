@@ -6,50 +6,55 @@ Most actions are slow to import, so each of those is imported only when it is ch
 import dataclasses
 import gc
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from evalcluster.actions.listing import list_options, list_runs
 from evalcluster.actions.permissions import check_exported_permissions
+from evalcluster.config import own_data
 from evalcluster.config.compose import compose
+from evalcluster.config.keys import check_keys
 from evalcluster.config.overrides import ConfigOverrides
 from evalcluster.config.schema import Config
 from evalcluster.config.typed import import_plugin
-from evalcluster.errors import UsageError
+from evalcluster.errors import UsageError, showable_errors
 from evalcluster.privacy import no_telemetry
-from evalcluster.redaction import redact, remember_secrets, remember_variable, remembering_secrets
+from evalcluster.redaction import remember_secrets, remember_variable, remembering_secrets
 from evalcluster.reporting.mlflow.workers import MlflowWorker
 from evalcluster.results import CheckOutcome, RunOutcome
+
+if TYPE_CHECKING:
+    from evalcluster.store.records import DataIdentity
 
 _KEYS_THAT_FIND_A_RUN = ("action", "name", "output_dir", "data", "run", "plugins")
 
 
 def run_action(
-    overrides: ConfigOverrides, command: str, mlflow: MlflowWorker
+    overrides: ConfigOverrides, command: str, mlflow: MlflowWorker, tables: Mapping[str, str]
 ) -> RunOutcome | CheckOutcome | None:
     """Carry out the action that the user's `action=` names, such as run, plan or export.
 
     For run, train and report, return where the results are, and whether a cell or the gate failed.
     For check, return the problems found.
     For any other action, return None. `command` is the user's command, which a new run records.
+    `tables` has the hash of a table that was passed from Python, by its name in `data`.
     """
     with remembering_secrets():
         for key, value in overrides.values.items():
             remember_secrets(value, key.split("."))
-        try:
-            return _run_action(overrides, command, mlflow)
-        except UsageError as error:
-            error.args = (redact(str(error)),)
-            raise
+        with showable_errors():
+            return _run_action(overrides, command, mlflow, tables)
 
 
 def _run_action(
-    overrides: ConfigOverrides, command: str, mlflow: MlflowWorker
+    overrides: ConfigOverrides, command: str, mlflow: MlflowWorker, tables: Mapping[str, str]
 ) -> RunOutcome | CheckOutcome | None:
     # Plug-ins in the current folder are always found, as they are under `python -m`.
     if str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))
+    check_keys(overrides.values)
     typed = overrides.values.get("action")
     names_a_folder = bool(overrides.values.keys() & {"name", "output_dir"})
     if "run" in overrides.values and typed not in ("report", "export"):
@@ -70,15 +75,15 @@ def _run_action(
             case "run" | "train":
                 from evalcluster.actions.run import run
 
-                return run(_with_exported_questions(config, overrides), command, mlflow)
+                return run(_with_exported_questions(config, overrides), command, tables, mlflow)
             case "report":
                 from evalcluster.actions.report import report
 
-                return report(config, overrides, mlflow)
+                return report(config, overrides, _named_data(config, overrides, tables), mlflow)
             case "export":
                 from evalcluster.actions.export import export
 
-                export(config, overrides)
+                export(config, overrides, _named_data(config, overrides, tables))
             case "plan":
                 from evalcluster.actions.plan import plan
 
@@ -97,6 +102,16 @@ def _run_action(
             case "list":
                 list_options(overrides.config_dir)
     return None
+
+
+def _named_data(
+    config: Config, overrides: ConfigOverrides, tables: Mapping[str, str]
+) -> "DataIdentity | None":
+    """Return the identity of the data that the command names with `data=`, if it names any."""
+    from evalcluster.actions.run_data import identify_data
+
+    sources = own_data.files_of(overrides.values.get("data"))
+    return identify_data("", sources, config.directory, tables) if sources else None
 
 
 def _with_exported_questions(config: Config, overrides: ConfigOverrides) -> Config:

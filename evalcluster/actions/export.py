@@ -7,6 +7,8 @@ from pathlib import Path
 
 from rich.console import Console
 
+from evalcluster.actions.foreign_files import check_export_folder
+from evalcluster.actions.run_data import data_files, describe_data
 from evalcluster.actions.stored_runs import choose_run
 from evalcluster.analysis.compute import compute_results
 from evalcluster.analysis.left_out import MOST_LEFT_OUT
@@ -24,23 +26,25 @@ from evalcluster.reporting.export import remove_judges, write_judge, write_sheet
 from evalcluster.reporting.terminal.console import make_console
 from evalcluster.results import EXPORT_FOLDER
 from evalcluster.store.files import make_ignored_folder
-from evalcluster.store.records import CellRecord
+from evalcluster.store.records import CellRecord, DataIdentity
 from evalcluster.store.store import Store
 
+_JUDGMENTS_SHEET = "judgments.csv"
 _HOW_TO_CHOOSE = "Choose by model=, benchmark=, mode=, template=, strategy= or rubric=."
 
 
-def export(config: Config, overrides: ConfigOverrides) -> None:
+def export(config: Config, overrides: ConfigOverrides, data: DataIdentity | None) -> None:
     """Write a finished run's tables as CSV, and its best judge as a reusable config.
 
     Overrides such as `model=` and `benchmark=` limit the cells from which the best is chosen. If
     there is no single best judge that can be run again, only the tables are written, and the reason
-    is printed. An earlier export is replaced whole.
+    is printed. An earlier export is replaced whole. If the command names `data`, the run is one
+    that read it.
     """
     if any(key.startswith("require.") for key in overrides.values):
         raise UsageError("An export has no gate. To check a finished run, use action=report.")
     console, folder = make_console(), config.directory / EXPORT_FOLDER
-    run, _, warning = choose_run(Store(config.directory), config.run)
+    run, _, warning, _ = choose_run(Store(config.directory), config.run, data)
     if warning:
         console.print(warning, style="yellow")
     wanted = _matching_cells(run.sweep.cells, overrides)
@@ -50,11 +54,19 @@ def export(config: Config, overrides: ConfigOverrides) -> None:
     reason = _reason_for_no_export(leaders, finished)
     # Whatever can refuse the judge comes first, so that a refusal leaves the old export whole.
     model = None if reason else _exported_model(leaders, run.number, console)
+    inputs = [
+        file for files in data_files(run.manifest.config["benchmark"]).values() for file in files
+    ]
+    check_export_folder(folder, model.name if model else None, inputs)
 
-    make_ignored_folder(folder)
+    replacing = ", in place of an earlier export" if (folder / _JUDGMENTS_SHEET).exists() else ""
+    make_ignored_folder(folder, [_JUDGMENTS_SHEET])
     remove_judges(folder)
     write_sheets(folder, result)
-    console.print(f"Wrote the tables of run {run.number} to {folder}.", soft_wrap=True)
+    console.print(
+        f"Wrote the tables of run {run.number} ({describe_data(run)}) to {folder}{replacing}.",
+        soft_wrap=True,
+    )
     if model is None:
         console.print(f"No judge is exported. {reason}", style="yellow")
         return

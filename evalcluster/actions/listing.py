@@ -48,7 +48,7 @@ def list_runs(output_dir: OutputPath) -> None:
         if run.is_finished and (failed := len(run.marker.failures)):
             state = f"finished, {failed} failed"
         started = run.manifest.started[:16].replace("T", " ")
-        table.add_row(*map(Text, (str(run.number), started, state, run.manifest.command)))
+        table.add_row(str(run.number), started, state, run.manifest.command)
     console = make_console()
     console.print(table)
     console.print("\nTo choose a run for action=report or action=export, add run=N.")

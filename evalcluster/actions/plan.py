@@ -10,7 +10,7 @@ from rich.panel import Panel
 from rich.table import Table
 from rich.text import Text
 
-from evalcluster.actions.prepare import check_config, execution_spec, prepare
+from evalcluster.actions.prepare import check_config, execution_spec, open_store, prepare
 from evalcluster.actions.task_changes import task_changes
 from evalcluster.analysis.audit import audit_labels
 from evalcluster.calls import (
@@ -25,7 +25,7 @@ from evalcluster.calls import (
 )
 from evalcluster.config.model import ModelSettings
 from evalcluster.config.schema import Config
-from evalcluster.errors import ModelError, UsageError
+from evalcluster.errors import ModelError, UsageError, printable
 from evalcluster.execution.executor import Executor
 from evalcluster.execution.pending import ModelStageJob, PendingWork
 from evalcluster.execution.replay import ItemCallReplayer, PendingCall
@@ -38,7 +38,6 @@ from evalcluster.redaction import public_urls
 from evalcluster.reporting.audit import describe_audit
 from evalcluster.reporting.terminal.console import busy, quiet_libraries
 from evalcluster.store.calls import CallStore
-from evalcluster.store.store import Store
 
 _LONGEST_PROMPT_SHOWN = 1600
 
@@ -72,7 +71,7 @@ def plan(config: Config) -> None:
     spec = execution_spec(config)
     selected = select_executor(spec)
     with quiet_libraries() as console, create_executor(spec, lambda url: None) as executor:
-        store = Store(config.directory)
+        store = open_store(config)
         sweep = prepare(config, store, executor, console)
         call_store = store.call_store(retry_errors=True)
         if config.train:
@@ -114,7 +113,7 @@ def _print_models(console: Console, config: Config) -> None:
     for m in config.model.values():
         source = public_urls(m.base_url or "") or (m.revision or "")[:12]
         kind, dtype = ("" if value == "auto" else value for value in (m.kind, m.dtype))
-        table.add_row(*map(Text, (m.name, m.path, source, kind, m.engine, dtype)))
+        table.add_row(m.name, m.path, source, kind, m.engine, dtype)
     console.print(table)
 
 
@@ -147,7 +146,7 @@ def _print_cells(console: Console, sweep: Sweep, call_store: CallStore) -> None:
         values = [f"{count:,}" for count in counts]
         if total:
             values.append(f"${cost:,.2f}")
-        table.add_row(Text(cell.name), *values)
+        table.add_row(cell.name, *values)
     console.print(table)
     if total:
         console.print(f"About ${total:,.2f} in all, if every reply uses its whole budget.")
@@ -176,10 +175,12 @@ def _print_prompts(console: Console, cell: Cell, sweep: Sweep) -> None:
             half = _LONGEST_PROMPT_SHOWN // 2
             prompt = f"{prompt[:half]}\n(... {len(prompt) - 2 * half:,} more ...)\n{prompt[-half:]}"
         where = ", ".join(filter(None, (cell.key.benchmark, cell.key.mode, str(cell.key.variant))))
-        title = Text(f"{where}: a prompt to {model}")
+        title = Text(printable(f"{where}: a prompt to {model}"))
         console.print()
         console.print(
-            Panel(Text(prompt), title=title, subtitle=Text(f"asks for {_wanted(request)}"))
+            Panel(
+                Text(printable(prompt)), title=title, subtitle=Text(f"asks for {_wanted(request)}")
+            )
         )
 
 

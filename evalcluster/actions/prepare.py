@@ -9,9 +9,11 @@ from pathlib import Path
 from rich.console import Console
 
 from evalcluster import format_1
+from evalcluster.actions.foreign_files import check_results_folder
 from evalcluster.actions.model_identity import identify_models
+from evalcluster.actions.run_data import data_files
 from evalcluster.actions.spending import check_prices
-from evalcluster.analysis.gate import check_names
+from evalcluster.analysis.bounds import check_bounds, check_measured, too_few_items
 from evalcluster.config.model import ModelSettings
 from evalcluster.config.schema import Config
 from evalcluster.engines.base import traits_of
@@ -22,8 +24,9 @@ from evalcluster.execution.selection import ExecutorSelectionSpec, create_execut
 from evalcluster.models.resolve import loads_checkpoint, resolve_model
 from evalcluster.models.servers import check_key
 from evalcluster.plan.capacity import check_capacity, this_machine, with_known_size
-from evalcluster.plan.inputs import load_inputs
+from evalcluster.plan.inputs import load_inputs, text_files
 from evalcluster.plan.notes import notes
+from evalcluster.plan.records import sweep_record
 from evalcluster.plan.sweep import Sweep, build_sweep, check_components, modes_of
 from evalcluster.reporting.terminal.console import busy, quiet_libraries
 from evalcluster.results import LOG_FILE
@@ -42,7 +45,15 @@ def check_config(config: Config) -> None:
             "Use a disk that outlasts the cluster, or copy the folder to the bucket afterwards."
         )
     check_components(config)
-    check_names(config.require)
+    check_bounds(config.require)
+
+
+def open_store(config: Config) -> Store:
+    """Return the config's store, or raise a UsageError if a run would replace the user's files."""
+    store = Store(config.directory)
+    data = [file for files in data_files(config.benchmark).values() for file in files]
+    check_results_folder(store.output_dir, [*data, *text_files(config)])
+    return store
 
 
 def execution_spec(config: Config) -> ExecutorSelectionSpec:
@@ -76,7 +87,7 @@ def open_executor(config: Config, console: Console) -> Executor:
 def open_for_calls(config: Config) -> Iterator[tuple[Store, Console, Executor]]:
     """Check the config, and yield its locked store, a console and the executor of its calls."""
     check_config(config)
-    store = Store(config.directory)
+    store = open_store(config)
     format_1.upgrade(store)
     with (
         store.locked(),
@@ -108,6 +119,11 @@ def prepare(
         check_prices(ready)
         ready, inputs = load_inputs(ready, warn)
         sweep = build_sweep(identify_models(ready, store, warn), inputs)
+    if config.require:
+        cells = sweep_record(sweep).cells
+        check_measured(config.require, cells)
+        for warning in too_few_items(config.require, cells):
+            warn(warning)
     automatic = any(m.engine == "auto" and loads_checkpoint(m) for m in config.model.values())
     lacks_vllm = automatic and not executor.has_library("vllm")
     if lacks_vllm and executor.has_gpus() and executor.gpu_family() != "apple":

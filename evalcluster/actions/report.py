@@ -2,9 +2,11 @@
 
 import dataclasses
 
+from evalcluster.actions.foreign_files import check_results_folder
 from evalcluster.actions.publish import publish
 from evalcluster.actions.stored_runs import choose_run
 from evalcluster.analysis import gate
+from evalcluster.analysis.bounds import check_bounds
 from evalcluster.analysis.compute import compute_results
 from evalcluster.config.overrides import ConfigOverrides
 from evalcluster.config.schema import Config
@@ -16,21 +18,29 @@ from evalcluster.reporting.mlflow.tracker import MlflowTracker
 from evalcluster.reporting.mlflow.workers import MlflowWorker
 from evalcluster.reporting.run_report import RunReport
 from evalcluster.reporting.terminal.console import busy, quiet_libraries
-from evalcluster.results import EARLIER_REPORTS_FOLDER, LOG_FILE, RunOutcome
+from evalcluster.results import EARLIER_REPORTS_FOLDER, LOG_FILE, OUTPUTS_WITH_TEXTS, RunOutcome
 from evalcluster.store.files import make_ignored_folder
+from evalcluster.store.records import DataIdentity
 from evalcluster.store.store import Store
 
-_USED_KEYS = ("action", "name", "output_dir", "run", "sweep", "plugins")
+_USED_KEYS = ("action", "name", "output_dir", "data", "run", "sweep", "plugins")
 
 
-def report(config: Config, overrides: ConfigOverrides, worker: MlflowWorker) -> RunOutcome:
+def report(
+    config: Config, overrides: ConfigOverrides, data: DataIdentity | None, worker: MlflowWorker
+) -> RunOutcome:
     """Recompute a finished run's metrics from its stored judgments, without calling any model.
 
-    The results are printed, written as tables and as an HTML report, and logged to MLflow.
+    The results are printed, written as tables and as an HTML report, and logged to MLflow. If the
+    command names `data`, the run is one that read it.
     """
-    gate.check_names(config.require)
+    check_bounds(config.require)
     store = Store(config.directory)
-    run, is_latest, warning = choose_run(store, config.run)
+    run, is_latest, warning, last = choose_run(store, config.run, data)
+    folder = store.output_dir
+    if not is_latest:
+        folder = folder / EARLIER_REPORTS_FOLDER / str(run.number)
+    check_results_folder(folder)
     with store.locked(), quiet_libraries(store.output_dir / LOG_FILE) as console:
         console.print(f"Reporting on run {run.number}: {run.manifest.command}", style="bold")
         if warning:
@@ -43,13 +53,12 @@ def report(config: Config, overrides: ConfigOverrides, worker: MlflowWorker) -> 
             )
         require = config.require or run.requirements
         if warning and not require:  # The unfinished run's gate must not be lost with that run.
-            require = store.runs()[-1].requirements
+            require = last.requirements
         analysis = dataclasses.replace(run.sweep.analysis, require=require)
         sweep = dataclasses.replace(run.sweep, analysis=analysis)
-        folder = store.output_dir
+        items = store.load_items(run.manifest.items)
         if not is_latest:
-            folder = folder / EARLIER_REPORTS_FOLDER / str(run.number)
-            make_ignored_folder(folder)
+            make_ignored_folder(folder, OUTPUTS_WITH_TEXTS)
         with busy(console, "Computing metrics"):
             result = compute_results(sweep, run.judgments(), run.marker.failures)
             unmet = list(gate.unmet(sweep, result))
@@ -70,7 +79,7 @@ def report(config: Config, overrides: ConfigOverrides, worker: MlflowWorker) -> 
             sweep=sweep,
             result=result,
             unmet=unmet,
-            items=store.load_items(run.manifest.items),
+            items=items,
             served=run.marker.served,
             warning=warning,
         )

@@ -17,6 +17,7 @@ from evalcluster.actions.prepare import (
     prepare,
 )
 from evalcluster.actions.publish import publish
+from evalcluster.actions.run_data import TableHashes, data_files, identify_data, report_to_keep
 from evalcluster.actions.spending import check_estimate
 from evalcluster.actions.task_changes import task_changes
 from evalcluster.analysis import gate
@@ -40,9 +41,14 @@ from evalcluster.store.runs import StoredRun
 from evalcluster.store.store import Store
 
 
-def run(config: Config, command: str, mlflow: MlflowWorker) -> RunOutcome:
+def run(config: Config, command: str, tables: TableHashes, mlflow: MlflowWorker) -> RunOutcome:
     """Run a sweep as a new run of its `output_dir`, reusing every stored call."""
     with open_for_calls(config) as (store, console, executor):
+        data = {
+            name: identify_data(name, sources, store.output_dir, tables)
+            for name, sources in data_files(config.benchmark).items()
+        }
+        earlier_report = report_to_keep(data, store)
         sweep = prepare(config, store, executor, console)
         call_store, untrained = store.call_store(retry_errors=True), dict[str, str]()
         runner = SweepRunner(call_store, executor, config.max_cost)
@@ -67,7 +73,9 @@ def run(config: Config, command: str, mlflow: MlflowWorker) -> RunOutcome:
         cells = "1 cell" if len(sweep.cells) == 1 else f"{len(sweep.cells)} cells"
         console.print(f"{config.name}: {cells}, {to_do}.", style="bold")
 
-        stored = store.begin_run(dataclasses.asdict(sweep.config), sweep.inputs, record, command)
+        stored = store.begin_run(
+            dataclasses.asdict(sweep.config), sweep.inputs, record, command, data
+        )
         tracker = MlflowTracker(mlflow, config.mlflow, record, stored.manifest, store)
         with busy(console, "Opening MLflow"):
             tracker.start(partial(_print_mlflow_problem, console))
@@ -88,9 +96,13 @@ def run(config: Config, command: str, mlflow: MlflowWorker) -> RunOutcome:
                 "kept, but are not used.",
                 style="yellow",
             )
+        kept = earlier_report.keep(store) if earlier_report else None
         with busy(console, "Computing metrics"):
             report = finish_run(stored, sweep, store, call_store, failures)
-        return publish(console, report, store, store.output_dir, tracker)
+        outcome = publish(console, report, store, store.output_dir, tracker)
+        if kept:
+            console.print(kept, style="yellow", soft_wrap=True)
+        return outcome
 
 
 def finish_run(

@@ -18,23 +18,11 @@ from evalcluster.analysis.results import (
 from evalcluster.calls import Status
 from evalcluster.cell_key import CellKey
 from evalcluster.config.settings import MetricBounds
-from evalcluster.errors import unknown
 from evalcluster.judgments import NO_LABEL
-from evalcluster.metrics.registry import METRIC_SPECS
 from evalcluster.metrics.rows import ALL_ITEMS, MetricRow
 from evalcluster.metrics.stats.bootstrap import Mask
 from evalcluster.probes.registry import CONTROL
 from evalcluster.store.records import CellRecord, SweepRecord
-
-
-def check_names(required: Mapping[str, MetricBounds]) -> None:
-    """Raise an error if the gate is asked to bound an unknown metric, or one that is only a curve.
-
-    A curve, such as accuracy by confidence, has no single value to hold against the bounds.
-    """
-    known = {name for name, spec in METRIC_SPECS.items() if not spec.curve_only}
-    if mistyped := [metric for metric in required if metric not in known]:
-        raise unknown("metric to require", mistyped[0], known)
 
 
 def unmet(sweep: SweepRecord, result: SweepResult) -> Iterator[str]:

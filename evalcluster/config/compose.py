@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from evalcluster.config import files, own_data
-from evalcluster.config.model import DERIVED_SETTINGS, ModelSettings
-from evalcluster.config.overrides import LIST_GROUPS, SHORTHANDS, SINGLE_GROUPS, ConfigOverrides
+from evalcluster.config.keys import check_keys
+from evalcluster.config.model import DERIVED_SETTINGS
+from evalcluster.config.overrides import LIST_GROUPS, SINGLE_GROUPS, ConfigOverrides
 from evalcluster.config.schema import EVERY_WRITER, FIRST_WRITER, RULE_ORACLES, Config
 from evalcluster.config.studies import complete_studies, studies_of
 from evalcluster.config.typed import as_list, build
@@ -16,11 +17,11 @@ from evalcluster.errors import UsageError, unknown
 
 STANDARD_MODES = ["self_eval", "pairwise", "pointwise"]
 _MODEL_DEFAULTS = ("engine", "format", "verdict")
-_DERIVED = ("judges", "modes_named")
 
 
 def compose(overrides: ConfigOverrides) -> Config:
     """Return the checked Config that the config files and the user's overrides describe."""
+    check_keys(overrides.values)
     if overrides.config_dir:
         files.check_folder(overrides.config_dir)
     choices: dict[str, str | list[str]] = {**_single_choices(overrides)}
@@ -72,7 +73,8 @@ def compose(overrides: ConfigOverrides) -> Config:
             choices.get("sweep") or [*own["benchmark"], "default"][0]
         )
 
-    for key, value in overrides.values.items():
+    # A section is set before its keys, so `format=json` cannot undo `format.score_field=x`.
+    for key, value in sorted(overrides.values.items(), key=lambda pair: pair[0].count(".")):
         _assign(settings, _split_key(key, settings), escape_interpolation(value))
     settings = files.resolve(settings)
     if isinstance(mlflow := settings["mlflow"], dict) and mlflow.get("experiment") is None:
@@ -83,7 +85,7 @@ def compose(overrides: ConfigOverrides) -> Config:
     }
     if settings["action"] == "train" or settings["train"] is not None:
         settings["train"] = _training_settings(settings, own["benchmark"])
-    _check_top_level(settings)
+    check_keys(settings)
     _check_sources(overrides, settings["data_dir"])
     defaults = {key: settings[key] for key in _MODEL_DEFAULTS}
     for name, model in settings["model"].items():
@@ -249,19 +251,6 @@ def _training_settings(settings: dict[str, Any], own: list[str]) -> Any:
     if name not in names:
         raise unknown("benchmark of this sweep for train.benchmark", name, set(names))
     return given | {"benchmark": name}
-
-
-def _check_top_level(settings: dict[str, Any]) -> None:
-    keys = {field.name for field in dataclasses.fields(Config)}.difference(_DERIVED)
-    unexpected = settings.keys() - keys
-    if not unexpected:
-        return
-    key = min(unexpected, key=str)
-    if key in (*SHORTHANDS, "sweep"):
-        raise UsageError(f"{key}= is for the command line, and cannot be set in a file.")
-    if key in {field.name for field in dataclasses.fields(ModelSettings)}:
-        raise UsageError(f"{key} is set for each model: model.NAME.{key}=VALUE.")
-    raise unknown("key", key, [*keys, *SHORTHANDS, *own_data.KEYS, "sweep"])
 
 
 def _check_sources(overrides: ConfigOverrides, data_dir: str | None) -> None:

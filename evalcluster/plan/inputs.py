@@ -1,7 +1,8 @@
 """This module reads a sweep's inputs: items, templates, rubrics and published judges' prompts."""
 
 import dataclasses
-from collections.abc import Callable, Mapping
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from evalcluster.benchmarks.base import Benchmark
@@ -13,11 +14,14 @@ from evalcluster.config.typed import build_component
 from evalcluster.errors import UsageError, describe
 from evalcluster.formats.registry import fetch_wordings, format_of
 from evalcluster.formats.upstream import PublishedJudgeFormat, UpstreamTemplates
+from evalcluster.items import Item
 from evalcluster.keys import recorded_name
 from evalcluster.plan.holdout import hold_out, without_trained_groups
 from evalcluster.plan.variants import OWN_PROMPT, own_texts, variants
 from evalcluster.store.inputs import SweepInputs
 
+#: Every metric is computed again for each slice of each cell, so a benchmark may have only so many.
+MOST_SLICES = 500
 _LARGEST_TEXT_BYTES = 1_000_000
 
 
@@ -32,7 +36,8 @@ def load_inputs(config: Config, warn: Callable[[str], None]) -> tuple[Config, Sw
     if config.data_dir and not Path(config.data_dir).expanduser().is_dir():
         raise UsageError(f"data_dir: there is no folder {config.data_dir}.")
     settled, loaded, missing = dict(config.benchmark), {}, {}
-    for name, benchmark in benchmarks_of(config).items():
+    benchmarks = benchmarks_of(config)
+    for name, benchmark in benchmarks.items():
         if isinstance(benchmark, Table):
             benchmark = dataclasses.replace(benchmark, recorded=recorded)
         try:
@@ -60,6 +65,8 @@ def load_inputs(config: Config, warn: Callable[[str], None]) -> tuple[Config, Sw
         all_items=loaded,
         training=training,
     )
+    for name, items in inputs.items.items():
+        _check_slices(name, items, isinstance(benchmarks[name], Table))
     return dataclasses.replace(config, benchmark=settled), inputs
 
 
@@ -76,10 +83,36 @@ def read_texts(config: Config) -> dict[str, str]:
     A file's text is listed under its path. A text that is written in a model's config is listed
     under the name of its setting, such as "model.NAME.prompt.rubric".
     """
-    own = [file for model in config.model.values() for file in model.template]
-    files = [*(file for file in config.template if file != OWN_PROMPT), *config.rubric, *own]
     inline = {key: text for m in config.model.values() for key, text in own_texts(m).items()}
-    return {file: _read(file) for file in files} | inline
+    return {file: _read(file) for file in text_files(config)} | inline
+
+
+def text_files(config: Config) -> list[str]:
+    """Return the files of the templates and rubrics that the config uses."""
+    own = [file for model in config.model.values() for file in model.template]
+    return [*(file for file in config.template if file != OWN_PROMPT), *config.rubric, *own]
+
+
+def _check_slices(name: str, items: Sequence[Item], is_table: bool) -> None:
+    """Raise a UsageError if a benchmark's items have too many slices to give metrics for each."""
+    slices = {pair for item in items for pair in item.slices.items()}
+    if len(slices) <= MOST_SLICES:
+        return
+    [(column, values)] = Counter(column for column, _ in slices).most_common(1)
+    advice = "Leave that out of the items' slices."
+    if is_table:
+        advice = (
+            f"Leave {column} out of slice_by. If its rows are not independent, set "
+            f"columns.group={column} instead."
+        )
+        if column in ("subset", "language"):
+            advice = (
+                f"To do without those, set columns.{column}=null, and leave it out of slice_by."
+            )
+    raise UsageError(
+        f"Benchmark {name} has {len(slices):,} slices, and the limit is {MOST_SLICES:,}. "
+        f"{values:,} of them are values of {column}. {advice}"
+    )
 
 
 def _shots(config: Config, texts: Mapping[str, str]) -> dict[str, int]:

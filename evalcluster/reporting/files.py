@@ -10,6 +10,7 @@ import pyarrow as pa
 import yaml
 
 from evalcluster.analysis.results import ComparisonRow, SweepResult
+from evalcluster.judgments import CELL_FIELDS
 from evalcluster.mapped_files import release_mapped_pages
 from evalcluster.metrics.cell import COMPARISONS, SIDE, metrics_table
 from evalcluster.paths import OutputPath
@@ -41,6 +42,7 @@ class MetricsFileMetadata(NamedTuple):
 
 def write_config(folder: OutputPath, manifest: RunManifest) -> None:
     described = dataclasses.asdict(manifest)
+    del described["data"]  # Its hashes serve only to tell runs apart.
     text = yaml.safe_dump(described.pop("config") | described, sort_keys=False, allow_unicode=True)
     write_text(folder / CONFIG_FILE, text)
 
@@ -122,11 +124,14 @@ def read_results(output_dir: OutputPath, tables_folder: OutputPath) -> Results:
     `output_dir` is not read, but only copied into the returned Results. It is `tables_folder` or a
     folder above it.
     """
-    metrics = read_table(tables_folder / METRICS_FILE)
-    judgments = read_table(tables_folder / JUDGMENTS_FILE)
-    comparisons = read_table(tables_folder / COMPARISONS_FILE)
+    cell_columns = [name for name, _ in CELL_FIELDS]
+    metrics, judgments, comparisons = (
+        read_table(tables_folder / name, cell_columns)
+        for name in (METRICS_FILE, JUDGMENTS_FILE, COMPARISONS_FILE)
+    )
     metadata = table_metadata(tables_folder)
-    assert metadata
+    if not metadata:
+        raise files.damaged(tables_folder / METRICS_FILE, "it does not say which cells failed")
     return Results(
         output_dir=output_dir,
         run=metadata.run,

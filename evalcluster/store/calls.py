@@ -150,7 +150,7 @@ class CallStore:
 
 def _read_replies(part: OutputPath) -> Iterator[pa.RecordBatch]:
     """Yield the keys and replies in a file, with nulls for the columns that format 1 lacked."""
-    with open_parquet(part) as file:
+    with open_parquet(part, ["key", "status", "text"]) as file:
         for calls in file.iter_batches(_CALLS_AT_ONCE, columns=["key", *REPLY_FIELDS]):
             for name in REPLY_FIELDS:
                 if name not in calls.column_names:

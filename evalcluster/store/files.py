@@ -5,9 +5,11 @@ Writes are atomic, so a crash never leaves a partly written file in place of a w
 
 import json
 import os
+import re
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator
+import textwrap
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from pathlib import Path
@@ -16,12 +18,16 @@ from typing import IO, Any, TypeVar, cast
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from evalcluster.config.typed import build
 from evalcluster.errors import RemoteStorageError, UsageError, describe
 from evalcluster.mapped_files import map_file
 from evalcluster.paths import OutputPath, RemotePath
 from evalcluster.privacy import ignore_in_git
 
 AnyOutputPath = TypeVar("AnyOutputPath", bound=OutputPath)
+Record = TypeVar("Record")
+
+_LONGEST_CAUSE = 200
 
 
 def atomically(path: OutputPath) -> AbstractContextManager[IO[bytes]]:
@@ -73,32 +79,57 @@ def read_json(path: OutputPath) -> dict[str, Any]:
     """Return the JSON object in a file, or raise a UsageError if the file is missing or damaged."""
     try:
         found = json.loads(path.read_bytes())
-    except (ValueError, FileNotFoundError) as error:
-        raise _damaged(path, describe(error)) from error
+    except (ValueError, RecursionError, FileNotFoundError, IsADirectoryError) as error:
+        raise damaged(path, describe(error)) from error
     if not isinstance(found, dict):
-        raise _damaged(path, "it holds no JSON object")
+        raise damaged(path, "it holds no JSON object")
     return found
 
 
+def read_record(cls: type[Record], path: OutputPath, held: dict[str, Any] | None = None) -> Record:
+    """Return the dataclass that a JSON file holds. `held` is its content, if that has been read."""
+    held = read_json(path) if held is None else held
+    try:
+        return build(cls, held)
+    except UsageError as error:
+        cause = describe(error).strip(":. ")
+        raise damaged(path, textwrap.shorten(cause, _LONGEST_CAUSE)) from None
+
+
+def read_start(path: OutputPath, size: int) -> bytes:
+    """Return the first `size` bytes of a file, or all of a smaller one."""
+    with _reading(path) as file:
+        return file.read(size)
+
+
 @contextmanager
-def open_parquet(path: OutputPath) -> Iterator[pq.ParquetFile]:
-    """Yield a Parquet file, and turn a failure to read it into an error that names the file."""
+def open_parquet(path: OutputPath, needed: Iterable[str] = ()) -> Iterator[pq.ParquetFile]:
+    """Yield a Parquet file, and turn a failure to read it into an error that names the file.
+
+    The file counts as damaged if it lacks one of the `needed` columns.
+    """
+
+    def checked(file: pq.ParquetFile) -> pq.ParquetFile:
+        if lacking := set(needed).difference(file.schema_arrow.names):
+            raise damaged(path, f"it has no column {min(lacking)}")
+        return file
+
     try:
         if isinstance(path, Path):
             with pq.ParquetFile(path) as file:
-                yield file
+                yield checked(file)
         else:  # An outage must not pass for damage, for which the advice is to remove the file.
             with path.reading() as source, path.naming_failures():
-                yield pq.ParquetFile(source, pre_buffer=True)
+                yield checked(pq.ParquetFile(source, pre_buffer=True))
     except RemoteStorageError:
         raise
     except (OSError, pa.ArrowException) as error:
-        raise _damaged(path, describe(error)) from error
+        raise damaged(path, describe(error)) from error
 
 
-def read_table(path: OutputPath, columns: list[str] | None = None) -> pa.Table:
-    with open_parquet(path) as file:
-        return file.read(columns)
+def read_table(path: OutputPath, needed: Iterable[str] = ()) -> pa.Table:
+    with open_parquet(path, needed) as file:
+        return file.read()
 
 
 def memory_mapped(schema: pa.Schema, parts: Iterable[pa.Table | pa.RecordBatch]) -> pa.Table:
@@ -153,18 +184,24 @@ def file_sizes(folder: OutputPath, pattern: str) -> dict[str, int]:
     return {f.relative_to(folder).as_posix(): f.stat().st_size for f in folder.glob(pattern)}
 
 
-def make_ignored_folder(folder: OutputPath) -> None:
-    """Create a local folder that git ignores. A folder in a bucket needs nothing of the kind."""
+def make_ignored_folder(folder: OutputPath, names: Sequence[str] | None = None) -> None:
+    """Create a local folder that git ignores. A folder in a bucket needs nothing of the kind.
+
+    If `names` is given and the folder holds files already, only those names are ignored.
+    """
     if isinstance(folder, Path):
-        ignore_in_git(folder)
+        ignore_in_git(folder, names if any(folder.glob("*")) else None)
 
 
 def _reading(path: OutputPath) -> AbstractContextManager[IO[bytes]]:
     return path.open("rb") if isinstance(path, Path) else path.reading()
 
 
-def _damaged(path: OutputPath, cause: str) -> UsageError:
+def damaged(path: OutputPath, cause: str) -> UsageError:
+    """Return the error for a file that cannot be read, with the advice that mends the store."""
+    # A run's files are of no use without each other, and no call is kept among them.
+    run = re.fullmatch(r"(.*\bstore/runs/\d+)/[^/]+", str(path))
     return UsageError(
         f"{path} is damaged or missing ({cause}). "
-        "Move it away, and a rerun will make again what it held."
+        f"Move {run[1] if run else path} away, and a rerun will make again what it held."
     )

@@ -27,7 +27,7 @@ def read_items(file: OutputPath) -> Sequence[Item]:
 
 
 def _items_in(file: OutputPath) -> Iterator[Item]:
-    with open_parquet(file) as parquet:
+    with open_parquet(file, ITEMS.names) as parquet:
         for group in range(parquet.num_row_groups):
             for batch in parquet.iter_batches(_ITEMS_READ_AT_ONCE, [group], use_threads=False):
                 yield from map(item_of, batch.to_pylist())

@@ -74,7 +74,7 @@ def calls_with_keys(file: OutputPath, keys: Sequence[str], column: str) -> Itera
 
     The other column is read only from the row groups that have such a call, since it may be large.
     """
-    with open_parquet(file) as parquet:
+    with open_parquet(file, ["key", column]) as parquet:
         wanted = pc.is_in(parquet.read(["key"])["key"], pa.array(keys, pa.string()))
         for group in range(parquet.num_row_groups):
             rows = parquet.metadata.row_group(group).num_rows

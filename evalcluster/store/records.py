@@ -16,6 +16,20 @@ from evalcluster.task import FamilyName, TaskSpec
 
 
 @dataclass(frozen=True, kw_only=True)
+class DataIdentity:
+    """A data identity tells a benchmark's data from other data of the same name."""
+
+    #: This is a hash of where the data is. Correcting a file does not change it.
+    place: str
+    #: This is a hash of the data's bytes, if they are known. Moving a file does not change it.
+    content: str | None = None
+
+    def matches(self, other: "DataIdentity") -> bool:
+        """Return whether `other` is this data, even if it has since been corrected or moved."""
+        return self.place == other.place or bool(self.content and self.content == other.content)
+
+
+@dataclass(frozen=True, kw_only=True)
 class RunManifest:
     """A run's manifest records how the run was started: its command, full config and inputs.
 
@@ -34,6 +48,16 @@ class RunManifest:
     texts: dict[str, str]
     wordings: dict[str, dict[str, str]]
     missing: dict[str, str] = field(default_factory=dict)
+    #: Each benchmark's data is identified here, except in a run of format 1.
+    data: dict[str, DataIdentity] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        for key in ("model", "benchmark", "require"):
+            section = self.config.get(key)
+            if not (
+                isinstance(section, dict) and all(isinstance(v, dict) for v in section.values())
+            ):
+                raise ValueError(f"its config has no valid {key}")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,14 +10,14 @@ import pyarrow.compute as pc
 
 from evalcluster.cell_key import CellKey
 from evalcluster.config.settings import MetricBounds
-from evalcluster.config.typed import build
 from evalcluster.judgments import CELL_FIELDS, JUDGMENTS
 from evalcluster.paths import OutputPath
 from evalcluster.results import JUDGMENTS_FILE
 from evalcluster.store.files import (
+    damaged,
     memory_mapped,
     open_parquet,
-    read_json,
+    read_record,
     share_null_columns,
     write_json,
 )
@@ -72,15 +72,17 @@ class StoredRun:
 
     @cached_property
     def manifest(self) -> RunManifest:
-        return build(RunManifest, read_json(self.manifest_file), str(self.manifest_file))
+        return read_record(RunManifest, self.manifest_file)
 
     @cached_property
     def sweep(self) -> SweepRecord:
-        return build(SweepRecord, read_json(self.sweep_file), str(self.sweep_file))
+        if not (sweep := read_record(SweepRecord, self.sweep_file)).cells:
+            raise damaged(self.sweep_file, "it has no cells")
+        return sweep
 
     @cached_property
     def marker(self) -> RunFinishedMarker:
-        return build(RunFinishedMarker, read_json(self._marker_file), str(self._marker_file))
+        return read_record(RunFinishedMarker, self._marker_file)
 
     @property
     def requirements(self) -> dict[str, MetricBounds]:
@@ -90,7 +92,9 @@ class StoredRun:
         them too.
         """
         bounds = self.manifest.config["require"]
-        return {name: build(MetricBounds, bounds[name], str(self.manifest_file)) for name in bounds}
+        return {
+            name: read_record(MetricBounds, self.manifest_file, bounds[name]) for name in bounds
+        }
 
     def write_sweep(self, sweep: SweepRecord) -> None:
         write_json(self.sweep_file, dataclasses.asdict(sweep))
@@ -108,7 +112,7 @@ class StoredRun:
 
         This relies on each cell's rows being contiguous in `judgments.parquet`.
         """
-        with open_parquet(self.folder / JUDGMENTS_FILE) as file:
+        with open_parquet(self.folder / JUDGMENTS_FILE, JUDGMENTS.names) as file:
             table = memory_mapped(JUDGMENTS, file.iter_batches(_ROWS_AT_ONCE))
         names = pc.binary_join_element_wise(*(table[name] for name, _ in CELL_FIELDS), "\0")
         found, start = {}, 0

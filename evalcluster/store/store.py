@@ -9,7 +9,6 @@ from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any
 
-from evalcluster.config.typed import build
 from evalcluster.errors import RemoteStorageError, UsageError
 from evalcluster.items import Item
 from evalcluster.paths import OutputPath
@@ -20,9 +19,11 @@ from evalcluster.store.calls import CallStore
 from evalcluster.store.files import (
     file_sizes,
     make_ignored_folder,
+    matching,
     next_number,
     numbered,
     read_json,
+    read_record,
     write_json,
 )
 from evalcluster.store.inputs import SweepInputs, hash_of
@@ -30,7 +31,7 @@ from evalcluster.store.items import read_items, write_items
 from evalcluster.store.locks import write_lock
 from evalcluster.store.models import KnownModels
 from evalcluster.store.parts import CallParts
-from evalcluster.store.records import RunManifest, SweepRecord
+from evalcluster.store.records import DataIdentity, RunManifest, SweepRecord
 from evalcluster.store.runs import StoredRun, now
 
 FORMAT_VERSION = 2
@@ -64,6 +65,13 @@ class _CompletedCellsFile:
     parts: dict[str, int]
 
 
+def _is_store_entry(name: str) -> bool:
+    """Return whether a name may be the store's own, or that of a damaged file moved aside."""
+    return name.startswith(
+        (".", "calls", "complete_cells", "format", "items", "leases", "models.json", "runs")
+    )
+
+
 class Store:
     """A store keeps the calls, the items and the runs of one `output_dir`."""
 
@@ -77,6 +85,11 @@ class Store:
         try:
             if self._header_file.exists():
                 self._read_header()
+            elif foreign := [p for p in matching(self._root, "*") if not _is_store_entry(p.name)]:
+                raise UsageError(
+                    f"{self._root} holds {foreign[0].name}, so it is not a store of evalcluster's. "
+                    "Set another output_dir."
+                )
         except RemoteStorageError as error:
             raise UsageError(f"{error} {_CHECK_THE_BUCKET}") from error
 
@@ -108,7 +121,7 @@ class Store:
     def known_models(self) -> KnownModels:
         if not self._models_file.exists():
             return KnownModels()
-        return build(KnownModels, read_json(self._models_file), str(self._models_file))
+        return read_record(KnownModels, self._models_file)
 
     def write_known_models(self, known: KnownModels) -> None:
         if known != self.known_models():
@@ -120,7 +133,12 @@ class Store:
         return [run for run in runs if run.manifest_file.exists()]
 
     def begin_run(
-        self, config: Mapping[str, Any], inputs: SweepInputs, sweep: SweepRecord, command: str
+        self,
+        config: Mapping[str, Any],
+        inputs: SweepInputs,
+        sweep: SweepRecord,
+        command: str,
+        data: Mapping[str, DataIdentity] | None = None,
     ) -> StoredRun:
         """Create the folder of a new, unfinished run, and return the run.
 
@@ -137,6 +155,7 @@ class Store:
             texts=dict(inputs.texts),
             wordings={model: dict(wordings) for model, wordings in inputs.wordings.items()},
             missing=dict(inputs.missing),
+            data=dict(data or {}),
         )
         header = self._read_header()
         number = max(header.last_run + 1, next_number(self.runs_folder, ""))
@@ -165,7 +184,7 @@ class Store:
         size.
         """
         try:
-            noted = build(_CompletedCellsFile, read_json(self._completion_file))
+            noted = read_record(_CompletedCellsFile, self._completion_file)
         except UsageError:
             return set()
         return set(noted.keys if noted.parts.items() <= self._part_sizes().items() else ())
@@ -195,7 +214,7 @@ class Store:
                 f"{self._root} has format {version}, and this evalcluster reads up to "
                 f"{FORMAT_VERSION}. Upgrade evalcluster."
             )
-        return build(_StoreHeader, header, str(self._header_file))
+        return read_record(_StoreHeader, self._header_file, header)
 
     def _update_header(self) -> None:
         """Record in `format.json` that the store has the current layout version.

@@ -3,12 +3,12 @@ import re
 import numpy as np
 import pytest
 
-from evalcluster.analysis.gate import check_names
+from evalcluster.analysis.bounds import check_bounds
 from evalcluster.calls import SPANS
 from evalcluster.config.settings import MetricBounds
 from evalcluster.errors import UsageError
 from evalcluster.metrics.cell import cell_metrics
-from evalcluster.metrics.official import SCORERS
+from evalcluster.metrics.official import SCORERS, official_metrics
 from evalcluster.metrics.registry import METRIC_SPECS, MetricUnit, baselines_of
 from tests import simulated
 from tests.support import ROOT, graded, pairs, sums
@@ -30,10 +30,11 @@ def test_every_metric_of_a_sweep_is_registered_and_only_curves_are_marked_as_cur
 
 def test_the_registered_official_metrics_are_those_that_the_scorers_give():
     emitted = set()
-    for family, scorer in SCORERS.values():
+    for benchmark, (family, scorer) in SCORERS.items():
         label = "A" if family == "pairwise" else "pass"
         rows = simulated.rows(label=label, verdict=label, rating=1.0, score=[1.0, 2.0])
-        emitted |= {f"official_{name}" for name in scorer(rows)}
+        assert official_metrics(benchmark) == [f"official_{name}" for name in scorer(rows)]
+        emitted.update(official_metrics(benchmark))
     assert emitted == {name for name in METRIC_SPECS if name.startswith("official_")}
 
 
@@ -89,6 +90,8 @@ def test_a_headline_has_its_own_baselines():
 
 @pytest.mark.parametrize("metric", ["official_acuracy", "cascade_accuracy"])
 def test_a_mistyped_official_metric_and_a_curve_cannot_be_required(metric):
-    check_names({"official_accuracy": MetricBounds(min=0.5)})
-    with pytest.raises(UsageError, match=f"Unknown metric to require '{metric}'"):
-        check_names({metric: MetricBounds(min=0.5)})
+    check_bounds({"official_accuracy": MetricBounds(min=0.5)})
+    with pytest.raises(
+        UsageError, match=f"Unknown metric to require '{metric}'|{metric}: .* curve"
+    ):
+        check_bounds({metric: MetricBounds(min=0.5)})

@@ -1,11 +1,15 @@
 """These tests hold the defaults to be safe. They use the command, as a user does."""
 
+import shutil
 import uuid
+from pathlib import Path
 from typing import NamedTuple
 
 import pytest
 
 from evalcluster.cli import main
+from tests.safe_defaults.support import checks, verdict
+from tests.server import Server
 
 
 class Ended(NamedTuple):
@@ -40,3 +44,22 @@ def plugin(tmp_path, monkeypatch):
         return name
 
     return write
+
+
+@pytest.fixture(scope="session")
+def finished_folder(tmp_path_factory, tracking_uri):
+    """Return a folder with labels.csv, and in runs/labels a run and an export of a served judge."""
+    folder = tmp_path_factory.mktemp("finished")
+    with pytest.MonkeyPatch.context() as patch, Server() as server:
+        patch.chdir(folder)
+        server.answer = verdict
+        assert main([checks(4), f"api=m@{server.url}", f"mlflow.uri={tracking_uri}"]) == 0
+        assert main(["action=export", "name=labels"]) == 0
+    return folder
+
+
+@pytest.fixture
+def finished(command, finished_folder):
+    """Copy that folder to where the command runs, and return the run's `output_dir`."""
+    shutil.copytree(finished_folder, ".", dirs_exist_ok=True)
+    return Path("runs/labels")

@@ -1,6 +1,7 @@
 """These helpers write small files of labels, and script a served judge for them."""
 
 import re
+from pathlib import Path
 
 import pandas as pd
 
@@ -29,3 +30,18 @@ def number_in(body):
 
 def verdict(body, right=True, **fields):
     return completion("[[PASS]]" if number_in(body) % 2 == right else "[[FAIL]]", **fields)
+
+
+def recorded(name="labels.csv", wrong=0, **columns):
+    """Write ten rows that pass, of which the recorded judge `own` fails the first `wrong`."""
+    Path(name).parent.mkdir(exist_ok=True)
+    rows = (
+        {"prompt": f"Task {n}", "response": "Reply", "label": "pass"}
+        | {"own": "fail" if n < wrong else "pass", **columns}
+        for n in range(10)
+    )
+    return write(name, rows)
+
+
+def contents(folder="."):
+    return {file: file.read_bytes() for file in Path(folder).rglob("*") if file.is_file()}

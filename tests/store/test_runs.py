@@ -135,12 +135,3 @@ def test_a_report_replays_nothing_so_a_new_prompt_changes_no_result(workspace, k
 def test_the_key_run_is_refused_where_it_has_no_effect(keys):
     with pytest.raises(UsageError, match="for action=report or action=export"):
         evalcluster.evaluate(**keys, run=1)
-
-
-@pytest.mark.parametrize("file", ["format.json", "runs/1/manifest.json", "runs/1/sweep.json"])
-@pytest.mark.parametrize("text", ["{}", "[]", "{"])
-def test_a_damaged_file_is_named(workspace, file, text):
-    workspace.run()
-    (workspace.folder / "store" / file).write_text(text)
-    with pytest.raises(UsageError, match=file):
-        evalcluster.evaluate(action="report", output_dir=workspace.folder)

@@ -7,7 +7,10 @@ states each benchmark's rules.
 
 from collections.abc import Callable
 
-from evalcluster.metrics.frame import JudgmentFrame
+import pyarrow as pa
+
+from evalcluster.judgments import JUDGMENTS
+from evalcluster.metrics.frame import JudgmentFrame, ScoringSpec
 from evalcluster.metrics.official import pairs, rewardbench, singles
 from evalcluster.metrics.stats.bootstrap import Statistic
 
@@ -28,3 +31,10 @@ SCORERS: dict[str, tuple[str, Callable[[JudgmentFrame], dict[str, Statistic]]]] 
     "halueval": ("pass_fail", singles.halueval),
     "toxicchat": ("pass_fail", singles.toxicchat),
 }
+
+
+def official_metrics(scorer: str) -> list[str]:
+    """Return the names of the metrics that a scorer gives, which do not depend on the rows."""
+    blank = pa.Table.from_pylist([{"slices": []}], JUDGMENTS)
+    found = SCORERS[scorer][1](JudgmentFrame(blank, ScoringSpec(unparsed="wrong", seed=0)))
+    return [f"official_{name}" for name in found]

@@ -138,6 +138,11 @@ class _WeightedSum:
         self._sums.flags.writeable = False
 
 
+def unseen_share(groups: int) -> float:
+    """Return the 95% bound on the share of a kind of group that so many groups do not include."""
+    return float(1 - (1 - _LEVEL) ** (1 / groups))
+
+
 def positions_in(names: pa.Array, wanted: pa.Array | pa.ChunkedArray) -> NDArray[np.intp]:
     """Return the position in `names` of each wanted name."""
     return np.asarray(pc.index_in(wanted, value_set=names), dtype=np.intp)
@@ -247,7 +252,7 @@ class GroupBootstrap:
 
         # Resampling cannot show a kind of group that the sample missed. The 95% bound on the share
         # of such groups keeps the interval open when the groups are few, or all right or all wrong.
-        unseen = 1 - (1 - _LEVEL) ** (1 / groups)
+        unseen = unseen_share(groups)
         low, high = (value + unseen * (bound - value) for bound in statistic.bounds)
         low, high = min(low, value), max(high, value)
         if groups > 1 and len(resampled):

@@ -4,24 +4,41 @@ import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
-from rich.console import Console, RenderableType
+from rich.console import Console, ConsoleOptions, RenderableType
 from rich.live import Live
+from rich.segment import Segment
 from rich.spinner import Spinner
 from rich.text import Text
 
-from evalcluster.errors import UsageError
+from evalcluster.errors import UsageError, printable
 from evalcluster.paths import OutputPath, RemotePath, local_copy
 from evalcluster.redaction import redact_file
 from evalcluster.store.files import copy_file
 
 
-class _BrokenPipeSafeConsole(Console):
-    """This console goes silent if the pipe that it writes to is closed. Rich's own would exit."""
+class _LiteralConsole(Console):
+    """This console shows control characters as text, and outlives the pipe that it writes to."""
+
+    def render_str(self, text: str, **options: Any) -> Text:
+        """Escape a string before Rich measures it, so that a table makes room for the escapes."""
+        return super().render_str(printable(text), **options)
+
+    def render(
+        self, renderable: RenderableType, options: ConsoleOptions | None = None
+    ) -> Iterable[Segment]:
+        """Escape a styled text. Whatever is printed, each piece of its text passes through here."""
+        if (
+            isinstance(renderable, Text)
+            and (plain := printable(renderable.plain)) != renderable.plain
+        ):
+            renderable = renderable.copy()
+            renderable.plain = plain
+        return super().render(renderable, options)
 
     def on_broken_pipe(self) -> None:
         """Discard all further output, so that a pipe to `head`, say, cannot end a sweep."""
@@ -33,9 +50,10 @@ class _BrokenPipeSafeConsole(Console):
 def make_console(file: TextIO | None = None) -> Console:
     """Return a Rich console that prints text literally, without markup, emoji or highlighting.
 
-    Otherwise, Rich would interpret "[bold]" or ":smile:" in a user's data or names.
+    Otherwise, Rich would interpret "[bold]" or ":smile:" in a user's data or names, and the
+    terminal would obey any escape sequence there.
     """
-    return _BrokenPipeSafeConsole(file=file, markup=False, emoji=False, highlight=False)
+    return _LiteralConsole(file=file, markup=False, emoji=False, highlight=False)
 
 
 def live(console: Console, renderable: RenderableType = "") -> Live:

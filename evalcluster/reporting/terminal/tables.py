@@ -7,6 +7,7 @@ from rich.table import Table
 from rich.text import Text
 
 from evalcluster.analysis.results import CellResult
+from evalcluster.errors import printable
 from evalcluster.metrics.registry import METRIC_SPECS, MetricUnit
 from evalcluster.reporting.formatting import NOT_AVAILABLE, JudgeDisplayName, out_of_100
 
@@ -49,7 +50,7 @@ def usage_table(cells: NamedCells, title: str) -> Table:
         headings.append("$ per 1,000")
     table = empty_table(title, *headings)
     for result, name in cells.items():
-        table.add_row(Text(str(name)), *(_mean_usage(result, metric) for metric in metrics))
+        table.add_row(str(name), *(_mean_usage(result, metric) for metric in metrics))
     return table
 
 
@@ -72,7 +73,8 @@ def name_on_lines(name: JudgeDisplayName) -> Text:
     Dimmed lines below it tell the cells of one model apart. They give the mode, if the name has
     one, and each setting of the cell's variant, such as "strategy=reason".
     """
-    return Text.assemble(name.model, *((f"\n {detail}", "dim") for detail in name.details))
+    details = ((f"\n {printable(detail)}", "dim") for detail in name.details)
+    return Text.assemble(printable(name.model), *details)
 
 
 def has_rows(result: CellResult, metric: str) -> bool:
