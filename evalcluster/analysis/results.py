@@ -77,7 +77,8 @@ class ComparisonRow(NamedTuple):
 
     @property
     def significant(self) -> bool:
-        return self.p_adjusted < LEVEL
+        """Return whether the test and the interval both rule out 0. On few rows they can differ."""
+        return self.p_adjusted < LEVEL and not self.estimate.low < 0 < self.estimate.high
 
 
 #: An analysis between cells yields each row with the key of the cell that the row belongs to.

@@ -50,6 +50,12 @@ _PROBLEM_TEXTS = {
         "too weak for whole sentences. Try oracle=auto, or a stronger model."
     ),
 }
+#: A recorded judge's calls cannot be made again, or with other settings.
+_TEXTS_IF_RECORDED = {
+    JudgmentProblem.REPLY_CUT_OFF: "recorded replies were cut off, and are {treatment}.",
+    JudgmentProblem.PROMPT_TOO_LONG: "recorded calls were refused as too long, and are left out.",
+    JudgmentProblem.CALL_FAILED: "recorded calls failed or are not in the file, and are left out.",
+}
 
 
 def describe_warnings(
@@ -59,6 +65,7 @@ def describe_warnings(
     treatment = UNPARSED_TREATMENTS[rows.scoring.unparsed]
     if rows.table["rating"].null_count < len(rows.table):
         treatment = "left out of the correlations"
+    texts = _PROBLEM_TEXTS | (_TEXTS_IF_RECORDED if model.kind == "recorded" else {})
     limit, remedy = f"model.{model.name}.max_length", ""
     if model.served:
         limit = "the server's context"
@@ -70,6 +77,6 @@ def describe_warnings(
                 "probability, so it would mostly write something else. Try verdict=text."
             )
         else:
-            text = _PROBLEM_TEXTS[warning.problem]
+            text = texts[warning.problem]
             text = text.format(treatment=treatment, limit=limit, remedy=remedy, model=model.name)
             yield f"{warning.affected:,} of {warning.total:,} {text}"
