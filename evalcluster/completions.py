@@ -9,22 +9,27 @@ from typing import Any
 from evalcluster.calls import Reply, Status
 from evalcluster.redaction import redact
 
-# Any finish reason that is in neither of these two lists means that the server broke off.
+#: The error of a reply that a content filter withheld begins with these words.
+FILTERED = "The server's filter withheld the reply."
+
+# Any finish reason that is in none of these three lists means that the server broke off.
 _FINISHED = re.compile(
     r"|stop|stop_sequence|eos|eos_token|end|end_turn|completed?|tool_calls?|tool_use|function_call"
 )
-_CUT_OFF = re.compile(
-    r"length|max_.*tokens|context_window|filter|safety|sensitive|guardrail|prohibited|blocklist"
-    r"|recitation|refusal|spii|repetition"
+_CUT_OFF = re.compile(r"length|max_.*tokens|context_window|repetition")
+_WITHHELD = re.compile(
+    r"filter|safety|sensitive|guardrail|prohibited|blocklist|recitation|refusal|spii"
 )
 # These patterns are searched for in the lower-case text of a refusal.
 _FILTERED = re.compile(
-    r"content.?(filter|policy|management policy|exists risk)|invalid_prompt|moderation"
-    r"|prohibited_content|data_?inspection_?failed"
+    r"content_?filter|content_policy|content management policy|content exists risk|invalid_prompt"
+    r"|prohibited_content|data_?inspection_?failed|requires moderation|flagged by moderation"
 )
+_RATE_LIMIT = re.compile(r"rate.?limit|too many requests|resource.?exhausted")
 _OUT_OF_TOKENS = re.compile(r"could not finish the message|output limit was reached")
 _TOO_LONG = re.compile(
     r"context.(length|size|window)|maximum model length|prompt is too long|number of tokens allowed"
+    r"|request too large"
 )
 
 
@@ -34,12 +39,32 @@ def read_response(http_status: int, body: Any) -> Reply:
     `body` is the response's decoded JSON, or its text if it is no JSON. Whatever it holds, the
     result is a reply: one that cannot be used has the status `error`, and says why.
     """
-    if not 200 <= http_status < 300:
-        return _read_refusal(http_status, body)
+    if not 200 <= (status := status_of(http_status, body)) < 300:
+        return _read_refusal(status, body)
     try:
         return _read_completion(body)
     except (ValueError, LookupError, TypeError, AttributeError):
         return Reply(status=Status.ERROR, error=f"The reply is not a completion: {quoted(body)}")
+
+
+def status_of(http_status: int, body: Any) -> int:
+    """Return a response's HTTP status, or that of a refusal which a gateway sent inside a 200."""
+    if http_status != 200 or not isinstance(body, dict) or body.get("choices"):
+        return http_status
+    error = body.get("error") or body
+    codes = (error.get("code"), error.get("status")) if isinstance(error, dict) else ()
+    for code in map(str, codes):
+        if re.fullmatch("4[0-9][0-9]", code):
+            return int(code)
+    return 429 if _RATE_LIMIT.search(str(error).lower()) else http_status
+
+
+def uncounted_prompt_tokens(completion: dict[str, Any]) -> int:
+    """Return the cached tokens of a prompt, if the server left them out of `prompt_tokens`."""
+    usage = completion.get("usage") or {}
+    cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens") or 0
+    apart = sum(usage.get(f"cache_{use}_input_tokens") or 0 for use in ("read", "creation"))
+    return max(apart, cached if cached > (usage.get("prompt_tokens") or 0) else 0)
 
 
 def spoken_text(choice: dict[str, Any]) -> str | None:
@@ -62,7 +87,9 @@ def _read_completion(completion: dict[str, Any]) -> Reply:
     thought = message.get("reasoning") or message.get("reasoning_content")
     reason = str(choice.get("finish_reason") or "").lower()
     status, error = Status.OK, ""
-    if _CUT_OFF.search(reason):
+    if _WITHHELD.search(reason):
+        status, error = Status.CUT_OFF, f"{FILTERED} Its finish_reason is {quoted(reason)}."
+    elif _CUT_OFF.search(reason):
         status = Status.CUT_OFF
     elif choice.get("error") or not _FINISHED.fullmatch(reason):
         cause = choice.get("error") or f"Its finish_reason is {reason}."
@@ -78,7 +105,7 @@ def _read_completion(completion: dict[str, Any]) -> Reply:
     thinking = f"<think>{_storable(thought)}</think>" if thought else ""
     return Reply(
         status=status,
-        text="" if error else thinking + (text or ""),
+        text="" if status is Status.ERROR else thinking + (text or ""),
         error=error,
         prompt_tokens=prompt_tokens,
         reply_tokens=reply_tokens,
@@ -92,10 +119,10 @@ def _read_refusal(http_status: int, body: Any) -> Reply:
     status = Status.ERROR
     if http_status == 400 and _OUT_OF_TOKENS.search(said):
         return Reply(status=Status.CUT_OFF, error=error)
-    if http_status in (400, 413, 422) and _TOO_LONG.search(said):
+    if http_status in (400, 413, 422, 429) and _TOO_LONG.search(said):
         return Reply(status=Status.TOO_LONG, error=error)
     if http_status in (400, 403, 422, 451) and _FILTERED.search(said):
-        status = Status.CUT_OFF
+        status, error = Status.CUT_OFF, f"{FILTERED} {error}"
     return Reply(status=status, error=error, prompt_tokens=0, reply_tokens=0)
 
 

@@ -23,6 +23,12 @@ _SECRET_NAME = re.compile(
 )
 # These names end like those of secrets, but they name a tokenizer's special tokens.
 _SPECIAL_TOKEN = re.compile(r"(^|_)([be]os|pad|unk|sep|cls|mask|stop|start|end)_token(_id)?$")
+# Of the names that suggest a secret, these surely name one. `stop_token` or `cache_key` do not.
+_CREDENTIAL_NAME = re.compile(
+    r"(^|api_?|(^|_)(access|auth|bearer|hf|hub|private|refresh|security|session|subscription)_?)"
+    r"(key|token)(_id)?$|secret|passw|passphrase|credential|cookie|signature|auth$|authorization"
+)
+_LONG_KEY = re.compile(r"(?=.*\d)[\w-]{32,}")
 _USER_IN_URL = r"(?<=://)(?:[^/\s]+|[^/\s:]+:(?!\d+/)\S*)(?=@)"
 _SECRET_IN_URL = re.compile(
     _USER_IN_URL
@@ -93,7 +99,10 @@ def without_credentials(value: Any, name: str = "") -> Any:
     if isinstance(value, list | tuple):
         return [without_credentials(inner, name) for inner in value]
     if isinstance(value, str):
-        return HIDDEN if is_secret_name(name) else re.sub(_USER_IN_URL, HIDDEN, value)
+        is_credential = _CREDENTIAL_NAME.search(re.sub(r"\W", "_", name.lower())) or (
+            is_secret_name(name) and _LONG_KEY.fullmatch(value)
+        )
+        return HIDDEN if is_credential else re.sub(_USER_IN_URL, HIDDEN, value)
     return value
 
 
@@ -196,4 +205,6 @@ def _without_known_secrets(text: str) -> str:
     for secret in sorted(secrets, key=len, reverse=True):
         if len(secret) >= _SHORTEST_SECRET:
             text = text.replace(secret, HIDDEN)
+        if _LONG_KEY.fullmatch(secret) and (start := secret[:16]) in text:
+            text = re.sub(rf"{start}[\w-]*", HIDDEN, text)  # A server may echo a key cut short.
     return text

@@ -6,16 +6,23 @@ import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+#: With this answer, the server takes the request and then closes the connection.
+DROPPED = (None, None)
 
-def completion(text="[[A]]", tokens=None, finish="stop", model=None, **message):
-    """`tokens` gives each token's options, with the written one first."""
+
+class Trickle(str):
+    """A body of this class is sent a byte at a time, with a pause after each."""
+
+
+def completion(text="[[A]]", tokens=None, finish="stop", model=None, read=100, **message):
+    """`tokens` gives each token's options, the written one first. `read` counts the prompt."""
     places = [
         [{"token": token, "logprob": math.log(p)} for token, p in options.items()]
         for options in tokens or []
     ]
     logprobs = {"content": [options[0] | {"top_logprobs": options} for options in places]}
     choice = {"message": {"content": text, **message}, "finish_reason": finish}
-    usage = {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110}
+    usage = {"prompt_tokens": read, "completion_tokens": 10, "total_tokens": read + 10}
     choices = [choice | {"logprobs": logprobs if tokens else None}]
     return 200, {"choices": choices, "usage": usage, "model": model}
 
@@ -70,14 +77,21 @@ class _Handler(BaseHTTPRequestHandler):
         status, content, *headers = server.answer(body)
         with server.lock:
             server.at_once -= 1
-        self._send(status, content, *headers)
+        if status:
+            self._send(status, content, *headers)
 
     def _send(self, status, content, *headers):
         self.send_response(status)
         for name, value in {"Content-Type": "application/json", **dict(*headers)}.items():
             self.send_header(name, value)
         self.end_headers()
-        self.wfile.write((content if isinstance(content, str) else json.dumps(content)).encode())
+        if not isinstance(content, Trickle):
+            text = content if isinstance(content, str) else json.dumps(content)
+            self.wfile.write(text.encode())
+            return
+        for character in content:
+            self.wfile.write(character.encode())
+            time.sleep(0.05)
 
     def log_message(self, *_):
         pass

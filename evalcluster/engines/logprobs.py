@@ -5,11 +5,12 @@ the model's thinking or its end token, lack their spaces, or split a multi-byte 
 tokens are aligned with the text by comparing only printable ASCII characters other than the space.
 """
 
+import math
 import re
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import accumulate
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from evalcluster.calls import VerdictLabelProbs
 
@@ -25,6 +26,41 @@ class TokenProbs(NamedTuple):
     #: The options are the likeliest tokens at this position, including the written token, with
     #: their probabilities.
     options: Mapping[str, float]
+
+
+def tokens_of(choice: dict[str, Any]) -> list[TokenProbs]:
+    """Return each generated token with the probabilities of its likeliest alternatives.
+
+    `choice` is an entry of `choices` in a response from `/chat/completions` or `/completions`.
+    """
+    given = choice.get("logprobs") or {}
+    if "tokens" in given:
+        columns = zip(given["tokens"], given["token_logprobs"], given["top_logprobs"], strict=True)
+        places = [(text, log, list((top or {}).items())) for text, log, top in columns]
+    else:
+        places = [
+            (t["token"], t["logprob"], [(o["token"], o["logprob"]) for o in _listed(t)])
+            for t in given.get("content") or []
+        ]
+    return [_token(*place) for place in places]
+
+
+def _listed(token: dict[str, Any]) -> list[dict[str, Any]]:
+    return token.get("top_logprobs") or []
+
+
+def _token(text: str, log: float, options: list[tuple[str, float]]) -> TokenProbs:
+    """Return the TokenProbs of one generated token, by converting a server's log probabilities.
+
+    `text` is the token and `log` is its log probability. `options` holds the text and log
+    probability of each of the likeliest tokens at that position. Options with the same text have
+    their probabilities summed, and the generated token is added if it is not among them.
+    """
+    probabilities: dict[str, float] = {}
+    for option, option_log in options:
+        probabilities[option] = probabilities.get(option, 0.0) + math.exp(option_log)
+    probabilities.setdefault(text, math.exp(log))
+    return TokenProbs(text, probabilities)
 
 
 def find_label_probs(

@@ -1,9 +1,11 @@
-"""This module calls OpenAI-compatible servers, with the official client and its retries."""
+"""This module calls OpenAI-compatible servers, with the official client."""
 
 import asyncio
-import math
 import os
+import random
 import re
+import time
+from contextlib import suppress
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
@@ -11,18 +13,44 @@ import httpx2
 import openai
 from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 
-from evalcluster.calls import RAW, Generate, Reply, Request, Status, VerdictLabelProbs, seed_of
-from evalcluster.completions import read_response, spoken_text
+from evalcluster.calls import (
+    RAW,
+    Generate,
+    Message,
+    Reply,
+    Request,
+    Status,
+    VerdictLabelProbs,
+    seed_of,
+)
+from evalcluster.completions import (
+    FILTERED,
+    quoted,
+    read_response,
+    spoken_text,
+    status_of,
+    uncounted_prompt_tokens,
+)
 from evalcluster.config.model import ModelSettings
 from evalcluster.config.typed import build
 from evalcluster.engines.base import Engine
-from evalcluster.engines.logprobs import TokenProbs, find_label_probs
-from evalcluster.errors import ModelError, UsageError
+from evalcluster.engines.logprobs import find_label_probs, tokens_of
+from evalcluster.engines.server_faults import ConnectionFault, ServerResponse, fatal_advice
+from evalcluster.errors import ModelError, UsageError, describe
 from evalcluster.models.servers import client_variables, home_url, remember_secrets_of
 from evalcluster.privacy import environment, is_loopback
-from evalcluster.redaction import redact
+from evalcluster.truncation import unless_truncated
 
 _MOST_FAILURES_IN_A_ROW = 16
+# After this many refusals in a row, the server is tried with a prompt that is surely harmless.
+_REFUSALS_BEFORE_A_TRIAL = 4
+_HARMLESS_PROMPT = "Reply with OK."
+# These waits are in seconds. Each retry waits twice as long as the one before, up to a limit.
+_FIRST_WAIT, _LONGEST_WAIT, _LONGEST_WAIT_FOR_RATE_LIMIT = 0.5, 8.0, 30.0
+# A rate limit that lets no call through for this many seconds is taken to be a daily quota.
+_PATIENCE = 600.0
+_SECONDS_TO_CONNECT = 30.0
+_NEVER_SENT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError)
 # The engine sets these fields of a request, so `engine_args` may not.
 _RESERVED = (
     "max_tokens",
@@ -34,8 +62,6 @@ _RESERVED = (
     "logprobs",
 )
 
-_NO_TEMPERATURE = re.compile(r"temperature\W{1,3}(does not|is not|is deprec|must|should)")
-_NO_CREDIT = re.compile(r"insufficient_quota|billing_not_active")
 # The server's tokenizer is unknown, so whatever is shaped like a control token is broken up.
 _CONTROL_TOKEN = re.compile(
     r"<(?=\|\w{1,40}\|?>|\w{1,40}\|>|\uff5c|/?s>|(?:start|end)_of_turn>|[be]os>)"
@@ -86,14 +112,14 @@ class _ServerCapabilities:
             options["top_logprobs"] = self.top_logprobs
         return options
 
-    def after(self, error: openai.APIError, sent: dict[str, Any]) -> "_ServerCapabilities | None":
+    def after(self, refusal: ServerResponse, sent: dict[str, Any]) -> "_ServerCapabilities | None":
         """Return the capabilities revised after a refused request, or None if a retry cannot help.
 
-        `sent` holds the refused request's optional fields. If the error complains of one of them,
+        `sent` holds the refused request's optional fields. If the server complains of one of them,
         the result changes that field for the retry: `max_tokens` is renamed to
         `max_completion_tokens`, `top_logprobs` is lowered or dropped, or `seed` is dropped.
         """
-        said = _complaint(error) if _status(error) in (400, 403, 422) else ""
+        said = refusal.complaint if refusal.status in (400, 403, 422) else ""
         if "max_tokens" in sent and re.search(r"use '?max_completion_tokens", said):
             return replace(self, budget_name="max_completion_tokens")
         if "top_logprobs" in sent and "logprob" in said:
@@ -103,25 +129,13 @@ class _ServerCapabilities:
         return None
 
 
-class _FailOnTimeoutHttpClient(openai.DefaultAsyncHttpxClient):
-    """This HTTP client stops OpenAI's client from retrying a request whose reply timed out.
-
-    The server may have done the work, and would then bill for every attempt.
-    """
-
-    async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
-        try:
-            return await super().send(request, **options)
-        except httpx2.ReadTimeout:
-            raise openai.APITimeoutError(request) from None
-
-
 class OpenAIEngine(Engine):
     """This engine sends each request to an OpenAI-compatible server, several at once."""
 
     def __init__(self, model: ModelSettings) -> None:
         super().__init__(model)
         arguments, self._extra_body = OpenAIClientArguments.of(model)
+        self._arguments = arguments
         self._key = os.environ.get(model.api_key_env or "", "").strip()
         remember_secrets_of(model)
         may_use_proxy = not is_loopback(model.base_url or "")
@@ -133,9 +147,13 @@ class OpenAIEngine(Engine):
                 openai.AsyncOpenAI(
                     base_url=model.base_url,
                     api_key=self._key or "none",
-                    timeout=arguments.timeout,
-                    max_retries=arguments.max_retries,
-                    http_client=_FailOnTimeoutHttpClient(
+                    # The client's own timeouts restart at each byte, and its own retries would
+                    # resend requests that may have been billed.
+                    timeout=httpx2.Timeout(
+                        None, connect=min(arguments.timeout / 2, _SECONDS_TO_CONNECT)
+                    ),
+                    max_retries=0,
+                    http_client=openai.DefaultAsyncHttpxClient(
                         follow_redirects=False, verify=tls, trust_env=may_use_proxy
                     ),
                 )
@@ -145,7 +163,9 @@ class OpenAIEngine(Engine):
         self._slots = asyncio.Semaphore(arguments.concurrency)
         self._accepted = _ServerCapabilities()
         self._answered = False
-        self._failures_in_a_row = 0
+        self._failures_in_a_row = self._refusals_in_a_row = 0
+        self._limited_since: float | None = None
+        self.warnings: list[str] = []
         self._fatal: str | None = None
 
     async def reply(self, request: Request) -> Reply:
@@ -164,26 +184,54 @@ class OpenAIEngine(Engine):
         retry succeeds, later requests are sent with the same changes.
         """
         first = trying = self._accepted
-        while not self._fatal:
+        while True:
             options = trying.options(request)
-            try:
-                reply = await self._send(client, request, options)
-            except openai.APIError as error:
-                if not (plainer := trying.after(error, options)):
-                    return self._failed(error)
-                trying = plainer
-                continue
+            response = await self._send_patiently(client, request, options)
+            if not (plainer := trying.after(response, options)):
+                break
+            trying = plainer
+        reply = self._read(request, response)
+        if reply.status is Status.ERROR:
+            if response.may_be_about_prompt:
+                return await self._refused(client, request, options, response, reply)
+            return self._failed(response, reply)
+        if response.status < 300:
             # Only a success shows that the server refused the option, and not the prompt.
             if trying is not first:
                 self._accepted = trying
-            self._answered, self._failures_in_a_row = True, 0
-            return reply
+            self._answered, self._failures_in_a_row, self._refusals_in_a_row = True, 0, 0
+        return reply
+
+    async def _send_patiently(
+        self, client: openai.AsyncOpenAI, request: Generate, options: dict[str, Any]
+    ) -> ServerResponse:
+        """Send a request, and send it again after a rate limit or a passing fault.
+
+        A request whose reply was lost is not sent again if the model has a price, since each try
+        may be billed, and `max_cost` has allowed for only one.
+        """
+        retries, wait = self._arguments.max_retries, _FIRST_WAIT
+        while not self._fatal:
+            response = await self._send(client, request, options)
+            may_be_billed = response.is_lost and not self.model.price.is_free
+            if response.is_rate_limit and self._arguments.max_retries:
+                self._note_rate_limit(response)
+                pause = max(response.retry_after, min(wait, _LONGEST_WAIT_FOR_RATE_LIMIT))
+            elif response.is_transient and retries and not may_be_billed:
+                retries, pause = retries - 1, response.retry_after or min(wait, _LONGEST_WAIT)
+            else:
+                self._limited_since = None
+                return response
+            if response.retry_after > _PATIENCE:
+                return response
+            await asyncio.sleep(pause * random.uniform(1, 1.25))
+            wait *= 2
         raise ModelError(self._fatal)
 
     async def _send(
         self, client: openai.AsyncOpenAI, request: Generate, options: dict[str, Any]
-    ) -> Reply:
-        """Send one request to the server, and return its reply.
+    ) -> ServerResponse:
+        """Send a request to the server once.
 
         The body is posted as plain JSON, since the typed methods of OpenAI's client, such as
         `chat.completions.create`, take far more CPU time.
@@ -201,118 +249,139 @@ class OpenAIEngine(Engine):
             path, body["messages"] = "/chat/completions", turns
             if "top_logprobs" in body:
                 body["logprobs"] = True
-        response = await client.post(
-            path,
-            cast_to=httpx2.Response,
-            body=body | self._extra_body,
-            options={"security": {"bearer_auth": True}},  # An administrator's key is never sent.
-        )
+        started = time.perf_counter()
         try:
-            return _reply(request, response.json(), response.elapsed.total_seconds())
-        except (ValueError, LookupError, TypeError, AttributeError):
-            message = f"The reply is not a completion: {redact(response.text)[:200]}"
-            raise openai.APIError(message, response.request, body=None) from None
+            async with asyncio.timeout(self._arguments.timeout):
+                response = await client.post(
+                    path,
+                    cast_to=httpx2.Response,
+                    body=body | self._extra_body,
+                    # An administrator's key is never sent.
+                    options={"security": {"bearer_auth": True}},
+                )
+        except openai.APIStatusError as error:
+            response = error.response
+        except TimeoutError:
+            told = f"The call timed out. Raise model.{self.model.name}.engine_args.timeout."
+            return ServerResponse(0, told, ConnectionFault.TIMED_OUT)
+        except openai.APIConnectionError as error:
+            sent = not isinstance(error.__cause__, _NEVER_SENT)
+            told = f"The connection failed. {describe(error.__cause__ or error)}"
+            fault = ConnectionFault.DROPPED if sent else ConnectionFault.UNREACHABLE
+            return ServerResponse(0, told, fault)
+        return _decoded(response, time.perf_counter() - started)
 
-    def _failed(self, error: openai.APIError) -> Reply:
-        """Return a reply with the status `error` or `too_long`, for a call that raised `error`.
-
-        Raise ModelError instead if later calls would fail too, as when the API key is refused.
-        """
-        status, said = _status(error), _complaint(error)
-        told = " ".join(redact(error.message).split())[:400]
-        if status and (reply := read_response(status, error.body)).status is not Status.ERROR:
+    def _read(self, request: Generate, response: ServerResponse) -> Reply:
+        """Return the reply in a response. Its tokens are None if their number cannot be known."""
+        if response.fault:
+            tokens = None if response.is_lost else 0
+            return Reply(
+                status=Status.ERROR, error=response.body, prompt_tokens=tokens, reply_tokens=tokens
+            )
+        reply = replace(read_response(response.status, response.body), seconds=response.seconds)
+        if response.is_lost:
+            return replace(reply, prompt_tokens=None, reply_tokens=None)
+        if reply.error.startswith(FILTERED):
+            self._warn("The server's filter withheld some replies. Those rows are cut_off.")
+        if response.status >= 300 or reply.status is Status.ERROR:
             return reply
-        # A server may refuse any number of prompts without being at fault.
-        self._failures_in_a_row += status != 400
-        if advice := self._fatal_reason(error, status, said):
-            self._fatal = f"{advice} {told}"
-            raise ModelError(self._fatal) from None  # The original error may quote the key.
-        # A request that the server refused is free. A request that it worked on may be billed.
-        tokens = 0 if status or type(error) is openai.APIConnectionError else None
-        return Reply(status=Status.ERROR, error=told, prompt_tokens=tokens, reply_tokens=tokens)
+        reply = unless_truncated(request, reply, uncounted_prompt_tokens(response.body))
+        if reply.status is not Status.TOO_LONG:
+            return _with_probabilities(request, reply, response.body["choices"][0])
+        self._warn(
+            "The server read only part of some prompts, so those rows are too_long. Raise its "
+            "context length (OLLAMA_CONTEXT_LENGTH, for Ollama), and run again."
+        )
+        return reply
 
-    def _fatal_reason(self, error: openai.APIError, status: int | None, said: str) -> str | None:
-        """Return a message for the user if later calls are bound to fail too, or else None.
+    async def _refused(
+        self,
+        client: openai.AsyncOpenAI,
+        request: Generate,
+        options: dict[str, Any],
+        response: ServerResponse,
+        reply: Reply,
+    ) -> Reply:
+        """Return the reply for a refused prompt, or raise ModelError if any would be refused.
 
-        `status` is the HTTP status, if any, and `said` is the error's message and body in lower
-        case.
+        A refusal's words cannot settle that, since they may quote the prompt. So if they suggest a
+        fatal fault, or several refusals come in a row, a harmless prompt is sent in this call's
+        place. Its tokens are charged to this call.
         """
-        model, where = self.model, f"model.{self.model.name}"
-        if status == 401 or (status == 403 and "moderation" not in said):
-            if model.api_key_env:
-                return f"The server refused the key in {model.api_key_env}."
-            return f"The server wants a key. Name its variable: {where}.api_key_env=NAME."
-        if status == 402 or _NO_CREDIT.search(said):
-            return "The account has no credit."
-        if status == 404 or (status and 300 <= status < 400):
-            return f"{model.base_url} does not serve {model.path}. Most URLs end in /v1."
-        if status == 400 and _NO_TEMPERATURE.search(said):
-            return f"The server refuses this temperature. Try {where}.temperature=1."
-        if type(error) is openai.APIConnectionError and not self._answered:
-            return f"{model.base_url} cannot be reached."
-        if self._failures_in_a_row >= _MOST_FAILURES_IN_A_ROW:
-            return f"{self._failures_in_a_row} calls in a row failed."
-        return None
+        self._refusals_in_a_row += 1
+        advice = fatal_advice(self.model, response)
+        if not advice and self._refusals_in_a_row < _REFUSALS_BEFORE_A_TRIAL:
+            return reply
+        if self._fatal:
+            raise ModelError(self._fatal)
+        self._refusals_in_a_row = 0
+        role = RAW if request.messages[0].role == RAW else "user"
+        harmless = replace(request, messages=(Message(role, _HARMLESS_PROMPT),))
+        answer = await self._send(client, harmless, options)
+        trial = self._read(harmless, answer)
+        if answer.status == response.status and trial.status is Status.ERROR:
+            raise self._give_up(f"{advice or 'The server refuses every request.'} {reply.error}")
+        return replace(reply, prompt_tokens=trial.prompt_tokens, reply_tokens=trial.reply_tokens)
+
+    def _failed(self, response: ServerResponse, reply: Reply) -> Reply:
+        """Return the reply for a failed call, or raise ModelError if later calls would fail too."""
+        self._failures_in_a_row += 1
+        advice = fatal_advice(self.model, response)
+        if response.fault is ConnectionFault.UNREACHABLE and not self._answered:
+            advice = f"{self.model.base_url} cannot be reached."
+        if not advice and self._failures_in_a_row >= _MOST_FAILURES_IN_A_ROW:
+            advice = f"{self._failures_in_a_row} calls in a row failed."
+        if advice:
+            error = self._give_up(f"{advice} {reply.error}")
+            # A call that may be billed must be returned, or `max_cost` would not count it.
+            if reply.prompt_tokens == 0:
+                raise error
+        return reply
+
+    def _note_rate_limit(self, response: ServerResponse) -> None:
+        """Tell the user of a rate limit, and raise ModelError if it is too long to wait out."""
+        self._warn("The server is limiting the rate of calls, so the run slows down.")
+        now = time.monotonic()
+        self._limited_since = self._limited_since or now
+        if now - self._limited_since + response.retry_after > _PATIENCE:
+            raise self._give_up(
+                f"The server's rate limit lets no call through for over {_PATIENCE / 60:g} "
+                f"minutes. Run the command again later. {quoted(response.body)}"
+            )
+
+    def _give_up(self, reason: str) -> ModelError:
+        """Stop the engine from sending any more requests, and return the error that says why."""
+        self._fatal = self._fatal or reason
+        return ModelError(self._fatal)
+
+    def _warn(self, warning: str) -> None:
+        if warning not in self.warnings:
+            self.warnings.append(warning)
 
 
-def _status(error: openai.APIError) -> int | None:
-    return error.status_code if isinstance(error, openai.APIStatusError) else None
+def _decoded(response: httpx2.Response, seconds: float) -> ServerResponse:
+    try:
+        body = response.json()
+    except ValueError:
+        body = response.text
+    retry_after = 0.0
+    for header, unit in (("retry-after", 1), ("retry-after-ms", 0.001)):
+        with suppress(ValueError):  # A date is not read, and the usual backoff applies.
+            retry_after = max(0.0, float(response.headers.get(header, "")) * unit)
+    status = status_of(response.status_code, body)
+    return ServerResponse(status, body, seconds=seconds, retry_after=retry_after)
 
 
-def _complaint(error: openai.APIError) -> str:
-    """Return an error's message and body as one lower-case text, to be searched for its cause.
-
-    Servers differ in which field they put the cause in.
-    """
-    return f"{error.message} {error.body}".lower()
-
-
-def _reply(request: Generate, completion: dict[str, Any], seconds: float) -> Reply:
-    """Return the Reply for a JSON response from `/chat/completions` or `/completions`."""
-    reply = replace(read_response(200, completion), seconds=seconds)
-    if reply.status is Status.ERROR:
-        raise ValueError
-    choice = completion["choices"][0]
-    text = spoken_text(choice) or ""
-    spots = find_label_probs(text, _tokens(choice), request.labels) if request.labels else ()
+def _with_probabilities(request: Generate, reply: Reply, choice: dict[str, Any]) -> Reply:
+    """Return the reply with its window, and with the verdict labels' probabilities in `choice`."""
+    text, spots = spoken_text(choice) or "", []
+    if request.labels:
+        # A reply that was paid for is kept, even if its log probabilities are malformed.
+        with suppress(ValueError, LookupError, TypeError, AttributeError):
+            spots = list(find_label_probs(text, tokens_of(choice), request.labels))
     start = len(reply.text) - len(text)
     return replace(
         reply,
         spots=tuple(VerdictLabelProbs(start + at, shares) for at, shares in spots),
         window=reply.prompt_tokens + request.max_tokens if reply.prompt_tokens else 0,
     )
-
-
-def _tokens(choice: dict[str, Any]) -> list[TokenProbs]:
-    """Return each generated token with the probabilities of its likeliest alternatives.
-
-    `choice` is an entry of `choices` in a response from `/chat/completions` or `/completions`.
-    """
-    given = choice.get("logprobs") or {}
-    if "tokens" in given:
-        columns = zip(given["tokens"], given["token_logprobs"], given["top_logprobs"], strict=True)
-        places = [(text, log, list((top or {}).items())) for text, log, top in columns]
-    else:
-        places = [
-            (t["token"], t["logprob"], [(o["token"], o["logprob"]) for o in _listed(t)])
-            for t in given.get("content") or []
-        ]
-    return [_token(*place) for place in places]
-
-
-def _listed(token: dict[str, Any]) -> list[dict[str, Any]]:
-    return token.get("top_logprobs") or []
-
-
-def _token(text: str, log: float, options: list[tuple[str, float]]) -> TokenProbs:
-    """Return the TokenProbs of one generated token, by converting a server's log probabilities.
-
-    `text` is the token and `log` is its log probability. `options` holds the text and log
-    probability of each of the likeliest tokens at that position. Options with the same text have
-    their probabilities summed, and the generated token is added if it is not among them.
-    """
-    probabilities: dict[str, float] = {}
-    for option, option_log in options:
-        probabilities[option] = probabilities.get(option, 0.0) + math.exp(option_log)
-    probabilities.setdefault(text, math.exp(log))
-    return TokenProbs(text, probabilities)

@@ -23,7 +23,8 @@ def worst_case_cost(price: TokenPrice, request: Request) -> float:
 
 def charge(price: TokenPrice, request: Request, reply: Reply) -> float:
     """Return a call's cost in dollars, or an upper bound if the reply reports no token counts."""
-    if reply.status is Status.TOO_LONG or not price.known:
+    was_refused = reply.status is Status.TOO_LONG and reply.reply_tokens is None
+    if was_refused or not price.known:
         return 0.0
     cost = price.of(reply.prompt_tokens, reply.reply_tokens, reply.seconds)
     return worst_case_cost(price, request) if cost is None else cost

@@ -40,6 +40,10 @@ class CallDispatcher:
             self._sent[key] = asyncio.create_task(self._record(cell, key, request))
         return self._sent[key]
 
+    def has_sent(self, key: str) -> bool:
+        """Return whether a recent request had this key."""
+        return key in self._sent
+
     def calls_in_flight(self) -> list[asyncio.Task[Reply]]:
         return [task for task in self._sent.values() if not task.done()]
 
@@ -61,14 +65,16 @@ class CallDispatcher:
             log_exception(f"The engine of {self.model.name} failed to close.")
 
     async def _record(self, cell: str, key: str, request: Request) -> Reply:
-        budget = self._budget
-        try:
-            reply = await (budget.pay_for(request, self._send) if budget else self._send(request))
-        except ModelError:
-            raise
-        except Exception as error:
-            log_exception(f"Call {key} of {cell} failed.")
-            reply = Reply(status=Status.ERROR, error=describe(error))
+        async def send(request: Request) -> Reply:
+            try:
+                return await self._send(request)
+            except ModelError:
+                raise
+            except Exception as error:  # The call may have been billed, so the budget must see it.
+                log_exception(f"Call {key} of {cell} failed.")
+                return Reply(status=Status.ERROR, error=describe(error))
+
+        reply = await (self._budget.pay_for(request, send) if self._budget else send(request))
         cost = charge(self.model.price, request, reply)
         row = call_row(key, request, reply)
         row.update(cell=cell, characters=characters_in(request), cost=cost)

@@ -33,8 +33,10 @@ class WorkerPool(ABC):
         self.finished_items = 0
         #: A replica took this long to load its model. It is 0 until the first results arrive.
         self.load_seconds = 0.0
-        #: These are the distinct warnings that the replicas' engines have given on loading.
+        #: These are the distinct warnings that the replicas' engines have given.
         self.warnings: set[str] = set()
+        #: The reason why a worker stopped a cell is listed by the cell's name.
+        self.stopped_cells: dict[str, str] = {}
         self._timeout = timeout
         self._last_result_at = time.monotonic()
 

@@ -50,7 +50,7 @@ def collect_judgments(
     """Build every cell's table of judgments from the stored calls, and note which cells failed.
 
     `model_failures` maps a failed model's name to why it failed. That becomes the reason for the
-    failure of any cell that lacks the model's calls.
+    failure of any cell that lacks the model's calls. It also lists each cell that was stopped.
     """
     found = SweepJudgments()
     served = [model for model in sweep.config.model.values() if model.served]
@@ -60,7 +60,9 @@ def collect_judgments(
         table = share_null_columns(memory_mapped(JUDGMENTS, replay.tables(sweep.items(cell))))
         found.tables[cell.key] = table
         # A probe is measured against the cell without it, and so fails along with that cell.
-        failure = _failure(table, replay.models_lacking_calls, model_failures)
+        failure = model_failures.get(cell.name) or _failure(
+            table, replay.models_lacking_calls, model_failures
+        )
         if failure := failure or found.failures.get(str(cell.key.with_probe(""))):
             found.failures[cell.name] = failure
         if replay.models_lacking_calls:

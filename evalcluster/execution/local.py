@@ -173,6 +173,7 @@ class LocalWorkerPool(WorkerPool):
     def poll(self) -> Iterator[pa.Table]:
         stopped = self._stopped  # This is read first, so that no call can arrive after the end.
         if worker := self._worker:
+            self.warnings, self.stopped_cells = set(worker.warnings), worker.stopped_cells
             if rows := worker.collect():
                 self._last_result_at = time.monotonic()
                 yield _table_of(rows)
@@ -205,7 +206,7 @@ class LocalWorkerPool(WorkerPool):
         """Create the worker, run the items and close the engine, all on the pool's own thread."""
         asyncio.set_event_loop(self._loop)
         worker = self._worker = create_worker()
-        self.load_seconds, self.warnings = worker.load_seconds, set(worker.warnings)
+        self.load_seconds = worker.load_seconds
         self.engine_created.set()
         self._last_result_at = time.monotonic()
         try:

@@ -16,6 +16,7 @@ from evalcluster.execution.poison_items import PoisonItemTracker
 from evalcluster.execution.prefetch import WeightsPrefetcher
 from evalcluster.execution.writer import CallCounts, CallWriter
 from evalcluster.models.resolve import loads_checkpoint
+from evalcluster.plan.cell import Cell
 from evalcluster.store.calls import CallStore, ServedNames
 
 _SECONDS_BETWEEN_POLLS = 0.25
@@ -30,7 +31,7 @@ class RunProgressListener:
         """Handle a report of what a job is doing before it can run, such as "fetching weights"."""
 
     def warned(self, job: ModelStageJob, warning: str) -> None:
-        """Handle a warning that the model's engine gave on loading. Each is reported once."""
+        """Handle a warning that the model's engine gave. Each is reported once."""
 
     def counted(self, job: ModelStageJob, counts: CallCounts) -> None:
         """Handle a running job's totals so far of calls, tokens and cost, which are given by cell.
@@ -73,12 +74,13 @@ class SweepRunner:
         self.changed_models: dict[str, str] = {}
         #: This maps each model that has loaded to the seconds that one replica took to do so.
         self.load_seconds: dict[str, float] = {}
-        #: This maps each model to the warnings that its engine gave on loading.
+        #: This maps each model to the warnings that its engine gave.
         self.warnings: dict[str, list[str]] = defaultdict(list)
         self._dollars_left = DEFAULT_MAX_COST if max_cost is None else max_cost
         self._poison_items = PoisonItemTracker(call_store)
         self._listeners: Sequence[RunProgressListener] = ()
         self._failures: dict[str, str] = {}
+        self._stopped_cells: set[Cell] = set()
 
     def run(
         self,
@@ -88,6 +90,7 @@ class SweepRunner:
     ) -> dict[str, str]:
         """Make the pending calls stage by stage, and map each failed model's name to the reason.
 
+        The result also has the name of each cell that was stopped although its model went on.
         `failed` gives the models that failed before this call, and the result includes them. After
         each stage the missing calls are found again, so calls lost when a worker died are retried.
         """
@@ -97,9 +100,11 @@ class SweepRunner:
             while pending.stages:
                 served = [job.model for job in pending.stages[0] if job.model.served]
                 before = [self.call_store.served_names(model) for model in served]
+                stopped = len(self._stopped_cells)
                 self._run_stage(pending.stages[0], later=list(chain(*pending.stages[1:])))
-                if any(list(map(self._note_change, served, before))):
-                    pending.search_all(self._failures)
+                changed = any(list(map(self._note_change, served, before)))
+                if changed or len(self._stopped_cells) > stopped:
+                    pending.search_all(self._failures, complete=self._stopped_cells)
                 else:
                     pending.refresh(self._failures)
         return self._failures
@@ -243,6 +248,9 @@ class SweepRunner:
                 log_exception(f"The pool of {job.model.name} broke, and another will go on.")
                 return
             finally:
+                self._failures |= pool.stopped_cells
+                if pool.stopped_cells:
+                    self._stopped_cells.update(c for c in job.cells if c.name in pool.stopped_cells)
                 if cap is not None:
                     self._dollars_left = cap - sum(c["cost"] for c in writer.counts.values())
             started = pool.started_items()
@@ -250,7 +258,8 @@ class SweepRunner:
         # A job that generates text is always searched again for missing calls. Two replicas may
         # give different texts for one prompt, and later calls must build on the one that is stored.
         job.done = pool.finished_items == len(job.cell_items) and not job.writes
-        if not job.done:  # Counting losses also stops a lost call from being retried for ever.
+        # Counting losses also stops a lost call from being retried for ever.
+        if not (job.done or pool.stopped_cells):
             self._poison_items.count_losses(job, started)
 
     def _report_warnings(self, job: ModelStageJob, pool: WorkerPool) -> None:

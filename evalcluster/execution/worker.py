@@ -18,6 +18,7 @@ from evalcluster.engines.base import Engine
 from evalcluster.errors import EngineCrashError, ModelError, describe, log_exception
 from evalcluster.execution.dispatcher import CallDispatcher
 from evalcluster.execution.pending import ItemToJudge
+from evalcluster.execution.unread_replies import WatchedCell, is_paid
 from evalcluster.plan.cell import Cell
 from evalcluster.store.schemas import CALLS
 
@@ -51,10 +52,21 @@ class EngineWorker:
         except (Exception, SystemExit) as error:
             log_exception(f"Cannot load {model_name}.")
             self.failure = f"The model could not load. {describe(error)}"
-        else:  # This line goes to the run's log.
+        else:
+            for cell in cells:
+                judge = cell.judge.model
+                if judge.name == model_name and cell.prompt_builder and is_paid(judge):
+                    self._cells[cell.name] = WatchedCell.of(cell, self._dispatcher.has_sent)
+            # This line goes to the run's log.
             self.load_seconds = time.monotonic() - started
             now = datetime.now(UTC).isoformat(timespec="milliseconds")
             print(f"{model_name} loaded in {self.load_seconds:.1f} s, at {now}", flush=True)
+
+    @property
+    def stopped_cells(self) -> dict[str, str]:
+        """Return why each cell was stopped, by its name. The model's other cells go on."""
+        watched = (cell for cell in self._cells.values() if isinstance(cell, WatchedCell))
+        return {cell.name: why for cell in watched if (why := cell.first_replies.failure)}
 
     async def run(self, work: ItemToJudge) -> bool:
         """Run a cell's mode on one item, sending each call with no known reply to the engine.
@@ -63,6 +75,13 @@ class EngineWorker:
         at a call to another model. An EngineCrashError propagates to the executor, which decides
         whether to restart the engine.
         """
+        cell = self._cells[work.cell]
+        if not isinstance(cell, WatchedCell):
+            return await self._judge(cell, work)
+        async with cell.first_replies.turn():
+            return not cell.first_replies.failure and await self._judge(cell, work)
+
+    async def _judge(self, cell: Cell, work: ItemToJudge) -> bool:
         if self.failure or not (dispatcher := self._dispatcher):
             return False
 
@@ -76,7 +95,6 @@ class EngineWorker:
                 work.known.update(zip(missing, await asyncio.gather(*sent), strict=True))
             return [work.known[key] for key in keys]
 
-        cell = self._cells[work.cell]
         try:
             with suppress(_DeferredCallError):
                 await cell.mode.judge(work.item, cell, ask)

@@ -14,6 +14,10 @@ from evalcluster.redaction import HIDDEN, remember_secrets, remember_variable
 
 _OPENAI_URL = "https://api.openai.com/v1"
 _OPENAI_KEY = "OPENAI_API_KEY"
+AZURE_ADVICE = (
+    "For Azure, the URL ends in /openai/v1 and has no api-version, and the id is the deployment's "
+    "name: api=DEPLOYMENT@https://RESOURCE.openai.azure.com/openai/v1."
+)
 
 
 def home_url() -> str:
@@ -48,8 +52,10 @@ def resolve_server(model: ModelSettings) -> ModelSettings:
         raise UsageError(f"{where}.adapter is not sent. Give the server's id for it as the path.")
     url = (model.base_url or home_url()).rstrip("/")
     if not re.fullmatch(r"https?://[^\s?#/]+[^\s?#]*", url):
+        advice = f" {AZURE_ADVICE}" if "api-version" in url else ""
         raise UsageError(
             f"{where}.base_url must be a URL with no query, such as http://localhost:8000/v1."
+            + advice
         )
     needs_key = url == _OPENAI_URL or os.environ.get(_OPENAI_KEY)
     key_env = model.api_key_env or (_OPENAI_KEY if url == home_url() and needs_key else None)

@@ -87,8 +87,8 @@ def test_a_call_that_times_out_may_have_been_billed_and_is_not_sent_again(server
 
 def test_refused_prompts_cost_nothing_and_change_nothing_for_the_next(server):
     echo = refusal(400, "Flagged: {'logprobs': true, 'temperature': 0}")
-    server.in_turn(*[echo] * 60, completion(tokens=TOKENS))
-    *refused, fine = ask(server.url, *[ASKED] * 21, concurrency=1)
+    server.in_turn(*[echo] * 9, completion(tokens=TOKENS))
+    *refused, fine = ask(server.url, *[ASKED] * 4, concurrency=1)
     assert {charge(TokenPrice(input=1, output=1), ASKED, reply) for reply in refused} == {0}
     assert (server.requests[-1]["top_logprobs"], len(fine.spots)) == (20, 1)
 
@@ -123,7 +123,7 @@ def test_options_that_the_server_refuses_are_given_up_once(server):
         (refusal(401, "No."), "wants a key.*model.m.api_key_env=NAME", 1),
         (refusal(404, "No such model."), "does not serve gpt", 1),
         (refusal(429, "Pay up.", SOON, code="insufficient_quota"), "no credit", 1),
-        (refusal(400, "'temperature' does not support 0."), r"model\.m\.temperature=1", 1),
+        (refusal(400, "'temperature' does not support 0."), r"model\.m\.temperature=1", 2),
         (refusal(500, "Broken."), "16 calls in a row failed.*Broken", 16),
     ],
 )

@@ -31,6 +31,7 @@ OUTPUT = pa.schema(
         ("finished_items", pa.int64()),
         ("load_seconds", pa.float64()),
         ("warnings", pa.list_(pa.string())),
+        ("stopped_cells", pa.map_(pa.string(), pa.string())),
     ]
 )
 
@@ -77,7 +78,8 @@ class WorkerActor:
         if worker.failure:
             await worker.wait_for_calls()
         row = (worker.collect(), worker.failure, finished, worker.load_seconds, worker.warnings)
-        yield pa.table([[value] for value in row], schema=OUTPUT)
+        stopped = list(worker.stopped_cells.items())
+        yield pa.table([[value] for value in (*row, stopped)], schema=OUTPUT)
 
     def __del__(self) -> None:
         # Ray Data drops its callable before the actor exits, and has no other hook.

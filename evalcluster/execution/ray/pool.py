@@ -118,6 +118,7 @@ class RayWorkerPool(WorkerPool):
             self._ended_batches += 1
             self.load_seconds = arrival["load_seconds"][0].as_py()
             self.warnings.update(arrival["warnings"][0].as_py())
+            self.stopped_cells.update(arrival["stopped_cells"][0].as_py())
             self.finished_items += arrival["finished_items"][0].as_py()
             self._failure = self._failure or arrival["failure"][0].as_py()
 
