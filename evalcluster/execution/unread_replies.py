@@ -34,13 +34,16 @@ def is_paid(model: ModelSettings) -> bool:
 class FirstReplies:
     """This class counts how many of a cell's first new replies can be read.
 
-    Until it knows whether enough can, it lets only as many items start as it needs to find out.
+    Until it knows whether enough can, it lets only as many items start as it needs to find out, or
+    as it takes to use the model's `concurrency`.
     """
 
-    def __init__(self, model_name: str, is_new: Callable[[str], bool]) -> None:
+    def __init__(self, model: ModelSettings, is_new: Callable[[str], bool]) -> None:
         #: This says why the cell must stop, once that is known.
         self.failure: str | None = None
-        self._model_name, self._is_new = model_name, is_new
+        self._model_name, self._is_new = model.name, is_new
+        concurrency = model.engine_args.get("concurrency", 0) if model.served else 0
+        self._width = max(_FIRST_REPLIES, int(concurrency))
         self._outputs: dict[str, JudgeOutput] = {}
         self._passed = False
         self._running = self._ended = 0
@@ -54,7 +57,7 @@ class FirstReplies:
             return
         async with self._item_ended:
             await self._item_ended.wait_for(
-                lambda: self._is_open() or self._running + len(self._outputs) < _FIRST_REPLIES
+                lambda: self._is_open() or self._running + len(self._outputs) < self._width
             )
             self._running += 1
         try:
@@ -91,7 +94,7 @@ class WatchedCell(Cell):
     def of(cls, cell: Cell, is_new: Callable[[str], bool]) -> Self:
         """Return a watched copy of a cell. `is_new` says whether this run made a key's call."""
         settings = {field.name: getattr(cell, field.name) for field in fields(cell)}
-        return cls(**settings, first_replies=FirstReplies(cell.judge.model.name, is_new))
+        return cls(**settings, first_replies=FirstReplies(cell.judge.model, is_new))
 
     async def evaluate(
         self, call: ModelCaller, item: Item, *shown: tuple[str, ...]
