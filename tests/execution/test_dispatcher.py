@@ -25,6 +25,11 @@ class Silent(Slow):
     reply_tokens = None
 
 
+class Dropping(Slow):
+    async def reply(self, request):
+        raise ConnectionResetError
+
+
 def send(prompts, cap=None, engine=Slow):
     async def all_at_once():
         dispatcher = CallDispatcher(engine(MODEL), cap)
@@ -46,7 +51,9 @@ def test_the_times_of_concurrent_calls_add_up_to_no_more_than_passed():
     assert 0.009 <= sum(row["seconds"] for row in rows) <= time.perf_counter() - started
 
 
-@pytest.mark.parametrize(("engine", "made", "spent"), [(Slow, 21, 42), (Silent, 5, 50)])
+@pytest.mark.parametrize(
+    ("engine", "made", "spent"), [(Slow, 21, 42), (Silent, 5, 50), (Dropping, 5, 50)]
+)
 def test_a_call_starts_only_if_its_worst_case_fits_under_the_cap(engine, made, spent):
     replies, rows = send(range(100), cap=50, engine=engine)
     assert (len(rows), sum(row["cost"] for row in rows)) == (made, spent)
