@@ -26,6 +26,8 @@ def fetch_listing(model: ModelSettings) -> str | None:
         return None
     if _created_is_clock(entry, model):
         del entry["created"]
+    if isinstance(entry.get("meta"), dict):
+        entry["meta"].pop("n_ctx", None)  # This is llama.cpp's context length.
     identifying = {name: entry[name] for name in _IDENTIFYING_FIELDS if entry.get(name)}
     return redact(json.dumps(identifying, sort_keys=True, ensure_ascii=False))
 

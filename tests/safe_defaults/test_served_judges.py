@@ -194,6 +194,15 @@ def test_replies_to_prompts_that_the_server_shortened_are_paid_for_but_not_kept(
     assert (set(judgments().status), len(server.requests)) == ({"ok"}, 6)
 
 
+def test_a_longer_context_on_llama_cpp_keeps_the_stored_replies(run, server):
+    server.answer = verdict
+    for context, size, requests in ((1024, 5, 2), (8192, 5, 2), (8192, 6, 4)):
+        entry = {"id": "m", "meta": {"n_ctx": context, "size": size}}
+        server.models = lambda entry=entry: [entry]
+        run(2)
+        assert len(server.requests) == requests
+
+
 def test_settings_that_only_sound_like_secrets_do_not_share_replies(run, server):
     server.answer = verdict
     for ending, secret in (("<done>", "one"), ("<over>", "one"), ("<over>", "two")):
