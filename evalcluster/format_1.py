@@ -130,6 +130,14 @@ def fingerprint(model: ModelSettings) -> str:
     return digest({name: value for name, value in settings.items() if value})
 
 
+def hides_a_setting(model: ModelSettings) -> bool:
+    """Return whether format 1 wrongly took one of the model's `engine_args` for a secret.
+
+    Its hash was then the same for every value of that setting.
+    """
+    return bool(_as_hashed(model.reply_args) != model.reply_args)
+
+
 def has_misencoded_calls(model: ModelSettings, store: Store) -> bool:
     """Return whether the store has calls of format 1 whose prompts may have had the wrong tokens.
 

@@ -116,6 +116,8 @@ class _Trial:
             yield from faults or [self._model_finding(name)]
             for warning in self._runner.warnings[name]:
                 yield Finding(Severity.WARNING, f"model {name}", warning)
+        for name in sorted(blocked & self._failures.keys()):  # These cells were stopped.
+            yield Finding(Severity.PROBLEM, f"cell {name}", self._failures[name])
         if self._config.train:
             yield Finding(Severity.WARNING, "training", "A check trains no model.")
         try:

@@ -80,6 +80,6 @@ def _adopt_earlier_calls(model: ModelSettings, known: KnownModels, store: Store)
     for earlier in (known.adopted.get(unlisted, unlisted), format_1.fingerprint(model)):
         if earlier not in known.claimed and store.has_calls(earlier):
             known.adopted[model.identity] = earlier
-            if model.listing or model.known_by_content:
+            if model.listing or model.known_by_content or format_1.hides_a_setting(model):
                 known.claimed.append(earlier)
             return

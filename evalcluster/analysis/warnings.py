@@ -12,6 +12,7 @@ from pyarrow.dataset import dataset
 
 from evalcluster.analysis.left_out import has_many_ungraded
 from evalcluster.calls import Status
+from evalcluster.completions import FILTERED
 from evalcluster.config.model import ModelSettings
 from evalcluster.judgments import FAIL, NO_ANSWER, NO_LABEL
 from evalcluster.metrics.frame import JudgmentFrame
@@ -29,6 +30,7 @@ class JudgmentProblem(Enum):
 
     NO_VERDICT = auto()
     REPLY_CUT_OFF = auto()
+    REPLY_FILTERED = auto()
     PROMPT_TOO_LONG = auto()
     CALL_FAILED = auto()
     #: The oracle gave no grade to the answer that was judged.
@@ -82,9 +84,11 @@ def row_warnings(
     ok = status == Status.OK
     ungraded, blank = field("error").isin([NO_LABEL]), field("error").isin([NO_ANSWER])
     unanswered = field("f1").is_valid() & field("answer").is_null()
+    filtered = field("error").is_valid() & pc.starts_with(field("error"), FILTERED)
     counts = {
         JudgmentProblem.NO_VERDICT: count((status == Status.UNPARSED) & ~unanswered),
-        JudgmentProblem.REPLY_CUT_OFF: count((status == Status.CUT_OFF) & ~unanswered),
+        JudgmentProblem.REPLY_CUT_OFF: count((status == Status.CUT_OFF) & ~unanswered & ~filtered),
+        JudgmentProblem.REPLY_FILTERED: count((status == Status.CUT_OFF) & filtered),
         JudgmentProblem.PROMPT_TOO_LONG: count(status == Status.TOO_LONG),
         JudgmentProblem.CALL_FAILED: count((status == Status.ERROR) & ~ungraded & ~blank),
         JudgmentProblem.ANSWER_UNGRADED: count(ungraded),

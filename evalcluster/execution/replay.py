@@ -14,6 +14,7 @@ from evalcluster.items import Item
 from evalcluster.judgments import Judgment
 from evalcluster.plan.cell import Cell
 from evalcluster.store.calls import CallStore
+from evalcluster.truncation import unless_truncated
 
 #: Known replies are listed by the model's fingerprint and the call's key.
 KnownReplies = dict[tuple[str, str], Reply]
@@ -74,6 +75,8 @@ class ItemCallReplayer:
             reply := self.call_store.get(model, key)
             or self.call_store.get_with_other_labels(model, request)
         ):
+            if model.served and reply.made_at is None:  # Version 0.1.0 made no such check.
+                reply = unless_truncated(request, reply)
             self.known[model.fingerprint, key] = reply
             return reply
         last = self.missing_calls[-1] if self.missing_calls else None

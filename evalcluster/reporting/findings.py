@@ -28,6 +28,7 @@ _FAULTS_AND_CURES = {
         "the model was trained on, or model.{model}.verdict=probabilities."
     ),
     JudgmentProblem.REPLY_CUT_OFF: "replies ran out of tokens. Raise model.{model}.max_tokens.",
+    JudgmentProblem.REPLY_FILTERED: "replies were withheld by the server's content filter.",
     JudgmentProblem.PROMPT_TOO_LONG: (
         "prompts do not fit the context. Raise {limit} if the model allows. "
         "action=plan counts the prompts that are too long."

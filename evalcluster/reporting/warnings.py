@@ -15,6 +15,9 @@ _PROBLEM_TEXTS = {
     JudgmentProblem.REPLY_CUT_OFF: (
         "judgments ran out of model.{model}.max_tokens, and are {treatment}."
     ),
+    JudgmentProblem.REPLY_FILTERED: (
+        "judgments were withheld by the server's content filter, and are {treatment}."
+    ),
     JudgmentProblem.PROMPT_TOO_LONG: "judgments did not fit {limit}, and are left out.{remedy}",
     JudgmentProblem.CALL_FAILED: "judgments failed, and are left out. A rerun retries them.",
     JudgmentProblem.ANSWER_UNGRADED: (

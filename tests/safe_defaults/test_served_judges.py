@@ -2,11 +2,14 @@
 
 import json
 from pathlib import Path
+from types import SimpleNamespace
 
 import pyarrow.dataset
 import pytest
 
 import evalcluster
+from evalcluster import format_1
+from evalcluster.config.model import ModelSettings
 from evalcluster.engines import openai
 from tests.safe_defaults.support import checks, number_in, verdict, write
 from tests.server import DROPPED, Trickle, completion, refusal
@@ -81,6 +84,10 @@ def test_filtered_rows_count_against_the_judge_and_never_stop_it(run, server):
     server.answer = first_rows(*filtered * 10)
     ended = run(40)
     assert (ended.status, "filter withheld" in ended.text) == (0, True)
+    assert ("30 of 40 judgments were withheld" in ended.text, "ran out" in ended.text) == (
+        True,
+        False,
+    )
     assert list(judgments().status) == ["cut_off"] * 30 + ["ok"] * 10
     accuracy = metric(evalcluster.load("runs/labels"), "accuracy")
     assert (accuracy.n, accuracy.value < 0.7) == (40, True)
@@ -220,3 +227,31 @@ def test_an_older_url_of_azures_is_answered_with_the_one_that_works(command, ser
     url = server.url.replace("/v1", f"/openai/deployments/m{query}")
     ended = command(checks(2), f"api=m@{url}")
     assert (ended.status > 0, "/openai/v1" in ended.text) == (True, True)
+
+
+def test_released_replies_to_shortened_prompts_are_not_scored(command, server, monkeypatch):
+    rows = ({"prompt": f"<{n}>", "response": "so it goes " * n, "label": "pass"} for n in (1, 2000))
+    keys = [write("labels.csv", rows), f"api=m@{server.url}"]
+    server.answer = lambda body: verdict(body, read=2050)
+    with monkeypatch.context() as released:  # The release made no check, and stored no time.
+        released.setattr(openai, "unless_truncated", lambda request, reply, uncounted: reply)
+        released.setattr("evalcluster.store.schemas.time", SimpleNamespace(time=lambda: None))
+        command(*keys)
+    command(*keys)
+    assert (list(judgments().status), len(server.requests)) == (["ok", "too_long"], 2)
+
+
+def test_released_replies_that_settings_shared_go_to_one_setting_alone(run, server):
+    server.answer = verdict
+    run(2)
+    arguments = {"think_close_token": "any"}
+    released = format_1.fingerprint(
+        ModelSettings(
+            name="m", path="m", engine="openai", base_url=server.url, engine_args=arguments
+        )
+    )
+    [calls] = Path("runs/labels/store/calls").iterdir()
+    calls.rename(calls.with_name(released))
+    for ending, requests in (("done", 2), ("over", 4)):
+        run(2, f"model.m.engine_args.think_close_token={ending}")
+        assert len(server.requests) == requests
