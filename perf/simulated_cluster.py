@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 from evalcluster.config.model import ModelSettings
 from evalcluster.execution.executor import WorkerPool
-from evalcluster.execution.pending import ModelStageJob
+from evalcluster.execution.pending import CellItems, ModelStageJob
 from evalcluster.execution.placement import NodeResources, PoolPhase, ReplicaPoolSizing, shape_of
 from evalcluster.execution.runner import SweepRunner
 from evalcluster.store.calls import CallStore
@@ -125,7 +125,7 @@ def simulate(
     jobs = [
         ModelStageJob(
             ModelSettings(name=name, path=name, engine=engine, tensor_parallel=times.gpus),
-            cell_items=dict.fromkeys(map(str, range(items))),
+            cell_items=CellItems(dict.fromkeys(map(str, range(items)))),
         )
         for name, times in named.items()
     ]
