@@ -56,6 +56,7 @@ test-vllm: .venv-vllm/installed
 	$(WITHIN) $(NICE) $(VLLM_BIN)/pytest -m "vllm and not long"
 
 test-long: models .tools/bin/weed .venv-vllm/installed
+	$(BIN)/evalcluster action=download model=smollm2_360m
 	$(WITHIN) $(BIN)/pytest -m "long and not vllm"
 	$(WITHIN) $(VLLM_BIN)/pytest -m "long and vllm"
 
