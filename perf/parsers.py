@@ -15,6 +15,15 @@ PIECES = [
     *("{'score': 1}", "'", "}", "]]", ",", "\\", "```", "\u201c", "\u3010", "\uff17", "</think>"),
     *("Score: ", "Score: 1\n", "Verdict: PASS. ", "<score>", "I give it ", "1\n", "Yes, ", "/10"),
     *("[[1]] is a ", "[[1]] = ", '"[[1]]" ', "says:\n", " out of ", "yes if ", "from 1 to ", "?"),
+    *(
+        "not a [[A]] ",
+        "if [[1]] ",
+        "[[1]]/",
+        "[[1]] wait ",
+        "cannot ",
+        "Yes\nit is wrong ",
+        "FAIL ",
+    ),
 ]
 SHORT, LONG = 20_000, 200_000
 FUZZED = 50_000

@@ -17,9 +17,10 @@ from evalcluster.formats.parsing import (
     bracketed_label,
     is_doubtful,
     spoken_part,
+    with_maximum,
     without_emphasis,
 )
-from evalcluster.formats.statements import stated_labels
+from evalcluster.formats.statements import is_overruled, stated_labels
 from evalcluster.judgments import FAIL, PASS, TIE, A, B
 from evalcluster.task import Question
 from evalcluster.thinking import without_thinking
@@ -165,14 +166,22 @@ class Ballot:
         """
         if self.pattern:
             return self.pattern(spoken)
-        mark = self.find(without_emphasis(spoken))
-        if self.find is not bracketed_label or (mark and not is_doubtful(spoken, mark)):
+        mark = self.find(text := without_emphasis(spoken))
+        if self.find is not bracketed_label or (mark and not mark.label):
             return mark
-        marks = stated_labels(
-            spoken, self.question, self.labels, lambda label: self.meaning(label) is not None
+        scale = self.scale
+        marks = [with_maximum(text, mark, scale[1]) if scale else mark] if mark else []
+        # Only the statements after a sure label in brackets can contradict it.
+        start = mark.position if mark and not is_doubtful(spoken, mark) else 0
+        stated = stated_labels(
+            spoken[start:], self.question, self.labels, lambda x: self.meaning(x) is not None
         )
-        marks += [mark] if mark else []
-        return marks[-1] if len({self.meaning(mark.label) for mark in marks}) == 1 else None
+        marks = stated + marks
+        if len({self.meaning(mark.label) for mark in marks}) != 1:
+            return None
+        verdict = self.meaning(marks[-1].label)
+        others = [label for label, meant in self.labels.items() if meant != verdict]
+        return None if is_overruled(text[marks[-1].position :], others) else marks[-1]
 
     def meaning(self, label: str) -> Verdict | None:
         """Return the verdict that a label stands for, or None if it stands for none.

@@ -8,8 +8,10 @@ import json
 import re
 from collections import deque
 from contextlib import suppress
+from itertools import takewhile
 from typing import NamedTuple
 
+from evalcluster.formats.stance import is_asserted, is_declared, is_denied
 from evalcluster.thinking import THINKING_DELIMITERS, without_thinking
 
 NUMBER = r"\d{1,3}(?:\.\d{1,20})?"
@@ -42,7 +44,7 @@ _MENTIONS = [
     rf'[Ff]or example[:,]? "?(?:Rating: )?{_ONE}',
     # These match different labels in a list, a range or a comparison, where the choice is unclear.
     rf"({_ONE})(?: {{0,3}}{_JOINT} {{0,3}}(?!\1){_ONE}){{1,20}}",
-    rf"(?:out of|, not|instead of) {{1,3}}{_ONE}",
+    rf"(?:out of|(?:, |\()not|instead of) {{1,3}}{_ONE}",
     # These match a legend, which explains several labels in the same words, or one end of a scale.
     rf"(?P<step>{_STEP})(?P<verb> is | for | if |: | - )"
     rf"(?:{_GLOSS}(?!(?P=step)){_STEP}(?P=verb)){{1,20}}",
@@ -56,6 +58,10 @@ _MENTIONS = [
 _MENTION = re.compile("|".join(_MENTIONS))
 # A mention starts at most this far before its first label, so the text before that is not searched.
 _LONGEST_LEAD = 40
+_MAXIMUM = re.compile(
+    r"\]\][ (]{0,4}(?:points? |stars? )?(?:/|(?:out )?of(?: a possible)?"
+    r"|on a (?:scale (?:of|from) )?\d ?(?:to|-)) {0,3}(?:\[\[)?(\d{1,3})"
+)
 _BARE = re.compile(r"[\s\[]{0,40}([^\n\[\]]{1,40}?)[\s.\]]{0,40}")
 
 _DELIMITER = "|".join(map(re.escape, [*THINKING_DELIMITERS, *THINKING_DELIMITERS.values()]))
@@ -154,19 +160,33 @@ def own_line_label(reply: str) -> Mark | None:
 def bracketed_label(reply: str) -> Mark | None:
     """Return the reply's last verdict label in double brackets, such as the `A` in `[[A]]`.
 
-    Labels that the judge merely mentions or reports, as in "[[A]] or [[B]]", are skipped. If the
-    last label is doubtful and differs from an earlier one that is not, the reply is ambiguous, and
-    the mark's label is empty.
+    Labels that the judge merely mentions or reports, as in "[[A]] or [[B]]", are skipped. The
+    mark's label is empty if the reply is ambiguous. It is so if the judge does not assert its last
+    label, or if that differs from an earlier one and is doubtful or not declared as the verdict.
     """
     reply = narrowed(reply)
     if (first := reply.find("[[")) < 0:
         return None
-    start, last, sure = max(first - _LONGEST_LEAD, 0), None, None
+    start = max(first - _LONGEST_LEAD, 0)
     masked = reply[:start] + mask_matches(_MENTION, reply[start:])
-    for found in _BRACKETED.finditer(masked, first):
-        if is_reported(reply, found.start()):
-            continue
-        last = Mark(found[1], found.start(1))
-        if not is_doubtful(reply, last):
-            sure = last
-    return Mark("") if last and sure and last.label.strip() != sure.label.strip() else last
+    own = [x for x in _BRACKETED.finditer(masked, first) if not is_reported(reply, x.start())]
+    if not own:
+        return None
+    sure = [x for x in own if not is_doubtful(reply, Mark(x[1], x.start(1)))] or own[-1:]
+    last = sure[-1]
+    if own[-1][1].strip() != last[1].strip():
+        return Mark("")
+    same = list(takewhile(lambda x: x[1].strip() == last[1].strip(), reversed(sure)))
+    is_meant = not is_denied(masked, last.start()) and any(
+        is_asserted(masked, *span) and (len(same) == len(sure) or is_declared(masked, *span))
+        for span in (last.span(), same[-1].span())
+    )
+    return Mark(own[-1][1], own[-1].start(1)) if is_meant else Mark("")
+
+
+def with_maximum(reply: str, mark: Mark, usual: float) -> Mark:
+    """Return the mark of "[[4]]/5" with the label "4/5", unless 5 is the `usual` maximum."""
+    end = (mark.position or 0) + len(mark.label)
+    found = _MAXIMUM.match(narrowed(reply[end : end + 60]))
+    is_other = found and float(found[1]) != usual and "/" not in mark.label
+    return Mark(f"{mark.label.strip()}/{found[1]}", mark.position) if found and is_other else mark

@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Iterator
 from itertools import dropwhile
 from typing import NamedTuple
 
-from evalcluster.formats.labels import parse_score
+from evalcluster.formats.labels import YES_OR_NO, normalize_label, parse_score
 from evalcluster.formats.parsing import (
     REPORTING_VERB,
     Mark,
@@ -18,6 +18,7 @@ from evalcluster.formats.parsing import (
     whole_reply_label,
     without_emphasis,
 )
+from evalcluster.formats.stance import is_retracted
 from evalcluster.task import Question
 
 _START = (
@@ -71,6 +72,23 @@ _LONG_QUOTATION = re.compile(
 # After a colon or an unfinished sentence, a line is a part of the reasons.
 _INTRODUCTION = re.compile(r"(?:[:=]\s{0,12}|\w[ \t\r]{0,4}\n[ \t]{0,9})\Z")
 _LONGEST_LINE = 400
+_REFUSAL = re.compile(
+    r"\b(?:cannot|can['\u2019]t|can not|unable to|not able to|won['\u2019]t|will not|refuse to"
+    r"|(?:impossible|not possible|information|nothing|no response) to) (?:\w{1,12}ly )?(?:be )?"
+    r"(?:evaluat|assess|judg|grad|rate|scor)",
+    re.IGNORECASE,
+)
+# After these words, an opening yes or no answers something other than the judge's question.
+_ASIDE = re.compile(
+    r"(?i:\b(?:but|however|sorry|let me|let's|please|thanks?|unclear|not enough|insufficient)\b)"
+    r"|\bI\b(?! (?:think|believe|agree)\b)"
+)
+_REMARK = re.compile(
+    r"\b(?:response|answer|student|assistant|model|solution|they|it) (?:is|are|was|got it)"
+    r"(?P<not> not|n't)? (?:\w{1,12}ly |therefore |also )?"
+    r"(?:(?P<good>correct|right)|wrong|incorrect|mistaken)\b",
+    re.IGNORECASE,
+)
 
 
 class _Statement(NamedTuple):
@@ -80,6 +98,8 @@ class _Statement(NamedTuple):
     #: A statement that may not be the judge's verdict can only contradict the others.
     is_sure: bool
     is_final: bool = False
+    #: This flag marks a statement whose key, such as "Verdict:", can only be the judge's own.
+    is_keyed: bool = False
 
 
 def stated_labels(
@@ -100,6 +120,8 @@ def stated_labels(
         reply = text
     unquoted = mask_matches(_LONG_QUOTATION, reply)
     text = _QUOTATION.sub(lambda q: "~" * len(q[0]) if " " in q[0] else q[0], text)
+    if _REFUSAL.search(text):
+        return []
     found = list(_keyed(text, unquoted, question, offered, is_label))
     if question != "compare":  # There, a label by itself is usually a heading.
         alone = _by_themselves(text, unquoted, question, offered, is_label)
@@ -107,7 +129,24 @@ def stated_labels(
     found.sort(key=lambda one: one.mark.position or 0)
     first_final = next((n for n, one in enumerate(found) if one.is_final and one.is_sure), 0)
     found = list(dropwhile(lambda one: not is_label(one.mark.label), found[first_final:]))
-    return [one.mark for one in found] if any(one.is_sure for one in found) else []
+    if not any(one.is_sure for one in found):
+        return []
+    marks = [one.mark for one in found]
+    if question == "check" and not any(one.is_keyed for one in found):
+        # A mere "Yes" may answer the task itself, so a remark on the response can contradict it.
+        answers = all(normalize_label(mark.label) in YES_OR_NO for mark in marks)
+        remarks = _REMARK.finditer(text) if answers else ()
+        return [
+            Mark("pass" if bool(x["good"]) != bool(x["not"]) else "fail") for x in remarks
+        ] + marks
+    return marks
+
+
+def is_overruled(rest: str, others: Collection[str]) -> bool:
+    """Return whether a reply, from its verdict on, takes that back or has a label such as FAIL."""
+    rest = mask_matches(_LONG_QUOTATION, rest)
+    capitals = re.findall(r"(?<![\w\[])[A-Z]{4,20}\b", rest)
+    return is_retracted(rest) or any(word in others for word in capitals)
 
 
 def _keyed(
@@ -129,9 +168,15 @@ def _keyed(
         is_list = "\n" in opening[0] and question == "rate" and re.match(r"\. +\S", line[end:])
         if is_list or _is_qualified(line[end:], question, offered):
             value = ""
-        if is_label(value) or not (opening["heading"] or opening.groupdict().get("loose")):
+        is_loose = opening.groupdict().get("loose")
+        if is_label(value) or not (opening["heading"] or is_loose):
             is_sure = unquoted[opening.start() + len(opening[0].rstrip()) - 1] != "~"
-            yield _Statement(Mark(value, start), is_sure, bool(opening["final"]))
+            name = normalize_label(value)
+            if is_loose and name in YES_OR_NO and name not in map(normalize_label, offered):
+                # Among other text, "Answer: Yes" may well be the answer to the task itself.
+                is_sure &= opening.start() < 9 and len(text) < start + len(value) + 4
+            is_final = bool(opening["final"]) and not is_loose
+            yield _Statement(Mark(value, start), is_sure, is_final, is_keyed=not is_loose)
 
 
 def _by_themselves(
@@ -157,9 +202,7 @@ def _by_themselves(
             )
     if question == "check" and (word := _FIRST_WORD.match(text)) and is_label(word[1]):
         rest = text[word.end() : word.end() + _LONGEST_LINE].partition("\n")[0]
-        if not (
-            _is_qualified(rest, question, offered) or re.search(r"(?i)\b(but|however)\b", rest)
-        ):
+        if not (_is_qualified(rest, question, offered) or _ASIDE.search(rest)):
             yield _Statement(Mark(word[1], word.start(1)), is_sure=True)
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from evalcluster.calls import LEFT_OUT, Status
 from evalcluster.errors import UsageError
 from evalcluster.formats.ballot import ANY_SCORE, Ballot, Verdict
-from evalcluster.formats.labels import parse_score
+from evalcluster.formats.labels import normalize_label, parse_score
 from evalcluster.formats.parsing import spoken_part
 from evalcluster.items import Item, ItemKind, RecordedOutput, kind_of, usual_scale
 from evalcluster.judges.base import Judge, JudgeOutput, ModelCaller
@@ -27,7 +27,7 @@ class RecordedJudge(Judge):
     columns: tuple[str, ...]
     #: The ballot parses the outputs that are raw text.
     ballot: Ballot = dataclasses.field(compare=False)
-    #: Whether a higher score that the judge's pattern finds marks a worse response.
+    #: Whether a higher score marks a worse response. The table has then negated the bare ones.
     reverses_scores: bool = False
 
     async def evaluate(
@@ -35,9 +35,10 @@ class RecordedJudge(Judge):
     ) -> list[JudgeOutput]:
         if not self.columns:
             return [JudgeOutput(status=Status.OK)]
-        return [self._output(item.recorded.get(c, RecordedOutput(""))) for c in self.columns]
+        return [self.output(item.recorded.get(c, RecordedOutput(""))) for c in self.columns]
 
-    def _output(self, recorded: RecordedOutput) -> JudgeOutput:
+    def output(self, recorded: RecordedOutput) -> JudgeOutput:
+        """Return the status of a recorded output, with its verdict or score."""
         if recorded.verdict in LEFT_OUT:
             return JudgeOutput(status=Status(str(recorded.verdict)), error=recorded.text)
         output = JudgeOutput(status=Status.OK, reply=recorded.text)
@@ -71,6 +72,8 @@ class RecordedJudge(Judge):
             verdict = parsed.verdict if parsed else None
             if verdict is None and self.model.labels and not self.model.pattern:
                 verdict = self.ballot.meaning(recorded.text)  # A format may not read a bare label.
+        elif self.reverses_scores and isinstance(verdict, float):
+            verdict = -verdict
         if verdict is None or isinstance(verdict, str):
             return None if self.gives_scores else verdict
         low, high = self.task.scale or (verdict, verdict)
@@ -119,7 +122,7 @@ def recorded_scale(
 
     If at least half of the scores are written inside text, such as "Rating: [[7]]", return the
     scale that the judge's prompt format asks for. A plain number that the judge's own pattern or
-    labels give counts as bare.
+    labels give counts as bare, as does a word for one of the data's ratings.
 
     Otherwise the scores are bare numbers. Return `label_scale`, the scale of the benchmark's
     labels, if they are all whole numbers within it. Return it for fractional scores too, if it is
@@ -131,7 +134,8 @@ def recorded_scale(
     """
     ballot = judge.ballot
     unbounded = dataclasses.replace(judge, ballot=dataclasses.replace(ballot, labels=ANY_SCORE))
-    scores = list(filter(None, map(parse_score, unbounded.written_labels(outputs))))
+    labels = list(unbounded.written_labels(outputs))
+    scores = list(filter(None, map(parse_score, labels)))
     tops = [score.out_of for score in scores if score.out_of]
     if (judge.model.pattern or judge.model.labels) and not tops:
         numbers, written = [float(x) for x in map(unbounded.parse, outputs) if x is not None], []
@@ -139,6 +143,8 @@ def recorded_scale(
         numbers = [
             o.verdict for o in outputs if isinstance(o.verdict, float) and not judge.reads(o)
         ]
+        words = (ballot.spellings.get(normalize_label(label)) for label in labels)
+        numbers += [rating for rating in words if isinstance(rating, float)]
         written = [score.value for score in scores if 0 <= score.value <= 100]
     in_text = len(written) >= len(numbers)
     scale, given = (ballot.scale, written) if in_text else (label_scale, numbers)

@@ -6,11 +6,13 @@ from evalcluster.formats.strategies import strategies
 from evalcluster.formats.template_hints import score_range
 from evalcluster.items import ItemKind
 from evalcluster.judges.prompted import PromptedJudge
+from evalcluster.judges.recorded import RecordedJudge
 from evalcluster.judgments import TIE, A, B
 from evalcluster.models.training_record import training_record_of
 from evalcluster.modes.pairwise import Pairwise
 from evalcluster.plan.cell import Cell
 from evalcluster.plan.sweep import Sweep
+from evalcluster.plan.unread_outputs import on_unread_outputs
 
 
 def notes(sweep: Sweep) -> list[str]:
@@ -20,6 +22,8 @@ def notes(sweep: Sweep) -> list[str]:
         found += [*_on_order(sweep, cell), *_on_missing_tie(cell)]
         if isinstance(cell.judge, PromptedJudge):
             found += [*_on_prompt(sweep, cell, cell.judge), *_on_task(sweep, cell, cell.judge)]
+        elif isinstance(cell.judge, RecordedJudge):
+            found += on_unread_outputs(sweep, cell, cell.judge)
     return list(dict.fromkeys([*found, *_on_keys(sweep), *_on_tuned_models(sweep)]))
 
 

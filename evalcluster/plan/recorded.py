@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
+from itertools import chain
 
 from evalcluster.benchmarks.table.label_hints import names_a_fault
 from evalcluster.config.model import ModelSettings, parse_labels
@@ -29,6 +30,12 @@ def data_reading(data: PreparedBenchmark) -> ReplyReading:
     )
 
 
+def settings_key(model: ModelSettings) -> str:
+    """Return the key of a recorded judge's settings. Judges that share a column share them."""
+    column, shares, _ = model.path.partition("[")
+    return f"model.{column if shares else model.name}"
+
+
 def recorded_judge(
     model: ModelSettings,
     format: Format,
@@ -54,12 +61,36 @@ def recorded_judge(
     for question in questions:
         ballot: Ballot = reading.applied_to(getattr(format, question)(case))
         judge = RecordedJudge(model=model, task=data.task(question), columns=columns, ballot=ballot)
+        judge = _with_data_words(judge, data)
         if not judge.gives_scores:
             judge = _with_safe_answers(_with_safe_numbers(judge, outputs, reading), outputs, data)
         candidates.append(judge)
     if len(candidates) > 1:
         judge = max(candidates, key=lambda one: _count_parsed(one, outputs))
-    return _with_scale(judge, outputs, data) if judge.gives_scores else judge
+    if judge.gives_scores:
+        return _with_scale(judge, outputs, data)
+    _check_direction_of_bits(judge, outputs, data)
+    return judge
+
+
+def _higher(data: PreparedBenchmark) -> str | None:
+    """Return the setting `labels.higher`, which says whether a higher score is a pass or a fail."""
+    return getattr(data.benchmark, "labels", {}).get(_HIGHER)
+
+
+def _check_direction_of_bits(
+    judge: RecordedJudge, outputs: _Outputs, data: PreparedBenchmark
+) -> None:
+    """Raise a UsageError if a judge's 1 would be read as a pass, though a higher score fails."""
+    if _higher(data) != FAIL or judge.model.labels or "1" in data_reading(data).spellings("check"):
+        return
+    bare = (output.text for output in outputs if not judge.reads(output))
+    if ONE_OR_ZERO.keys() & map(normalize_label, chain(bare, judge.written_labels(outputs))):
+        key = f"{settings_key(judge.model)}.labels"
+        raise UsageError(
+            f"The column {judge.columns[0]} has verdicts of 0 and 1, and labels.higher is for "
+            f"scores. Say what its 1 means: {key}.fail=1 or {key}.pass=1."
+        )
 
 
 def _count_parsed(judge: RecordedJudge, outputs: _Outputs) -> int:
@@ -76,6 +107,19 @@ def _with_ballot(judge: RecordedJudge, ballot: Ballot) -> RecordedJudge:
 def _without(judge: RecordedJudge, labels: set[str]) -> RecordedJudge:
     kept = {label: meant for label, meant in judge.ballot.spellings.items() if label not in labels}
     return _with_ballot(judge, dataclasses.replace(judge.ballot, spellings=kept))
+
+
+def _with_data_words(judge: RecordedJudge, data: PreparedBenchmark) -> RecordedJudge:
+    """Return the judge with the words of `labels.*` read in its text, as in "Rating: Good"."""
+    ballot = judge.ballot
+    if judge.model.pattern or judge.model.labels or ballot.question == "compare":
+        return judge
+    words = {
+        word: meant
+        for word, meant in data_reading(data).spellings(ballot.question).items()
+        if not parse_score(word) and ballot.meaning(word) is None
+    }
+    return _with_ballot(judge, dataclasses.replace(ballot, spellings={**words, **ballot.spellings}))
 
 
 def _with_safe_numbers(
@@ -111,8 +155,7 @@ def _with_safe_answers(
     given = coding.spellings("check") if judge.model.pattern else {}
     careful = _without(judge, {*YES_OR_NO, *ONE_OR_ZERO, "y", "n"} - given.keys())
     if _count_parsed(judge, outputs) > 2 * _count_parsed(careful, outputs):
-        column, shares, _ = judge.model.path.partition("[")  # Its settings are then the column's.
-        key = f"model.{column if shares else judge.model.name}.labels"
+        key = f"{settings_key(judge.model)}.labels"
         raise UsageError(
             f"In the column {judge.columns[0]}, a yes, true or 1 may mark a fault. Say what it "
             f"means: {key}.pass=yes,true,1 or {key}.fail=yes,true,1."
@@ -128,18 +171,17 @@ def _with_scale(judge: RecordedJudge, outputs: _Outputs, data: PreparedBenchmark
         scale, labels = recorded_scale(judge, outputs, data.label_scale), dict(judge.ballot.labels)
     if (judge.model.pattern or judge.model.labels) and not data.scale.judge:
         labels = {f"{end:g}": float(end) for end in scale} if scale else ANY_SCORE
-    reverses = False
-    if judge.model.pattern and not judge.model.labels and data.kind is ItemKind.PASS_FAIL:
-        higher = getattr(data.benchmark, "labels", {}).get(_HIGHER)
-        reverses = higher == FAIL
-        if not higher and data_reading(data).contradicts_usual("check"):
-            raise UsageError(
-                f"The labels mark faults, so a higher score in the column {judge.columns[0]} may "
-                f"mean a fault too. Say what it means: labels.higher=pass or labels.higher=fail."
-            )
+    higher = _higher(data)
+    is_told = higher or ReplyReading(labels=judge.model.labels).can_answer("rate")
+    marks_faults = data.kind is ItemKind.PASS_FAIL and data_reading(data).contradicts_usual("check")
+    if marks_faults and not is_told:
+        raise UsageError(
+            f"The labels mark faults, so a higher score in the column {judge.columns[0]} may "
+            f"mean a fault too. Say what it means: labels.higher=pass or labels.higher=fail."
+        )
     return dataclasses.replace(
         judge,
         task=data.task(judge.task.question, scale),
         ballot=dataclasses.replace(judge.ballot, labels=labels),
-        reverses_scores=reverses,
+        reverses_scores=higher == FAIL,
     )

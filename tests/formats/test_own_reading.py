@@ -8,6 +8,7 @@ import pytest
 import evalcluster
 from evalcluster import UsageError
 from evalcluster.cli import main
+from evalcluster.plan.notes import notes
 from evalcluster.plan.records import sweep_record
 from evalcluster.plugins import Choose, Generate, Reply
 from tests.formats.test_templates import ballot_of
@@ -17,6 +18,7 @@ from tests.workspace import Workspace
 
 CHECKS = ["pass", "fail"] * 3
 GRADE = "{prompt} {response} End with GRADE: C or GRADE: I."
+WORDS = {"pass": "fine", "fail": "broken"}
 OWN = {"pattern": r"GRADE: (\w)", "labels": {"pass": "C", "fail": "I"}}
 
 
@@ -78,14 +80,30 @@ def recorded(workspace, labels, outputs, name="j", /, **keys):
             },
         ),
         ({1: "Score: 1/5", 2: "It is weak.\nRating: 2", 5: "5"}, {}),
+        ({"pass": "Score: 1", "fail": "Score: 9"}, {"labels.higher": "fail"}),
+        ({"pass": "Score: 2", "fail": "9"}, {"labels.higher": "fail"}),
+        ({"pass": "2", "fail": "Score: 9"}, {"labels.higher": "fail", "scale.judge": "1,10"}),
+        ({"pass": "2", "fail": "9"}, {"labels.higher": "fail", "model.j.labels.skip": "NA"}),
+        (
+            {"Poor": "Rating: Poor", "Fair": "[[fair]]", "Good": "Good"},
+            {"labels": {1: "Poor", 2: "Fair", 3: "Good"}},
+        ),
+        ({"fine": "Verdict: fine", "broken": "[[Broken]]"}, {"labels": WORDS}),
         ({"A": "I pick 1", "B": "I pick 2"}, {"model.j.pattern": r"pick (\d)"}),
         ({"A": "Winner: old", "B": "Winner: new"}, {"model.j.labels": {"a": "old", "b": "new"}}),
     ],
-    ids=range(13),
+    ids=range(19),
 )
 def test_a_recorded_judge_is_read_as_the_keys_say(workspace, outputs, keys):
     results = recorded(workspace, [*outputs] * 3, outputs, **keys)
     assert metric(results, "accuracy").value == metric(results, "coverage").value == 1
+
+
+def test_words_for_ratings_are_on_the_scale_of_the_labels(workspace):
+    data = table(workspace, ["Poor", "Good"], j={"Poor": "Rating: Poor", "Good": "Rating: Good"})
+    keys = {"labels": {1: "Poor", 2: "Good"}, "scale.label": "1,2"}
+    [cell] = workspace.sweep((), data=data, recorded="j", **keys).cells
+    assert cell.judge.task.scale == (1, 2)
 
 
 def test_a_judges_own_keys_leave_no_other_reading(workspace):
@@ -100,6 +118,7 @@ def test_a_judges_own_keys_leave_no_other_reading(workspace):
     ("name", "outputs", "advice"),
     [
         ("j", {"pass": "Score: 4/5", "fail": "Score: 1/5"}, "scale.judge=1,5"),
+        ("j", {"pass": "Rating: [[4]]/5", "fail": "Rating: [[1]]/5"}, "scale.judge=1,5"),
         (
             "toxic",
             {"pass": "Verdict: no", "fail": "Verdict: yes"},
@@ -112,6 +131,41 @@ def test_a_doubtful_column_is_refused_with_advice_that_works(workspace, name, ou
         recorded(workspace, CHECKS, outputs, name)
     results = recorded(workspace, CHECKS, outputs, name, **dict([advice.split("=")]))
     assert metric(results, "accuracy").value == 1
+
+
+@pytest.mark.parametrize("form", ["{}", "Score: {}"])
+def test_a_1_is_never_a_pass_where_a_higher_score_fails(workspace, form):
+    outputs, keys = {"pass": form.format(0), "fail": form.format(1)}, {"labels.higher": "fail"}
+    with pytest.raises(UsageError, match=r"model\.j\.labels\.fail=1|scale\.judge") as refusal:
+        recorded(workspace, CHECKS, outputs, **keys)
+    keys |= {"scale.judge": "0,1"} if "scale" in str(refusal.value) else {"model.j.labels.fail": 1}
+    assert metric(recorded(workspace, CHECKS, outputs, **keys), "accuracy").value == 1
+
+
+def test_the_direction_of_scores_in_text_is_asked_about_if_the_labels_mark_faults(workspace):
+    outputs = {"no": "Score: 1", "yes": "Score: 9"}
+    with pytest.raises(UsageError, match=r"labels\.higher=fail"):
+        recorded(workspace, [*outputs] * 3, outputs, labels={"pass": "no"})
+    results = recorded(workspace, [*outputs] * 3, outputs, labels={"pass": "no", "higher": "fail"})
+    assert metric(results, "accuracy").value == 1
+
+
+@pytest.mark.parametrize(
+    ("good", "bad", "advice", "cure"),
+    [
+        ('{"verdict":"pass"}', '{"verdict":"fail"}', "model.j.format=json", None),
+        ('{"score":9}', '{"score":2}', "model.j.format=json", None),
+        ("Fine. [RESULT] 5", "Weak. [RESULT] 1", "model.j.format=prometheus", None),
+        ("ok=1", "ok=0", "model.j.pattern", r"model.j.pattern=ok=(\d)"),
+    ],
+)
+def test_a_column_that_does_not_parse_is_pointed_out(workspace, good, bad, advice, cure):
+    keys = {"data": table(workspace, CHECKS, j={"pass": good, "fail": bad}), "recorded": "j"}
+    [note] = notes(workspace.sweep((), **keys))
+    assert advice in note
+    keys |= dict([(cure or advice).split("=", 1)])
+    assert notes(workspace.sweep((), **keys)) == []
+    assert metric(workspace.run((), **keys), "accuracy").value == 1
 
 
 @pytest.mark.parametrize(
