@@ -55,7 +55,10 @@ _WINS = (
     r"(?:better|best|correct|right|winner|superior|preferred|my|more (?:accurate|helpful))\b)"
     r"(?![^.\n]{0,100}\bbut\b)"
 )
-_CONDITION = _compile(r"""["'\u201d]? ?\?|[ ,(]{1,4}(?:only )?(?:if|unless|provided|assuming)\b""")
+_CONDITION = _compile(
+    r"""["'\u201d]? ?\?|[ ,(]{1,4}(?:only )?"""
+    r"(?:if(?! we (?:weigh|consider))|unless|provided|assuming)\b"
+)
 _RESERVATION = _compile(r",? {1,3}(?:but|with|were|had|except|once)\b")
 _SUBJECT = re.compile(
     rf"(?!{_WINS}| (?:as|points|stars)\b)"
