@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from evalcluster.benchmarks.table import RowValues, Table
-from evalcluster.benchmarks.table.readers import NumberedRow, RawTable
+from evalcluster.benchmarks.table.headers import NumberedRow
+from evalcluster.benchmarks.table.readers import RawTable
 from evalcluster.benchmarks.table.values import parse_number
 from evalcluster.errors import UsageError
 from evalcluster.judgments import TIE, A, B

@@ -12,7 +12,8 @@ from pathlib import Path
 from evalcluster.benchmarks.base import note
 from evalcluster.benchmarks.sections import Sectioned
 from evalcluster.benchmarks.table import RowValues, Table
-from evalcluster.benchmarks.table.readers import NumberedRow, RawTable
+from evalcluster.benchmarks.table.headers import NumberedRow
+from evalcluster.benchmarks.table.readers import RawTable
 from evalcluster.items import Item
 
 _LANGUAGES = {"English": "en", "Korean": "ko"}

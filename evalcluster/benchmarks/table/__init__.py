@@ -17,13 +17,14 @@ from evalcluster.benchmarks.table.columns import (
     MappedRow,
     TableShape,
 )
+from evalcluster.benchmarks.table.headers import NumberedRow
 from evalcluster.benchmarks.table.items import ItemBuilder
 from evalcluster.benchmarks.table.labels import LabelReader
 from evalcluster.benchmarks.table.merging import RowMerger
 from evalcluster.benchmarks.table.messages import listed_messages
 from evalcluster.benchmarks.table.outputs import SUFFIXES, OutputReader, check_judges_are_not_pooled
 from evalcluster.benchmarks.table.paths import EachOf, find
-from evalcluster.benchmarks.table.readers import NumberedRow, RawTable
+from evalcluster.benchmarks.table.readers import RawTable
 from evalcluster.benchmarks.table.sources import BenchmarkSourcePart, read_user_source
 from evalcluster.benchmarks.table.values import (
     as_text,

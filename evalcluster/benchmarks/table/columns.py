@@ -12,9 +12,10 @@ from statistics import fmean
 from typing import Any, Literal
 
 from evalcluster.benchmarks.base import note
+from evalcluster.benchmarks.table.headers import NumberedRow
 from evalcluster.benchmarks.table.messages import listed_messages, transcript_messages
 from evalcluster.benchmarks.table.paths import MISSING, find, paths_in
-from evalcluster.benchmarks.table.readers import NumberedRow, RawTable
+from evalcluster.benchmarks.table.readers import RawTable
 from evalcluster.benchmarks.table.size_limits import MOST_CHARACTERS
 from evalcluster.benchmarks.table.values import (
     DuplicateColumn,

@@ -8,6 +8,7 @@ from typing import Any
 from evalcluster.benchmarks.table.columns import MappedRow
 from evalcluster.benchmarks.table.label_decoder import read_raw_label
 from evalcluster.benchmarks.table.labels import LabelReader
+from evalcluster.benchmarks.table.output_decoder import BareOutputDecoder
 from evalcluster.benchmarks.table.paths import EachOf
 from evalcluster.benchmarks.table.values import as_text, decoded, normalize_name
 from evalcluster.calls import Status
@@ -94,7 +95,7 @@ class OutputReader:
         self, name: str, rows: Sequence[MappedRow], column: str, suffix: str, decodes: bool
     ) -> None:
         """Note one judge's bare verdicts and scores, and whether its outputs are whole calls."""
-        decoder, bare = self._labels.decoder, {}
+        decoder, bare = BareOutputDecoder(self._labels.decoder), {}
         for record in rows:
             if call := _saved_call(record, column):
                 self._of_calls.add(name)

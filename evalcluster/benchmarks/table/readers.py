@@ -13,11 +13,17 @@ import zipfile
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from itertools import chain, islice
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple, TextIO
+from typing import Any, BinaryIO, TextIO
 
 from evalcluster.benchmarks.base import note
+from evalcluster.benchmarks.table.headers import (
+    ROWS_ABOVE_HEADER,
+    NumberedLines,
+    NumberedRow,
+    find_header,
+    rows_under_header,
+)
 from evalcluster.benchmarks.table.json_rows import json_rows
 from evalcluster.benchmarks.table.size_limits import (
     MOST_CHARACTERS,
@@ -25,29 +31,16 @@ from evalcluster.benchmarks.table.size_limits import (
     check_expansion,
     is_too_deep,
 )
-from evalcluster.benchmarks.table.values import as_text, by_normalized_name, normalize_name
+from evalcluster.benchmarks.table.values import as_text, by_normalized_name
 from evalcluster.disk_list import DiskList
 from evalcluster.errors import UsageError, describe
 
 _DELIMITERS = ",;\t|"
-_ROWS_ABOVE_HEADER = 30
 _CHARACTERS_ABOVE_HEADER = 20_000
 _PARQUET_ROWS_AT_ONCE = 256
 _BYTES_AT_ONCE = 1 << 20
 _JSON = (".json", ".jsonl", ".ndjson")
-_FEWEST_NAMES_IN_A_SECOND_HEADER = 3
 _TOO_DEEP = f"nests its values over {MOST_LEVELS} levels deep, which is the limit."
-
-NumberedLines = Iterable[tuple[int, Sequence[Any]]]
-
-
-class NumberedRow(NamedTuple):
-    """A numbered row is one row of a file, with the row number that error messages show."""
-
-    #: Rows are numbered as the file's own editor numbers them.
-    number: int
-    #: The values are keyed by each column's normalized name.
-    values: dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -142,7 +135,7 @@ def _read_delimited(name: str, file: BinaryIO, expected: Collection[str]) -> Raw
             delimiter = _find_delimiter(name, text.read(_CHARACTERS_ABOVE_HEADER), expected)
             text.seek(0)
             lines = _split_lines(name, text, delimiter)
-            rows = DiskList(_rows_under_header(name, lines, expected, ragged=False))
+            rows = DiskList(rows_under_header(name, lines, expected, ragged=False))
     finally:
         csv.field_size_limit(before)
     for number, values in rows if delimiter == "\t" else ():
@@ -160,8 +153,8 @@ def _find_delimiter(name: str, text: str, expected: Collection[str]) -> str:
     `name` is the file's name, for that error's message, and `text` is the start of the file.
     """
     lines = {delimiter: list(_first_lines(text, delimiter)) for delimiter in _DELIMITERS}
-    best = max(lines, key=lambda delimiter: _find_header(lines[delimiter], expected)[0])
-    _, position = _find_header(lines[best], expected)
+    best = max(lines, key=lambda delimiter: find_header(lines[delimiter], expected)[0])
+    _, position = find_header(lines[best], expected)
     if lines[best] and any("\0" in column for column in lines[best][position][1]):
         raise UsageError(
             f"{name} has NUL characters in its header, so it is not in UTF-8. Save it as UTF-8."
@@ -179,7 +172,7 @@ def _holds_rows(field: str, width: int) -> bool:
 
 
 def _first_lines(text: str, delimiter: str) -> NumberedLines:
-    start = text.splitlines()[:_ROWS_ABOVE_HEADER]
+    start = text.splitlines()[:ROWS_ABOVE_HEADER]
     return enumerate(next(csv.reader([line], delimiter=delimiter), []) for line in start)
 
 
@@ -193,73 +186,6 @@ def _split_lines(name: str, text: TextIO, delimiter: str) -> Iterator[tuple[int,
         if "limit" in str(error):
             problem = f"a field has over {MOST_CHARACTERS:,} characters, or {problem}"
         raise UsageError(f"row {number + 1} of {name}: {problem} ({error}).") from None
-
-
-def _find_header(lines: NumberedLines, expected: Collection[str]) -> tuple[tuple[int, int], int]:
-    """Find the line that looks most like a table's header, and return (its score, its index).
-
-    The score is a tuple: how many of the line's values are `expected` column names, and how many
-    distinct non-blank values it has. Callers use it to compare delimiters or spreadsheet sheets.
-    """
-    best, at = (0, 0), 0
-    for position, (_, fields) in enumerate(islice(lines, _ROWS_ABOVE_HEADER)):
-        names = {normalize_name(as_text(field)[:200]) for field in fields} - {""}
-        known = len(names.intersection(expected))
-        if known == len(names) == 1 and best == (0, 0):  # A column of chats may be the only one.
-            best, at = (1, 2), position
-        # If no line has expected names, take the first line that is wider than a title.
-        if (known > 1 and known > best[0]) or (best[1] < 2 and len(names) > best[1]):
-            best, at = (known, len(names)), position
-    return best, at
-
-
-def _rows_under_header(
-    name: str, lines: NumberedLines, expected: Collection[str], ragged: bool
-) -> Iterator[NumberedRow]:
-    filled = (line for line in lines if any(as_text(field).strip() for field in line[1]))
-    if not (first := list(islice(filled, _ROWS_ABOVE_HEADER))):
-        return
-    header, body = _header_and_body(name, first, expected)
-    width = max(n for n, field in enumerate(header, 1) if as_text(field).strip())
-    fewest, most = width, len(header)
-    # Some programs, such as MTurk's download, leave the last columns out of every row.
-    lacking = header[len(body[0][1]) : width] if body and not ragged else ()
-    if lacking and not any(normalize_name(column) in expected for column in lacking):
-        fewest = most = width = width - len(lacking)
-    for number, fields in chain(body, filled):
-        # A repeated header is left over from joining several files.
-        if fields == header:
-            continue
-        if not ragged and (len(fields) < fewest or any(map(str.strip, fields[most:]))):
-            raise UsageError(
-                f"row {number} of {name} has {len(fields)} fields, and its header has "
-                f"{len(header)}{'' if most == len(header) else f', and its first row {most}'}. "
-                "A value with a separator or a line break in it must be in quotation marks, "
-                "and R needs row.names=FALSE."
-            )
-        padded = [*fields, *[None] * width][:width]
-        yield NumberedRow(number, by_normalized_name(zip(header, padded, strict=False)))
-
-
-def _header_and_body(
-    name: str, first: list[tuple[int, Sequence[Any]]], expected: Collection[str]
-) -> tuple[Sequence[Any], list[tuple[int, Sequence[Any]]]]:
-    """Return the header among a file's first lines, and the lines of data below it.
-
-    Survey tools put the questions' wording in a second header. Qualtrics adds a third, of ids.
-    """
-    for position, (_, fields) in enumerate(first[2:], 2):
-        if all(as_text(field).startswith('{"ImportId"') for field in fields):
-            return first[position - 2][1], first[position + 1 :]
-    (_, header), *body = first[_find_header(first, expected)[1] :]
-    names, values = (
-        [normalize_name(as_text(field)[:200]).replace("_", "") for field in fields]
-        for fields in (header, body[0][1] if body else ())
-    )
-    repeated = sum(own == value != "" for own, value in zip(names, values, strict=False))
-    if repeated >= _FEWEST_NAMES_IN_A_SECOND_HEADER:
-        note(f"Row {body.pop(0)[0]} of {name} is taken to be a second header.")
-    return header, body
 
 
 def _read_parquet(name: str, file: BinaryIO, expected: Collection[str]) -> RawTable:
@@ -285,11 +211,11 @@ def _read_workbook(name: str, file: BinaryIO, expected: Collection[str]) -> RawT
         title: list(enumerate(book.get_sheet_by_name(title).to_python(skip_empty_area=False), 1))
         for title in book.sheet_names
     }
-    tables = [title for title, lines in pages.items() if _find_header(lines, expected)[0][0] > 1]
+    tables = [title for title, lines in pages.items() if find_header(lines, expected)[0][0] > 1]
     if len(tables) > 1:
         raise UsageError(f"{name} has data on the sheets {', '.join(tables)}. Save one to a file.")
     lines = pages[tables[0]] if tables else max(pages.values(), key=len)
-    return RawTable(name, DiskList(_rows_under_header(name, lines, expected, ragged=True)))
+    return RawTable(name, DiskList(rows_under_header(name, lines, expected, ragged=True)))
 
 
 _READERS: dict[str, Callable[[str, BinaryIO, Collection[str]], RawTable]] = {

@@ -12,12 +12,8 @@ from typing import Any, NamedTuple
 
 from evalcluster.benchmarks.base import note
 from evalcluster.benchmarks.table.columns import MappedRow
-from evalcluster.benchmarks.table.label_decoder import (
-    RawLabel,
-    are_all_verdicts,
-    coded_values,
-    read_raw_label,
-)
+from evalcluster.benchmarks.table.label_coding import are_all_verdicts, coded_values
+from evalcluster.benchmarks.table.label_decoder import RawLabel, read_raw_label
 from evalcluster.benchmarks.table.values import BLANKS, as_text, decoded, normalize_name
 from evalcluster.errors import UsageError
 
