@@ -17,6 +17,8 @@ from evalcluster.store.schemas import CALLS
 
 _NAME = re.compile(r"(\d+)(?:-(\d+))?\.parquet")
 _CALLS_AT_ONCE = 512
+#: A part of this size is never merged, since new calls would pile up in memory during such a merge.
+LARGE_PART_BYTES = 32_000_000
 
 
 class CallParts:
@@ -25,7 +27,7 @@ class CallParts:
     def __init__(self, folder: OutputPath) -> None:
         self._folder = folder
         self._last_number: int | None = None
-        #: These parts were added through this object, and have not been merged.
+        #: These small parts were the last to be added through this object, and are not yet merged.
         self.unmerged: list[OutputPath] = []
 
     def files(self) -> list[OutputPath]:
@@ -40,7 +42,7 @@ class CallParts:
         part = self._folder / f"{self._last_number + 1:06}.parquet"
         write_table(part, calls)
         self._last_number += 1
-        self.unmerged.append(part)
+        self.unmerged = [*self.unmerged, part] if calls.nbytes < LARGE_PART_BYTES else []
         return part
 
     def merge(self) -> None:

@@ -44,6 +44,15 @@ def test_a_long_job_leaves_few_files_and_every_call(tmp_path, monkeypatch):
     assert files_in(tmp_path) == [*merged, "000141.parquet"]
 
 
+def test_a_large_part_is_left_as_it_is(tmp_path, monkeypatch):
+    monkeypatch.setattr("evalcluster.store.parts.LARGE_PART_BYTES", 5000)
+    store = Store(tmp_path).call_store(True)
+    for n, text in enumerate(["small", "large" * 1000, "small", "small"]):
+        store.commit(MODEL, table(n, text=text))
+    store.compact(MODEL, 2)
+    assert files_in(tmp_path) == ["000001.parquet", "000002.parquet", "000003-000004.parquet"]
+
+
 def test_a_failure_of_this_run_is_not_retried_after_a_merge(tmp_path):
     store = Store(tmp_path).call_store(retry_errors=True)
     store.commit(MODEL, table("a", status=Status.ERROR))
