@@ -7,8 +7,10 @@ WITHIN ?=
 # All that the tests download, so that they can then run with no network.
 TEST_MODELS := action=download model=smollm2_135m hf=cross-encoder/ms-marco-MiniLM-L6-v2
 USUAL := not vllm and not simulation and not cluster and not long
-# As nice as Ray's workers, which would otherwise starve in a test that runs alongside.
-NICE := nice -n 15
+# Tests that run alongside Ray's are as nice as its workers, so that neither starves the other. At
+# Ray's usual niceness of 15, a Ray that such a test starts can miss its fixed deadline of 30 s.
+NICENESS := 5
+NICE := nice -n $(NICENESS)
 
 # Compiling every installed file takes minutes, so Python is left to compile those that it uses.
 unexport PYTHONDONTWRITEBYTECODE
@@ -16,6 +18,7 @@ unexport PYTHONDONTWRITEBYTECODE
 # Two parts of the tests run at once, and threads that spin in one would starve the other.
 test-%: export OMP_WAIT_POLICY := PASSIVE
 test-%: export OPENBLAS_NUM_THREADS := 1
+test-%: export RAY_worker_niceness := $(NICENESS)
 
 .PHONY: quickstart test test-ray test-rest test-cluster models simulate lint test-vllm test-long \
 	gpu-check
