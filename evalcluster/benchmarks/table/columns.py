@@ -27,6 +27,7 @@ from evalcluster.benchmarks.table.values import (
     parse_number,
 )
 from evalcluster.config.typed import as_list
+from evalcluster.disk_list import ListView
 from evalcluster.errors import UsageError, unknown
 from evalcluster.keys import digest
 
@@ -71,6 +72,7 @@ class ColumnMapping:
         self, table: RawTable, configured: Mapping[str, Any], shape: TableShape | None
     ) -> None:
         self.table = table
+        self._first_rows = ListView(table.rows, range(min(len(table.rows), _ROWS_TO_SAMPLE)))
         self.names = list(dict.fromkeys(name for row in table.rows for name in row.values))
         given = {field: as_text(column) for field, column in configured.items() if field != "label"}
         label = as_text(configured.get("label"))
@@ -106,7 +108,7 @@ class ColumnMapping:
     def require(self, column: str) -> None:
         """Raise a UsageError if the table lacks the column, suggesting a similar column name."""
         if not self.has(column):
-            rows = self.table.rows[: _ROWS_TO_SAMPLE if "." in column else 0]
+            rows = self._first_rows if "." in column else ()
             nested = {path for row in rows for path, _ in paths_in(row.values)}
             known = {*self.names, *sorted(nested, key=len)[:_ROWS_TO_SAMPLE]} - {""}
             raise UsageError(f"{self.table.name}: {unknown('column', column, known)}")
@@ -133,7 +135,7 @@ class ColumnMapping:
 
     def holds_conversations(self, field: str) -> bool:
         """Return whether a field holds a conversation in most of the table's first rows."""
-        rows = self.table.rows[:_ROWS_TO_SAMPLE]
+        rows = self._first_rows
         return 2 * sum(_is_conversation(find(r.values, self.columns[field])) for r in rows) > len(
             rows
         )
@@ -143,7 +145,7 @@ class ColumnMapping:
         """Return whether most rows list the user's turns as the prompt, and a reply to each."""
         if "prompt" not in self.form:
             return False
-        rows, fitting = self.table.rows[:_ROWS_TO_SAMPLE], 0
+        rows, fitting = self._first_rows, 0
         for row in rows:
             lists = (listed_texts(find(row.values, self.columns[field])) for field in self.form)
             lengths = {len(texts or ()) for texts in lists}
@@ -221,7 +223,7 @@ class ColumnMapping:
             for form, own_shape in _CONVERSATION_FORMS.items()
             if shape in (None, own_shape) and set(form) <= self.columns.keys()
         ]
-        rows = self.table.rows[:_ROWS_TO_SAMPLE]
+        rows = self._first_rows
         return [
             form
             for form in forms
