@@ -129,7 +129,8 @@ def _from_the_hub(model: ModelSettings) -> Iterator[None]:
     except Exception as error:  # The Hub's errors and its HTTP client's share no base class.
         raise UsageError(
             f"Model {model.name}: {model.path} is not a folder, and could not be downloaded from "
-            f"the Hub ({describe(error)})."
+            f"the Hub ({describe(error.__cause__ or error)}). Check its name, the network and "
+            "HF_TOKEN."
         ) from error
 
 

@@ -38,7 +38,7 @@ from evalcluster.errors import UsageError, describe
 _DELIMITERS = ",;\t|"
 _CHARACTERS_ABOVE_HEADER = 20_000
 _PARQUET_ROWS_AT_ONCE = 256
-_BYTES_AT_ONCE = 1 << 20
+_BYTES_AT_ONCE = 1 << 18
 _JSON = (".json", ".jsonl", ".ndjson")
 _TOO_DEEP = f"nests its values over {MOST_LEVELS} levels deep, which is the limit."
 
