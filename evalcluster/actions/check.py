@@ -53,7 +53,9 @@ def check(config: Config) -> CheckOutcome:
             console.print(line)
         problems = [str(finding) for finding in findings if finding.severity is Severity.PROBLEM]
         count = {0: "no problem", 1: "1 problem"}.get(len(problems), f"{len(problems)} problems")
-        console.print(f"The check found {count}. Its calls are kept for the sweep.", style="bold")
+        console.print(
+            f"The check found {count}. The sweep will reuse the calls made.", style="bold"
+        )
     return CheckOutcome(problems)
 
 

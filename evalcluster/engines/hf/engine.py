@@ -92,6 +92,8 @@ def _load(model: ModelSettings, stops: list[int]) -> tuple[PaddedBatchRunner, li
         if not (fault := packing_fault(network)):
             tokens = given.batch_tokens or (8_192 if on_cuda else 2_048)
             return PackedBatchRunner(network, stops, tokens, given.cache_tokens), warnings
-        warnings.append(f"It runs in padded batches, which are slower. {fault}")
+        warnings.append(
+            f"It runs in padded batches, which are slower. {fault} No result is affected."
+        )
     tokens = given.batch_tokens or (16_384 if on_cuda else 4_096)
     return PaddedBatchRunner(network, stops, tokens), warnings
