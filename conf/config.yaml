@@ -56,6 +56,7 @@ source_benchmark: null
 reference_judge: null # Domain gaps are measured against this judge, and cascades defer to it.
 max_cost: null # By default, a command spends at most $10 on the models that have a price.
 require: {} # Bound a metric's interval in every cell, as in {accuracy: {min: 0.8}}.
+verbose: false # Set this to print every table, and not only the decisions.
 
 train: null # docs/training.md lists the training keys, such as train.recipe.
 skip_trained: false # Leave out the groups that a model was trained on, rather than refuse them.

@@ -100,6 +100,8 @@ class Config:
     skip_trained: bool = False
     require: dict[str, MetricBounds] = field(default_factory=dict)
     max_cost: NonNegativeFloat | None
+    #: Whether the terminal shows every table, and not only the decisions.
+    verbose: bool = False
     executor: ExecutorChoice = "auto"
     cluster: ClusterSettings
     mlflow: MlflowSettings

@@ -46,6 +46,7 @@ from evalcluster.store.files import write_text
 # A page of this size can be mailed. The error examples get the room that the rest leaves.
 _MOST_BYTES = 9_000_000
 _LONGEST_STEM = 40
+_STYLE_SHEETS = ("report.css", "decision.css", "evidence.css")
 _INTERVAL = re.compile(r"\[-?[\d.]+, -?[\d.]+\]")
 
 
@@ -76,7 +77,7 @@ class ReportPage:
         ]
         self._sections = list(map(_page_section, self._views))
         self._overview = list(overview(self._views))
-        script = files(__name__).joinpath("report.js").read_text(encoding="utf-8")
+        script = _read("report.js")
         self._render = partial(
             _templates().get_template("report.html.j2").render,
             sweep=report.sweep,
@@ -86,7 +87,7 @@ class ReportPage:
             unmet=report.unmet,
             served=list(describe_served(report)),
             report=report,
-            style=Markup(files(__name__).joinpath("report.css").read_text(encoding="utf-8")),
+            style=Markup("".join(map(_read, _STYLE_SHEETS))),
             script=Markup(script),
             script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         )
@@ -101,6 +102,10 @@ class ReportPage:
     def without_quotes(self) -> str:
         """Return the page without the examples and the error messages, which quote the data."""
         return self._render(quotes=False)
+
+
+def _read(name: str) -> str:
+    return files(__name__).joinpath(name).read_text(encoding="utf-8")
 
 
 def _page_section(view: BenchmarkReportView) -> _PageSection:

@@ -76,6 +76,11 @@ class BenchmarkReportView:
         others = (one for one in self.section.cells if one not in self.headlines)
         return [*self.ranked, *(result for result in others if not result.failure)]
 
+    @cached_property
+    def featured(self) -> list[CellResult]:
+        """Return the cells that the benchmark's decisions are about, which the page puts first."""
+        return self.finished[:1]
+
     def name(self, result: CellResult) -> JudgeDisplayName:
         """Return a cell's display name, made of its model, its variant and sometimes its mode.
 
