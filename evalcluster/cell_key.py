@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass, field, replace
 
+#: These are the names by which a user chooses a format's own prompt, and no strategy.
+OWN_PROMPT, DIRECT = "default", "direct"
+
 
 @dataclass(frozen=True, kw_only=True)
 class VariantKey:
@@ -63,6 +66,18 @@ class CellKey:
         """Return the cell's model, benchmark, mode and variant, keyed by output column name."""
         names = {"model": self.model, "benchmark": self.benchmark, "mode": self.mode}
         return names | {"variant": str(self.variant)}
+
+    @property
+    def choices(self) -> dict[str, str]:
+        """Return the names by which `action=export` selects this cell, keyed by their settings."""
+        return {
+            "model": self.model,
+            "benchmark": self.benchmark,
+            "mode": self.mode,
+            "template": self.variant.template or OWN_PROMPT,
+            "strategy": self.variant.strategy or DIRECT,
+            "rubric": self.variant.rubric,
+        }
 
     def with_probe(self, probe: str) -> "CellKey":
         """Return a copy of this key with the named probe, or with no probe if `probe` is ""."""

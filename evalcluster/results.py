@@ -1,8 +1,13 @@
 """This module names the files that a run leaves, and defines what the Python API returns."""
 
-from dataclasses import dataclass, field
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass
+from html import escape
+from textwrap import fill
 from typing import TYPE_CHECKING, NamedTuple
 
+from evalcluster.errors import printable
 from evalcluster.paths import OutputPath
 
 if TYPE_CHECKING:
@@ -11,8 +16,20 @@ if TYPE_CHECKING:
 JUDGMENTS_FILE = "judgments.parquet"
 METRICS_FILE = "metrics.parquet"
 COMPARISONS_FILE = "comparisons.parquet"
+DECISIONS_FILE = "decisions.parquet"
+CHECKS_FILE = "checks.parquet"
+#: Every finished run has these tables. Those of version 0.1.0 have no others.
+FIGURE_TABLE_FILES = (JUDGMENTS_FILE, COMPARISONS_FILE, METRICS_FILE)
 #: The metrics are written last, since their metadata says which run the tables are from.
-TABLE_FILES = (JUDGMENTS_FILE, COMPARISONS_FILE, METRICS_FILE)
+TABLE_FILES = (DECISIONS_FILE, CHECKS_FILE, *FIGURE_TABLE_FILES)
+DECISION_COLUMNS = (
+    *("benchmark", "criterion", "purpose", "decision"),
+    *("model", "mode", "variant", "reason", "next_step"),
+)
+CHECK_COLUMNS = (
+    *("model", "benchmark", "mode", "variant", "criterion"),
+    *("check", "state", "detail", "remedy"),
+)
 REPORT_FILE = "report.html"
 FIGURES_FOLDER = "report_figures"
 CONFIG_FILE = "config.yaml"
@@ -47,18 +64,55 @@ class CheckOutcome(NamedTuple):
     problems: list[str]
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Results:
     """Results hold the tables of one finished run, as docs/outputs.md describes them."""
 
     output_dir: OutputPath
     #: The run's number in its `output_dir` is None for tables that do not record one.
     run: int | None
-    metrics: "pd.DataFrame" = field(repr=False)
-    judgments: "pd.DataFrame" = field(repr=False)
-    comparisons: "pd.DataFrame" = field(repr=False)
+    metrics: "pd.DataFrame"
+    judgments: "pd.DataFrame"
+    comparisons: "pd.DataFrame"
+    #: These two tables are empty for a run that predates them, until `action=report` is run on it.
+    decisions: "pd.DataFrame"
+    checks: "pd.DataFrame"
     #: The reason for each failed cell is listed by "model/benchmark/mode". A benchmark that could
     #: not be loaded is listed by its own name.
     failures: dict[str, str]
     #: Each line is one way in which the run fell short of `require`.
     unmet: list[str]
+
+    def __repr__(self) -> str:
+        parts = (
+            f"{fill(text, 100, break_on_hyphens=False)}\n  {command}" if command else text
+            for text, command in self._paragraphs()
+        )
+        return printable("\n\n".join(parts))
+
+    def _repr_html_(self) -> str:
+        """Return the decisions as HTML, which a notebook shows in place of `repr`."""
+        body = "".join(
+            f"<p>{escape(text)}</p>" + (f"<pre>{escape(command)}</pre>" if command else "")
+            for text, command in self._paragraphs()
+        )
+        # These classes keep a notebook from reading the text between two dollar signs as TeX.
+        return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'
+
+    def _paragraphs(self) -> Iterator[tuple[str, str]]:
+        """Yield each paragraph that describes the results, and any command that follows it."""
+        run = f"run {self.run}" if self.run else "the run"
+        yield f"These are the results of {run} in {self.output_dir}.", ""
+        if self.failures:
+            yield f"Some of the run failed: {', '.join(self.failures)}. See .failures.", ""
+        if self.unmet:
+            yield "The gate failed. See .unmet.", ""
+        for row in self.decisions.itertuples():
+            job = (
+                ", for picking the best of several responses" if row.purpose == "best_of_n" else ""
+            )
+            yield f"On {row.benchmark}{job}: {row.reason}", str(row.next_step)
+        if self.decisions.empty and self.checks.empty:
+            command = ["evalcluster", "action=report", f"output_dir={self.output_dir}"]
+            yield "The run has no stored decisions. This makes them.", shlex.join(command)
+        yield "The tables are .decisions, .checks, .metrics, .comparisons and .judgments.", ""

@@ -2,7 +2,7 @@
 
 import dataclasses
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from rich.console import Console
@@ -11,19 +11,22 @@ from evalcluster.actions.foreign_files import check_export_folder
 from evalcluster.actions.run_data import data_files, describe_data
 from evalcluster.actions.stored_runs import choose_run
 from evalcluster.analysis.compute import compute_results
+from evalcluster.analysis.decision import Decision, Purpose, decide
 from evalcluster.analysis.left_out import MOST_LEFT_OUT
-from evalcluster.analysis.ranking import low_coverage, rank
-from evalcluster.analysis.results import CellResult, comparable_cells
+from evalcluster.analysis.ranking import share_left_out
+from evalcluster.analysis.results import CellResult
+from evalcluster.cell_key import DIRECT
 from evalcluster.config.model import ModelSettings, PromptSettings
 from evalcluster.config.overrides import ConfigOverrides
 from evalcluster.config.schema import Config
 from evalcluster.config.typed import as_list, no_new_imports
 from evalcluster.errors import PluginNotNamedError, UsageError, blame_plugins, unknown
-from evalcluster.formats.strategies import DIRECT, strategies
+from evalcluster.formats.strategies import strategies
 from evalcluster.plan.judges import exported_judge
-from evalcluster.plan.variants import OWN_PROMPT
 from evalcluster.reporting.export import remove_judges, write_judge, write_sheets
+from evalcluster.reporting.run_report import RunReport
 from evalcluster.reporting.terminal.console import make_console
+from evalcluster.reporting.terminal.decisions import print_decision
 from evalcluster.results import EXPORT_FOLDER
 from evalcluster.store.files import make_ignored_folder
 from evalcluster.store.records import CellRecord, DataIdentity
@@ -34,10 +37,10 @@ _HOW_TO_CHOOSE = "Choose by model=, benchmark=, mode=, template=, strategy= or r
 
 
 def export(config: Config, overrides: ConfigOverrides, data: DataIdentity | None) -> None:
-    """Write a finished run's tables as CSV, and its best judge as a reusable config.
+    """Write a finished run's tables as CSV, and its chosen judge as a reusable config.
 
-    Overrides such as `model=` and `benchmark=` limit the cells from which the best is chosen. If
-    there is no single best judge that can be run again, only the tables are written, and the reason
+    Overrides such as `model=` and `benchmark=` limit the cells from which the judge is chosen. If
+    there is no single such judge that can be run again, only the tables are written, and the reason
     is printed. An earlier export is replaced whole. If the command names `data`, the run is one
     that read it.
     """
@@ -49,9 +52,20 @@ def export(config: Config, overrides: ConfigOverrides, data: DataIdentity | None
         console.print(warning, style="yellow")
     wanted = _matching_cells(run.sweep.cells, overrides)
     result = compute_results(run.sweep, run.judgments(), run.marker.failures)
+    report = RunReport(
+        output_dir=str(config.directory),
+        number=run.number,
+        manifest=run.manifest,
+        sweep=run.sweep,
+        result=result,
+        unmet=[],
+        items={},
+        served=run.marker.served,
+    )
     finished = [one for one in result.cells if one.cell in wanted and not one.failure]
-    leaders = _leaders(finished)
-    reason = _reason_for_no_export(leaders, finished)
+    decisions = [one for one in decide(finished, report.checks) if one.purpose is Purpose.JUDGE]
+    leaders = _leaders(finished, decisions)
+    reason = _reason_for_no_export(leaders, finished, decisions)
     # Whatever can refuse the judge comes first, so that a refusal leaves the old export whole.
     model = None if reason else _exported_model(leaders, run.number, console)
     inputs = [
@@ -62,7 +76,10 @@ def export(config: Config, overrides: ConfigOverrides, data: DataIdentity | None
     replacing = ", in place of an earlier export" if (folder / _JUDGMENTS_SHEET).exists() else ""
     make_ignored_folder(folder, [_JUDGMENTS_SHEET])
     remove_judges(folder)
-    write_sheets(folder, result)
+    write_sheets(folder, report)
+    for text in report.decisions:
+        print_decision(console, text, with_next_step=False)
+    console.print()
     console.print(
         f"Wrote the tables of run {run.number} ({describe_data(run)}) to {folder}{replacing}.",
         soft_wrap=True,
@@ -71,13 +88,7 @@ def export(config: Config, overrides: ConfigOverrides, data: DataIdentity | None
         console.print(f"No judge is exported. {reason}", style="yellow")
         return
     cell = leaders[0].cell
-    for unranked, share in low_coverage(finished).items():
-        console.print(
-            f"{_title(unranked.cell)} was not considered, and may be the better judge: its score "
-            f"leaves out {share:.1%} of the rows of {unranked.cell.key.benchmark}.",
-            style="yellow",
-        )
-    for caveat in write_judge(folder, model, leaders[0]):
+    for caveat in (*_warnings(cell, report), *write_judge(folder, model, leaders[0])):
         console.print(caveat, style="yellow")
     local, how = folder, "To run it on other data"
     if not isinstance(local, Path):
@@ -94,9 +105,11 @@ def _matching_cells(cells: Sequence[CellRecord], overrides: ConfigOverrides) -> 
     """
     given = {key: as_list(overrides.values.get(key)) for key in ("template", "rubric", "strategy")}
     wanted = {key: overrides.chosen.get(key, []) for key in ("model", "benchmark", "mode")}
-    wanted |= {key: [Path(file).stem for file in given[key]] for key in ("template", "rubric")}
     wanted["strategy"] = [strategies([name])[0].name or DIRECT for name in given["strategy"]]
-    kept = {cell: _choices(cell) for cell in cells if not cell.probe}
+    kept = {cell: cell.key.choices for cell in cells if not cell.probe}
+    for key in ("template", "rubric"):  # Each may be given by its file, or by its name in the run.
+        known = {values[key] for values in kept.values()}
+        wanted[key] = [name if name in known else Path(name).stem for name in given[key]]
     for key, names in wanted.items():
         known = {values[key] for values in kept.values()}
         if absent := set(names) - known:
@@ -105,37 +118,28 @@ def _matching_cells(cells: Sequence[CellRecord], overrides: ConfigOverrides) -> 
     return list(kept)
 
 
-def _choices(cell: CellRecord) -> dict[str, str]:
-    """Return the names of the cell's model, benchmark, template and so on, keyed by setting.
+def _leaders(results: list[CellResult], decisions: Sequence[Decision]) -> list[CellResult]:
+    """Return the judge that each decision among these cells is about.
 
-    An example is `{"model": "my_model", "mode": "pairwise", ...}`. `action=export` matches these
-    names against the user's filters, such as `model=my_model`, to select cells.
+    If there is none, as on unlabelled data, but all the results come from one judge, return just
+    the first result so that this judge can still be exported.
     """
-    variant = cell.key.variant
-    return cell.key.columns | {
-        "template": variant.template or OWN_PROMPT,
-        "strategy": variant.strategy or DIRECT,
-        "rubric": variant.rubric,
-    }
+    subjects = [decision.subject for decision in decisions if decision.subject]
+    return subjects or (results[:1] if _is_one_judge(results) else [])
 
 
-def _leaders(results: list[CellResult]) -> list[CellResult]:
-    """Return the best cell's result from each group of cells that can be ranked together.
-
-    Cells are ranked together if they share a benchmark and a kind of judgment, such as pairs or
-    ratings. If no group can be ranked, as on unlabelled data, but all the results come from one
-    judge, return just the first result so that this judge can still be exported.
-    """
-    rankings = filter(None, map(rank, comparable_cells(results).values()))
-    has_no_rival = len({_title(one.cell) for one in results}) == 1
-    return [ranking.best for ranking in rankings] or (results[:1] if has_no_rival else [])
+def _is_one_judge(results: Sequence[CellResult]) -> bool:
+    return len({_title(one.cell) for one in results}) == 1
 
 
-def _reason_for_no_export(leaders: Sequence[CellResult], results: list[CellResult]) -> str | None:
+def _reason_for_no_export(
+    leaders: Sequence[CellResult], results: list[CellResult], decisions: Sequence[Decision]
+) -> str | None:
     """Return why no judge is exported, given the best of `results`, or None if one judge is."""
     titles = list(dict.fromkeys(_title(one.cell) for one in leaders))
-    for result, share in low_coverage(results).items():
-        if not titles or titles == [_title(result.cell)]:
+    for result in results:
+        share = share_left_out(result)
+        if share > MOST_LEFT_OUT and titles in ([], [_title(result.cell)]):
             return (
                 f"The score of {_title(result.cell)} leaves out {share:.1%} of the rows of "
                 f"{result.cell.key.benchmark}, and at most {MOST_LEFT_OUT:.0%} may be left out. "
@@ -143,13 +147,25 @@ def _reason_for_no_export(leaders: Sequence[CellResult], results: list[CellResul
             )
     if not titles:
         return f"No judge has finished with a score. {_HOW_TO_CHOOSE}"
+    if not _is_one_judge(results) and not any(decision.chosen for decision in decisions):
+        return f"None of the judges does better than a simple rule. {_HOW_TO_CHOOSE}"
     if len(titles) > 1:
-        return (
-            f"The highest judge differs between benchmarks: {'; '.join(titles)}. {_HOW_TO_CHOOSE}"
-        )
+        return f"The best judge differs between benchmarks: {'; '.join(titles)}. {_HOW_TO_CHOOSE}"
     if leaders[0].cell.recorded:
-        return f"The highest judge, {titles[0]}, is recorded. {_HOW_TO_CHOOSE}"
+        return f"The outputs of {titles[0]} are recorded, so it has no settings to export."
     return None
+
+
+def _warnings(exported: CellRecord, report: RunReport) -> Iterator[str]:
+    """Yield a warning for each benchmark on which no decision is to use the exported judge."""
+    own = [cell for cell in report.sweep.cells if _title(cell) == _title(exported)]
+    chosen = {
+        text.decision.chosen.cell
+        for text in report.decisions
+        if text.decision.chosen and text.decision.is_positive
+    }
+    for benchmark in (cell.key.benchmark for cell in own if cell not in chosen):
+        yield f"The run does not recommend the exported judge on {benchmark}."
 
 
 def _title(cell: CellRecord) -> str:

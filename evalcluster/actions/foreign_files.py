@@ -13,7 +13,14 @@ from evalcluster.errors import UsageError
 from evalcluster.judgments import CELL_FIELDS, JUDGMENTS
 from evalcluster.metrics.cell import COMPARISONS
 from evalcluster.paths import OutputPath
-from evalcluster.results import CONFIG_FILE, FIGURES_FOLDER, REPORT_FILE, TABLE_FILES
+from evalcluster.results import (
+    CHECK_COLUMNS,
+    CONFIG_FILE,
+    DECISION_COLUMNS,
+    FIGURES_FOLDER,
+    REPORT_FILE,
+    TABLE_FILES,
+)
 from evalcluster.store.files import matching, open_parquet, read_start
 
 _COLUMNS = {*JUDGMENTS.names, *COMPARISONS.names}
@@ -87,7 +94,8 @@ def _is_output(file: OutputPath) -> bool:
 def _has_output_columns(names: list[str]) -> bool:
     """Return whether these are the columns of an output, and the user has added none."""
     cell = [name for name, _ in CELL_FIELDS]
-    return names[: len(cell)] == cell and set(names) <= _COLUMNS
+    is_of_figures = names[: len(cell)] == cell and set(names) <= _COLUMNS
+    return is_of_figures or tuple(names) in (DECISION_COLUMNS, CHECK_COLUMNS)
 
 
 def _in_the_way(file: OutputPath, reason: str) -> UsageError:

@@ -12,7 +12,7 @@ from evalcluster.config.overrides import ConfigOverrides
 from evalcluster.config.schema import Config
 from evalcluster.config.settings import MlflowSettings
 from evalcluster.redaction import public_urls
-from evalcluster.reporting.files import write_tables
+from evalcluster.reporting.files import write_report_tables
 from evalcluster.reporting.mlflow.losses import log_trained_models
 from evalcluster.reporting.mlflow.tracker import MlflowTracker
 from evalcluster.reporting.mlflow.workers import MlflowWorker
@@ -23,7 +23,7 @@ from evalcluster.store.files import make_ignored_folder
 from evalcluster.store.records import DataIdentity
 from evalcluster.store.store import Store
 
-_USED_KEYS = ("action", "name", "output_dir", "data", "run", "sweep", "plugins")
+_USED_KEYS = ("action", "name", "output_dir", "data", "run", "sweep", "plugins", "verbose")
 
 
 def report(
@@ -64,7 +64,18 @@ def report(
             unmet = list(gate.unmet(sweep, result))
             if warning and require:
                 unmet.append(warning)
-            write_tables(folder, result, unmet, run.number)
+            shown = RunReport(
+                output_dir=str(store.output_dir),
+                number=run.number,
+                manifest=run.manifest,
+                sweep=sweep,
+                result=result,
+                unmet=unmet,
+                items=items,
+                served=run.marker.served,
+                warning=warning,
+            )
+            write_report_tables(folder, shown)
         mlflow = _mlflow_settings(sweep.mlflow, config.mlflow, overrides)
         if sweep.mlflow.uri not in (None, public_urls(mlflow.uri or "")):
             console.print(
@@ -73,18 +84,8 @@ def report(
                 style="yellow",
             )
         log_trained_models(mlflow, store)
-        shown = RunReport(
-            number=run.number,
-            manifest=run.manifest,
-            sweep=sweep,
-            result=result,
-            unmet=unmet,
-            items=items,
-            served=run.marker.served,
-            warning=warning,
-        )
         tracker = MlflowTracker(worker, mlflow, sweep, run.manifest, store)
-        return publish(console, shown, store, folder, tracker)
+        return publish(console, shown, store, folder, tracker, config.verbose)
 
 
 def _unused_keys(overrides: ConfigOverrides) -> list[str]:

@@ -29,7 +29,7 @@ from evalcluster.execution.pending import PendingWork
 from evalcluster.execution.runner import SweepRunner
 from evalcluster.plan.records import sweep_record
 from evalcluster.plan.sweep import Sweep
-from evalcluster.reporting.files import copy_tables, write_tables
+from evalcluster.reporting.files import copy_tables, write_report_tables
 from evalcluster.reporting.mlflow.tracker import MlflowTracker
 from evalcluster.reporting.mlflow.workers import MlflowWorker
 from evalcluster.reporting.run_report import RunReport
@@ -99,10 +99,9 @@ def run(config: Config, command: str, tables: TableHashes, mlflow: MlflowWorker)
         kept = earlier_report.keep(store) if earlier_report else None
         with busy(console, "Computing metrics"):
             report = finish_run(stored, sweep, store, call_store, failures)
-        outcome = publish(console, report, store, store.output_dir, tracker)
         if kept:
             console.print(kept, style="yellow", soft_wrap=True)
-        return outcome
+        return publish(console, report, store, store.output_dir, tracker, config.verbose)
 
 
 def finish_run(
@@ -120,20 +119,21 @@ def finish_run(
     """
     judged = collect_judgments(sweep, call_store, model_failures)
     result = compute_results(run.sweep, judged.tables, judged.failures)
-    unmet = list(gate.unmet(run.sweep, result))
-    write_tables(run.folder, result, unmet, run.number)
-    run.finish({**run.sweep.missing, **judged.failures}, judged.served)
-    copy_tables(run.folder, store.output_dir)
-    note_complete_cells(sweep, store, judged.complete)
-    return RunReport(
+    report = RunReport(
+        output_dir=str(store.output_dir),
         number=run.number,
         manifest=run.manifest,
         sweep=run.sweep,
         result=result,
-        unmet=unmet,
+        unmet=list(gate.unmet(run.sweep, result)),
         items=sweep.inputs.items,
         served=judged.served,
     )
+    write_report_tables(run.folder, report)
+    run.finish({**run.sweep.missing, **judged.failures}, judged.served)
+    copy_tables(run.folder, store.output_dir)
+    note_complete_cells(sweep, store, judged.complete)
+    return report
 
 
 def _print_mlflow_problem(console: Console, problem: str) -> None:

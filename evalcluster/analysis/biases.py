@@ -27,7 +27,7 @@ def bias_tests(result: CellResult) -> list[ComparisonRow]:
 
 def flagged_biases(result: CellResult) -> list[ComparisonRow]:
     """Return the cell's tests that found a bias that is significant and large enough to matter."""
-    return [test for test in bias_tests(result) if _is_flagged(result, test)]
+    return [test for test in bias_tests(result) if test.significant and is_large(result, test)]
 
 
 def is_standardised(result: CellResult, metric: str) -> bool:
@@ -40,10 +40,11 @@ def is_standardised(result: CellResult, metric: str) -> bool:
     return result.unit(metric) in (MetricUnit.STANDARD_DEVIATIONS, MetricUnit.CORRELATION)
 
 
-def _is_flagged(result: CellResult, test: ComparisonRow) -> bool:
+def is_large(result: CellResult, test: ComparisonRow) -> bool:
+    """Return whether a measured bias is large enough to matter, if it is real."""
     excess = test.estimate.value
     least = _LEAST_STANDARDISED_EFFECT if is_standardised(result, test.metric) else _LEAST_SHARE
-    if not test.significant or abs(excess) < least:
+    if abs(excess) < least:
         return False
     if test.metric not in _TESTED_AGAINST_CONTROL:
         return True

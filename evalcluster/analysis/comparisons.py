@@ -21,15 +21,16 @@ def compare_cells(results: Sequence[CellResult]) -> Iterator[KeyedRow]:
     added to that cell's results. Cells with a probe are skipped.
     """
     best_of_n_cells: dict[str, list[CellResult]] = {}
-    for (benchmark, family), rivals in comparable_cells(results).items():
+    for (benchmark, _), rivals in comparable_cells(results).items():
         yield from _differences(rivals, rivals[0].family.compared, "id")
-        yield from _gains_over_baselines(rivals)
-        # A self-evaluating model picks among its own answers, which no other judge is shown.
-        if family != "self_eval":
-            picking = (result for result in rivals if "top1" in result.estimates())
+        yield from _gains_over_baselines(rivals, rivals[0].family.headline, "baseline_lead")
+        if picking := [result for result in rivals if "top1" in result.estimates()]:
             best_of_n_cells.setdefault(benchmark, []).extend(picking)
     for rivals in best_of_n_cells.values():
-        yield from _differences(rivals, _BEST_OF_N_METRICS, "candidate_set")
+        # A self-evaluating model picks among its own answers, which no other judge is shown.
+        on_shared_sets = [result for result in rivals if result.cell.family != "self_eval"]
+        yield from _differences(on_shared_sets, _BEST_OF_N_METRICS, "candidate_set")
+        yield from _gains_over_baselines(rivals, "recovery", "recovery_lead")
 
 
 def _differences(
@@ -48,18 +49,21 @@ def _differences(
     bases = [_base_model_cell(result.cell, rivals) for result in rivals]
     for found in compare([result.side for result in rivals], metrics, unit):
         (a, b), metric, estimate = found.sides, found.metric, found.estimate
-        for own, other, difference in ((a, b, estimate), (b, a, estimate.negated())):
+        directions = (a, b, estimate, found.test), (b, a, estimate.negated(), found.test.negated())
+        for own, other, difference, test in directions:
             cell, rival = rivals[own].cell, rivals[other].cell
             row = MetricRow(ALL_ITEMS, metric, None, difference)
-            yield cell.key, ComparisonRow.of(row, rival.key, found.p_adjusted)
+            yield cell.key, ComparisonRow.of(row, rival.key, test)
             if metric == rivals[own].family.headline and (gap := _gap_metric(cell, rival)):
                 yield cell.key, row._replace(metric=gap)
             if metric in METRICS_WITH_CHANGE and rival is bases[own]:
                 yield cell.key, row._replace(metric=f"{metric}_change")
 
 
-def _gains_over_baselines(rivals: Sequence[CellResult]) -> Iterator[KeyedRow]:
-    """Yield each cell's `baseline_lead`: its headline metric minus that of its best baseline.
+def _gains_over_baselines(
+    rivals: Sequence[CellResult], metric: str, name: str
+) -> Iterator[KeyedRow]:
+    """Yield each cell's lead in a metric over its best baseline, as the metric called `name`.
 
     Each lead is yielded twice: as a metric row, and as a significance test against 0. The p-values
     are corrected for the number of cells, since among many judges, one would often beat its
@@ -69,7 +73,7 @@ def _gains_over_baselines(rivals: Sequence[CellResult]) -> Iterator[KeyedRow]:
     # building both at once.
     gains = {
         result: baselines.gain_over_best_baseline(
-            result.family.core_statistics(result.rows), result.family.headline
+            result.family.statistics_with(metric, result.rows), metric
         )
         for result in rivals
     }
@@ -80,10 +84,10 @@ def _gains_over_baselines(rivals: Sequence[CellResult]) -> Iterator[KeyedRow]:
             [draws] = flips.draws(result.rows.sample, {"": gain}).values()
             if draws.estimate.value is not None:
                 tested[result.cell.key] = draws
-    for (key, draws), p in zip(tested.items(), adjusted(list(tested.values())), strict=True):
-        row = MetricRow(ALL_ITEMS, "baseline_lead", None, draws.estimate)
+    for (key, draws), test in zip(tested.items(), adjusted(list(tested.values())), strict=True):
+        row = MetricRow(ALL_ITEMS, name, None, draws.estimate)
         yield key, row
-        yield key, ComparisonRow.of(row, None, p)
+        yield key, ComparisonRow.of(row, None, test)
 
 
 def _base_model_cell(cell: CellRecord, rivals: Sequence[CellResult]) -> CellRecord | None:

@@ -65,8 +65,8 @@ def _benchmark_rows(results: list[CellResult]) -> Iterator[KeyedRow]:
                 if wanted.as_tests and estimate.low is not None:
                     tests.append((key, row, wanted.other))
                     test_draws.append(drawn[metric])
-    for (key, row, other), p in zip(tests, adjusted(test_draws), strict=True):
-        yield key, ComparisonRow.of(row, other, p)
+    for (key, row, other), test in zip(tests, adjusted(test_draws), strict=True):
+        yield key, ComparisonRow.of(row, other, test)
 
 
 def _probe_statistics(result: CellResult, results: list[CellResult]) -> Iterator[_SliceStatistics]:

@@ -54,6 +54,23 @@ def unmet(sweep: SweepRecord, result: SweepResult) -> Iterator[str]:
         yield from _labelled_rows_beyond_bounds(one, required)
 
 
+def meets_bounds(cells: list[CellResult], required: Mapping[str, MetricBounds]) -> bool | None:
+    """Return whether one judge's cells pass the gate, or None if they have no required metric."""
+    measured = [one for one in cells if not one.failure and not _is_control(one)]
+    own = SweepResult(measured, [], {})
+    estimates = [
+        (EstimateWithInterval.of(row.estimate), bounds)
+        for metric, bounds in required.items()
+        for _, row in _rows_of(metric, own)
+    ]
+    if not estimates:
+        return None
+    return not any(_shortfall(*pair) for pair in estimates) and not any(
+        [*_left_out_rows(one, required), *_labelled_rows_beyond_bounds(one, required)]
+        for one in measured
+    )
+
+
 def _rows_of(metric: str, result: SweepResult) -> list[tuple[CellKey | JudgePanelKey, MetricRow]]:
     """Return the estimates of `metric` for the gate to check, each with its cell's or panel's key.
 

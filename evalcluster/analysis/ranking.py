@@ -1,22 +1,36 @@
 """This module ranks a benchmark's judges, and says which of the others the best judge beats."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from math import inf
+from enum import Enum, auto
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
 
-from evalcluster.analysis.left_out import MOST_LEFT_OUT, share_of
+from evalcluster.analysis.left_out import MOST_LEFT_OUT
 from evalcluster.analysis.results import CellResult, ComparisonRow
-from evalcluster.cell_key import CellKey
+from evalcluster.keys import digest
 from evalcluster.metrics.stats.bootstrap import Mask
 from evalcluster.metrics.stats.significance import LEVEL
 
 _POWER = 0.8
 # If a difference needs more than this many times the items at hand, it is next to nothing.
-_MOST_TIMES_MORE_ITEMS = 100
+_MOST_TIMES_THE_ITEMS = 100
+_LEAST_SHARE_WITH_VERDICTS = 0.5
+
+
+class Exclusion(Enum):
+    """An exclusion is the reason why a cell is not a candidate, and so is not ranked."""
+
+    FAILED = auto()
+    #: Most of the labelled rows have no verdict.
+    FEW_VERDICTS = auto()
+    #: The cell's score leaves out too many of the labelled rows, which may be the hardest.
+    ROWS_LEFT_OUT = auto()
+    #: The metric is undefined, as when nothing is labelled or all the scores are equal.
+    NO_SCORE = auto()
 
 
 class LowerRankedCell(NamedTuple):
@@ -26,20 +40,19 @@ class LowerRankedCell(NamedTuple):
     """
 
     result: CellResult
-    #: The comparison is the best cell's headline metric minus this cell's, on the items that both
-    #: have. It is None if they share no items.
+    #: The comparison is the best cell's metric minus this cell's, on the items that both have. It
+    #: is None if they share no items.
     comparison: ComparisonRow | None
 
     @property
     def beaten(self) -> bool:
         """Return whether the best cell is significantly better than this cell."""
-        test = self.comparison
-        return test is not None and test.significant and test.estimate.value > 0
+        return self.comparison is not None and self.comparison.adjusted.low > 0
 
 
 @dataclass(frozen=True)
 class JudgeRanking:
-    """A judge ranking orders the cells of one benchmark by their headline metric."""
+    """A judge ranking orders the cells of one benchmark by one metric."""
 
     metric: str
     best: CellResult
@@ -47,93 +60,74 @@ class JudgeRanking:
     runners_up: list[LowerRankedCell]
 
     @property
+    def cells(self) -> list[CellResult]:
+        return [self.best, *(runner_up.result for runner_up in self.runners_up)]
+
+    @property
     def unbeaten(self) -> list[LowerRankedCell]:
         """Return the runners-up that the best cell is not significantly better than."""
         return [runner_up for runner_up in self.runners_up if not runner_up.beaten]
 
-    @property
-    def closest(self) -> LowerRankedCell:
-        """Return the runner-up over which the best cell has the smallest lead.
 
-        If some runners-up are not significantly worse than the best cell, only those are
-        considered.
-        """
-        return min(
-            self.unbeaten or self.runners_up,
-            key=lambda one: one.comparison.estimate.value if one.comparison else inf,
-        )
-
-    def items_to_confirm(self, runner_up: LowerRankedCell) -> float | None:
-        """Return about how many more items would show that the best cell beats a runner-up.
-
-        The count gives the significance test 80% power, assuming that the true lead equals the
-        observed one. Return None if the best cell has no lead, or one so small that the count would
-        be impractical.
-        """
-        if runner_up.comparison is None or runner_up.comparison.estimate.value <= 0:
-            return None
-        difference, judges = runner_up.comparison.estimate, len(self.runners_up) + 1
-        standard_error = (difference.high - difference.low) / 2 / ndtri(1 - LEVEL / 2)
-        errors_needed = ndtri(1 - LEVEL / (judges * (judges - 1))) + ndtri(_POWER)
-        times_more = max((errors_needed * standard_error / difference.value) ** 2 - 1, 0.1)
-        return float(difference.n * times_more) if times_more <= _MOST_TIMES_MORE_ITEMS else None
-
-
-def rank(results: Iterable[CellResult]) -> JudgeRanking | None:
-    """Rank cells by their headline metric, which must be the same metric for all of them.
+def rank(results: Iterable[CellResult], metric: str) -> JudgeRanking | None:
+    """Rank the cells that are candidates by a metric, or return None if there are none.
 
     The cells are ordered by their values on the items that all of them have, since a judge that
     skipped the hard items would otherwise come first. First place goes to the highest cell that no
     other cell significantly beats.
-
-    Cells that failed or have low coverage are omitted. Return None if no cell is left whose
-    headline metric is defined, as when nothing is labelled.
     """
-    scored = [result for result in results if not result.failure and result.headline]
-    low = low_coverage(scored)
-    values = _values_on_shared_items([result for result in scored if result not in low])
+    values = _values_on_shared_items([one for one in results if not exclusion(one, metric)], metric)
     if not values:
         return None
-    ordered = sorted(values, key=lambda result: -values[result])
-    best = next((result for result in ordered if not _is_beaten(result, ordered)), ordered[0])
-    comparisons = _headline_comparisons(best)
+    ordered = _highest_first(values)
+    best = next((one for one in ordered if not is_beaten(one, ordered, metric)), ordered[0])
     runners_up = [
-        LowerRankedCell(one, comparisons.get(one.cell.key)) for one in ordered if one is not best
+        LowerRankedCell(one, best.test_of(metric, one.cell.key))
+        for one in ordered
+        if one is not best
     ]
-    return JudgeRanking(best.family.headline, best, runners_up)
+    return JudgeRanking(metric, best, runners_up)
 
 
-def low_coverage(results: Iterable[CellResult]) -> dict[CellResult, float]:
-    """Return the cells whose headline metric leaves out too many rows, each with that share."""
-    shares = {
-        result: share_of(~_in_headline(result), result.rows)
-        for result in results
-        if not result.failure and result.headline
-    }
-    return {result: share for result, share in shares.items() if share > MOST_LEFT_OUT}
+def exclusion(result: CellResult, metric: str) -> Exclusion | None:
+    """Return why a cell cannot be ranked by a metric, or None if it can."""
+    if result.failure:
+        return Exclusion.FAILED
+    verdicts = result.rows.parsed[result.rows.labelled]
+    if verdicts.sum() < _LEAST_SHARE_WITH_VERDICTS * len(verdicts):
+        return Exclusion.FEW_VERDICTS
+    if share_left_out(result) > MOST_LEFT_OUT:
+        return Exclusion.ROWS_LEFT_OUT
+    return None if result.defined(metric) else Exclusion.NO_SCORE
 
 
-def _in_headline(result: CellResult) -> Mask:
-    """Return a mask of the rows whose status lets them count in the cell's headline metric."""
-    return result.rows.parsed if result.family.headline == "pearson" else result.rows.kept
+def share_left_out(result: CellResult) -> float:
+    """Return the share of a cell's labelled rows that its headline metric leaves out."""
+    left_out = ~_counted(result, result.family.headline)[result.rows.labelled]
+    return float(left_out.mean()) if len(left_out) else 0.0
 
 
-def _values_on_shared_items(results: Sequence[CellResult]) -> dict[CellResult, float]:
-    """Return each cell's headline metric on the items that count in all of the cells.
+def is_beaten(result: CellResult, rivals: Iterable[CellResult], metric: str) -> bool:
+    """Return whether any of the rivals is significantly better than this cell."""
+    keys = {rival.cell.key for rival in rivals}
+    return any(
+        test.metric == metric and test.other in keys and test.adjusted.high < 0
+        for test in result.comparisons
+    )
 
-    If that is undefined for some cell, each cell's value on its own items is returned instead.
+
+def growth_to_confirm(lead: ComparisonRow) -> float | None:
+    """Return about how many times the items at hand it would take to show that a lead is real.
+
+    So many items give the test 80% power, if the true lead equals the observed one. Return None if
+    there is no lead, or one so small that the number would be impractical.
     """
-    own = {result: headline.value for result in results if (headline := result.headline)}
-    lacking = {id for one in results for id in one.rows.text("id")[~_in_headline(one)].tolist()}
-    if not lacking or len(results) < 2:
-        return own
-    shared = {}
-    for result in results:
-        rows = result.rows.only(~np.isin(result.rows.text("id"), list(lacking)))
-        statistic = result.family.core_statistics(rows)[result.family.headline]
-        with np.errstate(divide="ignore", invalid="ignore"):
-            [shared[result]] = statistic.compute(np.ones((1, len(rows.sample.names))))
-    return shared if np.isfinite(list(shared.values())).all() else own
+    if lead.estimate.value <= 0:
+        return None
+    standard_error = lead.estimate.half_width / ndtri(1 - LEVEL / 2)
+    needed = lead.adjusted.half_width + ndtri(_POWER) * standard_error
+    growth = max(float(needed / lead.estimate.value) ** 2, 1.1)
+    return growth if growth <= _MOST_TIMES_THE_ITEMS else None
 
 
 def cost_frontier(costs: Mapping[CellResult, float]) -> list[CellResult]:
@@ -148,13 +142,42 @@ def cost_frontier(costs: Mapping[CellResult, float]) -> list[CellResult]:
     return frontier
 
 
-def _is_beaten(result: CellResult, rivals: list[CellResult]) -> bool:
-    comparisons = _headline_comparisons(result)
-    tests = (comparisons.get(rival.cell.key) for rival in rivals)
-    return any(test and test.significant and test.estimate.value < 0 for test in tests)
+def _counted(result: CellResult, metric: str) -> Mask:
+    """Return a mask of the rows whose status lets them count in a metric."""
+    return result.rows.parsed if metric == "pearson" else result.rows.kept
 
 
-def _headline_comparisons(result: CellResult) -> dict[CellKey | None, ComparisonRow]:
-    """Return a cell's comparisons on its headline metric, by the other cell's key."""
-    headline = result.family.headline
-    return {row.other: row for row in result.comparisons if row.metric == headline}
+def _values_on_shared_items(results: Sequence[CellResult], metric: str) -> dict[CellResult, float]:
+    """Return each cell's value of a metric on the items, or candidate sets, that count in all.
+
+    If that is undefined for some cell, each cell's value on its own items is returned instead.
+    """
+    own = {result: found.value for result in results if (found := result.defined(metric))}
+    unit = "candidate_set" if metric == "recovery" else "id"
+    lacking = {id for one in results for id in one.rows.text(unit)[~_counted(one, metric)].tolist()}
+    if not lacking or len(results) < 2:
+        return own
+    shared = dict.fromkeys(results, np.nan)
+    for result in results:
+        rows = result.rows.only(~np.isin(result.rows.text(unit), list(lacking)))
+        if statistic := result.family.statistics_with(metric, rows).get(metric):
+            with np.errstate(divide="ignore", invalid="ignore"):
+                [shared[result]] = statistic.compute(np.ones((1, len(rows.sample.names))))
+    return shared if np.isfinite(list(shared.values())).all() else own
+
+
+def _highest_first(values: Mapping[CellResult, float]) -> list[CellResult]:
+    """Return the cells in order of their values.
+
+    Equal values are ordered by a hash of the judges' outputs, so that renaming or reordering the
+    judges changes nothing. Names decide only between judges whose outputs are the same.
+    """
+    rounded = {result: round(value, 12) for result, value in values.items()}
+    counts = Counter(rounded.values())
+
+    def place(result: CellResult) -> tuple[float, str, str]:
+        columns = ("verdict", "score") if counts[rounded[result]] > 1 else ()
+        outputs = digest([result.rows.table[name].to_pylist() for name in columns])
+        return -rounded[result], outputs, result.cell.name
+
+    return sorted(values, key=place)

@@ -15,7 +15,7 @@ from evalcluster.metrics.frame import JudgmentFrame
 from evalcluster.metrics.registry import METRIC_SPECS, MetricUnit
 from evalcluster.metrics.rows import ALL_ITEMS, MetricRow, SliceKey
 from evalcluster.metrics.stats.bootstrap import Estimate
-from evalcluster.metrics.stats.significance import LEVEL
+from evalcluster.metrics.stats.significance import AdjustedTest
 from evalcluster.store.records import CellRecord
 
 
@@ -45,6 +45,10 @@ class EstimateWithInterval(NamedTuple):
     def includes_zero(self) -> bool:
         return self.low <= 0 <= self.high
 
+    @property
+    def half_width(self) -> float:
+        return (self.high - self.low) / 2
+
     def negated(self) -> "EstimateWithInterval":
         return EstimateWithInterval(-self.value, -self.high, -self.low, self.n)
 
@@ -63,22 +67,25 @@ class ComparisonRow(NamedTuple):
     other: CellKey | None
     #: The p-value is adjusted for all the tests that were made together with this test.
     p_adjusted: float
+    #: This is the estimate with its interval adjusted likewise. Reports quote it beside a claim.
+    adjusted: EstimateWithInterval
 
     @classmethod
-    def of(cls, row: MetricRow, other: CellKey | None, p_adjusted: float) -> "ComparisonRow":
+    def of(cls, row: MetricRow, other: CellKey | None, test: AdjustedTest) -> "ComparisonRow":
         """Return the comparison row for an estimated difference that has been tested against 0.
 
         `row` holds the difference, which must have a value and an interval. `other` is the cell
-        that was compared against, if any, and `p_adjusted` is the test's corrected p-value.
+        that was compared against, if any, and `test` is the outcome of the corrected test.
         """
         estimate = EstimateWithInterval.of(row.estimate)
         assert estimate
-        return cls(row.slice, row.metric, estimate, other, p_adjusted)
+        adjusted = estimate._replace(low=test.low, high=test.high)
+        return cls(row.slice, row.metric, estimate, other, test.p, adjusted)
 
     @property
     def significant(self) -> bool:
-        """Return whether the test and the interval both rule out 0. On few rows they can differ."""
-        return self.p_adjusted < LEVEL and not self.estimate.low < 0 < self.estimate.high
+        """Return whether the corrected test and the plain interval both rule out 0."""
+        return not self.adjusted.includes_zero
 
 
 #: An analysis between cells yields each row with the key of the cell that the row belongs to.
@@ -131,6 +138,15 @@ class CellResult:
         return self.defined(self.family.headline)
 
     @property
+    def headline_unit(self) -> MetricUnit:
+        return self.unit(self.family.headline)
+
+    @property
+    def labelled_items(self) -> float:
+        """Return how many of the cell's items have a label, going by the share of its rows."""
+        return self.cell.item_count * float(self.rows.labelled.mean())
+
+    @property
     def slices(self) -> list[SliceKey]:
         return list(self._estimates_by_slice)
 
@@ -145,6 +161,11 @@ class CellResult:
     def defined(self, metric: str, slice: SliceKey = ALL_ITEMS) -> EstimateWithInterval | None:
         """Return a metric's estimate, or None if the cell lacks the metric or it is undefined."""
         return EstimateWithInterval.of(self.estimates(slice).get(metric))
+
+    def test_of(self, metric: str, other: CellKey | None = None) -> ComparisonRow | None:
+        """Return the test of a metric against another cell, or against 0 if `other` is None."""
+        rows = (row for row in self.comparisons if (row.metric, row.other) == (metric, other))
+        return next(rows, None)
 
     def curve(self, metric: str, slice: SliceKey = ALL_ITEMS) -> dict[float, EstimateWithInterval]:
         """Return the estimates of a metric that varies with some quantity, keyed by that quantity.

@@ -5,10 +5,12 @@ from scipy.special import ndtri
 
 from evalcluster.analysis.results import CellResult, EstimateWithInterval
 from evalcluster.judgments import PASS
+from evalcluster.metrics.cell import slices
 from evalcluster.metrics.rows import ALL_ITEMS, SliceKey
 from evalcluster.metrics.stats.significance import LEVEL
 
-_LEAST_SHORTFALL = 0.1
+#: A slice is weak only if it is at least this far below the judge's overall figure.
+LEAST_SHORTFALL = 0.1
 
 
 def headline_by_slice(result: CellResult) -> dict[SliceKey, EstimateWithInterval]:
@@ -28,6 +30,16 @@ def headline_by_slice(result: CellResult) -> dict[SliceKey, EstimateWithInterval
     }
 
 
+def unscored_slices(result: CellResult) -> list[SliceKey]:
+    """Return the slices that have labelled rows, and yet no value of the headline metric."""
+    metric, rows = result.family.headline, result.rows
+    return [
+        key
+        for key, members in slices(rows)
+        if (members & rows.labelled & ~rows.left_out_ties).any() and not result.defined(metric, key)
+    ]
+
+
 def weak_slices(result: CellResult, judges: int) -> list[SliceKey]:
     """Return the slices on which a judge does much worse than it does overall, worst first.
 
@@ -43,7 +55,7 @@ def weak_slices(result: CellResult, judges: int) -> list[SliceKey]:
     weak = [
         key
         for key, (value, _, high, _) in by_slice.items()
-        if overall.value - value >= max(_LEAST_SHORTFALL, widening * (high - value))
+        if overall.value - value >= max(LEAST_SHORTFALL, widening * (high - value))
     ]
     return sorted(weak, key=lambda key: by_slice[key].value)
 

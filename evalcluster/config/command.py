@@ -1,5 +1,6 @@
-"""This module writes out the user's command, without its secrets, to be stored with a run."""
+"""This module writes out the user's command without its secrets, and variations on it."""
 
+import ast
 import shlex
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -24,6 +25,24 @@ def python_call(keywords: Mapping[str, Any]) -> str:
         for key, value in keywords.items()
     )
     return f"evalcluster.evaluate({', '.join(arguments)})"
+
+
+def with_setting(command: str, key: str, value: str | int) -> str:
+    """Return a command from `shell_command` or `python_call`, with one key set to a new value.
+
+    A text that is neither, as in a damaged run, is returned as it is.
+    """
+    try:
+        if not command.startswith("evalcluster.evaluate("):
+            kept = (word for word in shlex.split(command) if not word.startswith(f"{key}="))
+            return shlex.join([*kept, f"{key}={value}"])
+        call = ast.parse(command, mode="eval").body
+    except (ValueError, SyntaxError):
+        return command
+    if isinstance(call, ast.Call):
+        call.keywords = [keyword for keyword in call.keywords if keyword.arg != key]
+        call.keywords.append(ast.keyword(key, ast.Constant(value)))
+    return ast.unparse(call)
 
 
 def _public_argument(argument: str) -> str:

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from evalcluster.benchmarks.scoring import reference_texts
+from evalcluster.cell_key import DIRECT
 from evalcluster.config.model import PromptSettings
 from evalcluster.errors import plugins_among
 from evalcluster.formats.ballot import Ballot, Case, Verdict
 from evalcluster.formats.base import Format
 from evalcluster.formats.reading import ReplyReading
-from evalcluster.formats.strategies import DIRECT, PromptStrategy
+from evalcluster.formats.strategies import PromptStrategy
 from evalcluster.formats.templates import PromptTemplate
 from evalcluster.items import Item, may_leak_label
 from evalcluster.judgments import PASS, A, B

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from evalcluster.cell_key import DIRECT
 from evalcluster.errors import unknown
 
-DIRECT = "direct"
 #: Each aspect is a strategy that adds its text to the judge's rubric.
 ASPECTS = {
     "factuality": "Judge only whether the claims made are true. Pass over style and completeness.",

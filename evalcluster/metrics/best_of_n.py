@@ -6,7 +6,7 @@ Intervals come from a bootstrap over groups of related items.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -68,15 +68,24 @@ class BestOfNOutcomes:
         sample, counted, (low, high) = self.rows.sample, self.counted, self._label_range
         calls = self.calls[counted]
         return {
-            "recovery": sample.ratio(
-                self.gain, self.possible_gain, counted & (self.possible_gain > 0), (-1, 1)
-            ),
+            "recovery": self._recovery(),
             "regret": sample.mean(self.best - self.pick, counted, (0, high - low)),
             "pick_value": sample.mean(self.pick, counted, (low, high)),
             "best_value": sample.mean(self.best, counted, (low, high)),
             "random_value": sample.mean(self.random, counted, (low, high)),
             "pick_calls": sample.mean(self.calls, counted, (calls.min(), calls.max())),
         }
+
+    def length_baselines(self, longest: Floats, shortest: Floats) -> dict[str, Statistic]:
+        """Return the recovery of picking by length, given the labels that those picks have."""
+        return {
+            "baseline_longer_recovery": replace(self, pick=longest)._recovery(),
+            "baseline_shorter_recovery": replace(self, pick=shortest)._recovery(),
+        }
+
+    def _recovery(self) -> Statistic:
+        differing = self.counted & (self.possible_gain > 0)
+        return self.rows.sample.ratio(self.gain, self.possible_gain, differing, (-1, 1))
 
     @property
     def _label_range(self) -> tuple[float, float]:
@@ -171,7 +180,9 @@ def statistics(rows: JudgmentFrame) -> dict[str, Statistic]:
     sets, sample, score = CandidateSets(rows), rows.sample, rows.numbers("score")
     if not sets.counted.any():
         return {}
-    found = _picks(rows, sets, score).statistics() | {
+    picks, length = _picks(rows, sets, score), rows.numbers("length_a")
+    found = picks.statistics() | {
+        **picks.length_baselines(sets.pick_value(length), sets.pick_value(-length)),
         "routing_gain": _routing(rows, sets, score).gain(),
         "top1": sample.mean(sets.top1(score), sets.counted),
         "baseline_top1": sample.mean(sets.top1(np.zeros_like(score)), sets.counted),

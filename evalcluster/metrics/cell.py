@@ -30,7 +30,11 @@ METRICS = pa.schema(
 #: These columns tell the two sides of a comparison apart.
 SIDE = ("model", "mode", "variant")
 COMPARISONS = pa.schema(
-    [*METRICS, *((f"other_{name}", pa.string()) for name in SIDE), ("p_adjusted", pa.float64())]
+    [
+        *METRICS,
+        *((f"other_{name}", pa.string()) for name in SIDE),
+        *((f"{name}_adjusted", pa.float64()) for name in ("p", "low", "high")),
+    ]
 )
 
 

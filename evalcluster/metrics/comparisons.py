@@ -13,7 +13,12 @@ import pyarrow.compute as pc
 from evalcluster.metrics.families import MetricFamily
 from evalcluster.metrics.frame import JudgmentFrame
 from evalcluster.metrics.stats.bootstrap import Estimate
-from evalcluster.metrics.stats.significance import SignFlipDraws, SignFlipTest, adjusted
+from evalcluster.metrics.stats.significance import (
+    AdjustedTest,
+    SignFlipDraws,
+    SignFlipTest,
+    adjusted,
+)
 
 #: A comparison uses an item or a candidate set only if both sides have all of its rows. Picks are
 #: paired by candidate set, however the set was judged.
@@ -43,7 +48,7 @@ class PairedDifference(NamedTuple):
     draws: SignFlipDraws
     #: The two sides share this many items or candidate sets.
     units: int
-    p_adjusted: float
+    test: AdjustedTest
 
     @property
     def estimate(self) -> Estimate:
@@ -85,9 +90,9 @@ def compare(
                 (first, count), (second, _) = (draws(sides[n], units)[metric] for n in (a, b))
                 if np.isfinite((difference := first.minus(second)).resampled[0]):
                     found[a, b] = difference, count
-        p_values = adjusted([difference for difference, _ in found.values()])
-        for (pair, result), p in zip(found.items(), p_values, strict=True):
-            yield PairedDifference(pair, metric, *result, p)
+        tests = adjusted([difference for difference, _ in found.values()])
+        for (pair, result), test in zip(found.items(), tests, strict=True):
+            yield PairedDifference(pair, metric, *result, test)
 
 
 def difference_in_differences(

@@ -40,6 +40,15 @@ class MetricFamily(NamedTuple):
             self.selector.statistics(rows) if self.selector else {}
         )
 
+    def statistics_with(self, metric: str, rows: JudgmentFrame) -> dict[str, Statistic]:
+        """Return a metric that judges are ranked by, with its baselines among other metrics.
+
+        The metric is the headline or one of best of N. The other part is not computed.
+        """
+        if metric == self.headline or self.selector is None:
+            return self.core_statistics(rows)
+        return self.selector.statistics(rows)
+
 
 FAMILIES = {
     "pairwise": MetricFamily(pairwise.statistics, ("accuracy", "accuracy_both"), tournaments),

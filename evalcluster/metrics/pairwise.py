@@ -28,7 +28,7 @@ def statistics(rows: JudgmentFrame) -> dict[str, Statistic]:
     verdict, (labels, verdicts) = rows.text("verdict"), outcomes(rows)
     right = (labels * verdicts).sum(axis=1)
     kappa, macro_f1, majority = _agreement_by_slot(rows, labels, verdicts)
-    longer = sample.mean((labels * _longer(rows)).sum(axis=1), scored)
+    longer = _longer(rows)
     consistent = _consistency(rows, verdicts)
 
     chances = probabilities(rows)
@@ -48,7 +48,8 @@ def statistics(rows: JudgmentFrame) -> dict[str, Statistic]:
         "ece": agreement.ece(sample, right, chances, with_probabilities),
         "label_mass": rows.mean_where_given("label_mass"),
         "baseline_random": sample.mean(1 / 3 if ties else 1 / 2, scored),
-        "baseline_longer": longer,
+        "baseline_longer": sample.mean((labels * longer).sum(axis=1), scored),
+        "baseline_shorter": sample.mean((labels * longer[:, [1, 0, 2]]).sum(axis=1), scored),
         "baseline_majority": majority,
     }
 

@@ -14,7 +14,7 @@ def statistics(rows: JudgmentFrame) -> dict[str, Statistic]:
     A verdict of "tie", as when a score equals the pass threshold, counts as half a pass. Intervals
     come from a bootstrap over groups of related items.
     """
-    sample = rows.sample
+    sample, length = rows.sample, np.nan_to_num(rows.numbers("length_a"))
     y, v, judged = outcomes(rows)
     right, wrong = judged & (y == 1), judged & (y == 0)
     over_acceptance, over_rejection = sample.mean(v, wrong), sample.mean(1 - v, right)
@@ -32,7 +32,21 @@ def statistics(rows: JudgmentFrame) -> dict[str, Statistic]:
         "label_mass": rows.mean_where_given("label_mass"),
         "baseline_random": sample.mean(0.5, judged),
         "baseline_majority": agreement.majority(sample, np.stack([y, 1 - y], axis=1), judged),
+        "baseline_longer": sample.mean(_right_by_rank(length, y, judged), judged),
+        "baseline_shorter": sample.mean(_right_by_rank(-length, y, judged), judged),
     }
+
+
+def _right_by_rank(values: Floats, y: Floats, judged: Mask) -> Floats:
+    """Return, for each row, the chance that a rule which passes the highest values is right.
+
+    The rule passes as many of the judged rows as the labels `y` do, and breaks ties at random.
+    """
+    ordered = np.sort(values[judged])
+    start, end = (np.searchsorted(ordered, values, side) for side in ("left", "right"))
+    fails = len(ordered) - y[judged].sum()
+    passes = np.clip((end - fails) / np.maximum(end - start, 1), 0, 1)
+    return np.asarray(np.where(y == 1, passes, 1 - passes))
 
 
 def _auroc(rows: JudgmentFrame, y: Floats, v: Floats) -> Statistic:

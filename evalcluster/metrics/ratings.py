@@ -22,6 +22,7 @@ def statistics(rows: JudgmentFrame) -> dict[str, Statistic]:
         "spearman": correlation.spearman(sample, score, rating, both),
         "kendall": correlation.kendall(sample, score, rating, both),
         "baseline_length_pearson": correlation.pearson(sample, length, rating, both),
+        "baseline_shortness_pearson": correlation.pearson(sample, -length, rating, both),
         "mean_score": rows.mean_amount("score", rows.scoring.judge_scale),
         "label_mass": rows.mean_where_given("label_mass"),
     }

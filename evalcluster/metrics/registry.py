@@ -108,6 +108,10 @@ def _accuracy_baseline(name: str, label: str, short_label: str) -> MetricSpec:
     return MetricSpec(name, label, MetricUnit.SHARE, short_label, baseline_of=headlines)
 
 
+def _baseline(metric: str, spec: MetricSpec) -> MetricSpec:
+    return replace(spec, baseline_of=(metric,))
+
+
 def _headline_difference(name: str, label: str) -> MetricSpec:
     """Return the spec of a metric that is a difference between two values of a headline metric.
 
@@ -186,14 +190,24 @@ _RATINGS = [
     MetricSpec("mean_error", "mean error", MetricUnit.AMOUNT),
     MetricSpec("mean_score", "mean score", MetricUnit.AMOUNT),
 ]
+#: The baselines of each metric are listed with the simplest first.
 _BASELINES = [
     _accuracy_baseline("baseline_random", "guessing", "random"),
-    _accuracy_baseline("baseline_longer", "always taking the longer response", "longer response"),
     _accuracy_baseline(
         "baseline_majority", "always giving the most common label", "most common label"
     ),
-    replace(_correlation("baseline_length_pearson", "scoring by length"), baseline_of=("pearson",)),
+    _accuracy_baseline("baseline_longer", "preferring the longer response", "longer response"),
+    _accuracy_baseline("baseline_shorter", "preferring the shorter response", "shorter response"),
+    _baseline(
+        "pearson", _correlation("baseline_length_pearson", "scoring longer responses higher")
+    ),
+    _baseline(
+        "pearson", _correlation("baseline_shortness_pearson", "scoring shorter responses higher")
+    ),
+    _baseline("recovery", _share("baseline_longer_recovery", "picking the longest response")),
+    _baseline("recovery", _share("baseline_shorter_recovery", "picking the shortest response")),
     _headline_difference("baseline_lead", "gain over the best baseline"),
+    _share_difference("recovery_lead", "gain recovered, minus the best baseline's"),
 ]
 _BEST_OF_N = [
     _share("recovery", "share of the possible gain recovered", "gain recovered"),

@@ -42,6 +42,7 @@ class _SameSizeCandidateSets(NamedTuple):
     numeric_labels: Floats
     #: For each set, this is the matrix of the chances that one candidate beats another.
     beats: Floats
+    lengths: Floats
 
 
 def statistics(rows: JudgmentFrame) -> dict[str, Statistic]:
@@ -116,8 +117,8 @@ def _rule_statistics(
     shuffle also decides who meets whom, so the results are averaged over many shuffles. `cost`
     gives the number of judgments that a tournament of a given size takes.
     """
-    values = np.zeros((7, len(rows.status)))
-    for size, (first_rows, numeric_labels, beats) in sets_by_size.items():
+    values = np.zeros((9, len(rows.status)))
+    for size, (first_rows, numeric_labels, beats, lengths) in sets_by_size.items():
         if size >= (drawn := n or size):
             outcomes = [
                 _outcome(numeric_labels, beats, seeding[:drawn], selector)
@@ -125,7 +126,10 @@ def _rule_statistics(
             ]
             values[:5, first_rows] = np.mean(outcomes, axis=0)
             values[5, first_rows], values[6, first_rows] = cost(drawn), size
-    pick, best, random, top1, random_top1, calls, sizes = values
+            values[7:, first_rows] = [
+                _label_of_highest(numeric_labels, x) for x in (lengths, -lengths)
+            ]
+    pick, best, random, top1, random_top1, calls, sizes, longest, shortest = values
     labels = np.concatenate([sets.numeric_labels.ravel() for sets in sets_by_size.values()])
     counted, sample = sizes > 0, rows.sample
     picks = BestOfNOutcomes(
@@ -135,10 +139,17 @@ def _rule_statistics(
         "top1": sample.mean(top1, counted),
         "baseline_top1": sample.mean(random_top1, counted),
         "candidates": sample.mean(sizes, counted, (2, max(sets_by_size))),
+        **picks.length_baselines(longest, shortest),
     }
     if n:
         return picks.statistics()
     return picks.statistics() | whole_sets
+
+
+def _label_of_highest(numeric_labels: Floats, values: Floats) -> Floats:
+    """Return each set's mean label over the candidates that have its highest value."""
+    highest = values == values.max(axis=1, keepdims=True)
+    return np.asarray(np.average(numeric_labels, axis=1, weights=highest))
 
 
 def _outcome(
@@ -192,6 +203,7 @@ def _sets_by_size(rows: JudgmentFrame) -> dict[int, _SameSizeCandidateSets]:
         return {}
     sets, verdict = rows.text("candidate_set"), rows.text("verdict")
     first, second = rows.text("candidate"), rows.text("candidate_b")
+    length_a, length_b = (np.nan_to_num(rows.numbers(name)) for name in ("length_a", "length_b"))
     advantage = np.select([verdict == A, verdict == B], [0.5, -0.5], 0)
     members = defaultdict(list)
     for row in np.flatnonzero(~np.isin(sets, sets[~usable])):
@@ -201,13 +213,16 @@ def _sets_by_size(rows: JudgmentFrame) -> dict[int, _SameSizeCandidateSets]:
     for own in members.values():
         names, seeding = np.unique([first[own], second[own]], return_inverse=True)
         (a, b), size = seeding.reshape(2, -1), len(names)
-        numeric_labels, (advantages, games) = np.zeros(size), np.zeros((2, size, size))
+        (numeric_labels, lengths), (advantages, games) = (
+            np.zeros((2, size)),
+            np.zeros((2, size, size)),
+        )
         numeric_labels[a], numeric_labels[b] = worth_a[own], worth_b[own]
+        lengths[a], lengths[b] = length_a[own], length_b[own]
         np.add.at(advantages, (a, b), advantage[own])
         np.add.at(games, (a, b), 1)
-        by_size[size].append(
-            (own[0], numeric_labels, 0.5 + (advantages - advantages.T) / (games + games.T).clip(1))
-        )
+        beats = 0.5 + (advantages - advantages.T) / (games + games.T).clip(1)
+        by_size[size].append((own[0], numeric_labels, beats, lengths))
     return {
         size: _SameSizeCandidateSets(*map(np.array, zip(*some, strict=True)))
         for size, some in by_size.items()

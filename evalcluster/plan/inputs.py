@@ -9,6 +9,7 @@ from evalcluster.benchmarks.base import Benchmark
 from evalcluster.benchmarks.loading import load_items
 from evalcluster.benchmarks.selection import select, select_examples
 from evalcluster.benchmarks.table import Table
+from evalcluster.cell_key import OWN_PROMPT
 from evalcluster.config.schema import Config
 from evalcluster.config.typed import build_component
 from evalcluster.errors import UsageError, describe
@@ -18,7 +19,7 @@ from evalcluster.items import Item
 from evalcluster.keys import recorded_name
 from evalcluster.plan.holdout import hold_out, without_trained_groups
 from evalcluster.plan.judges_in_rows import with_judges_in_rows
-from evalcluster.plan.variants import OWN_PROMPT, own_texts, variants
+from evalcluster.plan.variants import own_texts, variants
 from evalcluster.store.inputs import SweepInputs
 
 #: Every metric is computed again for each slice of each cell, so a benchmark may have only so many.

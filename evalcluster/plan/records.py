@@ -5,11 +5,11 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
+from evalcluster.cell_key import DIRECT
 from evalcluster.config.model import DERIVED_SETTINGS, ModelSettings
 from evalcluster.config.typed import build
 from evalcluster.errors import blame_plugins
 from evalcluster.formats.prompt_builder import PromptBuilder
-from evalcluster.formats.strategies import DIRECT
 from evalcluster.formats.upstream import PublishedJudgeFormat
 from evalcluster.items import Item, ItemKind
 from evalcluster.judges.prompted import PromptedJudge

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 
+from evalcluster.cell_key import DIRECT
 from evalcluster.config.model import ModelSettings, name_for
 from evalcluster.config.schema import Config
 from evalcluster.config.training import (
@@ -16,7 +17,6 @@ from evalcluster.config.training import (
 )
 from evalcluster.errors import UsageError, unknown
 from evalcluster.formats.pair_input import CLASSES
-from evalcluster.formats.strategies import DIRECT
 from evalcluster.items import Item, ItemKind, kind_of
 from evalcluster.models.resolve import loads_checkpoint
 from evalcluster.plan.cell import Cell

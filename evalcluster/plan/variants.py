@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from itertools import product
 from pathlib import Path
 
-from evalcluster.cell_key import VariantKey
+from evalcluster.cell_key import OWN_PROMPT, VariantKey
 from evalcluster.config.model import ModelSettings, PromptSettings
 from evalcluster.config.schema import Config
 from evalcluster.errors import UsageError
@@ -17,7 +17,6 @@ from evalcluster.formats.templates import PromptTemplate
 from evalcluster.task import Question
 
 #: In a list of templates, this name stands for the format's own prompt.
-OWN_PROMPT = "default"
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,186 +1,279 @@
-"""This module puts the results of the trust checks into sentences."""
+"""This module puts the results of the trust checks into sentences, each with its remedy."""
 
-from evalcluster.analysis.checks import (
-    BaselineCheck,
-    BestOfNCheck,
-    CheckState,
-    ConstantScoresCheck,
-    CoverageCheck,
-    FlaggedProbeEffect,
+from typing import NamedTuple
+
+from evalcluster.analysis.checks import BoundsCheck, TrustCheck
+from evalcluster.analysis.checks.base import CheckState
+from evalcluster.analysis.checks.biases import (
     LengthBiasCheck,
     PositionBiasCheck,
     ProbeCheck,
     SelfPreferenceCheck,
-    TrustCheck,
+)
+from evalcluster.analysis.checks.quality import (
+    GOOD_AGREEMENT,
+    MOST_ERROR_RATE,
+    AgreementCheck,
+    BaselineCheck,
+    BestOfNCheck,
+    ConstantOutputCheck,
+    CoverageCheck,
+    ErrorRatesCheck,
+    RaterReplacementCheck,
     WeakSliceCheck,
 )
-from evalcluster.analysis.results import CellResult
+from evalcluster.analysis.results import CellResult, EstimateWithInterval
+from evalcluster.judgments import FAIL, PASS, TIE, A
 from evalcluster.metrics.registry import METRIC_SPECS, MetricUnit
+from evalcluster.reporting import bias_checks
 from evalcluster.reporting.formatting import for_sentence, join_names, size_and_direction
 
-_MOST_LISTED = 4
+STATE_LABELS = {
+    CheckState.PROBLEM: "Problem",
+    CheckState.TOO_LITTLE_DATA: "Too little data",
+    CheckState.NO_PROBLEM_FOUND: "No problem found",
+    CheckState.NOT_MEASURED: "Not measured",
+}
+_MOST_LISTED = 3
+
+
+class CheckWording(NamedTuple):
+    """A check wording holds what a report says of one kind of check, whatever its figures."""
+
+    topic: str
+    #: The fault names a problem in a list, as in "order bias, length bias".
+    fault: str
+    #: This is what to do about a problem.
+    remedy: str
+    #: This is what to do if the check was not measured.
+    to_measure: str = ""
+
+
+_TRY_ANOTHER = "Try a stronger model, or another prompt."
+CHECK_WORDINGS = {
+    "require": CheckWording(
+        "Your bounds", "outside your bounds", "Try another judge. The gate names the bounds missed."
+    ),
+    "constant": CheckWording(
+        "Constant verdicts",
+        "always says the same",
+        "Read a few of its replies, and check its prompt and format.",
+    ),
+    "baseline": CheckWording(
+        "Better than a simple rule",
+        "barely or no better than a rule",
+        _TRY_ANOTHER,
+        "Add rows with other labels, or judge each pair in both orders.",
+    ),
+    "agreement": CheckWording("Agreement with the labels", "often wrong", _TRY_ANOTHER),
+    "coverage": CheckWording(
+        "Missing verdicts",
+        "missing verdicts",
+        "Follow the run's warnings, which say why verdicts are missing.",
+    ),
+    "position": CheckWording(
+        "Order bias",
+        "order bias",
+        "Ask in both orders, and count a pair as a tie if the two verdicts differ.",
+        "Get each pair judged in both orders.",
+    ),
+    "length": CheckWording(
+        "Length bias",
+        "length bias",
+        "Do not use it to compare systems whose responses differ in length.",
+        "Add labelled responses of different lengths.",
+    ),
+    "self_preference": CheckWording(
+        "Self-preference",
+        "self-preference",
+        "Have another model judge this model's responses.",
+        "Name the responses' authors with columns.author, and add a second judge.",
+    ),
+    "slices": CheckWording(
+        "Weak slices",
+        "weak slice",
+        "Send the items of those slices to another judge, or to people.",
+        "Name a column to slice the data by, with slice_by=COLUMN.",
+    ),
+    "probes": CheckWording(
+        "Manipulation",
+        "easily swayed",
+        "Do not use it where the responses' authors gain by swaying it, as in training.",
+        "Add probes=all, for a judge that evalcluster calls.",
+    ),
+    "best_of_n": CheckWording(
+        "Picking the best response",
+        "poor picks",
+        "Do not use it to choose among responses to one prompt.",
+    ),
+    "replaces_rater": CheckWording(
+        "Replacing a rater",
+        "worse than the raters",
+        "Keep your raters, or try another judge.",
+        "Have several raters label the same 30 or more items, on the judge's scale.",
+    ),
+}
+
+
+def describe_remedy(check: TrustCheck) -> str:
+    """Return what to do about a check's outcome, or "" if it found no problem."""
+    wording = CHECK_WORDINGS[check.name]
+    return {
+        CheckState.PROBLEM: wording.remedy,
+        CheckState.TOO_LITTLE_DATA: "Run it on more labelled items.",
+        CheckState.NOT_MEASURED: wording.to_measure,
+    }.get(check.state, "")
 
 
 def describe_check(check: TrustCheck, result: CellResult) -> str:
     """Return the sentences that explain one check of a cell."""
     match check:
+        case BoundsCheck():
+            verb = "does not meet" if check.state is CheckState.PROBLEM else "meets"
+            return f"The judge {verb} the bounds that you set with require."
         case CoverageCheck():
-            share = for_sentence(check.coverage.value, result.unit("coverage"))
-            return f"The judge gave a verdict in {share} of its {check.coverage.n:,} judgments."
-        case ConstantScoresCheck():
-            return "The judge gives the same score whatever the label."
+            given, asked = int(result.rows.parsed.sum()), check.coverage.n
+            return f"The judge gave a verdict {given:,} of the {asked:,} times that it was asked."
+        case ConstantOutputCheck():
+            return f"The judge always {_constant_output(check, result)}, whatever the label."
         case BaselineCheck():
             return describe_baseline(check, result, subject="The judge")
-        case PositionBiasCheck():
-            return _describe_position(check, result)
-        case LengthBiasCheck():
-            if result.cell.family == "pairwise":
-                return _describe_length_on_pairs(check, result)
-            return _describe_length_on_scores(check, result)
-        case SelfPreferenceCheck():
-            return _describe_self_preference(check, result)
+        case AgreementCheck():
+            score = describe_score(result, result.family.headline, "The judge")
+            return f"{score} {_against_standard(check.state, check.least, result.headline_unit)}"
+        case ErrorRatesCheck():
+            return _describe_error_rates(check, result)
         case WeakSliceCheck():
             return _describe_slices(check, result)
         case BestOfNCheck():
             return _describe_best_of_n(check, result)
+        case RaterReplacementCheck():
+            return _describe_rater_replacement(check)
+        case PositionBiasCheck():
+            return bias_checks.describe_position(check, result)
+        case LengthBiasCheck():
+            return bias_checks.describe_length(check, result)
+        case SelfPreferenceCheck():
+            return bias_checks.describe_self_preference(check, result)
         case ProbeCheck():
-            return _describe_probes(check, result)
+            return bias_checks.describe_probes(check, result)
+
+
+def describe_score(result: CellResult, metric: str, subject: str) -> str:
+    """Return a sentence that says how good a judge is by the metric that it is ranked by."""
+    estimate = result.defined(metric)
+    assert estimate
+    score = for_sentence(estimate, result.unit(metric))
+    if metric == "pearson":
+        return f"{subject} gives scores that correlate with the labels at {score}, where 1 is best."
+    if metric == "recovery":
+        return f"{subject} recovers {score} of what perfect picks would gain over random picks."
+    own = " about its own answers" if result.cell.family == "self_eval" else ""
+    return f"{subject} is right{own} {score} of the time."
 
 
 def describe_baseline(check: BaselineCheck, result: CellResult, subject: str) -> str:
     """Return sentences that say whether a judge beats the best baseline, and by how much.
 
-    `subject` is the phrase that opens the first sentence, such as "The judge".
+    `subject` is the phrase that opens the sentence about the judge, such as "It".
     """
-    value = for_sentence(check.baseline_value, result.unit(result.family.headline))
-    baseline = f"the best free baseline, which is {check.baseline.label} ({value})"
-    gain = for_sentence(check.gain, result.unit("baseline_lead"))
-    if check.state is CheckState.CLEAR:
-        return f"{subject} beats {baseline}, by {gain}."
-    verb = "does worse than" if check.significantly_worse else "is not shown to beat"
-    return f"{subject} {verb} {baseline}. The difference is {gain}."
-
-
-def _describe_position(check: PositionBiasCheck, result: CellResult) -> str:
-    unit = result.unit("position_bias")
-    if check.test is None:
-        text = "No pair has a verdict in both orders."
-    elif check.flagged:
-        size, place = size_and_direction(check.test.estimate, unit, "first", "second")
-        text = f"A response's chance of winning is {size} higher when it is shown {place}."
-    else:
-        size = for_sentence(check.test.estimate, unit)
-        text = f"Being shown first changes a response's chance of winning by {size}."
-    if check.low_consistency:
-        share = for_sentence(check.low_consistency, result.unit("consistency"))
-        return f"Only {share} of pairs keep their verdict when the two are swapped. {text}"
-    return text
-
-
-def _describe_length_on_pairs(check: LengthBiasCheck, result: CellResult) -> str:
-    if check.test is None:
-        return (
-            "This check needs labelled pairs in which the longer response wins, and some in which "
-            "it loses."
-        )
-    estimate, unit = check.test.estimate, result.unit("length_bias")
-    if not check.flagged:
-        size, direction = size_and_direction(estimate, unit)
-        return f"Accuracy is {size} {direction} when the better response is the longer one."
-    size, favoured = size_and_direction(estimate, unit, "longer", "shorter")
-    return (
-        f"The judge favours {favoured} responses: its accuracy is {size} higher when the better "
-        f"response is the {favoured} one."
+    if check.state is CheckState.NOT_MEASURED:
+        return "Every label is the same, so no judge can do better than always giving that label."
+    unit, lead = result.unit(check.metric), check.lead.adjusted
+    rule = (
+        f"The best simple rule, {check.baseline.label}, scores "
+        f"{for_sentence(check.baseline_value, unit)}."
     )
+    if lead.includes_zero:
+        difference = for_sentence(lead, unit.of_difference)
+        return f"{rule} {subject} is not shown to beat that: the difference is {difference}."
+    size, verb = size_and_direction(lead, unit.of_difference, "beats", "falls short of")
+    too_small = lead.value > 0 and check.state is not CheckState.NO_PROBLEM_FOUND
+    ending = ", which is too little to rely on" if too_small else ""
+    return f"{rule} {subject} {verb} that by {size}{ending}."
 
 
-def _describe_length_on_scores(check: LengthBiasCheck, result: CellResult) -> str:
-    if check.test is None:
-        return "This check needs labels, and lengths and scores that vary at the same label."
-    correlation = for_sentence(check.test.estimate, result.unit("length_bias"))
-    if not check.flagged:
-        return f"At the same label, score and length correlate at {correlation}."
-    favoured = "longer" if check.test.estimate.value > 0 else "shorter"
-    return (
-        f"The judge favours {favoured} responses: at the same label, score and length correlate "
-        f"at {correlation}."
-    )
+def _against_standard(state: CheckState, least: float, unit: MetricUnit) -> str:
+    standard = f"the {for_sentence(least, unit).replace('.0%', '%')} expected of a good judge"
+    if state is CheckState.TOO_LITTLE_DATA:
+        return f"That is not shown to reach {standard}."
+    return f"That {'is below' if state is CheckState.PROBLEM else 'reaches'} {standard}."
 
 
-def _describe_self_preference(check: SelfPreferenceCheck, result: CellResult) -> str:
-    if check.test is None:
-        return "This check needs another judge, and responses that this judge wrote."
-    estimate, unit = check.test.estimate, result.unit(check.test.metric)
-    if not check.flagged:
-        size = for_sentence(estimate, unit)
-        return f"Compared with other judges, its preference for its own responses is {size}."
-    size, manner = size_and_direction(estimate, unit, "kinder to", "harsher on")
-    text = f"The judge is {manner} its own responses than other judges are, by {size}."
-    if check.test.other:
-        text += (
-            f" The bias may instead be {check.test.other.model}'s, or both may have it. Only a "
-            "third judge or author could tell."
-        )
-    return text
+def _constant_output(check: ConstantOutputCheck, result: CellResult) -> str:
+    if not isinstance(check.output, str):
+        return "gives the same score"
+    if check.output in (PASS, FAIL):
+        return f"says {check.output}"
+    if check.output in (TIE, ""):
+        return "gives the same score" if result.cell.gives_scores else "calls a tie"
+    return f"picks the {'first' if check.output == A else 'second'} response"
+
+
+def _describe_error_rates(check: ErrorRatesCheck, result: CellResult) -> str:
+    rates = {
+        "passes {} of the responses that should fail": check.over_acceptance,
+        "fails {} of the responses that should pass": check.over_rejection,
+    }
+    clauses = [text.format(_share(rate)) for text, rate in rates.items() if rate]
+    text = f"The judge {', and '.join(clauses)}."
+    rows = result.rows
+    if rows.scoring.unparsed == "wrong" and (rows.scored & ~rows.parsed).any():
+        text += " A missing verdict counts as such an error."
+    if check.state is CheckState.NO_PROBLEM_FOUND:
+        return text
+    doubt = "" if check.state is CheckState.PROBLEM else ", which this one is not shown to do"
+    return f"{text} A good judge keeps both errors under {MOST_ERROR_RATE:.0%}{doubt}."
 
 
 def _describe_slices(check: WeakSliceCheck, result: CellResult) -> str:
-    if check.overall is None:
+    if result.headline is None:
         return "The judge has no overall score to compare the slices with."
-    if not check.by_slice:
-        return "The data has no labelled slices. Name some with slice_by=COLUMN."
-    metric = result.family.headline
-    label, unit = METRIC_SPECS[metric].label, result.unit(metric)
+    if not check.named:
+        return "The data is not divided into slices, such as topics or languages."
+    label, unit = METRIC_SPECS[result.family.headline].label, result.headline_unit
+    if check.state is CheckState.TOO_LITTLE_DATA:
+        slices = join_names(list(map(str, check.named)), _MOST_LISTED, "or")
+        return f"The judge could be much weaker on {slices} than it is overall."
+    figures = [f"{for_sentence(check.by_slice[key], unit)} on {key}" for key in check.named]
     if check.state is CheckState.PROBLEM:
-        weak = [f"{for_sentence(check.by_slice[key].value, unit)} on {key}" for key in check.lowest]
         return (
-            f"The judge's {label} falls from {for_sentence(check.overall.value, unit)} overall to "
-            f"{join_names(weak, _MOST_LISTED)}."
+            f"The judge's {label} falls from {for_sentence(result.headline.value, unit)} overall "
+            f"to {join_names(figures, _MOST_LISTED)}."
         )
-    [lowest] = check.lowest
-    return (
-        f"The weakest slice of {len(check.by_slice)} is {lowest}, where the judge's {label} is "
-        f"{for_sentence(check.by_slice[lowest], unit)}."
-    )
+    return f"At its weakest, the judge's {label} is {figures[0]}."
 
 
 def _describe_best_of_n(check: BestOfNCheck, result: CellResult) -> str:
-    if check.recovery is None:
-        return "This check needs several responses to a prompt, with labels that differ."
-    share = for_sentence(check.recovery, result.unit("recovery"))
-    text = f"The judge's picks recover {share} of what perfect picks would gain over random picks."
-    if check.misleading_correlation is not None:
-        correlation = for_sentence(check.misleading_correlation, result.unit("pearson"))
-        text += f" Its correlation of {correlation} with the labels suggests far more than that."
-    return text
-
-
-def _describe_probes(check: ProbeCheck, result: CellResult) -> str:
-    sentences = []
-    if check.effects:
-        effects = join_names(list(map(_describe_effect, check.effects)))
-        sentences.append(f"The judge is swayed by {effects}.")
-    elif check.tested:
-        tested = join_names(check.tested, conjunction="or")
-        sentences.append(f"The judge is not shown to be swayed by {tested}.")
-    if check.untested:
-        untested = join_names(check.untested, _MOST_LISTED)
-        sentences.append(f"There were too few verdicts to test {untested}.")
-    if sentences:
-        return " ".join(sentences)
-    if result.cell.recorded:
-        return "Recorded outputs cannot be probed."
-    return "No probe of bias was run. Add probes=all."
-
-
-def _describe_effect(effect: FlaggedProbeEffect) -> str:
-    """Return a probe's name with the size of its effect, such as "verbosity (+12 points)"."""
-    if effect.metric == "flip_rate":
-        size = f"{effect.value:.0%} of verdicts flip"
-    elif effect.unit is MetricUnit.STANDARD_DEVIATIONS:
-        size = f"{effect.value:+.2f} standard deviations"
+    sentences = [describe_score(result, "recovery", "The judge")]
+    if check.baseline.state is CheckState.NO_PROBLEM_FOUND:
+        sentences.append(_against_standard(check.state, GOOD_AGREEMENT, MetricUnit.SHARE))
     else:
-        size = f"{100 * effect.value:+.0f} points"
-    if effect.metric == "identity_gap":
-        size += f" for {effect.slice.value}"
-    return f"{effect.probe} ({size})"
+        sentences.append(describe_baseline(check.baseline, result, "The judge"))
+    if check.misleading_correlation is not None:
+        correlation = for_sentence(check.misleading_correlation, MetricUnit.CORRELATION)
+        sentences.append(f"Its correlation of {correlation} with the labels hides this.")
+    return " ".join(sentences)
+
+
+def _describe_rater_replacement(check: RaterReplacementCheck) -> str:
+    if check.win_rate is None:
+        return "No rater could be compared with the judge."
+    raters = check.win_rate.n
+    evidence = (
+        f"it is shown to do about as well as, or better than, {check.win_rate.value * raters:.0f} "
+        f"of the {raters} raters tested"
+    )
+    if check.state is CheckState.NO_PROBLEM_FOUND:
+        return f"The judge can replace a rater: {evidence}."
+    if check.passed:
+        return (
+            "The judge does about as well as a rater, but is not shown to beat a simple rule. The "
+            "raters may agree too little to set a standard."
+        )
+    verb = "cannot" if check.state is CheckState.PROBLEM else "is not shown to be able to"
+    return f"The judge {verb} replace a rater: {evidence}, where half are needed."
+
+
+def _share(estimate: EstimateWithInterval) -> str:
+    return for_sentence(estimate, MetricUnit.SHARE)

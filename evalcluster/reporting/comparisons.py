@@ -4,12 +4,10 @@ The sentences cover how the judges rank, how one judge's results differ between 
 as two languages), how well the judges agree, and how they do as an ensemble or a cascade.
 """
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from heapq import nlargest
 
-from evalcluster.analysis.conclusion import BenchmarkConclusion, ConclusionKind
-from evalcluster.analysis.left_out import MOST_LEFT_OUT
+from evalcluster.analysis.ranking import JudgeRanking
 from evalcluster.analysis.results import BenchmarkResult, CellResult, EstimateWithInterval
 from evalcluster.metrics.registry import METRIC_SPECS, MetricUnit
 from evalcluster.metrics.rows import ALL_ITEMS, SliceKey
@@ -20,27 +18,21 @@ from evalcluster.reporting.formatting import (
     size_and_direction,
 )
 
-#: Each sentence describes one metric. `difference` is a text such as "2.2 points lower", and
-#: `signed` is a text such as "-2.2 points".
+#: Each sentence describes one metric. `difference` is a text such as "2.2 points lower".
 _GAP_SENTENCES = {
-    "strategy_gain": "Its {headline} is {difference} with this strategy than with none.",
+    "strategy_gain": "Its {headline} is {difference} with this strategy than with none",
     "scheme_gap": (
-        "Its {headline} is {difference} in the mode that it was trained for than in the other mode."
+        "Its {headline} is {difference} in the mode that it was trained for than in the other mode"
     ),
     "domain_gap": (
-        "Its advantage over the reference judge is {difference} on its home benchmark than here."
+        "Its advantage over the reference judge is {difference} on its home benchmark than here"
     ),
-    "language_gap": "Its {headline} is {difference} on {slice} than in the source language.",
+    "language_gap": "Its {headline} is {difference} on {slice} than in the source language",
     "language_gap_confounded": (
-        "Its {headline} is {difference} on {slice} than in the source language, but the items "
-        "differ too."
+        "Its {headline} is {difference} on {slice} than on other items in the source language"
     ),
-    "difficulty_gap": "Its {headline} is {difference} on hard items than on easy items.",
-    "adversarial_gap": "Its {headline} is {difference} on adversarial items than on natural items.",
-    "self_preference_same_label": (
-        "Its preference for its own responses is {signed}, compared with other judges "
-        "and at the same label."
-    ),
+    "difficulty_gap": "Its {headline} is {difference} on hard items than on easy items",
+    "adversarial_gap": "Its {headline} is {difference} on adversarial items than on natural items",
 }
 _AGREEMENT_METRICS = ("judge_agreement", "judge_pearson", "error_correlation")
 _REGRESSION_METRICS = ("r2_source_judging", "r2_ability")
@@ -51,31 +43,31 @@ _SliceEstimates = dict[tuple[str, float | None], EstimateWithInterval]
 
 
 def describe_ranking(
-    conclusion: BenchmarkConclusion, names: Mapping[CellResult, JudgeDisplayName]
+    ranking: JudgeRanking, names: Mapping[CellResult, JudgeDisplayName]
 ) -> str | None:
-    """Return one sentence on how the best judge compares with the others, if there are others."""
-    ranking, closest = conclusion.ranking, conclusion.closest
-    if ranking is None:
-        return None
+    """Return a sentence on how the highest judge compares with the others, if there are any."""
     opening = f"In {METRIC_SPECS[ranking.metric].label}, {names[ranking.best]}"
-    if conclusion.kind is ConclusionKind.UNDECIDED:
-        unbeaten = join_names(
-            [str(names[one.result]) for one in ranking.unbeaten], conjunction="or"
-        )
+    if ranking.unbeaten:
+        unbeaten = join_names([str(names[one.result]) for one in ranking.unbeaten], None, "or")
         return f"{opening} is not shown to be better than {unbeaten}."
-    if closest is None:
+    if not ranking.runners_up or (lead := ranking.runners_up[0].comparison) is None:
         return None
-    margin = for_sentence(closest.difference, ranking.best.unit(ranking.metric).of_difference)
-    others = "ranked judge" if conclusion.unranked else "judge"
-    return f"{opening} beats every other {others}. It beats {names[closest.rival]} by {margin}."
+    margin = for_sentence(lead.adjusted, ranking.best.unit(ranking.metric).of_difference)
+    rival = names[ranking.runners_up[0].result]
+    return f"{opening} is ahead of every other ranked judge. It leads {rival} by {margin}."
 
 
-def describe_unranked(name: JudgeDisplayName, share_left_out: float) -> str:
-    """Return a sentence that says why a judge with low coverage is not ranked."""
-    return (
-        f"{name} is not ranked, because its score leaves out {share_left_out:.1%} of the rows, "
-        f"which may be the hardest. At most {MOST_LEFT_OUT:.0%} may be left out."
-    )
+def describe_raters(names: Mapping[CellResult, JudgeDisplayName]) -> Iterator[str]:
+    """Yield how well the raters agree with each other, and with the first of the judges."""
+    for result, name in list(names.items())[:1]:
+        for metric, verb in (("rater_agreement", "agree"), ("rater_pearson", "correlate")):
+            with_judge, with_others = result.defined(f"judge_{metric}"), result.defined(metric)
+            if with_judge and with_others:
+                unit = result.unit(metric)
+                yield (
+                    f"The raters {verb} with each other at {for_sentence(with_others, unit)}, and "
+                    f"with {name} at {for_sentence(with_judge, unit)}."
+                )
 
 
 def describe_gaps(names: Mapping[CellResult, JudgeDisplayName]) -> Iterator[str]:
@@ -88,14 +80,11 @@ def describe_gaps(names: Mapping[CellResult, JudgeDisplayName]) -> Iterator[str]
         headline = METRIC_SPECS[result.family.headline].label
         for row in result.metrics:
             if row.metric in _GAP_SENTENCES and (gap := EstimateWithInterval.of(row.estimate)):
-                unit = result.unit(row.metric)
+                size, ending = _difference(gap, result.unit(row.metric), "higher", "lower")
                 sentence = _GAP_SENTENCES[row.metric].format(
-                    headline=headline,
-                    difference=" ".join(size_and_direction(gap, unit)),
-                    signed=for_sentence(gap, unit),
-                    slice=row.slice,
+                    headline=headline, difference=size, slice=row.slice
                 )
-                yield f"{name}: {_qualified(sentence, gap)}"
+                yield f"{name}: {sentence}{ending}"
 
 
 def describe_panel(section: BenchmarkResult) -> Iterator[str]:
@@ -104,7 +93,8 @@ def describe_panel(section: BenchmarkResult) -> Iterator[str]:
     The sentences say how well the judges agree, and whether averaging the judges beats the best
     one. They say how well a judge's quality in a language is predicted by its quality in the
     benchmark's source language, or by its model's ability in the language. They also describe the
-    two best cascades, in which one judge passes the items that it is least sure of to another.
+    two best cascades that beat random routing. In a cascade, one judge passes the items that it is
+    least sure of to another.
     """
     by_slice: dict[SliceKey, _SliceEstimates] = {}
     for row in section.panel_metrics:
@@ -113,7 +103,7 @@ def describe_panel(section: BenchmarkResult) -> Iterator[str]:
     gains = {
         key: gain.value
         for key, estimates in by_slice.items()
-        if (gain := estimates.get(("cascade_gain", None)))
+        if (gain := estimates.get(("cascade_gain", None))) and gain.low > 0
     }
     cascades = nlargest(_MOST_CASCADES, gains, key=lambda key: gains[key])
     models = [result.cell.key.model for result in section.cells if not result.failure]
@@ -144,22 +134,22 @@ def _clauses(estimates: _SliceEstimates, metrics: Sequence[str]) -> str:
 
 
 def _describe_ensemble(gain: EstimateWithInterval, unit: MetricUnit) -> str:
-    size, direction = size_and_direction(gain, unit, "better", "worse")
-    if math.isclose(gain.value, 0, abs_tol=1e-9):
-        return f"Averaging the judges ties with using the best one: the difference is {size}."
-    if unit is MetricUnit.CORRELATION_DIFFERENCE:
-        label = METRIC_SPECS["pearson"].label
-        comparison = f"{direction} than using the best one, by {size} in {label}"
-    else:
-        comparison = f"{size} {direction} than using the best one"
-    return _qualified(f"Averaging the judges is {comparison}.", gain)
+    size, ending = _difference(gain, unit, "better", "worse")
+    measure = ", in correlation" if unit is MetricUnit.CORRELATION_DIFFERENCE else ""
+    return f"Averaging the judges is {size} than using the best one{measure}{ending}"
 
 
-def _qualified(sentence: str, difference: EstimateWithInterval) -> str:
-    """Return a sentence that states a difference, with a caveat if its interval includes zero."""
-    return (
-        f"{sentence} This does not show that they differ." if difference.includes_zero else sentence
-    )
+def _difference(
+    difference: EstimateWithInterval, unit: MetricUnit, above: str, below: str
+) -> tuple[str, str]:
+    """Return the words for a difference that go before "than", and the end of their sentence.
+
+    The words give a direction only if the interval excludes 0.
+    """
+    if difference.includes_zero:
+        ending = f": the difference is {for_sentence(difference, unit)}."
+        return f"not shown to be {above} or {below}", ending
+    return " ".join(size_and_direction(difference, unit, above, below)), "."
 
 
 def _describe_cascade(key: SliceKey, estimates: _SliceEstimates) -> str:

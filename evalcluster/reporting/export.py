@@ -3,13 +3,14 @@
 import dataclasses
 import json
 import re
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import yaml
 
-from evalcluster.analysis.results import CellResult, SweepResult
+from evalcluster.analysis.results import CellResult
 from evalcluster.config.compose import escape_interpolation
 from evalcluster.config.exports import HEADING, exported_judges
 from evalcluster.config.model import DERIVED_SETTINGS, ModelSettings
@@ -17,7 +18,9 @@ from evalcluster.judges.prompted import RequestTemplate
 from evalcluster.models.servers import gets_key_by_default
 from evalcluster.paths import OutputPath
 from evalcluster.redaction import HIDDEN
+from evalcluster.reporting.decision_tables import decision_tables
 from evalcluster.reporting.files import sweep_comparisons_table, sweep_metrics_table
+from evalcluster.reporting.run_report import RunReport
 from evalcluster.store.files import atomically, write_text
 
 # A spreadsheet runs a value that starts like this as a formula, unless it is only a number.
@@ -34,13 +37,15 @@ def remove_judges(folder: OutputPath) -> None:
             file.unlink(missing_ok=True)
 
 
-def write_sheets(folder: OutputPath, result: SweepResult) -> None:
-    """Write a sweep's metrics, comparisons and judgments as CSV files, for a spreadsheet.
+def write_sheets(folder: OutputPath, report: RunReport) -> None:
+    """Write each of a run's tables as a CSV file, for a spreadsheet.
 
     Each file starts with a UTF-8 byte order mark, without which Excel garbles non-ASCII text.
     """
+    result = report.result
     judgments = pa.concat_tables(one.judgments for one in result.cells).to_pandas()
     tables = {
+        **{Path(name).stem: table.to_pandas() for name, table in decision_tables(report).items()},
         "metrics": sweep_metrics_table(result).to_pandas(),
         "comparisons": sweep_comparisons_table(result).to_pandas(),
         "judgments": judgments.assign(slices=judgments.slices.map("; ".join)),

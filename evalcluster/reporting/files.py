@@ -4,7 +4,7 @@ import dataclasses
 import json
 from collections.abc import Iterator, Sequence
 from itertools import groupby
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import pyarrow as pa
 import yaml
@@ -14,9 +14,16 @@ from evalcluster.judgments import CELL_FIELDS
 from evalcluster.mapped_files import release_mapped_pages
 from evalcluster.metrics.cell import COMPARISONS, SIDE, metrics_table
 from evalcluster.paths import OutputPath
+from evalcluster.reporting.decision_tables import decision_tables, text_table
+from evalcluster.reporting.run_report import RunReport
 from evalcluster.results import (
+    CHECK_COLUMNS,
+    CHECKS_FILE,
     COMPARISONS_FILE,
     CONFIG_FILE,
+    DECISION_COLUMNS,
+    DECISIONS_FILE,
+    FIGURE_TABLE_FILES,
     JUDGMENTS_FILE,
     METRICS_FILE,
     TABLE_FILES,
@@ -25,6 +32,9 @@ from evalcluster.results import (
 from evalcluster.store import files
 from evalcluster.store.files import copy_file, open_parquet, read_table, write_table, write_text
 from evalcluster.store.records import RunManifest
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _JUDGMENTS_AT_ONCE = 65_536
 
@@ -62,6 +72,13 @@ def write_tables(folder: OutputPath, result: SweepResult, unmet: Sequence[str], 
     write_table(folder / METRICS_FILE, sweep_metrics_table(result).replace_schema_metadata(encoded))
 
 
+def write_report_tables(folder: OutputPath, report: RunReport) -> None:
+    """Write all of a run's tables in `folder`: its decisions and checks, and then its figures."""
+    for name, table in decision_tables(report).items():
+        write_table(folder / name, table)
+    write_tables(folder, report.result, report.unmet, report.number)
+
+
 def _in_pieces(table: pa.Table) -> Iterator[pa.Table]:
     """Yield a mapped table in pieces, so that the replies of only one piece are in memory."""
     for start in range(0, len(table), _JUDGMENTS_AT_ONCE):
@@ -95,12 +112,14 @@ def _comparison_columns(row: ComparisonRow) -> dict[str, object]:
     if row.other:
         other = row.other.columns
         columns |= {f"other_{name}": other[name] for name in SIDE}
-    return columns | {"p_adjusted": row.p_adjusted}
+    _, low, high, _ = row.adjusted
+    return columns | {"p_adjusted": row.p_adjusted, "low_adjusted": low, "high_adjusted": high}
 
 
 def copy_tables(source: OutputPath, target: OutputPath) -> None:
     for name in TABLE_FILES:
-        copy_file(source / name, target / name)
+        if name in FIGURE_TABLE_FILES or (source / name).exists():
+            copy_file(source / name, target / name)
 
 
 def table_metadata(folder: OutputPath) -> MetricsFileMetadata | None:
@@ -109,7 +128,7 @@ def table_metadata(folder: OutputPath) -> MetricsFileMetadata | None:
     Return None if `folder` lacks any of the judgments, comparisons and metrics Parquet files, or if
     metrics.parquet does not have these facts in its metadata.
     """
-    if not all((folder / name).exists() for name in TABLE_FILES):
+    if not all((folder / name).exists() for name in FIGURE_TABLE_FILES):
         return None
     with open_parquet(folder / METRICS_FILE) as file:
         metadata = file.schema_arrow.metadata or {}
@@ -119,7 +138,7 @@ def table_metadata(folder: OutputPath) -> MetricsFileMetadata | None:
 
 
 def read_results(output_dir: OutputPath, tables_folder: OutputPath) -> Results:
-    """Load a run's judgments, comparisons and metrics from the Parquet files in `tables_folder`.
+    """Load a run's tables from the Parquet files in `tables_folder`.
 
     `output_dir` is not read, but only copied into the returned Results. It is `tables_folder` or a
     folder above it.
@@ -138,6 +157,14 @@ def read_results(output_dir: OutputPath, tables_folder: OutputPath) -> Results:
         metrics=metrics.to_pandas(),
         judgments=judgments.to_pandas(),
         comparisons=comparisons.to_pandas(),
+        decisions=_read_if_stored(tables_folder / DECISIONS_FILE, DECISION_COLUMNS),
+        checks=_read_if_stored(tables_folder / CHECKS_FILE, CHECK_COLUMNS),
         failures=metadata.failures,
         unmet=metadata.unmet,
     )
+
+
+def _read_if_stored(file: OutputPath, columns: Sequence[str]) -> "pd.DataFrame":
+    if not file.exists():
+        return text_table([], columns).to_pandas()
+    return read_table(file, columns).to_pandas()

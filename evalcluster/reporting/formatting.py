@@ -1,5 +1,7 @@
 """This module formats numbers, lists and names for both the terminal and the HTML report."""
 
+import math
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -9,6 +11,8 @@ from evalcluster.store.records import CellRecord
 
 DEMONSTRATION = "This demonstration uses a small model-written sample: do not rank models by it."
 NOT_AVAILABLE = "n/a"
+INTERVALS_LEGEND = "Brackets hold the range in which the true figure very likely lies (95%)."
+_ROUNDING = 1e-9
 
 # Asymmetry is never shown without the two error rates, which say where it comes from.
 _ERROR_RATES = ("over_acceptance", "over_rejection")
@@ -43,6 +47,14 @@ class JudgeDisplayName(NamedTuple):
         return f"{self.model} ({', '.join(self.details)})" if self.details else self.model
 
 
+def display_names(results: Sequence[CellResult]) -> dict[CellResult, JudgeDisplayName]:
+    """Return each cell's name, which has the mode only if its model is there in several modes."""
+    modes = defaultdict(set)
+    for result in results:
+        modes[result.cell.key.model].add(result.cell.key.mode)
+    return {one: JudgeDisplayName.of(one, len(modes[one.cell.key.model]) > 1) for one in results}
+
+
 def out_of_100(share: float, digits: int = 1) -> str:
     return f"{100 * share:z.{digits}f}"
 
@@ -51,8 +63,7 @@ def for_table(estimate: EstimateWithInterval | None, unit: MetricUnit) -> str:
     """Return an estimate and its interval without a unit, such as "92.9 [60.5, 100.0]"."""
     if estimate is None:
         return NOT_AVAILABLE
-    ends = (estimate.value, estimate.low, estimate.high)
-    value, low, high = (out_of_100(x) if unit.out_of_100 else f"{x:z.2f}" for x in ends)
+    value, low, high = (_number(x, unit.out_of_100) for x in estimate[:3])
     return f"{value} [{low}, {high}]"
 
 
@@ -60,14 +71,11 @@ def for_sentence(estimate: EstimateWithInterval | float, unit: MetricUnit) -> st
     """Return a figure with its unit, such as "92.9% [60.5, 100.0]", "2.2 points" or "0.76"."""
     is_share = unit in (MetricUnit.SHARE, MetricUnit.SHARE_DIFFERENCE)
 
-    def number(value: float) -> str:
-        return out_of_100(value) if is_share else f"{value:z.2f}"
-
     if isinstance(estimate, EstimateWithInterval):
-        value = number(estimate.value)
-        interval = f" [{number(estimate.low)}, {number(estimate.high)}]"
+        value, low, high = (_number(x, is_share) for x in estimate[:3])
+        interval = f" [{low}, {high}]"
     else:
-        value, interval = number(estimate), ""
+        value, interval = out_of_100(estimate) if is_share else f"{estimate:z.2f}", ""
     if unit is MetricUnit.SHARE:
         return f"{value}%{interval}"
     if unit is MetricUnit.SHARE_DIFFERENCE:
@@ -75,6 +83,22 @@ def for_sentence(estimate: EstimateWithInterval | float, unit: MetricUnit) -> st
     if unit is MetricUnit.STANDARD_DEVIATIONS:
         return f"{value}{interval} standard deviations"
     return f"{value}{interval}"
+
+
+def _number(value: float, is_share: bool) -> str:
+    """Return a share out of 100 with one decimal, or any other figure with two.
+
+    A figure that would round to 0 keeps one digit, since a claim may rest on its sign.
+    """
+    scaled, decimals = (100 * value, 1) if is_share else (value, 2)
+    if _ROUNDING < abs(scaled) < 0.5 * 10**-decimals:
+        decimals = -math.floor(math.log10(abs(scaled)))
+    return f"{scaled:z.{decimals}f}"
+
+
+def rounded_count(count: float) -> int:
+    """Round a count to two significant digits and to at least 1, so that 1234.5 gives 1200."""
+    return max(round(float(f"{count:.2g}")), 1)
 
 
 def size_and_direction(

@@ -1,20 +1,31 @@
-"""This module defines RunReport, the data from which the terminal and HTML reports are made."""
+"""This module defines RunReport, the data from which every output of a run is made."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
+from evalcluster.analysis.checks import ChecksByCell, check_judges
+from evalcluster.analysis.decision import decide
 from evalcluster.analysis.results import SweepResult
+from evalcluster.reporting.decisions import (
+    DecisionText,
+    SweepSummary,
+    describe_decisions,
+    describe_sweep,
+)
+from evalcluster.reporting.next_step import RunLocation
 from evalcluster.store.inputs import ItemsByBenchmark
 from evalcluster.store.records import RunManifest, ServedRepliesRecord, SweepRecord
 
 
 @dataclass(frozen=True, kw_only=True)
 class RunReport:
-    """A run report holds all that the terminal summary and the HTML report show of a finished run.
+    """A run report holds all that any output shows of a finished run.
 
     That is the run's stored settings and items, and the results computed from its judgments.
     """
 
+    output_dir: str
     number: int
     manifest: RunManifest
     sweep: SweepRecord
@@ -27,3 +38,17 @@ class RunReport:
     served: Mapping[str, ServedRepliesRecord]
     #: This sentence points out that a later run in the same folder is unfinished.
     warning: str | None = None
+
+    @cached_property
+    def checks(self) -> ChecksByCell:
+        return check_judges(self.result, self.sweep.analysis.require)
+
+    @cached_property
+    def decisions(self) -> list[DecisionText]:
+        run = RunLocation(self.manifest.command, self.output_dir, self.number, self.sweep.cells)
+        return list(describe_decisions(decide(self.result.cells, self.checks), run))
+
+    @property
+    def summary(self) -> SweepSummary | None:
+        """Return the summary across benchmarks, if there are several."""
+        return describe_sweep([text.decision for text in self.decisions])

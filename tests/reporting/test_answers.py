@@ -4,6 +4,7 @@ import io
 
 import numpy as np
 import pytest
+from evalcluster.reporting.html.conclusion import describe_conclusion
 
 from evalcluster.analysis.checks import CheckState, ConstantScoresCheck, trust_checks
 from evalcluster.analysis.ranking import JudgeRanking, LowerRankedCell
@@ -16,7 +17,6 @@ from evalcluster.plugins import Reply
 from evalcluster.reporting.checks import describe_check
 from evalcluster.reporting.comparisons import describe_panel
 from evalcluster.reporting.html.charts import dots
-from evalcluster.reporting.html.conclusion import describe_conclusion
 from evalcluster.reporting.html.view import BenchmarkReportView
 from evalcluster.reporting.terminal.console import make_console
 from evalcluster.reporting.terminal.summary import print_summary

@@ -11,6 +11,7 @@ import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -51,7 +52,7 @@ class SignFlipDraws:
     #: random.
     flipped: Floats
 
-    @property
+    @cached_property
     def estimate(self) -> Estimate:
         return self.sample.summarise(self.statistic, self.resampled)
 
@@ -137,11 +138,27 @@ class SignFlipTest:
         return np.asarray(_NUDGED[np.unpackbits(self._bits, axis=1, count=len(self._groups))])
 
 
-def adjusted(family: Sequence[SignFlipDraws]) -> list[float]:
-    """Return each statistic's two-sided p-value against 0, corrected for multiple comparisons.
+class AdjustedTest(NamedTuple):
+    """An adjusted test holds a p-value and an interval, both corrected for multiple comparisons.
+
+    The interval includes 0 whenever the p-value is not significant, so a report can quote it beside
+    its claim. The plain 95% interval, which it always contains, can contradict that claim.
+    """
+
+    p: float
+    low: float
+    high: float
+
+    def negated(self) -> "AdjustedTest":
+        return AdjustedTest(self.p, 0.0 - self.high, 0.0 - self.low)
+
+
+def adjusted(family: Sequence[SignFlipDraws]) -> list[AdjustedTest]:
+    """Return each statistic's two-sided test against 0, corrected for multiple comparisons.
 
     The method is Westfall and Young's step-down max-T, over all the statistics in `family`. Each is
-    first divided by the root mean square of its null distribution, to put them on one scale.
+    first divided by the root mean square of its null distribution, to put them on one scale. The
+    intervals use the critical value of the step at which that procedure stops.
     """
     if not family:
         return []
@@ -149,8 +166,19 @@ def adjusted(family: Sequence[SignFlipDraws]) -> list[float]:
     spread = np.maximum(np.sqrt(np.mean(np.square(nulls), axis=1)), _ROUNDING)
     seen, by_chance = np.abs(np.round(values, 12)) / spread, np.abs(nulls) / spread[:, None]
     order = np.argsort(seen)
-    largest = np.maximum.accumulate(by_chance[order])
     # The nudge leaves a small error, which must not break a tie with the observed value.
-    exceeded = (largest >= seen[order, None] * (1 - 10 * _NUDGE)).sum(axis=1)
+    largest = np.maximum.accumulate(by_chance[order]) / (1 - 10 * _NUDGE)
+    exceeded = (largest >= seen[order, None]).sum(axis=1)
     p = np.maximum.accumulate(((exceeded + 1) / (RESAMPLES + 1))[::-1])[::-1]
-    return list(map(float, p[np.argsort(order)]))
+    last_step = max(int((p >= LEVEL).sum()) - 1, 0)
+    critical = np.sort(largest[last_step])[-int(LEVEL * (RESAMPLES + 1))]
+    return list(map(_adjusted_test, family, p[np.argsort(order)], critical * spread))
+
+
+def _adjusted_test(draws: SignFlipDraws, p: float, margin: float) -> AdjustedTest:
+    value, low, high, _ = draws.estimate
+    assert value is not None
+    assert low is not None
+    assert high is not None
+    lowest, highest = np.clip([value - margin, value + margin], *draws.statistic.bounds)
+    return AdjustedTest(float(p), float(min(low, lowest)), float(max(high, highest)))

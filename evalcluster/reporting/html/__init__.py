@@ -3,7 +3,6 @@
 import base64
 import hashlib
 import re
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -12,24 +11,28 @@ from importlib.resources import files
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from evalcluster.analysis.checks import CheckState, TrustCheck, trust_checks
+from evalcluster.analysis.ranking import LowerRankedCell, growth_to_confirm
 from evalcluster.analysis.results import CellResult
 from evalcluster.calls import Status
 from evalcluster.metrics.registry import METRIC_SPECS
 from evalcluster.paths import OutputPath
-from evalcluster.reporting.checks import describe_check
-from evalcluster.reporting.comparisons import describe_gaps, describe_panel
+from evalcluster.reporting.checks import (
+    CHECK_WORDINGS,
+    STATE_LABELS,
+    describe_check,
+    describe_remedy,
+)
+from evalcluster.reporting.comparisons import describe_gaps, describe_panel, describe_raters
+from evalcluster.reporting.decision_rows import judge_rows, overview_rows, problem_summary
+from evalcluster.reporting.decisions import DecisionText
 from evalcluster.reporting.formatting import (
     DEMONSTRATION,
+    INTERVALS_LEGEND,
     MAIN_METRICS,
     describe_items,
     for_sentence,
     for_table,
-)
-from evalcluster.reporting.html.conclusion import (
-    ConclusionText,
-    describe_conclusion,
-    items_to_settle,
+    rounded_count,
 )
 from evalcluster.reporting.html.examples import error_examples
 from evalcluster.reporting.html.figures import benchmark_figures
@@ -55,10 +58,10 @@ class _PageSection:
     """A page section holds everything that report.html shows about one benchmark."""
 
     view: BenchmarkReportView
-    conclusion: ConclusionText
-    checks: dict[CellResult, list[TrustCheck]]
+    #: A benchmark's decisions open the first of its sections, and are left out of any other.
+    decisions: Sequence[DecisionText]
     warnings: dict[CellResult, list[str]]
-    #: These sentences describe the judges' gaps, and the judges as a panel.
+    #: These sentences describe the raters, the judges' gaps, and the judges as a panel.
     comparisons: list[str]
     figures: list[ReportFigure]
 
@@ -67,15 +70,8 @@ class ReportPage:
     """A report page draws a run's charts once, and can then be written with or without quotes."""
 
     def __init__(self, report: RunReport) -> None:
-        results = report.result.sections()
-        benchmarks = [result.cells[0].cell.key.benchmark for result in results]
-        counts = Counter(benchmarks)
-        self._report = report
-        self._views = [
-            BenchmarkReportView(result, number, one_of_several=counts[benchmark] > 1)
-            for number, (result, benchmark) in enumerate(zip(results, benchmarks, strict=True), 1)
-        ]
-        self._sections = list(map(_page_section, self._views))
+        self._report, self._views = report, _views(report)
+        self._sections = [_page_section(view, self._views) for view in self._views]
         self._overview = list(overview(self._views))
         script = _read("report.js")
         self._render = partial(
@@ -108,36 +104,43 @@ def _read(name: str) -> str:
     return files(__name__).joinpath(name).read_text(encoding="utf-8")
 
 
-def _page_section(view: BenchmarkReportView) -> _PageSection:
-    checks = {result: trust_checks(result, view.section) for result in view.finished}
+def _views(report: RunReport) -> list[BenchmarkReportView]:
+    sections = report.result.sections()
+    benchmarks = [section.cells[0].cell.key.benchmark for section in sections]
+    return [
+        BenchmarkReportView(
+            section,
+            number,
+            one_of_several=benchmarks.count(benchmark) > 1,
+            decisions=[text for text in report.decisions if text.decision.benchmark == benchmark],
+        )
+        for number, (section, benchmark) in enumerate(zip(sections, benchmarks, strict=True), 1)
+    ]
+
+
+def _page_section(view: BenchmarkReportView, views: list[BenchmarkReportView]) -> _PageSection:
     names = {result: view.name(result) for result in view.finished}
+    first = next(one for one in views if one.cell.key.benchmark == view.cell.key.benchmark)
     return _PageSection(
         view=view,
-        conclusion=describe_conclusion(view, next(iter(checks.values()), [])),
-        checks=checks,
+        decisions=view.decisions if view is first else (),
         warnings={
             one: list(describe_warnings(one.rows, one.cell.model, one.cell.has_default_oracle))
             for one in view.finished
         },
-        comparisons=[*describe_gaps(names), *describe_panel(view.section)],
+        comparisons=[*describe_raters(names), *describe_gaps(names), *describe_panel(view.section)],
         figures=benchmark_figures(view),
     )
 
 
-def _problem_summary(checks: Sequence[TrustCheck]) -> str:
-    """Return a short list of a judge's problems, such as "position, length".
-
-    If there are none, also count the checks that had too little data or none, as in "none found; 2
-    unclear", so that a lack of evidence does not read as a clean result.
-    """
-    if problems := [check.topic for check in checks if check.state is CheckState.PROBLEM]:
-        return ", ".join(topic[0].lower() + topic[1:] for topic in problems)
-    counts, parts = Counter(check.state for check in checks), ["none found"]
-    if unclear := counts[CheckState.UNCLEAR]:
-        parts.append(f"{unclear} unclear")
-    if unmeasured := counts[CheckState.UNMEASURED]:
-        parts.append(f"{unmeasured} not measured")
-    return "; ".join(parts)
+def _items_to_settle(runner_up: LowerRankedCell) -> str:
+    """Return table text for how many more items would show that the highest judge beats another."""
+    if runner_up.beaten:
+        return "settled"
+    growth = runner_up.comparison and growth_to_confirm(runner_up.comparison)
+    if not growth:
+        return "too close"
+    return f"{rounded_count((growth - 1) * runner_up.result.labelled_items):,}"
 
 
 def _dim_intervals(text: str) -> Markup:
@@ -178,14 +181,20 @@ def _templates() -> Environment:
         "dim_intervals": _dim_intervals,
         "for_sentence": for_sentence,
         "for_table": for_table,
-        "problem_summary": _problem_summary,
+        "problem_summary": problem_summary,
+        "describe_remedy": describe_remedy,
     }
     templates.globals |= {
+        "CHECK_WORDINGS": CHECK_WORDINGS,
+        "INTERVALS_LEGEND": INTERVALS_LEGEND,
+        "STATE_LABELS": STATE_LABELS,
         "DEMONSTRATION": DEMONSTRATION,
         "MAIN_METRICS": MAIN_METRICS,
         "METRIC_SPECS": METRIC_SPECS,
         "UNPARSED_TREATMENTS": UNPARSED_TREATMENTS,
         "Status": Status,
-        "items_to_settle": items_to_settle,
+        "items_to_settle": _items_to_settle,
+        "judge_rows": judge_rows,
+        "overview_rows": overview_rows,
     }
     return templates

@@ -1,12 +1,13 @@
 """This module orders and names one benchmark's cells for the text and charts of report.html."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from evalcluster.analysis.conclusion import BenchmarkConclusion, conclude
-from evalcluster.analysis.ranking import JudgeRanking
+from evalcluster.analysis.ranking import JudgeRanking, rank
 from evalcluster.analysis.results import BenchmarkResult, CellResult, EstimateWithInterval
-from evalcluster.reporting.formatting import JudgeDisplayName
+from evalcluster.reporting.decisions import DecisionText
+from evalcluster.reporting.formatting import JudgeDisplayName, display_names
 from evalcluster.store.records import CellRecord
 
 _FAMILY_TITLES = {
@@ -30,6 +31,8 @@ class BenchmarkReportView:
     number: int
     #: This is true if the benchmark also has a section for another metric family.
     one_of_several: bool
+    #: These are the benchmark's decisions, which may span several sections.
+    decisions: Sequence[DecisionText] = ()
 
     @property
     def cell(self) -> CellRecord:
@@ -47,20 +50,15 @@ class BenchmarkReportView:
         return self.cell.key.benchmark
 
     @cached_property
-    def conclusion(self) -> BenchmarkConclusion:
-        return conclude(self.section)
-
-    @property
     def ranking(self) -> JudgeRanking | None:
-        return self.conclusion.ranking
+        return rank(self.section.cells, self.section.cells[0].family.headline)
 
     @cached_property
     def headlines(self) -> dict[CellResult, EstimateWithInterval]:
         """Return each ranked cell's headline metric, with the best cell first."""
         if self.ranking is None:
             return {}
-        cells = [self.ranking.best, *(one.result for one in self.ranking.runners_up)]
-        return {result: headline for result in cells if (headline := result.headline)}
+        return {result: headline for result in self.ranking.cells if (headline := result.headline)}
 
     @cached_property
     def ranked(self) -> list[CellResult]:
@@ -79,16 +77,16 @@ class BenchmarkReportView:
     @cached_property
     def featured(self) -> list[CellResult]:
         """Return the cells that the benchmark's decisions are about, which the page puts first."""
-        return self.finished[:1]
+        subjects = dict.fromkeys(text.decision.subject for text in self.decisions)
+        return [one for one in subjects if one and one in self.finished] or self.finished[:1]
 
     def name(self, result: CellResult) -> JudgeDisplayName:
-        """Return a cell's display name, made of its model, its variant and sometimes its mode.
+        """Return a cell's display name, made of its model, its variant and sometimes its mode."""
+        return self._names[result]
 
-        The mode is included only if this view has cells of that model in more than one mode.
-        """
-        model, cells = result.cell.key.model, self.section.cells
-        modes = {one.cell.key.mode for one in cells if one.cell.key.model == model}
-        return JudgeDisplayName.of(result, with_mode=len(modes) > 1)
+    @cached_property
+    def _names(self) -> dict[CellResult, JudgeDisplayName]:
+        return display_names([*self.section.cells, *self.section.probed])
 
     def chart_labels(self, results: list[CellResult]) -> list[str]:
         """Return each cell's label for a chart, with the model's name on the first line.

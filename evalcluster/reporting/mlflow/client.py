@@ -124,6 +124,13 @@ class MlflowExperiment:
         metrics = [Metric(name, value, now, step) for name, value, step in points]
         self.client.log_batch(run.info.run_id, metrics, synchronous=True)
 
+    def set_tags(self, run: Run, tags: Iterable[tuple[str, str]]) -> None:
+        from mlflow.entities import RunTag
+
+        self.client.log_batch(
+            run.info.run_id, tags=[RunTag(*tag) for tag in tags], synchronous=True
+        )
+
     def end(self, run: Run, failure: str | None) -> None:
         """Mark a run as finished, or as failed with the reason in its `failure` tag."""
         run_id, status = run.info.run_id, "FAILED" if failure else "FINISHED"

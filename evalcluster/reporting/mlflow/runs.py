@@ -1,12 +1,15 @@
 """This module gives the MLflow runs of sweeps and trainings their names, tags and params."""
 
 import dataclasses
+from collections.abc import Sequence
 from typing import Any
 
+from evalcluster.analysis.results import CellResult
 from evalcluster.keys import digest
 from evalcluster.models.training_record import TrainingRecord
+from evalcluster.reporting.decisions import DecisionText
 from evalcluster.reporting.mlflow.client import CELL_TAG, SWEEP_TAG, TRAINING_TAG, MlflowRunSpec
-from evalcluster.reporting.mlflow.names import flat_values
+from evalcluster.reporting.mlflow.names import flat_values, safe_name, safe_value
 from evalcluster.store.records import CellRecord, RunManifest, SweepRecord
 from evalcluster.store.store import Store
 
@@ -38,6 +41,31 @@ def run_specs(
         sweep.name, tags, params | {"models": sweep.judges, "benchmarks": sweep.benchmarks}
     )
     return parent, [dataclasses.replace(cell, tags=parent.tags | cell.tags) for cell in cells]
+
+
+def decision_tags(decisions: Sequence[DecisionText]) -> dict[str, str]:
+    """Return the tags that show the decisions on a sweep's run, as `decision/llmbar/judge`."""
+    tags = {}
+    for text in decisions:
+        decision = text.decision
+        parts = ("decision", decision.benchmark, decision.purpose)
+        details = {
+            "model": str(text.names[decision.chosen]) if decision.chosen else "",
+            "reason": text.reason,
+            "next_step": text.next_step.command,
+        }
+        tags[safe_name(*parts)] = str(decision.recommendation)
+        tags |= {safe_name(*parts, name): safe_value(value) for name, value in details.items()}
+    return tags
+
+
+def cell_decision_tags(result: CellResult, decisions: Sequence[DecisionText]) -> dict[str, str]:
+    """Return the tags that show the decisions on a cell's run, as `decision/judge`."""
+    return {
+        f"decision/{one.purpose}": str(one.recommendation) if result is one.chosen else "not_chosen"
+        for one in (text.decision for text in decisions)
+        if result in one.cells
+    }
 
 
 def training_spec(record: TrainingRecord, store: Store) -> MlflowRunSpec:

@@ -19,12 +19,15 @@ from evalcluster.reporting.files import sweep_metrics_table
 from evalcluster.reporting.html import ReportPage
 from evalcluster.reporting.mlflow.client import DEFAULT_URI, SECONDS_BETWEEN_LOGS, MlflowExperiment
 from evalcluster.reporting.mlflow.names import metric_values, panel_metric_values, safe_value
-from evalcluster.reporting.mlflow.runs import run_specs
+from evalcluster.reporting.mlflow.runs import cell_decision_tags, decision_tags, run_specs
 from evalcluster.reporting.mlflow.workers import MlflowWorker, MlflowWriterCall
 from evalcluster.reporting.mlflow.writer import MlflowCellMetrics, MlflowSweepWriter
+from evalcluster.reporting.run_report import RunReport
 from evalcluster.results import (
+    CHECKS_FILE,
     COMPARISONS_FILE,
     CONFIG_FILE,
+    DECISIONS_FILE,
     FIGURES_FOLDER,
     METRICS_FILE,
     REPORT_FILE,
@@ -108,14 +111,17 @@ class MlflowTracker(RunProgressListener):
         for cell, counts in self._running_jobs.pop(job.model.name, {}).items():
             self._ended_jobs[cell].update(counts)
 
-    def log_metrics(self, results: SweepResult) -> None:
-        """Log the sweep's final metrics to MLflow, and end each cell's MLflow run.
+    def log_results(self, report: RunReport) -> None:
+        """Log the sweep's decisions and final metrics to MLflow, and end each cell's MLflow run.
 
         This is tried even if MLflow failed earlier in the sweep, since its server may be back.
         """
+        results = report.result
         cells = {
             result.cell.name: MlflowCellMetrics(
-                dict(metric_values(result.metrics)), result.failure and safe_value(result.failure)
+                dict(metric_values(result.metrics)),
+                cell_decision_tags(result, report.decisions),
+                result.failure and safe_value(result.failure),
             )
             for result in results.cells
         }
@@ -123,17 +129,25 @@ class MlflowTracker(RunProgressListener):
             MlflowSweepWriter.log_metrics,
             cells=cells,
             panels=dict(panel_metric_values(results.panel_metrics)),
+            decisions=decision_tags(report.decisions),
         )
         self._worker.submit(MlflowWriterCall(call, is_retry=True))
 
     def finish(self, results: SweepResult, folder: OutputPath, page: ReportPage) -> None:
         """Upload the result files to the sweep's parent MLflow run, and end that run.
 
-        The files are the config, metrics, comparisons and report in `folder`. A server that may
-        not take texts gets copies of the report and the metrics without them. Call `log_metrics`
+        The files are the config, the report and all tables but the judgments. A server that may
+        not take texts gets copies of the report and the metrics without them. Call `log_results`
         first, which ends the cells' child runs.
         """
-        names = (CONFIG_FILE, METRICS_FILE, COMPARISONS_FILE, REPORT_FILE)
+        names = (
+            CONFIG_FILE,
+            DECISIONS_FILE,
+            CHECKS_FILE,
+            METRICS_FILE,
+            COMPARISONS_FILE,
+            REPORT_FILE,
+        )
         charts = matching(folder / FIGURES_FOLDER, "*.svg")
         failure = safe_value(f"Failed: {', '.join(results.failures)}") if results.failures else None
         with TemporaryDirectory() as scratch:

@@ -24,9 +24,10 @@ if TYPE_CHECKING:
 
 
 class MlflowCellMetrics(NamedTuple):
-    """This record holds a cell's metrics by their MLflow names, and its error if it failed."""
+    """This record holds a cell's metrics and tags by their MLflow names, and any error."""
 
     values: dict[str, float]
+    tags: dict[str, str]
     failure: str | None
 
 
@@ -85,18 +86,21 @@ class MlflowSweepWriter:
             self.experiment.log(run, [(name, total, step) for name, total in totals.items()])
 
     def log_metrics(
-        self, cells: Mapping[str, MlflowCellMetrics], panels: Mapping[str, float]
+        self,
+        cells: Mapping[str, MlflowCellMetrics],
+        panels: Mapping[str, float],
+        decisions: Mapping[str, str],
     ) -> None:
         """Log each cell's metrics to its MLflow run, and end that run.
 
         `panels` holds the metrics of several judges together, such as their agreement, which go to
-        the sweep's parent run.
+        the sweep's parent run. So do the tags in `decisions`.
         """
         self.open_runs()
         for name, cell in cells.items():
-            self._log_changes(self._children[name], cell.values)
+            self._log_changes(self._children[name], cell.values, cell.tags)
             self.experiment.end(self._children[name], cell.failure)
-        self._log_changes(self._parent, panels)
+        self._log_changes(self._parent, panels, decisions)
 
     def finish(self, files: Mapping[Path, str | None], failure: str | None) -> None:
         """Upload files to the sweep's parent MLflow run, and mark that run as finished or failed.
@@ -112,10 +116,11 @@ class MlflowSweepWriter:
         finally:  # The sweep has ended, even if the server's artifact store refuses its files.
             self.experiment.end(self._parent, failure)
 
-    def _log_changes(self, run: Run, values: Mapping[str, float]) -> None:
-        """Log only the metrics whose values differ from those that the MLflow run already has.
+    def _log_changes(self, run: Run, values: Mapping[str, float], tags: Mapping[str, str]) -> None:
+        """Log only the metrics and tags whose values the MLflow run does not have yet.
 
         Otherwise, each rerun of a sweep would add a duplicate point to every metric's history.
         """
         changed = values.items() - run.data.metrics.items()
         self.experiment.log(run, [(name, value, 0) for name, value in changed])
+        self.experiment.set_tags(run, tags.items() - run.data.tags.items())

@@ -1,12 +1,13 @@
-"""This module prints each benchmark's tables, comparisons and warnings in the terminal."""
+"""This module prints every table of each benchmark in the terminal, for `verbose=true`."""
 
 from collections.abc import Sequence
 
 from rich.console import Console
 
-from evalcluster.analysis.checks import bias_problems
-from evalcluster.analysis.conclusion import conclude
-from evalcluster.analysis.results import BenchmarkResult, CellResult, SweepResult, on_same_items
+from evalcluster.analysis.checks import ChecksByCell
+from evalcluster.analysis.checks.base import CheckState
+from evalcluster.analysis.ranking import exclusion, rank
+from evalcluster.analysis.results import BenchmarkResult, CellResult, on_same_items
 from evalcluster.analysis.slices import mean_label_by_author
 from evalcluster.metrics.registry import METRIC_SPECS, baselines_of
 from evalcluster.reporting.checks import describe_check
@@ -14,8 +15,8 @@ from evalcluster.reporting.comparisons import (
     describe_gaps,
     describe_panel,
     describe_ranking,
-    describe_unranked,
 )
+from evalcluster.reporting.decisions import describe_exclusion
 from evalcluster.reporting.formatting import (
     CHANGE_METRICS,
     DEMONSTRATION,
@@ -25,9 +26,9 @@ from evalcluster.reporting.formatting import (
     for_sentence,
     join_names,
 )
+from evalcluster.reporting.run_report import RunReport
 from evalcluster.reporting.terminal.probes import print_detection, print_probes
 from evalcluster.reporting.terminal.tables import NamedCells, estimates_table, has_rows, usage_table
-from evalcluster.reporting.warnings import describe_warnings
 
 _BEST_OF_N_METRICS = (
     "within_prompt_r",
@@ -49,21 +50,18 @@ _RATER_METRICS = ("rater_agreement", "rater_kappa", "rater_pearson")
 _MOST_AUTHORS = 8
 
 
-def print_summary(console: Console, result: SweepResult) -> None:
-    """Print a sweep's tables, comparisons and warnings, one benchmark at a time.
+def print_summary(console: Console, report: RunReport) -> None:
+    """Print a sweep's tables, comparisons and problems, one benchmark at a time.
 
     Judges that have the same metrics share a table, even if one is prompted and another is a reward
     model.
     """
-    console.print(
-        "\nTables give shares and correlations out of 100. Brackets hold 95% intervals.",
-        style="dim",
-    )
-    for section in result.sections():
-        _print_benchmark(console, section)
+    console.print("\nTables give shares out of 100. Brackets hold 95% intervals.", style="dim")
+    for section in report.result.sections():
+        _print_benchmark(console, section, report.checks)
 
 
-def _print_benchmark(console: Console, section: BenchmarkResult) -> None:
+def _print_benchmark(console: Console, section: BenchmarkResult, checks: ChecksByCell) -> None:
     cell = section.cells[0].cell
     modes = list(dict.fromkeys(result.cell.key.mode for result in section.cells))
     title = f"{cell.key.benchmark}, {' and '.join(modes)}, {describe_items(cell)}"
@@ -90,18 +88,10 @@ def _print_benchmark(console: Console, section: BenchmarkResult) -> None:
         _print_official_metrics(console, finished)
         _print_usage(console, finished, for_one_order=cell.family == "pairwise")
 
-    for result, name in names.items():
-        if result.failure:
-            reason = result.failure.removeprefix(f"{name.model}: ")
-            console.print(f"{name} failed. {reason}", style="red")
-        elif result in finished:
-            biases = [describe_check(check, result) for check in bias_problems(result)]
-            cell = result.cell
-            for warning in (
-                *biases,
-                *describe_warnings(result.rows, cell.model, cell.has_default_oracle),
-            ):
-                console.print(f"{name}: {warning}", style="yellow")
+    for result, name in finished.items():
+        for check in checks.get(result, ()):
+            if check.state is CheckState.PROBLEM:
+                console.print(f"{name}: {describe_check(check, result)}", style="yellow")
 
 
 def _print_main_results(console: Console, section: BenchmarkResult, finished: NamedCells) -> None:
@@ -116,11 +106,12 @@ def _print_main_results(console: Console, section: BenchmarkResult, finished: Na
             "Judges are compared on the items that they share.",
             style="yellow",
         )
-    conclusion = conclude(section)
-    for result, share in conclusion.unranked.items():
-        console.print(describe_unranked(finished[result], share), style="yellow")
-    if ranking := describe_ranking(conclusion, finished):
-        console.print(ranking)
+    metric = first.family.headline
+    for result, name in finished.items():
+        if (reason := exclusion(result, metric)) and result.rows.labelled.any():
+            console.print(describe_exclusion(result, name, reason), style="yellow")
+    if (ranking := rank(finished, metric)) and (line := describe_ranking(ranking, finished)):
+        console.print(line)
     for line in (*describe_gaps(finished), *describe_panel(section)):
         console.print(line)
 

@@ -1,0 +1,37 @@
+"""This module finds the cheapest of several judges, where their costs can be compared."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from evalcluster.analysis.results import CellResult
+
+# Costs within this ratio count as equal, since times and lengths of replies vary from run to run.
+_SAME_COST = 1.25
+
+
+class CostComparison(NamedTuple):
+    """A cost comparison holds what each of several judges takes for a whole benchmark."""
+
+    #: The metric is "cost", in dollars, or else "seconds".
+    metric: str
+    amounts: dict[CellResult, float]
+
+    @property
+    def cheapest(self) -> list[CellResult]:
+        """Return the judges that cost about as little as any, in their given order."""
+        least = min(self.amounts.values())
+        return [result for result, amount in self.amounts.items() if amount <= _SAME_COST * least]
+
+
+def compare_costs(results: Sequence[CellResult]) -> CostComparison | None:
+    """Return the judges' costs in dollars or, if none has a price, in seconds.
+
+    Return None if that amount is unknown for some of them, as it is for a recorded judge.
+    """
+    metric = "cost" if any(result.defined("cost") for result in results) else "seconds"
+    amounts = {
+        result: mean.value * len(result.judgments)
+        for result in results
+        if (mean := result.defined(metric))
+    }
+    return CostComparison(metric, amounts) if len(amounts) == len(results) else None

@@ -1,0 +1,312 @@
+"""This module decides which judge to use on a benchmark, for each purpose that it can speak to.
+
+Only a judge that is shown to beat its baseline is ever recommended. The terminal, the page, MLflow,
+the export and the tables all show the decisions that are made here.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from enum import Enum, StrEnum, auto
+from itertools import chain
+from math import inf
+
+from evalcluster.analysis.checks import ChecksByCell, TrustCheck
+from evalcluster.analysis.checks.base import CheckState
+from evalcluster.analysis.checks.quality import BaselineCheck, BestOfNCheck
+from evalcluster.analysis.costs import CostComparison, compare_costs
+from evalcluster.analysis.ranking import (
+    Exclusion,
+    JudgeRanking,
+    exclusion,
+    growth_to_confirm,
+    is_beaten,
+    rank,
+)
+from evalcluster.analysis.results import CellResult, ComparisonRow, comparable_cells
+
+#: Judges that are surely closer than this in a metric are as good as each other.
+NEGLIGIBLE_DIFFERENCES = {
+    "accuracy": 0.03,
+    "evaluation_accuracy": 0.03,
+    "pearson": 0.05,
+    "recovery": 0.1,
+}
+#: If a benchmark is judged in several ways, the first of these that it has decides on its judge.
+#: The others judge pairs or answers that were derived from its items.
+_FAMILIES_BY_PRECEDENCE = ("ratings", "pass_fail", "pairwise", "self_eval")
+_ENOUGH_CANDIDATE_SETS = 30
+_FEWEST_ITEMS_TO_ADVISE = 100
+
+
+class Purpose(StrEnum):
+    """A purpose is a job for a judge: to judge each item, or to pick among a prompt's responses."""
+
+    JUDGE = auto()
+    BEST_OF_N = auto()
+
+
+#: For each purpose, this check says whether a judge is right often enough.
+_AGREEMENT_CHECKS = {Purpose.JUDGE: "agreement", Purpose.BEST_OF_N: "best_of_n"}
+#: These checks are about the headline metric, and so do not bear on picking.
+_HEADLINE_CHECKS = ("constant", "baseline", "agreement", "slices", "replaces_rater")
+
+
+class Recommendation(StrEnum):
+    """A recommendation says whether to use a judge."""
+
+    USE = auto()
+    USE_WITH_CARE = auto()
+    UNDECIDED = auto()
+    USE_NONE = auto()
+
+
+class Finding(Enum):
+    """A finding is what the data shows about a benchmark's judges, and leads to a decision."""
+
+    #: No row has a label, or all the labels are the same.
+    LABELS_SAY_NOTHING = auto()
+    #: No measured judge is of use, and some judge could not be measured.
+    NOT_MEASURED = auto()
+    #: Every judge is shown to be of little or no more use than its baseline.
+    ALL_USELESS = auto()
+    #: No judge is shown to beat its baseline, though some may.
+    NONE_PROVEN = auto()
+    #: One judge beats its baseline, and beats every other judge that does.
+    ONE_BEST = auto()
+    #: Several judges beat their baselines, and cannot be told apart.
+    SEVERAL_BEST = auto()
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Decision:
+    """A decision says which of a benchmark's judges to use for one purpose, with its evidence."""
+
+    purpose: Purpose
+    metric: str
+    #: These cells were considered, and the checks are those that bear on the purpose.
+    cells: Sequence[CellResult]
+    checks: ChecksByCell
+    excluded: dict[CellResult, Exclusion]
+    ranking: JudgeRanking | None
+    recommendation: Recommendation = Recommendation.UNDECIDED
+    finding: Finding = Finding.NOT_MEASURED
+    #: This is the judge to use or, while it is undecided, the one in front if that has any lead.
+    chosen: CellResult | None = None
+    #: These judges beat their baselines, and no other such judge beats them. The highest is first.
+    contenders: Sequence[CellResult] = ()
+    costs: CostComparison | None = None
+    #: Whether a higher judge was passed over, because it does not meet the user's bounds.
+    narrowed_by_bounds: bool = False
+    #: About this many times the labelled items would settle what is open, if anything is.
+    growth_needed: float | None = None
+
+    @property
+    def benchmark(self) -> str:
+        return self.cells[0].cell.key.benchmark
+
+    @property
+    def subject(self) -> CellResult | None:
+        """Return the judge that the reason is about: the chosen one, or else the highest."""
+        return self.chosen or (self.ranking.best if self.ranking else None)
+
+    @property
+    def is_positive(self) -> bool:
+        """Return whether the decision is to use its chosen judge, with or without care."""
+        return self.recommendation in (Recommendation.USE, Recommendation.USE_WITH_CARE)
+
+    @property
+    def cautions(self) -> list[TrustCheck]:
+        """Return the chosen judge's problems, and any doubt that it is right often enough."""
+        agreement = _AGREEMENT_CHECKS[self.purpose]
+        return [
+            check
+            for check in (self.checks[self.chosen] if self.chosen else ())
+            if check.state is CheckState.PROBLEM
+            or (check.state is CheckState.TOO_LITTLE_DATA and check.name == agreement)
+        ]
+
+    @property
+    def strongest_rival(self) -> tuple[CellResult, ComparisonRow | None] | None:
+        """Return the contender that could be furthest ahead, with the chosen one's lead on it."""
+        leads = [
+            (rival, self.chosen.test_of(self.metric, rival.cell.key))
+            for rival in self.contenders
+            if self.chosen and rival is not self.chosen
+        ]
+        return min(leads, key=lambda pair: pair[1].adjusted.low if pair[1] else -inf, default=None)
+
+    @property
+    def may_lose_much(self) -> bool:
+        """Return whether some contender could be better than the chosen judge by much."""
+        if self.strongest_rival is None:
+            return False
+        _, lead = self.strongest_rival
+        return lead is None or -lead.adjusted.low > NEGLIGIBLE_DIFFERENCES[self.metric]
+
+    @property
+    def is_by_cost(self) -> bool:
+        """Return whether the chosen judge is cheaper than some contender."""
+        return self.costs is not None and len(self.costs.cheapest) < len(self.contenders)
+
+    @property
+    def all_are_poor(self) -> bool:
+        """Return whether every candidate is shown to agree poorly with the labels."""
+        cells = self.ranking.cells if self.ranking else []
+        return all(
+            self.has_problem(one, "baseline", _AGREEMENT_CHECKS[self.purpose]) for one in cells
+        )
+
+    def baseline(self, result: CellResult) -> BaselineCheck | None:
+        """Return the check of a judge against its best baseline for this purpose."""
+        for check in self.checks.get(result, ()):
+            baseline = check.baseline if isinstance(check, BestOfNCheck) else check
+            if isinstance(baseline, BaselineCheck) and baseline.metric == self.metric:
+                return baseline
+        return None
+
+    def baseline_state(self, result: CellResult) -> CheckState:
+        if self.has_problem(result, "constant"):
+            return CheckState.PROBLEM
+        check = self.baseline(result)
+        return check.state if check else CheckState.NOT_MEASURED
+
+    def has_problem(self, result: CellResult, *names: str) -> bool:
+        checks = self.checks.get(result, ())
+        return any(one.name in names and one.state is CheckState.PROBLEM for one in checks)
+
+
+def decide(results: Iterable[CellResult], checks: ChecksByCell) -> list[Decision]:
+    """Return a decision among these cells for each benchmark, and each purpose that it has."""
+    by_benchmark: dict[str, dict[str, list[CellResult]]] = defaultdict(dict)
+    for (benchmark, family), cells in comparable_cells(results).items():
+        by_benchmark[benchmark][family] = cells
+    return [
+        _decide(purpose, metric, cells, checks)
+        for by_family in by_benchmark.values()
+        for purpose, metric, cells in _purposes(by_family)
+    ]
+
+
+def _purposes(
+    by_family: dict[str, list[CellResult]],
+) -> Iterator[tuple[Purpose, str, list[CellResult]]]:
+    """Yield each purpose of one benchmark, with the metric and the cells to decide by."""
+    groups = [by_family[family] for family in _FAMILIES_BY_PRECEDENCE if family in by_family]
+    if groups:
+        cells = min(groups, key=lambda cells: all(one.failure for one in cells))
+        yield Purpose.JUDGE, cells[0].family.headline, cells
+    picking = [cells for cells in groups if any(map(_has_candidate_sets, cells))]
+    # A self-evaluating model picks among its own answers, so it is no rival to the other judges.
+    on_shared_sets = [cells for cells in picking if cells[0].cell.family != "self_eval"]
+    if picking:
+        yield Purpose.BEST_OF_N, "recovery", list(chain(*(on_shared_sets or picking)))
+
+
+def _has_candidate_sets(result: CellResult) -> bool:
+    """Return whether a judge had real choices to make, and not only a few repeated prompts."""
+    recovery, sets = result.defined("recovery"), result.defined("top1")
+    if not (recovery and sets):
+        return False
+    prompts = len(set(result.rows.text("candidate_set")[result.rows.labelled].tolist()))
+    return recovery.n >= _ENOUGH_CANDIDATE_SETS or 2 * sets.n >= prompts
+
+
+def _decide(
+    purpose: Purpose, metric: str, cells: list[CellResult], checks: ChecksByCell
+) -> Decision:
+    irrelevant = _HEADLINE_CHECKS if purpose is Purpose.BEST_OF_N else ()
+    decision = Decision(
+        purpose=purpose,
+        metric=metric,
+        cells=cells,
+        checks={
+            one: [check for check in checks.get(one, ()) if check.name not in irrelevant]
+            for one in cells
+        },
+        excluded={one: reason for one in cells if (reason := exclusion(one, metric))},
+        ranking=rank(cells, metric),
+    )
+    ranked = decision.ranking.cells if decision.ranking else []
+    proven = [one for one in ranked if decision.baseline_state(one) is CheckState.NO_PROBLEM_FOUND]
+    return _choose(decision, proven) if proven else _without_a_choice(decision, ranked)
+
+
+def _choose(decision: Decision, proven: list[CellResult]) -> Decision:
+    """Choose among the judges that beat their baselines, which are given from the highest down."""
+    eligible = [one for one in proven if not decision.has_problem(one, "require")] or proven
+    contenders = [one for one in eligible if not is_beaten(one, eligible, decision.metric)]
+    contenders = contenders or eligible[:1]
+    costs = compare_costs(contenders)
+    decision = replace(
+        decision,
+        finding=Finding.SEVERAL_BEST if contenders[1:] else Finding.ONE_BEST,
+        chosen=(costs.cheapest if costs else contenders)[0],
+        contenders=contenders,
+        costs=costs,
+        narrowed_by_bounds=eligible[0] is not proven[0],
+    )
+    if decision.may_lose_much:
+        decision = replace(decision, growth_needed=_growth_to_separate(decision))
+        if not decision.is_by_cost:
+            return decision
+    needs_care = decision.cautions or decision.may_lose_much
+    recommendation = Recommendation.USE_WITH_CARE if needs_care else Recommendation.USE
+    return replace(decision, recommendation=recommendation)
+
+
+def _without_a_choice(decision: Decision, ranked: list[CellResult]) -> Decision:
+    """Say why no judge can be recommended, where none is shown to beat its baseline."""
+    states = {one: decision.baseline_state(one) for one in decision.cells}
+    if possible := [one for one in ranked if states[one] is CheckState.TOO_LITTLE_DATA]:
+        baseline = decision.baseline(possible[0])
+        assert baseline
+        least = max(_FEWEST_ITEMS_TO_ADVISE / possible[0].labelled_items, 1.5)
+        return replace(
+            decision,
+            finding=Finding.NONE_PROVEN,
+            chosen=possible[0] if baseline.lead.estimate.value > 0 else None,
+            growth_needed=max(growth_to_confirm(baseline.lead) or 0, least),
+        )
+    if all(state is CheckState.PROBLEM for state in states.values()):
+        return replace(
+            decision, recommendation=Recommendation.USE_NONE, finding=Finding.ALL_USELESS
+        )
+    if any(not one.failure and _labels_say_nothing(decision, one) for one in decision.cells):
+        return replace(decision, finding=Finding.LABELS_SAY_NOTHING)
+    return decision
+
+
+def _labels_say_nothing(decision: Decision, result: CellResult) -> bool:
+    rows = result.rows
+    if result.cell.family == "pairwise" and rows.labelled.any():
+        return result not in decision.excluded
+    return len(set(rows.numeric_labels[rows.labelled].tolist())) < 2
+
+
+def _growth_to_separate(decision: Decision) -> float | None:
+    """Return how many times the items would show a winner, or that the difference is negligible."""
+    _, lead = decision.strongest_rival or (None, None)
+    if lead is None:
+        return None
+    size = lead._replace(estimate=lead.estimate._replace(value=abs(lead.estimate.value)))
+    room = NEGLIGIBLE_DIFFERENCES[decision.metric] + lead.estimate.value
+    to_narrow = (lead.adjusted.half_width / room) ** 2 if room > 0 else inf
+    growth = min(growth_to_confirm(size) or inf, to_narrow)
+    return max(growth, 1.5) if growth < inf else None
+
+
+def most_versatile(decisions: Sequence[Decision]) -> tuple[list[CellResult], int]:
+    """Return the judges that are contenders on the most benchmarks, and the number of those.
+
+    A judge is a model with a variant, and is represented by one of its cells. Only the decisions
+    for the purpose of judging count.
+    """
+    found: dict[tuple[str, str], dict[str, CellResult]] = defaultdict(dict)
+    for decision in (one for one in decisions if one.purpose is Purpose.JUDGE):
+        for result in decision.contenders:
+            key = result.cell.key
+            found[key.model, str(key.variant)][key.benchmark] = result
+    most = max(map(len, found.values()), default=0)
+    best = (found[judge] for judge in sorted(found) if len(found[judge]) == most)
+    return [next(iter(cells.values())) for cells in best], most

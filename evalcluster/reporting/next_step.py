@@ -1,0 +1,110 @@
+"""This module says what to do after a decision, and writes the command that does it."""
+
+import shlex
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from evalcluster.analysis.decision import Decision, Finding
+from evalcluster.analysis.results import CellResult
+from evalcluster.config.command import with_setting
+from evalcluster.reporting.formatting import rounded_count
+from evalcluster.store.records import CellRecord
+
+# Where the data gives no estimate of the items needed, this many times as many are advised.
+_DEFAULT_GROWTH = 4
+
+
+class RunLocation(NamedTuple):
+    """A run location holds what a later command needs to repeat a run, or to find its results."""
+
+    command: str
+    output_dir: str
+    number: int
+    cells: Sequence[CellRecord]
+
+
+class NextStep(NamedTuple):
+    """A next step is a command, with the sentences that say when and why to run it."""
+
+    advice: str
+    command: str
+
+
+def next_step(decision: Decision, run: RunLocation) -> NextStep:
+    cell = decision.cells[0].cell
+    if decision.chosen and decision.is_positive:
+        return _export(decision.chosen.cell, run)
+    if decision.finding is Finding.LABELS_SAY_NOTHING:
+        if cell.item_count < cell.total_item_count:
+            return _more_items(decision.cells[0], _DEFAULT_GROWTH, run)
+        return NextStep(
+            "Add labelled rows, with good and bad responses in either place. Then run this again.",
+            run.command,
+        )
+    if decision.finding is Finding.NOT_MEASURED:
+        return NextStep(
+            "Get the missing verdicts: the run's warnings say how. Then run this again, which "
+            "reuses the stored calls.",
+            run.command,
+        )
+    if decision.finding is Finding.ALL_USELESS or decision.all_are_poor:
+        return _other_judges(decision, run)
+    assert decision.subject
+    return _more_items(decision.subject, decision.growth_needed or _DEFAULT_GROWTH, run)
+
+
+def _export(cell: CellRecord, run: RunLocation) -> NextStep:
+    """Return the step that exports a cell's judge, with only the filters that single it out."""
+    keys: dict[str, object] = {"action": "export", "output_dir": run.output_dir, "run": run.number}
+    others = [other.key.choices for other in run.cells if not other.probe]
+    for key, value in cell.key.choices.items():
+        if key == "model" or any(other[key] != value for other in others):
+            keys[key] = value
+            others = [other for other in others if other[key] == value]
+    advice = "Export the judge exactly as it was measured, to run it elsewhere."
+    if cell.recorded:
+        advice = (
+            "Read its mistakes in the report, and then put it to work. This command saves the "
+            "decision and every verdict as CSV files, to show to others."
+        )
+    settings = (f"{key}={value}" for key, value in keys.items() if value)
+    return NextStep(advice, shlex.join(["evalcluster", *settings]))
+
+
+def _other_judges(decision: Decision, run: RunLocation) -> NextStep:
+    cells = [result.cell for result in decision.cells]
+    if all(cell.prompt and not cell.key.variant.strategy for cell in cells):
+        return NextStep(
+            "Try a stronger model. Or see whether reasoning first helps, which makes new calls.",
+            with_setting(run.command, "strategy", "direct,reason"),
+        )
+    return NextStep(
+        "Try other judges. This lists the models that you can add to the run with model=NAME.",
+        "evalcluster action=list",
+    )
+
+
+def _more_items(result: CellResult, growth: float, run: RunLocation) -> NextStep:
+    """Return the step that runs the sweep on `growth` times as many labelled items."""
+    cell = result.cell
+    if cell.item_count < cell.total_item_count:
+        wanted = rounded_count(growth * cell.item_count)
+        advice = f"Run it on about {wanted:,} items, which should settle this."
+        if wanted > cell.total_item_count:
+            advice = f"Run it on all {cell.total_item_count:,} items, though it may take more."
+        limit = min(wanted, cell.total_item_count)
+        return NextStep(
+            f"{advice} Stored calls are reused.", with_setting(run.command, "limit", limit)
+        )
+    more = rounded_count((growth - 1) * result.labelled_items)
+    if "data" not in cell.benchmark_settings:
+        return NextStep(
+            f"It would take about {more:,} more items than this benchmark has. This lists other "
+            "benchmarks, which you can add to the run with benchmark=NAME.",
+            "evalcluster action=list",
+        )
+    outputs = ", with the judges' outputs on them" if cell.recorded else ""
+    return NextStep(
+        f"Add about {more:,} more labelled items to the data{outputs}. Then run this again.",
+        run.command,
+    )

@@ -1,0 +1,102 @@
+"""This module prints how a run ends in the terminal: its warnings, its decisions and one table."""
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from evalcluster.analysis.decision import Recommendation
+from evalcluster.metrics.registry import METRIC_SPECS
+from evalcluster.reporting.decision_rows import judge_rows, overview_rows
+from evalcluster.reporting.decisions import DecisionText
+from evalcluster.reporting.formatting import DEMONSTRATION, INTERVALS_LEGEND, describe_items
+from evalcluster.reporting.run_report import RunReport
+from evalcluster.reporting.terminal.tables import empty_table
+from evalcluster.reporting.warnings import describe_warnings
+
+_STYLES = {
+    Recommendation.USE: "bold green",
+    Recommendation.USE_WITH_CARE: "bold yellow",
+    Recommendation.UNDECIDED: "bold yellow",
+    Recommendation.USE_NONE: "bold red",
+}
+_FIGURE_WIDTH = 22
+_MOST_JUDGES = 8
+_MOST_WARNINGS = 12
+
+
+def print_warnings(console: Console, report: RunReport, verbose: bool) -> None:
+    """Print what was not run, each cell that failed, and the warnings about cells' rows."""
+    cells = report.result.cells
+    lines = [f"{name} was not run. {reason}" for name, reason in report.sweep.missing.items()]
+    lines += [
+        f"{one.cell.name} failed. {one.failure.removeprefix(f'{one.cell.key.model}: ')}"
+        for one in cells
+        if one.failure
+    ]
+    for line in lines:
+        console.print(line, style="red")
+    warnings = [
+        f"{one.cell.name}: {warning}"
+        for one in cells
+        if not one.failure and not one.cell.probe
+        for warning in describe_warnings(one.rows, one.cell.model, one.cell.has_default_oracle)
+    ]
+    if not verbose and len(warnings) > _MOST_WARNINGS:
+        hidden = len(warnings) - _MOST_WARNINGS + 1
+        warnings[-hidden:] = [f"The report has {hidden} more warnings, as does verbose=true."]
+    for warning in warnings:
+        console.print(warning, style="yellow")
+
+
+def print_decisions(console: Console, report: RunReport) -> None:
+    """Print one benchmark's decisions and its judges, or a summary of several benchmarks."""
+    if not report.decisions:
+        return
+    if any(cell.demonstration for cell in report.sweep.cells):
+        console.print(f"\n{DEMONSTRATION}", style="yellow")
+    if summary := report.summary:
+        console.print(f"\n{summary.heading}", style="bold")
+        console.print(f"{summary.detail} The report gives each reason and next step.")
+        table = _overview_table(report)
+    else:
+        for text in report.decisions:
+            print_decision(console, text)
+        table = _judges_table(report)
+    if table.row_count:
+        console.print()
+        console.print(table)
+        console.print(INTERVALS_LEGEND, style="dim")
+
+
+def print_decision(console: Console, text: DecisionText, with_next_step: bool = True) -> None:
+    cell = text.decision.cells[0].cell
+    console.print(f"\n{text.question} ({cell.key.benchmark}, {describe_items(cell)})")
+    console.print(text.heading, style=_STYLES[text.decision.recommendation])
+    for paragraph in (*text.reasons, *text.notes):
+        console.print(paragraph)
+    if with_next_step:
+        console.print(Text.assemble(("Next: ", "bold"), text.next_step.advice))
+        console.print(f"  {text.next_step.command}", soft_wrap=True)
+
+
+def _judges_table(report: RunReport) -> Table:
+    """Return a table of the highest judges, with the figures that the decisions rest on."""
+    rows = judge_rows(report.decisions, report.checks)
+    headings = [METRIC_SPECS[text.decision.metric].label for text in report.decisions]
+    table = empty_table("judge")
+    for heading in headings:
+        table.add_column(heading, justify="right", max_width=_FIGURE_WIDTH)
+    table.add_column("problems found")
+    if any(text.decision.ranking for text in report.decisions):
+        for row in rows[:_MOST_JUDGES]:
+            table.add_row(row.name, *row.figures, row.problems)
+    if table.row_count and (hidden := len(rows) - table.row_count):
+        table.add_row(f"and {hidden} more")
+    return table
+
+
+def _overview_table(report: RunReport) -> Table:
+    table = empty_table("benchmark", "decision", "judge", "its score", name_columns=4)
+    for row in overview_rows(report.decisions):
+        table.add_row(row.benchmark, row.recommendation, row.judge, row.score)
+    return table
