@@ -50,6 +50,7 @@ f1_threshold: 0.5
 
 unparsed: wrong
 random_labels: false # Set this if the labelled rows are a random sample of all rows.
+alt_test_margin: 0.15 # A judge can replace a rater whose lead over it is less than this.
 source_language: null # The default is English.
 # This benchmark's scores predict the scores in other languages. By default, each predicts its own.
 source_benchmark: null

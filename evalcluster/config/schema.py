@@ -14,6 +14,7 @@ from pydantic import (
 
 from evalcluster.config.model import ModelSettings, VerdictSource
 from evalcluster.config.settings import (
+    ALT_TEST_MARGIN,
     ClusterSettings,
     ExecutorChoice,
     MetricBounds,
@@ -93,6 +94,7 @@ class Config:
     f1_threshold: Annotated[float, Field(gt=0, le=1)]
     unparsed: UnparsedPolicy
     random_labels: bool = False
+    alt_test_margin: Annotated[float, Field(ge=0, lt=1)] = ALT_TEST_MARGIN
     source_language: str | None = None
     source_benchmark: str | None = None
     reference_judge: str | None = None

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 import pyarrow as pa
 
 from evalcluster.judgments import CELL_FIELDS
-from evalcluster.metrics import attention, calibration, detection, gaps, ppi, raters
+from evalcluster.metrics import alt_test, attention, calibration, detection, gaps, ppi, raters
 from evalcluster.metrics.families import FAMILIES
 from evalcluster.metrics.frame import JudgmentFrame
 from evalcluster.metrics.official import SCORERS
@@ -52,6 +52,8 @@ def cell_metrics(rows: JudgmentFrame, family: str | None) -> list[MetricRow]:
         return found
     for key, estimates in raters.by_pair(rows.judgments, rows.scoring.seed):
         found += [MetricRow(key, metric, None, estimate) for metric, estimate in estimates.items()]
+    for metric, estimate in alt_test.estimates(rows, family).items():
+        found.append(MetricRow(ALL_ITEMS, metric, None, estimate))
     statistics = {
         (key, metric, x): statistic
         for key, x, by_metric in _curves_and_contrasts(rows, family)

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from evalcluster.calls import Status
-from evalcluster.config.settings import UnparsedPolicy
+from evalcluster.config.settings import ALT_TEST_MARGIN, UnparsedPolicy
 from evalcluster.judgments import PASS, TIE, CallUsage
 from evalcluster.mapped_files import release_mapped_pages
 from evalcluster.metrics.stats.bootstrap import Floats, GroupBootstrap, Mask, Statistic
@@ -48,6 +48,8 @@ class ScoringSpec:
     random_labels: bool = False
     #: Other languages are compared with this language. None means English.
     source_language: str | None = None
+    #: A judge can replace a rater whose share of wins exceeds its own by less than this.
+    alt_test_margin: float = ALT_TEST_MARGIN
 
 
 class JudgmentFrame:

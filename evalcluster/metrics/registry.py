@@ -276,6 +276,8 @@ _RATERS = [
     _correlation("rater_pearson", "correlation between raters", "Pearson"),
     _share("judge_rater_agreement", "agreement with one rater"),
     _correlation("judge_rater_pearson", "correlation with one rater"),
+    _share("advantage_probability", "chance of doing as well as a rater", "as good as a rater"),
+    _share("alt_test_win_rate", "share of raters that it can replace", "raters replaced"),
 ]
 _COUNTERFACTUALS = [
     _share("decoy_flip_rate", "flips for a wrong answer"),

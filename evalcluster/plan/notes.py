@@ -1,13 +1,16 @@
 """This module warns of settings that have no effect on a sweep, or not the expected effect."""
 
+from collections import Counter
 from collections.abc import Iterator
 
+from evalcluster.config.settings import ALT_TEST_MARGIN
 from evalcluster.formats.strategies import strategies
 from evalcluster.formats.template_hints import score_range
 from evalcluster.items import ItemKind
 from evalcluster.judges.prompted import PromptedJudge
 from evalcluster.judges.recorded import RecordedJudge
 from evalcluster.judgments import TIE, A, B
+from evalcluster.metrics import alt_test
 from evalcluster.models.training_record import training_record_of
 from evalcluster.modes.pairwise import Pairwise
 from evalcluster.plan.cell import Cell
@@ -38,6 +41,26 @@ def _on_keys(sweep: Sweep) -> Iterator[str]:
         yield f"source_benchmark has no effect: {config.source_benchmark} is not in this run."
     if config.ties is not None and all(cell.family != "pairwise" for cell in sweep.cells):
         yield "ties has no effect: it is for judging pairs."
+    if config.alt_test_margin != ALT_TEST_MARGIN:
+        yield from _on_alt_test_margin(sweep)
+
+
+def _on_alt_test_margin(sweep: Sweep) -> Iterator[str]:
+    rated = []
+    for cell in sweep.cells:
+        seen = Counter(name for i in sweep.items(cell) if len(i.raters) > 1 for name in i.raters)
+        if max(seen.values(), default=0) >= alt_test.FEWEST_ITEMS:
+            rated.append(cell)
+    if not rated:
+        yield (
+            f"alt_test_margin has no effect: it needs a rater with {alt_test.FEWEST_ITEMS} items "
+            "that another rater labelled too."
+        )
+    elif not any(alt_test.applies(c.family, c.judge.score_scale, c.label_scale) for c in rated):
+        yield (
+            "alt_test_margin has no effect: on ratings it needs the judge's scale and the labels'. "
+            "Give them as scale.judge=LOW,HIGH and scale.label=LOW,HIGH."
+        )
 
 
 def _on_tuned_models(sweep: Sweep) -> Iterator[str]:

@@ -6,6 +6,7 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from evalcluster.config.model import DERIVED_SETTINGS, ModelSettings
+from evalcluster.config.settings import ALT_TEST_MARGIN
 from evalcluster.config.typed import build
 from evalcluster.errors import blame_plugins
 from evalcluster.formats.prompt_builder import PromptBuilder
@@ -111,6 +112,7 @@ def _cell_record(cell: Cell, sweep: Sweep, model: ModelSettings) -> CellRecord:
             label_scale=cell.label_scale,
             random_labels=config.random_labels,
             source_language=config.source_language,
+            alt_test_margin=config.alt_test_margin,
         ),
         gives_scores=judge.gives_scores,
         recorded=not judge.makes_calls,
@@ -177,6 +179,8 @@ def _parameters(cell: Cell, sweep: Sweep) -> dict[str, Any]:
         "labels": cell.judge.model.labels,
     }
     parameters |= {name: value for name, value in optional.items() if value}
+    if config.alt_test_margin != ALT_TEST_MARGIN:
+        parameters["alt_test_margin"] = config.alt_test_margin
     if cell.family == "pairwise" and cell.judge.task.ties != benchmark.ties:
         parameters["ties_offered"] = cell.judge.task.ties
     if cell.tie_is_class != benchmark.ties:
