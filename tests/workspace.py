@@ -1,6 +1,7 @@
 """Sweeps of scripted replies in this process, for tests of what is asked and what it means."""
 
 import dataclasses
+import io
 import json
 import re
 
@@ -15,6 +16,9 @@ from evalcluster.plan.sweep import build_sweep, check_components
 from evalcluster.plugins import Engine, EngineTraits, ModelError
 from evalcluster.reporting.files import read_results
 from evalcluster.reporting.html import ReportPage
+from evalcluster.reporting.terminal.console import make_console
+from evalcluster.reporting.terminal.decisions import print_decisions, print_warnings
+from evalcluster.reporting.terminal.summary import print_summary
 from evalcluster.store.store import Store
 from tests.scripted import respond, text_of
 from tests.support import pairs
@@ -57,8 +61,8 @@ class Workspace:
         config = dataclasses.asdict(sweep.config)
         with store.locked():
             run = store.begin_run(config, sweep.inputs, sweep_record(sweep), "evalcluster")
-        self._report = finish_run(run, sweep, store, call_store, {})
-        self.outcome = self._report.result
+        self.run_report = finish_run(run, sweep, store, call_store, {})
+        self.outcome = self.run_report.result
         return read_results(self.folder, self.folder)
 
     def _engine(self, replies):
@@ -79,10 +83,19 @@ class Workspace:
         return FunctionEngine
 
     def report(self):
-        ReportPage(self._report).write(
+        ReportPage(self.run_report).write(
             self.folder, Store(self.folder).call_store(retry_errors=False)
         )
         return self.folder / "report.html"
+
+    def printed(self):
+        """Return what the latest run prints with `verbose=true`, as one line."""
+        console = make_console(text := io.StringIO())
+        console.width = 500
+        print_summary(console, self.run_report)
+        print_warnings(console, self.run_report, verbose=True)
+        print_decisions(console, self.run_report)
+        return " ".join(text.getvalue().split())
 
     def items(self, **keys):
         """In the order of their ids."""

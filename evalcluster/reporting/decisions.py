@@ -6,6 +6,7 @@ Every output shows these same words. They must make sense to a reader who has se
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain, islice
 from typing import NamedTuple
 
 from evalcluster.analysis.checks import TrustCheck
@@ -203,9 +204,9 @@ class _DecisionWriter:
         if decision.contenders:
             yield from self._exclusions()
             yield from self._open_risks(subject)
-        else:
-            yield from self._merits(subject)
         ranked = decision.ranking.cells if decision.ranking else []
+        if decision.finding is Finding.ALL_USELESS:
+            yield from islice(chain.from_iterable(map(self._merits, ranked)), 1)
         if subject.cell.family == "self_eval" and len(ranked) > 1:
             yield "Each model works on its own answers, so their tasks are not equally hard."
         elif decision.purpose is Purpose.JUDGE and not on_same_items(ranked):

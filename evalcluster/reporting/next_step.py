@@ -32,6 +32,12 @@ class NextStep(NamedTuple):
 
 def next_step(decision: Decision, run: RunLocation) -> NextStep:
     cell = decision.cells[0].cell
+    if cell.demonstration:
+        return NextStep(
+            "See the faults and the mistakes in the report. Then try your own labels and judges: "
+            "this shows how.",
+            "evalcluster --help",
+        )
     if decision.chosen and decision.is_positive:
         return _export(decision.chosen.cell, run)
     if decision.finding is Finding.LABELS_SAY_NOTHING:

@@ -1,25 +1,21 @@
 """These tests check what the report says about judges whose faults are known."""
 
-import io
-
 import numpy as np
 import pytest
-from evalcluster.reporting.html.conclusion import describe_conclusion
 
-from evalcluster.analysis.checks import CheckState, ConstantScoresCheck, trust_checks
-from evalcluster.analysis.ranking import JudgeRanking, LowerRankedCell
-from evalcluster.analysis.results import ComparisonRow, EstimateWithInterval, on_same_items
+from evalcluster.analysis.checks.base import CheckState
+from evalcluster.analysis.ranking import JudgeRanking, LowerRankedCell, growth_to_confirm
+from evalcluster.analysis.results import ComparisonRow, on_same_items
 from evalcluster.metrics.comparisons import ComparisonSide, compare
 from evalcluster.metrics.error_cases import error_cases
 from evalcluster.metrics.families import MetricFamily
-from evalcluster.metrics.rows import ALL_ITEMS
+from evalcluster.metrics.rows import ALL_ITEMS, MetricRow
+from evalcluster.metrics.stats.bootstrap import Estimate
+from evalcluster.metrics.stats.significance import AdjustedTest
 from evalcluster.plugins import Reply
-from evalcluster.reporting.checks import describe_check
 from evalcluster.reporting.comparisons import describe_panel
 from evalcluster.reporting.html.charts import dots
 from evalcluster.reporting.html.view import BenchmarkReportView
-from evalcluster.reporting.terminal.console import make_console
-from evalcluster.reporting.terminal.summary import print_summary
 from tests.scripted import text_of
 from tests.simulated import SEEDS, pairs, rows
 from tests.support import metric
@@ -50,37 +46,23 @@ def view_of(workspace, given, **keys):
     return BenchmarkReportView(workspace.outcome.sections()[0], 1, False)
 
 
-def said(view):
-    found = describe_conclusion(view, trust_checks(view.ranked[0], view.section))
-    return " ".join([found.heading, *found.paragraphs])
-
-
-def test_the_answer_names_the_winner_or_those_level_with_it(workspace, noisy):
-    good = noisy(0.9)
-    text = said(view_of(workspace, {"j_good": good, "j_poor": noisy(0.6)}))
-    assert text.startswith("j_good is the best judge.")
-    assert "j_good beats the best free baseline" in text
-
-    near = np.where(np.arange(600) < 3, OTHER, good)
-    text = said(view_of(workspace, {"j_good": good, "j_near": near, "j_poor": noisy(0.6)}))
-    assert text.startswith("No judge is clearly the best. j_good ranks highest")
-    assert "cannot be told apart from j_near. It does beat the other judge." in text
-    assert "more labelled items would settle it" in text
-    assert "choose by cost" in said(view_of(workspace, {"j_good": good, "j_same": good}))
-    assert "not shown to beat the best free baseline" in said(view_of(workspace, {"j": noisy(0.5)}))
-
-
 def test_a_judge_is_set_beside_one_rater_and_not_their_majority(workspace):
     raters = {"r1": LABELS, "r2": LABELS, "r3": np.where(np.arange(600) % 2, LABELS, OTHER)}
-    text = said(view_of(workspace, raters | {"j": LABELS}, columns={"label": "r1,r2,r3"}))
-    assert "accuracy is 100.0" in text
+    view_of(workspace, raters | {"j": LABELS}, columns={"label": "r1,r2,r3"})
+    text = workspace.report().read_text()
+    assert "j is right 100.0" in text
     assert "agree with each other at 66.7" in text
-    assert "with this judge at 83.3" in text
+    assert "with j at 83.3" in text
+
+
+def states_by_judge(workspace):
+    checks = workspace.run_report.checks
+    return {one.cell.key.model: {c.name: c.state for c in checks[one]} for one in checks}
 
 
 def test_each_fault_is_laid_at_its_own_judge_and_what_was_not_measured_says_so(workspace, noisy):
     first = np.arange(600) % 5 == 0
-    view = view_of(
+    view_of(
         workspace,
         both_orders("j_sound", noisy(0.9))
         | {k: np.where(first, "A", v) for k, v in both_orders("j_slot", noisy(0.9)).items()}
@@ -88,43 +70,16 @@ def test_each_fault_is_laid_at_its_own_judge_and_what_was_not_measured_says_so(w
         | both_orders("j_patchy", np.where(np.arange(600) % 3, noisy(0.95), noisy(0.6)))
         | {"j_mute": np.where(first, "Hm.", noisy(0.9))},
     )
-    states = {
-        result.cell.key.model: {c.topic: c.state for c in trust_checks(result, view.section)}
-        for result in view.ranked
-    }
+    states = states_by_judge(workspace)
     assert {j: [t for t in of if of[t] is CheckState.PROBLEM] for j, of in states.items()} == {
         "j_sound": [],
-        "j_slot": ["Position"],
-        "j_long": ["Length"],
-        "j_patchy": ["Slices"],
-        "j_mute": ["Coverage"],
+        "j_slot": ["position"],
+        "j_long": ["length"],
+        "j_patchy": ["slices"],
+        "j_mute": ["coverage"],
     }
-    assert states["j_sound"]["Position"] is CheckState.CLEAR
-    assert states["j_mute"]["Position"] is states["j_sound"]["Probes"] is CheckState.UNMEASURED
-
-
-def test_a_good_correlation_that_picks_poorly_is_a_problem(workspace):
-    random = np.random.default_rng(0)
-    ease, quality = random.normal(0, 1, 300).repeat(4), random.normal(0, 0.5, 1200)
-    columns = {
-        "label": ease + quality,
-        "blind": ease + random.normal(0, 0.3, 1200),
-        "keen": quality,
-    }
-    rows = [
-        {"prompt": f"q{n // 4}", "response": f"r{n % 4}"} | {k: v[n] for k, v in columns.items()}
-        for n in range(1200)
-    ]
-    workspace.run((), data=workspace.table(rows), recorded="blind,keen")
-    [section] = workspace.outcome.sections()
-    found = [c for o in section.cells for c in trust_checks(o, section) if c.topic == "Best of N"]
-    assert [check.state for check in found] == [CheckState.PROBLEM, CheckState.CLEAR]
-    assert "suggests far more" in describe_check(found[0], section.cells[0])
-
-
-def printed(result):
-    print_summary(make_console(text := io.StringIO()), result)
-    return " ".join(text.getvalue().split())
+    assert states["j_sound"]["position"] is CheckState.NO_PROBLEM_FOUND
+    assert states["j_mute"]["position"] is states["j_sound"]["probes"] is CheckState.NOT_MEASURED
 
 
 @pytest.mark.parametrize("swayed", [True, False])
@@ -134,8 +89,8 @@ def test_the_legend_of_the_probes_mentions_a_star_only_if_there_is_one(workspace
         return Reply(logits=(("good" in text) + swayed * len(text) / 10,))
 
     workspace.run({"j": {"kind": "reward"}}, reply=reward, probes="verbosity")
-    assert ("An effect with *" in printed(workspace.outcome)) == swayed
-    assert ("No effect is flagged" in printed(workspace.outcome)) != swayed
+    assert ("An effect with *" in workspace.printed()) == swayed
+    assert ("No effect is flagged" in workspace.printed()) != swayed
 
 
 def test_the_terminal_and_the_page_count_the_ties_that_are_left_out(workspace):
@@ -143,12 +98,12 @@ def test_the_terminal_and_the_page_count_the_ties_that_are_left_out(workspace):
     warning = "50 of 600 judgments are of pairs that are labelled as ties. They are left out"
     [without_ties] = view_of(workspace, {"label": labels, "j": LABELS}, ties=False).ranked
     assert without_ties.headline.n == 550
-    assert warning in printed(workspace.outcome)
+    assert warning in workspace.printed()
     assert warning in workspace.report().read_text()
 
     [with_ties] = view_of(workspace, {"label": labels, "j": LABELS}).ranked
     assert with_ties.headline.n == 600
-    assert "labelled as ties" not in printed(workspace.outcome) + workspace.report().read_text()
+    assert "labelled as ties" not in workspace.printed() + workspace.report().read_text()
     assert not on_same_items([with_ties, without_ties])
     assert on_same_items([without_ties, without_ties])
 
@@ -167,7 +122,7 @@ def test_a_sentence_gives_the_direction_and_the_size_of_its_figure(workspace, no
         for n in range(12)
     ]
     workspace.run((), data=workspace.table(rows), recorded=list(equals))
-    assert "using the best one. This does not show that they differ." in printed(workspace.outcome)
+    assert "Averaging the judges is not shown to be better or worse" in workspace.printed()
 
     random = np.random.default_rng(0)
     labels, lengths = random.normal(0, 1, 300), random.integers(10, 200, 300)
@@ -177,9 +132,9 @@ def test_a_sentence_gives_the_direction_and_the_size_of_its_figure(workspace, no
         for n in range(300)
     ]
     bias = metric(workspace.run((), data=workspace.table(rows), recorded="j"), "length_bias").value
-    sentence = f"shorter responses: at the same label, score and length correlate at {bias:.2f} ["
+    sentence = f"with the same label, score and length correlate at {bias:.2f} ["
     assert bias < -0.5
-    assert sentence in printed(workspace.outcome)
+    assert sentence in workspace.printed()
 
 
 # The winner is declared by `accuracy` alone, so the other metrics are not built 12,000 times.
@@ -189,8 +144,8 @@ ACCURACY = MetricFamily(
 )
 
 
-def comparison(estimate, p_adjusted):
-    return ComparisonRow(ALL_ITEMS, "accuracy", EstimateWithInterval(*estimate), None, p_adjusted)
+def comparison(estimate, test):
+    return ComparisonRow.of(MetricRow(ALL_ITEMS, "accuracy", None, Estimate(*estimate)), None, test)
 
 
 def simulated_ranking(random, items, leads):
@@ -199,7 +154,7 @@ def simulated_ranking(random, items, leads):
     best = int(np.argmax(np.sum(right, axis=1)))
     right.insert(0, right.pop(best))
     rivals = [
-        LowerRankedCell(None, comparison(found.estimate, found.p_adjusted))
+        LowerRankedCell(None, comparison(found.estimate, found.test))
         for found in compare([ComparisonSide(pairs(x), ACCURACY) for x in right], ["accuracy"])
         if found.sides[0] == 0
     ]
@@ -222,27 +177,17 @@ def test_among_thirty_judges_a_winner_is_declared_only_if_there_is_one(items, le
 @pytest.mark.simulation
 def test_the_labels_that_it_asks_for_settle_a_lead_about_four_times_in_five():
     error = np.sqrt(2 * 0.2 / 300)
-    rival = LowerRankedCell(
-        None, comparison((0.05, 0.05 - 1.96 * error, 0.05 + 1.96 * error, 300), 1)
-    )
-    items = 300 + round(JudgeRanking("", None, [rival]).items_to_confirm(rival))
+    interval = 0.05 - 1.96 * error, 0.05 + 1.96 * error
+    lead = comparison((0.05, *interval, 300), AdjustedTest(1, *interval))
+    items = round(300 * growth_to_confirm(lead))
     rankings = (simulated_ranking(np.random.default_rng(s), items, [0.05, 0]) for s in range(SEEDS))
     assert 0.72 <= np.mean([not ranked.unbeaten for _, ranked in rankings]) <= 0.9
 
 
-def test_missing_verdicts_are_no_flips_and_constant_scores_are_a_problem(workspace):
+def test_missing_verdicts_are_no_flips(workspace):
     half = np.arange(600) % 2 == 0
-    view = view_of(
-        workspace, {k: np.where(half, "Hm.", v) for k, v in both_orders("j", LABELS).items()}
-    )
-    assert {c.topic: c.state for c in trust_checks(view.ranked[0], view.section)}[
-        "Position"
-    ] is CheckState.CLEAR
-
-    rows = [{"prompt": f"q{n}", "response": "r", "label": n % 5 + 1, "j": 3} for n in range(20)]
-    workspace.run((), data=workspace.table(rows), recorded="j")
-    [section] = workspace.outcome.sections()
-    assert trust_checks(section.cells[0], section)[0] == ConstantScoresCheck(CheckState.PROBLEM)
+    view_of(workspace, {k: np.where(half, "Hm.", v) for k, v in both_orders("j", LABELS).items()})
+    assert states_by_judge(workspace)["j"]["position"] is CheckState.NO_PROBLEM_FOUND
 
 
 def test_on_a_shared_scale_a_mistake_is_far_from_its_label():

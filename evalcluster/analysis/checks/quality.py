@@ -14,6 +14,7 @@ from evalcluster.analysis.slices import (
     weak_slices,
 )
 from evalcluster.judgments import A, B
+from evalcluster.metrics.alt_test import PASSING_WIN_RATE
 from evalcluster.metrics.registry import METRIC_SPECS, MetricSpec, baselines_of
 from evalcluster.metrics.rows import SliceKey
 
@@ -26,7 +27,6 @@ _USEFUL_LEAD, _LARGE_LEAD = 0.1, 0.2
 GOOD_AGREEMENT = 0.4
 #: This rate of each kind of error equals that agreement.
 MOST_ERROR_RATE = (1 - GOOD_AGREEMENT) / 2
-_RATERS_TO_REPLACE = 0.5
 
 
 @dataclass(frozen=True)
@@ -223,8 +223,8 @@ def rater_replacement_check(
     win_rate = result.defined("alt_test_win_rate")
     if win_rate is None:
         return RaterReplacementCheck(CheckState.NOT_MEASURED, None)
-    if win_rate.value < _RATERS_TO_REPLACE:
-        return RaterReplacementCheck(CheckState.of_minimum(win_rate, _RATERS_TO_REPLACE), win_rate)
+    if win_rate.value < PASSING_WIN_RATE:
+        return RaterReplacementCheck(CheckState.of_minimum(win_rate, PASSING_WIN_RATE), win_rate)
     is_useful = baseline and baseline.state is CheckState.NO_PROBLEM_FOUND
     state = CheckState.NO_PROBLEM_FOUND if is_useful else CheckState.TOO_LITTLE_DATA
     return RaterReplacementCheck(state, win_rate, passed=True)
