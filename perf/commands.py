@@ -4,6 +4,7 @@ Each run starts in a new folder, and so with a new MLflow store. The checkouts t
 """
 
 import argparse
+import shutil
 import tempfile
 from pathlib import Path
 
@@ -11,8 +12,8 @@ from perf.command import ROOT, print_median, run_evalcluster
 from perf.server import Server, running_server
 from perf.workloads import served_judge, write_pairs, write_recorded
 
-#: Each workload has a default number of rows. The quickstart's is a limit for each benchmark.
-ROWS = {"served": 200, "recorded": 2000, "quickstart": None}
+#: Each workload has a default number of rows. A sweep's is a limit for each benchmark.
+ROWS = {"served": 200, "recorded": 2000, "quickstart": None, "tour": None}
 
 
 def arguments_for(workload: str, rows: int | None, file: Path, server: Server) -> list[str]:
@@ -25,7 +26,12 @@ def arguments_for(workload: str, rows: int | None, file: Path, server: Server) -
             write_recorded(file, rows)
             return [f"data={file}", "recorded=judge,rm"]
         case _:
-            return ["+sweep=quickstart", *([f"limit={rows}"] if rows else [])]
+            # Both checkouts get this one's sweep file, which the baseline may lack.
+            conf = file.with_name("conf")
+            (conf / "sweep").mkdir(parents=True)
+            shutil.copy(ROOT / "conf" / "sweep" / f"{workload}.yaml", conf / "sweep")
+            limit = [f"limit={rows}"] if rows else []
+            return ["--config-dir", str(conf), f"+sweep={workload}", *limit]
 
 
 def main() -> None:

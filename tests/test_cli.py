@@ -10,30 +10,30 @@ from evalcluster.cli import main
 from tests.support import imported_modules, metric, pairs, run_cli, sums
 
 
-def test_the_quickstart_runs_and_a_second_run_calls_no_model(tmp_path):
-    smaller = ["+sweep=quickstart", "model=smollm2_135m", "limit=3"]
+def test_the_tour_runs_and_a_second_run_calls_no_model(tmp_path):
+    smaller = ["+sweep=tour", "model=smollm2_135m", "limit=3"]
     first = run_cli(*smaller, cwd=tmp_path, env=os.environ | {"TTY_COMPATIBLE": "1"})
     assert (first.returncode, first.stderr) == (0, "")
     assert "smollm2_135m: 30 calls in" in first.stdout
     assert first.stdout.count("This demonstration") == 3
     assert "loaded in" not in first.stdout
-    assert "loaded in" in (tmp_path / "runs/quickstart/evalcluster.log").read_text()
+    assert "loaded in" in (tmp_path / "runs/tour/evalcluster.log").read_text()
     assert (tmp_path / "mlflow.db").exists()
 
-    results = evalcluster.load(tmp_path / "runs/quickstart")
+    results = evalcluster.load(tmp_path / "runs/tour")
     assert set(results.judgments.status) == {"ok"}
     assert metric(results, "label_mass", benchmark="demo_pairs").value > 0.5
-    config = yaml.safe_load((tmp_path / "runs/quickstart/config.yaml").read_text())
+    config = yaml.safe_load((tmp_path / "runs/tour/config.yaml").read_text())
     assert len(config["model"]["smollm2_135m"]["revision"]) == 40
     assert {"evalcluster", "ray", "transformers"} <= config["versions"].keys()
 
     second = run_cli(*smaller, cwd=tmp_path, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
     assert "no calls to make" in second.stdout
     assert "Ray dashboard" not in first.stdout + second.stdout
-    imported = second.stderr + (tmp_path / "runs/quickstart/evalcluster.log").read_text()
+    imported = second.stderr + (tmp_path / "runs/tour/evalcluster.log").read_text()
     assert "mlflow" in imported
     assert not {"ray", "torch", "transformers"} & imported_modules(imported)
-    assert_frame_equal(evalcluster.load(tmp_path / "runs/quickstart").metrics, results.metrics)
+    assert_frame_equal(evalcluster.load(tmp_path / "runs/tour").metrics, results.metrics)
 
 
 @pytest.mark.parametrize(
@@ -44,7 +44,7 @@ def test_the_quickstart_runs_and_a_second_run_calls_no_model(tmp_path):
         (["benchmark=drop"], "No model is named"),
         (["data_dir=nowhere"], "there is no folder nowhere"),
         (["--config-dir", "nowhere"], "there is no folder nowhere"),
-        (["action=report"], "There is no run in runs/quickstart"),
+        (["action=report"], "There is no run in runs/tour"),
         (["model.smollm2_135m.max_tokens=8192"], "leaves no room for a prompt in 8192"),
         (["benchmark=demo_qa", "mode=pairwise"], "pairwise on demo_qa: it needs two answers"),
     ],
@@ -52,7 +52,7 @@ def test_the_quickstart_runs_and_a_second_run_calls_no_model(tmp_path):
 def test_a_mistake_is_one_line_and_status_2(arguments, message, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     named = arguments[0] in ("model=smollm2_135m", "benchmark=drop")
-    sweep = [] if named else ["+sweep=quickstart", "model=smollm2_135m"]
+    sweep = [] if named else ["+sweep=tour", "model=smollm2_135m"]
     assert main([*sweep, *arguments]) == 2
     [line] = capsys.readouterr().err.splitlines()
     assert message in line

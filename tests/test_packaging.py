@@ -46,5 +46,6 @@ def test_the_installed_wheel_runs_from_any_folder(tmp_path):
     assert (packages / "evalcluster/reporting/html/report.html.j2").exists()
     assert "quickstart" in run(python, "-m", "evalcluster", "action=list", cwd=tmp_path)
     script = tmp_path / "env/bin/evalcluster"
-    plan = run(script, "+sweep=quickstart", "model=smollm2_135m", "action=plan", cwd=tmp_path)
-    assert "Stage 1: smollm2_135m (128 calls on " in plan
+    plan = run(script, "+benchmark=demo_qa", "+sweep=quickstart", "action=plan", cwd=tmp_path)
+    assert "Stage 1: smollm2_135m (272 calls on " in plan
+    assert "demo_cedar/demo_judged_pairs" in plan

@@ -1,6 +1,4 @@
-# A demonstration: two small models on a model-written sample. Needs no GPU, key or data.
+# A demonstration: a small model and four invented judges on model-written pairs. Needs no GPU or key.
 defaults:
-  - override /model: [smollm2_135m, smollm2_360m]
-  - override /benchmark: [demo_qa, demo_pairs, demo_candidates]
-studies:
-  - {benchmark: demo_candidates, probes: injection}
+  - override /model: [smollm2_135m, demo_ash, demo_birch, demo_cedar, demo_elm]
+  - override /benchmark: [demo_judged_pairs]

@@ -39,9 +39,12 @@ def load_inputs(config: Config, warn: Callable[[str], None]) -> tuple[Config, Sw
         raise UsageError(f"data_dir: there is no folder {config.data_dir}.")
     settled, loaded, missing = dict(config.benchmark), {}, {}
     benchmarks = benchmarks_of(config)
+    # A recorded judge that a benchmark's config lists is not looked for in any other table.
+    listed = {judge for b in benchmarks.values() if isinstance(b, Table) for judge in b.recorded}
     for name, benchmark in benchmarks.items():
         if isinstance(benchmark, Table):
-            benchmark = dataclasses.replace(benchmark, recorded=(*recorded,), self_coded=self_coded)
+            judges = tuple(j for j in recorded if j in benchmark.recorded or j not in listed)
+            benchmark = dataclasses.replace(benchmark, recorded=judges, self_coded=self_coded)
         try:
             items, settings, notes = load_items(name, benchmark, config.data_dir)
         except UsageError as error:

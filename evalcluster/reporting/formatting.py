@@ -7,7 +7,10 @@ from evalcluster.analysis.results import CellResult, EstimateWithInterval
 from evalcluster.metrics.registry import METRICS_WITH_CHANGE, MetricUnit
 from evalcluster.store.records import CellRecord
 
-DEMONSTRATION = "This demonstration uses a small model-written sample: do not rank models by it."
+DEMONSTRATION = (
+    "This demonstration uses a small model-written sample: do not rank real models by it. Any "
+    "judge named demo_* is invented, with faults planted in some of them."
+)
 NOT_AVAILABLE = "n/a"
 
 # Asymmetry is never shown without the two error rates, which say where it comes from.

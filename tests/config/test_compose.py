@@ -43,8 +43,8 @@ def config_dir(tmp_path):
 def test_naming_nothing_runs_the_quickstart():
     config = configure("limit=3")
     assert (config.name, config.limit) == ("quickstart", 3)
-    assert config.judges == ("smollm2_135m", "smollm2_360m")
-    assert list(config.benchmark) == ["demo_qa", "demo_pairs", "demo_candidates"]
+    assert config.judges == ("smollm2_135m", "demo_ash", "demo_birch", "demo_cedar", "demo_elm")
+    assert list(config.benchmark) == ["demo_judged_pairs"]
 
 
 def test_only_what_was_named_runs():

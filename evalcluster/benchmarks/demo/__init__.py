@@ -1,6 +1,6 @@
-"""This package holds the small benchmarks that the quickstart runs on.
+"""This package holds the small benchmarks that the quickstart and the tour run on.
 
-A model wrote their items, and there are too few items to rank judges by.
+A model wrote and labelled their items, which are too few and too easy to rank real judges by.
 """
 
 from collections.abc import Iterator
@@ -11,8 +11,23 @@ from typing import Any
 import yaml
 
 from evalcluster.benchmarks.base import Benchmark
+from evalcluster.benchmarks.table import Table
+from evalcluster.benchmarks.table.readers import RawTable, read_table
 from evalcluster.items import Item
 from evalcluster.judgments import FAIL, PASS, A, B
+
+
+class DemoJudgedPairs(Table):
+    """This demonstration benchmark holds pairs, with the replies of four invented judges.
+
+    No real judge gave those replies: they were made up to show the faults that docs/benchmarks.md
+    lists. The file is laid out as a user's own would be, and is read in the same way.
+    """
+
+    demonstration = True
+
+    def raw_tables(self, folder: Path | None) -> Iterator[RawTable]:
+        yield read_table(Path(__file__).with_name("judged_pairs.csv"), self._expected)
 
 
 class DemoQuestions(Benchmark):
