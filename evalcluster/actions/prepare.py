@@ -199,7 +199,7 @@ def check_model(model: ModelSettings, executor: Executor) -> None:
         raise UsageError(f"Model {model.name} has an adapter. Install evalcluster's train extra.")
     check_key(model)
     if model.served:
-        from evalcluster.engines.openai import OpenAIClientArguments
+        from evalcluster.engines.openai.options import OpenAIClientArguments
 
         OpenAIClientArguments.of(model)
     if loads_checkpoint(model):
