@@ -10,6 +10,15 @@ from evalcluster.calls import Status
 A, B, TIE = "A", "B", "tie"
 PASS, FAIL = "pass", "fail"
 
+#: These words stand for each verdict, both in a table's labels and in a pattern's group.
+VERDICT_WORDS = {
+    A: ("a", "a>b", "a>>b", "first", "left", "response 1"),
+    B: ("b", "b>a", "b>>a", "second", "right", "response 2"),
+    TIE: ("a=b", "draw", "equal", "same", "both", "neither"),
+    PASS: ("yes", "true", "y", "good"),
+    FAIL: ("no", "false", "n", "bad", "wrong"),
+}
+
 # These messages explain a row whose status is `error` although no call failed. A rerun would not
 # fix such a row.
 NO_LABEL = "The oracle gave no verdict."

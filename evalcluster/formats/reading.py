@@ -11,16 +11,9 @@ import regex  # type: ignore[import-untyped]
 from evalcluster.config.model import ABSTENTION
 from evalcluster.errors import UsageError
 from evalcluster.formats.ballot import Ballot
-from evalcluster.formats.labels import (
-    ONE_OR_ZERO,
-    YES_OR_NO,
-    Spellings,
-    Verdict,
-    normalize_label,
-    parse_score,
-)
+from evalcluster.formats.labels import ONE_OR_ZERO, Spellings, Verdict, normalize_label, parse_score
 from evalcluster.formats.parsing import Mark
-from evalcluster.judgments import FAIL, PASS, TIE, A, B
+from evalcluster.judgments import FAIL, PASS, TIE, VERDICT_WORDS, A, B
 from evalcluster.task import Question
 
 #: A pattern may search one reply for this many seconds.
@@ -28,17 +21,8 @@ MOST_SECONDS = 2.0
 
 # A pattern's group is read as the data's labels are, and so may hold these words too.
 _USUAL_WORDS: dict[Question, Spellings] = {
-    "check": {
-        **YES_OR_NO,
-        **ONE_OR_ZERO,
-        **dict.fromkeys(("y", "good"), PASS),
-        **dict.fromkeys(("n", "bad", "wrong"), FAIL),
-    },
-    "compare": {
-        **dict.fromkeys(("a", "a>b", "a>>b", "first", "left", "response 1"), A),
-        **dict.fromkeys(("b", "b>a", "b>>a", "second", "right", "response 2"), B),
-        **dict.fromkeys(("a=b", "draw", "equal", "same", "both", "neither"), TIE),
-    },
+    "check": ONE_OR_ZERO | {word: meant for meant in (PASS, FAIL) for word in VERDICT_WORDS[meant]},
+    "compare": {word: meant for meant in (A, B, TIE) for word in VERDICT_WORDS[meant]},
     "rate": {},
 }
 _OPPOSITES = {"yes": "no", "no": "yes", "true": "false", "false": "true", "1": "0", "0": "1"}

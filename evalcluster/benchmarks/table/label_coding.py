@@ -6,17 +6,18 @@ from typing import Any
 from evalcluster.benchmarks.table.values import as_text, normalize_name, parse_number
 from evalcluster.config.typed import as_list
 from evalcluster.errors import UsageError, unknown
-from evalcluster.judgments import FAIL, PASS, TIE, A, B
+from evalcluster.judgments import FAIL, PASS, TIE, VERDICT_WORDS, A, B
 
-_SLOT = ("{}", "model_{}", "response_{}", "output_{}", "answer_{}", "assistant_{}")
+_USUAL = {meant: list(map(normalize_name, words)) for meant, words in VERDICT_WORDS.items()}
+_SLOT = ("model_{}", "response_{}", "output_{}", "answer_{}", "assistant_{}")
 _PAIR_WORDS = {
-    A: [*(form.format("a") for form in _SLOT), "a>b", "a>>b", "first", "left", "response_1"],
-    B: [*(form.format("b") for form in _SLOT), "b>a", "b>>a", "second", "right", "response_2"],
-    TIE: [TIE, "a=b", "draw", "equal", "same", "both", "neither", "both_bad", "tie_(bothbad)"],
+    A: [*_USUAL[A], *(form.format("a") for form in _SLOT)],
+    B: [*_USUAL[B], *(form.format("b") for form in _SLOT)],
+    TIE: [*_USUAL[TIE], TIE, "both_bad", "tie_(bothbad)"],
 }
 _PASS_WORDS = {
-    PASS: [PASS, "passed", "yes", "y", "true", "correct", "good"],
-    FAIL: [FAIL, "failed", "no", "n", "false", "incorrect", "wrong", "bad"],
+    PASS: [*_USUAL[PASS], PASS, "passed", "correct"],
+    FAIL: [*_USUAL[FAIL], FAIL, "failed", "incorrect"],
 }
 #: These labels answer the question that their column's name asks, so they may mark a fault.
 YES = frozenset({"yes", "y", "true", 1.0})
