@@ -16,6 +16,7 @@ def test_a_sound_sweep_passes_with_a_forecast_and_its_calls_are_kept(any_lab, ca
     assert 16 <= tried < 2000
     assert "ok benchmark pairs: It has 1,000 items to judge." in text
     assert "warning model judge: It is slow." in text
+    assert text.count("It is slow.") == 1
     # Each scripted call reports 0.25 s and 10 tokens.
     left = 2000 - tried
     assert f"remaining {left:,} calls should take about {left * 0.25 / 60:.0f} minutes" in text

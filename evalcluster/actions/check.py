@@ -59,6 +59,13 @@ def check(config: Config) -> CheckOutcome:
     return CheckOutcome(problems)
 
 
+class _TrialProgressDisplay(CallProgressDisplay):
+    """This display leaves out the engines' warnings, which a check lists among its findings."""
+
+    def warned(self, job: ModelStageJob, warning: str) -> None:
+        pass
+
+
 class _Trial:
     """A trial runs each model of a sweep on one replica, and on a few items of each cell."""
 
@@ -90,7 +97,7 @@ class _Trial:
         can_use_gpus = [name for name, model in self._called.items() if traits_of(model).uses_gpu]
         on_gpus = can_use_gpus if can_use_gpus and self._executor.has_gpus() else []
         trial = self._trial = trial_of(self._sweep, self._left, on_gpus)
-        progress = CallProgressDisplay(self._console)
+        progress = _TrialProgressDisplay(self._console)
         with progress.live:
             pending = PendingWork(trial, self._call_store, self._failures)
             self._failures = self._runner.run(pending, [progress], self._failures)
