@@ -9,7 +9,10 @@ from evalcluster.analysis.results import CellResult, EstimateWithInterval
 from evalcluster.metrics.registry import METRICS_WITH_CHANGE, MetricUnit
 from evalcluster.store.records import CellRecord
 
-DEMONSTRATION = "This demonstration uses a small model-written sample: do not rank models by it."
+DEMONSTRATION = (
+    "This demonstration uses a small model-written sample: do not rank real models by it. Any "
+    "judge named demo_* is invented, with faults planted in some of them."
+)
 NOT_AVAILABLE = "n/a"
 INTERVALS_LEGEND = "Brackets hold the range in which the true figure very likely lies (95%)."
 _ROUNDING = 1e-9
