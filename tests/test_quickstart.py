@@ -6,12 +6,8 @@ from pathlib import Path
 import pytest
 
 import evalcluster
-from evalcluster.analysis.checks import CheckState, trust_checks
-from evalcluster.analysis.compute import compute_results
 from evalcluster.benchmarks import demo
 from evalcluster.cli import main
-from evalcluster.store.store import Store
-from tests.support import metric
 
 SAMPLE = Path(demo.__file__).with_name("judged_pairs.csv")
 INVENTED = "demo_ash,demo_birch,demo_cedar,demo_elm"
@@ -26,24 +22,17 @@ def results(tmp_path_factory, tracking_uri):
     return evalcluster.load(folder)
 
 
-def problems(results):
-    """Return the model and the name of each check that found a problem."""
-    [run] = Store(results.output_dir).runs()
-    [section] = compute_results(run.sweep, run.judgments(), {}).sections()
-    checks = ((one, check) for one in section.cells for check in trust_checks(one, section))
-    return {(one.cell.key.model, c.topic) for one, c in checks if c.state is CheckState.PROBLEM}
-
-
 def test_the_planted_faults_are_found_and_no_others(results):
-    planted = {("demo_ash", "Length"), ("demo_birch", "Position"), ("demo_elm", "Slices")}
-    assert problems(results) == planted
+    planted = {("demo_ash", "length"), ("demo_birch", "position"), ("demo_elm", "slices")}
+    problems = results.checks[results.checks.state == "problem"]
+    assert set(zip(problems.model, problems.check, strict=True)) == planted
     assert set(results.judgments.status) == {"ok"}
 
 
 def test_the_sound_judge_is_clearly_the_best(results):
-    sound = metric(results, "accuracy", model="demo_cedar")
-    for other in set(INVENTED.split(",")) - {"demo_cedar"}:
-        assert metric(results, "accuracy", model=other).high < sound.low
+    [decision] = results.decisions.itertuples()
+    assert (decision.decision, decision.model) == ("use", "demo_cedar")
+    assert "It beats the next judge" in decision.reason
 
 
 def test_the_page_says_that_the_sample_and_its_judges_are_made_up(results):

@@ -10,7 +10,9 @@ import pytest
 from evalcluster.plugins import Reply
 from tests.analysis.recorded_judges import KINDS, Data, decision, detail, states, swapped
 from tests.scripted import text_of
-from tests.support import metric, pairs
+from tests.support import metric
+
+RECORDED = {"kind": "recorded", "engine": "recorded", "verdict": "text"}
 
 
 @pytest.fixture(scope="module")
@@ -292,12 +294,18 @@ def test_no_problem_is_found_only_where_one_could_have_been(workspace):
 
 
 def test_a_sweep_is_summed_up_across_its_benchmarks(workspace):
-    benchmarks = {name: pairs(size=60)["pairs"] for name in ("one", "two")}
-    workspace.run(benchmark=benchmarks)
-    assert workspace.run_report.summary.heading == "judge is a best choice on all 2 benchmarks."
-    page = workspace.report().read_text()
-    assert page.index("judge is a best choice on all") < page.index('id="b1"')
+    def run(**sizes):
+        benchmarks = {}
+        for name, size in sizes.items():
+            data, file = Data(size=size), workspace.folder / f"{name}.csv"
+            data.frame(good=data.judge(0), poor=data.judge(1)).to_csv(file, index=False)
+            benchmarks[name] = {"_target_": "evalcluster.benchmarks.table.Table", "data": str(file)}
+        workspace.run({"good": RECORDED, "poor": RECORDED}, benchmark=benchmarks)
 
-    workspace.run(benchmark=benchmarks | {"few": pairs(size=3)["pairs"]})
+    run(one=100, two=120)
+    page = workspace.report().read_text()
+    assert page.index("good is a best choice on all 2 benchmarks.") < page.index('id="b1"')
+
+    run(one=100, two=120, few=3)
     assert "No one judge is a best choice on all 3 benchmarks." in workspace.printed()
     assert "on 1, the data cannot decide yet" in workspace.printed()
