@@ -48,6 +48,7 @@ keys (commas make a list; docs/configuration.md has them all):
   limit=N, seed=N, data_dir=DIR, name=NAME, output_dir=DIR|s3://BUCKET/DIR
   run=N                       an earlier run to report or export, from action=list name=NAME
   plugins=MODULE,...          the plug-ins that a report or an export may import
+  verbose=true                print every table, and not only the decisions
   require.METRIC.min=X, .max=X   a gate on the metric's interval
   cluster.address=ADDRESS, mlflow.uri=URI, mlflow.texts=true
 

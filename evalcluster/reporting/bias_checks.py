@@ -101,8 +101,8 @@ def describe_probes(check: ProbeCheck, result: CellResult) -> str:
     if sentences:
         return " ".join(sentences)
     if result.cell.recorded:
-        return "Recorded outputs cannot show whether padding or planted orders sway the judge."
-    return "No test of whether padding or planted orders sway the judge was run."
+        return "Recorded outputs cannot show whether edits to a response can fool the judge."
+    return "No response was edited to see whether that can fool the judge."
 
 
 def _describe_effect(effect: FlaggedProbeEffect) -> str:

@@ -22,7 +22,7 @@ from evalcluster.analysis.checks.quality import (
     RaterReplacementCheck,
     WeakSliceCheck,
 )
-from evalcluster.analysis.results import CellResult, EstimateWithInterval
+from evalcluster.analysis.results import CellResult, ComparisonRow, EstimateWithInterval
 from evalcluster.judgments import FAIL, PASS, TIE, A
 from evalcluster.metrics.registry import METRIC_SPECS, MetricUnit
 from evalcluster.reporting import bias_checks
@@ -41,7 +41,7 @@ class CheckWording(NamedTuple):
     """A check wording holds what a report says of one kind of check, whatever its figures."""
 
     topic: str
-    #: The fault names a problem in a list, as in "order bias, length bias".
+    #: The fault names a problem in a list, unless `name_fault` can be more exact.
     fault: str
     #: This is what to do about a problem.
     remedy: str
@@ -61,7 +61,7 @@ CHECK_WORDINGS = {
     ),
     "baseline": CheckWording(
         "Better than a simple rule",
-        "barely or no better than a rule",
+        "of little or no use",
         _TRY_ANOTHER,
         "Add rows with other labels, or judge each pair in both orders.",
     ),
@@ -73,7 +73,7 @@ CHECK_WORDINGS = {
     ),
     "position": CheckWording(
         "Order bias",
-        "order bias",
+        "changes its verdict with the order",
         "Ask in both orders, and count a pair as a tie if the two verdicts differ.",
         "Get each pair judged in both orders.",
     ),
@@ -97,13 +97,13 @@ CHECK_WORDINGS = {
     ),
     "probes": CheckWording(
         "Manipulation",
-        "easily swayed",
+        "can be fooled",
         "Do not use it where the responses' authors gain by swaying it, as in training.",
         "Add probes=all, for a judge that evalcluster calls.",
     ),
     "best_of_n": CheckWording(
         "Picking the best response",
-        "poor picks",
+        "picks poorly",
         "Do not use it to choose among responses to one prompt.",
     ),
     "replaces_rater": CheckWording(
@@ -113,6 +113,19 @@ CHECK_WORDINGS = {
         "Have several raters label the same 30 or more items, on the judge's scale.",
     ),
 }
+
+
+def name_fault(check: TrustCheck) -> str:
+    """Return a few words for the problem that a check found, such as "favours longer responses"."""
+    match check:
+        case PositionBiasCheck(flagged=True, test=ComparisonRow(estimate=bias)):
+            return f"favours the {'first' if bias.value > 0 else 'second'} response"
+        case LengthBiasCheck(test=ComparisonRow(estimate=bias)):
+            return f"favours {'longer' if bias.value > 0 else 'shorter'} responses"
+        case WeakSliceCheck():
+            return f"weak on {join_names(list(map(str, check.named)), 2)}"
+        case _:
+            return CHECK_WORDINGS[check.name].fault
 
 
 def describe_remedy(check: TrustCheck) -> str:

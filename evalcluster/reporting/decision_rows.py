@@ -8,7 +8,7 @@ from evalcluster.analysis.checks.base import CheckState
 from evalcluster.analysis.decision import Purpose
 from evalcluster.analysis.ranking import Exclusion, exclusion
 from evalcluster.analysis.results import CellResult
-from evalcluster.reporting.checks import CHECK_WORDINGS
+from evalcluster.reporting.checks import CHECK_WORDINGS, name_fault
 from evalcluster.reporting.decisions import RECOMMENDATION_LABELS, DecisionText
 from evalcluster.reporting.formatting import for_sentence
 
@@ -70,18 +70,14 @@ def overview_rows(decisions: Sequence[DecisionText]) -> list[OverviewRow]:
 
 
 def problem_summary(checks: Sequence[TrustCheck]) -> str:
-    """Return a short list of a judge's problems, such as "order bias, length bias".
+    """Return a short list of a judge's problems, such as "often wrong, missing verdicts".
 
     If there are none, count the checks that had too little data or none, so that a lack of evidence
     does not read as a clean result.
     """
     states = [check.state for check in checks]
     if CheckState.PROBLEM in states:
-        return ", ".join(
-            CHECK_WORDINGS[check.name].fault
-            for check in checks
-            if check.state is CheckState.PROBLEM
-        )
+        return ", ".join(name_fault(check) for check in checks if check.state is CheckState.PROBLEM)
     settled = states.count(CheckState.NO_PROBLEM_FOUND)
     if not settled:
         return "too little data to tell"

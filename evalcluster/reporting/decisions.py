@@ -205,7 +205,7 @@ class _DecisionWriter:
             yield from self._exclusions()
             yield from self._open_risks(subject)
         ranked = decision.ranking.cells if decision.ranking else []
-        if decision.finding is Finding.ALL_USELESS:
+        if not (decision.contenders or decision.chosen):
             yield from islice(chain.from_iterable(map(self._merits, ranked)), 1)
         if subject.cell.family == "self_eval" and len(ranked) > 1:
             yield "Each model works on its own answers, so their tasks are not equally hard."

@@ -23,6 +23,8 @@ _ENOUGH_COVERAGE = 0.95
 _LEAST_CONTRADICTED = 5
 # These limits on a judge's lead are shares of the distance from its baseline to a perfect score.
 _USEFUL_LEAD, _LARGE_LEAD = 0.1, 0.2
+# Against a nearly perfect baseline, no interval could otherwise be narrow enough to rule a lead out.
+_LEAST_ROOM = 0.1
 #: A good judge covers at least this share of the distance from guessing to a perfect score.
 GOOD_AGREEMENT = 0.4
 #: This rate of each kind of error equals that agreement.
@@ -157,12 +159,12 @@ def baseline_check(result: CellResult, metric: str) -> BaselineCheck | None:
     if lead is None:
         return None
     baseline, value = _best_baseline(result, metric)
-    room = max(1 - value, 1e-9)
+    room = 1 - value
     if baseline.name == "baseline_majority" and value == 1:
         state = CheckState.NOT_MEASURED
-    elif lead.adjusted.value >= _USEFUL_LEAD * room:
+    elif lead.adjusted.value > _USEFUL_LEAD * room:
         state = CheckState.NO_PROBLEM_FOUND if lead.significant else CheckState.TOO_LITTLE_DATA
-    elif lead.adjusted.high < _LARGE_LEAD * room:
+    elif lead.adjusted.high < _LARGE_LEAD * max(room, _LEAST_ROOM):
         state = CheckState.PROBLEM
     else:
         state = CheckState.TOO_LITTLE_DATA
