@@ -23,7 +23,7 @@ _ENOUGH_COVERAGE = 0.95
 _LEAST_CONTRADICTED = 5
 # These limits on a judge's lead are shares of the distance from its baseline to a perfect score.
 _USEFUL_LEAD, _LARGE_LEAD = 0.1, 0.2
-# Against a nearly perfect baseline, no interval could otherwise be narrow enough to rule a lead out.
+# Near a perfect baseline, no interval could otherwise be narrow enough to rule a lead out.
 _LEAST_ROOM = 0.1
 #: A good judge covers at least this share of the distance from guessing to a perfect score.
 GOOD_AGREEMENT = 0.4
