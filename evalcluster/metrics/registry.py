@@ -29,12 +29,7 @@ class MetricUnit(Enum):
     @property
     def out_of_100(self) -> bool:
         """Return whether tables and charts multiply values in this unit by 100."""
-        return self in (
-            MetricUnit.SHARE,
-            MetricUnit.SHARE_DIFFERENCE,
-            MetricUnit.CORRELATION,
-            MetricUnit.CORRELATION_DIFFERENCE,
-        )
+        return self in (MetricUnit.SHARE, MetricUnit.SHARE_DIFFERENCE)
 
     @property
     def of_difference(self) -> "MetricUnit":

@@ -3,7 +3,7 @@
 Text stays text, and is not turned into outlines, so the browser displays it in its own fonts. Sizes
 are in points. A chart is laid out for a phone's width, and is scaled up on wider screens. For
 colour-blind readers, series differ in marker shape as well as in colour, and the colours come from
-the Okabe-Ito palette.
+the Okabe-Ito palette. A chart has its own light colours, which the page's style sheet replaces.
 """
 
 import io
@@ -19,22 +19,33 @@ from typing import Any, Literal, NamedTuple
 import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import Normalize
+from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
-from rich.cells import cell_len, chop_cells
 
 from evalcluster.metrics.stats.bootstrap import Floats
+from evalcluster.reporting.html.chart_text import FONT_SIZE, fitted, width_of
 
-_WIDTH, _FONT, _LINE, _LETTER = 360, 10, 13, 5.4
-_LONGEST_LABEL, _LONGEST_KEY = 25, 54
-_INK, _GREY = "#1c2430", "#6b7684"
-_STYLES = list(zip(["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00"], "osD^v", strict=True))
+#: A series is drawn in a colour and with a marker.
+SeriesStyle = tuple[str, str]
+
+# A phone that is 375 pixels wide shows a chart of this width at its full size.
+_WIDTH, _LINE = 346, 13
+_LABEL_ROOM, _HEADING_ROOM, _KEY_ROOM = 136, 120, 300
+_NARROWEST_BOX = 34
+_PAPER, _INK, _GREY, _GRID, _BLUE = "#ffffff", "#1c2430", "#6b7684", "#e6e9ed", "#0072b2"
+#: Whatever has one of these colours gets a class, such as `fill-ink`, for report.css to recolour.
+_THEMED = {_PAPER: "paper", _INK: "ink", _GREY: "quiet", _GRID: "rule", _BLUE: "blue"}
+# A heatmap's colours are translucent, so that they suit a light or a dark page, and its text.
+_ABOVE_ZERO, _BELOW_ZERO, _MOST_OPAQUE = "#0a7fd4", "#d55e00", 0.6
+_STYLES = list(zip([_BLUE, "#d55e00", "#009e73", "#cc79a7", "#c98a00"], "osD^v", strict=True))
+BLUE_DOT, ORANGE_SQUARE, GREY_CROSS = _STYLES[0], _STYLES[1], (_GREY, "x")
 _DASHES = ["--", ":", "-."]
 _METADATA = ("Creator", "Date", "Format", "Type")
 _REDUNDANT = re.compile(
     r'(?<=<g) id="[^"]+"|font-family: [^;"]+;?| transform="rotate\(-0 [^"]+"|(?<=\.\d\d)\d+'
 )
+_COLOURED = re.compile(r"(fill|stroke): (#[0-9a-f]{6})")
 MOST_SERIES = len(_STYLES)
 
 _SETTINGS: Any = {
@@ -43,12 +54,12 @@ _SETTINGS: Any = {
     "text.parse_math": False,
     "font.family": "sans-serif",
     "font.sans-serif": ["Helvetica", "Arial", "Liberation Sans", "DejaVu Sans"],
-    "font.size": _FONT,
+    "font.size": FONT_SIZE,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.edgecolor": _GREY,
     "axes.axisbelow": True,
-    "grid.color": "#e6e9ed",
+    "grid.color": _GRID,
     "lines.linewidth": 1.4,
     "lines.markersize": 5,
     "legend.frameon": False,
@@ -81,29 +92,34 @@ def dots(
     series: Mapping[str, Sequence[tuple[float, float, float] | None]],
     axis: str,
     marks: Mapping[str, float],
+    styles: Sequence[SeriesStyle] = _STYLES,
 ) -> SvgChart:
     """Draw a dot plot with a row for each label, and in it a dot and an interval for each series.
 
-    Each series has one entry per label: (value, low, high), or None for no dot. `axis` is the title
-    of the horizontal axis. `marks` gives the names and positions of vertical reference lines.
+    Each series has one entry per label: (value, low, high), or None for no dot. A series with no
+    dot is left out, and takes its style with it. `axis` is the title of the horizontal axis.
+    `marks` gives the names and positions of vertical reference lines.
     """
-    labels = _distinct(labels, _LONGEST_LABEL)
+    shown = [(*one, style) for one, style in zip(series.items(), cycle(styles)) if any(one[1])]
     side_by_side = max(sum(v[n] is not None for v in series.values()) for n in range(len(labels)))
-    lines = max(label.count("\n") + 1 for label in labels)
-    step = max(lines * _LINE + 4, 9 * side_by_side + 8)
-    keys = [name for name in (*series, *marks) if name]
-    with _drawn(_room_for(labels), step * len(labels) + 6, keys) as (axes, chart):
-        for n, ((name, found), (colour, marker)) in enumerate(zip(series.items(), cycle(_STYLES))):
-            offset = (n - (len(series) - 1) / 2) * 9 / step if side_by_side > 1 else 0
-            y, x, low, high = np.array([(row + offset, *v) for row, v in enumerate(found) if v]).T
+    rows = _Rows.of(labels, 9 * side_by_side + 9)
+    keys = [name for name in (*(name for name, *_ in shown), *marks) if name]
+    # The axis's title ends where the axis does, and may start under the labels.
+    axis = fitted([axis], _KEY_ROOM, 2)[0]
+    margins = _ChartMargins(below=40 + _LINE * axis.count("\n"))
+    with _drawn(rows.room, rows.edges[-1], keys, margins) as (axes, chart):
+        for n, (name, found, (colour, marker)) in enumerate(shown):
+            offset = 9 * (n - (len(shown) - 1) / 2) if side_by_side > 1 else 0
+            placed = [(y + offset, *v) for y, v in zip(rows.middles, found, strict=True) if v]
+            y, x, low, high = np.array(placed).T
             axes.hlines(y, low, high, color=colour)
             axes.plot(x, y, marker, color=colour, label=name or None)
         for (name, x), dashes in zip(marks.items(), cycle(_DASHES)):
-            axes.axvline(x, color=_GREY, linestyle=dashes, linewidth=1, label=name or None)
-        axes.set_yticks(range(len(labels)), labels)
-        axes.set(ylim=(len(labels) - 0.5, -0.5), xlabel=axis)
+            axes.axvline(x, color=_INK, linestyle=dashes, linewidth=1, label=name or None)
+        rows.write(axes)
+        fits = width_of(axis) < _WIDTH - rows.room
+        axes.set_xlabel(axis, loc="center" if fits else "right")
         axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-        axes.tick_params(axis="y", length=0)
         axes.spines.left.set_visible(False)
         axes.grid(axis="x")
     return chart
@@ -124,20 +140,20 @@ def lines(
     keys = [*series, *guides]
     if others:
         keys.append("other judges")
-    with _drawn(46, 200, keys) as (axes, chart):
+    with _drawn(50, 200, keys) as (axes, chart):
         for (name, points), (colour, marker) in zip(series.items(), cycle(_STYLES)):
             x, y, low, high = np.array(points, dtype=float).T
             style = f"{marker}-" if len(points) > 1 else marker
             axes.plot(
                 x, y, style, color=colour, label=name, zorder=3, markersize=5 if len(x) < 16 else 3
             )
-            axes.vlines(x, low, high, color=colour, alpha=0.4)
+            axes.vlines(x, low, high, color=colour, alpha=0.5)
         for (name, points), dashes in zip(guides.items(), cycle(_DASHES)):
             x, y, *_ = np.array(points, dtype=float).T
             axes.plot(x, y, dashes, color=_GREY, label=name)
         if others:
             x, y, *_ = np.array(others, dtype=float).T
-            axes.plot(x, y, ".", color="#9aa3ae", label="other judges")
+            axes.plot(x, y, ".", color=_GREY, label="other judges")
         if x_scale == "log":
             axes.set_xscale("log")
             axes.xaxis.set_major_locator(LogLocator(numticks=6))
@@ -155,40 +171,69 @@ def lines(
 
 
 def heatmap(
-    labels: Sequence[str],
-    columns: Sequence[str],
-    shades: Floats,
-    texts: Sequence[Sequence[str]],
-    diverging: bool,
+    labels: Sequence[str], columns: Sequence[str], shades: Floats, texts: Sequence[Sequence[str]]
 ) -> SvgChart:
     """Draw a grid of shaded boxes, whose rows are named by `labels` and columns by `columns`.
 
-    `shades` and `texts` give each box's colour and text, by row and column. Shades run from 0 to 1,
-    or from -1 to 1 if `diverging`. A box whose shade is NaN is white.
+    `shades` and `texts` give each box's colour and text, by row and column. Shades run from -1,
+    which is orange, to 1, which is blue. A box whose shade is 0 or NaN has no colour.
     """
-    labels = _distinct(labels, _LONGEST_LABEL)
-    columns = _distinct(columns, _LONGEST_LABEL)
-    left, above = _room_for(labels), 0.72 * _room_for(columns) + 6
-    step = max(label.count("\n") + 1 for label in labels) * _LINE + 5
-    across = max(28, min(56, (_WIDTH - left - 30) / len(columns)))
-    beyond = max(8, 0.72 * _room_for(columns[-1:]) - across / 2)
-    colours = mpl.colormaps["PuOr_r" if diverging else "Blues"].with_extremes(bad="#ffffff")
-    margins = _ChartMargins(left + across * len(columns) + beyond, above, below=6, right=beyond)
-    with _drawn(left, step * len(labels), [], margins) as (axes, chart):
-        scale = Normalize(-1.25, 1.25) if diverging else Normalize(0, 1.8)
-        axes.pcolormesh(shades, cmap=colours, norm=scale, edgecolors="white", linewidth=1)
-        for (row, column), shade in np.ndenumerate(shades):
-            ink = "white" if diverging and abs(shade) > 0.75 else _INK
-            place = {"ha": "center", "va": "center_baseline"}
-            axes.text(column + 0.5, row + 0.5, texts[row][column], place, color=ink, size=_FONT - 1)
-        axes.set_yticks(np.arange(len(labels)) + 0.5, labels)
+    rows, columns = _Rows.of(labels, 20), fitted(columns, _HEADING_ROOM, 1)
+    slanted = [0.72 * (width_of(c) + _LINE * (c.count("\n") + 1)) for c in columns]
+    narrowest = max(_NARROWEST_BOX, 1.42 * _LINE * (max(c.count("\n") for c in columns) + 1))
+    across = max(narrowest, min(56, (_WIDTH - rows.room - slanted[-1]) / (len(columns) - 0.5)))
+    beyond = max(2, *(reach - across * (n + 0.5) for n, reach in enumerate(slanted[::-1])))
+    width = max(_WIDTH, rows.room + across * len(columns) + beyond)
+    margins = _ChartMargins(width, max(slanted) + 6, 4, width - rows.room - across * len(columns))
+    shades = np.nan_to_num(shades).clip(-1, 1)
+    colours = to_rgba_array(np.where(shades.ravel() > 0, _ABOVE_ZERO, _BELOW_ZERO).tolist())
+    colours[:, 3] = _MOST_OPAQUE * np.abs(shades.ravel())
+    with _drawn(rows.room, rows.edges[-1], [], margins) as (axes, chart):
+        boxes = np.arange(len(columns) + 1), rows.edges, colours.reshape(*shades.shape, 4)
+        axes.pcolormesh(*boxes, edgecolors=_GRID, linewidth=0.6)
+        for row, column in np.ndindex(shades.shape):
+            x, y = column + 0.5, float(rows.middles[row])
+            axes.text(x, y, texts[row][column], ha="center", va="center_baseline")
+        rows.write(axes)
         axes.xaxis.tick_top()
-        slanted: dict[str, Any] = {"rotation": 45, "ha": "left", "rotation_mode": "anchor"}
-        axes.set_xticks(np.arange(len(columns)) + 0.5, columns, **slanted)
-        axes.invert_yaxis()
+        turned: dict[str, Any] = {"rotation": 45, "ha": "left", "rotation_mode": "anchor"}
+        axes.set_xticks(np.arange(len(columns)) + 0.5, columns, **turned)
         axes.tick_params(length=0)
         axes.spines[:].set_visible(False)
     return chart
+
+
+class _Rows(NamedTuple):
+    """These are the labelled rows of a chart. Each is as tall as its own label needs."""
+
+    labels: list[str]
+    #: The rows lie between these distances from the top of the plot area, in points.
+    edges: Floats
+
+    @classmethod
+    def of(cls, labels: Sequence[str], least_height: float) -> "_Rows":
+        labels = fitted(labels, _LABEL_ROOM, 3)
+        heights = [max(least_height, _LINE * (label.count("\n") + 1) + 7) for label in labels]
+        return cls(labels, np.cumsum([0.0, *heights]))
+
+    @property
+    def room(self) -> float:
+        return 10 + max(map(width_of, self.labels))
+
+    @property
+    def middles(self) -> Floats:
+        return (self.edges[:-1] + self.edges[1:]) / 2
+
+    def write(self, axes: Axes) -> None:
+        """Write the labels line by line, so that the browser aligns them and not Matplotlib."""
+        places, texts = [], []
+        for middle, label in zip(self.middles, self.labels, strict=True):
+            lines = label.split("\n")
+            places += [middle + _LINE * (n - (len(lines) - 1) / 2) for n in range(len(lines))]
+            texts += lines
+        axes.set_yticks(places, texts)
+        axes.set_ylim(self.edges[-1], 0)
+        axes.tick_params(axis="y", length=0)
 
 
 class _ChartMargins(NamedTuple):
@@ -196,7 +241,7 @@ class _ChartMargins(NamedTuple):
 
     width: float = _WIDTH
     above: float = 6
-    below: float = 38
+    below: float = 40
     right: float = 14
 
 
@@ -208,14 +253,14 @@ def _drawn(
 
     When the `with` block ends, a legend is added for the plotted lines whose labels are in `keys`,
     and the figure is saved as SVG in the chart's `svg` field. `left` is the left margin and
-    `height` is the plot area's height, in points. The space for text is estimated rather than
-    measured, since the browser's fonts may differ from Matplotlib's.
+    `height` is the plot area's height, in points.
     """
     width, above, below, right = margins or _ChartMargins()
-    columns = 2 if all(cell_len(key) <= _LONGEST_KEY // 2 - 3 for key in keys) else 1
-    wrapped = sum(key.count("\n") for key in _distinct(keys, _LONGEST_KEY))
+    columns = 2 if all(width_of(key) <= _KEY_ROOM / 2 - 24 for key in keys) else 1
+    names = dict(zip(keys, fitted(keys, _KEY_ROOM, 2), strict=True))
     if keys:
-        below += (math.ceil(len(keys) / columns) + wrapped) * (_LINE + 1) + 6
+        wrapped = sum(name.count("\n") for name in names.values())
+        below += (math.ceil(len(keys) / columns) + wrapped) * (_LINE + 2) + 6
     whole, chart = above + height + below, SvgChart(width)
     with mpl.rc_context(mpl.rcParamsDefault), mpl.rc_context(_SETTINGS), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
@@ -225,8 +270,9 @@ def _drawn(
         yield axes, chart
         if keys:
             handles = [line for line in axes.lines if str(line.get_label()) in keys]
-            names = _distinct([str(line.get_label()) for line in handles], _LONGEST_KEY)
-            figure.legend(handles, names, loc="lower left", ncols=columns, labelspacing=0.35)
+            texts = [names[str(line.get_label())] for line in handles]
+            spacing: dict[str, Any] = {"labelspacing": 0.35, "borderaxespad": 0, "columnspacing": 1}
+            figure.legend(handles, texts, loc="lower left", ncols=columns, **spacing)
         figure.savefig(text := io.StringIO(), format="svg", metadata=dict.fromkeys(_METADATA))
     chart.svg = _compact(text.getvalue())
 
@@ -234,11 +280,15 @@ def _drawn(
 def _compact(svg: str) -> str:
     """Return an SVG without its needless markup, since one report may embed a hundred charts.
 
-    Only the tags are changed, and never the text that the chart displays.
+    Only the tags are changed, and never the text that the chart displays. They also get the classes
+    by which the page recolours them.
     """
 
     def tag(found: re.Match[str]) -> str:
-        return " ".join(_REDUNDANT.sub("", found[0]).split())
+        text = " ".join(_REDUNDANT.sub("", found[0]).split())
+        themed = (f"{part}-{_THEMED[c]}" for part, c in _COLOURED.findall(text) if c in _THEMED)
+        classes = " ".join(themed)
+        return text.replace(" style=", f' class="{classes}" style=') if classes else text
 
     body = re.sub(r"<[^>]+>(?:\s+(?=<))?", tag, svg.partition("<svg")[2].partition(">")[2])
     size = re.findall(
@@ -246,37 +296,3 @@ def _compact(svg: str) -> str:
     )
     fonts = ", ".join([*_SETTINGS["font.sans-serif"], "sans-serif"])
     return f'<svg {" ".join(size)} font-family="{fonts}">{body}'
-
-
-def _room_for(labels: Sequence[str]) -> float:
-    """Return the estimated width, in points, of the longest line in any of these chart labels."""
-    return 12 + _LETTER * max(cell_len(line) for label in labels for line in label.split("\n"))
-
-
-def _distinct(labels: Sequence[str], longest: int) -> list[str]:
-    """Fit chart labels to `longest` characters a line, while keeping different labels distinct.
-
-    A long line has its middle cut out. If that would make two labels identical, they are wrapped
-    onto more lines instead.
-    """
-    short = [_fitted(label, longest) for label in labels]
-    wrapped = ("\n".join(chop_cells(label.replace("\n", " "), longest)) for label in labels)
-    return [
-        s if short.count(s) == 1 else _fitted(w, longest)
-        for s, w in zip(short, wrapped, strict=True)
-    ]
-
-
-def _fitted(label: str, longest: int) -> str:
-    """Shorten each line of a label to about `longest` characters, by cutting out its middle.
-
-    The start and the end are kept, since that is where models' names tend to differ.
-    """
-    lines = []
-    for line in label.split("\n"):
-        line = "".join(c if c.isprintable() else " " for c in line)
-        if cell_len(line) > longest:
-            half = int(len(line) * (longest - 1) / cell_len(line) / 2)
-            line = f"{line[:half]}\u2026{line[-half:]}"
-        lines.append(line)
-    return "\n".join(lines)

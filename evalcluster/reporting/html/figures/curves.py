@@ -11,7 +11,12 @@ from evalcluster.metrics.rows import ALL_ITEMS, MetricRow, SliceKey
 from evalcluster.reporting.formatting import for_sentence
 from evalcluster.reporting.html import charts
 from evalcluster.reporting.html.charts import MOST_SERIES, LineChartPoint
-from evalcluster.reporting.html.figures.base import ReportFigure
+from evalcluster.reporting.html.figures.base import (
+    ReportFigure,
+    axis_title,
+    best_baseline,
+    scale_of,
+)
 from evalcluster.reporting.html.view import BenchmarkReportView
 
 _MOST_ATTENTION_FIGURES = 6
@@ -47,7 +52,7 @@ def attention(view: BenchmarkReportView) -> Iterator[ReportFigure]:
         if ratio := result.defined("context_attention_ratio"):
             times = for_sentence(ratio, result.unit("context_attention_ratio"))
             caption += f" The passage gets {times} times as much in answering as in judging."
-        chart = charts.lines(series, {}, ("layer", "attention, out of 100"), x_scale="count")
+        chart = charts.lines(series, {}, ("layer", "share of attention (%)"), x_scale="count")
         title = f"Where {view.name(result)} looks"
         yield ReportFigure(f"attention_{number}", title, caption, chart)
 
@@ -69,12 +74,14 @@ def best_of_n(view: BenchmarkReportView) -> Iterator[ReportFigure]:
     yield ReportFigure(
         "best_of_n",
         "Best of N",
-        "Each line shows the mean label of the candidate that a judge picks, as it is given more "
-        f"to choose from.{_note_on_omitted(len(series), len(pickers))}",
+        "A judge picks one of N responses to the same prompt. Each line shows how good its pick is "
+        "on average, by the labels. A useful judge is near the line of the best candidate, and a "
+        "useless one is near that of a random candidate."
+        f"{_note_on_omitted(len(series), len(pickers))}",
         charts.lines(
             series,
             {"the best candidate": best, "a random candidate": random},
-            ("candidates", METRIC_SPECS["pick_value"].label),
+            ("candidates to pick from (N)", METRIC_SPECS["pick_value"].label),
             x_scale="log" if len(random) > 8 else "count",
         ),
     )
@@ -97,13 +104,15 @@ def calibration(view: BenchmarkReportView) -> Iterator[ReportFigure]:
             series[str(view.name(result))] = points
     if shown := dict(list(series.items())[:_MOST_CALIBRATION_CURVES]):
         least = min(50, *(point.x for points in shown.values() for point in points))
-        guide = {"perfect calibration": [LineChartPoint(least, least), LineChartPoint(100, 100)]}
+        guide = {"as right as it is sure": [LineChartPoint(x, x) for x in (least, 100)]}
         yield ReportFigure(
             "calibration",
             "Calibration",
-            "A judge below the line is more confident than it should be. Bins of under "
-            f"{_FEWEST_IN_A_BIN} verdicts are left out.{_note_on_omitted(len(shown), len(series))}",
-            charts.lines(shown, guide, ("confidence in its verdict", "accuracy")),
+            "Verdicts are grouped by the probability that the judge gave them, and each dot shows "
+            "how often a group is right. A judge below the dashed line is surer than it should be. "
+            f"Groups of under {_FEWEST_IN_A_BIN} verdicts are left out."
+            f"{_note_on_omitted(len(shown), len(series))}",
+            charts.lines(shown, guide, ("how sure the judge is (%)", "how often it is right (%)")),
         )
 
 
@@ -126,21 +135,27 @@ def cost(view: BenchmarkReportView) -> Iterator[ReportFigure]:
     if len(amounts) < 2 or not view.ranking:
         return
     costs = {result: scale * result.rows.orders * amount for result, amount in amounts.items()}
-    points = {result: _point(x, view.headlines[result], scale=100) for result, x in costs.items()}
+    unit = view.ranking.best.unit(view.ranking.metric)
+    points = {one: _point(x, view.headlines[one], scale_of(unit)) for one, x in costs.items()}
     named = cost_frontier(costs)[:MOST_SERIES] if len(costs) > MOST_SERIES else list(costs)
-    cascades = _cascades(view.section.panel_metrics, metric, scale)
+    guides = _cascades(view.section.panel_metrics, metric, scale)
     caption = "A judge is better the further up and to the left it is."
     if len(named) < len(costs):
-        caption += " The named judges are the best at their cost."
-    if cascades:
+        caption += " No cheaper judge scores higher than a named one."
+    if guides:
         caption += (
-            " Along a cascade's line, more and more of the items that the first judge is least "
-            "sure of go to the second judge."
+            ' On a line "X, then Y", X judges every item and passes those that it is least sure of '
+            "to Y: none at the left end, and all at the right."
         )
+    if baseline := best_baseline(view.ranking.best):
+        ends = min(costs.values()), max(costs.values())
+        level = [LineChartPoint(x, scale_of(unit) * baseline[1]) for x in ends]
+        guides = {f"free rule: {baseline[0]}": level} | guides
+        caption += " A judge that is not above the free rule is not worth any cost."
     chart = charts.lines(
         {str(view.name(result)): [points[result]] for result in named},
-        cascades,
-        (axis, METRIC_SPECS[view.ranking.metric].label),
+        guides,
+        (axis, axis_title(METRIC_SPECS[view.ranking.metric].label, unit)),
         [point for result, point in points.items() if result not in named],
         "log" if max(costs.values()) / min(costs.values()) > 20 else "from zero",
     )
