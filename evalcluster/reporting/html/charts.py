@@ -102,7 +102,7 @@ def dots(
     """
     shown = [(*one, style) for one, style in zip(series.items(), cycle(styles)) if any(one[1])]
     side_by_side = max(sum(v[n] is not None for v in series.values()) for n in range(len(labels)))
-    rows = _Rows.of(labels, 9 * side_by_side + 9)
+    rows = _Rows.of(labels, max(9 * side_by_side + 9, 48 / len(labels)))
     keys = [name for name in (*(name for name, *_ in shown), *marks) if name]
     # The axis's title ends where the axis does, and may start under the labels.
     axis = fitted([axis], _KEY_ROOM, 2)[0]

@@ -148,7 +148,7 @@ def cost(view: BenchmarkReportView) -> Iterator[ReportFigure]:
             "to Y: none at the left end, and all at the right."
         )
     if baseline := best_baseline(view.ranking.best):
-        ends = min(costs.values()), max(costs.values())
+        ends = 0.8 * min(costs.values()), 1.05 * max(costs.values())
         level = [LineChartPoint(x, scale_of(unit) * baseline[1]) for x in ends]
         guides = {f"free rule: {baseline[0]}": level} | guides
         caption += " A judge that is not above the free rule is not worth any cost."

@@ -104,7 +104,10 @@ def ranking(view: BenchmarkReportView) -> Iterator[ReportFigure]:
         guides[f"free rule: {baseline[0]}"] = scale_of(unit) * baseline[1]
         caption += " The dashed line is the best score of a free rule, which needs no judge."
         if any(view.headlines[result].low > baseline[1] for result in useless):
-            caption += " A grey bar can clear it by luck, among so many judges and rules."
+            caption += (
+                " A bar can clear it and still be grey, since the rule's score is uncertain too, "
+                "and one of several judges may be lucky."
+            )
     rater_metric = "rater_pearson" if metric == "pearson" else "rater_agreement"
     if raters := best.defined(rater_metric):
         guides[METRIC_SPECS[rater_metric].label] = scale_of(unit) * raters.value
