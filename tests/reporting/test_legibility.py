@@ -126,7 +126,7 @@ def test_print_is_dark_on_light_and_shows_closed_tables_whole(show):
     page = show(width=688, media="print", scheme="dark")  # This is A4, less its margins.
     assert not any(text["light"] for text in page.evaluate(TEXTS) if text["chart"])
     shown = page.evaluate("""() => [...document.querySelectorAll("details:not([open]) table")]
-        .filter((table) => !table.closest("details details, #evidence"))
+        .filter((table) => !table.closest("details details, .case, [hidden]"))
         .map((table) => table.checkVisibility())""")
     assert set(shown) == {True}
     clipped = page.evaluate("""() => [...document.querySelectorAll("html, .scroll, pre")]
