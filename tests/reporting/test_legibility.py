@@ -152,7 +152,7 @@ def test_a_correlation_is_not_multiplied_by_100(rated):
     assert str(next(table.columns[1].cells)).startswith(f"{best.headline.value:.2f}\n[0.")
 
 
-def test_the_highest_judge_is_not_drawn_as_a_winner_if_a_free_rule_beats_it(workspace):
+def test_the_highest_judge_is_not_drawn_as_a_winner_if_a_simple_rule_beats_it(workspace):
     draw = random.Random(0)
 
     def row(n):
@@ -164,8 +164,8 @@ def test_the_highest_judge_is_not_drawn_as_a_winner_if_a_free_rule_beats_it(work
     workspace.run((), data=workspace.table(map(row, range(200))), recorded=["fair", "poor"])
     workspace.report()
     texts = chart_texts(workspace, "ranking")
-    assert "not shown to beat the free rule" in texts
-    assert any(text.startswith("free rule:") and "longer" in text for text in texts)
+    assert "not shown to beat the simple rule" in texts
+    assert any(text.startswith("simple rule:") and "longer" in text for text in texts)
     assert not any("highest" in text for text in texts)
 
 

@@ -150,8 +150,8 @@ def cost(view: BenchmarkReportView) -> Iterator[ReportFigure]:
     if baseline := best_baseline(view.ranking.best):
         ends = 0.8 * min(costs.values()), 1.05 * max(costs.values())
         level = [LineChartPoint(x, scale_of(unit) * baseline[1]) for x in ends]
-        guides = {f"free rule: {baseline[0]}": level} | guides
-        caption += " A judge that is not above the free rule is not worth any cost."
+        guides = {f"simple rule: {baseline[0]}": level} | guides
+        caption += " A judge that is not above the simple rule is not worth any cost."
     chart = charts.lines(
         {str(view.name(result)): [points[result]] for result in named},
         guides,

@@ -67,7 +67,7 @@ def overview(views: Sequence[BenchmarkReportView]) -> Iterator[ReportFigure]:
         "overview",
         "Every judge on every benchmark",
         "Each box holds a judge's best score on a benchmark: its accuracy (such as 85%), or its "
-        "correlation with the labels (such as 0.85). Blue is above the best free rule, such as "
+        "correlation with the labels (such as 0.85). Blue is above the best simple rule, such as "
         "guessing, and orange is below it. The judges that score highest on average come first.",
         charts.heatmap(rows, columns, shades, texts.tolist()),
     )
@@ -87,11 +87,11 @@ def ranking(view: BenchmarkReportView) -> Iterator[ReportFigure]:
     useless = {one for one in view.ranked if baseline and not _beats(one, baseline[1])}
     leading = "the highest, or too close to it to tell"
     if len(view.ranked) == 1:
-        leading = "better than the free rule" if baseline else ""
+        leading = "better than the simple rule" if baseline else ""
     classes = {
         leading: set(view.ranked) - beaten - useless,
         "worse than the highest": beaten - useless,
-        "not shown to beat the free rule": useless,
+        "not shown to beat the simple rule": useless,
     }
     series = {
         name: [scaled_metric(one, metric) if one in members else None for one in view.ranked]
@@ -101,8 +101,8 @@ def ranking(view: BenchmarkReportView) -> Iterator[ReportFigure]:
     if len(view.ranked) > 1:
         caption += " Judges whose bars overlap may still differ, as they are compared item by item."
     if baseline:
-        guides[f"free rule: {baseline[0]}"] = scale_of(unit) * baseline[1]
-        caption += " The dashed line is the best score of a free rule, which needs no judge."
+        guides[f"simple rule: {baseline[0]}"] = scale_of(unit) * baseline[1]
+        caption += " The dashed line is the best score of a simple rule, which needs no judge."
         if any(view.headlines[result].low > baseline[1] for result in useless):
             caption += (
                 " A bar can clear it and still be grey, since the rule's score is uncertain too, "
