@@ -2,79 +2,77 @@
 
 import numpy as np
 
-from evalcluster.judgments import TIE
+from evalcluster.metrics import pairwise, pass_fail
 from evalcluster.metrics.frame import JudgmentFrame
 from evalcluster.metrics.stats.bootstrap import Floats, Mask
 
-# A score is a mistake if it is more than this many standard deviations from its rating.
-_LEAST_RATING_ERROR = 1.0
+_ROUNDING = 1e-9
 
 
-def error_cases(
-    rows: JudgmentFrame, family: str, most: int | None = None
-) -> dict[str, list[list[int]]]:
-    """Return the rows on which a judge went wrong, under three headings, with the worst first.
+def error_cases(rows: JudgmentFrame, family: str) -> dict[str, Mask]:
+    """Return a mask of the rows on which a judge went wrong, for each of four kinds of error.
 
-    "Mistake" is a verdict that contradicts its label, or a score far from its rating. "Order flip"
-    is a pair whose verdict changes when its responses are swapped. "No verdict" is a reply that
-    could not be parsed. Worse means more confident or, on ratings, further from the rating.
-
-    A case is a list of row indices: one row, or for an order flip the two rows of one pair. Rows
-    that are labelled as ties are left out unless the cell is scored with "tie" as a possible label.
-    Each heading has up to `most` cases, or all of them if that is None.
+    "Mistake" is a verdict or a score that earns no credit, and "Tie" is a tie that earns half.
+    "No verdict" is a reply that could not be parsed. "Order flip" marks the unswapped row of a pair
+    whose verdict changes when its responses are swapped. Rows that are labelled as ties are left
+    out unless the cell is scored with "tie" as a possible label.
     """
-    verdict, label, sure = rows.text("verdict"), rows.text("label"), _confidence(rows)
-    wrong = rows.parsed & (label != "") & (verdict != "") & (verdict != label)
-    if not rows.scoring.ties:
-        wrong &= verdict != TIE
-    if family == "ratings":
-        sure = _distance_from_label(rows)
-        wrong = sure > _LEAST_RATING_ERROR
-    other = rows.other_order
-    flipped = rows.parsed & rows.parsed[other] & (verdict != verdict[other])
-    wrong, flipped, unread = (
-        found & ~rows.left_out_ties for found in (wrong, flipped, rows.answered & ~rows.parsed)
-    )
-    return {
-        "Mistake": [[row] for row in _worst_first(sure, wrong, most)],
-        "Order flip": [
-            [row, other[row]] for row in _worst_first(np.minimum(sure, sure[other]), flipped, most)
-        ],
-        "No verdict": [[row] for row in _worst_first(sure, unread, most)],
+    earned, verdict, other = row_credits(rows, family), rows.text("verdict"), rows.other_order
+    cases = {
+        "Mistake": rows.parsed & (earned == 0),
+        "Tie": rows.parsed & (earned == 0.5),
+        "No verdict": rows.answered & ~rows.parsed,
+        "Order flip": rows.parsed & rows.parsed[other] & (verdict != verdict[other]),
     }
+    return {kind: found & ~rows.left_out_ties for kind, found in cases.items()}
 
 
-def _confidence(rows: JudgmentFrame) -> Floats:
-    """Return how sure the judge was of each row's verdict, or 0 where that is unknown.
+def row_credits(rows: JudgmentFrame, family: str) -> Floats:
+    """Return what each row adds to the judge's accuracy: 1, 0.5 or 0, or NaN if it is left out.
 
-    For a judge that gives scores, that is the gap between a pair's two scores, or between one score
-    and the pass threshold. Otherwise it is the probability of the likeliest verdict.
+    On ratings, a score is right if it is within `rating_tolerance` of its label.
     """
-    p_pass = rows.numbers("p_pass")
-    chances = [p_pass, 1 - p_pass, *map(rows.numbers, ("p_a", "p_b", "p_tie"))]
-    return np.nan_to_num(np.where(np.isnan(rows.margin), np.fmax.reduce(chances), rows.margin))
+    if family == "pairwise":
+        labels, verdicts = pairwise.outcomes(rows)
+        return np.where(rows.scored, (labels * verdicts).sum(axis=1), np.nan)
+    if family == "ratings":
+        score = rows.numbers("stated_score") if rates_in_steps(rows) else scores_as_ratings(rows)
+        close = np.abs(score - rows.numbers("rating")) <= rating_tolerance(rows) + _ROUNDING
+        return np.where(rows.scored, rows.parsed & close, np.nan)
+    y, v, judged = pass_fail.outcomes(rows)
+    return np.where(judged, y * v + (1 - y) * (1 - v), np.nan)
 
 
-def _distance_from_label(rows: JudgmentFrame) -> Floats:
-    """Return how far the judge's score is from the labelled rating in each row.
+def rating_tolerance(rows: JudgmentFrame) -> float:
+    """Return how far a score may be from its rating before it is a mistake.
 
-    If both have a known scale, the score is mapped to the ratings' scale, and the distance is in
-    standard deviations of the ratings. Otherwise it is the distance between their z-scores.
+    That is half a step if the judge has an accuracy, and otherwise the ratings' standard deviation.
     """
-    both = rows.scored & rows.parsed
-    if not both.any():
-        return np.zeros(len(both))
+    ratings = rows.numbers("rating")[rows.scored & rows.parsed]
+    return 0.5 if rates_in_steps(rows) or not len(ratings) else float(ratings.std() or 1)
+
+
+def scores_as_ratings(rows: JudgmentFrame) -> Floats:
+    """Return the judge's scores on the scale of the ratings, with NaN where it gave none.
+
+    If both scales are known, one is stretched onto the other. Otherwise the scores are given the
+    ratings' mean and standard deviation, or become z-scores if there are no ratings.
+    """
+    score = np.where(rows.parsed, rows.numbers("score"), np.nan)
     judge_scale, label_scale = rows.scoring.judge_scale, rows.scoring.label_scale
     if judge_scale and label_scale:
-        error = np.interp(rows.numbers("score"), judge_scale, label_scale) - rows.numeric_labels
-        return np.where(both, np.abs(error) / (rows.numeric_labels[both].std() or 1), 0)
-    score, label = (
-        (x - x[both].mean()) / (x[both].std() or 1)
-        for x in (rows.numbers("score"), rows.numeric_labels)
-    )
-    return np.where(both, np.abs(score - label), 0)
+        return np.asarray(np.interp(score, judge_scale, label_scale))
+    if (both := rows.scored & rows.parsed).any():
+        ratings = rows.numbers("rating")[both]
+        return _standardized(score, both) * (ratings.std() or 1) + float(ratings.mean())
+    return _standardized(score, rows.parsed) if rows.parsed.any() else score
 
 
-def _worst_first(weight: Floats, kept: Mask, most: int | None) -> list[int]:
-    order = np.argsort(-weight, kind="stable")
-    return list(map(int, order[kept[order]][:most]))
+def rates_in_steps(rows: JudgmentFrame) -> bool:
+    """Return whether the judge rates in the labels' own steps, and so has an accuracy."""
+    scale = rows.scoring.judge_scale
+    return bool(scale and scale == rows.scoring.label_scale and scale[1] - scale[0] > 1)
+
+
+def _standardized(values: Floats, among: Mask) -> Floats:
+    return np.asarray((values - values[among].mean()) / (values[among].std() or 1))

@@ -31,7 +31,7 @@ from evalcluster.reporting.html.conclusion import (
     describe_conclusion,
     items_to_settle,
 )
-from evalcluster.reporting.html.examples import error_examples
+from evalcluster.reporting.html.examples import SCRIPTS, page_evidence
 from evalcluster.reporting.html.figures import benchmark_figures
 from evalcluster.reporting.html.figures.base import ReportFigure
 from evalcluster.reporting.html.figures.judges import overview
@@ -77,7 +77,7 @@ class ReportPage:
         ]
         self._sections = list(map(_page_section, self._views))
         self._overview = list(overview(self._views))
-        script = _read("report.js")
+        script = "".join(map(_read, SCRIPTS))
         self._render = partial(
             _templates().get_template("report.html.j2").render,
             sweep=report.sweep,
@@ -96,7 +96,7 @@ class ReportPage:
         """Write report.html to `folder`, and save each of its charts there as an SVG file."""
         _write_figures(folder / FIGURES_FOLDER, self._overview, self._sections)
         room = _MOST_BYTES - len(self._render(quotes=True, examples={}).encode())
-        examples = error_examples(self._views, self._report.items, call_store, room)
+        examples = page_evidence(self._views, self._report, call_store, room)
         write_text(folder / REPORT_FILE, self._render(quotes=True, examples=examples))
 
     def without_quotes(self) -> str:

@@ -1,282 +1,193 @@
-"""This module picks the examples of judges' errors that report.html quotes.
+"""This module decides what the sections on mistakes and disagreements in report.html hold.
 
-There are three kinds: wrong verdicts or scores, verdicts that change when a pair's responses are
-swapped (order flips), and replies without a verdict.
+They hold the verdict on every item, and the texts of as many items as fit. Items are quoted in the
+grid's random order and none is skipped, so a long item is as likely to be quoted as a short one.
 """
 
-from collections import defaultdict
+import heapq
 from collections.abc import Iterator, Sequence
 from itertools import chain, zip_longest
-from typing import Any, NamedTuple, TypedDict
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from evalcluster.analysis.results import CellResult
-from evalcluster.benchmarks.scoring import reference_texts
-from evalcluster.items import Item
-from evalcluster.judgments import TIE, A, B
-from evalcluster.metrics.error_cases import error_cases
+from evalcluster.mapped_files import release_mapped_pages
+from evalcluster.metrics.error_cases import rates_in_steps, rating_tolerance
+from evalcluster.metrics.stats.bootstrap import Mask
+from evalcluster.reporting.html.quotes import BenchmarkQuotes, TextPool, size_in_page
+from evalcluster.reporting.html.verdict_grid import JudgeColumn, VerdictGrid, packed
 from evalcluster.reporting.html.view import BenchmarkReportView
+from evalcluster.reporting.run_report import RunReport
 from evalcluster.store.calls import CallStore
-from evalcluster.store.inputs import ItemsByBenchmark
 
-#: These dictionaries are a row of judgments.parquet and a stored request, by field.
-_JudgmentRow = dict[str, Any]
-_StoredRequest = dict[str, Any]
+#: These files make up the page's script, in this order.
+SCRIPTS = ("evidence_data.js", "evidence_list.js", "mistakes.js", "disagreements.js", "report.js")
 
-# These limits keep a report of 600 cells small enough to send.
-_LEAST_BYTES, _MOST_BYTES = 500_000, 3_000_000
-_MOST_CASES = 6_000
-_MOST_OF_A_KIND = 25
-_LONGEST_TEXT = 12_000
-_LONGEST_OPENING = 80
-_BYTES_BESIDE_TEXTS = 600
+#: This dictionary is embedded in the page as JSON, and is read by the page's script.
+_PageData = dict[str, Any]
 
-
-class _JudgeErrorCase(NamedTuple):
-    """A judge error case is one instance of a judge going wrong, which the report may quote.
-
-    `rows` has one judgment if the verdict or score was wrong or missing. If the verdict changed
-    when a pair's responses were swapped, it has two judgments, one for each order.
-    """
-
-    view: BenchmarkReportView
-    result: CellResult
-    kind: str
-    rows: list[_JudgmentRow]
+_LEAST_BYTES = 500_000
+_SHARE_FOR_VERDICTS, _SHARE_FOR_PROMPTS = 0.6, 0.05
+# A slice or a kind of error gets a sample of this size, even if the main sample misses it.
+_SMALL_SAMPLE = 10
+# This limit bounds the time taken where texts are short. It does not hold for the chosen judges.
+_MOST_OTHER_QUOTES = 40_000
 
 
-class JudgeErrorExample(TypedDict):
-    """A judge error example is one error of a judge, in the form that report.html displays.
+class _QuoteQueue(NamedTuple):
+    """A quote queue is a list of items to quote in order, with some judges' replies to them."""
 
-    It is embedded in the page as data, which the page's script (report.js) renders.
-    """
-
-    benchmark: str
-    judge: str
-    kind: str
-    id: str
-    summary: str
-    #: The opening is the start of the item's prompt.
-    opening: str
-    #: Each part is a heading, and the position of its text in the list of all texts.
-    parts: list[tuple[str, int]]
+    quotes: BenchmarkQuotes
+    items: Iterator[int]
+    columns: Sequence[JudgeColumn]
+    #: The queues that are not yet empty share the room in proportion to their weights.
+    weight: float
+    of_chosen_judge: bool
 
 
-class JudgeErrorExampleSet(TypedDict):
-    """A judge error example set holds the report's examples of errors, and the texts they quote.
+class _BenchmarkEvidence:
+    """Benchmark evidence holds the grid of one section of the page, and the data made from it."""
 
-    An example refers to a text by its index in `texts`. Each text is thus stored only once, which
-    saves space because many judges are sent the same prompt.
-    """
+    def __init__(self, view: BenchmarkReportView, seed: int) -> None:
+        self.view = view
+        #: The judges that the decision is about come first.
+        self.results = list(dict.fromkeys([*view.featured, *view.finished]))
+        self.grid = grid = VerdictGrid(self.results, seed)
+        self.data: _PageData = {
+            "title": view.title,
+            "chosen": bool(view.featured),
+            "ownAnswers": view.cell.family == "self_eval",
+            "size": grid.size,
+            "labels": grid.labels(),
+            "slices": [
+                {"name": name, "values": values, "column": packed([*range(len(values)), -1], codes)}
+                for name, (values, codes) in grid.slices.items()
+            ],
+            "scores": _score_rules(grid) if grid.compares_scores else None,
+            "judges": [],
+            "items": {},
+            "answersInPrompts": False,
+        }
 
-    cases: list[JudgeErrorExample]
-    texts: list[str]
-
-
-def error_examples(
-    views: Sequence[BenchmarkReportView], items: ItemsByBenchmark, call_store: CallStore, room: int
-) -> JudgeErrorExampleSet:
-    """Return as many examples of the judges' errors as fit in about `room` bytes of report.html.
-
-    `room` is first clamped to between 0.5 MB and 3 MB. The kinds of error are a wrong verdict or
-    score, a verdict that changes when a pair's responses are swapped, and a missing verdict.
-
-    So that all judges share the space, every judge's worst error of each kind is taken first, then
-    every judge's second worst, and so on. An error is worse if the judge was more confident of it
-    or, on ratings, if the score is further from the label.
-    """
-    judges = [(view, result) for view in views for result in view.finished]
-    most = int(np.clip(_MOST_CASES // (3 * len(judges) or 1), 1, _MOST_OF_A_KIND))
-    by_kind = [cases for view, result in judges for cases in _cases_by_kind(view, result, most)]
-    cases = [case for case in chain.from_iterable(zip_longest(*by_kind)) if case]
-    requests = _stored_requests(cases, call_store)
-
-    ids = {case.rows[0][column] for case in cases for column in ("id", "candidate")}
-    by_id = {name: {i.id: i for i in listed if i.id in ids} for name, listed in items.items()}
-    texts: dict[str, int] = {}
-    examples, room = [], np.clip(room, _LEAST_BYTES, _MOST_BYTES)
-    for case in cases:
-        row, benchmark_items = case.rows[0], by_id[case.result.cell.key.benchmark]
-        # A match between two candidates is not an item, but it has its first candidate's prompt.
-        item = benchmark_items.get(row["id"]) or benchmark_items[row["candidate"]]
-        parts = [(heading, _shortened(text)) for heading, text in _parts(case, item, requests)]
-        new_texts = (text for _, text in parts if text not in texts)
-        size = _BYTES_BESIDE_TEXTS + sum(len(text.encode()) for text in new_texts)
-        if size <= room:
-            room -= size
-            example = JudgeErrorExample(
-                benchmark=case.view.title,
-                judge=str(case.view.name(case.result)),
-                kind=case.kind,
-                id=row["id"],
-                summary=_summary(case),
-                opening=item.prompt[:_LONGEST_OPENING],
-                parts=[(heading, texts.setdefault(text, len(texts))) for heading, text in parts],
-            )
-            examples.append(example)
-    return JudgeErrorExampleSet(cases=examples, texts=list(texts))
+    def add_judge(self, result: CellResult, room: int) -> int:
+        """Add a judge's verdicts if they fit in `room`, and return the bytes that they took."""
+        judge = {
+            "name": str(self.view.name(result)),
+            "ordered": result.rows.ordered,
+            "recorded": result.cell.recorded,
+            "mistakeRule": _mistake_rule(result) if self.grid.has_ratings else "",
+            "column": self.grid.add_column(result).packed,
+            "quotes": {},
+        }
+        size = size_in_page(judge) + (0 if self.data["judges"] else size_in_page(self.data))
+        if size > room:
+            self.grid.columns.pop()
+            return 0
+        self.data["judges"].append(judge)
+        return size
 
 
-def _cases_by_kind(
-    view: BenchmarkReportView, result: CellResult, most: int
-) -> Iterator[list[_JudgeErrorCase]]:
-    """Yield, for each kind of error, a list of up to `most` of a cell's errors, worst first.
-
-    The kinds are a wrong verdict or score, a verdict that changes when a pair is swapped, and a
-    missing verdict.
-    """
-    for kind, cases in error_cases(result.rows, result.cell.family, most).items():
-        # Rows are sliced out singly, because `take` would first copy the whole table.
-        yield [
-            _JudgeErrorCase(
-                view, result, kind, [result.judgments[n : n + 1].to_pylist()[0] for n in rows]
-            )
-            for rows in cases
-        ]
-
-
-def _stored_requests(
-    cases: Sequence[_JudgeErrorCase], call_store: CallStore
-) -> dict[str, _StoredRequest]:
-    """Return the model requests behind these error cases, loaded from the store, by request key.
-
-    A request's key is a hash of its content, and does not depend on the model. One dictionary
-    therefore serves all models, and a request that was sent to several is loaded only once.
-    """
-    wanted: dict[str, set[str]] = defaultdict(set)
-    for case in cases:
-        calls = (row[column] for row in case.rows for column in ("call", "call_b"))
-        wanted[case.result.cell.fingerprint].update(filter(None, calls))
-    found: dict[str, _StoredRequest] = {}
-    for fingerprint, keys in wanted.items():
-        found |= call_store.requests(fingerprint, keys - found.keys())
-    return found
-
-
-def _summary(case: _JudgeErrorCase) -> str:
-    """Return a sentence or two that state what the judge said about an item, and the item's label.
-
-    If the error is that the verdict changed when a pair's responses were swapped, the text states
-    the verdict in each order instead.
-    """
-    if len(case.rows) > 1:
-        before, after = (_verdict_in_words(row, row["verdict"]) for row in case.rows)
-        if before == after:
-            return f"The judge chose {before} both times, though the two were swapped."
-        return f"The judge chose {before}, and then {after} once the two were swapped."
-    [row] = case.rows
-    text = "The judge gave no verdict"
-    if row["status"] == "ok":
-        if row["verdict"]:
-            text = f"The verdict is {_verdict_in_words(row, row['verdict'])}"
-        else:
-            text = f"The score is {_number(row['score'])}"
-        if probabilities := _probabilities(row):
-            text += f", with {max(probabilities.values()):.0%} confidence"
-    label = _verdict_in_words(row, row["label"]) if row["label"] else _number(row["rating"])
-    return f"{text}. The label is {label}." if label else f"{text}."
-
-
-def _parts(
-    case: _JudgeErrorCase, item: Item, requests: dict[str, _StoredRequest]
-) -> Iterator[tuple[str, str]]:
-    """Yield the heading and text of each block that the report shows for one error of a judge.
-
-    The blocks are each prompt as it was sent and each raw reply, followed where relevant by the
-    gold answers or the label.
-    """
-    for row in case.rows:
-        order = ""
-        if len(case.rows) > 1:
-            order = " (swapped)" if row["swapped"] else " (first order)"
-        if case.result.cell.recorded:
-            yield f"The item{order}. The judge's prompt was not recorded", _item_text(item, row)
-        if row["swapped"] is None and row["length_b"] is not None:
-            calls = [
-                (f"{order} for response {A}", row["call"], row["reply"], row["score_a"]),
-                (f"{order} for response {B}", row["call_b"], row["reply_b"], row["score_b"]),
-            ]
-        else:
-            calls = [(order, row["call"], row["reply"], row["score"])]
-        for which, key, reply, score in calls:
-            if request := requests.get(key):
-                yield f"Prompt as sent{which}", _request_text(request)
-            yield f"Raw reply{which}", _reply_text(row, reply, score)
-    if not item.responses:
-        yield "Gold answers", "\n".join(reference_texts(item)) or "(unanswerable)"
-    elif len(case.rows) > 1 and (label := case.rows[0]["label"]):
-        yield "Label", f"In the first order, the label is {_verdict_in_words(case.rows[0], label)}."
-
-
-def _verdict_in_words(row: _JudgmentRow, verdict: str) -> str:
-    """Return a verdict or a label as a phrase, such as "a tie" or "the first response".
-
-    The verdicts A and B refer to a pair's original order, but the phrase refers to the order that
-    the judge saw in the judgment `row`. So A becomes "the second response" if the pair was swapped.
-    If the judge scored the two responses separately, there was no order, and A becomes "response
-    A".
-    """
-    if verdict not in (A, B):
-        return "a tie" if verdict == TIE else verdict
-    if row["swapped"] is None:
-        return f"response {verdict}"
-    return "the first response" if (verdict == A) != row["swapped"] else "the second response"
-
-
-def _probabilities(row: _JudgmentRow) -> dict[str, float]:
-    """Return the judge's probability for each verdict, keyed by a phrase such as "a tie"."""
-    if row["p_pass"] is not None:
-        return {"pass": row["p_pass"], "fail": 1 - row["p_pass"]}
-    return {
-        _verdict_in_words(row, verdict): row[column]
-        for verdict, column in ((A, "p_a"), (B, "p_b"), (TIE, "p_tie"))
-        if row[column] is not None
+def page_evidence(
+    views: Sequence[BenchmarkReportView], report: RunReport, call_store: CallStore, room: int
+) -> _PageData:
+    """Return the verdicts and the texts that fit in `room` bytes, or in 0.5 MB if that is more."""
+    analysis, room = report.sweep.analysis, max(room, _LEAST_BYTES)
+    judged = [view for view in views if view.finished and view.cell.family != "answers"]
+    benchmarks = [_BenchmarkEvidence(view, analysis.seed) for view in judged]
+    for_prompts = int(room * _SHARE_FOR_PROMPTS)
+    pool = TextPool(room - _add_judges(benchmarks, int(room * _SHARE_FOR_VERDICTS)) - for_prompts)
+    quoted = {
+        one: BenchmarkQuotes(one.grid, report.items[one.view.cell.key.benchmark], pool)
+        for one in benchmarks
+        if one.grid.columns
     }
+    data: _PageData = {
+        "seed": analysis.seed,
+        "unparsed": analysis.unparsed,
+        "judgesLeftOut": sum(len(one.results) - len(one.grid.columns) for one in benchmarks),
+        "benchmarks": [],
+        "texts": [],
+    }
+    for one, quotes in quoted.items():
+        one.data |= {"items": quotes.items, "answersInPrompts": quotes.answers_in_prompts}
+        for judge, column in zip(one.data["judges"], one.grid.columns, strict=True):
+            judge["quotes"] = quotes.judgments[column]
+    pool.room -= size_in_page(data)
+
+    _serve([queue for one, quotes in quoted.items() for queue in _queues(one, quotes)], pool)
+    pool.room += for_prompts + sum(quotes.reserved for quotes in quoted.values())
+    by_rank = zip_longest(*([(one, c) for c in one.judgments] for one in quoted.values()))
+    for quotes, column in filter(None, chain.from_iterable(by_rank)):
+        if not quotes.add_prompts(column, call_store):
+            break
+    release_mapped_pages()
+    return data | {"benchmarks": [one.data for one in quoted], "texts": list(pool.positions)}
 
 
-def _reply_text(row: _JudgmentRow, text: str | None, score: float | None) -> str:
-    if text is not None:
-        return text or "(empty)"
-    if row["label_mass"] is not None and (probabilities := _probabilities(row)):
-        listed = ", ".join(f"{p:.3f} for {name}" for name, p in sorted(probabilities.items()))
-        return f"The judge wrote no text. Its probabilities are {listed}."
-    if score is None:
-        return "The judge gave no text and no score."
-    return f"The judge wrote no text. Its score is {_number(score)}."
+def _mistake_rule(result: CellResult) -> str:
+    """Return a sentence that says which of a judge's ratings are mistakes."""
+    if rates_in_steps(result.rows):
+        return "As in its accuracy, a mistake is a stated score more than 0.5 from the label."
+    return (
+        "Its scores are shown on the labels' scale, and a mistake is more than one standard "
+        f"deviation ({rating_tolerance(result.rows):.3g}) from the label."
+    )
 
 
-def _request_text(request: _StoredRequest) -> str:
-    turns = list(request["messages"])
-    if request.get("lead"):
-        turns.append(("assistant", request["lead"]))
-    return "\n\n".join(f"[{role}]\n{content}" for role, content in turns)
+def _score_rules(grid: VerdictGrid) -> _PageData:
+    return {"tolerance": grid.tolerance, "decimals": grid.decimals, "labelled": grid.has_ratings}
 
 
-def _item_text(item: Item, row: _JudgmentRow) -> str:
-    """Return an item's passage, prompt and responses as one text, each under a heading.
+def _add_judges(benchmarks: Sequence[_BenchmarkEvidence], room: int) -> int:
+    """Add each benchmark's first judge, then its second and so on, and return the bytes taken."""
+    taken, full = 0, set()
+    by_rank = zip_longest(*([(one, result) for result in one.results] for one in benchmarks))
+    for benchmark, result in filter(None, chain.from_iterable(by_rank)):
+        if benchmark not in full:
+            taken += (size := benchmark.add_judge(result, room - taken))
+            if not size:
+                full.add(benchmark)
+    return taken
 
-    A pair's responses are in the order in which the judge saw them for the judgment `row`.
+
+def _queues(benchmark: _BenchmarkEvidence, quotes: BenchmarkQuotes) -> Iterator[_QuoteQueue]:
+    """Yield a benchmark's queues, of which the chosen judges' errors get most of the room."""
+    grid, count = benchmark.grid, len(benchmark.view.featured) or 1
+    chosen, others = grid.columns[:count], grid.columns[count:]
+
+    def queue(
+        items: Mask, weight: float, also: Sequence[JudgeColumn] = (), most: int | None = None
+    ) -> _QuoteQueue:
+        listed = np.flatnonzero(items)[:most].astype(np.int32)
+        return _QuoteQueue(quotes, map(int, listed), [*chosen, *also], weight, not also)
+
+    for column in chosen:
+        parts = len(column.errors) + sum(len(values) for values, _ in grid.slices.values())
+        wrong = column.wrong
+        yield queue(wrong, 10 / len(chosen))
+        slices = (codes == n for values, codes in grid.slices.values() for n in range(len(values)))
+        for part in chain(column.errors.values(), slices):
+            yield queue(wrong & part, 2 / parts, most=_SMALL_SAMPLE)
+    contested = grid.contested
+    yield queue(contested, 2, grid.columns if quotes.answers_in_prompts else grid.columns[:2])
+    for column in others:
+        yield queue(column.wrong, 1.5 / len(others), [column], _MOST_OTHER_QUOTES)
+        yield queue(contested, 0.5 / len(others), [column], _MOST_OTHER_QUOTES)
+
+
+def _serve(queues: Sequence[_QuoteQueue], pool: TextPool) -> None:
+    """Quote the next item of whichever queue has had the least of its share, until none can go on.
+
+    A queue ends at its first item that does not fit, since to skip it would favour short texts.
     """
-    responses = item.responses[::-1] if row["swapped"] else item.responses
-    parts = {"passage": item.context} if item.context else {}
-    parts["prompt"] = item.prompt
-    if len(responses) < 2:
-        parts["response"] = responses[0] if responses else row["answer"] or ""
-    elif row["swapped"] is None:
-        parts["response A"], parts["response B"] = responses
-    else:
-        parts["first response"], parts["second response"] = responses
-    return "\n\n".join(f"[{name}]\n{text}" for name, text in parts.items())
-
-
-def _number(value: float | None) -> str:
-    return "" if value is None else f"{value:.3g}"
-
-
-def _shortened(text: str) -> str:
-    """Cut the middle out of a text that is too long to quote whole."""
-    if len(text) <= _LONGEST_TEXT:
-        return text
-    half, cut = _LONGEST_TEXT // 2, len(text) - _LONGEST_TEXT
-    return f"{text[:half]}\n\n[... {cut:,} characters are only in the store ...]\n\n{text[-half:]}"
+    waiting, other_quotes = [(0.0, n) for n in range(len(queues))], 0
+    while waiting:
+        served, n = heapq.heappop(waiting)
+        queue, room = queues[n], pool.room
+        item = next(queue.items, None)
+        if item is None or (other_quotes >= _MOST_OTHER_QUOTES and not queue.of_chosen_judge):
+            continue
+        if queue.quotes.quote(item, queue.columns):
+            other_quotes += pool.room < room and not queue.of_chosen_judge
+            heapq.heappush(waiting, (served + (room - pool.room) / queue.weight, n))

@@ -1,57 +1,46 @@
-"use strict";
 
-// This script lists and filters the error examples. It inserts users' text only as textContent.
-const PAGE_SIZE = 20;
-const { cases, texts } = JSON.parse(document.getElementById("data").textContent);
-const [form, list, found, more] = ["filter", "cases", "found", "more"].map((id) =>
-  document.getElementById(id),
-);
-const CHOICES = ["benchmark", "judge", "kind"];
-const folded = (text) => text.normalize().toLowerCase();
-const searchable = texts.map(folded);
-let matches = cases;
+// This file connects each section's form to the code that draws that section.
+function start(explorer) {
+  const section = document.getElementById(explorer.id);
+  const [notice, panel, form] = [".notice", ".panel", "form"].map((name) => section.querySelector(name));
+  const say = (text) => Object.assign(notice, { textContent: text, hidden: !text });
+  const benchmarks = DATA.benchmarks.filter(({ judges }) => judges.length >= explorer.fewestJudges);
+  const leftOut = DATA.judgesLeftOut &&
+    `This page has no room for the verdicts of ${counted(DATA.judgesLeftOut, "judge")}. judgments.parquet has them.`;
+  if (!window.DecompressionStream) return say("This section needs a browser from 2023 or later.");
+  say(leftOut || (benchmarks.length ? "" : explorer.absence));
+  if (!benchmarks.length) return;
 
-function element(tag, text, className = "") {
-  return Object.assign(document.createElement(tag), { textContent: text, className });
-}
+  const fields = form.elements;
+  setOptions(fields.benchmark, benchmarks.map(({ title }, n) => [n, title]));
+  fields.benchmark.value = Math.max(benchmarks.findIndex(({ chosen }) => chosen), 0);
+  fields.benchmark.parentElement.hidden = DATA.benchmarks.length < 2;
+  let shown = null;
+  let latest = 0;
 
-function card(example) {
-  const summary = element("summary", "");
-  summary.append(
-    element("span", example.kind, "state"),
-    element("span", example.summary),
-    element("small", `${example.judge} · ${example.benchmark} · item ${example.id} · ${example.opening}`),
-  );
-  const details = element("details", "", "case");
-  details.append(summary);
-  for (const [heading, text] of example.parts) {
-    details.append(element("h4", heading), Object.assign(element("pre", texts[text]), { dir: "auto" }));
+  async function update() {
+    const [turn, benchmark] = [++latest, benchmarks[fields.benchmark.value]];
+    section.ariaBusy = "true";
+    if (benchmark !== shown) {
+      // A benchmark's chosen judges are its first.
+      explorer.judgeFields.forEach((name, n) => {
+        setOptions(fields[name], benchmark.judges.map((judge, position) => [position, judge.name]));
+        fields[name].value = n;
+      });
+      setOptions(fields.slice, [["", "All"]]);
+      shown = benchmark;
+    }
+    const judges = explorer.judgeFields.map((name) => benchmark.judges[fields[name].value]);
+    await load(benchmark, judges);
+    if (turn !== latest) return;
+    explorer.show(section, benchmark, judges);
+    panel.hidden = false;
+    section.ariaBusy = "false";
   }
-  return details;
+
+  form.addEventListener("input", update);
+  form.addEventListener("submit", (event) => event.preventDefault());
+  update();
 }
 
-function showMore() {
-  list.append(...matches.slice(list.children.length, list.children.length + PAGE_SIZE).map(card));
-  more.hidden = list.children.length === matches.length;
-  found.textContent = `${matches.length.toLocaleString("en")} of ${cases.length.toLocaleString("en")} cases`;
-}
-
-function filter() {
-  const words = folded(form.elements.text.value.trim());
-  const hasWords = (example) =>
-    folded(example.id).includes(words) || example.parts.some(([, text]) => searchable[text].includes(words));
-  matches = cases.filter(
-    (example) => CHOICES.every((name) => ["", example[name]].includes(form.elements[name].value)) && hasWords(example),
-  );
-  list.replaceChildren();
-  showMore();
-}
-
-for (const name of CHOICES) {
-  const values = [...new Set(cases.map((example) => example[name]))].sort();
-  form.elements[name].append(...values.map((value) => new Option(value, value)));
-}
-form.addEventListener("input", filter);
-form.addEventListener("submit", (event) => event.preventDefault());
-more.addEventListener("click", showMore);
-filter();
+[mistakes, disagreements].forEach(start);
