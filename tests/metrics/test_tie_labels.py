@@ -95,6 +95,6 @@ def test_comparisons_panels_and_cascades_leave_those_rows_out():
 
 def test_those_rows_are_no_error_cases():
     rows = judge(0)
-    assert error_cases(rows, "pairwise") == error_cases(rows.subset(DECIDED), "pairwise")
+    assert not any(found[~DECIDED].any() for found in error_cases(rows, "pairwise").values())
     offered = error_cases(judge(0, {"ties": True}), "pairwise")
-    assert sum(LABELS[row] == "tie" for [row] in offered["Mistake"]) == 2 * TIES
+    assert offered["Mistake"][~DECIDED].all()

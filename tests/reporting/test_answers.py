@@ -247,8 +247,8 @@ def test_missing_verdicts_are_no_flips_and_constant_scores_are_a_problem(workspa
 
 def test_on_a_shared_scale_a_mistake_is_far_from_its_label():
     scales = {"judge_scale": (1, 5), "label_scale": (1, 5)}
-    judged = rows(rating=[1, 1, 2, 3, 3, 4], score=[1, 5, 5, 5, 5, 4], scoring=scales)
-    assert error_cases(judged, "ratings")["Mistake"] == [[1], [2], [3], [4]]
+    judged = rows(rating=[1, 1, 2, 3, 3, 4], stated_score=[1, 5, 5, 5, 4, 4], scoring=scales)
+    assert list(error_cases(judged, "ratings")["Mistake"]) == [0, 1, 1, 1, 1, 0]
 
 
 def test_long_names_that_differ_in_the_middle_stay_distinct_in_a_chart():

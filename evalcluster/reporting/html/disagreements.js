@@ -88,7 +88,7 @@ function readingNotes(benchmark, judges, tally) {
         `Two scores disagree if they are more than ${scores.tolerance} apart, which is half a standard deviation.`,
     scores?.labelled && "A judge that is always too high can be further from the labels and still have the better correlation.",
     !scores && tally.labelled &&
-      `On ${number(tally.labelled)} labelled, ${one.name} has an accuracy of ${percent(tally.credits[0], tally.labelled)} and ` +
+      `On the ${counted(tally.labelled, "labelled judgment")} here, ${one.name} has an accuracy of ${percent(tally.credits[0], tally.labelled)} and ` +
         `${other.name} of ${percent(tally.credits[1], tally.labelled)}${halves ? ", with a tie as half right" : ""}.`,
     tally.leftOut && `Left out, because one judge lacks them or they are in no metric: ${counted(tally.leftOut, "judgment")}.`,
     !scores && tally.unshared && "The tables above use all of a judge's own judgments, so their figures can differ.",
@@ -136,22 +136,20 @@ const disagreements = {
       bySlice.map((from, n) => [benchmark.sliceNames[n], ...shown.map((key) => number(count(from, key)))]),
     );
 
-    const results = (item) =>
-      outcomePairs(judges, item)
-        .map(([a, b]) => compared(benchmark.scores, benchmark.label(item), a, b) ?? [])
-        .filter(([result, differ]) => (outcome.value ? result === outcome.value : differ))
-        .map(([result]) => result);
+    const comparisons = (item) =>
+      outcomePairs(judges, item).map(([a, b]) => compared(benchmark.scores, benchmark.label(item), a, b) ?? []);
+    const wanted = ([result, differ]) => (outcome.value ? result === outcome.value : differ);
     const heading = (item) => {
-      const distinct = [...new Set(results(item))];
-      if (distinct.length > 1) return "The result depends on the order";
-      if (distinct[0] === "unlabelledDiffer") return "They disagree";
-      return `${names[distinct[0]]}${results(item).length < outcomePairs(judges, item).length ? ", in one order" : ""}`;
+      const [[result], ...rest] = comparisons(item).filter(wanted);
+      if (rest.some(([another]) => another !== result)) return "The result depends on the order";
+      const name = result === "unlabelledDiffer" ? "They disagree" : names[result];
+      return comparisons(item).every(([each]) => each === result) ? name : `${name}, in one order`;
     };
     showItems(section, {
       benchmark,
       judges,
-      items: itemsWhere(benchmark, (item) => inSlice(benchmark, item, slice.value) && results(item).length),
-      what: outcome.value ? `with the result “${names[outcome.value]}”` : "on which they disagree",
+      items: itemsWhere(benchmark, (item) => inSlice(benchmark, item, slice.value) && comparisons(item).some(wanted)),
+      what: outcome.value ? `The result is “${names[outcome.value]}” on` : "They disagree on",
       heading,
     });
   },

@@ -72,7 +72,7 @@ function judgmentBlocks(benchmark, item, judge) {
       const prompt = judgment.prompts[n];
       const notes = sentences(
         judgment.figures && `${judgment.figures[0].toUpperCase()}${judgment.figures.slice(1)}.`,
-        order && reply !== null ? "What this reply calls the first response, or A, is response B." : "",
+        order && reply !== null ? "Here “A” or “the first” means response B." : "",
         reply === null ? "The judge wrote no text." : "",
         prompt === null && !judge.recorded ? "Its prompt is not in this page." : "",
       );
@@ -127,17 +127,18 @@ function samplingNote(benchmark, items, sample, slice) {
   if (!sample.length) return rest;
   const [all, sampled] = [items, sample].map((listed) => countsBySlice(benchmark, listed));
   const missed = benchmark.sliceNames.flatMap((name, n) => (all[n] && !sampled[n] ? `${name} (${number(all[n])})` : []));
+  const hasOwnSample = (n) => all[n] && !sampled[n] && benchmark.items[items.find((item) => inSlice(benchmark, item, n))];
   const more = missed.length - MOST_SLICES_NAMED;
   return sentences(
     `The sample is the start of one random order of all items (seed ${DATA.seed}), and none was skipped for its length.`,
     missed.length && `It has no item from ${missed.slice(0, MOST_SLICES_NAMED).join(", ")}${more > 0 ? ` or ${counted(more, "other slice")}` : ""}.`,
-    missed.length && slice === "" && "Choose a slice to list a sample of that slice alone.",
+    slice === "" && all.some((_, n) => hasOwnSample(n)) && "Choosing such a slice lists those of its items that fit.",
     rest,
   );
 }
 
 // List those of `items` that the page can show fairly, and say how many that is.
-// `what` completes "12 items ...", and `rank` gives higher numbers to the items to list first.
+// `what` starts a sentence that ends in "12 items", and `rank` gives higher numbers to the items to list first.
 function showItems(section, { benchmark, judges, items, what, heading, rank }) {
   const [found, cases, more] = [".found", ".cases", ".more"].map((name) => section.querySelector(name));
   const { text, slice } = section.querySelector("form").elements;
@@ -151,14 +152,14 @@ function showItems(section, { benchmark, judges, items, what, heading, rank }) {
   if (!whole) listed = sample.length ? `A random sample of ${number(sample.length)} is listed.` : "None fits in this page.";
   if (words && sample.length) {
     const among = whole ? "them" : `a random sample of ${number(sample.length)}, and covers only that sample`;
-    listed = `The search finds ${number(matches.length)} among ${among}.`;
+    listed = `The search for “${text.value.trim()}” finds ${number(matches.length)} among ${among}.`;
   }
   const unquoted = sample.filter((item) => judges.some((judge) => !judge.quotes[item])).length;
   const notes = sentences(
     samplingNote(benchmark, items, sample, slice.value),
     unquoted && `On ${counted(unquoted, "item")}, a reply did not fit in this page, so it can be neither read nor searched.`,
   );
-  const total = `${counted(items.length, "item")}${inSliceWords(benchmark, slice.value)} ${what}.`;
+  const total = `${what} ${counted(items.length, "item")}${inSliceWords(benchmark, slice.value)}.`;
   found.replaceChildren(sentences(total, listed), element("small", "", notes && ` ${notes}`));
 
   cases.replaceChildren();
@@ -167,7 +168,8 @@ function showItems(section, { benchmark, judges, items, what, heading, rank }) {
     const next = matches.slice(shown, shown + Math.max(PAGE_SIZE, shown));
     cases.append(...next.map((item) => card(benchmark, item, judges, heading(item))));
     more.hidden = cases.children.length === matches.length;
-    more.textContent = `Show more (${number(matches.length - cases.children.length)} left)`;
+    more.dataset.left = number(matches.length - cases.children.length);
+    more.textContent = `Show more (${more.dataset.left} left)`;
   };
   more.onclick();
 }

@@ -171,6 +171,8 @@ def _queues(benchmark: _BenchmarkEvidence, quotes: BenchmarkQuotes) -> Iterator[
             yield queue(wrong & part, 2 / parts, most=_SMALL_SAMPLE)
     contested = grid.contested
     yield queue(contested, 2, grid.columns if quotes.answers_in_prompts else grid.columns[:2])
+    if len(leaders := grid.columns[:2]) > 1:
+        yield queue(leaders[0].wrong | leaders[1].wrong, 2, leaders)
     for column in others:
         yield queue(column.wrong, 1.5 / len(others), [column], _MOST_OTHER_QUOTES)
         yield queue(contested, 0.5 / len(others), [column], _MOST_OTHER_QUOTES)

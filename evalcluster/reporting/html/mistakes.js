@@ -1,10 +1,10 @@
 
 // This file lists the items on which one judge goes wrong. The kinds are those of error_cases.py.
 const ERROR_KINDS = {
-  Mistake: "with a mistake",
-  Tie: "with a tie that is only half right",
-  "No verdict": "with a reply that has no verdict",
-  "Order flip": "whose verdict changes when the responses are swapped",
+  Mistake: "It makes a mistake on",
+  Tie: "It gives a tie, which is half right, on",
+  "No verdict": "It gives no verdict on",
+  "Order flip": "Swapping the responses changes its verdict on",
 };
 const MISSING_VERDICTS = { wrong: "counted as wrong", tie: "counted as a tie" };
 
@@ -65,14 +65,16 @@ const mistakes = {
     const kinds = Object.keys(ERROR_KINDS).filter((name) => ofKind(wrong, name).length);
     setOptions(kind, ["", ...kinds].map((name) => [name, `${name || "All"} (${number(ofKind(here, name).length)})`]));
     setSliceOptions(slice, benchmark, countsBySlice(benchmark, ofKind(wrong, kind.value)));
+    const hasConfidence = (item) => quotedJudgments(judge, item).some((quoted) => quoted?.confidence);
+    order.parentElement.hidden = !benchmark.scores && !wrong.some(hasConfidence);
     section.querySelector(".totals").textContent = mistakeTotals(benchmark, judge, slice.value);
     showItems(section, {
       benchmark,
       judges: [judge],
       items: ofKind(here, kind.value),
-      what: ERROR_KINDS[kind.value] ?? "on which it goes wrong",
+      what: ERROR_KINDS[kind.value] ?? "It goes wrong on",
       heading: (item) => errorsOn(judge, item).map((name, n) => (n ? name.toLowerCase() : name)).join(", "),
-      rank: order.value === "worst" ? (item) => severity(benchmark, judge, item) : null,
+      rank: order.value === "worst" && !order.parentElement.hidden ? (item) => severity(benchmark, judge, item) : null,
     });
   },
 };
