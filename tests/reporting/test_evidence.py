@@ -278,6 +278,15 @@ def test_ratings_are_compared_on_the_labels_scale(workspace, sections):
     assert mistakes.choose(judge="reward").ids() == []
 
 
+def test_scores_on_different_scales_are_compared_without_labels(workspace, sections):
+    rows = [single(n, j=n % 5 + 1, k=100.5 * (n % 5 if n else 4)) for n in range(40)]
+    run_recorded(workspace, rows, "j,k")
+    mistakes, disagreements = sections()
+    assert "so no mistake can be found" in mistakes.text(".totals")
+    assert list(disagreements.counts().values()) == [39, 1]
+    assert disagreements.ids() == ["0"]
+
+
 def test_models_that_judge_their_own_answers_share_nothing(workspace, sections):
     workspace.run("ab", benchmark=sums(), mode="self_eval")
     mistakes, disagreements = sections()

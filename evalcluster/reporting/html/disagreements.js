@@ -86,11 +86,12 @@ function readingNotes(benchmark, judges, tally) {
     scores &&
       `Scores are put on ${scores.labelled ? "the labels'" : "one"} scale and rounded to the nearest ${Number((10 ** -scores.decimals).toPrecision(1))}. ` +
         `Two scores disagree if they are more than ${scores.tolerance} apart, which is half a standard deviation.`,
+    scores?.labelled && "Scores with no known scale are given the labels' mean and spread, which removes any leniency.",
     scores?.labelled && "A judge that is always too high can be further from the labels and still have the better correlation.",
     !scores && tally.labelled &&
       `On the ${counted(tally.labelled, "labelled judgment")} here, ${one.name} has an accuracy of ${percent(tally.credits[0], tally.labelled)} and ` +
         `${other.name} of ${percent(tally.credits[1], tally.labelled)}${halves ? ", with a tie as half right" : ""}.`,
-    tally.leftOut && `Left out, because one judge lacks them or they are in no metric: ${counted(tally.leftOut, "judgment")}.`,
+    tally.leftOut && `This leaves out ${counted(tally.leftOut, "judgment")} that one judge lacks, or that cannot be scored.`,
     !scores && tally.unshared && "The tables above use all of a judge's own judgments, so their figures can differ.",
     "These are counts, and do not show that a difference is more than chance.",
   );

@@ -37,10 +37,11 @@ function setSliceOptions(select, benchmark, counts) {
 const inSliceWords = (benchmark, slice) => (slice === "" ? "" : ` in ${benchmark.sliceNames[slice]}`);
 const onBenchmarkWords = (benchmark) => (DATA.benchmarks.length > 1 ? ` on ${benchmark.title}` : "");
 
-function verdictMark(benchmark, outcome) {
+// Two judges' scores are not `graded` side by side, since each may have its own limit for a mistake.
+function verdictMark(benchmark, outcome, graded) {
   if (!outcome) return element("span", "mark", "not judged");
   const { verdict, credit, status } = outcome;
-  const state = { 1: "right", 0.5: "half", 0: "wrong" }[credit] ?? "";
+  const state = (graded && { 1: "right", 0.5: "half", 0: "wrong" }[credit]) || "";
   if (verdict === null) return element("span", `mark ${state}`, NO_VERDICT[status]);
   const words = benchmark.scores ? { wrong: ", a mistake" } : { right: ", right", half: ", half right", wrong: ", wrong" };
   return element("span", `mark ${state}`, `${verdict}${words[state] ?? ""}`);
@@ -48,11 +49,11 @@ function verdictMark(benchmark, outcome) {
 
 const orderWords = (judge, order) => (judge.ordered ? `with ${"AB"[order]} shown first` : "");
 
-function verdictLine(benchmark, item, judge) {
+function verdictLine(benchmark, item, judge, graded) {
   const outcomes = judge.outcomes(item);
   const marks = outcomes.flatMap((outcome, order) => [
     order ? "; " : "",
-    verdictMark(benchmark, outcome),
+    verdictMark(benchmark, outcome, graded),
     outcomes.length > 1 ? ` ${orderWords(judge, order)}` : "",
   ]);
   return element("span", "said", `${judge.name}: `, ...marks);
@@ -99,7 +100,7 @@ function card(benchmark, item, judges, heading) {
   const summary = element("summary", "",
     element("b", "", `${heading}.`),
     label === null ? " It has no label." : ` The label is ${label}.`,
-    ...judges.map((judge) => verdictLine(benchmark, item, judge)),
+    ...judges.map((judge) => verdictLine(benchmark, item, judge, !benchmark.scores || judges.length === 1)),
     element("small", "opening", DATA.texts[parts[0][1]].slice(0, 300)),
     element("small", "opening place", place.join(" · ")),
   );

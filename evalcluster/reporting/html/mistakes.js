@@ -13,6 +13,7 @@ function errorsOn(judge, item) {
   return (outcomes.errors ??= Object.keys(ERROR_KINDS).filter((kind) => outcomes.some((one) => one?.errors.includes(kind))));
 }
 
+// Return how many of a judge's judgments have a label, and sentences that account for them all.
 function mistakeTotals(benchmark, judge, slice) {
   const tally = { right: 0, wrong: 0, half: 0, missing: 0, unlabelled: 0, leftOut: 0 };
   let orders = 1;
@@ -33,15 +34,15 @@ function mistakeTotals(benchmark, judge, slice) {
     tally.missing && `${number(tally.missing)} with no verdict${benchmark.scores ? "" : ` (${MISSING_VERDICTS[DATA.unparsed]})`}`,
   ];
   const where = `${onBenchmarkWords(benchmark)}${inSliceWords(benchmark, slice)}`;
-  return sentences(
+  return [labelled, sentences(
     labelled
       ? `${judge.name} has ${counted(labelled, "labelled judgment")}${where}: ${parts.filter(Boolean).join(", ")}.`
       : `${judge.name} has no labelled judgment${where}, so no mistake can be found.`,
     orders > 1 && "Each pair is judged twice, once in each order.",
     labelled && judge.mistakeRule,
-    labelled && tally.unlabelled && `Not counted, for lack of a label: ${number(tally.unlabelled)}.`,
-    tally.leftOut && `Left out, here as in the metrics: ${number(tally.leftOut)}.`,
-  );
+    labelled && tally.unlabelled && `It also has ${counted(tally.unlabelled, "judgment")} with no label.`,
+    tally.leftOut && `This page, like the metrics, leaves out ${counted(tally.leftOut, "other judgment")}.`,
+  )];
 }
 
 function severity(benchmark, judge, item) {
@@ -67,12 +68,13 @@ const mistakes = {
     setSliceOptions(slice, benchmark, countsBySlice(benchmark, ofKind(wrong, kind.value)));
     const hasConfidence = (item) => quotedJudgments(judge, item).some((quoted) => quoted?.confidence);
     order.parentElement.hidden = !benchmark.scores && !wrong.some(hasConfidence);
-    section.querySelector(".totals").textContent = mistakeTotals(benchmark, judge, slice.value);
+    const [labelled, totals] = mistakeTotals(benchmark, judge, slice.value);
+    section.querySelector(".totals").textContent = totals;
     showItems(section, {
       benchmark,
       judges: [judge],
       items: ofKind(here, kind.value),
-      what: ERROR_KINDS[kind.value] ?? "It goes wrong on",
+      what: ERROR_KINDS[kind.value] ?? (labelled ? "It goes wrong on" : "Its verdict is missing or depends on the order on"),
       heading: (item) => errorsOn(judge, item).map((name, n) => (n ? name.toLowerCase() : name)).join(", "),
       rank: order.value === "worst" && !order.parentElement.hidden ? (item) => severity(benchmark, judge, item) : null,
     });
