@@ -27,7 +27,7 @@ _PENALISE_MISSING_VERDICTS = frozenset(
     """
     accuracy accuracy_both asymmetry auroc balanced_accuracy consistency evaluation_accuracy
     generation_accuracy kappa macro_f1 mcc over_acceptance over_rejection pick_value recovery regret
-    top1
+    top1 advantage_probability alt_test_win_rate recovery_lead
     """.split()  # noqa: SIM905
 )
 #: These metrics do not rest on verdicts.

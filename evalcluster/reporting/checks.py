@@ -278,7 +278,8 @@ def _describe_rater_replacement(check: RaterReplacementCheck) -> str:
         f"of the {raters} raters tested"
     )
     if check.state is CheckState.NO_PROBLEM_FOUND:
-        return f"The judge can replace a rater: {evidence}."
+        caveat = " That is a low bar, as the raters agree little." if check.is_low_bar else ""
+        return f"The judge can replace a rater: {evidence}.{caveat}"
     if check.passed:
         return (
             "The judge does about as well as a rater, but is not shown to beat a simple rule. The "

@@ -122,6 +122,7 @@ class RaterReplacementCheck:
     win_rate: EstimateWithInterval | None
     #: Where the raters agree little, a judge can pass the test without beating its baseline.
     passed: bool = False
+    is_low_bar: bool = False
 
 
 def coverage_check(result: CellResult) -> CoverageCheck:
@@ -229,7 +230,9 @@ def rater_replacement_check(
         return RaterReplacementCheck(CheckState.of_minimum(win_rate, PASSING_WIN_RATE), win_rate)
     is_useful = baseline and baseline.state is CheckState.NO_PROBLEM_FOUND
     state = CheckState.NO_PROBLEM_FOUND if is_useful else CheckState.TOO_LITTLE_DATA
-    return RaterReplacementCheck(state, win_rate, passed=True)
+    between_raters = result.defined("rater_kappa") or result.defined("rater_pearson")
+    is_low_bar = between_raters is not None and between_raters.value < GOOD_AGREEMENT
+    return RaterReplacementCheck(state, win_rate, passed=True, is_low_bar=is_low_bar)
 
 
 def _best_baseline(result: CellResult, metric: str) -> tuple[MetricSpec, float]:
