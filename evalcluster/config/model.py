@@ -209,6 +209,10 @@ class ModelSettings:
     labels: Annotated[
         dict[str, tuple[str, ...]], BeforeValidator(parse_labels), AfterValidator(_check_labels)
     ] = field(default_factory=dict)
+    #: A score above the threshold passes. If it is None, one is fitted to the labels of each run.
+    threshold: FiniteFloat | None = None
+    #: If this is false, a higher score marks a worse response, and one below the threshold passes.
+    higher_is_better: bool = True
     #: These two fields say how a fine-tuned judge was trained to judge, and which benchmark is its
     #: authors' own test set.
     native_scheme: Literal["pairwise", "pointwise", "both"] | None = None

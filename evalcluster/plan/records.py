@@ -43,6 +43,8 @@ _NOT_PARAMETERS = (
     "prompt",
     "pattern",
     "labels",
+    "threshold",
+    "higher_is_better",
     *DERIVED_SETTINGS,
 )
 
