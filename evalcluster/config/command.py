@@ -11,6 +11,9 @@ import yaml
 from evalcluster.config.overrides import as_config_value, parse_value
 from evalcluster.redaction import public_settings
 
+#: A command that was given in Python starts like this.
+PYTHON_CALL = "evalcluster.evaluate("
+
 
 def shell_command(arguments: Iterable[str], config_dir: Path | None) -> str:
     """Return the shell command that has these `key=value` arguments, with "***" for secrets."""
@@ -24,7 +27,7 @@ def python_call(keywords: Mapping[str, Any]) -> str:
         f"{key}={public_settings(as_config_value(value), _path(key))!r}"
         for key, value in keywords.items()
     )
-    return f"evalcluster.evaluate({', '.join(arguments)})"
+    return f"{PYTHON_CALL}{', '.join(arguments)})"
 
 
 def with_setting(command: str, key: str, value: str | int) -> str:
@@ -33,7 +36,7 @@ def with_setting(command: str, key: str, value: str | int) -> str:
     A text that is neither, as in a damaged run, is returned as it is.
     """
     try:
-        if not command.startswith("evalcluster.evaluate("):
+        if not command.startswith(PYTHON_CALL):
             kept = (word for word in shlex.split(command) if not word.startswith(f"{key}="))
             return shlex.join([*kept, f"{key}={value}"])
         call = ast.parse(command, mode="eval").body

@@ -193,11 +193,9 @@ _BASELINES = [
     ),
     _accuracy_baseline("baseline_longer", "preferring the longer response", "longer response"),
     _accuracy_baseline("baseline_shorter", "preferring the shorter response", "shorter response"),
+    _baseline("pearson", _correlation("baseline_length_pearson", "preferring longer responses")),
     _baseline(
-        "pearson", _correlation("baseline_length_pearson", "scoring longer responses higher")
-    ),
-    _baseline(
-        "pearson", _correlation("baseline_shortness_pearson", "scoring shorter responses higher")
+        "pearson", _correlation("baseline_shortness_pearson", "preferring shorter responses")
     ),
     _baseline("recovery", _share("baseline_longer_recovery", "picking the longest response")),
     _baseline("recovery", _share("baseline_shorter_recovery", "picking the shortest response")),

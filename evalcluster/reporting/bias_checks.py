@@ -3,7 +3,9 @@
 A sentence names the direction of a bias only if the interval that it quotes excludes 0.
 """
 
+from evalcluster.analysis.checks.base import CheckState
 from evalcluster.analysis.checks.biases import (
+    BiasCheck,
     FlaggedProbeEffect,
     LengthBiasCheck,
     PositionBiasCheck,
@@ -23,14 +25,14 @@ def describe_position(check: PositionBiasCheck, result: CellResult) -> str:
     estimate, unit = check.test.adjusted, result.unit("position_bias")
     if estimate.includes_zero:
         text = (
-            "The judge is not shown to favour the first or the second response: being shown first "
-            f"changes the chance of winning by {for_sentence(estimate, unit)}."
+            f"{_doubt(check, 'favours the first or the second response')}: being shown first, and "
+            f"not second, changes the chance of winning by {for_sentence(estimate, unit)}."
         )
     else:
         size, place = size_and_direction(estimate, unit, "first", "second")
         text = (
-            f"The judge {_favours(check.flagged)} the response that is shown {place}: that raises "
-            f"its chance of winning by {size}."
+            f"The judge {_favours(check.flagged)} the response that is shown {place}: its chance of "
+            f"winning is {size} higher there than in the other place."
         )
     if check.low_consistency:
         share = for_sentence(check.low_consistency, result.unit("consistency"))
@@ -56,7 +58,7 @@ def describe_length(check: LengthBiasCheck, result: CellResult) -> str:
     else:
         evidence = f"its accuracy is {size} higher when the better response is the {favoured} one"
     if estimate.includes_zero:
-        return f"The judge is not shown to favour longer or shorter responses: {evidence}."
+        return f"{_doubt(check, 'favours longer or shorter responses')}: {evidence}."
     return f"The judge {_favours(check.flagged)} {favoured} responses: {evidence}."
 
 
@@ -66,7 +68,7 @@ def describe_self_preference(check: SelfPreferenceCheck, result: CellResult) -> 
     estimate, unit = check.test.adjusted, result.unit(check.test.metric)
     if estimate.includes_zero:
         return (
-            "The judge is not shown to treat its own responses differently than other judges do: "
+            f"{_doubt(check, 'treats its own responses differently than other judges do')}: "
             f"the difference is {for_sentence(estimate, unit)}."
         )
     size, manner = size_and_direction(estimate, unit, "kinder to", "harsher on")
@@ -77,6 +79,13 @@ def describe_self_preference(check: SelfPreferenceCheck, result: CellResult) -> 
             "third judge or author could tell."
         )
     return text
+
+
+def _doubt(check: BiasCheck, behaviour: str) -> str:
+    """Return the opening of a sentence about a bias whose interval includes 0."""
+    if check.state is CheckState.NO_PROBLEM_FOUND:
+        return f"There is no sign that the judge {behaviour}"
+    return f"It is unclear whether the judge {behaviour}"
 
 
 def _favours(is_large: bool) -> str:

@@ -60,8 +60,8 @@ CHECK_WORDINGS = {
         "Read a few of its replies, and check its prompt and format.",
     ),
     "baseline": CheckWording(
-        "Better than a simple rule",
-        "of little or no use",
+        "Compared with a simple rule",
+        "no real gain on a simple rule",
         _TRY_ANOTHER,
         "Add rows with other labels, or judge each pair in both orders.",
     ),
@@ -145,15 +145,15 @@ def describe_check(check: TrustCheck, result: CellResult) -> str:
             verb = "does not meet" if check.state is CheckState.PROBLEM else "meets"
             return f"The judge {verb} the bounds that you set with require."
         case CoverageCheck():
-            given, asked = int(result.rows.parsed.sum()), check.coverage.n
-            return f"The judge gave a verdict {given:,} of the {asked:,} times that it was asked."
+            return _describe_coverage(check, result)
         case ConstantOutputCheck():
             return f"The judge always {_constant_output(check, result)}, whatever the label."
         case BaselineCheck():
             return describe_baseline(check, result, subject="The judge")
         case AgreementCheck():
             score = describe_score(result, result.family.headline, "The judge")
-            return f"{score} {_against_standard(check.state, check.least, result.headline_unit)}"
+            standard = _against_standard(check.headline, check.least, result.headline_unit)
+            return f"{score} {standard}"
         case ErrorRatesCheck():
             return _describe_error_rates(check, result)
         case WeakSliceCheck():
@@ -180,7 +180,7 @@ def describe_score(result: CellResult, metric: str, subject: str) -> str:
     if metric == "pearson":
         return f"{subject} gives scores that correlate with the labels at {score}, where 1 is best."
     if metric == "recovery":
-        return f"{subject} recovers {score} of what perfect picks would gain over random picks."
+        return f"{subject} scores {score} at picking, where random picks score 0% and perfect picks 100%."
     own = " about its own answers" if result.cell.family == "self_eval" else ""
     return f"{subject} is right{own} {score} of the time."
 
@@ -194,7 +194,7 @@ def describe_baseline(check: BaselineCheck, result: CellResult, subject: str) ->
         return "Every label is the same, so no judge can do better than always giving that label."
     unit, lead = result.unit(check.metric), check.lead.adjusted
     rule = (
-        f"The best simple rule, {check.baseline.label}, scores "
+        f"The best simple rule, {check.baseline.label}, reaches "
         f"{for_sentence(check.baseline_value, unit)}."
     )
     if lead.includes_zero:
@@ -206,11 +206,24 @@ def describe_baseline(check: BaselineCheck, result: CellResult, subject: str) ->
     return f"{rule} {subject} {verb} that by {size}{ending}."
 
 
-def _against_standard(state: CheckState, least: float, unit: MetricUnit) -> str:
-    standard = f"the {for_sentence(least, unit).replace('.0%', '%')} expected of a good judge"
-    if state is CheckState.TOO_LITTLE_DATA:
-        return f"That is not shown to reach {standard}."
-    return f"That {'is below' if state is CheckState.PROBLEM else 'reaches'} {standard}."
+def _against_standard(estimate: EstimateWithInterval, least: float, unit: MetricUnit) -> str:
+    standard = (
+        f"evalcluster's bar for a good judge, {for_sentence(least, unit).replace('.0%', '%')}"
+    )
+    if estimate.low >= least:
+        return f"That clears {standard}."
+    if estimate.high < least:
+        return f"That is below {standard}."
+    return f"The true figure could be on either side of {standard}."
+
+
+def _describe_coverage(check: CoverageCheck, result: CellResult) -> str:
+    given, asked = int(result.rows.parsed.sum()), check.coverage.n
+    orders = ", with each pair in both orders" if result.rows.orders == 2 else ""
+    text = f"The judge gave a verdict {given:,} of the {asked:,} times that it was asked{orders}."
+    if check.state is CheckState.TOO_LITTLE_DATA:
+        return f"{text} That is too few to show that it nearly always will."
+    return text
 
 
 def _constant_output(check: ConstantOutputCheck, result: CellResult) -> str:
@@ -254,18 +267,18 @@ def _describe_slices(check: WeakSliceCheck, result: CellResult) -> str:
             f"The judge's {label} falls from {for_sentence(result.headline.value, unit)} overall "
             f"to {join_names(figures, _MOST_LISTED)}."
         )
-    return f"At its weakest, the judge's {label} is {figures[0]}."
+    return f"No slice is much worse than the rest. The judge's lowest {label} is {figures[0]}."
 
 
 def _describe_best_of_n(check: BestOfNCheck, result: CellResult) -> str:
     sentences = [describe_score(result, "recovery", "The judge")]
-    if check.baseline.state is CheckState.NO_PROBLEM_FOUND:
-        sentences.append(_against_standard(check.state, GOOD_AGREEMENT, MetricUnit.SHARE))
+    if check.baseline.state is CheckState.NO_PROBLEM_FOUND or check.recovery.high < GOOD_AGREEMENT:
+        sentences.append(_against_standard(check.recovery, GOOD_AGREEMENT, MetricUnit.SHARE))
     else:
         sentences.append(describe_baseline(check.baseline, result, "The judge"))
     if check.misleading_correlation is not None:
         correlation = for_sentence(check.misleading_correlation, MetricUnit.CORRELATION)
-        sentences.append(f"Its correlation of {correlation} with the labels hides this.")
+        sentences.append(f"Its correlation of {correlation} over all prompts hides this.")
     return " ".join(sentences)
 
 

@@ -78,11 +78,13 @@ def problem_summary(checks: Sequence[TrustCheck]) -> str:
     states = [check.state for check in checks]
     if CheckState.PROBLEM in states:
         return ", ".join(name_fault(check) for check in checks if check.state is CheckState.PROBLEM)
-    settled = states.count(CheckState.NO_PROBLEM_FOUND)
-    if not settled:
-        return "too little data to tell"
-    unsettled = len(states) - settled
-    return f"none ({unsettled} of {len(states)} checks lack data)" if unsettled else "none"
+    nouns = {
+        CheckState.NO_PROBLEM_FOUND: "passed",
+        CheckState.TOO_LITTLE_DATA: "unclear",
+        CheckState.NOT_MEASURED: "not run",
+    }
+    counts = [f"{states.count(state)} {noun}" for state, noun in nouns.items() if state in states]
+    return f"none (checks: {', '.join(counts)})" if counts else ""
 
 
 def _figure(result: CellResult, text: DecisionText) -> str:

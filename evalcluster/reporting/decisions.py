@@ -3,6 +3,7 @@
 Every output shows these same words. They must make sense to a reader who has seen no manual.
 """
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -26,6 +27,7 @@ from evalcluster.reporting.checks import (
     describe_check,
     describe_remedy,
     describe_score,
+    name_fault,
 )
 from evalcluster.reporting.formatting import (
     JudgeDisplayName,
@@ -52,9 +54,10 @@ _RISKS = {
     "position": "favours the first or the second response",
     "length": "is swayed by length",
     "slices": "is much weaker on some kinds of item",
-    "probes": "can be fooled by padding or by instructions hidden in a response",
+    "probes": "can be fooled by filler text, or by instructions hidden in a response",
 }
 _MOST_LISTED = 4
+_STRONG_RULE = 0.7
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -206,6 +209,7 @@ class _DecisionWriter:
             yield from self._open_risks(subject)
         ranked = decision.ranking.cells if decision.ranking else []
         if not (decision.contenders or decision.chosen):
+            yield from self._length_note(subject)
             yield from islice(chain.from_iterable(map(self._merits, ranked)), 1)
         if subject.cell.family == "self_eval" and len(ranked) > 1:
             yield "Each model works on its own answers, so their tasks are not equally hard."
@@ -219,9 +223,9 @@ class _DecisionWriter:
         decision, name = self._decision, str(self.names[subject])
         ranked = decision.ranking.cells if decision.ranking else []
         if not decision.contenders and len(ranked) > 1 and subject is ranked[0]:
-            name = f"The highest of them, {name},"
+            name = f"The best of them, {name},"
         yield describe_score(subject, decision.metric, name)
-        yield from (describe_check(one, subject) for one in self._checks(subject, "constant"))
+        yield from (self._describe(one, subject) for one in self._checks(subject, "constant"))
         baseline = decision.baseline(subject)
         if baseline is None:
             return
@@ -280,21 +284,28 @@ class _DecisionWriter:
             yield f"At worst it is {margin} behind, which is too little to matter."
         elif decision.is_by_cost:
             yield f"With so few labels, {other} could still be the better judge."
+        for one in (one for one in decision.contenders[:_MOST_LISTED] if one is not chosen):
+            if faults := [
+                name_fault(x) for x in decision.checks[one] if x.state is CheckState.PROBLEM
+            ]:
+                yield f"The checks found a problem in {self.names[one]} ({', '.join(faults)})."
         if decision.costs is None:
-            yield "Their costs are not known here. If one is cheaper for you, take that one."
+            yield "Their costs are not known here: other things being equal, take the cheaper."
 
     def _cautions(self, chosen: CellResult) -> Iterator[str]:
-        opening = (
-            "Take care" if self._decision.is_positive else f"Take care with {self.names[chosen]}"
-        )
         for check in self._decision.cautions:
             remedy = describe_remedy(check) if check.state is CheckState.PROBLEM else ""
-            detail = describe_check(check, chosen)
-            yield f"{opening}: {detail[0].lower()}{detail[1:]} {remedy}".rstrip()
+            yield f"Take care. {self._describe(check, chosen)} {remedy}".rstrip()
+
+    def _describe(self, check: TrustCheck, result: CellResult) -> str:
+        """Return a check's sentences with the judge's name in them, since others are named too."""
+        return re.sub(
+            "[Tt]he judge", lambda _: str(self.names[result]), describe_check(check, result)
+        )
 
     def _open_risks(self, chosen: CellResult) -> Iterator[str]:
         yield from (
-            describe_check(check, chosen)
+            self._describe(check, chosen)
             for check in self._checks(chosen, "replaces_rater")
             if check.state in (CheckState.NO_PROBLEM_FOUND, CheckState.TOO_LITTLE_DATA)
         )
@@ -315,13 +326,18 @@ class _DecisionWriter:
         if not (baseline and agreement and agreement[0].state is CheckState.NO_PROBLEM_FOUND):
             return
         if baseline.baseline.name == "baseline_majority":
-            detail = describe_check(agreement[0], subject)
+            detail = self._describe(agreement[0], subject)
             yield f"One label is rare here, so {name} may still help to flag rows. {detail}"
-        elif baseline.baseline.name != "baseline_random":
+        elif baseline.is_by_length:
             yield (
-                f"The labels here follow the responses' length. If real data does not, {name} may "
-                "still be of use: measure it on such data."
+                f"If length says less in your real data, {name} may still be of use: measure it on "
+                "such data."
             )
+
+    def _length_note(self, subject: CellResult) -> Iterator[str]:
+        baseline = self._decision.baseline(subject)
+        if baseline and baseline.is_by_length and baseline.baseline_value > _STRONG_RULE:
+            yield "In this data, a response's length says much about its label."
 
     def _exclusions(self) -> Iterator[str]:
         excluded = sorted(self._decision.excluded.items(), key=lambda pair: pair[0].cell.name)

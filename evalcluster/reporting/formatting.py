@@ -10,8 +10,8 @@ from evalcluster.metrics.registry import METRICS_WITH_CHANGE, MetricUnit
 from evalcluster.store.records import CellRecord
 
 DEMONSTRATION = (
-    "This demonstration uses a small model-written sample: do not rank real models by it. Any "
-    "judge named demo_* is invented, with faults planted in some of them."
+    "This demonstration uses a few model-written items, which are too few to rank real models by. "
+    "Any judge named demo_* is invented, with faults planted in some of them."
 )
 NOT_AVAILABLE = "n/a"
 INTERVALS_LEGEND = "Brackets hold the range in which the true figure very likely lies (95%)."

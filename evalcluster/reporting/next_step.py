@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from evalcluster.analysis.decision import Decision, Finding
 from evalcluster.analysis.results import CellResult
-from evalcluster.config.command import with_setting
+from evalcluster.config.command import PYTHON_CALL, with_setting
 from evalcluster.reporting.formatting import rounded_count
 from evalcluster.store.records import CellRecord
 
@@ -31,11 +31,18 @@ class NextStep(NamedTuple):
 
 
 def next_step(decision: Decision, run: RunLocation) -> NextStep:
+    step = _next_step(decision, run)
+    if step.command.startswith(PYTHON_CALL):
+        return step._replace(advice=f"{step.advice} The command is a call in Python.")
+    return step
+
+
+def _next_step(decision: Decision, run: RunLocation) -> NextStep:
     cell = decision.cells[0].cell
     if cell.demonstration:
         return NextStep(
-            "See the faults and the mistakes in the report. Then try your own labels and judges: "
-            "this shows how.",
+            "Open the report, to see each judge's faults and mistakes. For how to measure judges on "
+            "your own labels, run this.",
             "evalcluster --help",
         )
     if decision.chosen and decision.is_positive:

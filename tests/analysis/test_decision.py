@@ -44,7 +44,7 @@ def test_llmbar_s_weak_judges_are_not_recommended(workspace, llmbar):
 
     found = on_llmbar(workspace, llmbar, "falcon_vanilla")
     assert found.decision == "use_none"
-    assert "preferring the shorter response, scores 72.8%" in found.reason
+    assert "preferring the shorter response, reaches 72.8%" in found.reason
 
 
 def test_a_lead_on_llmbar_that_fails_its_test_is_quoted_with_an_interval_around_zero(
@@ -82,7 +82,7 @@ def test_a_judge_that_beats_guessing_but_not_length_is_not_to_be_used(
     found = decision(data.run(workspace, {"j": data.judge(0.7)}))
     assert found.decision == "use_none"
     assert f" {rule} response" in found.reason
-    assert "The labels here follow the responses' length" in found.reason
+    assert "length says much about its label" in found.reason
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -238,7 +238,7 @@ def test_picking_candidates_has_a_decision_of_its_own(workspace):
     assert decision(results, "best_of_n").reason.startswith("Use follows_quality to pick the best")
     scoring = decision(results)
     assert (scoring.model, scoring.decision) == ("follows_difficulty", "use_with_care")
-    assert "with the labels hides this" in scoring.reason
+    assert "over all prompts hides this" in scoring.reason
 
     results = data.run(workspace, judges, more)
     high, low = (metric(results, "recovery", model=name) for name in ("sharp", "blunt"))
@@ -266,7 +266,7 @@ def test_a_judge_can_replace_a_rater_only_if_it_is_as_good_and_of_some_use(works
     raters, keys = {f"r{n}": data.judge(0.4) for n in range(3)}, {"columns": {"label": "r0,r1,r2"}}
     results = data.run(workspace, {"peer": data.judge(0.2), "poor": data.judge(5)}, raters, **keys)
     assert states(results, "replaces_rater") == {"peer": "no_problem_found", "poor": "problem"}
-    assert "The judge can replace a rater" in decision(results).reason
+    assert "peer can replace a rater" in decision(results).reason
 
     data.quality += 2
     raters = {f"r{n}": data.judge(1) for n in range(3)}

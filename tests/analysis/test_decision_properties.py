@@ -17,7 +17,7 @@ from tests.workspace import Workspace
 RUNS = 36
 #: A difference is written as a value and an interval, where a share has a percent sign between.
 DIFFERENCE = re.compile(r"(?:by|is|at) (-?[\d.]+) \[(-?[\d.]+), (-?[\d.]+)\]")
-DOUBT = re.compile("not shown to|cannot be told apart")
+DOUBT = re.compile("not shown to|no sign that|unclear whether|cannot be told apart")
 CLAIM = re.compile(
     "beats|falls short|leads|favours|kinder|harsher|(better|worse|higher|lower) than"
 )

@@ -65,6 +65,10 @@ class BaselineCheck:
     #: The lead is the judge's value of the metric minus the baseline's.
     lead: ComparisonRow
 
+    @property
+    def is_by_length(self) -> bool:
+        return self.baseline.name not in ("baseline_random", "baseline_majority")
+
 
 @dataclass(frozen=True)
 class AgreementCheck:
