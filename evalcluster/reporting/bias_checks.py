@@ -31,7 +31,7 @@ def describe_position(check: PositionBiasCheck, result: CellResult) -> str:
     else:
         size, place = size_and_direction(estimate, unit, "first", "second")
         text = (
-            f"The judge {_favours(check.flagged)} the response that is shown {place}: its chance of "
+            f"The judge {_favours(check.flagged)} the response shown {place}: its chance of "
             f"winning is {size} higher there than in the other place."
         )
     if check.low_consistency:

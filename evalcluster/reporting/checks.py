@@ -180,7 +180,7 @@ def describe_score(result: CellResult, metric: str, subject: str) -> str:
     if metric == "pearson":
         return f"{subject} gives scores that correlate with the labels at {score}, where 1 is best."
     if metric == "recovery":
-        return f"{subject} scores {score} at picking, where random picks score 0% and perfect picks 100%."
+        return f"{subject} scores {score} at picking, where random is 0% and perfect is 100%."
     own = " about its own answers" if result.cell.family == "self_eval" else ""
     return f"{subject} is right{own} {score} of the time."
 

@@ -41,8 +41,8 @@ def _next_step(decision: Decision, run: RunLocation) -> NextStep:
     cell = decision.cells[0].cell
     if cell.demonstration:
         return NextStep(
-            "Open the report, to see each judge's faults and mistakes. For how to measure judges on "
-            "your own labels, run this.",
+            "Open the report, to see each judge's faults and mistakes. For how to measure judges "
+            "on your own labels, run this.",
             "evalcluster --help",
         )
     if decision.chosen and decision.is_positive:

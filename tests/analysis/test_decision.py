@@ -153,7 +153,7 @@ def test_a_fault_that_the_average_hides_calls_for_care(workspace):
     both = [np.where(first, "A", x) for x in (verdicts, swapped(verdicts))]
     found = decision(data.run(workspace, {"j": both[0]}, {"j_swapped": both[1]}))
     assert found.decision == "use_with_care"
-    assert "favours the response that is shown first" in found.reason
+    assert "favours the response shown first" in found.reason
 
 
 def test_a_close_call_is_undecided_until_it_is_too_close_to_matter(workspace):
