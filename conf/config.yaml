@@ -57,6 +57,9 @@ source_benchmark: null
 reference_judge: null # Domain gaps are measured against this judge, and cascades defer to it.
 max_cost: null # By default, a command spends at most $10 on the models that have a price.
 require: {} # Bound a metric's interval in every cell, as in {accuracy: {min: 0.8}}.
+reject: {} # Fail only on proof that a metric is beyond a bound, as in {accuracy_drift: {below: 0}}.
+baseline: null # Drift is measured from an earlier run in this output_dir.
+baseline_run: null # The default is that folder's latest finished run.
 verbose: false # Set this to print every table, and not only the decisions.
 
 train: null # docs/training.md lists the training keys, such as train.recipe.

@@ -50,10 +50,12 @@ keys (commas make a list; docs/configuration.md has them all):
   plugins=MODULE,...          the plug-ins that a report or an export may import
   verbose=true                print every table, and not only the decisions
   require.METRIC.min=X, .max=X   a gate on the metric's interval
+  baseline=OUTPUT_DIR, baseline_run=N   an earlier run, from which to measure drift
+  reject.METRIC.below=X, .above=X   a gate that fails only on proof of harm
   cluster.address=ADDRESS, mlflow.uri=URI, mlflow.texts=true
 
 exit status: 0 done, 1 a cell, a benchmark or a check failed,
-             2 a mistake in the command, 3 `require` was not met
+             2 a mistake in the command, 3 the gate failed
 """
 
 

@@ -18,10 +18,11 @@ METRICS_FILE = "metrics.parquet"
 COMPARISONS_FILE = "comparisons.parquet"
 DECISIONS_FILE = "decisions.parquet"
 CHECKS_FILE = "checks.parquet"
+CHANGES_FILE = "changed_verdicts.parquet"
 #: Every finished run has these tables. Those of version 0.1.0 have no others.
 FIGURE_TABLE_FILES = (JUDGMENTS_FILE, COMPARISONS_FILE, METRICS_FILE)
 #: The metrics are written last, since their metadata says which run the tables are from.
-TABLE_FILES = (DECISIONS_FILE, CHECKS_FILE, *FIGURE_TABLE_FILES)
+TABLE_FILES = (DECISIONS_FILE, CHECKS_FILE, CHANGES_FILE, *FIGURE_TABLE_FILES)
 DECISION_COLUMNS = (
     *("benchmark", "criterion", "purpose", "decision"),
     *("model", "mode", "variant", "reason", "next_step"),
@@ -29,6 +30,10 @@ DECISION_COLUMNS = (
 CHECK_COLUMNS = (
     *("model", "benchmark", "mode", "variant", "criterion"),
     *("check", "state", "detail", "remedy"),
+)
+CHANGE_COLUMNS = (
+    *("model", "benchmark", "mode", "variant", "id", "candidate", "candidate_b", "swapped"),
+    *("label", "rating", "earlier_verdict", "verdict", "earlier_score", "score"),
 )
 REPORT_FILE = "report.html"
 FIGURES_FOLDER = "report_figures"
@@ -77,10 +82,12 @@ class Results:
     #: These two tables are empty for a run that predates them, until `action=report` is run on it.
     decisions: "pd.DataFrame"
     checks: "pd.DataFrame"
+    #: This table is empty unless the run was compared with an earlier one, by `baseline=`.
+    changed_verdicts: "pd.DataFrame"
     #: The reason for each failed cell is listed by "model/benchmark/mode". A benchmark that could
     #: not be loaded is listed by its own name.
     failures: dict[str, str]
-    #: Each line is one way in which the run fell short of `require`.
+    #: Each line is one way in which the run failed its gate.
     unmet: list[str]
 
     def __repr__(self) -> str:

@@ -5,6 +5,7 @@ import io
 import json
 import re
 
+from evalcluster.actions.earlier_run import match_baseline, open_baseline
 from evalcluster.actions.run import finish_run
 from evalcluster.config.compose import compose
 from evalcluster.config.overrides import ConfigOverrides
@@ -17,7 +18,7 @@ from evalcluster.plugins import Engine, EngineTraits, ModelError
 from evalcluster.reporting.files import read_results
 from evalcluster.reporting.html import ReportPage
 from evalcluster.reporting.terminal.console import make_console
-from evalcluster.reporting.terminal.decisions import print_decisions, print_warnings
+from evalcluster.reporting.terminal.decisions import print_decisions, print_drift, print_warnings
 from evalcluster.reporting.terminal.summary import print_summary
 from evalcluster.store.store import Store
 from tests.scripted import respond, text_of
@@ -60,7 +61,10 @@ class Workspace:
         store = Store(self.folder)
         config = dataclasses.asdict(sweep.config)
         with store.locked():
-            run = store.begin_run(config, sweep.inputs, sweep_record(sweep), "evalcluster")
+            record, baseline = sweep_record(sweep), open_baseline(sweep.config)
+            run = store.begin_run(config, sweep.inputs, record, "evalcluster")
+            if baseline:
+                match_baseline(baseline, record.cells, sweep.inputs.items).keep_in(run)
         self.run_report = finish_run(run, sweep, store, call_store, {})
         self.outcome = self.run_report.result
         return read_results(self.folder, self.folder)
@@ -94,6 +98,7 @@ class Workspace:
         console.width = 500
         print_summary(console, self.run_report)
         print_warnings(console, self.run_report, verbose=True)
+        print_drift(console, self.run_report)
         print_decisions(console, self.run_report)
         return " ".join(text.getvalue().split())
 

@@ -28,6 +28,7 @@ from evalcluster.reporting.run_report import RunReport
 from evalcluster.reporting.terminal.console import make_console
 from evalcluster.reporting.terminal.decisions import print_decision
 from evalcluster.results import EXPORT_FOLDER
+from evalcluster.store.earlier_run import EarlierRun
 from evalcluster.store.files import make_ignored_folder
 from evalcluster.store.records import CellRecord, DataIdentity
 from evalcluster.store.store import Store
@@ -44,14 +45,18 @@ def export(config: Config, overrides: ConfigOverrides, data: DataIdentity | None
     is printed. An earlier export is replaced whole. If the command names `data`, the run is one
     that read it.
     """
-    if any(key.startswith("require.") for key in overrides.values):
-        raise UsageError("An export has no gate. To check a finished run, use action=report.")
+    if any(key.startswith(("require.", "reject.", "baseline")) for key in overrides.values):
+        raise UsageError(
+            "An export has no gate or baseline. To check a finished run, use action=report."
+        )
     console, folder = make_console(), config.directory / EXPORT_FOLDER
     run, _, warning, _ = choose_run(Store(config.directory), config.run, data)
     if warning:
         console.print(warning, style="yellow")
     wanted = _matching_cells(run.sweep.cells, overrides)
-    result = compute_results(run.sweep, run.judgments(), run.marker.failures)
+    result = compute_results(
+        run.sweep, run.judgments(), run.marker.failures, EarlierRun.kept_in(run)
+    )
     report = RunReport(
         output_dir=str(config.directory),
         number=run.number,

@@ -14,6 +14,7 @@ from evalcluster.judgments import CELL_FIELDS, JUDGMENTS
 from evalcluster.metrics.cell import COMPARISONS
 from evalcluster.paths import OutputPath
 from evalcluster.results import (
+    CHANGE_COLUMNS,
     CHECK_COLUMNS,
     CONFIG_FILE,
     DECISION_COLUMNS,
@@ -95,7 +96,7 @@ def _has_output_columns(names: list[str]) -> bool:
     """Return whether these are the columns of an output, and the user has added none."""
     cell = [name for name, _ in CELL_FIELDS]
     is_of_figures = names[: len(cell)] == cell and set(names) <= _COLUMNS
-    return is_of_figures or tuple(names) in (DECISION_COLUMNS, CHECK_COLUMNS)
+    return is_of_figures or tuple(names) in (DECISION_COLUMNS, CHECK_COLUMNS, CHANGE_COLUMNS)
 
 
 def _in_the_way(file: OutputPath, reason: str) -> UsageError:

@@ -9,11 +9,17 @@ from pathlib import Path
 from rich.console import Console
 
 from evalcluster import format_1
+from evalcluster.actions.earlier_run import open_baseline
 from evalcluster.actions.foreign_files import check_results_folder
 from evalcluster.actions.model_identity import identify_models
 from evalcluster.actions.run_data import data_files
 from evalcluster.actions.spending import check_prices
-from evalcluster.analysis.bounds import check_bounds, check_measured, too_few_items
+from evalcluster.analysis.bounds import (
+    check_gate,
+    check_has_baseline,
+    check_measured,
+    too_few_items,
+)
 from evalcluster.config.model import ModelSettings
 from evalcluster.config.schema import Config
 from evalcluster.engines.base import traits_of
@@ -45,7 +51,9 @@ def check_config(config: Config) -> None:
             "Use a disk that outlasts the cluster, or copy the folder to the bucket afterwards."
         )
     check_components(config)
-    check_bounds(config.require)
+    check_gate(config.require, config.reject)
+    check_has_baseline([*config.require, *config.reject], config.baseline is not None)
+    open_baseline(config)  # A folder of format 1 is upgraded now, before any store is locked.
 
 
 def open_store(config: Config) -> Store:

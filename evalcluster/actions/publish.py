@@ -14,7 +14,7 @@ from evalcluster.reporting.mlflow.tracker import MlflowTracker
 from evalcluster.reporting.run_report import RunReport
 from evalcluster.reporting.served import describe_served
 from evalcluster.reporting.terminal.console import busy
-from evalcluster.reporting.terminal.decisions import print_decisions, print_warnings
+from evalcluster.reporting.terminal.decisions import print_decisions, print_drift, print_warnings
 from evalcluster.reporting.terminal.summary import print_summary
 from evalcluster.results import (
     CHECKS_FILE,
@@ -57,7 +57,8 @@ def publish(
         _print_places(console, report, store, folder, tracker)
     _print_mlflow_state(console, report, tracker)
     print_warnings(console, report, verbose)
-    if report.sweep.analysis.require:
+    print_drift(console, report)
+    if report.sweep.analysis.gated_metrics:
         console.print(f"\nThe gate {'failed:' if report.unmet else 'passed.'}", style="bold")
     for shortfall in report.unmet:
         console.print(shortfall, style="red")

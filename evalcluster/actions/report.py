@@ -2,11 +2,12 @@
 
 import dataclasses
 
+from evalcluster.actions.earlier_run import match_baseline, open_baseline
 from evalcluster.actions.foreign_files import check_results_folder
 from evalcluster.actions.publish import publish
-from evalcluster.actions.stored_runs import choose_run
+from evalcluster.actions.stored_runs import SelectedStoredRun, choose_run
 from evalcluster.analysis import gate
-from evalcluster.analysis.bounds import check_bounds
+from evalcluster.analysis.bounds import check_gate, check_has_baseline
 from evalcluster.analysis.compute import compute_results
 from evalcluster.config.overrides import ConfigOverrides
 from evalcluster.config.schema import Config
@@ -19,8 +20,9 @@ from evalcluster.reporting.mlflow.workers import MlflowWorker
 from evalcluster.reporting.run_report import RunReport
 from evalcluster.reporting.terminal.console import busy, quiet_libraries
 from evalcluster.results import EARLIER_REPORTS_FOLDER, LOG_FILE, OUTPUTS_WITH_TEXTS, RunOutcome
+from evalcluster.store.earlier_run import EarlierRun
 from evalcluster.store.files import make_ignored_folder
-from evalcluster.store.records import DataIdentity
+from evalcluster.store.records import AnalysisSpec, DataIdentity
 from evalcluster.store.store import Store
 
 _USED_KEYS = ("action", "name", "output_dir", "data", "run", "sweep", "plugins", "verbose")
@@ -34,9 +36,10 @@ def report(
     The results are printed, written as tables and as an HTML report, and logged to MLflow. If the
     command names `data`, the run is one that read it.
     """
-    check_bounds(config.require)
+    check_gate(config.require, config.reject)
     store = Store(config.directory)
-    run, is_latest, warning, last = choose_run(store, config.run, data)
+    run, is_latest, warning, _ = selected = choose_run(store, config.run, data)
+    baseline = open_baseline(config, before=run.number)
     folder = store.output_dir
     if not is_latest:
         folder = folder / EARLIER_REPORTS_FOLDER / str(run.number)
@@ -51,18 +54,18 @@ def report(
                 "To change them, run again: stored calls are reused.",
                 style="yellow",
             )
-        require = config.require or run.requirements
-        if warning and not require:  # The unfinished run's gate must not be lost with that run.
-            require = last.requirements
-        analysis = dataclasses.replace(run.sweep.analysis, require=require)
-        sweep = dataclasses.replace(run.sweep, analysis=analysis)
+        sweep = dataclasses.replace(run.sweep, analysis=_with_gate(config, selected))
         items = store.load_items(run.manifest.items)
+        earlier = (
+            match_baseline(baseline, sweep.cells, items) if baseline else EarlierRun.kept_in(run)
+        )
+        check_has_baseline(sweep.analysis.gated_metrics, earlier is not None)
         if not is_latest:
             make_ignored_folder(folder, OUTPUTS_WITH_TEXTS)
         with busy(console, "Computing metrics"):
-            result = compute_results(sweep, run.judgments(), run.marker.failures)
+            result = compute_results(sweep, run.judgments(), run.marker.failures, earlier)
             unmet = list(gate.unmet(sweep, result))
-            if warning and require:
+            if warning and sweep.analysis.gated_metrics:
                 unmet.append(warning)
             shown = RunReport(
                 output_dir=str(store.output_dir),
@@ -88,9 +91,26 @@ def report(
         return publish(console, shown, store, folder, tracker, config.verbose)
 
 
+def _with_gate(config: Config, selected: SelectedStoredRun) -> AnalysisSpec:
+    """Return a run's analysis, with this command's `require` and `reject` in place of its own.
+
+    A run with no gate takes that of a later, unfinished run, which must not be lost with that run.
+    """
+    source = selected.run if selected.run.has_gate or not selected.warning else selected.last
+    return dataclasses.replace(
+        selected.run.sweep.analysis,
+        require=config.require or source.requirements,
+        reject=config.reject or source.rejections,
+    )
+
+
 def _unused_keys(overrides: ConfigOverrides) -> list[str]:
     given = [*overrides.chosen, *overrides.added, *overrides.values]
-    return [k for k in given if k not in _USED_KEYS and not k.startswith(("require.", "mlflow."))]
+    return [
+        k
+        for k in given
+        if k not in _USED_KEYS and not k.startswith(("require.", "reject.", "baseline", "mlflow."))
+    ]
 
 
 def _mlflow_settings(

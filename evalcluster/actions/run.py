@@ -11,6 +11,7 @@ from functools import partial
 from rich.console import Console
 
 from evalcluster.actions.aliases import follow_moved_aliases
+from evalcluster.actions.earlier_run import match_baseline, open_baseline
 from evalcluster.actions.prepare import (
     check_models,
     open_for_calls,
@@ -37,6 +38,7 @@ from evalcluster.reporting.terminal.console import busy
 from evalcluster.reporting.terminal.progress import CallProgressDisplay
 from evalcluster.results import RunOutcome
 from evalcluster.store.calls import CallStore
+from evalcluster.store.earlier_run import EarlierRun
 from evalcluster.store.runs import StoredRun
 from evalcluster.store.store import Store
 
@@ -65,6 +67,8 @@ def run(config: Config, command: str, tables: TableHashes, mlflow: MlflowWorker)
             sweep, untrained = train(sweep, store, runner, console)
             pending = PendingWork(sweep, call_store, untrained, known_complete_cells(sweep, store))
         record = sweep_record(sweep)
+        baseline = open_baseline(config)
+        earlier = baseline and match_baseline(baseline, record.cells, sweep.inputs.items)
         for change in task_changes(sweep, record, store, call_store):
             console.print(change, style="yellow")
         check_estimate(pending, config.max_cost)
@@ -76,6 +80,8 @@ def run(config: Config, command: str, tables: TableHashes, mlflow: MlflowWorker)
         stored = store.begin_run(
             dataclasses.asdict(sweep.config), sweep.inputs, record, command, data
         )
+        if earlier:
+            earlier.keep_in(stored)
         tracker = MlflowTracker(mlflow, config.mlflow, record, stored.manifest, store)
         with busy(console, "Opening MLflow"):
             tracker.start(partial(_print_mlflow_problem, console))
@@ -118,7 +124,7 @@ def finish_run(
     the name of each model that failed to the reason.
     """
     judged = collect_judgments(sweep, call_store, model_failures)
-    result = compute_results(run.sweep, judged.tables, judged.failures)
+    result = compute_results(run.sweep, judged.tables, judged.failures, EarlierRun.kept_in(run))
     report = RunReport(
         output_dir=str(store.output_dir),
         number=run.number,

@@ -87,7 +87,7 @@ def load_results(output_dir: OutputPath, number: int | None) -> Results:
     unmet = results.unmet
     if warning:
         warnings.warn(warning, stacklevel=3)
-        if (run.requirements or last.requirements) and warning not in unmet:
+        if (run.has_gate or last.has_gate) and warning not in unmet:
             unmet = [*unmet, warning]
     return dataclasses.replace(results, run=run.number, unmet=unmet)
 

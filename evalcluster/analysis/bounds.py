@@ -1,13 +1,13 @@
-"""This module refuses, before a run, the bounds in `require` that no judge could meet or miss."""
+"""This module refuses, before a run, the bounds of a gate that no judge could meet or miss."""
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from evalcluster.config.settings import MetricBounds
+from evalcluster.config.settings import MetricBounds, RejectionBounds
 from evalcluster.errors import UsageError, unknown
 from evalcluster.metrics.official import SCORERS, official_metrics
-from evalcluster.metrics.registry import METRIC_SPECS, MetricSpec, MetricUnit
+from evalcluster.metrics.registry import DRIFT_SPECS, METRIC_SPECS, MetricSpec, MetricUnit
 from evalcluster.metrics.stats.bootstrap import unseen_share
 from evalcluster.store.records import CellRecord
 
@@ -31,19 +31,31 @@ _FAMILIES = {
 }
 
 
-def check_bounds(required: Mapping[str, MetricBounds]) -> None:
+def check_gate(
+    required: Mapping[str, MetricBounds], rejected: Mapping[str, RejectionBounds]
+) -> None:
     """Raise a UsageError for a bound on an unknown metric or a curve, or one out of range."""
-    for metric, bounds in required.items():
+    for key, metric, bounds in (
+        *(("require", *entry) for entry in required.items()),
+        *(("reject", *entry) for entry in rejected.items()),
+    ):
         if metric not in METRIC_SPECS:
             known = (name for name, spec in METRIC_SPECS.items() if not spec.curve_only)
-            raise unknown("metric to require", metric, known)
+            raise unknown(f"metric to {key}", metric, known)
         if METRIC_SPECS[metric].curve_only:
             raise UsageError(
-                f"require.{metric}: that metric is a curve, and has no single value to bound."
+                f"{key}.{metric}: that metric is a curve, and has no single value to bound."
             )
         for side, bound in vars(bounds).items():
             if bound is not None:
-                _check_range(METRIC_SPECS[metric], side, bound)
+                _check_range(METRIC_SPECS[metric], f"{key}.{metric}.{side}", bound)
+
+
+def check_has_baseline(gated: Iterable[str], has_baseline: bool) -> None:
+    """Raise a UsageError if the gate bounds a drift, and there is no run to measure that from."""
+    drift = next((metric for metric in gated if metric in DRIFT_SPECS), None)
+    if drift and not has_baseline:
+        raise UsageError(f"{drift} compares with an earlier run. Add baseline=OUTPUT_DIR.")
 
 
 def check_measured(required: Mapping[str, MetricBounds], cells: Sequence[CellRecord]) -> None:
@@ -88,14 +100,16 @@ def too_few_items(
                 )
 
 
-def _check_range(spec: MetricSpec, side: str, bound: float) -> None:
-    key, (low, high) = f"require.{spec.name}.{side}", _range(spec)
+def _check_range(spec: MetricSpec, key: str, bound: float) -> None:
+    side, (low, high) = key.rpartition(".")[2], _range(spec)
     if not low <= bound <= high:
         allowed = f"from {low:g} to {high:g}" if high < math.inf else f"at least {low:g}"
         advice = f" Write {key}={bound / 100:g}." if low < bound / 100 < high else ""
         raise UsageError(f"{key}={bound:g}: a bound on this metric must be {allowed}.{advice}")
+    if bound == {"below": low, "above": high}.get(side):
+        raise UsageError(f"{key}={bound:g} could never fail, since no value is {side} {bound:g}.")
     # An interval allows for the cases that the sample missed, so it never shrinks to a point.
-    if high < math.inf and bound == (high if side == "min" else low):
+    if high < math.inf and bound == {"min": high, "max": low}.get(side):
         nearby = bound - 0.05 if side == "min" else bound + 0.05
         raise UsageError(
             f"{key}={bound:g} cannot be met: the whole 95% interval must be within the bound, and "

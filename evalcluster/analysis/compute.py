@@ -6,11 +6,13 @@ of judges. Each is skipped if the run lacks the cells that it needs.
 
 from collections import defaultdict
 from collections.abc import Mapping
+from dataclasses import replace
 from itertools import chain
 
 import pyarrow as pa
 
 from evalcluster.analysis.comparisons import compare_cells
+from evalcluster.analysis.drift import measure_drift
 from evalcluster.analysis.ensembles import measure_panels
 from evalcluster.analysis.fairness import measure_biases
 from evalcluster.analysis.left_out import without_unsure_labels
@@ -21,19 +23,26 @@ from evalcluster.metrics.cell import cell_metrics
 from evalcluster.metrics.frame import JudgmentFrame
 from evalcluster.metrics.rows import MetricRow
 from evalcluster.metrics.threshold import thresholds, with_verdicts
+from evalcluster.store.earlier_run import EarlierRun
 from evalcluster.store.records import CellRecord, SweepRecord
 
 
 def compute_results(
-    sweep: SweepRecord, judgments: Mapping[CellKey, pa.Table], failures: Mapping[str, str]
+    sweep: SweepRecord,
+    judgments: Mapping[CellKey, pa.Table],
+    failures: Mapping[str, str],
+    earlier: EarlierRun | None = None,
 ) -> SweepResult:
     """Compute every cell's metrics from its judgments, and then the analyses across cells.
 
-    `failures` maps the name of each cell that failed to the reason why.
+    `failures` maps the name of each cell that failed to the reason why. `earlier` is the run
+    from which drift is measured, if there is one.
     """
     # Arrow keeps the memory that it used for calls and items, and NumPy cannot reuse it.
     pa.default_memory_pool().release_unused()
     results = [_cell_result(cell, judgments, failures.get(cell.name)) for cell in sweep.cells]
+    if earlier:
+        results = [_with_drift(result, earlier) for result in results]
     finished = [result for result in results if not result.failure]
     reference = sweep.analysis.reference_judge
     rows_by_cell: dict[CellKey, list[MetricRow | ComparisonRow]] = defaultdict(list)
@@ -45,7 +54,17 @@ def compute_results(
         [result.with_rows(rows_by_cell[result.cell.key]) for result in results],
         [*language_regressions(finished, sweep.analysis), *measure_panels(finished, reference)],
         sweep.missing,
+        earlier.record if earlier else None,
     )
+
+
+def _with_drift(result: CellResult, earlier: EarlierRun) -> CellResult:
+    key = result.cell.key
+    before = next((match.earlier for match in earlier.record.matches if match.key == key), None)
+    if before is None or result.failure:
+        return result
+    drift = measure_drift(result.cell, result.rows, before, earlier.judgments[key])
+    return replace(result, drift=drift).with_rows(list(drift.metric_rows()))
 
 
 def _cell_result(

@@ -1,7 +1,8 @@
 """This module implements the gate, which fails a run whose metrics miss the user's bounds.
 
 The settings `require.METRIC.min` and `require.METRIC.max` give the bounds. A metric passes only if
-its whole 95% interval lies within them.
+its whole 95% interval lies within them. The settings `reject.METRIC.below` and `.above` ask for
+less: a metric fails only if its whole interval lies beyond them.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -17,16 +18,17 @@ from evalcluster.analysis.results import (
 )
 from evalcluster.calls import Status
 from evalcluster.cell_key import CellKey
-from evalcluster.config.settings import MetricBounds
+from evalcluster.config.settings import MetricBounds, RejectionBounds
 from evalcluster.judgments import NO_LABEL
+from evalcluster.metrics.registry import DRIFT_SPECS
 from evalcluster.metrics.rows import ALL_ITEMS, MetricRow
 from evalcluster.metrics.stats.bootstrap import Mask
 from evalcluster.probes.registry import CONTROL
-from evalcluster.store.records import CellRecord, SweepRecord
+from evalcluster.store.records import AnalysisSpec, CellRecord, SweepRecord
 
 
 def unmet(sweep: SweepRecord, result: SweepResult) -> Iterator[str]:
-    """Yield a sentence for each way in which a run fails the gate (the user's `require` settings).
+    """Yield a sentence for each way in which a run fails the gate (`require` and `reject`).
 
     Each required metric must be within its bounds in every cell that has it. The metric's value
     over all items is checked. If it has no such value, its value on each slice is checked instead.
@@ -36,6 +38,7 @@ def unmet(sweep: SweepRecord, result: SweepResult) -> Iterator[str]:
     The gate also fails on whatever was not measured: a benchmark, a judge, a cell, or rows.
     """
     required = sweep.analysis.require
+    yield from rejected(sweep.analysis.reject, result)
     if not required:
         return
     measured = [one for one in result.cells if not one.failure and not _is_control(one)]
@@ -43,10 +46,7 @@ def unmet(sweep: SweepRecord, result: SweepResult) -> Iterator[str]:
         rows = _rows_of(metric, result)
         for key, row in rows:
             if shortfall := _shortfall(EstimateWithInterval.of(row.estimate), bounds):
-                place = [value for value in key.columns.values() if value]
-                if row.slice != ALL_ITEMS:
-                    place.append(str(row.slice))
-                yield f"{'/'.join(place)}: {metric} {shortfall}."
+                yield f"{_place(key, row)}: {metric} {shortfall}."
         yield from _without_metric(metric, [key for key, _ in rows], sweep, result)
     yield from _not_run(sweep, result)
     for one in measured:
@@ -54,8 +54,9 @@ def unmet(sweep: SweepRecord, result: SweepResult) -> Iterator[str]:
         yield from _labelled_rows_beyond_bounds(one, required)
 
 
-def meets_bounds(cells: list[CellResult], required: Mapping[str, MetricBounds]) -> bool | None:
-    """Return whether one judge's cells pass the gate, or None if they have no required metric."""
+def meets_bounds(cells: list[CellResult], analysis: AnalysisSpec) -> bool | None:
+    """Return whether one judge's cells pass the gate, or None if they have no gated metric."""
+    required = analysis.require
     measured = [one for one in cells if not one.failure and not _is_control(one)]
     own = SweepResult(measured, [], {})
     estimates = [
@@ -63,12 +64,51 @@ def meets_bounds(cells: list[CellResult], required: Mapping[str, MetricBounds]) 
         for metric, bounds in required.items()
         for _, row in _rows_of(metric, own)
     ]
-    if not estimates:
+    rejectable = {name: x for name, x in analysis.reject.items() if _rows_of(name, own)}
+    if not (estimates or rejectable):
         return None
+    if any(rejected(rejectable, own)):
+        return False
     return not any(_shortfall(*pair) for pair in estimates) and not any(
         [*_left_out_rows(one, required), *_labelled_rows_beyond_bounds(one, required)]
         for one in measured
     )
+
+
+def rejected(limits: Mapping[str, RejectionBounds], result: SweepResult) -> Iterator[str]:
+    """Yield a sentence for each metric that is shown to be beyond a bound of `reject`.
+
+    A bound that nothing could have failed must not pass in silence. So a metric also fails if no
+    cell has it, or if a judge's outputs leave it undefined, as constant scores do a correlation.
+    """
+    for metric, bounds in limits.items():
+        is_drift = metric in DRIFT_SPECS
+        rows = [(key, row) for key, row in _rows_of(metric, result) if is_drift or row.estimate.n]
+        if not rows:
+            yield f"{metric} was not measured in any cell, so reject.{metric} could not be checked."
+        for key, row in rows:
+            if excess := _excess(EstimateWithInterval.of(row.estimate), bounds):
+                yield f"{_place(key, row)}: {metric} {excess}."
+
+
+def _excess(estimate: EstimateWithInterval | None, bounds: RejectionBounds) -> str | None:
+    """Return words that say how an estimate is wholly beyond a bound, or None if it is not."""
+    if estimate is None:
+        return "is undefined"
+    if bounds.below is not None and estimate.high < bounds.below:
+        return f"{_figure(estimate)}, which is wholly below {bounds.below:g}"
+    if bounds.above is not None and estimate.low > bounds.above:
+        return f"{_figure(estimate)}, which is wholly above {bounds.above:g}"
+    return None
+
+
+def _figure(estimate: EstimateWithInterval) -> str:
+    return f"is {estimate.value:z.3f} [{estimate.low:z.3f}, {estimate.high:z.3f}]"
+
+
+def _place(key: CellKey | JudgePanelKey, row: MetricRow) -> str:
+    slice = "" if row.slice == ALL_ITEMS else str(row.slice)
+    return "/".join(filter(None, (*key.columns.values(), slice)))
 
 
 def _rows_of(metric: str, result: SweepResult) -> list[tuple[CellKey | JudgePanelKey, MetricRow]]:
@@ -220,7 +260,7 @@ def _shortfall(estimate: EstimateWithInterval | None, bounds: MetricBounds) -> s
     """
     if estimate is None:
         return "is undefined"
-    found = f"is {estimate.value:z.3f} [{estimate.low:z.3f}, {estimate.high:z.3f}]"
+    found = _figure(estimate)
     if bounds.min is not None and estimate.low < bounds.min:
         return f"{found}, which is not wholly at or above {bounds.min:g}"
     if bounds.max is not None and estimate.high > bounds.max:

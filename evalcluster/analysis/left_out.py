@@ -41,6 +41,7 @@ _NEED_NO_VERDICT = frozenset(
 
 def statuses_left_out(metric: str, rows: JudgmentFrame) -> tuple[Status, ...]:
     """Return the statuses of the rows that a metric does not count against the judge."""
+    metric = metric.partition("_drift")[0]
     penalises = metric in _PENALISE_MISSING_VERDICTS and rows.scoring.unparsed == "wrong"
     if penalises or metric in _NEED_NO_VERDICT:
         return LEFT_OUT

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
+from evalcluster.analysis.drift import CellDrift
 from evalcluster.cell_key import CellKey, VariantKey
 from evalcluster.metrics.comparisons import ComparisonSide
 from evalcluster.metrics.families import FAMILIES, MetricFamily
@@ -16,6 +17,7 @@ from evalcluster.metrics.registry import METRIC_SPECS, MetricUnit
 from evalcluster.metrics.rows import ALL_ITEMS, MetricRow, SliceKey
 from evalcluster.metrics.stats.bootstrap import Estimate
 from evalcluster.metrics.stats.significance import AdjustedTest
+from evalcluster.store.earlier_run import EarlierRunRecord
 from evalcluster.store.records import CellRecord
 
 
@@ -103,6 +105,8 @@ class CellResult:
     failure: str | None
     #: Each comparison is this cell's figure minus the other side's figure.
     comparisons: Sequence[ComparisonRow] = ()
+    #: The drift is given if the run was compared with an earlier one that has this judge.
+    drift: CellDrift | None = None
 
     @property
     def judgments(self) -> pa.Table:
@@ -264,6 +268,7 @@ class SweepResult:
     panel_metrics: list[tuple[JudgePanelKey, MetricRow]]
     #: Each benchmark that could not be loaded is listed with the reason.
     missing: Mapping[str, str]
+    earlier_run: EarlierRunRecord | None = None
 
     @property
     def failures(self) -> dict[str, str]:

@@ -104,7 +104,8 @@ def _check_quickstart_is_meant(overrides: ConfigOverrides) -> None:
     and the gate would be applied to the quickstart's results.
     """
     given = overrides.values
-    keys = [key for key in given if key.partition(".")[0] in ("name", "output_dir", "require")]
+    about_a_run = ("name", "output_dir", "require", "reject", "baseline")
+    keys = [key for key in given if key.partition(".")[0] in about_a_run]
     if given.get("name") == "quickstart" or given.get("action") in ("report", "export", "list"):
         return
     if keys:

@@ -29,6 +29,8 @@ def check_keys(given: Iterable[object]) -> None:
             raise UsageError(f"{key} is set for each model: model.NAME.{key}=VALUE.")
         if whole in (f"{key}.min", f"{key}.max") and nearest(key, keys) != "require":
             raise UsageError(f"Unknown key '{whole}'. Did you mean 'require.{whole}'?")
+        if whole in (f"{key}.below", f"{key}.above") and nearest(key, keys) != "reject":
+            raise UsageError(f"Unknown key '{whole}'. Did you mean 'reject.{whole}'?")
         if (meant := nearest(key, [*keys, *_COMMAND_LINE_KEYS, *of_models])) in of_models:
             raise UsageError(f"Unknown key '{key}'. Did you mean 'model.NAME.{meant}'?")
         raise unknown("key", key, [*keys, *_COMMAND_LINE_KEYS])

@@ -20,6 +20,7 @@ from evalcluster.config.settings import (
     MetricBounds,
     MlflowSettings,
     RatingScaleSettings,
+    RejectionBounds,
     UnparsedPolicy,
 )
 from evalcluster.config.training import TrainingSettings
@@ -101,6 +102,10 @@ class Config:
     train: TrainingSettings | None = None
     skip_trained: bool = False
     require: dict[str, MetricBounds] = field(default_factory=dict)
+    reject: dict[str, RejectionBounds] = field(default_factory=dict)
+    #: Drift is measured from a run in this `output_dir`: the numbered one, or else its latest.
+    baseline: Annotated[str, Field(min_length=1)] | None = None
+    baseline_run: PositiveInt | None = None
     max_cost: NonNegativeFloat | None
     #: Whether the terminal shows every table, and not only the decisions.
     verbose: bool = False

@@ -1,6 +1,6 @@
 """This module defines the small nested sections of the config.
 
-They are `scale`, `require` (the gate's bounds), `cluster` and `mlflow`.
+They are `scale`, `require` and `reject` (the gate's bounds), `cluster` and `mlflow`.
 """
 
 from dataclasses import dataclass
@@ -59,6 +59,23 @@ class MetricBounds:
             raise ValueError("give its min, its max or both")
         if self.min is not None and self.max is not None and self.min > self.max:
             raise ValueError("its min is above its max")
+
+
+@dataclass(frozen=True, kw_only=True)
+class RejectionBounds:
+    """Rejection bounds fail the gate if one metric's whole interval lies beyond either of them.
+
+    The user sets them as `reject.METRIC.below` and `reject.METRIC.above`.
+    """
+
+    below: FiniteFloat | None = None
+    above: FiniteFloat | None = None
+
+    def __post_init__(self) -> None:
+        if self.below is None and self.above is None:
+            raise ValueError("give its below, its above or both")
+        if self.below is not None and self.above is not None and self.below > self.above:
+            raise ValueError("its below is higher than its above")
 
 
 @dataclass(frozen=True, kw_only=True)

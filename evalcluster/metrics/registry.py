@@ -338,6 +338,13 @@ def _change(spec: MetricSpec) -> MetricSpec:
     )
 
 
+def _drifts(spec: MetricSpec) -> Iterator[MetricSpec]:
+    """Yield the specs of a metric's drift, on the same rows and on different rows."""
+    drift = MetricSpec(f"{spec.name}_drift", f"drift in {spec.label}", spec.unit.of_difference)
+    yield drift
+    yield replace(drift, name=f"{drift.name}_confounded", label=f"{drift.label}, on other rows")
+
+
 _MEASURED = {
     spec.name: spec
     for spec in (
@@ -368,10 +375,28 @@ METRICS_WITH_CHANGE = (
     "accuracy",
     "pearson",
 )
-#: This mapping holds every metric that a run can write, by name.
-METRIC_SPECS: Mapping[str, MetricSpec] = _MEASURED | {
-    f"{name}_change": _change(_MEASURED[name]) for name in METRICS_WITH_CHANGE
+#: Each of these metrics has a `METRIC_drift`, which is its value now minus that in an earlier run.
+METRICS_WITH_DRIFT = (
+    *("accuracy", "evaluation_accuracy", "generation_accuracy", "pearson", "recovery", "auroc"),
+    *("over_acceptance", "over_rejection", "consistency", "first_slot_rate", "tie_rate"),
+    *("pass_rate", "mean_score", "coverage"),
+)
+#: The share of passes among all verdicts needs no labels. It is measured only for its drift.
+PASS_RATE = _share("pass_rate", "share of passes")
+#: These are the metrics that only a run with an earlier run to compare with can have.
+DRIFT_SPECS = {
+    spec.name: spec
+    for spec in (
+        _share("verdict_change_rate", "share of verdicts that changed"),
+        *(x for name in METRICS_WITH_DRIFT for x in _drifts(_MEASURED.get(name, PASS_RATE))),
+    )
 }
+#: This mapping holds every metric that a run can write, by name.
+METRIC_SPECS: Mapping[str, MetricSpec] = (
+    _MEASURED
+    | DRIFT_SPECS
+    | {f"{name}_change": _change(_MEASURED[name]) for name in METRICS_WITH_CHANGE}
+)
 
 
 def baselines_of(headline: str) -> list[MetricSpec]:

@@ -73,6 +73,7 @@ def sweep_record(sweep: Sweep) -> SweepRecord:
             reference_judge=config.reference_judge,
             source_benchmark=config.source_benchmark,
             require=config.require,
+            reject=config.reject,
         ),
         mlflow=dataclasses.replace(config.mlflow, uri=public_settings(config.mlflow.uri)),
         cells=tuple(_cell_record(cell, sweep, models[cell.key.model]) for cell in sweep.cells),

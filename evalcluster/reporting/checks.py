@@ -10,6 +10,7 @@ from evalcluster.analysis.checks.biases import (
     ProbeCheck,
     SelfPreferenceCheck,
 )
+from evalcluster.analysis.checks.drift import DriftCheck
 from evalcluster.analysis.checks.quality import (
     GOOD_AGREEMENT,
     MOST_ERROR_RATE,
@@ -26,6 +27,7 @@ from evalcluster.analysis.results import CellResult, ComparisonRow, EstimateWith
 from evalcluster.judgments import FAIL, PASS, TIE, A
 from evalcluster.metrics.registry import METRIC_SPECS, MetricUnit
 from evalcluster.reporting import bias_checks
+from evalcluster.reporting.drift import describe_headline_drift
 from evalcluster.reporting.formatting import for_sentence, join_names, size_and_direction
 
 STATE_LABELS = {
@@ -53,6 +55,12 @@ _TRY_ANOTHER = "Try a stronger model, or another prompt."
 CHECK_WORDINGS = {
     "require": CheckWording(
         "Your bounds", "outside your bounds", "Try another judge. The gate names the bounds missed."
+    ),
+    "drift": CheckWording(
+        "Change since the earlier run",
+        "worse than before",
+        "Read the verdicts that changed, and go back to the earlier model or prompt if you can.",
+        "Run it on the earlier run's labelled rows, with refresh=true.",
     ),
     "constant": CheckWording(
         "Constant verdicts",
@@ -143,7 +151,9 @@ def describe_check(check: TrustCheck, result: CellResult) -> str:
     match check:
         case BoundsCheck():
             verb = "does not meet" if check.state is CheckState.PROBLEM else "meets"
-            return f"The judge {verb} the bounds that you set with require."
+            return f"The judge {verb} the bounds of your gate."
+        case DriftCheck():
+            return describe_headline_drift(result, "The judge")
         case CoverageCheck():
             return _describe_coverage(check, result)
         case ConstantOutputCheck():

@@ -14,9 +14,12 @@ from evalcluster.judgments import CELL_FIELDS
 from evalcluster.mapped_files import release_mapped_pages
 from evalcluster.metrics.cell import COMPARISONS, SIDE, metrics_table
 from evalcluster.paths import OutputPath
+from evalcluster.reporting.changed_verdicts import changed_verdicts_table
 from evalcluster.reporting.decision_tables import decision_tables, text_table
 from evalcluster.reporting.run_report import RunReport
 from evalcluster.results import (
+    CHANGE_COLUMNS,
+    CHANGES_FILE,
     CHECK_COLUMNS,
     CHECKS_FILE,
     COMPARISONS_FILE,
@@ -76,6 +79,7 @@ def write_report_tables(folder: OutputPath, report: RunReport) -> None:
     """Write all of a run's tables in `folder`: its decisions and checks, and then its figures."""
     for name, table in decision_tables(report).items():
         write_table(folder / name, table)
+    write_table(folder / CHANGES_FILE, changed_verdicts_table(report.result))
     write_tables(folder, report.result, report.unmet, report.number)
 
 
@@ -159,6 +163,7 @@ def read_results(output_dir: OutputPath, tables_folder: OutputPath) -> Results:
         comparisons=comparisons.to_pandas(),
         decisions=_read_if_stored(tables_folder / DECISIONS_FILE, DECISION_COLUMNS),
         checks=_read_if_stored(tables_folder / CHECKS_FILE, CHECK_COLUMNS),
+        changed_verdicts=_read_if_stored(tables_folder / CHANGES_FILE, CHANGE_COLUMNS),
         failures=metadata.failures,
         unmet=metadata.unmet,
     )

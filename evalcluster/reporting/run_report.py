@@ -30,7 +30,7 @@ class RunReport:
     manifest: RunManifest
     sweep: SweepRecord
     result: SweepResult
-    #: Each line is one way in which the run fell short of `require`.
+    #: Each line is one way in which the run failed its gate.
     unmet: Sequence[str]
     #: The items supply the texts of the examples that the page quotes.
     items: ItemsByBenchmark
@@ -41,7 +41,7 @@ class RunReport:
 
     @cached_property
     def checks(self) -> ChecksByCell:
-        return check_judges(self.result, self.sweep.analysis.require)
+        return check_judges(self.result, self.sweep.analysis)
 
     @cached_property
     def decisions(self) -> list[DecisionText]:

@@ -9,7 +9,12 @@ from typing import Any
 
 from evalcluster.cell_key import CellKey
 from evalcluster.config.model import ModelSettings, PromptSettings
-from evalcluster.config.settings import MetricBounds, MlflowSettings, UnparsedPolicy
+from evalcluster.config.settings import (
+    MetricBounds,
+    MlflowSettings,
+    RejectionBounds,
+    UnparsedPolicy,
+)
 from evalcluster.judges.prompted import RequestTemplate
 from evalcluster.metrics.frame import ScoringSpec
 from evalcluster.task import FamilyName, TaskSpec
@@ -52,8 +57,8 @@ class RunManifest:
     data: dict[str, DataIdentity] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        for key in ("model", "benchmark", "require"):
-            section = self.config.get(key)
+        for key in ("model", "benchmark", "require", "reject"):
+            section = self.config.get(key, {} if key == "reject" else None)
             if not (
                 isinstance(section, dict) and all(isinstance(v, dict) for v in section.values())
             ):
@@ -171,6 +176,12 @@ class AnalysisSpec:
     reference_judge: str | None
     source_benchmark: str | None
     require: dict[str, MetricBounds]
+    reject: dict[str, RejectionBounds] = field(default_factory=dict)
+
+    @property
+    def gated_metrics(self) -> list[str]:
+        """Return the metrics that the gate bounds, which are none if the run has no gate."""
+        return list({**self.require, **self.reject})
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,6 +1,7 @@
 """Each run has a folder under `store/runs/`, which never changes once the run has finished."""
 
 import dataclasses
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
@@ -9,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from evalcluster.cell_key import CellKey
-from evalcluster.config.settings import MetricBounds
+from evalcluster.config.settings import MetricBounds, RejectionBounds
 from evalcluster.judgments import CELL_FIELDS, JUDGMENTS
 from evalcluster.paths import OutputPath
 from evalcluster.results import JUDGMENTS_FILE
@@ -96,6 +97,18 @@ class StoredRun:
             name: read_record(MetricBounds, self.manifest_file, bounds[name]) for name in bounds
         }
 
+    @property
+    def rejections(self) -> dict[str, RejectionBounds]:
+        """Return the gate's bounds from `reject`, which are read as `requirements` are."""
+        bounds = self.manifest.config.get("reject") or {}
+        return {
+            name: read_record(RejectionBounds, self.manifest_file, bounds[name]) for name in bounds
+        }
+
+    @property
+    def has_gate(self) -> bool:
+        return bool(self.requirements or self.rejections)
+
     def write_sweep(self, sweep: SweepRecord) -> None:
         write_json(self.sweep_file, dataclasses.asdict(sweep))
 
@@ -108,21 +121,22 @@ class StoredRun:
         write_json(self._marker_file, dataclasses.asdict(marker))
 
     def judgments(self) -> dict[CellKey, pa.Table]:
-        """Return the run's stored judgments as one table for each cell.
+        """Return the run's stored judgments as one table for each cell."""
+        return read_judgments(self.folder / JUDGMENTS_FILE, [cell.key for cell in self.sweep.cells])
 
-        This relies on each cell's rows being contiguous in `judgments.parquet`.
-        """
-        with open_parquet(self.folder / JUDGMENTS_FILE, JUDGMENTS.names) as file:
-            table = memory_mapped(JUDGMENTS, file.iter_batches(_ROWS_AT_ONCE))
-        names = pc.binary_join_element_wise(*(table[name] for name, _ in CELL_FIELDS), "\0")
-        found, start = {}, 0
-        for counted in pc.value_counts(names).to_pylist():
-            found[counted["values"]] = share_null_columns(table.slice(start, counted["counts"]))
-            start += counted["counts"]
-        return {
-            cell.key: found.get("\0".join(cell.key.columns.values()), JUDGMENTS.empty_table())
-            for cell in self.sweep.cells
-        }
+
+def read_judgments(path: OutputPath, cells: Iterable[CellKey]) -> dict[CellKey, pa.Table]:
+    """Return one table for each cell, from a file in which each cell's rows are contiguous."""
+    with open_parquet(path, JUDGMENTS.names) as file:
+        table = memory_mapped(JUDGMENTS, file.iter_batches(_ROWS_AT_ONCE))
+    names = pc.binary_join_element_wise(*(table[name] for name, _ in CELL_FIELDS), "\0")
+    found, start = {}, 0
+    for counted in pc.value_counts(names).to_pylist():
+        found[counted["values"]] = share_null_columns(table.slice(start, counted["counts"]))
+        start += counted["counts"]
+    return {
+        key: found.get("\0".join(key.columns.values()), JUDGMENTS.empty_table()) for key in cells
+    }
 
 
 def now() -> str:

@@ -10,14 +10,15 @@ from typing import ClassVar
 
 from evalcluster.analysis.checks import biases, quality
 from evalcluster.analysis.checks.base import CheckState
+from evalcluster.analysis.checks.drift import DriftCheck, drift_check
 from evalcluster.analysis.gate import meets_bounds
 from evalcluster.analysis.results import BenchmarkResult, CellResult, SweepResult
-from evalcluster.config.settings import MetricBounds
+from evalcluster.store.records import AnalysisSpec
 
 
 @dataclass(frozen=True)
 class BoundsCheck:
-    """A bounds check says whether a judge meets the bounds that the user set with `require`."""
+    """A bounds check says whether a judge meets the bounds of the user's gate."""
 
     name: ClassVar[str] = "require"
     state: CheckState
@@ -35,15 +36,16 @@ TrustCheck = (
     | biases.BiasChecks
     | biases.ProbeCheck
     | BoundsCheck
+    | DriftCheck
 )
 #: Each finished cell without a probe has its checks here, with the worst states first.
 ChecksByCell = Mapping[CellResult, Sequence[TrustCheck]]
 
 
-def check_judges(result: SweepResult, required: Mapping[str, MetricBounds]) -> ChecksByCell:
-    """Return the checks of every judge in a run. `required` holds the bounds of the run's gate."""
+def check_judges(result: SweepResult, analysis: AnalysisSpec) -> ChecksByCell:
+    """Return the checks of every judge in a run. `analysis` holds the bounds of the run's gate."""
     return {
-        one: sorted(_checks(one, section, required), key=lambda check: check.state.position)
+        one: sorted(_checks(one, section, analysis), key=lambda check: check.state.position)
         for section in result.sections()
         for one in section.cells
         if not one.failure and one.metrics
@@ -51,7 +53,7 @@ def check_judges(result: SweepResult, required: Mapping[str, MetricBounds]) -> C
 
 
 def _checks(
-    result: CellResult, section: BenchmarkResult, required: Mapping[str, MetricBounds]
+    result: CellResult, section: BenchmarkResult, analysis: AnalysisSpec
 ) -> list[TrustCheck]:
     if result.cell.family == "answers":
         return [quality.coverage_check(result)]
@@ -65,10 +67,11 @@ def _checks(
     ]
     if constant:  # Nothing can sway a constant judge, so finding no bias would mean nothing.
         of_variation = [check for check in of_variation if check.state is CheckState.PROBLEM]
-    meets = meets_bounds([result, *probed], required)
+    meets = meets_bounds([result, *probed], analysis)
     bounds = BoundsCheck(CheckState.NO_PROBLEM_FOUND if meets else CheckState.PROBLEM)
     checks = (
         None if meets is None else bounds,
+        drift_check(result),
         constant,
         baseline,
         quality.agreement_check(result),

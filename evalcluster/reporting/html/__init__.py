@@ -25,6 +25,7 @@ from evalcluster.reporting.checks import (
 from evalcluster.reporting.comparisons import describe_gaps, describe_panel, describe_raters
 from evalcluster.reporting.decision_rows import judge_rows, overview_rows, problem_summary
 from evalcluster.reporting.decisions import DecisionText
+from evalcluster.reporting.drift import describe_earlier_run
 from evalcluster.reporting.formatting import (
     DEMONSTRATION,
     INTERVALS_LEGEND,
@@ -34,6 +35,7 @@ from evalcluster.reporting.formatting import (
     for_table,
     rounded_count,
 )
+from evalcluster.reporting.html.changes import judge_changes
 from evalcluster.reporting.html.examples import SCRIPTS, page_evidence
 from evalcluster.reporting.html.figures import benchmark_figures
 from evalcluster.reporting.html.figures.base import ReportFigure
@@ -81,6 +83,7 @@ class ReportPage:
             sections=self._sections,
             overview=self._overview,
             unmet=report.unmet,
+            changes=list(judge_changes(report)),
             served=list(describe_served(report)),
             report=report,
             style=Markup("".join(map(_read, _STYLE_SHEETS))),
@@ -193,6 +196,7 @@ def _templates() -> Environment:
         "METRIC_SPECS": METRIC_SPECS,
         "UNPARSED_TREATMENTS": UNPARSED_TREATMENTS,
         "Status": Status,
+        "describe_earlier_run": describe_earlier_run,
         "items_to_settle": _items_to_settle,
         "judge_rows": judge_rows,
         "overview_rows": overview_rows,

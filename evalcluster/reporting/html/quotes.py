@@ -1,6 +1,6 @@
 """This module copies items, replies and prompts into report.html, and counts the room they take."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -119,7 +119,7 @@ class BenchmarkQuotes:
         if quoted is None:
             column = next(one for one in self._tables if one.rows[0, item] >= 0)
             row = self._row(column, column.rows[0, item], _ITEM_COLUMNS)
-            parts = dict(_item_parts(self._item_of(row), row["answer"]))
+            parts = dict(item_parts(item_of(row, self._find), row["answer"]))
             name = row["id"]
             if row["candidate"] and name in self._position_by_id:
                 name += f" ({' vs '.join(filter(None, (row['candidate'], row['candidate_b'])))})"
@@ -175,12 +175,8 @@ class BenchmarkQuotes:
     def _position_by_id(self) -> dict[str, int]:
         return {item.id: position for position, item in enumerate(self._source)}
 
-    def _item_of(self, row: _JudgmentRow) -> Item:
-        if row["id"] in self._position_by_id:
-            return self._source[self._position_by_id[row["id"]]]
-        # A match between two candidates is made of two items.
-        a, b = (self._source[self._position_by_id[row[n]]] for n in ("candidate", "candidate_b"))
-        return replace(a, responses=a.responses + b.responses)
+    def _find(self, id: str) -> Item | None:
+        return self._source[self._position_by_id[id]] if id in self._position_by_id else None
 
     def _row(
         self, column: JudgeColumn, row: int, names: Sequence[str] = _REPLY_COLUMNS
@@ -190,7 +186,17 @@ class BenchmarkQuotes:
         return {name: table[name][row].as_py() for name in names}
 
 
-def _item_parts(item: Item, answer: str | None) -> Iterator[tuple[str, str]]:
+def item_of(row: _JudgmentRow, find: Callable[[str], Item | None]) -> Item:
+    """Return the item that a row judges, given a function that finds an item by its id."""
+    if item := find(row["id"]):
+        return item
+    a, b = find(row["candidate"]), find(row["candidate_b"])  # The row is a match between two items.
+    assert a
+    assert b
+    return replace(a, responses=a.responses + b.responses)
+
+
+def item_parts(item: Item, answer: str | None) -> Iterator[tuple[str, str]]:
     """Yield the heading and text of each part of an item, starting with its prompt."""
     yield "Prompt", item.prompt
     yield from (part for part in (("Passage", item.context), ("Rubric", item.rubric)) if part[1])

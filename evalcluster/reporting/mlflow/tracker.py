@@ -24,6 +24,7 @@ from evalcluster.reporting.mlflow.workers import MlflowWorker, MlflowWriterCall
 from evalcluster.reporting.mlflow.writer import MlflowCellMetrics, MlflowSweepWriter
 from evalcluster.reporting.run_report import RunReport
 from evalcluster.results import (
+    CHANGES_FILE,
     CHECKS_FILE,
     COMPARISONS_FILE,
     CONFIG_FILE,
@@ -140,7 +141,7 @@ class MlflowTracker(RunProgressListener):
         not take texts gets copies of the report and the metrics without them. Call `log_results`
         first, which ends the cells' child runs.
         """
-        names = (
+        names: tuple[str, ...] = (
             CONFIG_FILE,
             DECISIONS_FILE,
             CHECKS_FILE,
@@ -148,6 +149,7 @@ class MlflowTracker(RunProgressListener):
             COMPARISONS_FILE,
             REPORT_FILE,
         )
+        names += (CHANGES_FILE,) if results.earlier_run else ()
         charts = matching(folder / FIGURES_FOLDER, "*.svg")
         failure = safe_value(f"Failed: {', '.join(results.failures)}") if results.failures else None
         with TemporaryDirectory() as scratch:

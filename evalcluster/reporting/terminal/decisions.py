@@ -8,6 +8,7 @@ from evalcluster.analysis.decision import Recommendation
 from evalcluster.metrics.registry import METRIC_SPECS
 from evalcluster.reporting.decision_rows import judge_rows, overview_rows
 from evalcluster.reporting.decisions import DecisionText
+from evalcluster.reporting.drift import describe_drifts, describe_earlier_run
 from evalcluster.reporting.formatting import DEMONSTRATION, INTERVALS_LEGEND, describe_items
 from evalcluster.reporting.run_report import RunReport
 from evalcluster.reporting.terminal.tables import empty_table
@@ -46,6 +47,14 @@ def print_warnings(console: Console, report: RunReport, verbose: bool) -> None:
         warnings[-hidden:] = [f"The report has {hidden} more warnings, as does verbose=true."]
     for warning in warnings:
         console.print(warning, style="yellow")
+
+
+def print_drift(console: Console, report: RunReport) -> None:
+    """Print how each judge has changed since the earlier run, if the run has one."""
+    if earlier := report.result.earlier_run:
+        console.print(f"\n{describe_earlier_run(earlier)}", style="bold")
+        for _, paragraph in describe_drifts(report.result):
+            console.print(paragraph)
 
 
 def print_decisions(console: Console, report: RunReport) -> None:

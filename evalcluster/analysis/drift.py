@@ -1,0 +1,99 @@
+"""This module compares a cell with the same judge's cell in the run that `baseline=` names."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from evalcluster.metrics.cell import slices
+from evalcluster.metrics.drift import Drift, PairedRuns, unpaired_drifts
+from evalcluster.metrics.frame import JudgmentFrame
+from evalcluster.metrics.rows import ALL_ITEMS, MetricRow
+from evalcluster.metrics.threshold import with_verdicts
+from evalcluster.store.records import CellRecord
+
+#: If fewer of a cell's rows are in both runs, the two runs are also compared as wholes.
+_MOSTLY_SHARED = 0.5
+#: These parameters of a cell describe its data, or follow from the other parameters.
+_NOT_OF_THE_JUDGE = (
+    *("benchmark", "benchmark_class", "items", "items_hash", "official", "variant", "price"),
+    *("fingerprint", "prompt_hash", "random_labels", "source_language", "alt_test_margin"),
+)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class CellDrift:
+    """A cell drift holds how one judge's outputs differ from those of an earlier run."""
+
+    paired: PairedRuns
+    #: These are the drifts on the rows that both runs have.
+    drifts: dict[str, Drift]
+    #: These are the differences between the whole runs, which are given if few rows are shared.
+    confounded: dict[str, Drift]
+    #: These settings of the judge differ between the runs.
+    changed_settings: list[str]
+    #: Whether this run took the earlier run's replies from the store, where new ones could differ.
+    reused_replies: bool
+    #: Whether both runs' scores were held to one run's threshold, in place of the other's own.
+    shares_threshold: bool
+
+    def metric_rows(self) -> Iterator[MetricRow]:
+        """Yield the drifts and the share of changed verdicts, over all rows and over each slice."""
+        for name, drift in self.confounded.items():
+            yield MetricRow(ALL_ITEMS, f"{name}_drift_confounded", None, drift.difference)
+        for key, members in slices(self.paired.now) if len(self.paired.now.table) else ():
+            paired = self.paired.subset(members)
+            yield MetricRow(key, "verdict_change_rate", None, paired.change_rate())
+            for name, drift in (self.drifts if key == ALL_ITEMS else paired.drifts()).items():
+                yield MetricRow(key, f"{name}_drift", None, drift.difference)
+
+
+def measure_drift(
+    cell: CellRecord, now: JudgmentFrame, earlier: CellRecord, judgments: pa.Table
+) -> CellDrift:
+    """Compare a cell's judgments with the `judgments` of its judge's cell in an earlier run."""
+    then = JudgmentFrame(judgments, earlier.scoring)
+    is_fixed = [one.model.threshold is not None for one in (cell, earlier)]
+    shares_threshold = cell.family == "pass_fail" and cell.gives_scores and earlier.gives_scores
+    if shares_threshold := shares_threshold and not all(is_fixed):
+        # A threshold that was fitted anew would follow the scores, and hide that they have moved.
+        if is_fixed[0]:
+            then = _at_thresholds_of(now, then)
+        else:
+            now = _at_thresholds_of(then, now)
+    paired = PairedRuns.of(now, then, cell.family, shares_labels=cell.answers is None)
+    few_shared = len(paired.now.table) < _MOSTLY_SHARED * len(now.table)
+    old, new = earlier.parameters, cell.parameters
+    return CellDrift(
+        paired=paired,
+        drifts=paired.drifts(),
+        confounded=unpaired_drifts(now, then, cell.family) if few_shared else {},
+        changed_settings=sorted(
+            name
+            for name in {*old, *new}.difference(_NOT_OF_THE_JUDGE)
+            if old.get(name) != new.get(name)
+        ),
+        reused_replies=cell.model.served and _has_same_calls(paired),
+        shares_threshold=shares_threshold,
+    )
+
+
+def _at_thresholds_of(source: JudgmentFrame, rows: JudgmentFrame) -> JudgmentFrame:
+    """Return `rows` with the verdicts that the thresholds of `source` give to its scores.
+
+    A row takes the threshold of the same row in `source`, which was not fitted to that row's label.
+    A row that `source` lacks takes the middle one of its thresholds.
+    """
+    own = rows.matched(source, ("id", "candidate")).numbers("threshold")
+    known = np.sort(source.table["threshold"].drop_null().to_numpy())
+    middle = known[len(known) // 2] if len(known) else np.nan
+    thresholds = np.where(np.isnan(own), middle, own)
+    by_group = dict(zip(rows.text("group").tolist(), thresholds.tolist(), strict=True))
+    return JudgmentFrame(with_verdicts(rows.table, by_group), rows.scoring)
+
+
+def _has_same_calls(paired: PairedRuns) -> bool:
+    """Return whether two runs rest on the very same calls, which took the very same times."""
+    now, then = (frame.numbers("seconds")[paired.answered] for frame in (paired.now, paired.then))
+    return bool(len(now) and (now == then).all())

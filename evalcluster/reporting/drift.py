@@ -1,0 +1,118 @@
+"""This module says how each judge has changed since an earlier run, and what that cannot show."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from evalcluster.analysis.results import CellResult, EstimateWithInterval, SweepResult
+from evalcluster.metrics.drift import Drift
+from evalcluster.metrics.registry import METRIC_SPECS, PASS_RATE, MetricSpec
+from evalcluster.reporting.formatting import (
+    display_names,
+    for_sentence,
+    join_names,
+    size_and_direction,
+)
+from evalcluster.store.earlier_run import EarlierRunRecord
+
+#: These metrics need no labels. The first that a judge has sums up what it says.
+_OF_OUTPUTS = ("pass_rate", "mean_score", "first_slot_rate")
+_MOST_SETTINGS = 5
+
+
+def describe_earlier_run(earlier: EarlierRunRecord) -> str:
+    return f"What has changed since run {earlier.number} of {earlier.output_dir} ({earlier.started[:10]})?"
+
+
+def describe_drifts(result: SweepResult) -> Iterator[tuple[CellResult, str]]:
+    """Yield each finished judge with a paragraph on its drift, or on why it has none."""
+    several = len({one.cell.key.benchmark for one in result.cells}) > 1
+    judges = [one for one in result.cells if not one.failure and not one.cell.probe]
+    for one, name in display_names(judges).items():
+        subject = f"{name} on {one.cell.key.benchmark}" if several else str(name)
+        if one.drift is None:
+            yield one, f"{subject} has no match in that run, so it is not compared."
+        else:
+            yield one, " ".join([describe_headline_drift(one, subject), *_details(one)])
+
+
+def describe_headline_drift(result: CellResult, subject: str) -> str:
+    """Return sentences that say whether a judge has got better or worse, or why that is unknown."""
+    drift, spec = result.drift, METRIC_SPECS[result.family.headline]
+    assert drift
+    if drift.reused_replies:
+        return (
+            f"{subject} was not called again: its earlier replies were reused, so no change could "
+            "show. Add refresh=true."
+        )
+    if not len(drift.paired.now.table):
+        return f"{subject} judged other rows then, so a change in it cannot be told from one in the data."
+    if spec.name not in drift.drifts:
+        return f"{subject} has no {spec.label} on rows of both runs, so whether it has got worse is unknown."
+    found = drift.drifts[spec.name]
+    change = EstimateWithInterval.of(found.difference)
+    if change is None:
+        return f"{subject} has got worse: its outputs no longer give it any {spec.label}."
+    if change.includes_zero:
+        return f"{subject} is not shown to have got better or worse: its {_change(spec, found)}."
+    return f"{subject} has got {'worse' if change.value < 0 else 'better'}: its {_change(spec, found)}."
+
+
+def _details(result: CellResult) -> Iterator[str]:
+    drift = result.drift
+    assert drift
+    paired, total = drift.paired, len(result.rows.table)
+    shared = len(paired.now.table)
+    if shared and not drift.reused_replies:
+        noun = "scores" if result.cell.family == "ratings" else "verdicts"
+        yield f"{paired.changed.sum():,} of {paired.answered.sum():,} {noun} changed."
+        yield from _changes_of_outputs(drift.drifts, "Its")
+    if 0 < shared < total:
+        yield f"These figures are on the {shared:,} of its {total:,} judgments that both runs have."
+    if drift.confounded:
+        headline = METRIC_SPECS[result.family.headline]
+        opening = "Over all the rows of each run, its"
+        if headline.name in drift.confounded and (
+            text := _change(headline, drift.confounded[headline.name])
+        ):
+            yield f"{opening} {text}."
+        yield from _changes_of_outputs(drift.confounded, opening, always=True)
+        yield "Such a difference may come from the rows, and not from the judge."
+    if paired.relabelled:
+        yield f"The label differs in {paired.relabelled:,} judgments, and both runs are scored by today's."
+    if drift.shares_threshold:
+        whose = "the earlier run's" if result.cell.model.threshold is None else "this run's"
+        yield f"Both runs' scores are held to {whose} threshold, as a deployed judge's would be."
+    if drift.changed_settings:
+        yield f"Its settings differ too, in {join_names(drift.changed_settings, _MOST_SETTINGS)}."
+
+
+def _changes_of_outputs(
+    drifts: dict[str, Drift], opening: str, always: bool = False
+) -> Iterator[str]:
+    """Yield a sentence on the judge's usual output, and on its coverage, if each has changed.
+
+    With `always`, the first is given even if it is not shown to have changed.
+    """
+    main = [name for name in _OF_OUTPUTS if name in drifts and drifts[name].difference.n][:1]
+    for name in (*main, "coverage"):
+        change = EstimateWithInterval.of(drifts[name].difference) if name in drifts else None
+        if change and ((always and name in main) or not change.includes_zero):
+            spec = METRIC_SPECS.get(name, PASS_RATE)
+            spec = (
+                replace(spec, label="share of replies with a verdict")
+                if name == "coverage"
+                else spec
+            )
+            yield f"{opening} {_change(spec, drifts[name])}."
+
+
+def _change(spec: MetricSpec, drift: Drift) -> str:
+    """Return words such as "accuracy fell by 15.0 [7.0, 23.0] points, from 85.0% to 70.0%"."""
+    change, unit = EstimateWithInterval.of(drift.difference), spec.unit.of_difference
+    if change is None:
+        return ""
+    then, now = (for_sentence(value, spec.unit) for value in (drift.then, drift.now))
+    if change.includes_zero:
+        return f"{spec.label} was {then} and is {now}, and the difference is {for_sentence(change, unit)}"
+    size, verb = size_and_direction(change, unit, "rose", "fell")
+    return f"{spec.label} {verb} by {size}, from {then} to {now}"
