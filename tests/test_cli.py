@@ -15,7 +15,7 @@ def test_the_tour_runs_and_a_second_run_calls_no_model(tmp_path):
     first = run_cli(*smaller, cwd=tmp_path, env=os.environ | {"TTY_COMPATIBLE": "1"})
     assert (first.returncode, first.stderr) == (0, "")
     assert "smollm2_135m: 30 calls in" in first.stdout
-    assert first.stdout.count("This demonstration") == 3
+    assert first.stdout.count("This demonstration") == 1
     assert "loaded in" not in first.stdout
     assert "loaded in" in (tmp_path / "runs/tour/evalcluster.log").read_text()
     assert (tmp_path / "mlflow.db").exists()

@@ -11,7 +11,7 @@ from evalcluster.actions.foreign_files import check_export_folder
 from evalcluster.actions.run_data import data_files, describe_data
 from evalcluster.actions.stored_runs import choose_run
 from evalcluster.analysis.compute import compute_results
-from evalcluster.analysis.decision import Decision, Purpose, decide
+from evalcluster.analysis.decision import Decision, Purpose, Recommendation, decide
 from evalcluster.analysis.left_out import MOST_LEFT_OUT
 from evalcluster.analysis.ranking import share_left_out
 from evalcluster.analysis.results import CellResult
@@ -139,7 +139,7 @@ def _reason_for_no_export(
     titles = list(dict.fromkeys(_title(one.cell) for one in leaders))
     for result in results:
         share = share_left_out(result)
-        if share > MOST_LEFT_OUT and titles in ([], [_title(result.cell)]):
+        if result.headline and share > MOST_LEFT_OUT and titles in ([], [_title(result.cell)]):
             return (
                 f"The score of {_title(result.cell)} leaves out {share:.1%} of the rows of "
                 f"{result.cell.key.benchmark}, and at most {MOST_LEFT_OUT:.0%} may be left out. "
@@ -147,8 +147,10 @@ def _reason_for_no_export(
             )
     if not titles:
         return f"No judge has finished with a score. {_HOW_TO_CHOOSE}"
-    if not _is_one_judge(results) and not any(decision.chosen for decision in decisions):
-        return f"None of the judges does better than a simple rule. {_HOW_TO_CHOOSE}"
+    if not _is_one_judge(results) and all(
+        one.recommendation is Recommendation.USE_NONE for one in decisions
+    ):
+        return f"The decision is to use none of these judges. {_HOW_TO_CHOOSE}"
     if len(titles) > 1:
         return f"The best judge differs between benchmarks: {'; '.join(titles)}. {_HOW_TO_CHOOSE}"
     if leaders[0].cell.recorded:

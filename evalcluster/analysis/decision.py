@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from enum import Enum, StrEnum, auto
 from itertools import chain
 from math import inf
+from typing import NamedTuple
 
 from evalcluster.analysis.checks import ChecksByCell, TrustCheck
 from evalcluster.analysis.checks.base import CheckState
@@ -20,6 +21,7 @@ from evalcluster.analysis.ranking import (
     JudgeRanking,
     exclusion,
     growth_to_confirm,
+    has_one_label,
     is_beaten,
     rank,
 )
@@ -36,7 +38,6 @@ NEGLIGIBLE_DIFFERENCES = {
 #: The others judge pairs or answers that were derived from its items.
 _FAMILIES_BY_PRECEDENCE = ("ratings", "pass_fail", "pairwise", "self_eval")
 _ENOUGH_CANDIDATE_SETS = 30
-_FEWEST_ITEMS_TO_ADVISE = 100
 
 
 class Purpose(StrEnum):
@@ -66,16 +67,25 @@ class Finding(Enum):
 
     #: No row has a label, or all the labels are the same.
     LABELS_SAY_NOTHING = auto()
-    #: No measured judge is of use, and some judge could not be measured.
+    #: Some judge could not be measured, and it may be the only one of use, or seems the best.
     NOT_MEASURED = auto()
     #: Every judge is shown to be of little or no more use than its baseline.
     ALL_USELESS = auto()
     #: No judge is shown to beat its baseline, though some may.
     NONE_PROVEN = auto()
+    #: Some judges beat their baselines, but none of those meets the bounds of the user's gate.
+    BOUNDS_UNMET = auto()
     #: One judge beats its baseline, and beats every other judge that does.
     ONE_BEST = auto()
     #: Several judges beat their baselines, and cannot be told apart.
     SEVERAL_BEST = auto()
+
+
+class Rival(NamedTuple):
+    """A rival is another judge, with the chosen judge's lead over it."""
+
+    result: CellResult
+    lead: ComparisonRow
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -95,7 +105,11 @@ class Decision:
     chosen: CellResult | None = None
     #: These judges beat their baselines, and no other such judge beats them. The highest is first.
     contenders: Sequence[CellResult] = ()
+    #: The shortlist has the contenders except those with a problem that another is free of.
+    shortlist: Sequence[CellResult] = ()
     costs: CostComparison | None = None
+    #: This judge is not a candidate, yet beats the best that is on the rows that both have.
+    excluded_leader: CellResult | None = None
     #: Whether a higher judge was passed over, because it does not meet the user's bounds.
     narrowed_by_bounds: bool = False
     #: About this many times the labelled items would settle what is open, if anything is.
@@ -127,35 +141,39 @@ class Decision:
         ]
 
     @property
-    def strongest_rival(self) -> tuple[CellResult, ComparisonRow | None] | None:
-        """Return the contender that could be furthest ahead, with the chosen one's lead on it."""
-        leads = [
-            (rival, self.chosen.test_of(self.metric, rival.cell.key))
-            for rival in self.contenders
-            if self.chosen and rival is not self.chosen
+    def finalists(self) -> Sequence[CellResult]:
+        """Return the contenders between which neither their problems nor their costs decide."""
+        return self.costs.cheapest if self.costs else self.shortlist
+
+    def strongest_rival(self, among: Sequence[CellResult]) -> Rival | None:
+        """Return the judge among these that could be furthest ahead of the chosen one."""
+        rivals = [
+            Rival(one, lead)
+            for one in among
+            if self.chosen and (lead := self.chosen.test_of(self.metric, one.cell.key))
         ]
-        return min(leads, key=lambda pair: pair[1].adjusted.low if pair[1] else -inf, default=None)
+        return min(rivals, key=lambda rival: rival.lead.adjusted.low, default=None)
+
+    def may_lose_much(self, among: Sequence[CellResult]) -> bool:
+        """Return whether one of these judges could be better than the chosen one by much."""
+        rival = self.strongest_rival(among)
+        return bool(rival and -rival.lead.adjusted.low > NEGLIGIBLE_DIFFERENCES[self.metric])
 
     @property
-    def may_lose_much(self) -> bool:
-        """Return whether some contender could be better than the chosen judge by much."""
-        if self.strongest_rival is None:
-            return False
-        _, lead = self.strongest_rival
-        return lead is None or -lead.adjusted.low > NEGLIGIBLE_DIFFERENCES[self.metric]
+    def good_but_unproven(self) -> list[CellResult]:
+        """Return the candidates that agree well with the labels, where none beats its baseline."""
+        ranked = self.ranking.cells if self.ranking and not self.contenders else []
+        return [
+            one for one in ranked if self.state(one, "agreement") is CheckState.NO_PROBLEM_FOUND
+        ]
 
-    @property
-    def is_by_cost(self) -> bool:
-        """Return whether the chosen judge is cheaper than some contender."""
-        return self.costs is not None and len(self.costs.cheapest) < len(self.contenders)
+    def is_poor(self, result: CellResult) -> bool:
+        """Return whether a judge is shown to be of little use, or to be wrong too often."""
+        return not self.problems(result).isdisjoint(["baseline", _AGREEMENT_CHECKS[self.purpose]])
 
     @property
     def all_are_poor(self) -> bool:
-        """Return whether every candidate is shown to agree poorly with the labels."""
-        cells = self.ranking.cells if self.ranking else []
-        return all(
-            self.has_problem(one, "baseline", _AGREEMENT_CHECKS[self.purpose]) for one in cells
-        )
+        return all(map(self.is_poor, self.ranking.cells if self.ranking else []))
 
     def baseline(self, result: CellResult) -> BaselineCheck | None:
         """Return the check of a judge against its best baseline for this purpose."""
@@ -166,14 +184,21 @@ class Decision:
         return None
 
     def baseline_state(self, result: CellResult) -> CheckState:
-        if self.has_problem(result, "constant"):
-            return CheckState.PROBLEM
+        """Return whether a judge is of use, leaving that open if missing verdicts hold it back."""
         check = self.baseline(result)
-        return check.state if check else CheckState.NOT_MEASURED
+        if "constant" in self.problems(result):
+            return CheckState.PROBLEM
+        if check and (check.state is CheckState.NO_PROBLEM_FOUND or not check.lacks_verdicts):
+            return check.state
+        return CheckState.NOT_MEASURED
 
-    def has_problem(self, result: CellResult, *names: str) -> bool:
-        checks = self.checks.get(result, ())
-        return any(one.name in names and one.state is CheckState.PROBLEM for one in checks)
+    def state(self, result: CellResult, name: str) -> CheckState:
+        states = (check.state for check in self.checks[result] if check.name == name)
+        return next(states, CheckState.NOT_MEASURED)
+
+    def problems(self, result: CellResult) -> set[str]:
+        """Return the names of the checks that found a problem in a judge."""
+        return {check.name for check in self.checks[result] if check.state is CheckState.PROBLEM}
 
 
 def decide(results: Iterable[CellResult], checks: ChecksByCell) -> list[Decision]:
@@ -234,25 +259,53 @@ def _decide(
 
 def _choose(decision: Decision, proven: list[CellResult]) -> Decision:
     """Choose among the judges that beat their baselines, which are given from the highest down."""
-    eligible = [one for one in proven if not decision.has_problem(one, "require")] or proven
-    contenders = [one for one in eligible if not is_beaten(one, eligible, decision.metric)]
-    contenders = contenders or eligible[:1]
-    costs = compare_costs(contenders)
+    eligible = [one for one in proven if "require" not in decision.problems(one)]
+    if not eligible:
+        return replace(
+            decision, recommendation=Recommendation.USE_NONE, finding=Finding.BOUNDS_UNMET
+        )
+    for result, reason in decision.excluded.items():
+        if reason is Exclusion.ROWS_LEFT_OUT and is_beaten(eligible[0], [result], decision.metric):
+            return replace(decision, excluded_leader=result)
+    contenders = _contenders(eligible, decision.metric)
+    shortlist = [one for one in contenders if not _has_sounder_rival(decision, one, contenders)]
     decision = replace(
         decision,
         finding=Finding.SEVERAL_BEST if contenders[1:] else Finding.ONE_BEST,
-        chosen=(costs.cheapest if costs else contenders)[0],
         contenders=contenders,
-        costs=costs,
+        shortlist=shortlist,
+        costs=compare_costs(shortlist),
         narrowed_by_bounds=eligible[0] is not proven[0],
     )
-    if decision.may_lose_much:
-        decision = replace(decision, growth_needed=_growth_to_separate(decision))
-        if not decision.is_by_cost:
-            return decision
-    needs_care = decision.cautions or decision.may_lose_much
+    decision = replace(decision, chosen=decision.finalists[0])
+    if decision.may_lose_much(decision.finalists):
+        return replace(decision, growth_needed=_growth_to_separate(decision))
+    needs_care = decision.cautions or decision.may_lose_much(contenders)
     recommendation = Recommendation.USE_WITH_CARE if needs_care else Recommendation.USE
     return replace(decision, recommendation=recommendation)
+
+
+def _contenders(judges: list[CellResult], metric: str) -> list[CellResult]:
+    """Return the judges that none of the others beats.
+
+    Models that judge their own answers face different tasks, so none can be said to beat another.
+    The one whose figure depends least on that is taken: the highest in balanced accuracy.
+    """
+    if judges[0].cell.family != "self_eval":
+        return [one for one in judges if not is_beaten(one, judges, metric)] or judges[:1]
+    fairer = "balanced_accuracy" if metric == "evaluation_accuracy" else metric
+    return [max(judges, key=lambda one: one.estimates()[fairer].value or 0)]
+
+
+def _has_sounder_rival(decision: Decision, result: CellResult, rivals: list[CellResult]) -> bool:
+    """Return whether a rival lacks a problem of this judge's, though checked, and has no other."""
+    own = decision.problems(result)
+    return any(
+        decision.state(rival, name) is not CheckState.NOT_MEASURED
+        for rival in rivals
+        if decision.problems(rival) < own
+        for name in own - decision.problems(rival)
+    )
 
 
 def _without_a_choice(decision: Decision, ranked: list[CellResult]) -> Decision:
@@ -261,39 +314,32 @@ def _without_a_choice(decision: Decision, ranked: list[CellResult]) -> Decision:
     if possible := [one for one in ranked if states[one] is CheckState.TOO_LITTLE_DATA]:
         baseline = decision.baseline(possible[0])
         assert baseline
-        least = max(_FEWEST_ITEMS_TO_ADVISE / possible[0].labelled_items, 1.5)
         return replace(
             decision,
             finding=Finding.NONE_PROVEN,
             chosen=possible[0] if baseline.lead.estimate.value > 0 else None,
-            growth_needed=max(growth_to_confirm(baseline.lead) or 0, least),
+            growth_needed=growth_to_confirm(baseline.lead),
         )
     if all(state is CheckState.PROBLEM for state in states.values()):
         return replace(
             decision, recommendation=Recommendation.USE_NONE, finding=Finding.ALL_USELESS
         )
-    if any(not one.failure and _labels_say_nothing(decision, one) for one in decision.cells):
+    finished = [one for one in decision.cells if not one.failure]
+    if finished and all(has_one_label(one) or not one.rows.labelled.any() for one in finished):
         return replace(decision, finding=Finding.LABELS_SAY_NOTHING)
     return decision
 
 
-def _labels_say_nothing(decision: Decision, result: CellResult) -> bool:
-    rows = result.rows
-    if result.cell.family == "pairwise" and rows.labelled.any():
-        return result not in decision.excluded
-    return len(set(rows.numeric_labels[rows.labelled].tolist())) < 2
-
-
 def _growth_to_separate(decision: Decision) -> float | None:
     """Return how many times the items would show a winner, or that the difference is negligible."""
-    _, lead = decision.strongest_rival or (None, None)
+    _, lead = decision.strongest_rival(decision.finalists) or (None, None)
     if lead is None:
         return None
     size = lead._replace(estimate=lead.estimate._replace(value=abs(lead.estimate.value)))
     room = NEGLIGIBLE_DIFFERENCES[decision.metric] + lead.estimate.value
     to_narrow = (lead.adjusted.half_width / room) ** 2 if room > 0 else inf
     growth = min(growth_to_confirm(size) or inf, to_narrow)
-    return max(growth, 1.5) if growth < inf else None
+    return growth if growth < inf else None
 
 
 def most_versatile(decisions: Sequence[Decision]) -> tuple[list[CellResult], int]:

@@ -29,6 +29,8 @@ class Exclusion(Enum):
     FEW_VERDICTS = auto()
     #: The cell's score leaves out too many of the labelled rows, which may be the hardest.
     ROWS_LEFT_OUT = auto()
+    #: Every label is the same, so a judge that always gave it would be perfect.
+    SAME_LABELS = auto()
     #: The metric is undefined, as when nothing is labelled or all the scores are equal.
     NO_SCORE = auto()
 
@@ -98,7 +100,17 @@ def exclusion(result: CellResult, metric: str) -> Exclusion | None:
         return Exclusion.FEW_VERDICTS
     if share_left_out(result) > MOST_LEFT_OUT:
         return Exclusion.ROWS_LEFT_OUT
+    if metric.endswith("accuracy") and has_one_label(result):
+        return Exclusion.SAME_LABELS
     return None if result.defined(metric) else Exclusion.NO_SCORE
+
+
+def has_one_label(result: CellResult) -> bool:
+    """Return whether all of a cell's labels are the same. On pairs, a label is a place."""
+    if result.cell.family == "ratings":
+        return len(np.unique(result.rows.numbers("rating")[result.rows.labelled])) == 1
+    most_common = result.defined("baseline_majority")
+    return most_common is not None and most_common.value == 1
 
 
 def share_left_out(result: CellResult) -> float:

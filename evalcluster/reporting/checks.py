@@ -104,7 +104,7 @@ CHECK_WORDINGS = {
     "best_of_n": CheckWording(
         "Picking the best response",
         "picks poorly",
-        "Do not use it to choose among responses to one prompt.",
+        "Expect little gain from letting it choose among responses.",
     ),
     "replaces_rater": CheckWording(
         "Replacing a rater",
@@ -142,7 +142,7 @@ def describe_check(check: TrustCheck, result: CellResult) -> str:
     """Return the sentences that explain one check of a cell."""
     match check:
         case BoundsCheck():
-            verb = "does not meet" if check.state is CheckState.PROBLEM else "meets"
+            verb = "is not shown to meet" if check.state is CheckState.PROBLEM else "meets"
             return f"The judge {verb} the bounds that you set with require."
         case CoverageCheck():
             return _describe_coverage(check, result)

@@ -17,6 +17,7 @@ from evalcluster.analysis.decision import (
     Finding,
     Purpose,
     Recommendation,
+    Rival,
     most_versatile,
 )
 from evalcluster.analysis.left_out import MOST_LEFT_OUT
@@ -149,9 +150,22 @@ def describe_exclusion(result: CellResult, name: JudgeDisplayName, reason: Exclu
             f"its score leaves out {share_left_out(result):.1%} of the labelled rows, which may be "
             f"the hardest. At most {MOST_LEFT_OUT:.0%} may be left out"
         ),
+        Exclusion.SAME_LABELS: (
+            "it saw the better response in the same place every time"
+            if result.cell.family == "pairwise"
+            else "every response that it judged has the same label"
+        ),
         Exclusion.NO_SCORE: "its outputs or the labels vary too little to be compared",
     }
     return f"{name} is not a candidate, because {because[reason]}."
+
+
+def _describe_useless_labels(cells: Sequence[CellResult]) -> str:
+    if not any(one.rows.labelled.any() for one in cells):
+        return "No row has a label to compare with."
+    if cells[0].cell.family == "pairwise":
+        return "The better response is in the same place in every pair, which a judge could guess."
+    return "Every label is the same, so always giving that label would be right."
 
 
 class _DecisionWriter:
@@ -169,10 +183,12 @@ class _DecisionWriter:
             care = ", with care" if decision.recommendation is Recommendation.USE_WITH_CARE else ""
             return f"Use {names[decision.chosen]}{purpose}{care}."
         match decision.finding:
-            case Finding.ALL_USELESS:
+            case Finding.ALL_USELESS | Finding.BOUNDS_UNMET:
                 return f"{f'Do not use {only}' if only else 'Use none of these judges'}{purpose}."
             case Finding.SEVERAL_BEST:
-                return f"Undecided: it is too close to call between {self._contenders()}."
+                return (
+                    f"Undecided: it is too close to call between {self._list(decision.finalists)}."
+                )
             case Finding.NONE_PROVEN if only:
                 return f"Undecided: do not rely on {only} yet."
             case Finding.NONE_PROVEN:
@@ -187,18 +203,30 @@ class _DecisionWriter:
     def reasons(self) -> Iterator[str]:
         decision, subject = self._decision, self._decision.subject
         if decision.finding is Finding.LABELS_SAY_NOTHING:
-            labelled = any(one.rows.labelled.any() for one in decision.cells)
-            yield "Every label is the same." if labelled else "No row has a label to compare with."
+            yield _describe_useless_labels(decision.cells)
             return
         if subject:
             yield " ".join(self._quality(subject))
-        if decision.finding is Finding.NONE_PROVEN:
-            yield self._doubt()
         if subject and decision.contenders:
             yield from self._rivals(subject)
             yield from self._cautions(subject)
-        else:
-            yield from self._exclusions()
+            return
+        if decision.finding is Finding.NONE_PROVEN:
+            yield self._doubt()
+        elif decision.finding is Finding.BOUNDS_UNMET:
+            yield "But no judge of any use is shown to meet the bounds of your gate."
+        elif decision.excluded_leader:
+            yield f"But {self.names[decision.excluded_leader]} does better on the rows that it has."
+        yield from islice(self._missing_verdicts(), _MOST_LISTED)
+        yield from self._exclusions()
+
+    def _missing_verdicts(self) -> Iterator[str]:
+        """Yield a sentence on each candidate that would do well, but for its missing verdicts."""
+        decision = self._decision
+        for result in decision.ranking.cells if decision.ranking else ():
+            if (baseline := decision.baseline(result)) and baseline.lacks_verdicts:
+                coverage = self._describe(self._checks(result, "coverage")[0], result)
+                yield f"{coverage} Its score suffers from the missing verdicts."
 
     def notes(self) -> Iterator[str]:
         decision, subject = self._decision, self._decision.subject
@@ -208,12 +236,10 @@ class _DecisionWriter:
             yield from self._exclusions()
             yield from self._open_risks(subject)
         ranked = decision.ranking.cells if decision.ranking else []
-        if not (decision.contenders or decision.chosen):
+        if not decision.chosen and decision.finding in (Finding.ALL_USELESS, Finding.NONE_PROVEN):
             yield from self._length_note(subject)
-            yield from islice(chain.from_iterable(map(self._merits, ranked)), 1)
-        if subject.cell.family == "self_eval" and len(ranked) > 1:
-            yield "Each model works on its own answers, so their tasks are not equally hard."
-        elif decision.purpose is Purpose.JUDGE and not on_same_items(ranked):
+            yield from islice(chain.from_iterable(map(self._merits, decision.good_but_unproven)), 1)
+        if decision.purpose is Purpose.JUDGE and not on_same_items(ranked):
             yield "Some rows are missing, so the judges are compared on the items that they share."
         if subject.cell.key.variant.gold_shown:
             yield f"{self.names[subject]} was shown the right answers, and may depend on them."
@@ -240,6 +266,9 @@ class _DecisionWriter:
         assert decision.subject
         if decision.all_are_poor:
             return "More labels might show a small lead over that rule, but not a good judge."
+        baseline = decision.baseline(decision.subject)
+        if decision.good_but_unproven and baseline and baseline.baseline_value == 1:
+            return "No judge can beat a rule that is right on every row."
         count = decision.subject.labelled_items
         return (
             f"With {count:,.0f} labelled item{'' if count == 1 else 's'}, it is too early to tell."
@@ -250,46 +279,47 @@ class _DecisionWriter:
         decision = self._decision
         if decision.narrowed_by_bounds:
             yield "A judge that scores higher was passed over, as it does not meet your bounds."
-        if decision.strongest_rival:
-            yield " ".join(self._close_call(chosen, *decision.strongest_rival))
-            return
         ranked = decision.ranking.cells if decision.ranking else []
-        rival = next(iter(ranked[ranked.index(chosen) + 1 :]), None)
-        lead = rival and chosen.test_of(decision.metric, rival.cell.key)
-        if rival and lead and lead.adjusted.low > 0:
-            yield f"It beats the next judge, {self.names[rival]}, by {self._size(chosen, lead)}."
-        elif rival and not decision.narrowed_by_bounds:
+        following = next(iter(ranked[ranked.index(chosen) + 1 :]), None)
+        lead = following and chosen.test_of(decision.metric, following.cell.key)
+        if chosen.cell.family == "self_eval" and ranked[1:]:
+            yield (
+                "Each model works on its own answers, so they cannot be tested against each other. "
+                "Of those that beat their simple rule, this one best tells right from wrong."
+            )
+        elif rival := decision.strongest_rival(decision.contenders):
+            yield " ".join(self._close_call(chosen, rival))
+        elif following and lead and lead.adjusted.low > 0:
+            name = self.names[following]
+            yield f"It beats the next judge, {name}, by {self._size(chosen, lead)}."
+        elif following and not decision.narrowed_by_bounds:
             yield "No other judge is shown both to beat that rule and to keep up with this one."
 
-    def _close_call(
-        self, chosen: CellResult, rival: CellResult, lead: ComparisonRow | None
-    ) -> Iterator[str]:
-        decision, name, other = self._decision, self.names[chosen], self.names[rival]
-        if lead is None:
-            yield f"{other} beats its simple rule too, but the two have no items in common."
-        else:
-            yield (
-                f"It cannot be told apart from {self._contenders(but=chosen)}: its difference from "
-                f"{other} is {self._size(chosen, lead)}."
-            )
-        if decision.is_by_cost and decision.costs:
-            costs = decision.costs
-            share = costs.amounts[chosen] / max(costs.amounts.values())
-            dearest = self.names[max(costs.amounts, key=costs.amounts.__getitem__)]
+    def _close_call(self, chosen: CellResult, rival: Rival) -> Iterator[str]:
+        decision, name, other = self._decision, self.names[chosen], self.names[rival.result]
+        others = [one for one in decision.contenders if one is not chosen]
+        yield (
+            f"It cannot be told apart from {self._list(others, 'or')}: its difference from "
+            f"{other} is {self._size(chosen, rival.lead)}."
+        )
+        for one in [one for one in others if decision.problems(one)][:_MOST_LISTED]:
+            problems = (x for x in decision.checks[one] if x.state is CheckState.PROBLEM)
+            verb = "has" if one in decision.shortlist else "is passed over for"
+            yield f"{self.names[one]} {verb} a problem ({', '.join(map(name_fault, problems))})."
+        if (costs := decision.costs) and len(decision.finalists) < len(decision.shortlist):
+            dearest = max(costs.amounts, key=costs.amounts.__getitem__)
+            share = costs.amounts[chosen] / costs.amounts[dearest]
             word, noun = ("cheaper", "cost") if costs.metric == "cost" else ("faster", "time")
-            yield f"{name} is chosen as the {word}, at {share:.0%} of the {noun} of {dearest}."
-        if lead and not decision.may_lose_much:
-            unit = chosen.unit(decision.metric).of_difference
-            margin = for_sentence(-lead.adjusted.low, unit)
-            yield f"At worst it is {margin} behind, which is too little to matter."
-        elif decision.is_by_cost:
-            yield f"With so few labels, {other} could still be the better judge."
-        for one in (one for one in decision.contenders[:_MOST_LISTED] if one is not chosen):
-            if faults := [
-                name_fault(x) for x in decision.checks[one] if x.state is CheckState.PROBLEM
-            ]:
-                yield f"The checks found a problem in {self.names[one]} ({', '.join(faults)})."
-        if decision.costs is None:
+            saving = f"at {share:.0%} of the {noun} of {self.names[dearest]}"
+            yield f"{name} is chosen as the {word}, {saving}."
+        if not decision.may_lose_much(others):
+            margin = for_sentence(
+                -rival.lead.adjusted.low, chosen.unit(decision.metric).of_difference
+            )
+            yield f"At worst {name} is {margin} behind, which is too little to matter."
+        elif decision.is_positive:
+            yield f"With more labels, {other} could still prove the more accurate."
+        if decision.costs is None and decision.shortlist[1:]:
             yield "Their costs are not known here: other things being equal, take the cheaper."
 
     def _cautions(self, chosen: CellResult) -> Iterator[str]:
@@ -323,7 +353,7 @@ class _DecisionWriter:
         """Yield what a judge does well although a simple rule keeps up with it, if anything."""
         baseline, name = self._decision.baseline(subject), self.names[subject]
         agreement = self._checks(subject, "agreement")
-        if not (baseline and agreement and agreement[0].state is CheckState.NO_PROBLEM_FOUND):
+        if baseline is None:
             return
         if baseline.baseline.name == "baseline_majority":
             detail = self._describe(agreement[0], subject)
@@ -353,9 +383,8 @@ class _DecisionWriter:
     def _checks(self, result: CellResult, *names: str) -> list[TrustCheck]:
         return [check for check in self._decision.checks[result] if check.name in names]
 
-    def _contenders(self, but: CellResult | None = None) -> str:
-        names = [str(self.names[one]) for one in self._decision.contenders if one is not but]
-        return join_names(names, _MOST_LISTED, "or" if but else "and")
+    def _list(self, results: Sequence[CellResult], conjunction: str = "and") -> str:
+        return join_names([str(self.names[one]) for one in results], _MOST_LISTED, conjunction)
 
     def _size(self, chosen: CellResult, lead: ComparisonRow) -> str:
         return for_sentence(lead.adjusted, chosen.unit(self._decision.metric).of_difference)

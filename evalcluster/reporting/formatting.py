@@ -58,6 +58,15 @@ def display_names(results: Sequence[CellResult]) -> dict[CellResult, JudgeDispla
     return {one: JudgeDisplayName.of(one, len(modes[one.cell.key.model]) > 1) for one in results}
 
 
+def sweep_names(results: Sequence[CellResult]) -> dict[CellResult, str]:
+    """Return each cell's name in a whole sweep, which has the benchmark if there are several."""
+    several = len({result.cell.key.benchmark for result in results}) > 1
+    return {
+        result: f"{name} on {result.cell.key.benchmark}" if several else str(name)
+        for result, name in display_names(results).items()
+    }
+
+
 def out_of_100(share: float, digits: int = 1) -> str:
     return f"{100 * share:z.{digits}f}"
 

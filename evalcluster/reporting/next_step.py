@@ -10,8 +10,8 @@ from evalcluster.config.command import PYTHON_CALL, with_setting
 from evalcluster.reporting.formatting import rounded_count
 from evalcluster.store.records import CellRecord
 
-# Where the data gives no estimate of the items needed, this many times as many are advised.
-_DEFAULT_GROWTH = 4
+# More items are advised only in a step of some size.
+_LEAST_GROWTH, _FEWEST_ITEMS = 1.5, 100
 
 
 class RunLocation(NamedTuple):
@@ -45,25 +45,40 @@ def _next_step(decision: Decision, run: RunLocation) -> NextStep:
             "on your own labels, run this.",
             "evalcluster --help",
         )
-    if decision.chosen and decision.is_positive:
-        return _export(decision.chosen.cell, run)
+    subject = decision.subject
+    if subject and decision.is_positive:
+        return (
+            _other_judges(decision, run)
+            if decision.is_poor(subject)
+            else _export(subject.cell, run)
+        )
     if decision.finding is Finding.LABELS_SAY_NOTHING:
         if cell.item_count < cell.total_item_count:
-            return _more_items(decision.cells[0], _DEFAULT_GROWTH, run)
-        return NextStep(
-            "Add labelled rows, with good and bad responses in either place. Then run this again.",
-            run.command,
-        )
+            return _more_items(decision.cells[0], None, run)
+        advice = "Add rows whose labels differ, such as good and bad responses."
+        if cell.family == "pairwise" and decision.cells[0].rows.labelled.any():
+            advice = "Get each pair judged in both orders."
+        return NextStep(f"{advice} Then run this again.", run.command)
     if decision.finding is Finding.NOT_MEASURED:
         return NextStep(
-            "Get the missing verdicts: the run's warnings say how. Then run this again, which "
-            "reuses the stored calls.",
+            "Get the verdicts or the labels that are missing: the run's warnings say how. Then run "
+            "this again, which reuses the stored calls.",
             run.command,
         )
-    if decision.finding is Finding.ALL_USELESS or decision.all_are_poor:
+    if decision.finding is Finding.BOUNDS_UNMET:
+        step = _other_judges(decision, run)
+        return step._replace(
+            advice=f"If the gate only just fails, more labels may do. {step.advice}"
+        )
+    baseline = subject and decision.baseline(subject)
+    is_settled = decision.finding is Finding.ALL_USELESS
+    if decision.good_but_unproven and baseline and (is_settled or baseline.baseline_value == 1):
+        return NextStep(
+            "Add labelled rows on which that rule is wrong. Then run this again.", run.command
+        )
+    if subject is None or is_settled or decision.all_are_poor:
         return _other_judges(decision, run)
-    assert decision.subject
-    return _more_items(decision.subject, decision.growth_needed or _DEFAULT_GROWTH, run)
+    return _more_items(subject, decision.growth_needed, run)
 
 
 def _export(cell: CellRecord, run: RunLocation) -> NextStep:
@@ -97,12 +112,15 @@ def _other_judges(decision: Decision, run: RunLocation) -> NextStep:
     )
 
 
-def _more_items(result: CellResult, growth: float, run: RunLocation) -> NextStep:
-    """Return the step that runs the sweep on `growth` times as many labelled items."""
+def _more_items(result: CellResult, growth: float | None, run: RunLocation) -> NextStep:
+    """Return the step that runs the sweep on `growth` times as many labelled items, or twice."""
     cell = result.cell
+    growth = max(
+        growth or 2, _LEAST_GROWTH, _FEWEST_ITEMS / (result.labelled_items or cell.item_count)
+    )
     if cell.item_count < cell.total_item_count:
         wanted = rounded_count(growth * cell.item_count)
-        advice = f"Run it on about {wanted:,} items, which should settle this."
+        advice = f"Run it on about {wanted:,} items, which may settle this."
         if wanted > cell.total_item_count:
             advice = f"Run it on all {cell.total_item_count:,} items, though it may take more."
         limit = min(wanted, cell.total_item_count)

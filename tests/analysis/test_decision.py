@@ -111,7 +111,9 @@ def test_a_judge_need_not_have_judged_the_rows_without_labels(workspace):
     assert (decision(results).decision, decision(results).model) == ("use_with_care", "j")
 
 
-@pytest.mark.parametrize(("label", "reason"), [(None, "No row has a label"), ("A", "is the same")])
+@pytest.mark.parametrize(
+    ("label", "reason"), [(None, "No row has a label"), ("A", "in the same place")]
+)
 def test_labels_that_say_nothing_decide_nothing(workspace, label, reason):
     data = Data()
     more = {"label": label, "response_a": [f"a{n}" for n in range(300)]}
@@ -212,15 +214,15 @@ def test_the_cheaper_judge_is_chosen_unless_it_is_shown_to_be_worse(
     assert said == (found.model == "cheap")
 
 
-def test_the_user_s_bounds_narrow_the_choice_or_call_for_care(workspace):
+def test_the_user_s_bounds_narrow_the_choice(workspace):
     mistakes = range(5), range(10, 25)
     found = priced_run(workspace, mistakes, 300, require={"cost": {"max": 0.0005}})
     assert (found.decision, found.model) == ("use", "cheap")
     assert "passed over, as it does not meet your bounds" in found.reason
 
     found = priced_run(workspace, mistakes, 300, require={"accuracy": {"min": 0.98}})
-    assert (found.decision, found.model) == ("use_with_care", "dear")
-    assert "does not meet the bounds" in found.reason
+    assert found.decision == "use_none"
+    assert "meet the bounds of your gate" in found.reason
 
 
 def test_picking_candidates_has_a_decision_of_its_own(workspace):
@@ -246,6 +248,20 @@ def test_picking_candidates_has_a_decision_of_its_own(workspace):
     assert (round(high.value, 1), round(low.value, 1)) == (0.8, 0.2)
     assert states(results, "best_of_n")["sharp"] == "no_problem_found"
     assert states(results, "best_of_n")["blunt"] == "problem"
+
+
+def test_the_rules_that_go_by_length_are_scored_as_they_are_defined(workspace):
+    lengths, labels = [1, 2, 2, 3] * 5, ["fail", "fail", "pass", "pass"] * 5
+    rows = [
+        {"prompt": f"<{n // 4}>", "response": f"worth {n % 4}" + "!" * size, "label": label}
+        for n, (size, label) in enumerate(zip(lengths, labels, strict=True))
+    ]
+    results = workspace.run(data=workspace.table(rows), mode="pointwise,pairwise")
+    assert metric(results, "baseline_longer", mode="pointwise").value == 0.75
+    assert metric(results, "baseline_shorter", mode="pointwise").value == 0.25
+    for mode in ("pointwise", "pairwise"):
+        assert metric(results, "baseline_longer_recovery", mode=mode).value == 1
+        assert metric(results, "baseline_shorter_recovery", mode=mode).value == -1
 
 
 def test_a_picker_that_length_beats_is_not_to_be_used(workspace):
@@ -309,3 +325,58 @@ def test_a_sweep_is_summed_up_across_its_benchmarks(workspace):
     run(one=100, two=120, few=3)
     assert "No one judge is a best choice on all 3 benchmarks." in workspace.printed()
     assert "on 1, the data cannot decide yet" in workspace.printed()
+
+
+def test_of_judges_that_cannot_be_told_apart_one_without_a_problem_is_chosen(workspace):
+    data = Data("pass_fail", size=1000)
+    data.quality += 1.3
+    lenient = np.where(np.arange(1000) % 2, "pass", data.judge(0))
+    found = decision(data.run(workspace, {"lenient": lenient, "even": data.right_on(0.947)}))
+    assert found.model == "even"
+    assert "lenient is passed over for a problem" in found.reason
+
+
+@pytest.mark.parametrize(("given", "reason"), [(0, "only 0 of 300"), (160, "160 of the 300 times")])
+def test_missing_verdicts_are_not_taken_for_uselessness(workspace, given, reason):
+    data = Data()
+    verdicts = np.where(np.arange(300) < given, data.judge(0), "Hm.")
+    found = decision(data.run(workspace, {"j": verdicts}))
+    assert found.decision == "undecided"
+    assert reason in found.reason
+    assert "Get the verdicts" in found.reason
+
+
+def test_a_poor_judge_is_not_chosen_because_a_far_better_one_lacks_a_few_rows(workspace):
+    data = Data("ratings")
+    good = np.where(np.arange(300) < 280, data.judge(0.1), np.nan)
+    found = decision(data.run(workspace, {"good": good, "poor": data.judge(1.5)}))
+    assert (found.decision, pd.isna(found.model)) == ("undecided", True)
+    assert "But good does better on the rows that it has." in found.reason
+
+
+def test_a_judge_that_only_saw_the_better_response_first_is_no_candidate(workspace):
+    data = Data()
+    data.quality = np.abs(data.quality)
+    verdicts = data.right_on(0.9)
+    judges, more = {"j": verdicts, "first": np.full(300, "A")}, {"j_swapped": swapped(verdicts)}
+    results = data.run(workspace, judges, more)
+    assert decision(results).model == "j"
+    assert (
+        "first is not a candidate, because it saw the better response" in decision(results).reason
+    )
+    assert "first" not in states(results, "agreement")
+
+
+def test_a_model_that_judges_its_own_answers_gains_nothing_by_being_mostly_right(workspace):
+    numbers = np.arange(600)
+    answers_right = {"strong": numbers % 10 > 0, "weak": numbers % 2 > 0}
+    passes = {"strong": numbers % 20 > 0, "weak": answers_right["weak"] != (numbers % 9 == 0)}
+    frame = pd.DataFrame({"prompt": [f"q{n}" for n in numbers], "reference": "right"})
+    for name, right in answers_right.items():
+        frame[name] = np.where(right, "right", "wrong")
+        frame[f"{name}_verdict"] = np.where(passes[name], "pass", "fail")
+    frame.to_csv(file := workspace.folder / "own.csv", index=False)
+    results = workspace.run((), data=str(file), recorded="strong,weak")
+    assert metric(results, "evaluation_accuracy", model="strong").value == 0.95
+    assert decision(results).model == "weak"
+    assert "cannot be tested against each other" in decision(results).reason

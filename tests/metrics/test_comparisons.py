@@ -21,7 +21,7 @@ def compared(groups, **judges):
     )
     return {
         (names[found.sides[0]], names[found.sides[1]]): found.estimate._asdict()
-        | {"p_adjusted": found.p_adjusted}
+        | {"p_adjusted": found.test.p}
         for found in compare(sides, ["accuracy"])
     }
 

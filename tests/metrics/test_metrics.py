@@ -166,7 +166,8 @@ def test_no_figure_depends_on_which_response_a_file_lists_first():
     pairs = [tuple(random.choice(["A", "B"], 3)) for _ in range(50)]
     best_first = [(y, v, w) if y == "A" else ("A", OTHER[w], OTHER[v]) for y, v, w in pairs]
     as_listed, reordered = (values("pairwise", both_orders(*p)) for p in (pairs, best_first))
-    del as_listed["baseline_longer"], reordered["baseline_longer"]
+    for by_length in ("baseline_longer", "baseline_shorter"):
+        del as_listed[by_length], reordered[by_length]
     assert as_listed == pytest.approx(reordered)
 
 

@@ -84,7 +84,8 @@ def test_a_unit_can_depend_on_the_cell(metric, family, ordered, unit):
 
 
 def test_a_headline_has_its_own_baselines():
-    assert [spec.label for spec in baselines_of("pearson")] == ["scoring by length"]
+    names = [spec.name for spec in baselines_of("pearson")]
+    assert names == ["baseline_length_pearson", "baseline_shortness_pearson"]
     assert baselines_of("generation_accuracy") == []
 
 

@@ -146,7 +146,7 @@ def test_a_run_of_recordings_needs_neither_torch_nor_ray_and_then_not_even_its_f
         *arguments, cwd=workspace.folder, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
     )
     assert done.returncode == 0, done.stderr[-2000:]
-    assert "평가(1), pairwise and pointwise, 5 items" in done.stdout
+    assert "(평가(1), 5 items)" in done.stdout
     folder = workspace.folder / "runs/평가(1)"
     lines = (done.stderr + (folder / "evalcluster.log").read_text()).splitlines()
     imported = {line.rpartition("|")[2].strip() for line in lines}

@@ -70,7 +70,7 @@ def test_with_no_choice_the_highest_is_exported_if_it_is_one_judge(workspace, ca
         {"first": {"revision": "2"}, "good": {}}, reply=replies, benchmark=pairs() | wrong
     )
     export(workspace)
-    assert "No judge is exported. The highest judge differs" in capsys.readouterr().out
+    assert "No judge is exported. The best judge differs" in capsys.readouterr().out
     with pytest.raises(evalcluster.UsageError, match="Did you mean 'good'"):
         export(workspace, model="god")
 
@@ -150,5 +150,5 @@ def test_a_judge_that_skips_the_hard_items_is_not_the_highest(workspace):
 
     replies = {"short": judge(range(12), skipped=range(100, 200)), "long": judge(range(150, 200))}
     workspace.run(list(replies), reply=replies, benchmark=pairs(size=200))
-    assert "long is the only judge that can be ranked." in workspace.report().read_text()
-    assert [file.name for file in (export(workspace) / "model").iterdir()] == ["long.yaml"]
+    assert "short is not a candidate, because its score leaves out 50.0%" in workspace.printed()
+    assert workspace.run_report.decisions[0].decision.ranking.cells == workspace.outcome.cells[1:]

@@ -47,7 +47,9 @@ def has_ended(process):
 
 
 def test_a_command_logs_to_a_new_store_without_importing_mlflow_itself(folder):
-    done = run_cli(*RECORDED, cwd=folder, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
+    done = run_cli(
+        *RECORDED, "verbose=true", cwd=folder, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
+    )
     log = (folder / "runs/labels/evalcluster.log").read_text()
     imported = {line.rpartition("|")[2].strip() for line in (done.stderr + log).splitlines()}
     assert "pyarrow" in imported

@@ -75,8 +75,8 @@ def test_every_output_shows_the_same_decision(lab, capfd):
     assert main(["action=report", "name=labels", "verbose=true", "require.accuracy.min=0.99"]) == 3
     text = printed(capfd)
     assert "The baseline accuracy is" in text
-    assert "Use sound, with care." in text
-    assert decision(evalcluster.load("runs/labels")).decision == "use_with_care"
+    assert "Use none of these judges." in text
+    assert decision(evalcluster.load("runs/labels")).decision == "use_none"
 
 
 def decision_in_export(folder):
@@ -103,7 +103,7 @@ def test_of_useless_judges_only_one_that_is_named_is_exported_and_with_a_warning
     assert decision(results).decision == "use_none"
     export = ["action=export", f"output_dir={lab.output_dir}"]
     assert main(export) == 0
-    assert "No judge is exported. None of the judges does better" in printed(capfd)
+    assert "No judge is exported. The decision is to use none" in printed(capfd)
     assert not (lab.output_dir / "export/model").exists()
     assert main([*export, "model=b"]) == 0
     assert "does not recommend the exported judge" in printed(capfd)

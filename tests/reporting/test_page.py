@@ -51,7 +51,7 @@ def test_a_run_with_no_labels_or_a_failed_judge_still_has_a_report(workspace, op
     replies = {"judge": scripted, "broken": lambda request: Reply(status="error", error="Gone.")}
     workspace.run(list(replies), data=workspace.table(rows), reply=replies)
     text = opened(workspace.report()).inner_text("#b1")
-    assert "No judge can be ranked." in text
+    assert "No row has a label to compare with." in text
     assert "broken failed, and is left out. Every row failed. Gone." in text
 
 

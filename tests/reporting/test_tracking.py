@@ -36,8 +36,8 @@ def test_a_sweep_is_a_parent_with_a_child_for_each_cell_and_a_rerun_adds_nothing
     }.items() <= child.data.metrics.items()
     client = MlflowClient(lab.mlflow["uri"])
     artifacts = {file.path for file in client.list_artifacts(parent.info.run_id)}
-    tables = {"config.yaml", "metrics.parquet", "comparisons.parquet"}
-    assert artifacts == {*tables, "report.html", "report_figures"}
+    tables = {f"{name}.parquet" for name in ("decisions", "checks", "metrics", "comparisons")}
+    assert artifacts == {*tables, "config.yaml", "report.html", "report_figures"}
     figures = client.list_artifacts(parent.info.run_id, "report_figures")
     assert "report_figures/01-pairs-ranking.svg" in {file.path for file in figures}
     assert parent.data.metrics["pairs/pairwise/slice/judges/one/two/judge_agreement"] == 1

@@ -54,14 +54,13 @@ def test_a_few_missing_rows_must_pass_as_mistakes(command, server):
 def test_a_judge_with_low_coverage_neither_leads_nor_is_exported(command, server):
     server.answer = skipping_and_steady
     ended = command(checks(100), f"api=skipping@{server.url},steady@{server.url}")
-    assert "skipping is not ranked, because its score leaves out 50.0% of the rows" in ended.text
-    page = Path("runs/labels/report.html").read_text()
-    assert "steady is the only judge that can be ranked." in page
+    reason = "skipping is not a candidate, because its score leaves out 50.0% of the labelled rows"
+    assert reason in ended.text
+    assert "Use steady" in Path("runs/labels/report.html").read_text()
 
     ended = command("action=export", "name=labels")
     assert "Exported steady" in ended.text
-    assert "skipping (pointwise, asked for" in ended.text.partition("was not considered")[0]
-    assert "was not considered" in ended.text
+    assert reason in ended.text
     ended = command("action=export", "name=labels", "model=skipping")
     assert "No judge is exported. The score of skipping" in ended.text
     assert list(Path("runs/labels/export").rglob("*.yaml")) == []

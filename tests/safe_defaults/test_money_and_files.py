@@ -42,7 +42,8 @@ def test_an_export_is_replaced_whole(command, server):
     command(write("labels.csv", rows), "recorded=own")
     assert "No judge is exported" in command("action=export", "name=labels").text
     left = {file.name for file in folder.rglob("[!.]*") if file.is_file()}
-    assert left == {"metrics.csv", "comparisons.csv", "judgments.csv", "notes.json"}
+    tables = ("decisions", "checks", "metrics", "comparisons", "judgments")
+    assert left == {"notes.json", *(f"{name}.csv" for name in tables)}
 
 
 @pytest.mark.parametrize(

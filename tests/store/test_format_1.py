@@ -27,6 +27,12 @@ RUNS = yaml.safe_load((FIXTURES / "runs.yaml").read_text())
 FINISHED = [name for name in RUNS if name != "interrupted"]
 EXPORTED = [name for name in RUNS if "export" in RUNS[name]]
 TABLES = ("metrics", "judgments", "comparisons")
+#: These metrics are new for some kinds of cell, and the new baselines change `baseline_lead`.
+NEW_OR_CORRECTED = (
+    *("baseline_longer", "baseline_shorter", "baseline_shortness_pearson", "baseline_lead"),
+    *("baseline_longer_recovery", "baseline_shorter_recovery", "recovery_lead"),
+    *("advantage_probability", "alt_test_win_rate"),
+)
 
 
 @pytest.fixture(autouse=True)
@@ -52,7 +58,13 @@ def contents(folder):
 def assert_same_figures(results, name):
     for table in TABLES:
         released = pd.read_parquet(FIXTURES / "runs" / name / f"{table}.parquet")
-        assert_frame_equal(getattr(results, table), released, rtol=1e-9)
+        found = getattr(results, table)[released.columns]
+        if table != "judgments" and not results.checks.empty:  # The figures were computed anew.
+            found, released = (
+                rows[~rows.metric.isin(NEW_OR_CORRECTED)].reset_index(drop=True)
+                for rows in (found, released)
+            )
+        assert_frame_equal(found, released, rtol=1e-9)
 
 
 def mlflow_identity(tracking_uri, folder):

@@ -6,6 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from evalcluster.analysis.checks.base import LARGE_SHARE, CheckState, worst
+from evalcluster.analysis.ranking import Exclusion, exclusion, has_one_label
 from evalcluster.analysis.results import CellResult, ComparisonRow, EstimateWithInterval
 from evalcluster.analysis.slices import (
     LEAST_SHORTFALL,
@@ -15,6 +16,7 @@ from evalcluster.analysis.slices import (
 )
 from evalcluster.judgments import A, B
 from evalcluster.metrics.alt_test import PASSING_WIN_RATE
+from evalcluster.metrics.baselines import gain_over_best_baseline
 from evalcluster.metrics.registry import METRIC_SPECS, MetricSpec, baselines_of
 from evalcluster.metrics.rows import SliceKey
 
@@ -64,6 +66,8 @@ class BaselineCheck:
     baseline_value: float
     #: The lead is the judge's value of the metric minus the baseline's.
     lead: ComparisonRow
+    #: Whether the judge might well beat the baseline, if only it gave more verdicts.
+    lacks_verdicts: bool
 
     @property
     def is_by_length(self) -> bool:
@@ -165,7 +169,7 @@ def baseline_check(result: CellResult, metric: str) -> BaselineCheck | None:
         return None
     baseline, value = _best_baseline(result, metric)
     room = 1 - value
-    if baseline.name == "baseline_majority" and value == 1:
+    if metric != "recovery" and has_one_label(result):
         state = CheckState.NOT_MEASURED
     elif lead.adjusted.value > _USEFUL_LEAD * room:
         state = CheckState.NO_PROBLEM_FOUND if lead.significant else CheckState.TOO_LITTLE_DATA
@@ -173,12 +177,12 @@ def baseline_check(result: CellResult, metric: str) -> BaselineCheck | None:
         state = CheckState.PROBLEM
     else:
         state = CheckState.TOO_LITTLE_DATA
-    return BaselineCheck(state, metric, baseline, value, lead)
+    return BaselineCheck(state, metric, baseline, value, lead, _lacks_verdicts(result, metric))
 
 
 def agreement_check(result: CellResult) -> AgreementCheck | ErrorRatesCheck | None:
     """Return the check of whether a judge agrees well with the labels, if it has a score."""
-    if result.headline is None:
+    if result.headline is None or has_one_label(result):
         return None
     if "over_acceptance" in result.estimates():
         rates = [result.defined(name) for name in ("over_acceptance", "over_rejection")]
@@ -237,6 +241,19 @@ def rater_replacement_check(
     between_raters = result.defined("rater_kappa") or result.defined("rater_pearson")
     is_low_bar = between_raters is not None and between_raters.value < GOOD_AGREEMENT
     return RaterReplacementCheck(state, win_rate, passed=True, is_low_bar=is_low_bar)
+
+
+def _lacks_verdicts(result: CellResult, metric: str) -> bool:
+    """Return whether a judge has few verdicts, or misses many and does well on the other rows."""
+    if coverage_check(result).state is not CheckState.PROBLEM:
+        return False
+    if exclusion(result, metric) is Exclusion.FEW_VERDICTS:
+        return True
+    rows = result.rows.only(result.rows.parsed)
+    statistics = result.family.statistics_with(metric, rows)
+    lead = gain_over_best_baseline(statistics, metric) if metric in statistics else None
+    value = lead and rows.sample.estimate({"": lead})[""].value
+    return bool(value and value > _USEFUL_LEAD * (1 - _best_baseline(result, metric)[1]))
 
 
 def _best_baseline(result: CellResult, metric: str) -> tuple[MetricSpec, float]:

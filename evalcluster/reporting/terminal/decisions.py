@@ -8,7 +8,12 @@ from evalcluster.analysis.decision import Recommendation
 from evalcluster.metrics.registry import METRIC_SPECS
 from evalcluster.reporting.decision_rows import judge_rows, overview_rows
 from evalcluster.reporting.decisions import DecisionText
-from evalcluster.reporting.formatting import DEMONSTRATION, INTERVALS_LEGEND, describe_items
+from evalcluster.reporting.formatting import (
+    DEMONSTRATION,
+    INTERVALS_LEGEND,
+    describe_items,
+    sweep_names,
+)
 from evalcluster.reporting.run_report import RunReport
 from evalcluster.reporting.terminal.tables import empty_table
 from evalcluster.reporting.warnings import describe_warnings
@@ -27,16 +32,17 @@ _MOST_WARNINGS = 12
 def print_warnings(console: Console, report: RunReport, verbose: bool) -> None:
     """Print what was not run, each cell that failed, and the warnings about cells' rows."""
     cells = report.result.cells
+    names = sweep_names(cells)
     lines = [f"{name} was not run. {reason}" for name, reason in report.sweep.missing.items()]
     lines += [
-        f"{one.cell.name} failed. {one.failure.removeprefix(f'{one.cell.key.model}: ')}"
+        f"{names[one]} failed. {one.failure.removeprefix(f'{one.cell.key.model}: ')}"
         for one in cells
         if one.failure
     ]
     for line in lines:
         console.print(line, style="red")
     warnings = [
-        f"{one.cell.name}: {warning}"
+        f"{names[one]}: {warning}"
         for one in cells
         if not one.failure and not one.cell.probe
         for warning in describe_warnings(one.rows, one.cell.model, one.cell.has_default_oracle)
