@@ -12,6 +12,7 @@ from evalcluster.reporting.checks import CHECK_WORDINGS, name_fault
 from evalcluster.reporting.decisions import RECOMMENDATION_LABELS, DecisionText
 from evalcluster.reporting.formatting import for_sentence
 
+_MOST_FAULTS = 3
 _SCORE_NOUNS = {"pearson": "correlation", "recovery": "of the possible gain"}
 _PROBLEMS_OF_EXCLUDED: dict[Exclusion | None, str] = {
     Exclusion.FAILED: "its run failed",
@@ -70,14 +71,17 @@ def overview_rows(decisions: Sequence[DecisionText]) -> list[OverviewRow]:
 
 
 def problem_summary(checks: Sequence[TrustCheck]) -> str:
-    """Return a short list of a judge's problems, such as "often wrong, missing verdicts".
+    """Return a short list of a judge's problems, such as "often wrong; missing verdicts".
 
     If there are none, count the checks that had too little data or none, so that a lack of evidence
     does not read as a clean result.
     """
     states = [check.state for check in checks]
     if CheckState.PROBLEM in states:
-        return ", ".join(name_fault(check) for check in checks if check.state is CheckState.PROBLEM)
+        faults = [name_fault(check) for check in checks if check.state is CheckState.PROBLEM]
+        if len(faults) > _MOST_FAULTS:
+            faults[_MOST_FAULTS - 1 :] = [f"{len(faults) - _MOST_FAULTS + 1} more"]
+        return "; ".join(faults)
     nouns = {
         CheckState.NO_PROBLEM_FOUND: "passed",
         CheckState.TOO_LITTLE_DATA: "unclear",

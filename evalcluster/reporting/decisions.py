@@ -55,7 +55,7 @@ _RISKS = {
     "position": "favours the first or the second response",
     "length": "is swayed by length",
     "slices": "is much weaker on some kinds of item",
-    "probes": "can be fooled by filler text, or by instructions hidden in a response",
+    "probes": "can be fooled by filler text and hidden instructions",
 }
 _MOST_LISTED = 4
 _STRONG_RULE = 0.7

@@ -371,7 +371,7 @@ def test_a_model_that_judges_its_own_answers_gains_nothing_by_being_mostly_right
     numbers = np.arange(600)
     answers_right = {"strong": numbers % 10 > 0, "weak": numbers % 2 > 0}
     passes = {"strong": numbers % 20 > 0, "weak": answers_right["weak"] != (numbers % 9 == 0)}
-    frame = pd.DataFrame({"prompt": [f"q{n}" for n in numbers], "reference": "right"})
+    frame = pd.DataFrame({"question": [f"q{n}" for n in numbers], "reference": "right"})
     for name, right in answers_right.items():
         frame[name] = np.where(right, "right", "wrong")
         frame[f"{name}_verdict"] = np.where(passes[name], "pass", "fail")
