@@ -54,7 +54,7 @@ def describe_length(check: LengthBiasCheck, result: CellResult) -> str:
     if not on_pairs:
         evidence = f"among responses with the same label, score and length correlate at {figure}"
     elif estimate.includes_zero:
-        evidence = f"its accuracy changes by {figure} when the better response is the longer one"
+        evidence = f"its accuracy changes by {figure} if the better response is longer, not shorter"
     else:
         evidence = f"its accuracy is {size} higher when the better response is the {favoured} one"
     if estimate.includes_zero:

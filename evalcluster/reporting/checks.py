@@ -104,7 +104,7 @@ CHECK_WORDINGS = {
     "best_of_n": CheckWording(
         "Picking the best response",
         "picks poorly",
-        "Expect little gain from letting it choose among responses.",
+        "Expect little or no gain from letting it choose among responses.",
     ),
     "replaces_rater": CheckWording(
         "Replacing a rater",
@@ -122,6 +122,8 @@ def name_fault(check: TrustCheck) -> str:
             return f"favours the {'first' if bias.value > 0 else 'second'} response"
         case LengthBiasCheck(test=ComparisonRow(estimate=bias)):
             return f"favours {'longer' if bias.value > 0 else 'shorter'} responses"
+        case BaselineCheck() if check.lead.adjusted.high < 0:
+            return "worse than a simple rule"
         case WeakSliceCheck():
             return f"weak on {join_names(list(map(str, check.named)), 2)}"
         case _:
@@ -180,7 +182,10 @@ def describe_score(result: CellResult, metric: str, subject: str) -> str:
     if metric == "pearson":
         return f"{subject} gives scores that correlate with the labels at {score}, where 1 is best."
     if metric == "recovery":
-        return f"{subject} scores {score} at picking, where random is 0% and perfect is 100%."
+        gain = f"its picks get {score} of the gain that perfect picks have over random ones"
+        if estimate.low > 0:
+            return f"{subject} picks better than at random: {gain}."
+        return f"{subject} is not shown to pick better than at random: {gain}."
     own = " about its own answers" if result.cell.family == "self_eval" else ""
     return f"{subject} is right{own} {score} of the time."
 
@@ -278,7 +283,9 @@ def _describe_best_of_n(check: BestOfNCheck, result: CellResult) -> str:
         sentences.append(describe_baseline(check.baseline, result, "The judge"))
     if check.misleading_correlation is not None:
         correlation = for_sentence(check.misleading_correlation, MetricUnit.CORRELATION)
-        sentences.append(f"Its correlation of {correlation} over all prompts hides this.")
+        sentences.append(
+            f"Its correlation of {correlation} is over all prompts, and not within one."
+        )
     return " ".join(sentences)
 
 

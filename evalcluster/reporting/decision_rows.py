@@ -80,7 +80,7 @@ def problem_summary(checks: Sequence[TrustCheck]) -> str:
     if CheckState.PROBLEM in states:
         faults = [name_fault(check) for check in checks if check.state is CheckState.PROBLEM]
         if len(faults) > _MOST_FAULTS:
-            faults[_MOST_FAULTS - 1 :] = [f"{len(faults) - _MOST_FAULTS + 1} more"]
+            faults[_MOST_FAULTS - 1 :] = [f"{len(faults) - _MOST_FAULTS + 1} more problems"]
         return "; ".join(faults)
     nouns = {
         CheckState.NO_PROBLEM_FOUND: "passed",

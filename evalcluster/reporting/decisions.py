@@ -306,6 +306,9 @@ class _DecisionWriter:
             problems = (x for x in decision.checks[one] if x.state is CheckState.PROBLEM)
             verb = "has" if one in decision.shortlist else "is passed over for"
             yield f"{self.names[one]} {verb} a problem ({', '.join(map(name_fault, problems))})."
+        avoided = {check for one in others for check in decision.problems(one)}
+        if any(decision.state(chosen, check) is CheckState.TOO_LITTLE_DATA for check in avoided):
+            yield f"There is too little data to tell whether {name} has that problem too."
         if (costs := decision.costs) and len(decision.finalists) < len(decision.shortlist):
             dearest = max(costs.amounts, key=costs.amounts.__getitem__)
             share = costs.amounts[chosen] / costs.amounts[dearest]
@@ -318,7 +321,7 @@ class _DecisionWriter:
             )
             yield f"At worst {name} is {margin} behind, which is too little to matter."
         elif decision.is_positive:
-            yield f"With more labels, {other} could still prove the more accurate."
+            yield f"Take care: with more labels, {other} could still prove the more accurate."
         if decision.costs is None and decision.shortlist[1:]:
             yield "Their costs are not known here: other things being equal, take the cheaper."
 
@@ -367,7 +370,7 @@ class _DecisionWriter:
     def _length_note(self, subject: CellResult) -> Iterator[str]:
         baseline = self._decision.baseline(subject)
         if baseline and baseline.is_by_length and baseline.baseline_value > _STRONG_RULE:
-            yield "In this data, a response's length says much about its label."
+            yield "Length alone says much about the labels here. Check that you intended that."
 
     def _exclusions(self) -> Iterator[str]:
         excluded = sorted(self._decision.excluded.items(), key=lambda pair: pair[0].cell.name)

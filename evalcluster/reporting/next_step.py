@@ -33,7 +33,7 @@ class NextStep(NamedTuple):
 def next_step(decision: Decision, run: RunLocation) -> NextStep:
     step = _next_step(decision, run)
     if step.command.startswith(PYTHON_CALL):
-        return step._replace(advice=f"{step.advice} The command is a call in Python.")
+        return step._replace(advice=f"{step.advice} Run it in Python.")
     return step
 
 

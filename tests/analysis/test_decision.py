@@ -82,7 +82,7 @@ def test_a_judge_that_beats_guessing_but_not_length_is_not_to_be_used(
     found = decision(data.run(workspace, {"j": data.judge(0.7)}))
     assert found.decision == "use_none"
     assert f" {rule} response" in found.reason
-    assert "length says much about its label" in found.reason
+    assert "Length alone says much about the labels" in found.reason
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -240,7 +240,7 @@ def test_picking_candidates_has_a_decision_of_its_own(workspace):
     assert decision(results, "best_of_n").reason.startswith("Use follows_quality to pick the best")
     scoring = decision(results)
     assert (scoring.model, scoring.decision) == ("follows_difficulty", "use_with_care")
-    assert "over all prompts hides this" in scoring.reason
+    assert "is over all prompts, and not within one" in scoring.reason
 
     results = data.run(workspace, judges, more)
     high, low = (metric(results, "recovery", model=name) for name in ("sharp", "blunt"))
