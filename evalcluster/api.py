@@ -44,18 +44,26 @@ def evaluate(*, action: str = "run", config_dir: FolderPath | None = None, **key
         evaluate(model=["smollm2_135m"], benchmark="llmbar", limit=50, mlflow={"experiment": "x"})
 
     `data` may name files, or be a table from pandas, Arrow or `datasets`, a list of dicts, or a
-    dict of lists. A mistake in the settings or the data raises UsageError. A cell that fails raises
+    dict of lists. `function` may be a function, a list of them, or a dict that names them.
+
+    A mistake in the settings or the data raises UsageError. A cell that fails raises
     nothing, and is listed in `Results.failures`. The action "check" returns a line for each
     problem that it finds. The actions "plan", "list", "download" and "export" return None.
     """
     from evalcluster.actions.dispatch import run_action
     from evalcluster.config.command import python_call
     from evalcluster.config.overrides import ConfigOverrides
+    from evalcluster.functions.loading import passed_functions
     from evalcluster.reporting.mlflow.workers import InProcessMlflowWorker
 
     folder = Path(config_dir) if config_dir else None
-    shown = keys | {"data": ...} if _is_table(keys.get("data")) else keys
-    with showable_errors(), _table_hashes(keys.get("data")) as tables:
+    with (
+        showable_errors(),
+        _table_hashes(keys.get("data")) as tables,
+        passed_functions(keys.get("function")) as functions,
+    ):
+        keys |= {"function": functions} if functions else {}
+        shown = keys | {"data": ...} if tables else keys
         data = {"data": list(tables)} if tables else {}
         overrides = ConfigOverrides.from_keywords({"action": action, **keys, **data}, folder)
         status = run_action(overrides, python_call(shown), InProcessMlflowWorker(), tables)

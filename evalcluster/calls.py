@@ -3,9 +3,11 @@
 A request together with its reply is a call.
 """
 
+import json
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 from weakref import WeakKeyDictionary
 
 from evalcluster.keys import digest
@@ -96,7 +98,29 @@ class Attend:
     lead: str = ""
 
 
-Request = Generate | Choose | Classify | Attend
+@dataclass(frozen=True)
+class Invoke:
+    """This request asks a judge that is a Python function for its result on some arguments."""
+
+    #: Each argument is a message, whose role is the argument's name.
+    messages: tuple[Message, ...]
+    #: These arguments are not text, and so are written as JSON.
+    in_json: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, arguments: Mapping[str, Any]) -> Self:
+        in_json = tuple(name for name, value in arguments.items() if not isinstance(value, str))
+        texts = {**arguments, **{name: json.dumps(arguments[name]) for name in in_json}}
+        return cls(tuple(Message(name, text) for name, text in texts.items()), in_json)
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        return {
+            name: json.loads(text) if name in self.in_json else text for name, text in self.messages
+        }
+
+
+Request = Generate | Choose | Classify | Attend | Invoke
 
 
 class VerdictLabelProbs(NamedTuple):

@@ -34,6 +34,7 @@ keys (commas make a list; docs/configuration.md has them all):
   data=FILE,...               your own; columns.FIELD=NAME, labels.A=1, slice_by=COLUMN
   hf=ID,...                   models by Hub id or folder
   api=ID[@URL],...            models on an OpenAI-compatible server; max_cost=DOLLARS
+  function=MODULE.NAME,...    Python functions, which take response, or response_a and response_b
   model.NAME.KEY=VALUE        dtype, tensor_parallel, max_tokens, format, pattern, price, ...
   template=FILE,..., rubric=FILE,...
   strategy=direct,reason,few_shot,reference,rubric,factuality,safety

@@ -47,6 +47,29 @@ def read_response(http_status: int, body: Any) -> Reply:
         return Reply(status=Status.ERROR, error=f"The reply is not a completion: {quoted(body)}")
 
 
+def read_saved_response(value: Any) -> Reply | None:
+    """Return the reply in a server's whole answer, in OpenAI's or Anthropic's shape, or None."""
+    match value:
+        case {"body": {"output": list()} as body}:
+            return read_saved_response(body)
+        case {"output": list(output), "status": str(state)}:  # This is OpenAI's Responses API.
+            said = (item for item in output if isinstance(item, dict) and item.get("role"))
+            message = {"content": [part for item in said for part in item.get("content") or ()]}
+            reason = "length" if state == "incomplete" else state
+            return read_response(200, {"choices": [{"message": message, "finish_reason": reason}]})
+        case {"status_code": int(code), "body": body}:
+            return read_response(code, body)
+        case {"choices": [dict(), *_]} | {"error": {"message": str()}}:
+            return read_response(200, value)
+        case {"stop_reason": reason, "content": list()}:
+            return read_response(200, {"choices": [{"message": value, "finish_reason": reason}]})
+        case {"type": "succeeded", "message": dict() as message}:
+            return read_saved_response(message)
+        case {"type": "errored" | "canceled" | "expired" as ending}:
+            return Reply(status=Status.ERROR, error=f"The batch lists this call as {ending}.")
+    return None
+
+
 def status_of(http_status: int, body: Any) -> int:
     """Return a response's HTTP status, or that of a refusal which a gateway sent inside a 200."""
     if http_status != 200 or not isinstance(body, dict) or body.get("choices"):

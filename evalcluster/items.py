@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from evalcluster.calls import Message
 from evalcluster.disk_list import ListView
@@ -55,6 +55,12 @@ class Item:
     parallel_id: str = ""
     #: Metrics are also reported for each slice that the item is in, such as {"subset": "Natural"}.
     slices: Mapping[str, str] = field(default_factory=dict)
+    #: This mapping holds, as JSON, the values of the further columns that a function names.
+    columns: Mapping[str, str] = field(default_factory=dict)
+
+    def hashed_fields(self) -> dict[str, Any]:
+        """Return the fields that go into the item's hash, which `columns` does only if set."""
+        return {name: value for name, value in vars(self).items() if value or name != "columns"}
 
 
 @dataclass(frozen=True, kw_only=True)

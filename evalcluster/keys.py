@@ -7,9 +7,15 @@ matching.
 import hashlib
 import json
 import re
+from typing import Any
+
+
+def _fields_of(value: Any) -> Any:
+    return value.hashed_fields() if hasattr(value, "hashed_fields") else vars(value)
+
 
 _encode = json.JSONEncoder(
-    sort_keys=True, separators=(",", ":"), default=vars, check_circular=False
+    sort_keys=True, separators=(",", ":"), default=_fields_of, check_circular=False
 ).encode
 
 

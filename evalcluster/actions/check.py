@@ -20,6 +20,7 @@ from evalcluster.execution.judgments import collect_judgments
 from evalcluster.execution.pending import ModelStageJob, PendingWork
 from evalcluster.execution.placement import ReplicaPoolSizing
 from evalcluster.execution.runner import SweepRunner, counts_towards_max_cost
+from evalcluster.execution.settling import settled_cells
 from evalcluster.execution.trial import (
     call_averages,
     forecast_seconds,
@@ -116,8 +117,13 @@ class _Trial:
             )
         for name, why in inputs.missing.items():
             yield Finding(Severity.PROBLEM, f"benchmark {name}", f"It did not load: {why}.")
-        judged = collect_judgments(self._trial, self._call_store, self._failures)
-        cells = [(cell, judged.tables[cell.key]) for cell in sweep_record(self._trial).cells]
+        trial = self._trial
+        try:
+            trial = trial.with_cells(settled_cells(trial, self._call_store))
+        except UsageError as error:
+            yield Finding(Severity.PROBLEM, "function", str(error))
+        judged = collect_judgments(trial, self._call_store, self._failures)
+        cells = [(cell, judged.tables[cell.key]) for cell in sweep_record(trial).cells]
         blocked = {c.name for job in self._blocked_jobs() for c in job.cells}
         for name in self._sweep.config.model:
             own = [(c, rows) for c, rows in cells if c.key.model == name and c.name not in blocked]

@@ -19,6 +19,7 @@ from evalcluster.calls import (
     Choose,
     Classify,
     Generate,
+    Invoke,
     Request,
     budget_of,
     characters_in,
@@ -170,7 +171,8 @@ def _print_prompts(console: Console, cell: Cell, sweep: Sweep) -> None:
     replay.run()
     firsts = {(c.model.name, type(c.request)): c.request for c in reversed(replay.missing_calls)}
     for (model, _), request in reversed(firsts.items()):
-        prompt = "\n\n".join(message.content for message in request.messages)
+        heading = "{}: " if isinstance(request, Invoke) else ""
+        prompt = "\n\n".join(heading.format(role) + text for role, text in request.messages)
         if len(prompt) > _LONGEST_PROMPT_SHOWN:
             half = _LONGEST_PROMPT_SHOWN // 2
             prompt = f"{prompt[:half]}\n(... {len(prompt) - 2 * half:,} more ...)\n{prompt[-half:]}"
@@ -207,6 +209,8 @@ def _wanted(request: Request) -> str:
             return "its logits"
         case Attend():
             return "its last token's attention"
+        case Invoke():
+            return "its result"
 
 
 def _lead(request: Request) -> str:

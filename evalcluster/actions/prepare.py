@@ -36,7 +36,10 @@ from evalcluster.store.store import Store
 def check_config(config: Config) -> None:
     """Raise a UsageError for the mistakes that can be found without reading any data."""
     if not (config.judges or config.train) and config.action != "plan":
-        raise UsageError("No model is named. Add model=NAME, hf=ID, api=ID or recorded=COLUMN.")
+        raise UsageError(
+            "No model is named. Add model=NAME, hf=ID, api=ID, function=MODULE.NAME or "
+            "recorded=COLUMN."
+        )
     if not config.benchmark:
         raise UsageError("No benchmark is named. Add benchmark=NAME or data=FILE.")
     if config.train and not isinstance(config.directory, Path):

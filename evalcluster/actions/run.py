@@ -27,6 +27,7 @@ from evalcluster.execution.completion import known_complete_cells, note_complete
 from evalcluster.execution.judgments import collect_judgments
 from evalcluster.execution.pending import PendingWork
 from evalcluster.execution.runner import SweepRunner
+from evalcluster.execution.settling import settle_run
 from evalcluster.plan.records import sweep_record
 from evalcluster.plan.sweep import Sweep
 from evalcluster.reporting.files import copy_tables, write_report_tables
@@ -84,11 +85,12 @@ def run(config: Config, command: str, tables: TableHashes, mlflow: MlflowWorker)
         try:
             with progress.live:
                 failures = runner.run(pending, [progress, tracker], untrained)
+            call_store.stop_retrying()
+            sweep = settle_run(stored, sweep, call_store)
         except BaseException:
             tracker.abandon()
             raise
         executor.close()
-        call_store.stop_retrying()
         for name, served_as in (moved | runner.changed_models).items():
             store.write_completion_keys(set())  # Other sweeps' cells now lack calls too.
             console.print(

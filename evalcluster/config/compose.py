@@ -93,6 +93,8 @@ def compose(overrides: ConfigOverrides) -> Config:
             raise UsageError(f"model.{name}.name cannot be set: a model's heading is its name.")
         if derived_keys := model.keys() & DERIVED_SETTINGS:
             raise UsageError(f"model.{name}.{min(derived_keys)} is evalcluster's to set.")
+        if model.get("kind") == "function":
+            model = {**model, "engine": "function", "verdict": "text"}
         settings["model"][name] = {**defaults, **model, "name": name}
     return build(Config, settings | derived)
 
@@ -160,7 +162,7 @@ def _chosen_names(group: str, sweep: dict[str, Any], overrides: ConfigOverrides)
     repeated = [name for name in overrides.by_path if listed.count(name) > 1]
     if group == "model" and repeated:
         raise UsageError(
-            f"hf= or api= gives a second model the name '{repeated[0]}'. Use a config."
+            f"hf=, api= or function= gives a second model the name '{repeated[0]}'. Use a config."
         )
     return list(dict.fromkeys(listed))
 

@@ -197,7 +197,7 @@ class ModelSettings:
     #: These two fields give the folder of the model's LoRA adapter, and a hash of that adapter.
     adapter: str | None = None
     adapter_revision: str | None = None
-    kind: Literal["auto", "generative", "reward", "classifier", "recorded"] = "auto"
+    kind: Literal["auto", "generative", "reward", "classifier", "recorded", "function"] = "auto"
     engine: str = "auto"
     format: str | ComponentSpec = "brackets"
     template: NameList = ()
@@ -253,6 +253,11 @@ class ModelSettings:
         return self.engine == "openai"
 
     @property
+    def is_function(self) -> bool:
+        """Return whether the judge is a Python function. `path` is then its import path."""
+        return self.kind == "function"
+
+    @property
     def inspected_name(self) -> str:
         """Return the name of the model that supplies this model's attention weights.
 
@@ -268,7 +273,7 @@ class ModelSettings:
 
     @property
     def prompted(self) -> bool:
-        return not self.classifies and self.kind != "recorded"
+        return not self.classifies and self.kind not in ("recorded", "function")
 
     @property
     def untrained(self) -> bool:

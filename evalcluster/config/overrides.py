@@ -20,7 +20,7 @@ from evalcluster.errors import UsageError
 
 LIST_GROUPS = ("model", "benchmark", "mode")
 SINGLE_GROUPS = ("sweep", "cluster")
-SHORTHANDS = ("hf", "api")
+SHORTHANDS = ("hf", "api", "function")
 
 # A model's id and its server's URL may each hold an @, so the one between them is found by the URL.
 _AT_URL = re.compile(r"@(?=\w+://)")
@@ -81,7 +81,9 @@ class ConfigOverrides:
         value = as_config_value(value)
         if value in ("", [], {}) and "." not in key:
             raise UsageError(f"{key} is empty. Give it a value, or leave it out.")
-        if isinstance(value, Mapping):
+        if key == "function":
+            self._add_functions(value, selection)
+        elif isinstance(value, Mapping):
             # A mode is not chosen here, since that would skip the benchmarks it does not suit.
             if key in ("model", "benchmark"):
                 selection.setdefault(key, []).extend(value)
@@ -100,6 +102,20 @@ class ConfigOverrides:
             selection.setdefault(key, []).extend(_as_strings(value))
         else:
             self.values[key] = value
+
+    def _add_functions(self, value: Any, chosen: dict[str, list[str]]) -> None:
+        """Add a judge for each import path, or path with a revision. A mapping names the judges."""
+        named = value.items() if isinstance(value, Mapping) else ((None, f) for f in as_list(value))
+        for name, entry in named:
+            given = (entry if isinstance(entry, dict) else {"path": entry}) | {"kind": "function"}
+            title = name or given["path"].rpartition(".")[2]
+            if self.by_path.get(name_for(title), given) != given:
+                raise UsageError(
+                    f"Two judges would both be named '{name_for(title)}'. Name one yourself: "
+                    f"+model=other model.other.kind=function model.other.path={given['path']}, or "
+                    "from Python, function={'one': f, 'other': g}."
+                )
+            self._add_model(title, given, chosen)
 
     def _add_model(self, title: str, given: dict[str, Any], chosen: dict[str, list[str]]) -> None:
         name = name_for(title)

@@ -91,6 +91,7 @@ _BUILT_IN = {
         EngineTraits(holds_model=True, uses_gpu=True, prefers_own_process=True),
     ),
     "openai": _BuiltInEngineSpec("evalcluster.engines.openai.OpenAIEngine", _HOLDS_NOTHING),
+    "function": _BuiltInEngineSpec("evalcluster.engines.function.FunctionEngine", _HOLDS_NOTHING),
 }
 
 
@@ -119,7 +120,7 @@ def engine_class(model: ModelSettings) -> type[Engine]:
     """Import and return the class of the model's engine, and refuse a malformed plug-in."""
     target = _BUILT_IN[model.engine].target if model.engine in _BUILT_IN else model.engine
     if "." not in target:
-        raise unknown("engine", target, ["auto", *_BUILT_IN])
+        raise unknown("engine", target, {"auto", *_BUILT_IN} - {"function"})
     cls = import_subclass(Engine, target, "model", model.name, "engine")
     if not inspect.iscoroutinefunction(cls.reply):
         raise UsageError(f"{target}.reply must be an `async def`.")

@@ -81,6 +81,7 @@ class LocalWeightsEngine(Engine):
                 return await self._classify(request)
             case Attend():
                 return await self._attend(request)
+        raise ModelError(f"The engine {self.model.engine} calls no function.")
 
     async def _generate(self, request: Generate) -> Reply:
         prompt = self.tokenizer.encode(request.messages)

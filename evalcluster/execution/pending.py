@@ -13,11 +13,12 @@ from itertools import groupby
 from operator import itemgetter
 from typing import NamedTuple, Protocol
 
-from evalcluster.calls import budget_of, characters_in
+from evalcluster.calls import Status, budget_of, characters_in
 from evalcluster.config.model import ModelSettings
 from evalcluster.errors import UsageError
 from evalcluster.execution.replay import ItemCallReplayer, KnownReplies
 from evalcluster.items import Item
+from evalcluster.keys import digest
 from evalcluster.plan.cell import Cell
 from evalcluster.store.calls import CallStore
 
@@ -41,6 +42,8 @@ class ItemToJudge(NamedTuple):
     cell: str
     item: Item
     known: KnownReplies
+    #: Whether the job's model is a function that has never returned, and so may have to be stopped.
+    is_untried: bool = False
 
 
 class _ItemPlace(NamedTuple):
@@ -98,6 +101,8 @@ class ModelStageJob:
     reply_tokens: int = 0
     #: The job is done once every item has reached its end, and no item can need another call.
     done: bool = False
+    #: Whether the model is a function with no stored result on these cells' items.
+    is_untried: bool = False
 
     @property
     def cells(self) -> list[Cell]:
@@ -136,16 +141,18 @@ class ModelStageJob:
         entries.sort(key=itemgetter(1))
         entries.sort(key=itemgetter(0))
         entries.sort(key=lambda entry: longest[entry[0]], reverse=True)
+        if self.is_untried:  # A function must not be stopped for failing on the longest items.
+            entries.sort(key=lambda entry: digest(entry[:2]))
         for _, same_item in groupby(entries, key=itemgetter(0, 1)):
             yield [key for _, _, key in same_item]
 
     def _work_item(self, key: str, call_store: CallStore) -> ItemToJudge:
         cell, item = self.cell_items[key]
         if key not in self.begun:
-            return ItemToJudge(cell.name, item, {})
+            return ItemToJudge(cell.name, item, {}, self.is_untried)
         replay = ItemCallReplayer(cell, item, call_store, optimistic=True)
         replay.run()
-        return ItemToJudge(cell.name, item, replay.known)
+        return ItemToJudge(cell.name, item, replay.known, self.is_untried)
 
 
 #: A stage holds the jobs that can run without waiting for one another.
@@ -172,6 +179,7 @@ class PendingWork:
     def search_all(self, failed: Collection[str], complete: Collection[Cell] = ()) -> None:
         """Build `stages` by searching every item, even those that lacked no call earlier."""
         self.stages: list[Stage] = []
+        self._have_replied: set[str] = set()
         #: Each cell is listed with the positions of its items that may lack a call.
         self._unfinished: dict[Cell, Sequence[int]] = {
             cell: range(len(self._sweep.items(cell)))
@@ -200,11 +208,16 @@ class PendingWork:
             for position in (position for position in positions if position not in done[cell]):
                 replay = ItemCallReplayer(cell, items[position], self._call_store, optimistic=True)
                 replay.run()
+                if cell.judge.model.is_function:
+                    replied = (k for k, r in replay.known.items() if r.status is not Status.ERROR)
+                    self._have_replied.update(fingerprint for fingerprint, _ in replied)
                 if replay.missing_calls:
                     left.append(position)
                     _add_missing_calls(replay, _ItemPlace(cell, items, position), stages, failed)
             self._unfinished[cell] = left
         self.stages = [list(stages[number].values()) for number in sorted(stages)]
+        for job in (job for job in self.jobs if job.model.is_function):
+            job.is_untried = job.model.fingerprint not in self._have_replied
 
 
 def _add_missing_calls(

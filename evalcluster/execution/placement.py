@@ -184,7 +184,8 @@ def _client_shape(model: ModelSettings) -> ReplicaPoolSizing:
     another request is ready whenever one ends.
     """
     batch_size = model.batch_size or 16
-    concurrency = float(model.engine_args.get("concurrency", 0)) if model.served else 0
+    is_ours = model.served or model.is_function
+    concurrency = float(model.engine_args.get("concurrency", 0)) if is_ours else 0
     in_flight = max(8, math.ceil(2 * concurrency / batch_size))
     return ReplicaPoolSizing(
         1, gpus=0, threads=1, cpus=0, batch_size=batch_size, batches_in_flight=in_flight

@@ -60,9 +60,10 @@ def counts_towards_max_cost(model: ModelSettings) -> bool:
     """Return whether the model's calls may cost money, and so are limited by `max_cost`.
 
     That is so for a model behind an API server or a plug-in engine, but not for one whose weights
-    evalcluster loads itself, or whose outputs are recorded in the data.
+    evalcluster loads itself, or whose outputs are recorded in the data. What a function spends
+    cannot be seen.
     """
-    return model.kind != "recorded" and not loads_checkpoint(model)
+    return model.kind not in ("recorded", "function") and not loads_checkpoint(model)
 
 
 class SweepRunner:
@@ -187,7 +188,12 @@ class SweepRunner:
         if isolated:
             shape = replace(shape, batch_size=1, batches_in_flight=1)
         cap = self._dollars_left if self._is_capped(job) else None
-        pool = self.executor.start(job, shape, cap, self.call_store, partial(self._announce, job))
+        try:
+            announce = partial(self._announce, job)
+            pool = self.executor.start(job, shape, cap, self.call_store, announce)
+        except ModelError as error:
+            self._end(job, error)
+            return True
         steps = stack.enter_context(closing(self._steps(job, pool, cap)))
         next(steps)  # From here on, closing the generator closes the pool.
         running.append(_RunningJob(job, shape, pool, steps, queued_behind))

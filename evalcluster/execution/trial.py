@@ -3,7 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from evalcluster.calls import LEFT_OUT
@@ -33,6 +33,15 @@ class TrialSweep(Sweep):
     def items(self, cell: Cell) -> tuple[Item, ...]:
         return tuple(
             {item.id: item for item in (*self.typical[cell], *self.longest[cell])}.values()
+        )
+
+    def with_cells(self, new: Mapping[Cell, Cell]) -> "TrialSweep":
+        """Return the trial with each cell that is a key of `new` replaced by its value."""
+        return replace(
+            self,
+            cells=tuple(new.get(cell, cell) for cell in self.cells),
+            typical={new.get(cell, cell): items for cell, items in self.typical.items()},
+            longest={new.get(cell, cell): items for cell, items in self.longest.items()},
         )
 
 

@@ -17,6 +17,7 @@ from evalcluster.config.model import ModelSettings
 from evalcluster.engines.base import Engine
 from evalcluster.errors import EngineCrashError, ModelError, describe, log_exception
 from evalcluster.execution.dispatcher import CallDispatcher
+from evalcluster.execution.first_items import FirstItems
 from evalcluster.execution.pending import ItemToJudge
 from evalcluster.execution.unread_replies import WatchedCell, is_paid
 from evalcluster.plan.cell import Cell
@@ -43,6 +44,7 @@ class EngineWorker:
         self.failure: str | None = None
         self._cells = {cell.name: cell for cell in cells}
         self._dispatcher: CallDispatcher | None = None
+        self._first_items = FirstItems()
         self.load_seconds = 0.0
         self.warnings: Sequence[str] = ()
         started = time.monotonic()
@@ -76,6 +78,10 @@ class EngineWorker:
         whether to restart the engine.
         """
         cell = self._cells[work.cell]
+        if work.is_untried:
+            async with self._first_items.turn(work.item.id):
+                self.failure = self.failure or self._first_items.failure
+                return await self._judge(cell, work)
         if not isinstance(cell, WatchedCell):
             return await self._judge(cell, work)
         async with cell.first_replies.turn():
@@ -93,6 +99,7 @@ class EngineWorker:
                     raise _DeferredCallError
                 sent = (dispatcher.send(work.cell, key, r) for (_, key), r in missing.items())
                 work.known.update(zip(missing, await asyncio.gather(*sent), strict=True))
+                self._first_items.count(work.known[key] for key in missing)
             return [work.known[key] for key in keys]
 
         try:

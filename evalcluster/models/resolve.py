@@ -10,6 +10,7 @@ from typing import Any, Literal
 
 from evalcluster.config.model import ModelSettings
 from evalcluster.errors import UsageError, unknown
+from evalcluster.functions.loading import resolve_function
 from evalcluster.models.adapters import LoraAdapter, with_base_model
 from evalcluster.models.servers import resolve_server
 from evalcluster.models.training_record import training_record_of
@@ -74,6 +75,10 @@ def resolve_model(
         )
     if model.kind == "recorded":
         return dataclasses.replace(model, engine="recorded")
+    if model.is_function:
+        return resolve_function(model)
+    if model.engine == "function":
+        raise UsageError("engine=function cannot be set. Name a function: function=MODULE.NAME.")
     if model.served or (model.engine == "auto" and model.base_url):
         return resolve_server(model)
     if not loads_checkpoint(model):

@@ -7,8 +7,11 @@ from evalcluster.cell_key import CellKey, VariantKey
 from evalcluster.config.model import ModelSettings
 from evalcluster.config.schema import Config
 from evalcluster.errors import blame_plugins
+from evalcluster.functions.loading import signature_of
+from evalcluster.functions.signature import ONE_RESPONSE, TWO_RESPONSES
 from evalcluster.items import ItemKind
 from evalcluster.judges.base import Judge
+from evalcluster.judges.function import FunctionJudge
 from evalcluster.judges.prompted import PromptedJudge
 from evalcluster.modes.answering import AnswerGenerator
 from evalcluster.modes.base import EvaluationMode
@@ -78,9 +81,13 @@ class CellBuilder:
         else:
             usual = ["pointwise", "pairwise"]
         compares = {"response_a" in template.fields for template in variant.templates}
+        if model.is_function and not (signature := signature_of(model)).takes(TWO_RESPONSES):
+            compares = {False}
+        elif model.is_function and not signature.takes(ONE_RESPONSE):
+            compares = {True}
         if variant.question and not compares:
             compares = {variant.question == "compare"}
-        if variant.question == "rate" and "self_eval" in usual:
+        if (variant.question == "rate" or model.is_function) and "self_eval" in usual:
             usual.remove("self_eval")
         return [name for name in usual if not compares or (name == "pairwise") in compares]
 
@@ -89,7 +96,7 @@ class CellBuilder:
         judges_own = mode.family(data.kind) == "self_eval" or not config.answers_from
         authors = (model,) if judges_own else tuple(config.model[n] for n in config.answers_from)
         self._check_items(mode_name, authors)
-        if mode.needs_attention and (model.served or model.kind == "recorded"):
+        if mode.needs_attention and (model.served or model.kind in ("recorded", "function")):
             raise UnsupportedCellError("it needs the model's weights")
         judge = build_judge(spec, mode, data)
         if (
@@ -150,6 +157,8 @@ class CellBuilder:
         `paraphrased` is true if the judge is a published one, and is prompted in evalcluster's own
         words instead of with its authors' original prompt.
         """
+        if isinstance(judge, FunctionJudge) and "reference" in judge.signature.names:
+            return replace(variant, gold_shown=self.data.kind is ItemKind.QUESTIONS)
         if not isinstance(judge, PromptedJudge):
             return variant
         builder = judge.prompt_builder

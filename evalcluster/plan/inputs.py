@@ -15,6 +15,7 @@ from evalcluster.config.typed import build_component
 from evalcluster.errors import UsageError, describe
 from evalcluster.formats.registry import fetch_wordings, format_of
 from evalcluster.formats.upstream import PublishedJudgeFormat, UpstreamTemplates
+from evalcluster.functions.loading import signature_of
 from evalcluster.items import Item
 from evalcluster.keys import recorded_name
 from evalcluster.plan.holdout import hold_out, without_trained_groups
@@ -36,6 +37,8 @@ def load_inputs(config: Config, warn: Callable[[str], None]) -> tuple[Config, Sw
     shots = _shots(config, texts)
     recorded = {m.path: m for m in config.model.values() if m.kind == "recorded"}
     self_coded = tuple(path for path, model in recorded.items() if model.pattern or model.labels)
+    functions = (signature_of(model) for model in config.model.values() if model.is_function)
+    given = tuple(dict.fromkeys(name for signature in functions for name in signature.columns))
     if config.data_dir and not Path(config.data_dir).expanduser().is_dir():
         raise UsageError(f"data_dir: there is no folder {config.data_dir}.")
     settled, loaded, missing = dict(config.benchmark), {}, {}
@@ -46,6 +49,9 @@ def load_inputs(config: Config, warn: Callable[[str], None]) -> tuple[Config, Sw
         if isinstance(benchmark, Table):
             judges = tuple(j for j in recorded if j in benchmark.recorded or j not in listed)
             benchmark = dataclasses.replace(benchmark, recorded=judges, self_coded=self_coded)
+            benchmark = dataclasses.replace(
+                benchmark, given_columns=given if benchmark.data else ()
+            )
         try:
             items, settings, notes = load_items(name, benchmark, config.data_dir)
         except UsageError as error:

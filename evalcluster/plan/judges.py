@@ -1,6 +1,6 @@
-"""This module builds a cell's judge: a prompted, reward, classifier or recorded one.
+"""This module builds a cell's judge: a prompted, reward, classifier, recorded or function one.
 
-No other module chooses among these four kinds of judge.
+No other module chooses among these kinds of judge.
 """
 
 from collections.abc import Callable
@@ -14,6 +14,7 @@ from evalcluster.formats.prompt_builder import PromptBuilder
 from evalcluster.formats.reading import ReplyReading
 from evalcluster.formats.registry import format_of
 from evalcluster.formats.templates import OPTIONAL_FIELDS, PromptTemplate
+from evalcluster.functions.signature import ONE_RESPONSE, TWO_RESPONSES
 from evalcluster.items import ItemKind
 from evalcluster.judges.base import Judge
 from evalcluster.judges.classifier import ClassifierJudge
@@ -22,6 +23,7 @@ from evalcluster.judges.recorded import recorded_columns
 from evalcluster.judges.reward import RewardJudge
 from evalcluster.modes.base import EvaluationMode
 from evalcluster.plan.benchmark_data import PreparedBenchmark
+from evalcluster.plan.functions import function_judge, missing_argument
 from evalcluster.plan.recorded import data_reading, recorded_judge
 from evalcluster.plan.variants import PromptVariant, pinned_variant
 from evalcluster.task import Question, TaskSpec
@@ -54,6 +56,7 @@ def build_judge(spec: JudgeSpec, mode: EvaluationMode, data: PreparedBenchmark) 
         "reward": _reward_judge,
         "classifier": _classifier_judge,
         "recorded": _recorded_judge,
+        "function": _function_judge,
     }
     with blame_plugins(spec.format):
         return builders.get(spec.model.kind, _prompted_judge)(spec, mode, data)
@@ -108,6 +111,19 @@ def _recorded_judge(spec: JudgeSpec, mode: EvaluationMode, data: PreparedBenchma
         raise UnsupportedCellError("the data has no such outputs of it")
     questions = _questions_for_labels(spec.model, questions)
     return recorded_judge(spec.model, spec.format, questions, columns, data, _reading(spec, data))
+
+
+def _function_judge(spec: JudgeSpec, mode: EvaluationMode, data: PreparedBenchmark) -> Judge:
+    questions = _questions_for_labels(spec.model, mode.questions(data.kind, spec.variant.question))
+    judge = function_judge(spec.model, spec.variant.rubric, questions, data)
+    compares = questions == ("compare",)
+    if not judge.signature.takes(TWO_RESPONSES if compares else ONE_RESPONSE):
+        raise UnsupportedCellError(
+            "it takes one response at a time" if compares else "it compares two responses"
+        )
+    if reason := missing_argument(judge.signature, bool(judge.rubric), compares, data):
+        raise UnsupportedCellError(reason)
+    return judge
 
 
 def _reading(spec: JudgeSpec, data: PreparedBenchmark) -> ReplyReading:

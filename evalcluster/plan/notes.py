@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from evalcluster.config.settings import ALT_TEST_MARGIN
 from evalcluster.formats.strategies import strategies
 from evalcluster.formats.template_hints import score_range
+from evalcluster.functions.revision import IN_PROCESS
 from evalcluster.items import ItemKind
 from evalcluster.judges.prompted import PromptedJudge
 from evalcluster.judges.recorded import RecordedJudge
@@ -25,6 +26,12 @@ def notes(sweep: Sweep) -> list[str]:
         found += [*_on_order(sweep, cell), *_on_missing_tie(cell)]
         if isinstance(cell.judge, PromptedJudge):
             found += [*_on_prompt(sweep, cell, cell.judge), *_on_task(sweep, cell, cell.judge)]
+        elif (model := cell.judge.model).is_function and IN_PROCESS in str(model.revision):
+            found.append(
+                f"{model.name} holds something that cannot be compared, such as a client or a "
+                "lock, so its calls will not be reused after this process ends. To keep them, "
+                "define it in a module that you import."
+            )
         elif isinstance(cell.judge, RecordedJudge):
             found += on_unread_outputs(sweep, cell, cell.judge)
     return list(dict.fromkeys([*found, *_on_keys(sweep), *_on_tuned_models(sweep)]))

@@ -13,6 +13,7 @@ from evalcluster.errors import blame_plugins
 from evalcluster.formats.prompt_builder import PromptBuilder
 from evalcluster.formats.upstream import PublishedJudgeFormat
 from evalcluster.items import Item, ItemKind
+from evalcluster.judges.function import FunctionJudge
 from evalcluster.judges.prompted import PromptedJudge
 from evalcluster.keys import digest, recorded_repr
 from evalcluster.metrics.frame import ScoringSpec
@@ -99,6 +100,9 @@ def _cell_record(cell: Cell, sweep: Sweep, model: ModelSettings) -> CellRecord:
     answers = AnswerGenerationRecord(samples=cell.answers.samples, tokens=cell.answers.tokens)
     if cell.prompt_builder:  # An export must keep the labels that a pattern took from the data.
         model = dataclasses.replace(model, labels=dict(cell.prompt_builder.reading.labels))
+    if isinstance(judge, FunctionJudge):
+        labels = dict(judge.reading.only_for(judge.task.question).labels)
+        model = dataclasses.replace(model, labels=labels, prompt=judge.settings)
     return CellRecord(
         key=cell.key,
         model=model,
@@ -191,6 +195,8 @@ def _parameters(cell: Cell, sweep: Sweep) -> dict[str, Any]:
         parameters["probe"] = redact(recorded_repr(cell.probe))
     if cell.prompt_builder:
         parameters |= _prompt_parameters(cell.prompt_builder, sweep.items(cell)[0])
+    if isinstance(cell.judge, FunctionJudge):
+        parameters |= {"task": cell.judge.open_questions, "rubric": cell.judge.rubric}
     if cell.kind is ItemKind.QUESTIONS:
         parameters |= _answer_parameters(cell, sweep)
     return parameters

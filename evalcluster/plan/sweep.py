@@ -176,6 +176,8 @@ def _check_authors_and_oracle(config: Config) -> None:
         if (model.pattern or model.labels) and name not in config.judges and not is_copy:
             raise UsageError(f"{name} is no judge here, so its pattern and labels have no effect.")
     for name in {*config.answers_from, config.oracle}.difference(RULE_ORACLES):
+        if config.model[name].is_function:
+            raise UsageError(f"{name} is a function, so it can neither answer nor be the oracle.")
         if config.model[name].classifies or config.model[name].native_scheme:
             raise UsageError(
                 f"{name} is trained only to judge, so it can neither answer nor be the oracle."

@@ -14,6 +14,7 @@ from evalcluster.errors import UsageError
 from evalcluster.formats.registry import format_of
 from evalcluster.formats.strategies import PromptStrategy, strategies
 from evalcluster.formats.templates import PromptTemplate
+from evalcluster.functions.loading import signature_of
 from evalcluster.task import Question
 
 #: In a list of templates, this name stands for the format's own prompt.
@@ -47,6 +48,8 @@ def variants(config: Config, model: ModelSettings, texts: Mapping[str, str]) -> 
             f"model.{model.name}.{'pattern' if model.pattern else 'labels'} has no effect, since a "
             "reward model or a classifier writes no reply. Remove it."
         )
+    if model.is_function:
+        return _function_variants(config, model, texts)
     if not model.prompted:
         return [PromptVariant()]
     if model.prompt:
@@ -73,6 +76,25 @@ def variants(config: Config, model: ModelSettings, texts: Mapping[str, str]) -> 
             shots=config.shots if "few_shot" in strategy.parts else 0,
         )
     return list(found.values())
+
+
+def _function_variants(
+    config: Config, model: ModelSettings, texts: Mapping[str, str]
+) -> list[PromptVariant]:
+    """Return a variant for each of the sweep's rubrics if a function takes one, or else one."""
+    question = model.prompt.question if model.prompt else None
+    own = texts[_text_key(model.name, "rubric")] if model.prompt else ""
+    if "rubric" not in signature_of(model).names:
+        if own:
+            raise UsageError(f"model.{model.name}.prompt.rubric needs a parameter named rubric.")
+        return [PromptVariant(question=question)]
+    files = {} if own else _by_name("rubric", config.rubric)
+    return [
+        PromptVariant(
+            key=VariantKey(rubric=name if len(files) > 1 else ""), rubric=rubric, question=question
+        )
+        for name, rubric in ({n: texts[file] for n, file in files.items()} or {"": own}).items()
+    ]
 
 
 def pinned_variant(model: str, prompt: PromptSettings, default_shots: int = 0) -> PromptVariant:

@@ -98,6 +98,7 @@ class StoredRun:
 
     def write_sweep(self, sweep: SweepRecord) -> None:
         write_json(self.sweep_file, dataclasses.asdict(sweep))
+        vars(self).pop("sweep", None)
 
     def finish(self, failures: dict[str, str], served: dict[str, ServedRepliesRecord]) -> None:
         """Mark the run as finished. Its result tables must have been written to its folder already.

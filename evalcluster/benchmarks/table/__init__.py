@@ -17,6 +17,7 @@ from evalcluster.benchmarks.table.columns import (
     MappedRow,
     TableShape,
 )
+from evalcluster.benchmarks.table.given_columns import GivenColumns
 from evalcluster.benchmarks.table.headers import NumberedRow
 from evalcluster.benchmarks.table.items import ItemBuilder
 from evalcluster.benchmarks.table.labels import LabelReader
@@ -86,6 +87,8 @@ class Table(Benchmark):
     recorded: NameList = ()
     #: These recorded judges have their own pattern or labels, which win over the labels' coding.
     self_coded: NameList = ()
+    #: The items keep these columns, which the judges that are functions name.
+    given_columns: NameList = ()
 
     official: str | None = None
     ties: bool = False
@@ -157,7 +160,8 @@ class Table(Benchmark):
         outputs = OutputReader(rows, self.recorded, labels, self.self_coded)
         # A published benchmark's own figures count every vote.
         merger = RowMerger(outputs.names, counts_repeats=not self.data)
-        for item in ItemBuilder(labels, outputs, merger, self.slice_by).items(records):
+        given = GivenColumns(self.given_columns, mappings, self.recorded)
+        for item in ItemBuilder(labels, outputs, merger, self.slice_by, given).items(records):
             yield dataclasses.replace(item, rubric=item.rubric or self.rubric)
 
     def inferred_settings(self, items: Sequence[Item]) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from evalcluster.benchmarks.base import note
 from evalcluster.benchmarks.table.columns import MappedRow
 from evalcluster.benchmarks.table.dialogue import ItemTexts, question_texts, response_texts
+from evalcluster.benchmarks.table.given_columns import GivenColumns
 from evalcluster.benchmarks.table.labels import Label, LabelReader, combine_votes
 from evalcluster.benchmarks.table.merging import RowItem, RowMerger
 from evalcluster.benchmarks.table.messages import THINKING
@@ -53,10 +54,15 @@ class ItemBuilder:
     """An item builder makes a table's items, and tells the user what it found in the rows."""
 
     def __init__(
-        self, labels: LabelReader, outputs: OutputReader, merger: RowMerger, slice_by: Sequence[str]
+        self,
+        labels: LabelReader,
+        outputs: OutputReader,
+        merger: RowMerger,
+        slice_by: Sequence[str],
+        given: GivenColumns,
     ) -> None:
         self._labels, self._outputs, self._merger = labels, outputs, merger
-        self._slice_by = slice_by
+        self._slice_by, self._given = slice_by, given
         self._counts = Counter[str]()
 
     def items(self, records: Mapping[int, MappedRow]) -> Iterator[Item]:
@@ -68,6 +74,9 @@ class ItemBuilder:
         found = DiskList(_with_distinct_ids(map(self._merged, self._rows_by_item(records))))
         if not found:
             raise UsageError("no row has a reference.")
+        self._given.check(
+            dataclasses.replace(item, label=combine_votes(votes.values())) for item, votes in found
+        )
         used, raters = Counter[tuple[str, str]](), set[str]()
         for item, votes in found:
             used.update(item.slices.items())
@@ -108,7 +117,10 @@ class ItemBuilder:
                 self._counts.update(_remarks_on(record, texts))
             item = self._item(record, texts, place)
             parts.append(RowItem(record, item, self._labels.votes(record)))
-        return self._merger.merge(parts)
+        item, votes = self._merger.merge(parts)
+        if columns := self._given.values([record for _, record in rows]):
+            item = dataclasses.replace(item, columns=columns)
+        return item, votes
 
     def _item(self, record: MappedRow, texts: ItemTexts, place: int) -> Item:
         mapping, responses = record.mapping, texts.responses

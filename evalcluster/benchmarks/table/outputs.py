@@ -12,7 +12,7 @@ from evalcluster.benchmarks.table.output_decoder import BareOutputDecoder
 from evalcluster.benchmarks.table.paths import EachOf
 from evalcluster.benchmarks.table.values import as_text, decoded, normalize_name
 from evalcluster.calls import Status
-from evalcluster.completions import read_response
+from evalcluster.completions import read_saved_response
 from evalcluster.errors import UsageError
 from evalcluster.items import RecordedOutput
 
@@ -163,25 +163,7 @@ def _saved_call(record: MappedRow, column: str) -> RecordedOutput | None:
     value: Any = record.value(column)
     if into := _INTO_COMPLETION.search(column):
         value = record.value(column[: into.start()]) if into.start() else record.row.values
-    match decoded(value):
-        case {"body": {"output": list()}}:
-            return _saved_call(record, f"{column}.body")
-        case {"output": list(output), "status": str(state)}:  # This is OpenAI's Responses API.
-            said = (item for item in output if isinstance(item, dict) and item.get("role"))
-            message = {"content": [part for item in said for part in item.get("content") or ()]}
-            reason = "length" if state == "incomplete" else state
-            reply = read_response(200, {"choices": [{"message": message, "finish_reason": reason}]})
-        case {"status_code": int(code), "body": body}:
-            reply = read_response(code, body)
-        case {"choices": [dict(), *_]} | {"error": {"message": str()}} as completion:
-            reply = read_response(200, completion)
-        case {"stop_reason": reason, "content": list()} as message:
-            reply = read_response(200, {"choices": [{"message": message, "finish_reason": reason}]})
-        case {"type": "succeeded", "message": dict()}:
-            return _saved_call(record, f"{column}.message")
-        case {"type": "errored" | "canceled" | "expired" as ending}:
-            return RecordedOutput(f"The batch lists this call as {ending}.", Status.ERROR)
-        case _:
-            return None
+    if not (reply := read_saved_response(decoded(value))):
+        return None
     failed = reply.status is not Status.OK
     return RecordedOutput(reply.text or reply.error, reply.status if failed else None)

@@ -5,7 +5,7 @@ import gc
 import os
 import pickle
 import tempfile
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -45,8 +45,9 @@ class RayActorSpec:
     """A Ray actor spec holds the arguments for starting an actor that runs one model replica."""
 
     model: ModelSettings
-    #: A plug-in's class is sent from the driver, because it may be defined nowhere else.
-    plugin: type[Engine] | None
+    #: A plug-in's class is sent from the driver, because it may be defined nowhere else. So is a
+    #: judge's function.
+    plugin: Callable[[ModelSettings], Engine] | None
     cells: Sequence[Cell]
     #: One actor may spend at most this many dollars.
     cost_cap: float | None

@@ -73,15 +73,17 @@ class RayExecutor(Executor):
         announce: Announcer,
     ) -> WorkerPool:
         from evalcluster.execution.ray.actor import RayActorSpec
+        from evalcluster.execution.ray.functions import SentFunction
         from evalcluster.execution.ray.pool import RayWorkerPool
         from evalcluster.execution.ray.shipped_files import ModelFileBundle
 
         model, embedded = job.model, self.cluster.embedded
         activity = f"loading on {shape}" if traits_of(model).holds_model else "connecting"
         announce(f"{activity}, then its first batch")
+        plugin = engine_class(model) if is_plugin(model) else None
         spec = RayActorSpec(
             model=model,
-            plugin=engine_class(model) if is_plugin(model) else None,
+            plugin=SentFunction.of(model) if model.is_function else plugin,
             cells=job.cells,
             cost_cap=None if cost_cap is None else cost_cap / shape.replicas,
             secrets=secrets_for(model) | (hub_secrets(model) if loads_checkpoint(model) else {}),
