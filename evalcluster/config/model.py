@@ -119,7 +119,7 @@ class PromptSettings:
     strategy: str = "direct"
     #: This list names what the judge is not shown: "reference", "rubric" or both.
     withheld: NameList = ()
-    scale: tuple[int, int] | None = None
+    scale: Annotated[tuple[int, int], BeforeValidator(as_list)] | None = None
     shots: Annotated[int, Field(ge=1, le=32)] | None = None
     #: These two fields say what the judge is asked, and whether it is offered a tie. None leaves
     #: the choice to the benchmark's labels.

@@ -11,6 +11,7 @@ from evalcluster.calls import Invoke, Status
 from evalcluster.config.model import PromptSettings
 from evalcluster.formats.ballot import ANY_SCORE, Ballot, Case, Verdict
 from evalcluster.formats.base import Format
+from evalcluster.formats.json import JsonFormat
 from evalcluster.formats.labels import parse_score
 from evalcluster.formats.reading import ReplyReading
 from evalcluster.functions.signature import ONE_RESPONSE, TWO_RESPONSES, FunctionSignature
@@ -90,7 +91,7 @@ class FunctionJudge(Judge):
             return number if low <= number <= high else None
         if not self.model.pattern and (bare := self._bare_ballot.meaning(text.strip())) is not None:
             return bare
-        parsed = self.ballot.read(text)
+        parsed = self.ballot_for(text).read(text)
         return parsed.verdict if parsed else None
 
     def bare_number(self, text: str) -> float | None:
@@ -114,12 +115,23 @@ class FunctionJudge(Judge):
             rubric=self.rubric,
         )
 
+    def ballot_for(self, text: str) -> Ballot:
+        """Return the ballot that reads a result. By default, a dict is read by its fields."""
+        is_dict = text.startswith('{"') and text.endswith("}")
+        return self._dict_ballot if is_dict and self.model.format == "brackets" else self._ballot
+
     @cached_property
-    def ballot(self) -> Ballot:
-        """Return the ballot that reads a verdict or a score in longer text."""
+    def _ballot(self) -> Ballot:
+        return self._ballot_of(self.format)
+
+    @cached_property
+    def _dict_ballot(self) -> Ballot:
+        return self._ballot_of(JsonFormat())
+
+    def _ballot_of(self, format: Format) -> Ballot:
         responses = ("", "") if self.task.question == "compare" else ("",)
         case = Case(prompt="", responses=responses, ties=True)
-        ballot: Ballot = getattr(self.format, self.task.question)(case)
+        ballot: Ballot = getattr(format, self.task.question)(case)
         if self.gives_scores:
             ends = {f"{end:g}": float(end) for end in self.task.scale or ()}
             ballot = replace(ballot, labels=ends or ANY_SCORE)
@@ -133,11 +145,11 @@ class FunctionJudge(Judge):
     @cached_property
     def _bare_ballot(self) -> Ballot:
         """Return a ballot that knows the usual words for verdicts, as a pattern's group does."""
-        return replace(self.reading, pattern=_WHOLE_REPLY).applied_to(self.ballot)
+        return replace(self.reading, pattern=_WHOLE_REPLY).applied_to(self._ballot)
 
     def _has_codes(self, text: str) -> bool:
         """Return whether the judge's labels give numbers other meanings, or skip this one."""
-        spellings, written = self.ballot.spellings, parse_score(text)
+        spellings, written = self._ballot.spellings, parse_score(text)
         codes = {code.value: meant for x, meant in spellings.items() if (code := parse_score(x))}
         return any(meant is not None for meant in codes.values()) or bool(
             written and written.value in codes

@@ -125,14 +125,14 @@ def _scale(
     if whole and 0 < len(outside) <= _MOST_SLIPS * len(scores):  # They may be codes for failures.
         raise UsageError(
             f"{judge.model.path} returned {outside[0]:g}, which is not from {scale[0]:g} to "
-            f"{scale[1]:g}. Give its scale, as in {key}=[{scale[0]:g},{scale[1]:g}]; a score "
+            f"{scale[1]:g}. Give its scale, as in {key}={scale[0]:g},{scale[1]:g}; a score "
             "outside is then unparsed. Its calls are stored, and will not be made again."
         )
     return scale if not outside and (whole or usual_scale(scores) == scale) else None
 
 
 def _label_in(judge: FunctionJudge, result: str) -> str:
-    mark = judge.ballot.mark(spoken_part(result))
+    mark = judge.ballot_for(result).mark(spoken_part(result))
     return mark.label if mark else result
 
 
