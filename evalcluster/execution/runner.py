@@ -254,6 +254,7 @@ class SweepRunner:
                 log_exception(f"The pool of {job.model.name} broke, and another will go on.")
                 return
             finally:
+                self._report_warnings(job, pool)
                 self._failures |= pool.stopped_cells
                 if pool.stopped_cells:
                     self._stopped_cells.update(c for c in job.cells if c.name in pool.stopped_cells)

@@ -35,7 +35,7 @@ def pair_rows(**more):
 def test_a_function_is_sliced_probed_gated_and_called_again_only_when_it_changes(project):
     project.write(RULE)
     assert project.command("probes=verbosity", "require.accuracy.min=0.7") == 0
-    assert len(set(project.calls())) == 48
+    assert len(set(project.calls())) == 72
 
     project.write(RULE + "\n    def unrelated(): ...")
     results = project.run(probes="verbosity")
@@ -129,9 +129,9 @@ def test_scores_take_the_scale_of_the_ratings_only_if_they_fit_it(project):
         return -1 if response.endswith(" 3.") else stars(response)
 
     results = project.run([stars, lambda response: stars(response) / 7])
-    assert metric(results, "mae", model="stars").value == 0
+    assert metric(results, "mean_error", model="stars").value == 0
     assert metric(results, "pearson", model="lambda").value == pytest.approx(1)
-    assert results.metrics.query("model == 'lambda' and metric == 'mae'").empty
+    assert results.metrics.query("model == 'lambda' and metric == 'mean_error'").empty
     with pytest.raises(UsageError, match=r"returned -1, .* model.slips.prompt.scale=1,5;"):
         project.run(slips)
     results = project.run(slips, **{"model.slips.prompt.scale": "1,5"})
