@@ -115,6 +115,11 @@ class Judge(ABC):
         return self.task.question == "rate"
 
     @property
+    def higher_is_better(self) -> bool:
+        """Return whether a higher score marks a better response. Outputs are never reversed."""
+        return self.model.higher_is_better or not self.gives_scores
+
+    @property
     def score_scale(self) -> tuple[float, float] | None:
         """Return the lowest and highest score that the judge can give, if it has such limits."""
         return self.task.scale

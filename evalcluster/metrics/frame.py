@@ -50,6 +50,8 @@ class ScoringSpec:
     source_language: str | None = None
     #: A judge can replace a rater whose share of wins exceeds its own by less than this.
     alt_test_margin: float = ALT_TEST_MARGIN
+    #: If this is false, a higher score of the judge's marks a worse response.
+    higher_is_better: bool = True
 
 
 class JudgmentFrame:

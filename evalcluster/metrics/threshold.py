@@ -12,9 +12,24 @@ import pyarrow as pa
 from evalcluster.calls import Status
 from evalcluster.judgments import FAIL, PASS, TIE
 from evalcluster.keys import digest
+from evalcluster.metrics.frame import JudgmentFrame
 from evalcluster.metrics.stats.bootstrap import Floats, Mask
 
 _FOLDS = 5
+
+
+def fitted_threshold(judgments: JudgmentFrame) -> float:
+    """Return the threshold that is most accurate on all labelled rows, on the judge's own scale.
+
+    It is infinite if one verdict for every row is most accurate, and NaN if no row has both a score
+    and a label. The frame, such as a cell result's `rows`, says which way the scores point.
+    """
+    given = judgments.parsed & (judgments.text("label") != "")
+    if not given.any():
+        return np.nan
+    sign = 1 if judgments.scoring.higher_is_better else -1
+    scores = np.asarray(judgments.table["score"].to_numpy(), dtype=float)[given]
+    return sign * _most_accurate(sign * scores, judgments.text("label")[given] == PASS)
 
 
 def thresholds(judgments: pa.Table, seed: int) -> dict[str, float]:

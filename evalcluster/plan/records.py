@@ -115,6 +115,7 @@ def _cell_record(cell: Cell, sweep: Sweep, model: ModelSettings) -> CellRecord:
             random_labels=config.random_labels,
             source_language=config.source_language,
             alt_test_margin=config.alt_test_margin,
+            higher_is_better=judge.higher_is_better,
         ),
         gives_scores=judge.gives_scores,
         recorded=not judge.makes_calls,
