@@ -9,6 +9,8 @@ Question = Literal["compare", "rate", "check"]
 
 #: A family is a set of metrics. Cells of one benchmark can be compared if they have the same one.
 FamilyName = Literal["self_eval", "pairwise", "ratings", "pass_fail", "answers"]
+#: A fixed threshold gives verdicts in these families. Rows with no label at all count as ratings.
+FAMILIES_WITH_THRESHOLD = ("pass_fail", "ratings")
 
 DEFAULT_SCALE = (1, 10)
 

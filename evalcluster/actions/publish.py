@@ -59,6 +59,8 @@ def publish(
     print_warnings(console, report, verbose)
     if report.sweep.analysis.require:
         console.print(f"\nThe gate {'failed:' if report.unmet else 'passed.'}", style="bold")
+        if not report.unmet and report.fitted_note:
+            console.print(report.fitted_note, style="yellow")
     for shortfall in report.unmet:
         console.print(shortfall, style="red")
     print_decisions(console, report)

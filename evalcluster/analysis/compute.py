@@ -20,7 +20,7 @@ from evalcluster.cell_key import CellKey
 from evalcluster.metrics.cell import cell_metrics
 from evalcluster.metrics.frame import JudgmentFrame
 from evalcluster.metrics.rows import MetricRow
-from evalcluster.metrics.threshold import thresholds, with_verdicts
+from evalcluster.metrics.threshold import thresholds, with_fixed_threshold, with_verdicts
 from evalcluster.store.records import CellRecord, SweepRecord
 
 
@@ -54,10 +54,14 @@ def _cell_result(
     table = judgments[cell.key]
     if cell.has_default_oracle:
         table = without_unsure_labels(table)
-    if cell.family == "pass_fail" and cell.gives_scores:
+    higher_is_better = cell.scoring.higher_is_better
+    if cell.fixed_threshold is not None:
+        table = with_fixed_threshold(table, cell.fixed_threshold, higher_is_better)
+    elif cell.fits_threshold:
         # A threshold that moved with a probe would hide what the probe did.
         without_probe = judgments[cell.key.with_probe("")]
-        table = with_verdicts(table, thresholds(without_probe, cell.scoring.seed))
+        fitted = thresholds(without_probe, cell.scoring.seed, higher_is_better)
+        table = with_verdicts(table, fitted, higher_is_better)
     rows = JudgmentFrame(table, cell.scoring)
     # The rows that happened to finish are no fair sample, so a failed cell gets only counts.
     family = None if failure or cell.probe else cell.family

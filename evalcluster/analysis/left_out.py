@@ -71,8 +71,8 @@ def as_mistakes(rows: JudgmentFrame, missing: Mask, answers_questions: bool) -> 
         "status": np.full(len(label), str(Status.OK)),
         "label": label,
         "verdict": np.select([label == PASS, label == FAIL, label == A], [FAIL, PASS, B], A),
-        "score": worst_score,
-        "stated_score": np.where(np.isnan(rating), worst_score, np.inf),
+        "score": rows.oriented(worst_score),
+        "stated_score": rows.oriented(np.where(np.isnan(rating), worst_score, np.inf)),
     }
     return JudgmentFrame(_with_values(rows.table, missing, columns), rows.scoring)
 

@@ -93,6 +93,7 @@ def compose(overrides: ConfigOverrides) -> Config:
             raise UsageError(f"model.{name}.name cannot be set: a model's heading is its name.")
         if derived_keys := model.keys() & DERIVED_SETTINGS:
             raise UsageError(f"model.{name}.{min(derived_keys)} is evalcluster's to set.")
+        own_data.check_direction(name, model, table)
         settings["model"][name] = {**defaults, **model, "name": name}
     return build(Config, settings | derived)
 

@@ -253,6 +253,17 @@ class ModelSettings:
         return self.engine == "openai"
 
     @property
+    def expects_scores(self) -> bool:
+        """Return whether a setting says that the judge's numbers are scores, even its 0 and 1."""
+        return self.threshold is not None or not self.higher_is_better
+
+    @property
+    def settings_key(self) -> str:
+        """Return the key of the model's settings. Recorded judges in one column share them."""
+        column, shares, _ = self.path.partition("[")
+        return f"model.{column if shares and self.kind == 'recorded' else self.name}"
+
+    @property
     def inspected_name(self) -> str:
         """Return the name of the model that supplies this model's attention weights.
 

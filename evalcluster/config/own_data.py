@@ -60,6 +60,20 @@ def take_benchmark(settings: dict[str, Any], files: list[str]) -> dict[str, Any]
     return table | given | ({"scale": scale} if len(scale) == 2 else {})
 
 
+def check_direction(name: str, model: dict[str, Any], table: dict[str, Any]) -> None:
+    """Raise a UsageError if a recorded judge's `higher_is_better=true` contradicts its file's key.
+
+    This is checked before the config is typed, since afterwards that value looks like the default.
+    """
+    labels, is_set = table.get("labels"), str(model.get("higher_is_better")).lower() == "true"
+    higher_fails = isinstance(labels, dict) and labels.get("higher") == "fail"
+    if is_set and higher_fails and model.get("kind") == "recorded":
+        raise UsageError(
+            f"labels.higher=fail and model.{name}.higher_is_better=true contradict each other. "
+            "Write labels.higher=pass, and give higher_is_better=false to the judges that need it."
+        )
+
+
 def recorded_model(name: str) -> dict[str, Any]:
     """Return the model config of a judge whose outputs are in the user's data."""
     return {"path": name, "kind": "recorded", "engine": "recorded", "verdict": "text"}

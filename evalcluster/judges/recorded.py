@@ -27,8 +27,8 @@ class RecordedJudge(Judge):
     columns: tuple[str, ...]
     #: The ballot parses the outputs that are raw text.
     ballot: Ballot = dataclasses.field(compare=False)
-    #: Whether a higher score marks a worse response. The table has then negated the bare ones.
-    reverses_scores: bool = False
+    #: Whether the data has `labels.higher=fail`. The table has then negated the bare scores.
+    higher_fails: bool = False
 
     async def evaluate(
         self, call: ModelCaller, item: Item, *shown: tuple[str, ...]
@@ -61,6 +61,10 @@ class RecordedJudge(Judge):
         return self.ballot.scale is not None
 
     @property
+    def higher_is_better(self) -> bool:
+        return super().higher_is_better and not self.higher_fails
+
+    @property
     def judges_both_orders(self) -> bool:
         return len(self.columns) == 2
 
@@ -72,14 +76,12 @@ class RecordedJudge(Judge):
             verdict = parsed.verdict if parsed else None
             if verdict is None and self.model.labels and not self.model.pattern:
                 verdict = self.ballot.meaning(recorded.text)  # A format may not read a bare label.
-        elif self.reverses_scores and isinstance(verdict, float):
+        elif self.higher_fails and isinstance(verdict, float):
             verdict = -verdict
         if verdict is None or isinstance(verdict, str):
             return None if self.gives_scores else verdict
         low, high = self.task.scale or (verdict, verdict)
-        if not (self.gives_scores and low <= verdict <= high):
-            return None
-        return sum(self.task.scale or ()) - verdict if self.reverses_scores else verdict
+        return verdict if self.gives_scores and low <= verdict <= high else None
 
     def reads(self, recorded: RecordedOutput) -> bool:
         """Return whether the judge reads an output's text, and not the table's decoding of it."""

@@ -26,6 +26,8 @@ def curve(rows: JudgmentFrame, pairs: bool) -> Iterator[tuple[float, dict[str, S
         )
     else:
         (y, v, _), p_pass = pass_fail.outcomes(rows), rows.numbers("p_pass")
+        # The confidence is in the likelier verdict, whichever one a fixed threshold gives.
+        v = np.where(np.isnan(rows.numbers("threshold") + p_pass), v, p_pass > 0.5)
         chances, right = np.stack([p_pass, 1 - p_pass], axis=1), y * v + (1 - y) * (1 - v)
     given, (confidence, bins) = rows.with_probabilities(chances), confidence_bins(chances)
     for number in np.unique(bins[given]):

@@ -25,6 +25,7 @@ ITEM_KEY = ("id", "candidate", "candidate_b")
 ITEM_AND_ORDER_KEY = (*ITEM_KEY, "swapped")
 
 _LEAST_SHARE_WITH_PROBABILITIES = 0.98
+_ON_JUDGE_SCALE = ("score", "stated_score", "threshold", "score_a", "score_b")
 _REPLIES = ("reply", "reply_b")
 
 
@@ -93,7 +94,24 @@ class JudgmentFrame:
         return self._texts[column]
 
     def numbers(self, column: str) -> Floats:
-        """Return a column as floats, with NaN for a null."""
+        """Return a column as floats, with NaN for a null, and with scores so that higher is better.
+
+        The table itself keeps scores and thresholds on the judge's own scale.
+        """
+        found = self.own_numbers(column)
+        return self.oriented(found) if column in _ON_JUDGE_SCALE else found
+
+    def oriented(self, scores: Floats) -> Floats:
+        """Turn the judge's own scores into ones where higher is better, or turn those back.
+
+        If a higher score marks a fault, they are mirrored on their scale, or else negated.
+        """
+        if self.scoring.higher_is_better:
+            return scores
+        return sum(self.scoring.judge_scale or ()) - scores
+
+    def own_numbers(self, column: str) -> Floats:
+        """Return a column as floats, with NaN for a null, and with the judge's own scores."""
         values = self.table[column]
         floats = values if values.type == pa.float64() else values.cast(pa.float64())
         found = np.asarray(floats.to_numpy(), dtype=float)
@@ -234,7 +252,7 @@ class JudgmentFrame:
         `bounds` are the lowest and the highest possible values, which the 95% interval depends on.
         They default to the column's minimum and maximum.
         """
-        values = self.numbers(column)
+        values = self.own_numbers(column)
         seen = values[given := ~np.isnan(values)]
         seen_range = (seen.min(), seen.max()) if given.any() else (0, 0)
         return self.sample.mean(values, given, bounds or seen_range)

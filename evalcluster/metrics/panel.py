@@ -214,9 +214,10 @@ class JudgePanel:
         for name, values in {"score": mean, "status": status}.items():
             table = table.set_column(table.column_names.index(name), name, pa.array(values))
         reach = np.nanmax(np.abs(mean), initial=0) + 1
-        rows = JudgmentFrame(
-            table, dataclasses.replace(self._frame.scoring, judge_scale=(-reach, reach))
+        scoring = dataclasses.replace(
+            self._frame.scoring, judge_scale=(-reach, reach), higher_is_better=True
         )
+        rows = JudgmentFrame(table, scoring)
         found = FAMILIES[self._family].statistics(rows)
         wanted = ("pearson" if self._family == "ratings" else "auroc", "recovery")
         return {f"ensemble_mean_{name}": found[name] for name in wanted if name in found}

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from evalcluster.judgments import PASS
 from evalcluster.metrics.frame import JudgmentFrame
 from evalcluster.metrics.stats import agreement, correlation
 from evalcluster.metrics.stats.bootstrap import Floats, Statistic
@@ -26,6 +27,8 @@ def statistics(rows: JudgmentFrame) -> dict[str, Statistic]:
         "mean_score": rows.mean_amount("score", rows.scoring.judge_scale),
         "label_mass": rows.mean_where_given("label_mass"),
     }
+    if (decided := rows.parsed & ~np.isnan(rows.numbers("threshold"))).any():
+        found["accept_rate"] = sample.mean(rows.text("verdict") == PASS, decided)
     judge_scale, label_scale = rows.scoring.judge_scale, rows.scoring.label_scale
     if judge_scale and label_scale:
         span = label_scale[1] - label_scale[0]

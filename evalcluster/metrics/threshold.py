@@ -1,15 +1,17 @@
-"""This module turns a judge's scores into passes and fails, with thresholds fitted to the labels.
+"""This module turns a judge's scores into passes and fails, with a fixed or a fitted threshold.
 
-The thresholds are cross-fitted: each row's threshold is fitted on other folds of the data, so its
-own label cannot inflate the accuracy.
+Without a fixed one, thresholds are cross-fitted: each row's is fitted on other folds of the data,
+so its own label cannot inflate the accuracy. Every threshold is on the judge's own scale.
 """
 
 from collections.abc import Mapping
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from evalcluster.calls import Status
+from evalcluster.judges.threshold import verdict_at
 from evalcluster.judgments import FAIL, PASS, TIE
 from evalcluster.keys import digest
 from evalcluster.metrics.frame import JudgmentFrame
@@ -28,21 +30,32 @@ def fitted_threshold(judgments: JudgmentFrame) -> float:
     if not given.any():
         return np.nan
     sign = 1 if judgments.scoring.higher_is_better else -1
-    scores = np.asarray(judgments.table["score"].to_numpy(), dtype=float)[given]
+    scores = judgments.own_numbers("score")[given]
     return sign * _most_accurate(sign * scores, judgments.text("label")[given] == PASS)
 
 
-def thresholds(judgments: pa.Table, seed: int) -> dict[str, float]:
+def with_fixed_threshold(judgments: pa.Table, threshold: float, higher_is_better: bool) -> pa.Table:
+    """Return the judgments with the verdicts that a deployed judge would give at this threshold."""
+    given = pc.if_else(pc.equal(judgments["status"], Status.OK.value), judgments["score"], None)
+    verdicts = [
+        None if score is None else verdict_at(score, threshold, higher_is_better)
+        for score in given.to_pylist()
+    ]
+    return _with_columns(judgments, pa.array(verdicts, pa.string()), np.full(len(given), threshold))
+
+
+def thresholds(judgments: pa.Table, seed: int, higher_is_better: bool) -> dict[str, float]:
     """Return a map from the name of each group of related items to its pass threshold.
 
-    A response passes if its score is above the threshold. So that no label helps to fit its own
-    threshold, the groups are split into five folds, and each fold gets the threshold that is most
-    accurate on the other four. If the scores in those four are all equal, that score is used.
+    So that no label helps to fit its own threshold, the groups are split into five folds, and each
+    fold gets the threshold that is most accurate on the other four. If the scores in those four are
+    all equal, that score is used.
 
     The folds are stratified by label. Otherwise a fold with many passes would leave few in the
     other folds, and its threshold would be too strict.
     """
-    score = np.asarray(judgments["score"].to_numpy(), dtype=float)
+    sign = 1 if higher_is_better else -1
+    score = sign * np.asarray(judgments["score"].to_numpy(), dtype=float)
     label = np.array(judgments["label"].fill_null("").to_pylist(), dtype=str)
     given = (np.array(judgments["status"].to_pylist()) == Status.OK) & (label != "")
     names, group_of = np.unique(judgments["group"].to_pylist(), return_inverse=True)
@@ -57,25 +70,28 @@ def thresholds(judgments: pa.Table, seed: int) -> dict[str, float]:
         if (others := given & (folds[group_of] != fold)).any():
             scores = score[others]
             best = _most_accurate(scores, label[others] == PASS) if np.ptp(scores) else scores[0]
-            found |= dict.fromkeys(names[folds == fold].tolist(), best)
+            found |= dict.fromkeys(names[folds == fold].tolist(), sign * best)
     return found
 
 
-def with_verdicts(judgments: pa.Table, by_group: Mapping[str, float]) -> pa.Table:
+def with_verdicts(
+    judgments: pa.Table, by_group: Mapping[str, float], higher_is_better: bool
+) -> pa.Table:
     """Return the judgments with each score turned into a verdict, and the threshold recorded.
 
-    `by_group` maps the name of each group of related items to its pass threshold. The verdict is
-    pass for a score above the threshold, fail for one below it, and tie for one that equals it.
+    `by_group` maps the name of each group of related items to its fitted threshold. The verdict is
+    pass for a score on the better side of it, fail on the worse side, and tie for one equal to it.
     """
     threshold = np.array([by_group.get(group, np.nan) for group in judgments["group"].to_pylist()])
     given = np.array(judgments["status"].to_pylist()) == Status.OK
     score = np.where(given, np.asarray(judgments["score"].to_numpy(), dtype=float), np.nan)
     sides = [score > threshold, score < threshold, score == threshold]
-    verdict = np.select(sides, [PASS, FAIL, TIE], "")
-    columns = {
-        "verdict": pa.array(verdict, pa.string(), mask=verdict == ""),
-        "threshold": pa.array(threshold, mask=np.isnan(threshold)),
-    }
+    verdict = np.select(sides, [PASS, FAIL, TIE] if higher_is_better else [FAIL, PASS, TIE], "")
+    return _with_columns(judgments, pa.array(verdict, pa.string(), mask=verdict == ""), threshold)
+
+
+def _with_columns(judgments: pa.Table, verdict: pa.Array, threshold: Floats) -> pa.Table:
+    columns = {"verdict": verdict, "threshold": pa.array(threshold, mask=np.isnan(threshold))}
     for name, values in columns.items():
         judgments = judgments.set_column(judgments.column_names.index(name), name, values)
     return judgments

@@ -122,14 +122,15 @@ def _with_output(row: Judgment, response: str, output: JudgeOutput) -> Judgment:
 
 
 def _pair_judgment(item: Item, a: JudgeOutput, b: JudgeOutput, setup: JudgingSetup) -> Judgment:
-    """Return the judgment of a pair whose responses were scored separately: the higher one wins."""
+    """Return the judgment of a pair whose responses were scored separately: the better one wins."""
     verdict = p_a = label_mass = None
     if a.score is not None and b.score is not None:
         # Probability-weighted scores are almost never equal. So where ties are scored, a pair is
         # also tied if the judge stated the same score for both responses.
         tied = a.score == b.score or (setup.tie_is_class and a.verdict == b.verdict)
-        verdict = TIE if tied else A if a.score > b.score else B
-        p_a = setup.judge.probability_of_first(a.score, b.score)
+        sign = 1 if setup.judge.higher_is_better else -1
+        verdict = TIE if tied else A if sign * a.score > sign * b.score else B
+        p_a = setup.judge.probability_of_first(sign * a.score, sign * b.score)
     if a.label_mass is not None and b.label_mass is not None:
         label_mass = (a.label_mass + b.label_mass) / 2
     return Judgment(

@@ -9,13 +9,16 @@ from evalcluster.benchmarks.base import Benchmark
 from evalcluster.benchmarks.loading import load_items
 from evalcluster.benchmarks.selection import select, select_examples
 from evalcluster.benchmarks.table import Table
+from evalcluster.benchmarks.table.label_coding import HIGHER
 from evalcluster.cell_key import OWN_PROMPT
+from evalcluster.config.model import ModelSettings
 from evalcluster.config.schema import Config
 from evalcluster.config.typed import build_component
 from evalcluster.errors import UsageError, describe
 from evalcluster.formats.registry import fetch_wordings, format_of
 from evalcluster.formats.upstream import PublishedJudgeFormat, UpstreamTemplates
 from evalcluster.items import Item
+from evalcluster.judgments import PASS
 from evalcluster.keys import recorded_name
 from evalcluster.plan.holdout import hold_out, without_trained_groups
 from evalcluster.plan.judges_in_rows import with_judges_in_rows
@@ -36,6 +39,7 @@ def load_inputs(config: Config, warn: Callable[[str], None]) -> tuple[Config, Sw
     shots = _shots(config, texts)
     recorded = {m.path: m for m in config.model.values() if m.kind == "recorded"}
     self_coded = tuple(path for path, model in recorded.items() if model.pattern or model.labels)
+    scorers = tuple(path for path, model in recorded.items() if model.expects_scores)
     if config.data_dir and not Path(config.data_dir).expanduser().is_dir():
         raise UsageError(f"data_dir: there is no folder {config.data_dir}.")
     settled, loaded, missing = dict(config.benchmark), {}, {}
@@ -45,7 +49,10 @@ def load_inputs(config: Config, warn: Callable[[str], None]) -> tuple[Config, Sw
     for name, benchmark in benchmarks.items():
         if isinstance(benchmark, Table):
             judges = tuple(j for j in recorded if j in benchmark.recorded or j not in listed)
-            benchmark = dataclasses.replace(benchmark, recorded=judges, self_coded=self_coded)
+            _check_direction(benchmark, [recorded[judge] for judge in judges])
+            benchmark = dataclasses.replace(
+                benchmark, recorded=judges, self_coded=self_coded, scorers=scorers
+            )
         try:
             items, settings, notes = load_items(name, benchmark, config.data_dir)
         except UsageError as error:
@@ -98,6 +105,15 @@ def text_files(config: Config) -> list[str]:
     """Return the files of the templates and rubrics that the config uses."""
     own = [file for model in config.model.values() for file in model.template]
     return [*(file for file in config.template if file != OWN_PROMPT), *config.rubric, *own]
+
+
+def _check_direction(table: Table, judges: Sequence[ModelSettings]) -> None:
+    """Raise a UsageError if every recorded judge of a table contradicts `labels.higher=pass`."""
+    if judges and table.labels.get(HIGHER) == PASS and not any(j.higher_is_better for j in judges):
+        raise UsageError(
+            f"labels.{HIGHER}={PASS} and {judges[0].settings_key}.higher_is_better=false "
+            "contradict each other. Remove one of them."
+        )
 
 
 def _check_slices(name: str, items: Sequence[Item], is_table: bool) -> None:

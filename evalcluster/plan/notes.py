@@ -14,6 +14,7 @@ from evalcluster.metrics import alt_test
 from evalcluster.models.training_record import training_record_of
 from evalcluster.modes.pairwise import Pairwise
 from evalcluster.plan.cell import Cell
+from evalcluster.plan.scores import on_score_settings
 from evalcluster.plan.sweep import Sweep
 from evalcluster.plan.unread_outputs import on_unread_outputs
 
@@ -27,6 +28,8 @@ def notes(sweep: Sweep) -> list[str]:
             found += [*_on_prompt(sweep, cell, cell.judge), *_on_task(sweep, cell, cell.judge)]
         elif isinstance(cell.judge, RecordedJudge):
             found += on_unread_outputs(sweep, cell, cell.judge)
+    for model in sweep.config.model.values():
+        found += on_score_settings(model, sweep.cells)
     return list(dict.fromkeys([*found, *_on_keys(sweep), *_on_tuned_models(sweep)]))
 
 

@@ -30,12 +30,6 @@ def data_reading(data: PreparedBenchmark) -> ReplyReading:
     )
 
 
-def settings_key(model: ModelSettings) -> str:
-    """Return the key of a recorded judge's settings. Judges that share a column share them."""
-    column, shares, _ = model.path.partition("[")
-    return f"model.{column if shares else model.name}"
-
-
 def recorded_judge(
     model: ModelSettings,
     format: Format,
@@ -66,6 +60,8 @@ def recorded_judge(
             judge = _with_safe_answers(_with_safe_numbers(judge, outputs, reading), outputs, data)
         candidates.append(judge)
     if len(candidates) > 1:
+        if model.expects_scores:  # Scores then win where both readings parse as many outputs.
+            candidates.sort(key=lambda one: not one.gives_scores)
         judge = max(candidates, key=lambda one: _count_parsed(one, outputs))
     if judge.gives_scores:
         return _with_scale(judge, outputs, data)
@@ -86,7 +82,7 @@ def _check_direction_of_bits(
         return
     bare = (output.text for output in outputs if not judge.reads(output))
     if ONE_OR_ZERO.keys() & map(normalize_label, chain(bare, judge.written_labels(outputs))):
-        key = f"{settings_key(judge.model)}.labels"
+        key = f"{judge.model.settings_key}.labels"
         raise UsageError(
             f"The column {judge.columns[0]} has verdicts of 0 and 1, and labels.higher is for "
             f"scores. Say what its 1 means: {key}.fail=1 or {key}.pass=1."
@@ -155,7 +151,7 @@ def _with_safe_answers(
     given = coding.spellings("check") if judge.model.pattern else {}
     careful = _without(judge, {*YES_OR_NO, *ONE_OR_ZERO, "y", "n"} - given.keys())
     if _count_parsed(judge, outputs) > 2 * _count_parsed(careful, outputs):
-        key = f"{settings_key(judge.model)}.labels"
+        key = f"{judge.model.settings_key}.labels"
         raise UsageError(
             f"In the column {judge.columns[0]}, a yes, true or 1 may mark a fault. Say what it "
             f"means: {key}.pass=yes,true,1 or {key}.fail=yes,true,1."
@@ -173,6 +169,7 @@ def _with_scale(judge: RecordedJudge, outputs: _Outputs, data: PreparedBenchmark
         labels = {f"{end:g}": float(end) for end in scale} if scale else ANY_SCORE
     higher = _higher(data)
     is_told = higher or ReplyReading(labels=judge.model.labels).can_answer("rate")
+    is_told = is_told or not judge.model.higher_is_better
     marks_faults = data.kind is ItemKind.PASS_FAIL and data_reading(data).contradicts_usual("check")
     if marks_faults and not is_told:
         raise UsageError(
@@ -183,5 +180,5 @@ def _with_scale(judge: RecordedJudge, outputs: _Outputs, data: PreparedBenchmark
         judge,
         task=data.task(judge.task.question, scale),
         ballot=dataclasses.replace(judge.ballot, labels=labels),
-        reverses_scores=higher == FAIL,
+        higher_fails=higher == FAIL,
     )

@@ -182,6 +182,10 @@ def _parameters(cell: Cell, sweep: Sweep) -> dict[str, Any]:
         "labels": cell.judge.model.labels,
     }
     parameters |= {name: value for name, value in optional.items() if value}
+    if cell.judge.model.threshold is not None:
+        parameters["threshold"] = cell.judge.model.threshold
+    if not cell.judge.model.higher_is_better:
+        parameters["higher_is_better"] = False
     if config.alt_test_margin != ALT_TEST_MARGIN:
         parameters["alt_test_margin"] = config.alt_test_margin
     if cell.family == "pairwise" and cell.judge.task.ties != benchmark.ties:

@@ -21,6 +21,7 @@ from evalcluster.plan.cell import Cell
 from evalcluster.plan.cell_builder import CellBuilder
 from evalcluster.plan.inputs import benchmarks_of, read_texts
 from evalcluster.plan.judges import JudgeSpec
+from evalcluster.plan.scores import check_score_settings
 from evalcluster.plan.variants import variants
 from evalcluster.probes.registry import probes_of
 from evalcluster.store.inputs import SweepInputs
@@ -114,6 +115,7 @@ def _build_study(config: Config, inputs: SweepInputs) -> tuple[list[Cell], list[
         for spec in specs:
             built, reasons = builder.cells(spec)
             for cell in built:
+                check_score_settings(cell)
                 cells.append(cell)
                 if probes and not cell.judge.makes_calls:
                     reasons["probes"] = "a recorded judge cannot be shown a changed response"

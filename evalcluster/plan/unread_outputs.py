@@ -10,7 +10,6 @@ from evalcluster.formats.registry import FORMATS, format_of
 from evalcluster.items import RecordedOutput
 from evalcluster.judges.recorded import RecordedJudge
 from evalcluster.plan.cell import Cell
-from evalcluster.plan.recorded import settings_key
 from evalcluster.plan.sweep import Sweep
 
 _SAMPLE = 200
@@ -36,7 +35,7 @@ def _advice(cell: Cell, judge: RecordedJudge, unread: Sequence[RecordedOutput]) 
         ballot = dataclasses.replace(ballot, labels=ANY_SCORE) if ballot.scale else ballot
         return 2 * sum(ballot.read(output.text) is not None for output in unread) > len(unread)
 
-    key = settings_key(judge.model)
+    key = judge.model.settings_key
     if judge.gives_scores and reads_most(judge.ballot):
         return "Its scores are on another scale. Give that as scale.judge=LOW,HIGH."
     case = Case(prompt="", responses=("", "") if judge.task.question == "compare" else ("",))

@@ -19,11 +19,12 @@ from evalcluster.analysis.checks.quality import (
     ConstantOutputCheck,
     CoverageCheck,
     ErrorRatesCheck,
+    InvertedCheck,
     RaterReplacementCheck,
     WeakSliceCheck,
 )
 from evalcluster.analysis.results import CellResult, ComparisonRow, EstimateWithInterval
-from evalcluster.judgments import FAIL, PASS, TIE, A
+from evalcluster.judgments import FAIL, PASS, TIE, A, B
 from evalcluster.metrics.registry import METRIC_SPECS, MetricUnit
 from evalcluster.reporting import bias_checks
 from evalcluster.reporting.formatting import for_sentence, join_names, size_and_direction
@@ -58,6 +59,11 @@ CHECK_WORDINGS = {
         "Constant verdicts",
         "always says the same",
         "Read a few of its replies, and check its prompt and format.",
+    ),
+    "inverted": CheckWording(
+        "Direction of its outputs",
+        "looks inverted",
+        "Read a few of its mistakes, to see whether it, or the labels, are read backwards.",
     ),
     "baseline": CheckWording(
         "Better than a simple rule",
@@ -149,6 +155,8 @@ def describe_check(check: TrustCheck, result: CellResult) -> str:
             return f"The judge gave a verdict {given:,} of the {asked:,} times that it was asked."
         case ConstantOutputCheck():
             return f"The judge always {_constant_output(check, result)}, whatever the label."
+        case InvertedCheck():
+            return describe_inversion(check, result, subject="the judge")
         case BaselineCheck():
             return describe_baseline(check, result, subject="The judge")
         case AgreementCheck():
@@ -204,6 +212,36 @@ def describe_baseline(check: BaselineCheck, result: CellResult, subject: str) ->
     too_small = lead.value > 0 and check.state is not CheckState.NO_PROBLEM_FOUND
     ending = ", which is too little to rely on" if too_small else ""
     return f"{rule} {subject} {verb} that by {size}{ending}."
+
+
+def describe_inversion(check: InvertedCheck, result: CellResult, subject: str) -> str:
+    """Return sentences that ask whether a judge is read backwards, with the key that mends it."""
+    cell, label = result.cell, METRIC_SPECS[result.family.headline].label
+    key, figure = (
+        cell.model.settings_key,
+        for_sentence(check.reversed_headline, result.headline_unit),
+    )
+    fitted = " at a fitted threshold" if cell.fits_threshold else ""
+    first, second = (A, B) if cell.family == "pairwise" else (PASS, FAIL)
+    if cell.gives_scores and cell.scoring.higher_is_better:
+        advice = f"If its higher scores mark worse responses, add {key}.higher_is_better=false."
+    elif cell.gives_scores:
+        mend = f"remove {key}.higher_is_better=false"
+        if cell.model.higher_is_better:
+            mend = "write labels.higher=pass"
+        advice = f"If its higher scores mark better responses, {mend}."
+    elif cell.model.classifies:
+        advice = "Check what its classes stand for."
+    else:
+        advice = (
+            f"If its words mean the opposite, give them as {key}.labels.{first} and "
+            f"{key}.labels.{second}."
+        )
+    return (
+        f"Is {subject} read backwards? It does worse than chance, and read the other way round its "
+        f"{label} would be {figure}{fitted}. {advice} Otherwise the labels may be reversed, or the "
+        "items may be built to mislead a judge."
+    )
 
 
 def _against_standard(state: CheckState, least: float, unit: MetricUnit) -> str:

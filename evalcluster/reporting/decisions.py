@@ -34,6 +34,7 @@ from evalcluster.reporting.formatting import (
     join_names,
 )
 from evalcluster.reporting.next_step import NextStep, RunLocation, next_step
+from evalcluster.reporting.thresholds import describe_scores
 
 RECOMMENDATION_LABELS = {
     Recommendation.USE: "use",
@@ -100,7 +101,7 @@ def describe_decisions(decisions: Sequence[Decision], run: RunLocation) -> Itera
             job=job,
             heading=writer.heading(f" to {job}" if counts[decision.benchmark] > 1 else ""),
             reasons=list(writer.reasons()),
-            notes=list(writer.notes()),
+            notes=[*writer.notes(), *describe_scores(decision, writer.names)],
             next_step=next_step(decision, run),
             names=writer.names,
         )

@@ -14,6 +14,7 @@ from evalcluster.reporting.decisions import (
     describe_sweep,
 )
 from evalcluster.reporting.next_step import RunLocation
+from evalcluster.reporting.thresholds import describe_fitted_judges
 from evalcluster.store.inputs import ItemsByBenchmark
 from evalcluster.store.records import RunManifest, ServedRepliesRecord, SweepRecord
 
@@ -47,6 +48,11 @@ class RunReport:
     def decisions(self) -> list[DecisionText]:
         run = RunLocation(self.manifest.command, self.output_dir, self.number, self.sweep.cells)
         return list(describe_decisions(decide(self.result.cells, self.checks), run))
+
+    @property
+    def fitted_note(self) -> str:
+        """Return the caveat on a gate or a summary that rests on fitted thresholds, or else ""."""
+        return describe_fitted_judges(self.result.cells)
 
     @property
     def summary(self) -> SweepSummary | None:

@@ -12,7 +12,7 @@ from evalcluster.config.model import ModelSettings, PromptSettings
 from evalcluster.config.settings import MetricBounds, MlflowSettings, UnparsedPolicy
 from evalcluster.judges.prompted import RequestTemplate
 from evalcluster.metrics.frame import ScoringSpec
-from evalcluster.task import FamilyName, TaskSpec
+from evalcluster.task import FAMILIES_WITH_THRESHOLD, FamilyName, TaskSpec
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -131,6 +131,16 @@ class CellRecord:
     @property
     def name(self) -> str:
         return str(self.key)
+
+    @property
+    def fixed_threshold(self) -> float | None:
+        """Return the user's threshold, if it gives this cell's verdicts."""
+        return self.model.threshold if self.family in FAMILIES_WITH_THRESHOLD else None
+
+    @property
+    def fits_threshold(self) -> bool:
+        """Return whether the cell's verdicts come from thresholds that are fitted to its labels."""
+        return self.family == "pass_fail" and self.gives_scores and self.model.threshold is None
 
     @property
     def has_default_oracle(self) -> bool:

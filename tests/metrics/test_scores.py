@@ -74,7 +74,7 @@ def verdicts(scores, labels, groups):
         for s, y, group in zip(scores, labels, groups, strict=True)
     ]
     table = pa.Table.from_pylist(rows, JUDGMENTS)
-    return with_verdicts(table, thresholds(table, 0))["verdict"].to_pylist()
+    return with_verdicts(table, thresholds(table, 0, True), True)["verdict"].to_pylist()
 
 
 def test_a_score_needs_other_groups_for_its_threshold_and_a_constant_one_ties():

@@ -26,6 +26,7 @@ class BoundsCheck:
 TrustCheck = (
     quality.CoverageCheck
     | quality.ConstantOutputCheck
+    | quality.InvertedCheck
     | quality.BaselineCheck
     | quality.AgreementCheck
     | quality.ErrorRatesCheck
@@ -69,6 +70,7 @@ def _checks(
     bounds = BoundsCheck(CheckState.NO_PROBLEM_FOUND if meets else CheckState.PROBLEM)
     checks = (
         None if meets is None else bounds,
+        quality.inverted_check(result),
         constant,
         baseline,
         quality.agreement_check(result),

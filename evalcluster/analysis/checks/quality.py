@@ -7,6 +7,7 @@ import numpy as np
 
 from evalcluster.analysis.checks.base import LARGE_SHARE, CheckState, worst
 from evalcluster.analysis.results import CellResult, ComparisonRow, EstimateWithInterval
+from evalcluster.analysis.reversal import reversed_frame
 from evalcluster.analysis.slices import (
     LEAST_SHORTFALL,
     headline_by_slice,
@@ -25,6 +26,10 @@ _LEAST_CONTRADICTED = 5
 _USEFUL_LEAD, _LARGE_LEAD = 0.1, 0.2
 # Near a perfect baseline, no interval could otherwise be narrow enough to rule a lead out.
 _LEAST_ROOM = 0.1
+# A judge of each family can be worse than chance only if this metric is below this value.
+_CHANCE = {"pairwise": ("accuracy", 0.5), "pass_fail": ("auroc", 0.5), "ratings": ("pearson", 0)}
+# An interval that is widened so much spans three standard errors, which a guesser seldom exceeds.
+_INVERSION_MARGIN = 1.5
 #: A good judge covers at least this share of the distance from guessing to a perfect score.
 GOOD_AGREEMENT = 0.4
 #: This rate of each kind of error equals that agreement.
@@ -50,6 +55,19 @@ class ConstantOutputCheck:
     name: ClassVar[str] = "constant"
     #: The output is a verdict or a score. On pairs, A stands for the response that is shown first.
     output: str | float
+    state: CheckState = CheckState.PROBLEM
+
+
+@dataclass(frozen=True)
+class InvertedCheck:
+    """This check reports that a judge is worse than chance, and would be of use read backwards.
+
+    It is created only when that happens, so its state is always `PROBLEM`.
+    """
+
+    name: ClassVar[str] = "inverted"
+    #: This is the headline metric of the judge's outputs, read the other way round.
+    reversed_headline: float
     state: CheckState = CheckState.PROBLEM
 
 
@@ -149,6 +167,30 @@ def constant_output_check(result: CellResult) -> ConstantOutputCheck | None:
     if len(outputs) == 1 and contradicted >= _LEAST_CONTRADICTED:
         return ConstantOutputCheck(outputs[0].item())
     return None
+
+
+def inverted_check(result: CellResult) -> InvertedCheck | None:
+    """Return a check if the judge's outputs look reversed, and otherwise None.
+
+    Passes and fails are tested by AUROC, since a fitted threshold turns an inversion into one
+    verdict for all. Missing verdicts are left out: they are mistakes whichever way it is read.
+    """
+    if result.cell.family not in _CHANCE:
+        return None
+    metric, chance = _CHANCE[result.cell.family]
+    if not (overall := result.defined(metric)) or overall.value >= chance:
+        return None
+    rows, headline = result.rows.with_unparsed_policy("drop"), result.family.headline
+    backwards = reversed_frame(rows, result.cell)
+    as_given, as_reversed = map(result.family.core_statistics, (rows, backwards))
+    found = rows.sample.estimate(
+        {"gain": as_reversed[metric].minus(as_given[metric]), headline: as_reversed[headline]}
+    )
+    gain, reached = (EstimateWithInterval.of(found[name]) for name in ("gain", headline))
+    if not (gain and reached) or gain.value <= _INVERSION_MARGIN * (gain.value - gain.low):
+        return None
+    is_of_use = reached.value > _best_baseline(result, headline)[1]
+    return InvertedCheck(reached.value) if is_of_use else None
 
 
 def baseline_check(result: CellResult, metric: str) -> BaselineCheck | None:

@@ -86,6 +86,8 @@ class Table(Benchmark):
     recorded: NameList = ()
     #: These recorded judges have their own pattern or labels, which win over the labels' coding.
     self_coded: NameList = ()
+    #: These recorded judges have a threshold or a direction, so even their 0 and 1 are scores.
+    scorers: NameList = ()
 
     official: str | None = None
     ties: bool = False
@@ -154,7 +156,7 @@ class Table(Benchmark):
             labels.check_meanings(self.scale)
             if self.recorded and "judge" not in self.columns:
                 check_judges_are_not_pooled(rows, self.recorded)
-        outputs = OutputReader(rows, self.recorded, labels, self.self_coded)
+        outputs = OutputReader(rows, self.recorded, labels, self.self_coded, self.scorers)
         # A published benchmark's own figures count every vote.
         merger = RowMerger(outputs.names, counts_repeats=not self.data)
         for item in ItemBuilder(labels, outputs, merger, self.slice_by).items(records):

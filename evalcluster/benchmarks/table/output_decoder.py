@@ -73,6 +73,12 @@ class BareOutputDecoder:
             for c in outputs
         ]
 
+    def scores(self, outputs: Sequence[RawLabel]) -> list[str | float | None]:
+        """Return what `verdicts` does, for a judge whose numbers are known to be scores."""
+        sign = -1 if self._coding.higher == FAIL else 1
+        values = (raw.normalized for raw in outputs)
+        return [sign * v if isinstance(v, float) else self._meanings.get(v) for v in values]
+
     def _check_yes_and_no(self, outputs: Sequence[RawLabel], numbers_too: bool) -> None:
         """Raise a UsageError if a recorded judge's yes, true or 1 could mean a pass or a fail."""
         for raw in outputs:

@@ -51,8 +51,13 @@ class OutputReader:
         judges: Sequence[str],
         labels: LabelReader,
         self_coded: Collection[str],
+        scorers: Collection[str],
     ) -> None:
-        """`self_coded` names the judges whose outputs are left as text, even if they are bare."""
+        """`self_coded` names the judges whose outputs are left as text, even if they are bare.
+
+        `scorers` names those whose numbers are scores, even if they look like the labels.
+        """
+        self._scorers = scorers
         self._labels, self._shape = labels, records[0].mapping.shape
         mappings = dict.fromkeys(record.mapping for record in records)
         self._columns = [
@@ -115,6 +120,8 @@ class OutputReader:
         verdicts: Iterable[str | float | None]
         if self._labels.are_ratings or suffix in ("_a", "_b"):
             verdicts = map(decoder.score, bare.values())
+        elif self._shape == "ratings" and column in self._scorers:
+            verdicts = decoder.scores(list(bare.values()))
         else:
             verdicts = decoder.verdicts(list(bare.values()))
         self._verdicts[name] = dict(zip(bare, verdicts, strict=True))

@@ -12,6 +12,7 @@ from evalcluster.items import Item
 from evalcluster.judgments import FAIL, PASS, TIE, A, B
 from evalcluster.reporting.html.verdict_grid import JudgeColumn, VerdictGrid
 from evalcluster.store.calls import CallStore
+from evalcluster.store.records import CellRecord
 
 #: This dictionary is a row of judgments.parquet, by column.
 _JudgmentRow = dict[str, Any]
@@ -130,7 +131,8 @@ class BenchmarkQuotes:
         for column in dict.fromkeys(columns):
             if item not in self.judgments[column] and column.rows[0, item] >= 0:
                 rows = [self._row(column, n) if n >= 0 else {} for n in column.rows[:, item]]
-                judged[column] = [_quoted_judgment(row, pool) if row else None for row in rows]
+                cell = column.result.cell
+                judged[column] = [_quoted_judgment(r, cell, pool) if r else None for r in rows]
                 pool.room -= _BYTES_FOR_KEY + size_in_page(judged[column])
                 if self.answers_in_prompts:
                     reserved += 3 * sum(
@@ -202,30 +204,36 @@ def _item_parts(item: Item, answer: str | None) -> Iterator[tuple[str, str]]:
         yield "Gold answers", "\n".join(reference_texts(item)) or "(unanswerable)"
 
 
-def _quoted_judgment(row: _JudgmentRow, pool: TextPool) -> QuotedJudgment:
+def _quoted_judgment(row: _JudgmentRow, cell: CellRecord, pool: TextPool) -> QuotedJudgment:
     scored_apart = row["swapped"] is None and row["length_b"] is not None
     texts = [row["reply"], row["reply_b"]][: 1 + scored_apart]
     replies = [None if text is None else pool.add(text) for text in texts]
-    figures, confidence = _figures(row)
+    figures, confidence = _figures(row, "fitted threshold" if cell.fits_threshold else "threshold")
+    if figures and not cell.scoring.higher_is_better:
+        figures += "; lower is better"
     return QuotedJudgment(figures, float(f"{confidence:.4g}"), replies, [None] * len(replies))
 
 
-def _figures(row: _JudgmentRow) -> tuple[str, float]:
+def _figures(row: _JudgmentRow, threshold_name: str) -> tuple[str, float]:
     """Return a phrase with a judgment's scores or its verdict's probability, and its confidence.
 
     The confidence is that probability, or the gap between a pair's two scores, or the gap between
     one score and the pass threshold.
     """
     a, b, score, stated = (row[name] for name in ("score_a", "score_b", "score", "stated_score"))
+    threshold = row["threshold"]
     if a is not None and b is not None:
         return f"scores {a:.6g} for {A} and {b:.6g} for {B}", abs(a - b)
     if stated is not None and score is not None:
         phrase = f"score {stated:.6g}"
         if score != stated:
             phrase += f", or {score:.6g} when weighted by probability"
-        if (threshold := row["threshold"]) is None:
+        if threshold is None:
             return phrase, 0
-        return f"{phrase}; threshold {threshold:.6g}", min(abs(score - threshold), 1e300)
+        return f"{phrase}; {threshold_name} {threshold:.6g}", min(abs(score - threshold), 1e300)
+    if threshold is not None and (p_pass := row["p_pass"]) is not None:
+        phrase = f"probability of a pass {p_pass:.6g}; threshold {threshold:.6g}"
+        return phrase, abs(p_pass - threshold)
     chances = {A: row["p_a"], B: row["p_b"], TIE: row["p_tie"]}
     if row["p_pass"] is not None:
         chances = {PASS: row["p_pass"], FAIL: 1 - row["p_pass"]}

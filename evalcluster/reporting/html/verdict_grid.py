@@ -196,7 +196,8 @@ class VerdictGrid:
     def _keeps_own_scale(self) -> bool:
         """Return whether the judges share a scale, and there are no labels to map it to."""
         scales = {one.cell.scoring.judge_scale for one in self._results}
-        return len(scales) == 1 and None not in scales and not self.has_ratings
+        directions = {one.cell.scoring.higher_is_better for one in self._results}
+        return len(scales) == len(directions) == 1 and None not in scales and not self.has_ratings
 
     @cached_property
     def _ratings(self) -> Floats:
@@ -205,7 +206,7 @@ class VerdictGrid:
     def _scores(self, result: CellResult) -> Floats:
         rows = result.rows
         if self._keeps_own_scale:
-            return np.where(rows.parsed, rows.numbers("score"), np.nan)
+            return np.where(rows.parsed, rows.own_numbers("score"), np.nan)
         return scores_as_ratings(rows)
 
     def _by_item(self, by_layout: Iterable[Floats]) -> Floats:

@@ -57,6 +57,8 @@ def print_decisions(console: Console, report: RunReport) -> None:
     if summary := report.summary:
         console.print(f"\n{summary.heading}", style="bold")
         console.print(f"{summary.detail} The report gives each reason and next step.")
+        if report.fitted_note:
+            console.print(report.fitted_note)
         table = _overview_table(report)
     else:
         for text in report.decisions:
