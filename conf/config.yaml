@@ -56,6 +56,7 @@ source_language: null # The default is English.
 source_benchmark: null
 reference_judge: null # Domain gaps are measured against this judge, and cascades defer to it.
 max_cost: null # By default, a command spends at most $10 on the models that have a price.
+refresh: false # Set this to call served judges and functions afresh, and keep their earlier replies.
 require: {} # Bound a metric's interval in every cell, as in {accuracy: {min: 0.8}}.
 verbose: false # Set this to print every table, and not only the decisions.
 

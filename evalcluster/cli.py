@@ -35,6 +35,8 @@ keys (commas make a list; docs/configuration.md has them all):
   hf=ID,...                   models by Hub id or folder
   api=ID[@URL],...            models on an OpenAI-compatible server; max_cost=DOLLARS
   model.NAME.KEY=VALUE        dtype, tensor_parallel, max_tokens, format, pattern, price, ...
+  model.NAME.threshold=X      fix the score above which it passes; .higher_is_better=false
+  refresh=true                call served judges and functions afresh, to see if they changed
   template=FILE,..., rubric=FILE,...
   strategy=direct,reason,few_shot,reference,rubric,factuality,safety
   probes=all|verbosity,injection,identity,...      what else moves a judge

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
 from evalcluster import format_1
+from evalcluster.actions.refresh import adopt_refreshed_calls
 from evalcluster.config.model import ModelSettings
 from evalcluster.config.schema import Config
 from evalcluster.keys import digest
@@ -24,6 +25,7 @@ def identify_models(config: Config, store: Store, warn: Callable[[str], None]) -
     What is learnt is recorded in the store, unless the action is `plan`, which writes nothing.
     """
     known, models = store.known_models(), {}
+    adopt_refreshed_calls(known, store)
     unlisted = {name: m for name, m in config.model.items() if m.served and not m.listing}
     with ThreadPoolExecutor() as threads:
         listings = dict(zip(unlisted, threads.map(fetch_listing, unlisted.values()), strict=True))
@@ -58,7 +60,7 @@ def _with_listing(
 def _with_adopted_calls(
     model: ModelSettings, known: KnownModels, store: Store, warn: Callable[[str], None]
 ) -> ModelSettings:
-    if model.kind == "recorded":
+    if model.kind == "recorded" or model.identity in model.adopted_calls:
         return model
     if model.identity not in known.adopted:
         if format_1.has_misencoded_calls(model, store):

@@ -11,6 +11,7 @@ from rich.console import Console
 from evalcluster import format_1
 from evalcluster.actions.foreign_files import check_results_folder
 from evalcluster.actions.model_identity import identify_models
+from evalcluster.actions.refresh import with_refreshes
 from evalcluster.actions.run_data import data_files
 from evalcluster.actions.spending import check_prices
 from evalcluster.analysis.bounds import check_bounds, check_measured, too_few_items
@@ -118,7 +119,8 @@ def prepare(
         ready = with_resolved_models(config, executor, unusable)
         check_prices(ready)
         ready, inputs = load_inputs(ready, warn)
-        sweep = build_sweep(identify_models(ready, store, warn), inputs)
+        identified = identify_models(ready, store, warn)
+        sweep = build_sweep(with_refreshes(identified, store, warn), inputs)
     if config.require:
         cells = sweep_record(sweep).cells
         check_measured(config.require, cells)

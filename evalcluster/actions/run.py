@@ -17,6 +17,7 @@ from evalcluster.actions.prepare import (
     prepare,
 )
 from evalcluster.actions.publish import publish
+from evalcluster.actions.refresh import finish_refreshes
 from evalcluster.actions.run_data import TableHashes, data_files, identify_data, report_to_keep
 from evalcluster.actions.spending import check_estimate
 from evalcluster.actions.task_changes import task_changes
@@ -133,6 +134,8 @@ def finish_run(
     run.finish({**run.sweep.missing, **judged.failures}, judged.served)
     copy_tables(run.folder, store.output_dir)
     note_complete_cells(sweep, store, judged.complete)
+    if not judged.lacks_calls:
+        finish_refreshes(sweep.config.model.values(), store)
     return report
 
 

@@ -27,21 +27,23 @@ def python_call(keywords: Mapping[str, Any]) -> str:
     return f"evalcluster.evaluate({', '.join(arguments)})"
 
 
-def with_setting(command: str, key: str, value: str | int) -> str:
+def with_setting(command: str, key: str, value: str | int | None) -> str:
     """Return a command from `shell_command` or `python_call`, with one key set to a new value.
 
-    A text that is neither, as in a damaged run, is returned as it is.
+    A value of None removes the key. A text that is neither, as in a damaged run, is returned as it
+    is.
     """
     try:
         if not command.startswith("evalcluster.evaluate("):
-            kept = (word for word in shlex.split(command) if not word.startswith(f"{key}="))
-            return shlex.join([*kept, f"{key}={value}"])
+            kept = [word for word in shlex.split(command) if not word.startswith(f"{key}=")]
+            return shlex.join(kept if value is None else [*kept, f"{key}={value}"])
         call = ast.parse(command, mode="eval").body
     except (ValueError, SyntaxError):
         return command
     if isinstance(call, ast.Call):
         call.keywords = [keyword for keyword in call.keywords if keyword.arg != key]
-        call.keywords.append(ast.keyword(key, ast.Constant(value)))
+        if value is not None:
+            call.keywords.append(ast.keyword(key, ast.Constant(value)))
     return ast.unparse(call)
 
 

@@ -243,14 +243,19 @@ class ModelSettings:
 
     #: The listing is what a served model's server says about it in its list of models.
     listing: str | None = None
-    #: If the model took over calls that were stored under an earlier hash, this maps its
-    #: `identity` to that hash. A copy with other settings has another identity, and so inherits
-    #: nothing.
+    #: If the model took over calls that were stored under an earlier hash, or was refreshed, this
+    #: maps its `identity` to that hash. A copy with other settings has another identity, and so
+    #: inherits nothing.
     adopted_calls: dict[str, str] = field(default_factory=dict)
 
     @property
     def served(self) -> bool:
         return self.engine == "openai"
+
+    @property
+    def refreshable(self) -> bool:
+        """Return whether the model can change unseen, so that `refresh=true` calls it again."""
+        return self.served or str(self.kind) == "function"
 
     @property
     def expects_scores(self) -> bool:

@@ -102,6 +102,8 @@ class Config:
     skip_trained: bool = False
     require: dict[str, MetricBounds] = field(default_factory=dict)
     max_cost: NonNegativeFloat | None
+    #: Whether served judges and functions are called afresh, although their replies are stored.
+    refresh: bool = False
     #: Whether the terminal shows every table, and not only the decisions.
     verbose: bool = False
     executor: ExecutorChoice = "auto"

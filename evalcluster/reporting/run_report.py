@@ -7,6 +7,7 @@ from functools import cached_property
 from evalcluster.analysis.checks import ChecksByCell, check_judges
 from evalcluster.analysis.decision import decide
 from evalcluster.analysis.results import SweepResult
+from evalcluster.config.command import with_setting
 from evalcluster.reporting.decisions import (
     DecisionText,
     SweepSummary,
@@ -46,7 +47,10 @@ class RunReport:
 
     @cached_property
     def decisions(self) -> list[DecisionText]:
-        run = RunLocation(self.manifest.command, self.output_dir, self.number, self.sweep.cells)
+        command = self.manifest.command
+        if self.manifest.config.get("refresh"):  # A next step builds on this run's replies.
+            command = with_setting(command, "refresh", None)
+        run = RunLocation(command, self.output_dir, self.number, self.sweep.cells)
         return list(describe_decisions(decide(self.result.cells, self.checks), run))
 
     @property

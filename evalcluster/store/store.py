@@ -125,7 +125,7 @@ class Store:
 
     def write_known_models(self, known: KnownModels) -> None:
         if known != self.known_models():
-            write_json(self._models_file, vars(known))
+            write_json(self._models_file, dataclasses.asdict(known))
 
     def runs(self) -> list[StoredRun]:
         """Return every run that has begun, finished or not, from the oldest to the latest."""

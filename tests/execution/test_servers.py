@@ -75,3 +75,30 @@ def test_a_mistake_is_found_before_any_request(
     assert main([f"api=m@{server.url}", "benchmark=demo_pairs", *arguments]) == 2
     assert message in capsys.readouterr().err
     assert server.requests == []
+
+
+@pytest.mark.parametrize(
+    "where", ["lab", pytest.param("ray_lab", marks=[pytest.mark.ray, pytest.mark.long])]
+)
+def test_a_refresh_keeps_the_earlier_run_and_spares_local_models(
+    where, request, server, monkeypatch
+):
+    lab = request.getfixturevalue(where)
+    monkeypatch.setenv("MY_KEY", KEY)
+    both = keys(lab, server, "served", limit=2)
+    both["model"] |= lab.keys()["model"]
+    evalcluster.evaluate(**both)
+    lab.calls()
+    server.answer = lambda body: completion("Changed. [[B]]")
+    refreshed = evalcluster.evaluate(**both, refresh=True)
+    assert (len(server.requests), lab.calls()) == (8, [])
+    assert set(refreshed.judgments.query("model == 'served'").reply) == {"Changed. [[B]]"}
+    assert "refresh=" not in refreshed.decisions.next_step[0]
+    models = [run.data.tags.get("model") for run in lab.mlflow_runs()]
+    assert models.count("served") == 2
+
+    earlier = {"output_dir": lab.output_dir, "run": 1}
+    evalcluster.evaluate(action="report", mlflow=lab.mlflow, **earlier)
+    [page] = (file.read_text() for file in lab.output_dir.glob("*/1/report.html"))
+    assert "[[A]]" in page
+    assert "Changed." not in page

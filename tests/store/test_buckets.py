@@ -253,3 +253,14 @@ def test_a_run_that_was_cut_off_and_replaced_writes_nothing_more(s3, lab, relay,
                 write_text(cut_off / "late", "text")
             write_text(successor / "own", "text")
     assert {file.name for file in successor.glob("*")} == {"store", "own"}
+
+
+@pytest.mark.long
+def test_a_refresh_resumes_in_a_bucket(lab, relay, server):
+    model = {"path": "m", "base_url": server.url, "price": "0,1000", "max_tokens": 10}
+    keys, calls = lab.keys((), limit=2) | {"model": {"m": model}}, []
+    for more in ({}, {"refresh": True, "max_cost": 0.035}, {"refresh": True}, {}):
+        server.requests.clear()
+        evalcluster.evaluate(**keys, **more)
+        calls.append(len(server.requests))
+    assert calls == [4, 3, 1, 0]

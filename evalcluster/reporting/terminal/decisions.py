@@ -5,6 +5,7 @@ from rich.table import Table
 from rich.text import Text
 
 from evalcluster.analysis.decision import Recommendation
+from evalcluster.calls import Status
 from evalcluster.metrics.registry import METRIC_SPECS
 from evalcluster.reporting.decision_rows import judge_rows, overview_rows
 from evalcluster.reporting.decisions import DecisionText
@@ -44,6 +45,11 @@ def print_warnings(console: Console, report: RunReport, verbose: bool) -> None:
     if not verbose and len(warnings) > _MOST_WARNINGS:
         hidden = len(warnings) - _MOST_WARNINGS + 1
         warnings[-hidden:] = [f"The report has {hidden} more warnings, as does verbose=true."]
+    has_errors = any((one.rows.status == Status.ERROR).any() for one in cells)
+    if report.manifest.config.get("refresh") and has_errors and not report.result.failures:
+        warnings.append(
+            "The refresh is finished. To retry only the calls that failed, leave out refresh=true."
+        )
     for warning in warnings:
         console.print(warning, style="yellow")
 
