@@ -36,6 +36,8 @@ keys (commas make a list; docs/configuration.md has them all):
   api=ID[@URL],...            models on an OpenAI-compatible server; max_cost=DOLLARS
   function=MODULE.NAME,...    Python functions, which take response, or response_a and response_b
   model.NAME.KEY=VALUE        dtype, tensor_parallel, max_tokens, format, pattern, price, ...
+  model.NAME.threshold=X      fix the score above which it passes; .higher_is_better=false
+  refresh=true                call served judges and functions afresh, to see if they changed
   template=FILE,..., rubric=FILE,...
   strategy=direct,reason,few_shot,reference,rubric,factuality,safety
   probes=all|verbosity,injection,identity,...      what else moves a judge

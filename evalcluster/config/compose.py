@@ -95,6 +95,7 @@ def compose(overrides: ConfigOverrides) -> Config:
             raise UsageError(f"model.{name}.{min(derived_keys)} is evalcluster's to set.")
         if model.get("kind") == "function":
             model = {**model, "engine": "function", "verdict": "text"}
+        own_data.check_direction(name, model, table)
         settings["model"][name] = {**defaults, **model, "name": name}
     return build(Config, settings | derived)
 

@@ -243,9 +243,9 @@ class ModelSettings:
 
     #: The listing is what a served model's server says about it in its list of models.
     listing: str | None = None
-    #: If the model took over calls that were stored under an earlier hash, this maps its
-    #: `identity` to that hash. A copy with other settings has another identity, and so inherits
-    #: nothing.
+    #: If the model took over calls that were stored under an earlier hash, or was refreshed, this
+    #: maps its `identity` to that hash. A copy with other settings has another identity, and so
+    #: inherits nothing.
     adopted_calls: dict[str, str] = field(default_factory=dict)
 
     @property
@@ -256,6 +256,22 @@ class ModelSettings:
     def is_function(self) -> bool:
         """Return whether the judge is a Python function. `path` is then its import path."""
         return self.kind == "function"
+
+    @property
+    def refreshable(self) -> bool:
+        """Return whether the model can change unseen, so that `refresh=true` calls it again."""
+        return self.served or self.is_function
+
+    @property
+    def expects_scores(self) -> bool:
+        """Return whether a setting says that the judge's numbers are scores, even its 0 and 1."""
+        return self.threshold is not None or not self.higher_is_better
+
+    @property
+    def settings_key(self) -> str:
+        """Return the key of the model's settings. Recorded judges in one column share them."""
+        column, shares, _ = self.path.partition("[")
+        return f"model.{column if shares and self.kind == 'recorded' else self.name}"
 
     @property
     def inspected_name(self) -> str:

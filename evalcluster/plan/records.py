@@ -119,6 +119,7 @@ def _cell_record(cell: Cell, sweep: Sweep, model: ModelSettings) -> CellRecord:
             random_labels=config.random_labels,
             source_language=config.source_language,
             alt_test_margin=config.alt_test_margin,
+            higher_is_better=judge.higher_is_better,
         ),
         gives_scores=judge.gives_scores,
         recorded=not judge.makes_calls,
@@ -185,6 +186,10 @@ def _parameters(cell: Cell, sweep: Sweep) -> dict[str, Any]:
         "labels": cell.judge.model.labels,
     }
     parameters |= {name: value for name, value in optional.items() if value}
+    if cell.judge.model.threshold is not None:
+        parameters["threshold"] = cell.judge.model.threshold
+    if not cell.judge.model.higher_is_better:
+        parameters["higher_is_better"] = False
     if config.alt_test_margin != ALT_TEST_MARGIN:
         parameters["alt_test_margin"] = config.alt_test_margin
     if cell.family == "pairwise" and cell.judge.task.ties != benchmark.ties:

@@ -89,6 +89,8 @@ class Table(Benchmark):
     self_coded: NameList = ()
     #: The items keep these columns, which the judges that are functions name.
     given_columns: NameList = ()
+    #: These recorded judges have a threshold or a direction, so even their 0 and 1 are scores.
+    scorers: NameList = ()
 
     official: str | None = None
     ties: bool = False
@@ -157,7 +159,7 @@ class Table(Benchmark):
             labels.check_meanings(self.scale)
             if self.recorded and "judge" not in self.columns:
                 check_judges_are_not_pooled(rows, self.recorded)
-        outputs = OutputReader(rows, self.recorded, labels, self.self_coded)
+        outputs = OutputReader(rows, self.recorded, labels, self.self_coded, self.scorers)
         # A published benchmark's own figures count every vote.
         merger = RowMerger(outputs.names, counts_repeats=not self.data)
         given = GivenColumns(self.given_columns, mappings, self.recorded)
