@@ -1,7 +1,7 @@
 """Find out whether an LLM judge or reward model can be trusted."""
 
-from evalcluster.api import evaluate, load
-from evalcluster.errors import UsageError
+from evalcluster.api import evaluate, load, load_judge
+from evalcluster.errors import ModelError, UsageError
 from evalcluster.results import Results
 
-__all__ = ["Results", "UsageError", "evaluate", "load"]
+__all__ = ["ModelError", "Results", "UsageError", "evaluate", "load", "load_judge"]

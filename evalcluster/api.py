@@ -1,19 +1,24 @@
 """This module is the Python API: `evaluate` runs a sweep, and `load` reads a run's results.
 
+`load_judge` opens an exported judge.
+
 Each function imports most of what it needs only when called, so `import evalcluster` is quick.
 """
 
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal, overload
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 from evalcluster.errors import UsageError, showable_errors
 from evalcluster.paths import RemotePath, output_path
 from evalcluster.results import CheckOutcome, Results
+
+if TYPE_CHECKING:
+    from evalcluster.loaded.judge import LoadedJudge
 
 FolderPath = str | PathLike[str]
 
@@ -74,6 +79,29 @@ def load(output_dir: FolderPath | RemotePath, run: int | None = None) -> Results
 
     with showable_errors():
         return load_results(output_path(output_dir), run)
+
+
+def load_judge(
+    export: FolderPath | RemotePath,
+    /,
+    *,
+    name: str | None = None,
+    plugins: str | Sequence[str] = (),
+    **overrides: Any,
+) -> "LoadedJudge":
+    """Return the judge that `action=export` wrote to a folder, to be called in this process.
+
+        judge = load_judge("runs/logs/export", api_key_env="MY_KEY")
+        judge(prompt="What is 2 + 2?", response="4").verdict
+
+    An export holds no secret and no permission. So `plugins` names the modules that it may import,
+    and `overrides` are model settings such as `api_key_env`, `base_url` and `trust_remote_code`. If
+    something is lacking, a UsageError names its keyword. `name` chooses among several judges.
+    """
+    from evalcluster.loaded.loading import open_judge
+
+    with showable_errors():
+        return open_judge(output_path(export), name, plugins, overrides)
 
 
 def _is_table(data: Any) -> bool:

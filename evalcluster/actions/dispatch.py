@@ -115,10 +115,11 @@ def _named_data(
 
 
 def _with_exported_questions(config: Config, overrides: ConfigOverrides) -> Config:
+    from evalcluster.actions.exported_weights import with_copied_weights
     from evalcluster.format_1 import pin_exported_questions
 
     check_exported_permissions(config, overrides)
-    return pin_exported_questions(config, overrides.config_dir)
+    return pin_exported_questions(with_copied_weights(config, overrides), overrides.config_dir)
 
 
 @contextmanager

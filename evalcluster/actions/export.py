@@ -22,15 +22,20 @@ from evalcluster.config.schema import Config
 from evalcluster.config.typed import as_list, no_new_imports
 from evalcluster.errors import PluginNotNamedError, UsageError, blame_plugins, unknown
 from evalcluster.formats.strategies import strategies
-from evalcluster.plan.judges import exported_judge
+from evalcluster.judges.prompted import PromptedJudge
+from evalcluster.models.trained_files import trained_files
+from evalcluster.plan.exported import exported_judge
 from evalcluster.reporting.export import remove_judges, write_judge, write_sheets
+from evalcluster.reporting.export_record import export_record
 from evalcluster.reporting.run_report import RunReport
 from evalcluster.reporting.terminal.console import make_console
 from evalcluster.reporting.terminal.decisions import print_decision
 from evalcluster.results import EXPORT_FOLDER
+from evalcluster.store.exports import ExportRecord, JudgeConditions
 from evalcluster.store.files import make_ignored_folder
 from evalcluster.store.records import CellRecord, DataIdentity
 from evalcluster.store.store import Store
+from evalcluster.training.folder import MODELS_FOLDER
 
 _JUDGMENTS_SHEET = "judgments.csv"
 _HOW_TO_CHOOSE = "Choose by model=, benchmark=, mode=, template=, strategy= or rubric=."
@@ -67,7 +72,10 @@ def export(config: Config, overrides: ConfigOverrides, data: DataIdentity | None
     leaders = _leaders(finished, decisions)
     reason = _reason_for_no_export(leaders, finished, decisions)
     # Whatever can refuse the judge comes first, so that a refusal leaves the old export whole.
-    model = None if reason else _exported_model(leaders, run.number, console)
+    record = None if reason else _record(leaders[0], report, Store(config.directory))
+    model = record and _exported_model(leaders, record.conditions, run.number, console)
+    models = config.directory / MODELS_FOLDER
+    weights = trained_files(model, models if isinstance(models, Path) else None) if model else {}
     inputs = [
         file for files in data_files(run.manifest.config["benchmark"]).values() for file in files
     ]
@@ -75,7 +83,7 @@ def export(config: Config, overrides: ConfigOverrides, data: DataIdentity | None
 
     replacing = ", in place of an earlier export" if (folder / _JUDGMENTS_SHEET).exists() else ""
     make_ignored_folder(folder, [_JUDGMENTS_SHEET])
-    remove_judges(folder)
+    remove_judges(folder, keep=[file for files in weights.values() for file in files])
     write_sheets(folder, report)
     for text in report.decisions:
         print_decision(console, text, with_next_step=False)
@@ -84,17 +92,18 @@ def export(config: Config, overrides: ConfigOverrides, data: DataIdentity | None
         f"Wrote the tables of run {run.number} ({describe_data(run)}) to {folder}{replacing}.",
         soft_wrap=True,
     )
-    if model is None:
+    if not (model and record):
         console.print(f"No judge is exported. {reason}", style="yellow")
         return
     cell = leaders[0].cell
-    for caveat in (*_warnings(cell, report), *write_judge(folder, model, leaders[0])):
+    for caveat in (*_warnings(cell, report), *write_judge(folder, model, cell, record, weights)):
         console.print(caveat, style="yellow")
     local, how = folder, "To run it on other data"
     if not isinstance(local, Path):
         local, how = Path(EXPORT_FOLDER), f"{how}, copy it to ./{EXPORT_FOLDER} first"
     console.print(f"Exported {_title(cell)} to {folder}. {how}:", soft_wrap=True)
     console.print(f"  {_command(local, cell, run.sweep.ties)} data=FILE", soft_wrap=True)
+    console.print(f"In Python: judge = evalcluster.load_judge({str(local)!r})", soft_wrap=True)
 
 
 def _matching_cells(cells: Sequence[CellRecord], overrides: ConfigOverrides) -> list[CellRecord]:
@@ -180,7 +189,21 @@ def _title(cell: CellRecord) -> str:
     return f"{cell.key.model} ({', '.join(details)})"
 
 
-def _exported_model(leaders: Sequence[CellResult], run: int, console: Console) -> ModelSettings:
+def _record(leader: CellResult, report: RunReport, store: Store) -> ExportRecord:
+    """Return the record of the judge of `leader`, with its results on every benchmark."""
+    same = (one for one in report.result.cells if _title(one.cell) == _title(leader.cell))
+    results = [leader, *(one for one in same if one is not leader and not one.failure)]
+    name, manifest = leader.cell.key.benchmark, report.manifest
+    items, examples = (
+        store.load_items({name: hashes[name]})[name] if name in hashes else ()
+        for hashes in (manifest.items, manifest.examples)
+    )
+    return export_record(results, report, items, examples)
+
+
+def _exported_model(
+    leaders: Sequence[CellResult], conditions: JudgeConditions, run: int, console: Console
+) -> ModelSettings:
     """Return the model config that reproduces the judge of `leaders`, for writing to an export.
 
     `leaders` holds that judge's cell on each benchmark, and `run` is the number of their run.
@@ -190,7 +213,7 @@ def _exported_model(leaders: Sequence[CellResult], run: int, console: Console) -
         raise UsageError(f"The judge's name, {cell.model.name}, cannot be the name of a file.")
     model = _pinned_model(cell)
     try:
-        _check_request(model, cell, run)
+        _check_request(model, cell, conditions, run)
     except PluginNotNamedError as error:
         console.print(f"The judge's prompt is not checked for changes. {error}", style="yellow")
     if model.prompt and len({one.cell.task.ties for one in leaders}) > 1:
@@ -213,7 +236,9 @@ def _pinned_model(cell: CellRecord) -> ModelSettings:
     return dataclasses.replace(cell.model, format=format, prompt=cell.prompt.settings)
 
 
-def _check_request(model: ModelSettings, cell: CellRecord, run: int) -> None:
+def _check_request(
+    model: ModelSettings, cell: CellRecord, conditions: JudgeConditions, run: int
+) -> None:
     """Raise a UsageError if the model would now send another request than the cell recorded.
 
     The run's metrics would then not describe the exported judge.
@@ -221,7 +246,8 @@ def _check_request(model: ModelSettings, cell: CellRecord, run: int) -> None:
     if not cell.prompt:
         return
     with no_new_imports():
-        judge = exported_judge(model, cell.task.unanswerable)
+        judge = exported_judge(model, conditions)
+    assert isinstance(judge, PromptedJudge)
     with blame_plugins(judge.prompt_builder.format):
         request = judge.request_template(cell.prompt.item_fields)
     if request != cell.prompt.request:

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from evalcluster.config.exports import exported_judges
+from evalcluster.config.exports import exported_judges, own_folder
 from evalcluster.errors import UsageError
 from evalcluster.judgments import CELL_FIELDS, JUDGMENTS
 from evalcluster.metrics.cell import COMPARISONS
@@ -21,6 +21,7 @@ from evalcluster.results import (
     REPORT_FILE,
     TABLE_FILES,
 )
+from evalcluster.store.exports import read_export_record
 from evalcluster.store.files import matching, open_parquet, read_start
 
 _COLUMNS = {*JUDGMENTS.names, *COMPARISONS.names}
@@ -47,13 +48,16 @@ def check_results_folder(folder: OutputPath, inputs: Iterable[str] = ()) -> None
 
 def check_export_folder(folder: OutputPath, judge: str | None, inputs: Iterable[str]) -> None:
     """Raise a UsageError unless the tables and this judge can replace the export in a folder."""
-    _check_folders([folder, folder / "model"])
+    _check_folders([folder, folder / "model", folder / "judges"])
     judges: Mapping[str, tuple[OutputPath, OutputPath]] = exported_judges(folder)
     outputs = [folder / name.replace(".parquet", ".csv") for name in TABLE_FILES]
     # An exported config may have been saved again without its heading, so its JSON vouches for it.
     outputs += [recipe for _, recipe in judges.values()]
     if judge and judge not in judges:
         outputs += [folder / "model" / f"{judge}.yaml", folder / f"{judge}.json"]
+    own = own_folder(folder, judge or "")
+    if judge and not read_export_record(folder, judge) and (own.is_file() or any(own.glob("*"))):
+        raise _in_the_way(own, "It is not as evalcluster writes it")
     check_replaceable(outputs, inputs)
 
 

@@ -37,7 +37,7 @@ def load_items(name: str, benchmark: Benchmark, data_dir: str | None) -> LoadedB
         with blame_plugins(benchmark), warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", DataWarning)
             given = benchmark.load(root / name if root else None)
-            items = _with_joined_groups(DiskList(map(_validate_item, given)))
+            items = _with_joined_groups(DiskList(map(validate_item, given)))
             settings = benchmark.inferred_settings(items)
             benchmark = dataclasses.replace(benchmark, **settings)
             for item in items:
@@ -49,7 +49,7 @@ def load_items(name: str, benchmark: Benchmark, data_dir: str | None) -> LoadedB
     return LoadedBenchmark(items, settings, notes)
 
 
-def _validate_item(item: object) -> Item:
+def validate_item(item: object) -> Item:
     """Return a copy of an item after checking the types of its fields.
 
     An item with no `group` gets a hash of its passage, or else of its prompt, as its group.

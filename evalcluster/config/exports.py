@@ -1,10 +1,12 @@
-"""This module recognises the judges that `action=export` has written to a folder."""
+"""This module recognises the judges that `action=export` has written, and reads their configs."""
 
 import re
 from collections.abc import Iterable
+from typing import Any
 
 import yaml
 
+from evalcluster.errors import UsageError, describe
 from evalcluster.paths import OutputPath
 
 #: An exported judge's config opens with this comment.
@@ -26,6 +28,37 @@ def exported_judges(folder: OutputPath) -> dict[str, tuple[OutputPath, OutputPat
         for name, (config, recipe) in files.items()
         if recipe.is_file() or config.read_bytes().startswith(_HEADINGS)
     }
+
+
+def own_folder(folder: OutputPath, name: str) -> OutputPath:
+    """Return the folder, within an export, of a judge's record and of its copied weights."""
+    return folder / "judges" / name
+
+
+def exported_settings(config: OutputPath, name: str) -> dict[str, Any]:
+    """Return the model settings in an exported config. Hydra is not used, since it is slow."""
+    try:
+        content = yaml.safe_load(config.read_bytes())
+    except (yaml.YAMLError, RecursionError) as error:
+        raise UsageError(f"Cannot read {config} ({describe(error)}).") from None
+    if not (isinstance(content, dict) and isinstance(content.get(name), dict)):
+        raise UsageError(f"{config} must hold its keys under one heading, `{name}:`.")
+    if has_reference(config):
+        raise UsageError(
+            f"{config} has a ${{...}} reference, which an export may not have. Remove it, and give "
+            "the value to load_judge as a keyword."
+        )
+    settings: dict[str, Any] = _unescaped(content[name])
+    return settings
+
+
+def _unescaped(value: Any) -> Any:
+    """Return a value as it was before `escape_interpolation`."""
+    if isinstance(value, list):
+        return list(map(_unescaped, value))
+    if isinstance(value, dict):
+        return {key: _unescaped(inner) for key, inner in value.items()}
+    return re.sub(r"(\\*)\1\\\$\{", r"\1${", value) if isinstance(value, str) else value
 
 
 def has_reference(config: OutputPath) -> bool:

@@ -48,6 +48,10 @@ class LoraAdapter:
         return cls(folder, config, classes)
 
     @property
+    def files(self) -> list[Path]:
+        return [self.folder / _CONFIG, self.folder / _WEIGHTS]
+
+    @property
     def rank(self) -> int:
         return int(self.config["r"])
 
@@ -63,7 +67,7 @@ class LoraAdapter:
     def content_hash(self) -> str:
         """Return a hash of the adapter's files, which identifies the adapter wherever it is
         moved."""
-        hashes = content_hashes([self.folder / _CONFIG, self.folder / _WEIGHTS])
+        hashes = content_hashes(self.files)
         return digest(list(hashes.values()))
 
 

@@ -74,6 +74,10 @@ async def judge_answers(item: Item, setup: JudgingSetup, call: ModelCaller) -> l
     return rows
 
 
+def worst_status(*statuses: Status) -> Status:
+    return min(statuses, key=_WORST_FIRST.index)
+
+
 def author_of(item: Item, position: int = 0) -> str | None:
     return (item.authors[position] or None) if position < len(item.authors) else None
 
@@ -133,7 +137,7 @@ def _pair_judgment(item: Item, a: JudgeOutput, b: JudgeOutput, setup: JudgingSet
     if a.label_mass is not None and b.label_mass is not None:
         label_mass = (a.label_mass + b.label_mass) / 2
     return Judgment(
-        status=min(a.status, b.status, key=_WORST_FIRST.index),
+        status=worst_status(a.status, b.status),
         author=author_of(item),
         author_b=author_of(item, 1),
         label=item.label if isinstance(item.label, str) else None,

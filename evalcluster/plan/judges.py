@@ -12,7 +12,6 @@ from evalcluster.errors import UsageError, blame_plugins
 from evalcluster.formats.base import Format
 from evalcluster.formats.prompt_builder import PromptBuilder
 from evalcluster.formats.reading import ReplyReading
-from evalcluster.formats.registry import format_of
 from evalcluster.formats.templates import OPTIONAL_FIELDS, PromptTemplate
 from evalcluster.items import ItemKind
 from evalcluster.judges.base import Judge
@@ -23,8 +22,8 @@ from evalcluster.judges.reward import RewardJudge
 from evalcluster.modes.base import EvaluationMode
 from evalcluster.plan.benchmark_data import PreparedBenchmark
 from evalcluster.plan.recorded import data_reading, recorded_judge
-from evalcluster.plan.variants import PromptVariant, pinned_variant
-from evalcluster.task import Question, TaskSpec
+from evalcluster.plan.variants import PromptVariant
+from evalcluster.task import Question
 
 _WHAT_A_TEMPLATE_DOES = {
     "compare": "compares two responses",
@@ -57,33 +56,6 @@ def build_judge(spec: JudgeSpec, mode: EvaluationMode, data: PreparedBenchmark) 
     }
     with blame_plugins(spec.format):
         return builders.get(spec.model.kind, _prompted_judge)(spec, mode, data)
-
-
-def exported_judge(model: ModelSettings, unanswerable: bool) -> PromptedJudge:
-    """Rebuild an exported judge from `model`, the model config that its export holds.
-
-    The judge is a prompted one, and is rebuilt without any few-shot examples. `unanswerable` says
-    whether the benchmark that it was measured on has questions that have no answer.
-    """
-    prompt = model.prompt
-    assert prompt
-    assert prompt.question
-    variant = pinned_variant(model.name, prompt)
-    task = TaskSpec(
-        question=prompt.question,
-        ties=bool(prompt.ties),
-        scale=prompt.scale,
-        unanswerable=unanswerable,
-    )
-    builder = PromptBuilder(
-        format=format_of(model),
-        task=task,
-        strategy=variant.strategy,
-        template=next(iter(variant.templates), None),
-        rubric=variant.rubric,
-        reading=ReplyReading(name=model.name, pattern=model.pattern, labels=model.labels),
-    )
-    return PromptedJudge(model=model, task=task, prompt_builder=builder, seed=0)
 
 
 def _reward_judge(spec: JudgeSpec, mode: EvaluationMode, data: PreparedBenchmark) -> Judge:

@@ -3,6 +3,8 @@
 import dataclasses
 import json
 import re
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,18 +12,20 @@ import numpy as np
 import pyarrow as pa
 import yaml
 
-from evalcluster.analysis.results import CellResult
 from evalcluster.config.compose import escape_interpolation
-from evalcluster.config.exports import HEADING, exported_judges
+from evalcluster.config.exports import HEADING, exported_judges, own_folder
 from evalcluster.config.model import DERIVED_SETTINGS, ModelSettings
 from evalcluster.judges.prompted import RequestTemplate
 from evalcluster.models.servers import gets_key_by_default
 from evalcluster.paths import OutputPath
 from evalcluster.redaction import HIDDEN
 from evalcluster.reporting.decision_tables import decision_tables
+from evalcluster.reporting.export_record import needs_fitting
 from evalcluster.reporting.files import sweep_comparisons_table, sweep_metrics_table
 from evalcluster.reporting.run_report import RunReport
-from evalcluster.store.files import atomically, write_text
+from evalcluster.store.exports import RECORD_FILE, ExportRecord, read_export_record
+from evalcluster.store.files import atomically, copy_file, write_json, write_text
+from evalcluster.store.records import CellRecord
 
 # A spreadsheet runs a value that starts like this as a formula, unless it is only a number.
 _FORMULA = re.compile(r"(?![+-]\d+(\.\d+)?\Z)(\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r])")
@@ -30,11 +34,22 @@ _NOT_EXPORTED = ("name", "template", "replicas", "batch_size", *DERIVED_SETTINGS
 _PERMISSIONS = ("api_key_env", "trust_remote_code")
 
 
-def remove_judges(folder: OutputPath) -> None:
-    """Delete the judges that an earlier export wrote, and leave any files of the user's own."""
-    for files in exported_judges(folder).values():
-        for file in files:
-            file.unlink(missing_ok=True)
+def remove_judges(folder: OutputPath, keep: Collection[Path]) -> None:
+    """Delete the judges that an earlier export wrote, and leave any files of the user's own.
+
+    The files in `keep` are left too, since the next judge's weights are to be copied from them.
+    """
+    for name, files in exported_judges(folder).items():
+        own, record = own_folder(folder, name), read_export_record(folder, name)
+        copies = record.copies if record else {}
+        weights = [own / key / file for key, names in copies.items() for file in names]
+        for file in (*weights, own / RECORD_FILE, *files):
+            if file.resolve() not in keep:
+                file.unlink(missing_ok=True)
+        if isinstance(own, Path):
+            for emptied in (*(own / key for key in copies), own, own.parent):
+                with suppress(OSError):
+                    emptied.rmdir()
 
 
 def write_sheets(folder: OutputPath, report: RunReport) -> None:
@@ -56,15 +71,26 @@ def write_sheets(folder: OutputPath, report: RunReport) -> None:
             inert.to_csv(file, index=False, encoding="utf-8-sig", lineterminator="\r\n")
 
 
-def write_judge(folder: OutputPath, model: ModelSettings, result: CellResult) -> list[str]:
+def write_judge(
+    folder: OutputPath,
+    model: ModelSettings,
+    cell: CellRecord,
+    record: ExportRecord,
+    weights: Mapping[str, Sequence[Path]],
+) -> list[str]:
     """Export the judge of one cell to `folder`, and return warnings for whoever will use it.
 
-    The judge is written both as a YAML config for evalcluster and as JSON for other programs. A
+    The judge is written both as a YAML config for evalcluster and as JSON for other programs, with
+    its record and a copy of `weights`, which are files by the setting that names their folder. A
     warning may say, for example, that the judge's credentials must be filled in.
     """
-    cell, caveats = result.cell, []
+    caveats, own = [], own_folder(folder, model.name)
+    if record.fitted_threshold is not None:
+        model = dataclasses.replace(model, threshold=record.fitted_threshold)
     settings = {model.name: escape_interpolation(_settings(model))}
     text = yaml.safe_dump(settings, sort_keys=False, allow_unicode=True)
+    if record.fitted_threshold is not None:
+        text = re.sub(r"(?m)^  threshold: .*", r"\g<0>  # It was fitted to the labels.", text)
     heading = f"{HEADING} {cell.key.benchmark}, in mode {cell.key.mode}."
     write_text(folder / "model" / f"{model.name}.yaml", f"{' '.join(heading.split())}\n{text}")
 
@@ -73,14 +99,30 @@ def write_judge(folder: OutputPath, model: ModelSettings, result: CellResult) ->
         recipe["adapter"] = model.adapter
     if cell.prompt and cell.prompt.request:
         recipe |= _request_as_json(cell.prompt.request)
-    thresholds = np.sort(result.judgments["threshold"].drop_null().to_numpy())
-    if len(thresholds) and np.isfinite(middle := thresholds[len(thresholds) // 2]):
-        recipe["passes_above"] = middle
-    elif len(thresholds):
-        caveats.append("No threshold on the judge's scores does better than one verdict for all.")
+    if model.threshold is not None:
+        recipe["passes_above" if model.higher_is_better else "passes_below"] = model.threshold
     text = json.dumps(recipe, indent=2, ensure_ascii=False)
     write_text(folder / f"{model.name}.json", f"{text}\n")
 
+    # The record comes before the copies, so that an interrupted export knows them for its own.
+    copies = {key: tuple(file.name for file in files) for key, files in weights.items() if files}
+    write_json(own / RECORD_FILE, dataclasses.asdict(dataclasses.replace(record, copies=copies)))
+    for key, files in weights.items():
+        for file in files:
+            copy_file(file, own / key / file.name)
+        if not files:
+            caveats.append(
+                f"The weights in {getattr(model, key)} are missing or have changed since the run, "
+                "so the export has no copy of them."
+            )
+
+    if record.fitted_threshold is not None:
+        caveats.append(
+            f"The judge's threshold, {model.threshold:g}, was fitted on all the labelled rows. To "
+            "measure it as it is, run the export on other labelled rows."
+        )
+    elif needs_fitting(cell):
+        caveats.append("No threshold on the judge's scores does better than one verdict for all.")
     if HIDDEN in str([model.path, model.base_url, model.engine_args, model.format, model.pattern]):
         caveats.append(
             f"Some of the judge's settings were not stored, since they may be secrets. Put their "
@@ -97,7 +139,10 @@ def write_judge(folder: OutputPath, model: ModelSettings, result: CellResult) ->
             f"model.{model.name}.trust_remote_code=true."
         )
     if model.prompt and model.prompt.shots:
-        caveats.append("The judge's examples will be drawn from the data that it is next run on.")
+        caveats.append(
+            "The export quotes the judge's few-shot examples, which load_judge shows it. "
+            "A run with --config-dir draws others from its own data."
+        )
     return caveats
 
 

@@ -137,13 +137,13 @@ class Table(Benchmark):
                 )
                 yield dataclasses.replace(table, rows=rows)
 
+    def column_mapping(self, table: RawTable) -> ColumnMapping:
+        return ColumnMapping(table, self.columns, self.shape)
+
     def load(self, folder: Path | None) -> Iterator[Item]:
         if mistyped := set(self.columns).difference(FIELDS):
             raise unknown("key of columns", min(mistyped), FIELDS)
-        mappings = [
-            ColumnMapping(self._expanded(s), self.columns, self.shape)
-            for s in self.raw_tables(folder)
-        ]
+        mappings = [self.column_mapping(self._expanded(s)) for s in self.raw_tables(folder)]
         self._check(mappings)
         every = (MappedRow(one, n) for one in mappings for n in range(len(one.table.rows)))
         records, excluded_votes = self._without_excluded(dict(enumerate(every, 1)))

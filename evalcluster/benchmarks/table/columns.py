@@ -136,7 +136,7 @@ class ColumnMapping:
     def holds_conversations(self, field: str) -> bool:
         """Return whether a field holds a conversation in most of the table's first rows."""
         rows = self._first_rows
-        return 2 * sum(_is_conversation(find(r.values, self.columns[field])) for r in rows) > len(
+        return 2 * sum(is_conversation(find(r.values, self.columns[field])) for r in rows) > len(
             rows
         )
 
@@ -204,7 +204,7 @@ class ColumnMapping:
             keys += " columns.context=input"
         advice = f"Say which column holds what, as in {keys}."
         first = self.table.rows[0].values if self.table.rows else {}
-        if chat := next((name for name in first if _is_conversation(first[name])), None):
+        if chat := next((name for name in first if is_conversation(first[name])), None):
             advice += (
                 f" Or judge the last reply in {chat} with columns.messages={chat}, or all of its "
                 f"turns with columns.conversation={chat}."
@@ -228,11 +228,12 @@ class ColumnMapping:
             form
             for form in forms
             if (form[0] in named and form[0] in ("messages", "conversation"))
-            or any(_is_conversation(find(row.values, self.columns[form[0]])) for row in rows)
+            or any(is_conversation(find(row.values, self.columns[form[0]])) for row in rows)
         ]
 
 
-def _is_conversation(value: Any) -> bool:
+def is_conversation(value: Any) -> bool:
+    """Return whether a value holds several messages, as a list or as a transcript."""
     return len(listed_messages(value) or transcript_messages(value) or ()) > 1
 
 

@@ -1,0 +1,1 @@
+"""This package opens an exported judge, and calls it in the user's own process."""
