@@ -38,7 +38,7 @@ def test_local_reward_and_trained_judges_give_their_measured_verdicts_elsewhere(
     measure("local", graded_rows(), {"path": str(tiny_folder)}, strategy="few_shot", shots=2)
     measure("reward", graded_rows(), {"path": str(reward_folder), "threshold": 0.0})
     measure("head", pairs, {"recipe": "classification_head"})
-    measure("adapter", pairs, {"recipe": "judge"})
+    measure("adapter", pairs, {"recipe": "generation_head"})
     results, modules = judged_elsewhere(away, rows)
     for name, judgments in measured.items():
         assert set(judgments.status) == {"ok"}

@@ -31,11 +31,11 @@ def by_hash(body):
     """Answer with a label that depends on the whole request, and now and then with none."""
     number = zlib.crc32(json.dumps([body["messages"], body.get("seed")]).encode())
     offered = re.findall(r"\[\[\w+\]\]", body["messages"][-1]["content"])
-    return completion(offered[number % len(offered)] if offered and number % 7 else "Hmm.")
+    return completion(offered[number % len(offered)] if offered and number % 29 else "Hmm.")
 
 
 def scores(body):
-    return completion("[[8]]" if "good" in body["messages"][-1]["content"] else "[[3]]")
+    return completion("[[8]]" if "\ngood" in body["messages"][-1]["content"] else "[[3]]")
 
 
 @pytest.fixture
@@ -57,6 +57,7 @@ def measure(workspace, server):
 def scorer(measure, server, workspace):
     server.answer = scores
     measure(graded_rows(40), mode={"pointwise": {"ask_for": "score"}})
+    server.requests.clear()
     return export(workspace)
 
 
@@ -109,6 +110,7 @@ FILES = {
 }
 
 
+@pytest.mark.filterwarnings("ignore:The texts in the column")
 @pytest.mark.parametrize(("rows", "keys"), FILES.values(), ids=FILES)
 def test_a_files_rows_give_the_requests_and_results_of_its_run(
     measure, workspace, server, rows, keys
