@@ -82,7 +82,7 @@ def export(config: Config, overrides: ConfigOverrides, data: DataIdentity | None
     check_export_folder(folder, model.name if model else None, inputs)
 
     replacing = ", in place of an earlier export" if (folder / _JUDGMENTS_SHEET).exists() else ""
-    make_ignored_folder(folder, [_JUDGMENTS_SHEET])
+    make_ignored_folder(folder, [_JUDGMENTS_SHEET, "judges"])
     remove_judges(folder, keep=[file for files in weights.values() for file in files])
     write_sheets(folder, report)
     for text in report.decisions:
@@ -212,6 +212,8 @@ def _exported_model(
     if Path(cell.model.name).name != cell.model.name:
         raise UsageError(f"The judge's name, {cell.model.name}, cannot be the name of a file.")
     model = _pinned_model(cell)
+    if cell.family == "self_eval":  # No threshold gave its verdicts, so none may give them later.
+        model = dataclasses.replace(model, threshold=None)
     try:
         _check_request(model, cell, conditions, run)
     except PluginNotNamedError as error:

@@ -17,7 +17,7 @@ from typing import Any, TypeVar
 from evalcluster.calls import Reply, Request, key_of
 from evalcluster.config.model import ModelSettings
 from evalcluster.engines.base import Engine, engine_class
-from evalcluster.errors import ModelError, UsageError, describe
+from evalcluster.errors import ModelError, describe, log_exception
 from evalcluster.execution.dispatcher import CallDispatcher
 from evalcluster.items import Item
 from evalcluster.judges.base import ModelCaller
@@ -69,7 +69,9 @@ class _RunningEngine:
 
     def __init__(self, model: ModelSettings) -> None:
         self.process, self.loop = os.getpid(), asyncio.new_event_loop()
-        self._model, self._stopping = model, asyncio.Event()
+        self._model = model
+        #: Each future asks the thread for its engine, and None asks it to stop.
+        self._requests = asyncio.Queue[asyncio.Future[Engine] | None]()
         self._engine: Engine | None = None
         self._warned = set[str]()
         self._thread = threading.Thread(target=self._run, daemon=True)
@@ -77,7 +79,7 @@ class _RunningEngine:
 
     def stop(self) -> None:
         if self.process == os.getpid():
-            self.loop.call_soon_threadsafe(self._stopping.set)
+            self.loop.call_soon_threadsafe(self._requests.put_nowait, None)
             if threading.current_thread() is not self._thread:
                 self._thread.join(_SECONDS_TO_STOP)
 
@@ -86,7 +88,9 @@ class _RunningEngine:
     ) -> list[T]:
         if not items:
             return []
-        engine = self._engine = self._engine or self._create()
+        if not (engine := self._engine):
+            self._requests.put_nowait(created := self.loop.create_future())
+            engine = await created
         # A dispatcher remembers its calls, so a lasting one would never retry a call that failed.
         dispatcher = CallDispatcher(engine, cost_cap=None)
 
@@ -120,16 +124,18 @@ class _RunningEngine:
             warnings.warn(f"{self._model.name}: {warning}", stacklevel=1)
         return [results[position] for position in range(len(items))]
 
-    def _create(self) -> Engine:
+    def _provide(self, request: asyncio.Future[Engine]) -> None:
+        if request.cancelled():
+            return
         try:
             with _creating, no_telemetry():
-                return engine_class(self._model)(self._model)
-        except UsageError:
-            raise
+                self._engine = self._engine or engine_class(self._model)(self._model)
         except (Exception, SystemExit) as error:
-            raise ModelError(
-                f"Model {self._model.name} could not load. {describe(error)}"
-            ) from error
+            log_exception(f"Cannot load {self._model.name}.")
+            message = f"Model {self._model.name} could not load. {describe(error)}"
+            request.set_exception(ModelError(message))
+        else:
+            request.set_result(self._engine)
 
     def _close_engine(self) -> None:
         engine, self._engine = self._engine, None
@@ -140,6 +146,8 @@ class _RunningEngine:
         with asyncio.Runner(loop_factory=lambda: self.loop) as runner:
             asyncio.set_event_loop(self.loop)
             try:
-                runner.run(self._stopping.wait())
+                # As in a run, the loop pauses while an engine is created, which may run a loop.
+                while request := runner.run(self._requests.get()):
+                    self._provide(request)
             finally:
                 self._close_engine()

@@ -1,22 +1,18 @@
 """This module defines the object through which a program calls an exported judge."""
 
 import asyncio
-import dataclasses
 from collections.abc import Sequence
 from concurrent.futures import Future
-from dataclasses import dataclass
-from typing import Any, Self, cast
+from typing import Any, Self
 
 from evalcluster.errors import UsageError, showable_errors
-from evalcluster.items import Item, ItemKind
-from evalcluster.judges.base import Judge, JudgeOutput, ModelCaller
+from evalcluster.items import Item
+from evalcluster.judges.base import Judge, ModelCaller
 from evalcluster.loaded.engine_thread import EngineThread
 from evalcluster.loaded.result import JudgeResult, result_of
 from evalcluster.loaded.rewards import reward_rows
 from evalcluster.loaded.rows import Row, as_rows, read_items, warn_of_other_fields
-from evalcluster.modes.answering import AnswerGenerator
-from evalcluster.modes.base import JudgingSetup
-from evalcluster.plan.exported import exported_mode
+from evalcluster.plan.exported import exported_cell
 from evalcluster.store.exports import ExportRecord, MeasuredRun
 
 
@@ -115,15 +111,10 @@ class LoadedJudge:
         with showable_errors():
             items = read_items(as_rows(rows), conditions, own_names=own_names)
         warn_of_other_fields(items, conditions)
-        mode = exported_mode(conditions).adapted_to(judge)
-        setup = (_AnswersSetup if conditions.kind is ItemKind.QUESTIONS else JudgingSetup)(
-            judge=judge,
-            answers=cast(AnswerGenerator, None),  # Every item comes with its responses.
-            tie_is_class=conditions.tie_is_class,
-        )
+        cell = exported_cell(judge, conditions)
 
         async def judge_item(item: Item, call: ModelCaller) -> JudgeResult:
-            return result_of(await mode.judge(item, setup, call), judge)
+            return result_of(await cell.mode.judge(item, cell, call), judge)
 
         return self._engine.submit(judge_item, items)
 
@@ -140,17 +131,6 @@ class LoadedJudge:
     def _rewards(self, results: Sequence[JudgeResult]) -> list[float | None]:
         sign = 1 if self._judge.higher_is_better else -1
         return [None if result.score is None else sign * result.score for result in results]
-
-
-@dataclass(frozen=True, kw_only=True, eq=False)
-class _AnswersSetup(JudgingSetup):
-    """This setup shows responses as answers to a question, which has prompts of its own."""
-
-    async def evaluate(
-        self, call: ModelCaller, item: Item, *shown: tuple[str, ...]
-    ) -> list[JudgeOutput]:
-        question = dataclasses.replace(item, responses=(), dialogues=())
-        return await super().evaluate(call, question, *shown)
 
 
 def _wait_for(future: Future[list[JudgeResult]]) -> list[JudgeResult]:

@@ -21,7 +21,8 @@ from evalcluster.loaded.settings import (
 )
 from evalcluster.loaded.unrecorded import sends, unrecorded_conditions
 from evalcluster.paths import OutputPath
-from evalcluster.plan.exported import exported_judge
+from evalcluster.plan.exported import exported_cell, exported_judge
+from evalcluster.plan.scores import check_score_settings
 from evalcluster.privacy import no_telemetry
 from evalcluster.results import EXPORT_FOLDER
 from evalcluster.store.exports import (
@@ -83,8 +84,12 @@ def open_judge(
             f"{recipe_file}. Its config, its format or evalcluster has changed. Undo that, or "
             f"measure it again with --config-dir {folder} and export that run."
         )
-    if not judge.gives_scores and (unused := overrides.keys() & {"threshold", "higher_is_better"}):
-        raise UsageError(f"{min(unused)} has no effect, since {name} gives no scores. Remove it.")
+    if keys := overrides.keys() & {"threshold", "higher_is_better"}:
+        if conditions.task.question == "compare":
+            raise UsageError(f"{min(keys)} has no effect, since {name} gives no scores. Remove it.")
+        check_score_settings(
+            exported_cell(judge, dataclasses.replace(conditions, kind=ItemKind.PASS_FAIL))
+        )
     record = record or ExportRecord(conditions=conditions, fitted_threshold=fitted)
     return LoadedJudge(judge, dataclasses.replace(record, conditions=conditions))
 

@@ -66,7 +66,7 @@ def _result(judgment: Judgment, judge: Judge) -> JudgeResult:
     if judgment.status is not Status.OK:
         return JudgeResult(status=judgment.status, reply=judgment.reply, error=judgment.error)
     verdict, score, threshold = judgment.verdict, judgment.score, judge.model.threshold
-    if judge.gives_scores and score is not None and threshold is not None:
+    if score is not None and threshold is not None:
         verdict = verdict_at(score, threshold, judge.higher_is_better)
     return JudgeResult(
         status=judgment.status,

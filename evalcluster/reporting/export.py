@@ -20,7 +20,6 @@ from evalcluster.models.servers import gets_key_by_default
 from evalcluster.paths import OutputPath
 from evalcluster.redaction import HIDDEN
 from evalcluster.reporting.decision_tables import decision_tables
-from evalcluster.reporting.export_record import needs_fitting
 from evalcluster.reporting.files import sweep_comparisons_table, sweep_metrics_table
 from evalcluster.reporting.run_report import RunReport
 from evalcluster.store.exports import RECORD_FILE, ExportRecord, read_export_record
@@ -121,7 +120,7 @@ def write_judge(
             f"The judge's threshold, {model.threshold:g}, was fitted on all the labelled rows. To "
             "measure it as it is, run the export on other labelled rows."
         )
-    elif needs_fitting(cell):
+    elif cell.fits_threshold:
         caveats.append("No threshold on the judge's scores does better than one verdict for all.")
     if HIDDEN in str([model.path, model.base_url, model.engine_args, model.format, model.pattern]):
         caveats.append(

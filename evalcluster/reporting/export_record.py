@@ -56,14 +56,9 @@ def export_record(
     )
 
 
-def needs_fitting(cell: CellRecord) -> bool:
-    """Return whether the cell's verdicts came from thresholds that were fitted to its labels."""
-    return cell.family == "pass_fail" and cell.gives_scores and cell.model.threshold is None
-
-
 def _threshold(results: Sequence[CellResult]) -> float | None:
     """Return the threshold that is fitted on all the passes and fails, if a finite one is best."""
-    if not (scored := [result for result in results if needs_fitting(result.cell)]):
+    if not (scored := [result for result in results if result.cell.fits_threshold]):
         return None
     rows = pa.concat_tables(result.judgments for result in scored)
     fitted = fitted_threshold(JudgmentFrame(rows, scored[0].cell.scoring))

@@ -1,5 +1,6 @@
 """Loaded judges whose weights are on this machine, and their use in TRL."""
 
+import asyncio
 import json
 import shutil
 
@@ -54,13 +55,19 @@ def test_local_reward_and_trained_judges_give_their_measured_verdicts_elsewhere(
         evalcluster.load_judge(away / "adapter")
 
 
-def test_a_moved_model_is_asked_for_and_must_have_the_measured_files(workspace, reward_folder):
+def test_a_moved_model_is_asked_for_checked_and_outlives_a_cancelled_batch(
+    workspace, reward_folder
+):
     model = shutil.copytree(reward_folder, workspace.folder / "weights")
     workspace.run({"rm": {"path": str(model)}}, pinned=True, data=workspace.table(graded_rows()))
     folder, moved = export(workspace), model.rename(workspace.folder / "moved")
     with pytest.raises(evalcluster.UsageError, match="path=FOLDER"):
         evalcluster.load_judge(folder)
-    evalcluster.load_judge(folder, path=moved)
+    with evalcluster.load_judge(folder, path=moved) as judge:
+        first = judge(prompt="p", response="r").score
+        with pytest.raises(TimeoutError):
+            asyncio.run(asyncio.wait_for(judge.abatch(graded_rows(200)), 0.01))
+        assert judge(prompt="p", response="r").score == pytest.approx(first, abs=1e-4)
     (moved / "extra.json").write_text("{}")
     with pytest.raises(evalcluster.UsageError, match="revision=None"):
         evalcluster.load_judge(folder, path=moved)

@@ -284,6 +284,7 @@ def test_an_export_holds_no_secret_and_sends_no_key_by_itself(
         ({"base_ulr": "x"}, "Did you mean 'base_url'"),
         ({"seed": 3}, "records its seed"),
         ({"both_orders": True}, "compares no pairs"),
+        ({"threshold": 5}, "between 0 and 1"),
         ({"replicas": 2}, "has no effect"),
         ({"name": "jugde"}, "Did you mean 'judge'"),
     ],
@@ -321,14 +322,14 @@ def test_an_export_with_no_record_asks_for_its_seed_and_examples(measure, worksp
 
 
 @pytest.mark.parametrize(
-    ("run", "file", "asked"),
+    ("run", "mode", "asked"),
     [
-        ("checks", "checks", {}),
-        ("ratings", "ratings", {}),
-        ("templates", "sums", {"both_orders": True}),
+        ("checks", "pointwise", {}),
+        ("ratings", "pointwise", {}),
+        ("templates", "pairwise", {"both_orders": True}),
     ],
 )
-def test_the_releases_exports_give_their_measured_verdicts(monkeypatch, run, file, asked):
+def test_the_releases_exports_give_their_measured_verdicts(monkeypatch, run, mode, asked):
     monkeypatch.syspath_prepend(RELEASED / "inputs")
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
     monkeypatch.delitem(sys.modules, "format_1_plugins", raising=False)
@@ -340,7 +341,26 @@ def test_the_releases_exports_give_their_measured_verdicts(monkeypatch, run, fil
         with pytest.raises(UsageError, match="both_orders=True"):
             load_judge(folder / "export", plugins="format_1_plugins")
     judge = load_judge(folder / "export", plugins="format_1_plugins", **asked)
-    results = judge.batch(pd.read_csv(RELEASED / "inputs" / f"{file}.csv"))
-    judgments = pd.read_parquet(folder / "judgments.parquet").query("model == 'careful'")
-    assert_as_measured(list(map(dataclasses.asdict, results)), judgments)
+    if asked:
+        items = sys.modules["format_1_plugins"].Sums().load(None)
+        rows = pd.DataFrame(
+            [(item.id, item.prompt, *item.responses) for item in items],
+            columns=["id", "prompt", "response_a", "response_b"],
+        )
+    else:
+        rows = pd.read_csv(RELEASED / "inputs" / f"{run}.csv")
+    judgments = pd.read_parquet(folder / "judgments.parquet")
+    judgments = judgments[(judgments.model == "careful") & (judgments["mode"] == mode)]
+    judgments = judgments[judgments.variant.astype(bool) == bool(asked)]
+    positions = judgments.id.map({name: n for n, name in enumerate(rows.id, 1)})
+    results = list(map(dataclasses.asdict, judge.batch(rows)))
+    assert_as_measured(results, judgments.assign(id=positions))
     assert judge.measured is None
+
+
+def test_a_threshold_on_the_probability_of_a_pass_gives_the_verdict(measure, workspace, server):
+    server.in_turn(completion("[[PASS]]", [{"[[": 1}, {"PASS": 0.7, "FAIL": 0.3}, {"]]": 1}]))
+    judgments = measure(graded_rows(1), {"threshold": 0.8})
+    [result] = load_judge(export(workspace)).batch(graded_rows(1))
+    assert (result.verdict, result.probability) == ("fail", pytest.approx(0.7))
+    assert_as_measured([dataclasses.asdict(result)], judgments)
