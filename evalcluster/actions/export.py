@@ -22,6 +22,7 @@ from evalcluster.config.schema import Config
 from evalcluster.config.typed import as_list, no_new_imports
 from evalcluster.errors import PluginNotNamedError, UsageError, blame_plugins, unknown
 from evalcluster.formats.strategies import strategies
+from evalcluster.functions.revision import BY_SOURCE
 from evalcluster.judges.prompted import PromptedJudge
 from evalcluster.models.trained_files import trained_files
 from evalcluster.plan.exported import exported_judge
@@ -101,9 +102,19 @@ def export(config: Config, overrides: ConfigOverrides, data: DataIdentity | None
     local, how = folder, "To run it on other data"
     if not isinstance(local, Path):
         local, how = Path(EXPORT_FOLDER), f"{how}, copy it to ./{EXPORT_FOLDER} first"
+    arguments = repr(str(local))
+    if model.is_function and not str(model.revision).startswith(BY_SOURCE):
+        console.print(
+            f"Exported {_title(cell)} to {folder}. It cannot be imported, so pass it again: "
+            f"judge = evalcluster.load_judge({arguments}, function=...)",
+            soft_wrap=True,
+        )
+        return
     console.print(f"Exported {_title(cell)} to {folder}. {how}:", soft_wrap=True)
     console.print(f"  {_command(local, cell, run.sweep.ties)} data=FILE", soft_wrap=True)
-    console.print(f"In Python: judge = evalcluster.load_judge({str(local)!r})", soft_wrap=True)
+    if model.is_function:
+        arguments += f", plugins={model.path.rpartition('.')[0]!r}"
+    console.print(f"In Python: judge = evalcluster.load_judge({arguments})", soft_wrap=True)
 
 
 def _matching_cells(cells: Sequence[CellRecord], overrides: ConfigOverrides) -> list[CellRecord]:
@@ -226,7 +237,7 @@ def _exported_model(
 
 def _pinned_model(cell: CellRecord) -> ModelSettings:
     """Return the cell's model, with the task and the prompt that it was measured with."""
-    if not cell.prompt and cell.task.question == "compare":  # A classifier keeps its classes.
+    if cell.model.classifies and cell.task.question == "compare":  # A classifier keeps its classes.
         task = PromptSettings(question="compare", ties=cell.task.ties)
         return dataclasses.replace(cell.model, prompt=task)
     if not cell.prompt:

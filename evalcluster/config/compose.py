@@ -94,7 +94,7 @@ def compose(overrides: ConfigOverrides) -> Config:
         if derived_keys := model.keys() & DERIVED_SETTINGS:
             raise UsageError(f"model.{name}.{min(derived_keys)} is evalcluster's to set.")
         if model.get("kind") == "function":
-            model = {**model, "engine": "function", "verdict": "text"}
+            model = {"engine": "function", "verdict": "text", **model}
         own_data.check_direction(name, model, table)
         settings["model"][name] = {**defaults, **model, "name": name}
     return build(Config, settings | derived)

@@ -83,16 +83,22 @@ def import_plugin(module_name: str, key: str) -> ModuleType:
         raise UsageError(f"{key}: cannot import '{module_name}' ({describe(error)}).") from None
 
 
-def import_subclass(base: type[T], target: str, *where: str) -> type[T]:
-    """Import the class that `target` names, and check that it is a concrete subclass of `base`."""
-    key = ".".join(where)
-    module_name, _, name = str(target).rpartition(".")
+def check_may_import(target: str) -> None:
+    """Raise a PluginNotNamedError if the module of a class or a function may not be imported."""
+    module_name = target.rpartition(".")[0]
     is_known = module_name in sys.modules or module_name.startswith("evalcluster.")
     if not (is_known or _may_import.get()):
         raise PluginNotNamedError(
             f"This run used the plug-in {target}, and opening a run imports only what the command "
             f"names. If you trust that module, add plugins={module_name}."
         )
+
+
+def import_subclass(base: type[T], target: str, *where: str) -> type[T]:
+    """Import the class that `target` names, and check that it is a concrete subclass of `base`."""
+    key = ".".join(where)
+    module_name, _, name = str(target).rpartition(".")
+    check_may_import(str(target))
     module = import_plugin(module_name, key)
     if not hasattr(module, name):
         classes = [found for found, _ in inspect.getmembers(module, inspect.isclass)]

@@ -9,6 +9,7 @@ from evalcluster.judges.function import FunctionJudge
 from evalcluster.plan.cell import Cell
 from evalcluster.plan.functions import settled_judge
 from evalcluster.plan.records import sweep_record
+from evalcluster.plan.scores import check_score_settings
 from evalcluster.plan.sweep import Sweep
 from evalcluster.store.calls import CallStore
 from evalcluster.store.runs import StoredRun
@@ -44,6 +45,7 @@ def settled_cells(sweep: Sweep, call_store: CallStore) -> dict[Cell, Cell]:
             results = [text for cell in cells for text in _results(cell, sweep, call_store)]
             judge = settled_judge(judge, results, sweep.benchmarks[cells[0].key.benchmark])
             settled |= {cell: dataclasses.replace(cell, judge=judge) for cell in cells}
+            check_score_settings(settled[cells[0]])
     return settled
 
 

@@ -8,9 +8,16 @@ from types import ModuleType
 from typing import Any
 
 from evalcluster.config.model import ModelSettings, PromptSettings
-from evalcluster.config.typed import as_list, import_plugin
+from evalcluster.config.typed import as_list, check_may_import, import_plugin
 from evalcluster.errors import UsageError, unknown
-from evalcluster.functions.revision import home_of, revision_of_name, revision_of_value
+from evalcluster.functions.revision import (
+    BY_SOURCE,
+    BY_VALUE,
+    IN_PROCESS,
+    home_of,
+    revision_of_name,
+    revision_of_value,
+)
 from evalcluster.functions.signature import FunctionSignature, is_async
 
 Function = Callable[..., Any]
@@ -18,11 +25,11 @@ Function = Callable[..., Any]
 #: This many calls of an async function run at once by default. A plain one may not be thread-safe.
 ASYNC_CONCURRENCY = 8
 _SETTINGS_WITH_AN_EFFECT = (
-    *("name", "path", "revision", "kind", "engine", "verdict", "format", "pattern", "labels"),
+    *("name", "path", "revision", "kind", "format", "pattern", "labels"),
     *("prompt", "threshold", "higher_is_better", "tuned_from", "ability", "home"),
     *("replicas", "batch_size", "engine_args", "adopted_calls"),
 )
-_PROMPT_SETTINGS_WITH_AN_EFFECT = ("question", "scale", "rubric", "ties")
+_PROMPT_SETTINGS_WITH_AN_EFFECT = ("question", "scale", "rubric")
 
 #: These functions were passed from Python and cannot be imported. Each has its revision beside it.
 _passed: list[tuple[str, Function]] = []
@@ -44,7 +51,7 @@ def passed_functions(given: Any) -> Iterator[Any]:
                 "function= takes a function, a callable object or MODULE.NAME, and not a "
                 f"{'class' if isinstance(function, type) else type(function).__name__}."
             )
-        if home := home_of(function):
+        if (home := home_of(function)) and revision_of_name(*home).startswith(BY_SOURCE):
             return f"{home[0].__name__}.{home[1]}"
         entries.append((revision_of_value(function), function))
         return {"path": _path_of(function), "revision": entries[-1][0]}
@@ -60,6 +67,17 @@ def passed_functions(given: Any) -> Iterator[Any]:
         _passed[:] = [entry for entry in _passed if not any(entry is own for own in entries)]
 
 
+def with_function(model: ModelSettings, described: str | dict[str, str]) -> ModelSettings:
+    """Return an exported model with the function that `passed_functions` has described."""
+    if not model.is_function:
+        raise UsageError(f"function has no effect, since {model.name} is not one. Remove it.")
+    if isinstance(described, str):
+        return dataclasses.replace(model, path=described)
+    if described["revision"] != model.revision:
+        raise _changed_function(model)
+    return model
+
+
 def passed_function(model: ModelSettings) -> Function | None:
     """Return the model's function if it was passed from Python, and cannot be imported."""
     return next((function for revision, function in _passed if revision == model.revision), None)
@@ -69,14 +87,25 @@ def function_of(model: ModelSettings) -> Function:
     """Return a model's function, or raise a UsageError if it is not the model's revision of it."""
     if (function := passed_function(model)) is not None:
         return function
+    if model.revision and not model.revision.startswith((BY_SOURCE, BY_VALUE, IN_PROCESS)):
+        raise UsageError(f"model.{model.name}.revision is a hash that evalcluster sets. Remove it.")
+    if model.revision and not model.revision.startswith(BY_SOURCE):
+        raise UsageError(
+            f"{model.path} was passed from Python, and cannot be imported. Pass it again, "
+            "unchanged, as function= of evaluate or of load_judge."
+        )
     module, name = module_of(model)
     if model.revision not in (None, revision_of_name(module, name)):
-        raise UsageError(
-            f"The source of {model.path} has changed since it was measured as {model.revision}. "
-            f"Restore it, or measure it as it is now, with function={model.path}."
-        )
+        raise _changed_function(model)
     found: Function = getattr(module, name)
     return found
+
+
+def _changed_function(model: ModelSettings) -> UsageError:
+    return UsageError(
+        f"{model.path} has changed since it was measured as {model.revision}. Restore it, or "
+        "measure it as it is now, with function=, and export that run."
+    )
 
 
 def module_of(model: ModelSettings) -> tuple[ModuleType, str]:
@@ -87,6 +116,7 @@ def module_of(model: ModelSettings) -> tuple[ModuleType, str]:
             f"'{model.path}' is not a function's import path. For the function judge in the file "
             "my_app.py, write function=my_app.judge."
         )
+    check_may_import(model.path)
     module = import_plugin(module_name, f"function={model.path}")
     if not hasattr(module, name):
         known = [found for found, value in vars(module).items() if callable(value)]
@@ -113,13 +143,22 @@ def resolve_function(model: ModelSettings) -> ModelSettings:
             f"model.{model.name}.engine_args.concurrency must be a whole number, and at least 1."
         )
     revision = model.revision or revision_of_name(*module_of(model))
+    if not model.revision and not revision.startswith(BY_SOURCE):
+        raise UsageError(
+            f"{model.path} has no file of source that can be imported. From Python, pass the "
+            "function itself."
+        )
     return dataclasses.replace(model, revision=revision, engine_args={"concurrency": concurrency})
 
 
 def _check_settings(model: ModelSettings) -> None:
     """Raise a UsageError if a setting is for models, and would change nothing for a function."""
     keys = [
-        *_changed(model, ModelSettings(name="", path=""), _SETTINGS_WITH_AN_EFFECT),
+        *_changed(
+            model,
+            ModelSettings(name="", path="", engine="function", verdict="text"),
+            _SETTINGS_WITH_AN_EFFECT,
+        ),
         *(f"engine_args.{name}" for name in model.engine_args if name != "concurrency"),
     ]
     if model.prompt:

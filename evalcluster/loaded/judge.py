@@ -8,10 +8,11 @@ from typing import Any, Self
 from evalcluster.errors import UsageError, showable_errors
 from evalcluster.items import Item
 from evalcluster.judges.base import Judge, ModelCaller
+from evalcluster.judges.function import FunctionJudge
 from evalcluster.loaded.engine_thread import EngineThread
 from evalcluster.loaded.result import JudgeResult, result_of
 from evalcluster.loaded.rewards import reward_rows
-from evalcluster.loaded.rows import Row, as_rows, read_items, warn_of_other_fields
+from evalcluster.loaded.rows import Row, as_rows, read_items, warn_of_other_fields, with_columns
 from evalcluster.plan.exported import exported_cell
 from evalcluster.store.exports import ExportRecord, MeasuredRun
 
@@ -109,7 +110,9 @@ class LoadedJudge:
     def _submit(self, rows: Any, own_names: bool = False) -> Future[list[JudgeResult]]:
         judge, conditions = self._judge, self._record.conditions
         with showable_errors():
-            items = read_items(as_rows(rows), conditions, own_names=own_names)
+            items = read_items(rows := as_rows(rows), conditions, own_names=own_names)
+            if isinstance(judge, FunctionJudge):
+                items = with_columns(items, rows, judge.signature)
         warn_of_other_fields(items, conditions)
         cell = exported_cell(judge, conditions)
 

@@ -1,7 +1,9 @@
 """This module opens an export's files, and builds the judge that they describe."""
 
 import dataclasses
+import weakref
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +13,7 @@ from evalcluster.config.model import ModelSettings
 from evalcluster.config.typed import as_list, build, import_plugin, no_new_imports
 from evalcluster.errors import UsageError, blame_plugins, unknown
 from evalcluster.formats.registry import format_of
+from evalcluster.functions.loading import passed_functions, with_function
 from evalcluster.items import ItemKind, kind_of
 from evalcluster.loaded.judge import LoadedJudge
 from evalcluster.loaded.rows import as_rows, read_items
@@ -53,6 +56,22 @@ def open_judge(
     folder: OutputPath, name: str | None, plugins: str | Sequence[str], overrides: dict[str, Any]
 ) -> LoadedJudge:
     """Return the judge in an export. `evalcluster.load_judge` describes the arguments."""
+    overrides = dict(overrides)
+    function = overrides.pop("function", None)
+    with ExitStack() as stack:
+        described = stack.enter_context(passed_functions(function))
+        judge = _open(folder, name, plugins, overrides, described)
+        weakref.finalize(judge, stack.pop_all().close)  # Its engine is created at its first call.
+    return judge
+
+
+def _open(
+    folder: OutputPath,
+    name: str | None,
+    plugins: str | Sequence[str],
+    overrides: dict[str, Any],
+    functions: Sequence[Any],
+) -> LoadedJudge:
     name = _chosen_name(folder, name)
     config, recipe_file = exported_judges(folder)[name]
     record = read_export_record(folder, name)
@@ -69,6 +88,8 @@ def open_judge(
     if not record and fitted is not None:
         exported.setdefault("threshold", fitted)
     model = overridden_model(name, exported, overrides)
+    for function in functions:
+        model = with_function(model, function)
     check_permissions(model, record, overrides)
     _import_named(plugins, overrides)
     with no_new_imports(), no_telemetry():

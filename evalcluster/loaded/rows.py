@@ -3,18 +3,20 @@
 import json
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from evalcluster.benchmarks.loading import validate_item
 from evalcluster.benchmarks.table import Table
 from evalcluster.benchmarks.table.columns import ColumnMapping, is_conversation
+from evalcluster.benchmarks.table.given_columns import column_json
 from evalcluster.benchmarks.table.headers import NumberedRow
 from evalcluster.benchmarks.table.paths import MISSING, find
 from evalcluster.benchmarks.table.readers import RawTable
 from evalcluster.benchmarks.table.values import by_normalized_name, normalize_name
 from evalcluster.errors import UsageError
+from evalcluster.functions.signature import FunctionSignature
 from evalcluster.items import Item, ItemKind
 from evalcluster.store.exports import JudgeConditions
 
@@ -85,6 +87,21 @@ def read_items(
             f"A row has several responses in {columns['response']}. Give each a row of its own."
         )
     return items
+
+
+def with_columns(
+    items: Sequence[Item], rows: Sequence[Row], signature: FunctionSignature
+) -> list[Item]:
+    """Return the items with their rows' values in the further columns that a function names."""
+    named = [by_normalized_name(row.items()) for row in rows]
+    keys = {name: normalize_name(name) for name in signature.columns}
+    for name in signature.required.intersection(keys):
+        if named and not any(keys[name] in row for row in named):
+            raise UsageError(f"This judge needs {name} too, and got {', '.join(rows[0])}.")
+    return [
+        replace(item, columns={name: column_json(row.get(key)) for name, key in keys.items()})
+        for item, row in zip(items, named, strict=True)
+    ]
 
 
 def warn_of_other_fields(items: Sequence[Item], conditions: JudgeConditions) -> None:

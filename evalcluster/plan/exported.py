@@ -17,6 +17,7 @@ from evalcluster.modes.answering import AnswerGenerator
 from evalcluster.modes.base import EvaluationMode
 from evalcluster.plan.benchmark_data import PreparedBenchmark
 from evalcluster.plan.cell import Cell
+from evalcluster.plan.functions import exported_function_judge
 from evalcluster.plan.judges import JudgeSpec, UnsupportedCellError, build_judge
 from evalcluster.plan.variants import PromptVariant, pinned_variant
 from evalcluster.store.exports import JudgeConditions
@@ -26,6 +27,8 @@ _RESPONSES = {ItemKind.QUESTIONS: 0, ItemKind.PAIRS: 2}
 
 def exported_judge(model: ModelSettings, conditions: JudgeConditions) -> Judge:
     """Return the judge that a model config gave under these conditions, whatever its kind."""
+    if model.is_function:
+        return exported_function_judge(model, conditions.task)
     variant = PromptVariant()
     if model.prompted and model.prompt:
         variant = pinned_variant(model.name, model.prompt)

@@ -7,6 +7,7 @@ judge, those are read from its outputs, and so are settled only once its calls h
 import dataclasses
 from collections.abc import Sequence
 
+from evalcluster.benchmarks.table.label_coding import HIGHER
 from evalcluster.benchmarks.table.label_hints import names_a_fault
 from evalcluster.config.model import ModelSettings
 from evalcluster.errors import UsageError
@@ -18,6 +19,7 @@ from evalcluster.functions.loading import signature_of
 from evalcluster.functions.signature import FunctionSignature
 from evalcluster.items import ItemKind, candidate_sets, usual_scale
 from evalcluster.judges.function import FunctionJudge
+from evalcluster.judgments import FAIL
 from evalcluster.plan.benchmark_data import PreparedBenchmark
 from evalcluster.plan.recorded import data_reading
 from evalcluster.task import Question, TaskSpec
@@ -31,8 +33,14 @@ def function_judge(
     model: ModelSettings, rubric: str, questions: tuple[Question, ...], data: PreparedBenchmark
 ) -> FunctionJudge:
     """Return a function's judge, which is asked the first of `questions` until it is settled."""
-    if model.threshold is not None or not model.higher_is_better:
-        questions = ("rate",) if "rate" in questions else questions
+    if model.expects_scores:  # Scores then win where both readings parse as many results.
+        questions = tuple(sorted(questions, key=lambda question: question != "rate"))
+    higher_fails = getattr(data.benchmark, "labels", {}).get(HIGHER) == FAIL
+    if higher_fails and model.higher_is_better and not data.all_items[0].recorded:
+        raise UsageError(
+            f"labels.{HIGHER} is for the scores in a file's columns. For a function's, write "
+            f"model.{model.name}.higher_is_better=false in its place."
+        )
     if not (model.labels or _may_mark_faults(model, data)):
         model = dataclasses.replace(model, labels=dict(data_reading(data).labels))
     return FunctionJudge(

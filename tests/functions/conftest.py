@@ -43,7 +43,8 @@ class Project:
             function = ",".join(f"{self.module}.{name}" for name in function.split(","))
         where = {"output_dir": self.lab.output_dir, "executor": self.lab.executor}
         where |= {f"mlflow.{key}": value for key, value in self.lab.mlflow.items()}
-        return {"data": "data.jsonl", "function": function, **where, **keys}
+        where |= {"function": function} if function else {}
+        return {"data": "data.jsonl", **where, **keys}
 
     def run(self, function="judge", **keys):
         return evalcluster.evaluate(**self.keys(function, **keys))

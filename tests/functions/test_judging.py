@@ -36,12 +36,13 @@ def test_a_function_is_sliced_probed_gated_and_called_again_only_when_it_changes
     project.write(RULE)
     assert project.command("probes=verbosity", "require.accuracy.min=0.7") == 0
     assert len(set(project.calls())) == 72
+    runs = {run.info.run_id for run in project.lab.mlflow_runs()}
 
     project.write(RULE + "\n    def unrelated(): ...")
     results = project.run(probes="verbosity")
     assert project.calls() == []
     assert metric(results, "accuracy", "subset=late", variant="").value == 1
-    assert len(project.lab.mlflow_runs()) == 3
+    assert {run.info.run_id for run in project.lab.mlflow_runs()} == runs
 
     project.write(RULE.replace("good", "poor"))
     assert project.command("require.accuracy.min=0.7") == 3

@@ -47,7 +47,7 @@ class GivenColumns:
         """Return each column's value as JSON, given the rows of one item."""
         found = {}
         for name in self._names:
-            values = {_as_json(record, name) for record in records}
+            values = {column_json(record.value(name)) for record in records}
             if len(values) > 1:
                 raise _refusal(name, "it differs between the rows of one item, as a vote does")
             found[name] = values.pop()
@@ -94,8 +94,11 @@ def _reason_to_withhold(name: str, mapping: ColumnMapping, recorded: Sequence[st
     return None
 
 
-def _as_json(record: MappedRow, column: str) -> str:
-    value = record.value(column)
+def column_json(value: object) -> str:
+    """Return a column's value as an item keeps it.
+
+    A data frame's NaN is a missing value.
+    """
     is_missing = isinstance(value, float) and math.isnan(value)
     return json.dumps(None if is_missing else value, default=as_text)
 
