@@ -68,7 +68,9 @@ def evaluate(*, action: str = "run", config_dir: FolderPath | None = None, **key
         passed_functions(keys.get("function")) as functions,
     ):
         keys |= {"function": functions} if functions else {}
-        shown = keys | {"data": ...} if tables else keys
+        shown = keys | ({"data": ...} if tables else {})
+        paths = functions.values() if isinstance(functions, dict) else functions
+        shown |= {} if all(isinstance(path, str) for path in paths) else {"function": ...}
         data = {"data": list(tables)} if tables else {}
         overrides = ConfigOverrides.from_keywords({"action": action, **keys, **data}, folder)
         status = run_action(overrides, python_call(shown), InProcessMlflowWorker(), tables)
