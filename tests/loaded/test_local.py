@@ -15,6 +15,7 @@ from tests.loaded.support import (
     moved_export,
     with_real_engines,
 )
+from tests.support import MINILM
 from tests.training.support import fit_here, job_for, pair_rows
 from tests.workspace import Workspace
 
@@ -25,12 +26,13 @@ def test_local_reward_and_trained_judges_give_their_measured_verdicts_elsewhere(
     away, rows, measured = tmp_path / "away", {}, {}
     away.mkdir()
     pairs = [row | {"prompt": f"New {row['prompt']}"} for row in pair_rows(6)]
+    training = {"learning_rate": 0.05, "encoder": MINILM}
 
     def measure(name, given, model, **keys):
         (folder := tmp_path / name).mkdir()
         workspace = with_real_engines(Workspace(folder))
         if recipe := model.pop("recipe", None):
-            job = job_for(workspace, tiny_folder, pair_rows(8), recipe=recipe, learning_rate=0.05)
+            job = job_for(workspace, tiny_folder, pair_rows(8), recipe=recipe, **training)
             model["path"] = str(fit_here(job, folder)[0].path)
         run = workspace.run({name: model}, pinned=True, data=workspace.table(given), **keys)
         rows[name], measured[name] = given, run.judgments
@@ -40,14 +42,29 @@ def test_local_reward_and_trained_judges_give_their_measured_verdicts_elsewhere(
     measure("reward", graded_rows(), {"path": str(reward_folder), "threshold": 0.0})
     measure("head", pairs, {"recipe": "classification_head"})
     measure("adapter", pairs, {"recipe": "generation_head"})
+    measure("encoder", pairs, {"recipe": "encoder"})
     results, modules = judged_elsewhere(away, rows)
     for name, judgments in measured.items():
         assert set(judgments.status) == {"ok"}
         assert_as_measured(results[name], judgments)
     assert not modules & {"ray", "mlflow"}
 
+    # A run on the moved export finds its weights, and can be exported over that very export.
+    again = with_real_engines(Workspace(away / "again", config_dir=away / "again/export"))
+    shutil.copytree(away / "head", again.config_dir)
+    adapter = str(again.config_dir / "judges/head/adapter")
+    again.run(
+        {"head": {"path": str(tiny_folder), "adapter": adapter}},
+        pinned=True,
+        data=again.table(pairs),
+    )
+    evalcluster.load_judge(export(again))
     evalcluster.evaluate(
-        action="plan", config_dir=away / "head", model="head", data=pairs, output_dir=away / "out"
+        action="plan",
+        config_dir=away / "encoder",
+        model="encoder",
+        data=pairs,
+        output_dir=away / "out",
     )
     config = away / "adapter/judges/adapter/adapter/adapter_config.json"
     config.write_text(json.dumps(json.loads(config.read_text()) | {"lora_alpha": 1}))
