@@ -12,6 +12,7 @@ from evalcluster import format_1
 from evalcluster.actions.earlier_run import open_baseline
 from evalcluster.actions.foreign_files import check_results_folder
 from evalcluster.actions.model_identity import identify_models
+from evalcluster.actions.refresh import with_refreshes
 from evalcluster.actions.run_data import data_files
 from evalcluster.actions.spending import check_prices
 from evalcluster.analysis.bounds import (
@@ -42,7 +43,10 @@ from evalcluster.store.store import Store
 def check_config(config: Config) -> None:
     """Raise a UsageError for the mistakes that can be found without reading any data."""
     if not (config.judges or config.train) and config.action != "plan":
-        raise UsageError("No model is named. Add model=NAME, hf=ID, api=ID or recorded=COLUMN.")
+        raise UsageError(
+            "No model is named. Add model=NAME, hf=ID, api=ID, function=MODULE.NAME or "
+            "recorded=COLUMN."
+        )
     if not config.benchmark:
         raise UsageError("No benchmark is named. Add benchmark=NAME or data=FILE.")
     if config.train and not isinstance(config.directory, Path):
@@ -126,7 +130,8 @@ def prepare(
         ready = with_resolved_models(config, executor, unusable)
         check_prices(ready)
         ready, inputs = load_inputs(ready, warn)
-        sweep = build_sweep(identify_models(ready, store, warn), inputs)
+        identified = identify_models(ready, store, warn)
+        sweep = build_sweep(with_refreshes(identified, store, warn), inputs)
     if config.require:
         cells = sweep_record(sweep).cells
         check_measured(config.require, cells)

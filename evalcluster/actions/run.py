@@ -18,6 +18,7 @@ from evalcluster.actions.prepare import (
     prepare,
 )
 from evalcluster.actions.publish import publish
+from evalcluster.actions.refresh import finish_refreshes
 from evalcluster.actions.run_data import TableHashes, data_files, identify_data, report_to_keep
 from evalcluster.actions.spending import check_estimate
 from evalcluster.actions.task_changes import task_changes
@@ -28,6 +29,7 @@ from evalcluster.execution.completion import known_complete_cells, note_complete
 from evalcluster.execution.judgments import collect_judgments
 from evalcluster.execution.pending import PendingWork
 from evalcluster.execution.runner import SweepRunner
+from evalcluster.execution.settling import settle_run
 from evalcluster.plan.records import sweep_record
 from evalcluster.plan.sweep import Sweep
 from evalcluster.reporting.files import copy_tables, write_report_tables
@@ -90,11 +92,12 @@ def run(config: Config, command: str, tables: TableHashes, mlflow: MlflowWorker)
         try:
             with progress.live:
                 failures = runner.run(pending, [progress, tracker], untrained)
+            call_store.stop_retrying()
+            sweep = settle_run(stored, sweep, call_store)
         except BaseException:
             tracker.abandon()
             raise
         executor.close()
-        call_store.stop_retrying()
         for name, served_as in (moved | runner.changed_models).items():
             store.write_completion_keys(set())  # Other sweeps' cells now lack calls too.
             console.print(
@@ -139,6 +142,8 @@ def finish_run(
     run.finish({**run.sweep.missing, **judged.failures}, judged.served)
     copy_tables(run.folder, store.output_dir)
     note_complete_cells(sweep, store, judged.complete)
+    if not judged.lacks_calls:
+        finish_refreshes(sweep.config.model.values(), store)
     return report
 
 

@@ -93,6 +93,9 @@ def compose(overrides: ConfigOverrides) -> Config:
             raise UsageError(f"model.{name}.name cannot be set: a model's heading is its name.")
         if derived_keys := model.keys() & DERIVED_SETTINGS:
             raise UsageError(f"model.{name}.{min(derived_keys)} is evalcluster's to set.")
+        if model.get("kind") == "function":
+            model = {"engine": "function", "verdict": "text", **model}
+        own_data.check_direction(name, model, table)
         settings["model"][name] = {**defaults, **model, "name": name}
     return build(Config, settings | derived)
 
@@ -161,7 +164,7 @@ def _chosen_names(group: str, sweep: dict[str, Any], overrides: ConfigOverrides)
     repeated = [name for name in overrides.by_path if listed.count(name) > 1]
     if group == "model" and repeated:
         raise UsageError(
-            f"hf= or api= gives a second model the name '{repeated[0]}'. Use a config."
+            f"hf=, api= or function= gives a second model the name '{repeated[0]}'. Use a config."
         )
     return list(dict.fromkeys(listed))
 

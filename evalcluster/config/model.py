@@ -119,7 +119,7 @@ class PromptSettings:
     strategy: str = "direct"
     #: This list names what the judge is not shown: "reference", "rubric" or both.
     withheld: NameList = ()
-    scale: tuple[int, int] | None = None
+    scale: Annotated[tuple[int, int], BeforeValidator(as_list)] | None = None
     shots: Annotated[int, Field(ge=1, le=32)] | None = None
     #: These two fields say what the judge is asked, and whether it is offered a tie. None leaves
     #: the choice to the benchmark's labels.
@@ -197,7 +197,7 @@ class ModelSettings:
     #: These two fields give the folder of the model's LoRA adapter, and a hash of that adapter.
     adapter: str | None = None
     adapter_revision: str | None = None
-    kind: Literal["auto", "generative", "reward", "classifier", "recorded"] = "auto"
+    kind: Literal["auto", "generative", "reward", "classifier", "recorded", "function"] = "auto"
     engine: str = "auto"
     format: str | ComponentSpec = "brackets"
     template: NameList = ()
@@ -243,14 +243,35 @@ class ModelSettings:
 
     #: The listing is what a served model's server says about it in its list of models.
     listing: str | None = None
-    #: If the model took over calls that were stored under an earlier hash, this maps its
-    #: `identity` to that hash. A copy with other settings has another identity, and so inherits
-    #: nothing.
+    #: If the model took over calls that were stored under an earlier hash, or was refreshed, this
+    #: maps its `identity` to that hash. A copy with other settings has another identity, and so
+    #: inherits nothing.
     adopted_calls: dict[str, str] = field(default_factory=dict)
 
     @property
     def served(self) -> bool:
         return self.engine == "openai"
+
+    @property
+    def is_function(self) -> bool:
+        """Return whether the judge is a Python function. `path` is then its import path."""
+        return self.kind == "function"
+
+    @property
+    def refreshable(self) -> bool:
+        """Return whether the model can change unseen, so that `refresh=true` calls it again."""
+        return self.served or self.is_function
+
+    @property
+    def expects_scores(self) -> bool:
+        """Return whether a setting says that the judge's numbers are scores, even its 0 and 1."""
+        return self.threshold is not None or not self.higher_is_better
+
+    @property
+    def settings_key(self) -> str:
+        """Return the key of the model's settings. Recorded judges in one column share them."""
+        column, shares, _ = self.path.partition("[")
+        return f"model.{column if shares and self.kind == 'recorded' else self.name}"
 
     @property
     def inspected_name(self) -> str:
@@ -268,7 +289,7 @@ class ModelSettings:
 
     @property
     def prompted(self) -> bool:
-        return not self.classifies and self.kind != "recorded"
+        return not self.classifies and self.kind not in ("recorded", "function")
 
     @property
     def untrained(self) -> bool:

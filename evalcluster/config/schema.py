@@ -107,6 +107,8 @@ class Config:
     baseline: Annotated[str, Field(min_length=1)] | None = None
     baseline_run: PositiveInt | None = None
     max_cost: NonNegativeFloat | None
+    #: Whether served judges and functions are called afresh, although their replies are stored.
+    refresh: bool = False
     #: Whether the terminal shows every table, and not only the decisions.
     verbose: bool = False
     executor: ExecutorChoice = "auto"

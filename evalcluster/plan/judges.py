@@ -1,6 +1,6 @@
-"""This module builds a cell's judge: a prompted, reward, classifier or recorded one.
+"""This module builds a cell's judge: a prompted, reward, classifier, recorded or function one.
 
-No other module chooses among these four kinds of judge.
+No other module chooses among these kinds of judge.
 """
 
 from collections.abc import Callable
@@ -12,8 +12,8 @@ from evalcluster.errors import UsageError, blame_plugins
 from evalcluster.formats.base import Format
 from evalcluster.formats.prompt_builder import PromptBuilder
 from evalcluster.formats.reading import ReplyReading
-from evalcluster.formats.registry import format_of
 from evalcluster.formats.templates import OPTIONAL_FIELDS, PromptTemplate
+from evalcluster.functions.signature import ONE_RESPONSE, TWO_RESPONSES
 from evalcluster.items import ItemKind
 from evalcluster.judges.base import Judge
 from evalcluster.judges.classifier import ClassifierJudge
@@ -22,9 +22,10 @@ from evalcluster.judges.recorded import recorded_columns
 from evalcluster.judges.reward import RewardJudge
 from evalcluster.modes.base import EvaluationMode
 from evalcluster.plan.benchmark_data import PreparedBenchmark
+from evalcluster.plan.functions import function_judge, missing_argument
 from evalcluster.plan.recorded import data_reading, recorded_judge
-from evalcluster.plan.variants import PromptVariant, pinned_variant
-from evalcluster.task import Question, TaskSpec
+from evalcluster.plan.variants import PromptVariant
+from evalcluster.task import Question
 
 _WHAT_A_TEMPLATE_DOES = {
     "compare": "compares two responses",
@@ -54,36 +55,10 @@ def build_judge(spec: JudgeSpec, mode: EvaluationMode, data: PreparedBenchmark) 
         "reward": _reward_judge,
         "classifier": _classifier_judge,
         "recorded": _recorded_judge,
+        "function": _function_judge,
     }
     with blame_plugins(spec.format):
         return builders.get(spec.model.kind, _prompted_judge)(spec, mode, data)
-
-
-def exported_judge(model: ModelSettings, unanswerable: bool) -> PromptedJudge:
-    """Rebuild an exported judge from `model`, the model config that its export holds.
-
-    The judge is a prompted one, and is rebuilt without any few-shot examples. `unanswerable` says
-    whether the benchmark that it was measured on has questions that have no answer.
-    """
-    prompt = model.prompt
-    assert prompt
-    assert prompt.question
-    variant = pinned_variant(model.name, prompt)
-    task = TaskSpec(
-        question=prompt.question,
-        ties=bool(prompt.ties),
-        scale=prompt.scale,
-        unanswerable=unanswerable,
-    )
-    builder = PromptBuilder(
-        format=format_of(model),
-        task=task,
-        strategy=variant.strategy,
-        template=next(iter(variant.templates), None),
-        rubric=variant.rubric,
-        reading=ReplyReading(name=model.name, pattern=model.pattern, labels=model.labels),
-    )
-    return PromptedJudge(model=model, task=task, prompt_builder=builder, seed=0)
 
 
 def _reward_judge(spec: JudgeSpec, mode: EvaluationMode, data: PreparedBenchmark) -> Judge:
@@ -108,6 +83,19 @@ def _recorded_judge(spec: JudgeSpec, mode: EvaluationMode, data: PreparedBenchma
         raise UnsupportedCellError("the data has no such outputs of it")
     questions = _questions_for_labels(spec.model, questions)
     return recorded_judge(spec.model, spec.format, questions, columns, data, _reading(spec, data))
+
+
+def _function_judge(spec: JudgeSpec, mode: EvaluationMode, data: PreparedBenchmark) -> Judge:
+    questions = _questions_for_labels(spec.model, mode.questions(data.kind, spec.variant.question))
+    judge = function_judge(spec.model, spec.variant.rubric, questions, data)
+    compares = questions == ("compare",)
+    if not judge.signature.takes(TWO_RESPONSES if compares else ONE_RESPONSE):
+        raise UnsupportedCellError(
+            "it takes one response at a time" if compares else "it compares two responses"
+        )
+    if reason := missing_argument(judge.signature, bool(judge.rubric), compares, data):
+        raise UnsupportedCellError(reason)
+    return judge
 
 
 def _reading(spec: JudgeSpec, data: PreparedBenchmark) -> ReplyReading:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from evalcluster.config.settings import ALT_TEST_MARGIN
 from evalcluster.formats.strategies import strategies
 from evalcluster.formats.template_hints import score_range
+from evalcluster.functions.revision import IN_PROCESS
 from evalcluster.items import ItemKind
 from evalcluster.judges.prompted import PromptedJudge
 from evalcluster.judges.recorded import RecordedJudge
@@ -14,6 +15,7 @@ from evalcluster.metrics import alt_test
 from evalcluster.models.training_record import training_record_of
 from evalcluster.modes.pairwise import Pairwise
 from evalcluster.plan.cell import Cell
+from evalcluster.plan.scores import on_score_settings
 from evalcluster.plan.sweep import Sweep
 from evalcluster.plan.unread_outputs import on_unread_outputs
 
@@ -25,8 +27,16 @@ def notes(sweep: Sweep) -> list[str]:
         found += [*_on_order(sweep, cell), *_on_missing_tie(cell)]
         if isinstance(cell.judge, PromptedJudge):
             found += [*_on_prompt(sweep, cell, cell.judge), *_on_task(sweep, cell, cell.judge)]
+        elif (model := cell.judge.model).is_function and IN_PROCESS in str(model.revision):
+            found.append(
+                f"{model.name} holds something that cannot be compared, such as a client or a "
+                "lock, so its calls will not be reused after this process ends. To keep them, "
+                "define it in a module that you import."
+            )
         elif isinstance(cell.judge, RecordedJudge):
             found += on_unread_outputs(sweep, cell, cell.judge)
+    for model in sweep.config.model.values():
+        found += on_score_settings(model, sweep.cells)
     return list(dict.fromkeys([*found, *_on_keys(sweep), *_on_tuned_models(sweep)]))
 
 

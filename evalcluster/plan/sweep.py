@@ -21,6 +21,7 @@ from evalcluster.plan.cell import Cell
 from evalcluster.plan.cell_builder import CellBuilder
 from evalcluster.plan.inputs import benchmarks_of, read_texts
 from evalcluster.plan.judges import JudgeSpec
+from evalcluster.plan.scores import check_score_settings
 from evalcluster.plan.variants import variants
 from evalcluster.probes.registry import probes_of
 from evalcluster.store.inputs import SweepInputs
@@ -114,6 +115,7 @@ def _build_study(config: Config, inputs: SweepInputs) -> tuple[list[Cell], list[
         for spec in specs:
             built, reasons = builder.cells(spec)
             for cell in built:
+                check_score_settings(cell)
                 cells.append(cell)
                 if probes and not cell.judge.makes_calls:
                     reasons["probes"] = "a recorded judge cannot be shown a changed response"
@@ -176,6 +178,8 @@ def _check_authors_and_oracle(config: Config) -> None:
         if (model.pattern or model.labels) and name not in config.judges and not is_copy:
             raise UsageError(f"{name} is no judge here, so its pattern and labels have no effect.")
     for name in {*config.answers_from, config.oracle}.difference(RULE_ORACLES):
+        if config.model[name].is_function:
+            raise UsageError(f"{name} is a function, so it can neither answer nor be the oracle.")
         if config.model[name].classifies or config.model[name].native_scheme:
             raise UsageError(
                 f"{name} is trained only to judge, so it can neither answer nor be the oracle."

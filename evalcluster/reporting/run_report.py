@@ -7,6 +7,7 @@ from functools import cached_property
 from evalcluster.analysis.checks import ChecksByCell, check_judges
 from evalcluster.analysis.decision import decide
 from evalcluster.analysis.results import SweepResult
+from evalcluster.config.command import with_setting
 from evalcluster.reporting.decisions import (
     DecisionText,
     SweepSummary,
@@ -14,6 +15,7 @@ from evalcluster.reporting.decisions import (
     describe_sweep,
 )
 from evalcluster.reporting.next_step import RunLocation
+from evalcluster.reporting.thresholds import describe_fitted_judges
 from evalcluster.store.inputs import ItemsByBenchmark
 from evalcluster.store.records import RunManifest, ServedRepliesRecord, SweepRecord
 
@@ -45,8 +47,16 @@ class RunReport:
 
     @cached_property
     def decisions(self) -> list[DecisionText]:
-        run = RunLocation(self.manifest.command, self.output_dir, self.number, self.sweep.cells)
+        command = self.manifest.command
+        if self.manifest.config.get("refresh"):  # A next step builds on this run's replies.
+            command = with_setting(command, "refresh", None)
+        run = RunLocation(command, self.output_dir, self.number, self.sweep.cells)
         return list(describe_decisions(decide(self.result.cells, self.checks), run))
+
+    @property
+    def fitted_note(self) -> str:
+        """Return the caveat on a gate or a summary that rests on fitted thresholds, or else ""."""
+        return describe_fitted_judges(self.result.cells)
 
     @property
     def summary(self) -> SweepSummary | None:

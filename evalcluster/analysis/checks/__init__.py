@@ -27,6 +27,7 @@ class BoundsCheck:
 TrustCheck = (
     quality.CoverageCheck
     | quality.ConstantOutputCheck
+    | quality.InvertedCheck
     | quality.BaselineCheck
     | quality.AgreementCheck
     | quality.ErrorRatesCheck
@@ -72,6 +73,7 @@ def _checks(
     checks = (
         None if meets is None else bounds,
         drift_check(result),
+        quality.inverted_check(result),
         constant,
         baseline,
         quality.agreement_check(result),

@@ -17,6 +17,7 @@ from evalcluster.benchmarks.table.columns import (
     MappedRow,
     TableShape,
 )
+from evalcluster.benchmarks.table.given_columns import GivenColumns
 from evalcluster.benchmarks.table.headers import NumberedRow
 from evalcluster.benchmarks.table.items import ItemBuilder
 from evalcluster.benchmarks.table.labels import LabelReader
@@ -86,6 +87,10 @@ class Table(Benchmark):
     recorded: NameList = ()
     #: These recorded judges have their own pattern or labels, which win over the labels' coding.
     self_coded: NameList = ()
+    #: The items keep these columns, which the judges that are functions name.
+    given_columns: NameList = ()
+    #: These recorded judges have a threshold or a direction, so even their 0 and 1 are scores.
+    scorers: NameList = ()
 
     official: str | None = None
     ties: bool = False
@@ -137,13 +142,13 @@ class Table(Benchmark):
                 )
                 yield dataclasses.replace(table, rows=rows)
 
+    def column_mapping(self, table: RawTable) -> ColumnMapping:
+        return ColumnMapping(table, self.columns, self.shape)
+
     def load(self, folder: Path | None) -> Iterator[Item]:
         if mistyped := set(self.columns).difference(FIELDS):
             raise unknown("key of columns", min(mistyped), FIELDS)
-        mappings = [
-            ColumnMapping(self._expanded(s), self.columns, self.shape)
-            for s in self.raw_tables(folder)
-        ]
+        mappings = [self.column_mapping(self._expanded(s)) for s in self.raw_tables(folder)]
         self._check(mappings)
         every = (MappedRow(one, n) for one in mappings for n in range(len(one.table.rows)))
         records, excluded_votes = self._without_excluded(dict(enumerate(every, 1)))
@@ -154,10 +159,11 @@ class Table(Benchmark):
             labels.check_meanings(self.scale)
             if self.recorded and "judge" not in self.columns:
                 check_judges_are_not_pooled(rows, self.recorded)
-        outputs = OutputReader(rows, self.recorded, labels, self.self_coded)
+        outputs = OutputReader(rows, self.recorded, labels, self.self_coded, self.scorers)
         # A published benchmark's own figures count every vote.
         merger = RowMerger(outputs.names, counts_repeats=not self.data)
-        for item in ItemBuilder(labels, outputs, merger, self.slice_by).items(records):
+        given = GivenColumns(self.given_columns, mappings, self.recorded)
+        for item in ItemBuilder(labels, outputs, merger, self.slice_by, given).items(records):
             yield dataclasses.replace(item, rubric=item.rubric or self.rubric)
 
     def inferred_settings(self, items: Sequence[Item]) -> dict[str, Any]:
