@@ -130,7 +130,7 @@ def _earlier_cell(
     an exported judge no longer has the name of its template.
     """
     ours, theirs = (
-        [one for one in cells if (one.key.model, one.family) == (cell.key.model, cell.family)]
+        [one for one in cells if _kind_of_judge(one) == _kind_of_judge(cell)]
         for cells in (own, earlier)
     )
     if len(ours) == len(theirs) == 1:
@@ -141,6 +141,11 @@ def _earlier_cell(
     ):
         return same[0]
     return next((one for one in alike if one.key.variant == cell.key.variant), None)
+
+
+def _kind_of_judge(cell: CellRecord) -> tuple[str, str]:
+    """Return a cell's model and what it judges. Passes count as ratings, as they do unlabelled."""
+    return cell.key.model, "ratings" if cell.family == "pass_fail" else cell.family
 
 
 def _renamed(judgments: pa.Table, cell: CellRecord, ids: Mapping[str, str]) -> pa.Table:

@@ -10,6 +10,7 @@ from rich.panel import Panel
 from rich.table import Table
 from rich.text import Text
 
+from evalcluster.actions.earlier_run import match_baseline, open_baseline
 from evalcluster.actions.prepare import check_config, execution_spec, open_store, prepare
 from evalcluster.actions.task_changes import task_changes
 from evalcluster.analysis.audit import audit_labels
@@ -79,6 +80,8 @@ def plan(config: Config) -> None:
             from evalcluster.actions.train import plan_training
 
             sweep = plan_training(sweep, store, call_store, executor, console)
+        if baseline := open_baseline(config):  # One that has none of the judges is refused.
+            match_baseline(baseline, sweep_record(sweep).cells, sweep.inputs.items)
         work = PendingWork(sweep, call_store).stages
         for name, items in sweep.inputs.items.items():
             console.print(name, style="bold")

@@ -10,7 +10,7 @@ from evalcluster.metrics.cell import slices
 from evalcluster.metrics.drift import Drift, PairedRuns, unpaired_drifts
 from evalcluster.metrics.frame import JudgmentFrame
 from evalcluster.metrics.rows import ALL_ITEMS, MetricRow
-from evalcluster.metrics.threshold import with_verdicts
+from evalcluster.metrics.threshold import with_fixed_threshold, with_verdicts
 from evalcluster.store.records import CellRecord
 
 #: If fewer of a cell's rows are in both runs, the two runs are also compared as wholes.
@@ -19,6 +19,7 @@ _MOSTLY_SHARED = 0.5
 _NOT_OF_THE_JUDGE = (
     *("benchmark", "benchmark_class", "items", "items_hash", "official", "variant", "price"),
     *("fingerprint", "prompt_hash", "random_labels", "source_language", "alt_test_margin"),
+    *("label_scale", "ties", "ties_left_out", "unanswerable"),
 )
 
 
@@ -54,29 +55,47 @@ def measure_drift(
 ) -> CellDrift:
     """Compare a cell's judgments with the `judgments` of its judge's cell in an earlier run."""
     then = JudgmentFrame(judgments, earlier.scoring)
-    is_fixed = [one.model.threshold is not None for one in (cell, earlier)]
-    shares_threshold = cell.family == "pass_fail" and cell.gives_scores and earlier.gives_scores
-    if shares_threshold := shares_threshold and not all(is_fixed):
-        # A threshold that was fitted anew would follow the scores, and hide that they have moved.
-        if is_fixed[0]:
-            then = _at_thresholds_of(now, then)
-        else:
-            now = _at_thresholds_of(then, now)
+    now, then, shares_threshold = _at_one_threshold(cell, now, earlier, then)
     paired = PairedRuns.of(now, then, cell.family, shares_labels=cell.answers is None)
     few_shared = len(paired.now.table) < _MOSTLY_SHARED * len(now.table)
     old, new = earlier.parameters, cell.parameters
     return CellDrift(
         paired=paired,
         drifts=paired.drifts(),
-        confounded=unpaired_drifts(now, then, cell.family) if few_shared else {},
+        confounded=unpaired_drifts(now, then, (cell.family, earlier.family)) if few_shared else {},
         changed_settings=sorted(
             name
             for name in {*old, *new}.difference(_NOT_OF_THE_JUDGE)
             if old.get(name) != new.get(name)
         ),
-        reused_replies=cell.model.served and _has_same_calls(paired),
+        reused_replies=cell.model.refreshable and _has_same_calls(paired),
         shares_threshold=shares_threshold,
     )
+
+
+def _at_one_threshold(
+    cell: CellRecord, now: JudgmentFrame, earlier: CellRecord, then: JudgmentFrame
+) -> tuple[JudgmentFrame, JudgmentFrame, bool]:
+    """Return both runs' judgments, and whether one took the other's threshold.
+
+    A threshold that was fitted anew would follow the scores, and hide that they have moved. So a
+    run whose threshold is not fixed takes the other's, and the earlier run's if neither is fixed.
+    """
+    higher = cell.scoring.higher_is_better
+    if not (cell.gives_scores and earlier.gives_scores and higher == then.scoring.higher_is_better):
+        return now, then, False
+
+    def at(threshold: float, rows: JudgmentFrame) -> JudgmentFrame:
+        return JudgmentFrame(with_fixed_threshold(rows.table, threshold, higher), rows.scoring)
+
+    match cell.fixed_threshold, earlier.fixed_threshold:
+        case float(threshold), None:
+            return now, at(threshold, then), True
+        case None, float(threshold):
+            return at(threshold, now), then, True
+        case None, None if earlier.fits_threshold and cell.family != "pairwise":
+            return _at_thresholds_of(then, now), then, True
+    return now, then, False
 
 
 def _at_thresholds_of(source: JudgmentFrame, rows: JudgmentFrame) -> JudgmentFrame:
@@ -85,12 +104,14 @@ def _at_thresholds_of(source: JudgmentFrame, rows: JudgmentFrame) -> JudgmentFra
     A row takes the threshold of the same row in `source`, which was not fitted to that row's label.
     A row that `source` lacks takes the middle one of its thresholds.
     """
-    own = rows.matched(source, ("id", "candidate")).numbers("threshold")
+    own = rows.matched(source, ("id", "candidate")).own_numbers("threshold")
     known = np.sort(source.table["threshold"].drop_null().to_numpy())
     middle = known[len(known) // 2] if len(known) else np.nan
     thresholds = np.where(np.isnan(own), middle, own)
     by_group = dict(zip(rows.text("group").tolist(), thresholds.tolist(), strict=True))
-    return JudgmentFrame(with_verdicts(rows.table, by_group), rows.scoring)
+    return JudgmentFrame(
+        with_verdicts(rows.table, by_group, rows.scoring.higher_is_better), rows.scoring
+    )
 
 
 def _has_same_calls(paired: PairedRuns) -> bool:

@@ -59,14 +59,20 @@ class PairedRuns:
         positions = pc.index_in(next(keys), value_set=next(keys))
         now = now.subset(positions.is_valid().to_numpy(zero_copy_only=False))
         earlier = then.table.take(positions.drop_null())
-        before = JudgmentFrame(earlier, now.scoring)
+        scoring = replace(
+            then.scoring,
+            unparsed=now.scoring.unparsed,
+            ties=now.scoring.ties,
+            seed=now.scoring.seed,
+        )
+        before = JudgmentFrame(earlier, scoring)
         differ = (before.text("label") != now.text("label")) | ~np.isclose(
             before.numbers("rating"), now.numbers("rating"), equal_nan=True
         )
         for name in (*_OF_THE_ITEM, *(_LABELS if shares_labels else ())):
             earlier = earlier.set_column(earlier.column_names.index(name), name, now.table[name])
-        relabelled = int((differ & before.labelled).sum()) if shares_labels else 0
-        return cls(now, JudgmentFrame(earlier, now.scoring), family, relabelled)
+        relabelled = int((differ & before.labelled & now.labelled).sum()) if shares_labels else 0
+        return cls(now, JudgmentFrame(earlier, scoring), family, relabelled)
 
     @property
     def answered(self) -> Mask:
@@ -122,14 +128,18 @@ class PairedRuns:
         return found
 
 
-def unpaired_drifts(now: JudgmentFrame, then: JudgmentFrame, family: str) -> dict[str, Drift]:
+def unpaired_drifts(
+    now: JudgmentFrame, then: JudgmentFrame, families: tuple[str, str]
+) -> dict[str, Drift]:
     """Return the difference in each metric between two runs on different rows.
 
     The two runs are resampled independently. A difference may come from the rows, and not from the
-    judge.
+    judge. `families` names each run's set of metrics, which differ if only one has labels.
     """
     frames, found = (now, then), {}
-    statistics = [_statistics(frame, family, set(METRICS_WITH_DRIFT)) for frame in frames]
+    statistics = [
+        _statistics(*one, set(METRICS_WITH_DRIFT)) for one in zip(frames, families, strict=True)
+    ]
     new, old = (frame.sample.draws(own) for frame, own in zip(frames, statistics, strict=True))
     fewer = int(len(then.sample.names) < len(now.sample.names))
     for name in (name for name in new if name in old and np.isfinite(old[name][0])):
@@ -146,7 +156,7 @@ def _statistics(rows: JudgmentFrame, family: str, names: set[str]) -> dict[str, 
     if names != {"coverage"}:
         metrics = FAMILIES[family]
         found |= metrics.statistics(rows) if "recovery" in names else metrics.core_statistics(rows)
-    if family in ("pass_fail", "self_eval"):
+    if family != "pairwise":
         verdict = rows.text("verdict")
         passes = np.where(verdict == TIE, 0.5, verdict == PASS)
         found["pass_rate"] = rows.sample.mean(passes, rows.parsed & (verdict != ""))

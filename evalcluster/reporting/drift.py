@@ -3,14 +3,15 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from evalcluster.analysis.drift import CellDrift
 from evalcluster.analysis.results import CellResult, EstimateWithInterval, SweepResult
 from evalcluster.metrics.drift import Drift
 from evalcluster.metrics.registry import METRIC_SPECS, PASS_RATE, MetricSpec
 from evalcluster.reporting.formatting import (
-    display_names,
     for_sentence,
     join_names,
     size_and_direction,
+    sweep_names,
 )
 from evalcluster.store.earlier_run import EarlierRunRecord
 
@@ -20,19 +21,18 @@ _MOST_SETTINGS = 5
 
 
 def describe_earlier_run(earlier: EarlierRunRecord) -> str:
-    return f"What has changed since run {earlier.number} of {earlier.output_dir} ({earlier.started[:10]})?"
+    run = f"run {earlier.number} of {earlier.output_dir} ({earlier.started[:10]})"
+    return f"What has changed since {run}?"
 
 
 def describe_drifts(result: SweepResult) -> Iterator[tuple[CellResult, str]]:
     """Yield each finished judge with a paragraph on its drift, or on why it has none."""
-    several = len({one.cell.key.benchmark for one in result.cells}) > 1
     judges = [one for one in result.cells if not one.failure and not one.cell.probe]
-    for one, name in display_names(judges).items():
-        subject = f"{name} on {one.cell.key.benchmark}" if several else str(name)
+    for one, name in sweep_names(judges).items():
         if one.drift is None:
-            yield one, f"{subject} has no match in that run, so it is not compared."
+            yield one, f"{name} has no match in that run, so it is not compared."
         else:
-            yield one, " ".join([describe_headline_drift(one, subject), *_details(one)])
+            yield one, " ".join([describe_headline_drift(one, name), *_details(one, one.drift)])
 
 
 def describe_headline_drift(result: CellResult, subject: str) -> str:
@@ -41,44 +41,41 @@ def describe_headline_drift(result: CellResult, subject: str) -> str:
     assert drift
     if drift.reused_replies:
         return (
-            f"{subject} was not called again: its earlier replies were reused, so no change could "
-            "show. Add refresh=true."
+            f"{subject} was not called again: its earlier replies were reused, so no change in it "
+            "could show. Add refresh=true."
         )
     if not len(drift.paired.now.table):
-        return f"{subject} judged other rows then, so a change in it cannot be told from one in the data."
+        return f"{subject} judged other rows then, so whether it has changed is unknown."
     if spec.name not in drift.drifts:
-        return f"{subject} has no {spec.label} on rows of both runs, so whether it has got worse is unknown."
+        return f"{subject} cannot be shown to be better or worse without labels on the same rows."
     found = drift.drifts[spec.name]
     change = EstimateWithInterval.of(found.difference)
     if change is None:
         return f"{subject} has got worse: its outputs no longer give it any {spec.label}."
     if change.includes_zero:
         return f"{subject} is not shown to have got better or worse: its {_change(spec, found)}."
-    return f"{subject} has got {'worse' if change.value < 0 else 'better'}: its {_change(spec, found)}."
+    direction = "worse" if change.value < 0 else "better"
+    return f"{subject} has got {direction}: its {_change(spec, found)}."
 
 
-def _details(result: CellResult) -> Iterator[str]:
-    drift = result.drift
-    assert drift
+def _details(result: CellResult, drift: CellDrift) -> Iterator[str]:
     paired, total = drift.paired, len(result.rows.table)
     shared = len(paired.now.table)
     if shared and not drift.reused_replies:
-        noun = "scores" if result.cell.family == "ratings" else "verdicts"
+        noun = "verdicts" if (paired.now.text("verdict") != "").any() else "scores"
         yield f"{paired.changed.sum():,} of {paired.answered.sum():,} {noun} changed."
         yield from _changes_of_outputs(drift.drifts, "Its")
     if 0 < shared < total:
         yield f"These figures are on the {shared:,} of its {total:,} judgments that both runs have."
     if drift.confounded:
-        headline = METRIC_SPECS[result.family.headline]
-        opening = "Over all the rows of each run, its"
-        if headline.name in drift.confounded and (
-            text := _change(headline, drift.confounded[headline.name])
-        ):
+        headline, opening = METRIC_SPECS[result.family.headline], "Over all rows of each run, its"
+        found = drift.confounded.get(headline.name)
+        if found and (text := _change(headline, found)):
             yield f"{opening} {text}."
         yield from _changes_of_outputs(drift.confounded, opening, always=True)
         yield "Such a difference may come from the rows, and not from the judge."
     if paired.relabelled:
-        yield f"The label differs in {paired.relabelled:,} judgments, and both runs are scored by today's."
+        yield f"{paired.relabelled:,} labels have changed, and both runs are scored by today's."
     if drift.shares_threshold:
         whose = "the earlier run's" if result.cell.model.threshold is None else "this run's"
         yield f"Both runs' scores are held to {whose} threshold, as a deployed judge's would be."
@@ -113,6 +110,7 @@ def _change(spec: MetricSpec, drift: Drift) -> str:
         return ""
     then, now = (for_sentence(value, spec.unit) for value in (drift.then, drift.now))
     if change.includes_zero:
-        return f"{spec.label} was {then} and is {now}, and the difference is {for_sentence(change, unit)}"
+        difference = for_sentence(change, unit)
+        return f"{spec.label} was {then} and is {now}, and the difference is {difference}"
     size, verb = size_and_direction(change, unit, "rose", "fell")
     return f"{spec.label} {verb} by {size}, from {then} to {now}"

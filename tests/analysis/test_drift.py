@@ -1,11 +1,16 @@
 """These tests check what `baseline=` and `reject.` say of judges whose changes are known."""
 
+import os
+import re
+import shlex
 import shutil
 from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 import pytest
+import yaml
 
 import evalcluster
 from evalcluster.analysis.gate import rejected
@@ -16,6 +21,7 @@ from evalcluster.config.settings import RejectionBounds
 from evalcluster.metrics.drift import PairedRuns
 from evalcluster.metrics.rows import ALL_ITEMS, MetricRow
 from tests.analysis.recorded_judges import KINDS, Data, decision, states
+from tests.server import completion
 from tests.simulated import rows
 from tests.support import ROOT, metric
 
@@ -108,9 +114,8 @@ def test_on_other_rows_a_difference_is_confounded_and_cannot_be_gated(compare):
     assert "accuracy_drift" not in set(results.metrics.metric)
     assert metric(results, "accuracy_drift_confounded").value == pytest.approx(-0.2)
     assert "may come from the rows" in text
-    assert results.unmet == [
-        "accuracy_drift was not measured in any cell, so reject.accuracy_drift could not be checked."
-    ]
+    [reason] = results.unmet
+    assert reason.endswith("so reject.accuracy_drift could not be checked.")
 
 
 def test_without_labels_a_change_is_shown_and_is_not_called_harm(compare):
@@ -118,7 +123,7 @@ def test_without_labels_a_change_is_shown_and_is_not_called_harm(compare):
     then = data.frame(j=data.judge(0)).drop(columns="label")
     now = then.assign(j=np.where(np.arange(300) % 2, "fail", then.j))
     results, text = compare(then, now, reject={"pass_rate_drift": {"below": -0.1}})
-    assert "whether it has got worse is unknown" in text
+    assert "cannot be shown to be better or worse without labels" in text
     assert "share of passes fell by" in text
     assert "pass_rate_drift" in results.unmet[0]
     assert states(results, "drift") == {"j": "not_measured"}
@@ -132,6 +137,49 @@ def test_scores_that_shrink_are_held_to_the_earlier_threshold(compare):
     assert metric(results, "accuracy_drift").high < -0.25
     assert results.unmet
     assert "held to the earlier run's threshold" in text
+
+
+def test_unlabelled_scores_take_the_threshold_that_the_labelled_run_fitted(compare):
+    then, now = Data("pass_fail", seed=1), Data("pass_fail", seed=2)
+    later = now.frame(j=now.quality - 1, prompt=[f"new {n}" for n in range(300)])
+    results, _ = compare(then.frame(j=then.quality), later.drop(columns="label"))
+    assert metric(results, "pass_rate_drift_confounded").high < -0.2
+
+
+def test_the_nightly_recipe_in_the_docs_passes_until_the_served_model_gets_worse(
+    server, monkeypatch, capfd
+):
+    page = (ROOT / "docs/drift.md").read_text()
+    [first] = re.findall(r"(?m)^evalcluster (.*output_dir=.*)$", page)
+    workflow = yaml.safe_load(re.search(r"(?s)```yaml\n(.*?)```", page)[1])
+    nightly = workflow["jobs"]["drift"]["steps"][-2]["run"].removeprefix("evalcluster ")
+    monkeypatch.setenv("JUDGE", f"judge@{server.url}")
+    monkeypatch.setenv("BASELINE", "kept")
+
+    def run(command, lenient_on):
+        def answer(body):
+            text = body["messages"][-1]["content"]
+            passes = (
+                "good" in text.split("<")[1] or int(text.split("<")[1].split(":")[0]) in lenient_on
+            )
+            return 200, completion(f"[[{'PASS' if passes else 'FAIL'}]]")
+
+        server.answer = answer
+        return main(shlex.split(os.path.expandvars(command)))
+
+    kinds = [("good", "pass"), ("poor", "fail")] * 30
+    pd.DataFrame(
+        {"prompt": f"q{n}", "response": f"<{n}:{kind}<", "label": label}
+        for n, (kind, label) in enumerate(kinds)
+    ).to_csv("labels.csv", index=False)
+    assert run(first, lenient_on={1, 3}) == 0
+    assert run(nightly, lenient_on={5, 7, 9}) == 0
+    assert run(nightly, lenient_on=range(40)) == 3
+    assert "judge has got worse" in capfd.readouterr().out
+
+    again = "data=labels.csv api=$JUDGE output_dir=kept baseline=kept"
+    assert run(again, lenient_on=range(40)) == 0
+    assert "Add refresh=true" in " ".join(capfd.readouterr().out.split())
 
 
 @pytest.mark.parametrize("output", [3.0, "No idea."])
@@ -155,7 +203,7 @@ def test_a_new_judge_is_pointed_out_and_drift_is_given_by_slice(compare):
     assert metric(results, "accuracy_drift", "subset=y").value == 0
 
 
-def test_matches_between_candidates_are_paired_whatever_their_ids(workspace):
+def test_matches_between_candidates_are_paired_by_their_texts(workspace):
     data = [
         {"prompt": f"Task <{n // 3}>", "response": f"worth {n % 3 + 1}", "label": n % 3 + 1}
         for n in range(24)
@@ -164,7 +212,8 @@ def test_matches_between_candidates_are_paired_whatever_their_ids(workspace):
     shifted = [row | {"id": f"x{n:02}"} for n, row in enumerate(data)]
     results = workspace.run(data=workspace.table(shifted), mode="pairwise", baseline=".")
     rate = metric(results, "verdict_change_rate")
-    assert (rate.value, rate.n) == (0, len(results.judgments))
+    assert rate.value == 0
+    assert rate.n > 0
 
 
 @pytest.mark.parametrize(

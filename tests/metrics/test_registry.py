@@ -3,7 +3,7 @@ import re
 import numpy as np
 import pytest
 
-from evalcluster.analysis.bounds import check_bounds
+from evalcluster.analysis.bounds import check_gate
 from evalcluster.calls import SPANS
 from evalcluster.config.settings import MetricBounds
 from evalcluster.errors import UsageError
@@ -61,7 +61,10 @@ def test_the_metrics_of_raters_and_of_the_true_rate_are_registered():
 
 def test_every_registered_metric_is_defined_in_the_docs():
     defined = set(re.findall(r"`([\w*]+)`", (ROOT / "docs/metrics.md").read_text()))
-    names = {re.sub("_without_sink$|_per_token$", "", name) for name in METRIC_SPECS}
+    names = {
+        re.sub("_without_sink$|_per_token$|_drift(_confounded)?$", "", name)
+        for name in METRIC_SPECS
+    }
     assert {re.sub("^official_.*", "official_*", name) for name in names} - defined == set()
 
 
@@ -91,8 +94,8 @@ def test_a_headline_has_its_own_baselines():
 
 @pytest.mark.parametrize("metric", ["official_acuracy", "cascade_accuracy"])
 def test_a_mistyped_official_metric_and_a_curve_cannot_be_required(metric):
-    check_bounds({"official_accuracy": MetricBounds(min=0.5)})
+    check_gate({"official_accuracy": MetricBounds(min=0.5)}, {})
     with pytest.raises(
         UsageError, match=f"Unknown metric to require '{metric}'|{metric}: .* curve"
     ):
-        check_bounds({metric: MetricBounds(min=0.5)})
+        check_gate({metric: MetricBounds(min=0.5)}, {})
