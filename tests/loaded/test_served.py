@@ -106,6 +106,14 @@ FILES = {
             }
         },
     ),
+    "template": (
+        [row | {"label": None} for row in graded_rows(3)],
+        {"model": {"format": "llmbar", "prompt": {"template": r"\${prompt} {response}"}}},
+    ),
+    "pattern": (
+        graded_rows(4),
+        {"model": {"pattern": r"\[(P|F)\w+\]", "labels": {"pass": "P", "fail": "F"}}},
+    ),
     "encoded": ([{"prompt": f'"q{n}"', "response": f'"a\\n{n}"'} for n in "12"], {}),
 }
 
