@@ -20,6 +20,7 @@ from tests.training.support import fit_here, job_for, pair_rows
 from tests.workspace import Workspace
 
 
+@pytest.mark.long
 def test_local_reward_and_trained_judges_give_their_measured_verdicts_elsewhere(
     tmp_path, tiny_folder, reward_folder
 ):
