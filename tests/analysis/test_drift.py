@@ -67,7 +67,7 @@ def test_a_judge_that_got_worse_is_rejected_and_its_changed_rows_are_shown(lab, 
     assert sorted(results.changed_verdicts.earlier_verdict) == sorted(then[changed])
     assert (results.changed_verdicts.earlier_verdict != results.changed_verdicts.verdict).all()
     assert states(results, "drift") == {"j": "problem"}
-    assert decision(results).decision == "use_with_care"
+    assert decision(results).decision == "use_none"
     page = Path("runs/january/report.html").read_text()
     assert page.count("and is now") == changed.sum()
     [child] = (run for run in lab.mlflow_runs() if run.info.run_name == "j/january/pointwise")
@@ -158,10 +158,8 @@ def test_the_nightly_recipe_in_the_docs_passes_until_the_served_model_gets_worse
 
     def run(command, lenient_on):
         def answer(body):
-            text = body["messages"][-1]["content"]
-            passes = (
-                "good" in text.split("<")[1] or int(text.split("<")[1].split(":")[0]) in lenient_on
-            )
+            number, kind = re.search(r"(\d+):(good|poor)", str(body["messages"])).groups()
+            passes = kind == "good" or int(number) in lenient_on
             return 200, completion(f"[[{'PASS' if passes else 'FAIL'}]]")
 
         server.answer = answer
@@ -169,7 +167,7 @@ def test_the_nightly_recipe_in_the_docs_passes_until_the_served_model_gets_worse
 
     kinds = [("good", "pass"), ("poor", "fail")] * 30
     pd.DataFrame(
-        {"prompt": f"q{n}", "response": f"<{n}:{kind}<", "label": label}
+        {"prompt": f"q{n}", "response": f"{n}:{kind}", "label": label}
         for n, (kind, label) in enumerate(kinds)
     ).to_csv("labels.csv", index=False)
     assert run(first, lenient_on={1, 3}) == 0
