@@ -10,8 +10,9 @@ from rich.console import Console
 from evalcluster.actions.foreign_files import check_export_folder
 from evalcluster.actions.run_data import data_files, describe_data
 from evalcluster.actions.stored_runs import choose_run
+from evalcluster.analysis.choosing import decide
 from evalcluster.analysis.compute import compute_results
-from evalcluster.analysis.decision import Decision, Purpose, Recommendation, decide
+from evalcluster.analysis.decision import Decision, Purpose, Recommendation
 from evalcluster.analysis.left_out import MOST_LEFT_OUT
 from evalcluster.analysis.ranking import share_left_out
 from evalcluster.analysis.results import CellResult

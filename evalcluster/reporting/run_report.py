@@ -5,16 +5,15 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from evalcluster.analysis.checks import ChecksByCell, check_judges
-from evalcluster.analysis.decision import decide
+from evalcluster.analysis.choosing import decide
 from evalcluster.analysis.results import SweepResult
 from evalcluster.config.command import with_setting
 from evalcluster.reporting.decisions import (
     DecisionText,
-    SweepSummary,
     describe_decisions,
-    describe_sweep,
 )
-from evalcluster.reporting.next_step import RunLocation
+from evalcluster.reporting.decisions.next_step import RunLocation
+from evalcluster.reporting.decisions.sweep import SweepSummary, describe_sweep
 from evalcluster.reporting.thresholds import describe_fitted_judges
 from evalcluster.store.inputs import ItemsByBenchmark
 from evalcluster.store.records import RunManifest, ServedRepliesRecord, SweepRecord

@@ -160,7 +160,7 @@ def test_the_nightly_recipe_in_the_docs_passes_until_the_served_model_gets_worse
         def answer(body):
             number, kind = re.search(r"(\d+):(good|poor)", str(body["messages"])).groups()
             passes = kind == "good" or int(number) in lenient_on
-            return 200, completion(f"[[{'PASS' if passes else 'FAIL'}]]")
+            return completion(f"[[{'PASS' if passes else 'FAIL'}]]")
 
         server.answer = answer
         return main(shlex.split(os.path.expandvars(command)))

@@ -23,8 +23,8 @@ from evalcluster.reporting.checks import (
     describe_remedy,
 )
 from evalcluster.reporting.comparisons import describe_gaps, describe_panel, describe_raters
-from evalcluster.reporting.decision_rows import judge_rows, overview_rows, problem_summary
 from evalcluster.reporting.decisions import DecisionText
+from evalcluster.reporting.decisions.rows import judge_rows, overview_rows, problem_summary
 from evalcluster.reporting.drift import describe_earlier_run
 from evalcluster.reporting.formatting import (
     DEMONSTRATION,

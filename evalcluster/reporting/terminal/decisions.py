@@ -7,8 +7,8 @@ from rich.text import Text
 from evalcluster.analysis.decision import Recommendation
 from evalcluster.calls import Status
 from evalcluster.metrics.registry import METRIC_SPECS
-from evalcluster.reporting.decision_rows import judge_rows, overview_rows
 from evalcluster.reporting.decisions import DecisionText
+from evalcluster.reporting.decisions.rows import judge_rows, overview_rows
 from evalcluster.reporting.drift import describe_drifts, describe_earlier_run
 from evalcluster.reporting.formatting import (
     DEMONSTRATION,

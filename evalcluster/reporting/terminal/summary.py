@@ -16,7 +16,7 @@ from evalcluster.reporting.comparisons import (
     describe_panel,
     describe_ranking,
 )
-from evalcluster.reporting.decisions import describe_exclusion
+from evalcluster.reporting.decisions.exclusions import describe_exclusion
 from evalcluster.reporting.formatting import (
     CHANGE_METRICS,
     DEMONSTRATION,

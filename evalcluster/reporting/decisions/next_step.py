@@ -30,7 +30,7 @@ class NextStep(NamedTuple):
     command: str
 
 
-def next_step(decision: Decision, run: RunLocation) -> NextStep:
+def choose_next_step(decision: Decision, run: RunLocation) -> NextStep:
     step = _next_step(decision, run)
     if step.command.startswith(PYTHON_CALL):
         return step._replace(advice=f"{step.advice} Run it in Python.")

@@ -9,7 +9,7 @@ from evalcluster.analysis.decision import Purpose
 from evalcluster.analysis.ranking import Exclusion, exclusion
 from evalcluster.analysis.results import CellResult
 from evalcluster.reporting.checks import CHECK_WORDINGS, name_fault
-from evalcluster.reporting.decisions import RECOMMENDATION_LABELS, DecisionText
+from evalcluster.reporting.decisions import DecisionText
 from evalcluster.reporting.formatting import for_sentence
 
 _MOST_FAULTS = 3
@@ -65,7 +65,7 @@ def overview_rows(decisions: Sequence[DecisionText]) -> list[OverviewRow]:
             score = f"{_figure(decision.chosen, text)} {_SCORE_NOUNS.get(decision.metric, 'right')}"
             judge += "" if decision.is_positive else " leads"
         job = ", picking the best response" if decision.purpose is Purpose.BEST_OF_N else ""
-        label = RECOMMENDATION_LABELS[decision.recommendation]
+        label = decision.recommendation.replace("_", " ")
         rows.append(OverviewRow(text, decision.benchmark + job, label, judge, score))
     return rows
 

@@ -1,0 +1,67 @@
+"""This package puts a decision into words: what to do, why, and what to do next.
+
+Every output shows these same words. They must make sense to a reader who has seen no manual.
+"""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from evalcluster.analysis.decision import Decision, Purpose
+from evalcluster.analysis.results import CellResult
+from evalcluster.reporting.decisions.next_step import NextStep, RunLocation, choose_next_step
+from evalcluster.reporting.decisions.notes import describe_notes
+from evalcluster.reporting.decisions.reasons import describe_heading, describe_reasons
+from evalcluster.reporting.formatting import JudgeDisplayName, display_names
+from evalcluster.reporting.thresholds import describe_scores
+
+_JOBS = {
+    "pairwise": "compare pairs of responses",
+    "ratings": "score responses",
+    "pass_fail": "pass or fail responses",
+    "self_eval": "check its own answers",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class DecisionText:
+    """A decision text holds one decision, in the words that every output shows."""
+
+    decision: Decision
+    #: The job is a phrase such as "compare pairs of responses".
+    job: str
+    heading: str
+    #: The reasons lead to the decision. The notes say what else a careful reader should know.
+    reasons: list[str]
+    notes: list[str]
+    next_step: NextStep
+    names: dict[CellResult, JudgeDisplayName]
+
+    @property
+    def question(self) -> str:
+        return f"Which judge should {self.job}?"
+
+    @property
+    def reason(self) -> str:
+        """Return the whole explanation as one text, which ends by introducing the next command."""
+        return " ".join([self.heading, *self.reasons, *self.notes, self.next_step.advice])
+
+
+def describe_decisions(decisions: Sequence[Decision], run: RunLocation) -> Iterator[DecisionText]:
+    """Yield each decision in words. If a benchmark has several, each heading names its purpose."""
+    counts = Counter(decision.benchmark for decision in decisions)
+    for decision in decisions:
+        names, job = display_names(decision.cells), _JOBS[decision.cells[0].cell.family]
+        if decision.purpose is Purpose.BEST_OF_N:
+            job = "pick the best of several responses"
+        yield DecisionText(
+            decision=decision,
+            job=job,
+            heading=describe_heading(
+                decision, names, f" to {job}" if counts[decision.benchmark] > 1 else ""
+            ),
+            reasons=list(describe_reasons(decision, names)),
+            notes=[*describe_notes(decision, names), *describe_scores(decision, names)],
+            next_step=choose_next_step(decision, run),
+            names=names,
+        )
