@@ -108,17 +108,19 @@ def _earlier_benchmark(
 def _ids_by_text(earlier: Iterable[Item], current: Iterable[Item]) -> dict[str, str]:
     """Return the current id of each earlier item that has a current item's texts.
 
-    Items that have the same texts as each other are paired in the order of their ids.
+    Items that have the same texts as each other are paired in the order of their further columns,
+    and then of their ids.
     """
     unpaired: dict[str, deque[str]] = defaultdict(deque)
-    for id, texts in sorted(map(_id_and_texts, current)):
+    for _, id, texts in sorted(map(_columns_id_and_texts, current)):
         unpaired[texts].append(id)
-    in_order = sorted(map(_id_and_texts, earlier))
-    return {id: unpaired[texts].popleft() for id, texts in in_order if unpaired[texts]}
+    in_order = sorted(map(_columns_id_and_texts, earlier))
+    return {id: unpaired[texts].popleft() for _, id, texts in in_order if unpaired[texts]}
 
 
-def _id_and_texts(item: Item) -> tuple[str, str]:
-    return item.id, digest(item.context, item.prompt, item.responses, item.references, item.rubric)
+def _columns_id_and_texts(item: Item) -> tuple[str, str, str]:
+    texts = digest(item.context, item.prompt, item.responses, item.references, item.rubric)
+    return digest(dict(item.columns)), item.id, texts
 
 
 def _earlier_cell(

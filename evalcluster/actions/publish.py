@@ -60,8 +60,8 @@ def publish(
     print_drift(console, report)
     if report.sweep.analysis.gated_metrics:
         console.print(f"\nThe gate {'failed:' if report.unmet else 'passed.'}", style="bold")
-        if not report.unmet and report.fitted_note:
-            console.print(report.fitted_note, style="yellow")
+        if not report.unmet and report.gate_caveat:
+            console.print(report.gate_caveat, style="yellow")
     for shortfall in report.unmet:
         console.print(shortfall, style="red")
     print_decisions(console, report)

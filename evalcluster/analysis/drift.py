@@ -10,7 +10,7 @@ from evalcluster.metrics.cell import slices
 from evalcluster.metrics.drift import Drift, PairedRuns, unpaired_drifts
 from evalcluster.metrics.frame import JudgmentFrame
 from evalcluster.metrics.rows import ALL_ITEMS, MetricRow
-from evalcluster.metrics.threshold import with_fixed_threshold, with_verdicts
+from evalcluster.metrics.threshold import thresholds, with_fixed_threshold, with_verdicts
 from evalcluster.store.records import CellRecord
 
 #: If fewer of a cell's rows are in both runs, the two runs are also compared as wholes.
@@ -32,6 +32,8 @@ class CellDrift:
     drifts: dict[str, Drift]
     #: These are the differences between the whole runs, which are given if few rows are shared.
     confounded: dict[str, Drift]
+    #: Whether most of the rows of each run are missing from the other.
+    shares_little: bool
     #: These settings of the judge differ between the runs.
     changed_settings: list[str]
     #: Whether this run took the earlier run's replies from the store, where new ones could differ.
@@ -63,10 +65,12 @@ def measure_drift(
         paired=paired,
         drifts=paired.drifts(),
         confounded=unpaired_drifts(now, then, (cell.family, earlier.family)) if few_shared else {},
+        shares_little=few_shared and len(paired.now.table) < _MOSTLY_SHARED * len(then.table),
         changed_settings=sorted(
             name
             for name in {*old, *new}.difference(_NOT_OF_THE_JUDGE)
-            if old.get(name) != new.get(name)
+            # Without a prompt, the task follows from the labels, and is not put to the judge.
+            if old.get(name) != new.get(name) and (name != "task" or cell.prompt)
         ),
         reused_replies=cell.model.refreshable and _has_same_calls(paired),
         shares_threshold=shares_threshold,
@@ -95,6 +99,12 @@ def _at_one_threshold(
             return at(threshold, now), then, True
         case None, None if earlier.fits_threshold and cell.family != "pairwise":
             return _at_thresholds_of(then, now), then, True
+        case None, None if cell.fits_threshold:  # The earlier run had no labels to fit one to.
+            labelled = PairedRuns.of(now, then, cell.family, shares_labels=True).then
+            if labelled.labelled.any():
+                fitted = thresholds(labelled.table, cell.scoring.seed, higher)
+                source = JudgmentFrame(with_verdicts(labelled.table, fitted, higher), then.scoring)
+                return _at_thresholds_of(source, now), _at_thresholds_of(source, then), True
     return now, then, False
 
 
@@ -107,8 +117,8 @@ def _at_thresholds_of(source: JudgmentFrame, rows: JudgmentFrame) -> JudgmentFra
     own = rows.matched(source, ("id", "candidate")).own_numbers("threshold")
     known = np.sort(source.table["threshold"].drop_null().to_numpy())
     middle = known[len(known) // 2] if len(known) else np.nan
-    thresholds = np.where(np.isnan(own), middle, own)
-    by_group = dict(zip(rows.text("group").tolist(), thresholds.tolist(), strict=True))
+    by_row = np.where(np.isnan(own), middle, own)
+    by_group = dict(zip(rows.text("group").tolist(), by_row.tolist(), strict=True))
     return JudgmentFrame(
         with_verdicts(rows.table, by_group, rows.scoring.higher_is_better), rows.scoring
     )

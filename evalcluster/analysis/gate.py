@@ -39,8 +39,8 @@ def unmet(sweep: SweepRecord, result: SweepResult) -> Iterator[str]:
     """
     required = sweep.analysis.require
     yield from rejected(sweep.analysis.reject, result)
-    if not required:
-        return
+    if sweep.analysis.gated_metrics:
+        yield from _not_run(sweep, result)
     measured = [one for one in result.cells if not one.failure and not _is_control(one)]
     for metric, bounds in required.items():
         rows = _rows_of(metric, result)
@@ -48,7 +48,6 @@ def unmet(sweep: SweepRecord, result: SweepResult) -> Iterator[str]:
             if shortfall := _shortfall(EstimateWithInterval.of(row.estimate), bounds):
                 yield f"{_place(key, row)}: {metric} {shortfall}."
         yield from _without_metric(metric, [key for key, _ in rows], sweep, result)
-    yield from _not_run(sweep, result)
     for one in measured:
         yield from dict.fromkeys(_left_out_rows(one, required))
         yield from _labelled_rows_beyond_bounds(one, required)
@@ -80,7 +79,11 @@ def rejected(limits: Mapping[str, RejectionBounds], result: SweepResult) -> Iter
 
     A bound that nothing could have failed must not pass in silence. So a metric also fails if no
     cell has it, or if a judge's outputs leave it undefined, as constant scores do a correlation.
+    So does a drift between runs that have few rows in common.
     """
+    if any(metric in DRIFT_SPECS and not metric.endswith("_confounded") for metric in limits):
+        for one in (one for one in result.cells if one.drift and one.drift.shares_little):
+            yield f"{one.cell.name}: too few of its rows are in both runs to check its drift."
     for metric, bounds in limits.items():
         is_drift = metric in DRIFT_SPECS
         rows = [(key, row) for key, row in _rows_of(metric, result) if is_drift or row.estimate.n]

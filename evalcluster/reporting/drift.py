@@ -62,7 +62,7 @@ def _details(result: CellResult, drift: CellDrift) -> Iterator[str]:
     paired, total = drift.paired, len(result.rows.table)
     shared = len(paired.now.table)
     if shared and not drift.reused_replies:
-        noun = "verdicts" if (paired.now.text("verdict") != "").any() else "scores"
+        noun = "verdicts" if (paired.then.text("verdict") != "").any() else "scores"
         yield f"{paired.changed.sum():,} of {paired.answered.sum():,} {noun} changed."
         yield from _changes_of_outputs(drift.drifts, "Its")
     if 0 < shared < total:
@@ -79,6 +79,8 @@ def _details(result: CellResult, drift: CellDrift) -> Iterator[str]:
     if drift.shares_threshold:
         whose = "the earlier run's" if result.cell.model.threshold is None else "this run's"
         yield f"Both runs' scores are held to {whose} threshold, as a deployed judge's would be."
+        if result.cell.fits_threshold:
+            yield "Its other figures are at a threshold that is fitted anew."
     if drift.changed_settings:
         yield f"Its settings differ too, in {join_names(drift.changed_settings, _MOST_SETTINGS)}."
 

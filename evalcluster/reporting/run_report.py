@@ -8,6 +8,7 @@ from evalcluster.analysis.checks import ChecksByCell, check_judges
 from evalcluster.analysis.choosing import decide
 from evalcluster.analysis.results import SweepResult
 from evalcluster.config.command import with_setting
+from evalcluster.metrics.registry import DRIFT_SPECS
 from evalcluster.reporting.decisions import (
     DecisionText,
     describe_decisions,
@@ -56,6 +57,12 @@ class RunReport:
     def fitted_note(self) -> str:
         """Return the caveat on a gate or a summary that rests on fitted thresholds, or else ""."""
         return describe_fitted_judges(self.result.cells)
+
+    @property
+    def gate_caveat(self) -> str:
+        """Return `fitted_note`, unless the gate is only on drifts, which refit nothing."""
+        on_drifts = DRIFT_SPECS.keys() >= set(self.sweep.analysis.gated_metrics)
+        return "" if on_drifts else self.fitted_note
 
     @property
     def summary(self) -> SweepSummary | None:

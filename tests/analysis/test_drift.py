@@ -114,8 +114,7 @@ def test_on_other_rows_a_difference_is_confounded_and_cannot_be_gated(compare):
     assert "accuracy_drift" not in set(results.metrics.metric)
     assert metric(results, "accuracy_drift_confounded").value == pytest.approx(-0.2)
     assert "may come from the rows" in text
-    [reason] = results.unmet
-    assert reason.endswith("so reject.accuracy_drift could not be checked.")
+    assert results.unmet[-1].endswith("so reject.accuracy_drift could not be checked.")
 
 
 def test_without_labels_a_change_is_shown_and_is_not_called_harm(compare):
@@ -137,6 +136,33 @@ def test_scores_that_shrink_are_held_to_the_earlier_threshold(compare):
     assert metric(results, "accuracy_drift").high < -0.25
     assert results.unmet
     assert "held to the earlier run's threshold" in text
+
+
+def test_a_few_shared_rows_cannot_pass_the_gate(compare):
+    data = Data()
+    prompts = [f"q{n}" if n < 3 else f"other {n}" for n in range(300)]
+    then = data.frame(j=data.right_on(1))
+    results, _ = compare(then, data.frame(j=data.right_on(0), prompt=prompts), **REJECT)
+    assert results.unmet == [
+        "j/now/pairwise: too few of its rows are in both runs to check its drift."
+    ]
+
+
+@pytest.mark.parametrize(("noise", "passes"), [(0, True), (3, False)])
+def test_an_unlabelled_baseline_is_scored_by_today_s_labels(compare, noise, passes):
+    data = Data("pass_fail")
+    scores = data.quality + data.random.normal(0, 0.3, 300)
+    now = data.frame(j=scores + data.random.normal(0, noise, 300))
+    results, _ = compare(data.frame(j=scores).drop(columns="label"), now, **REJECT)
+    assert (not results.unmet) == passes
+    assert (metric(results, "accuracy_drift").value == 0) == passes
+
+
+def test_a_judge_that_fails_altogether_fails_the_gate(lab):
+    lab.run(["steady", "broken"], output_dir="then")
+    lab.plant("broken", loading="raise")
+    results = lab.run(["steady", "broken"], baseline="then", **REJECT)
+    assert results.unmet == ["broken/pairs/pairwise failed, so it was not measured."]
 
 
 def test_unlabelled_scores_take_the_threshold_that_the_labelled_run_fitted(compare):
