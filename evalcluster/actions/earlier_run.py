@@ -33,6 +33,20 @@ class OpenedBaseline(NamedTuple):
     run: StoredRun
 
 
+class _ItemIdentity(NamedTuple):
+    """An item identity holds the hashes by which an item is matched, in the order of sorting."""
+
+    columns: str
+    id: str
+    texts: str
+    column_names: tuple[str, ...]
+
+    @classmethod
+    def of(cls, item: Item) -> "_ItemIdentity":
+        texts = digest(item.context, item.prompt, item.responses, item.references, item.rubric)
+        return cls(digest(dict(item.columns)), item.id, texts, tuple(item.columns))
+
+
 def open_baseline(config: Config, before: int | None = None) -> OpenedBaseline | None:
     """Return the run from which the config measures drift, or None if it names none.
 
@@ -64,10 +78,9 @@ def match_baseline(
     """Return the baseline's judgments for these cells, or raise a UsageError if it has none."""
     store, run = baseline
     earlier_items = store.load_items(run.manifest.items)
-    finished = [
-        one for one in run.sweep.cells if not one.probe and one.name not in run.marker.failures
-    ]
-    stored, matches, judgments = run.judgments(), [], {}
+    plain = [cell for cell in run.sweep.cells if not cell.probe]
+    finished = [cell for cell in plain if cell.name not in run.marker.failures]
+    stored, matches, failed, judgments = run.judgments(), [], [], {}
     for benchmark in items:
         own = [cell for cell in cells if cell.key.benchmark == benchmark and not cell.probe]
         source, ids = _earlier_benchmark(benchmark, items, earlier_items)
@@ -76,6 +89,8 @@ def match_baseline(
             if earlier := _earlier_cell(cell, own, theirs):
                 matches.append(CellMatch(key=cell.key, earlier=earlier))
                 judgments[cell.key] = _renamed(stored[earlier.key], cell, ids)
+            elif _earlier_cell(cell, own, [one for one in plain if one.key.benchmark == source]):
+                failed.append(cell.key)
     folder = public_urls(str(store.output_dir))
     if not matches:
         names = ", ".join(dict.fromkeys(cell.name for cell in finished)) or "none"
@@ -84,7 +99,11 @@ def match_baseline(
             f"and the benchmark of one of this sweep's. Its finished cells are: {names}."
         )
     record = EarlierRunRecord(
-        output_dir=folder, number=run.number, started=run.manifest.started, matches=tuple(matches)
+        output_dir=folder,
+        number=run.number,
+        started=run.manifest.started,
+        matches=tuple(matches),
+        failed=tuple(failed),
     )
     return EarlierRun(record, judgments)
 
@@ -109,18 +128,15 @@ def _ids_by_text(earlier: Iterable[Item], current: Iterable[Item]) -> dict[str, 
     """Return the current id of each earlier item that has a current item's texts.
 
     Items that have the same texts as each other are paired in the order of their further columns,
-    and then of their ids.
+    if both runs read the same ones, and then of their ids.
     """
+    old, new = (list(map(_ItemIdentity.of, items)) for items in (earlier, current))
+    if {one.column_names for one in old} != {one.column_names for one in new}:
+        old, new = ([one._replace(columns="") for one in side] for side in (old, new))
     unpaired: dict[str, deque[str]] = defaultdict(deque)
-    for _, id, texts in sorted(map(_columns_id_and_texts, current)):
-        unpaired[texts].append(id)
-    in_order = sorted(map(_columns_id_and_texts, earlier))
-    return {id: unpaired[texts].popleft() for _, id, texts in in_order if unpaired[texts]}
-
-
-def _columns_id_and_texts(item: Item) -> tuple[str, str, str]:
-    texts = digest(item.context, item.prompt, item.responses, item.references, item.rubric)
-    return digest(dict(item.columns)), item.id, texts
+    for one in sorted(new):
+        unpaired[one.texts].append(one.id)
+    return {one.id: unpaired[one.texts].popleft() for one in sorted(old) if unpaired[one.texts]}
 
 
 def _earlier_cell(
@@ -137,17 +153,16 @@ def _earlier_cell(
     )
     if len(ours) == len(theirs) == 1:
         return theirs[0]
-    alike = [one for one in theirs if one.key.mode == cell.key.mode]
     if cell.prompt and (
-        same := [x for x in alike if x.prompt and x.prompt.settings == cell.prompt.settings]
+        same := [x for x in theirs if x.prompt and x.prompt.settings == cell.prompt.settings]
     ):
         return same[0]
-    return next((one for one in alike if one.key.variant == cell.key.variant), None)
+    return next((one for one in theirs if one.key.variant == cell.key.variant), None)
 
 
-def _kind_of_judge(cell: CellRecord) -> tuple[str, str]:
-    """Return a cell's model and what it judges. Passes count as ratings, as they do unlabelled."""
-    return cell.key.model, "ratings" if cell.family == "pass_fail" else cell.family
+def _kind_of_judge(cell: CellRecord) -> tuple[str, str, str]:
+    """Return a cell's model, mode and metrics. Passes count as ratings, as they do unlabelled."""
+    return cell.key.model, cell.key.mode, "ratings" if cell.family == "pass_fail" else cell.family
 
 
 def _renamed(judgments: pa.Table, cell: CellRecord, ids: Mapping[str, str]) -> pa.Table:

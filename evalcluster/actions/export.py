@@ -289,6 +289,8 @@ def _command(folder: Path, cell: CellRecord, ties: bool | None) -> str:
         keys["seed"] = cell.scoring.seed
     if ties is False and cell.family == "pairwise":
         keys["ties"] = "false"
+    if cell.parameters.get("both_orders") is False:
+        keys[f"mode.{cell.key.mode}.both_orders"] = "false"
     if cell.answers:
         keys |= {"samples": cell.answers.samples, "answer_tokens": cell.answers.tokens}
     settings = (f"{key}={value}" for key, value in keys.items())

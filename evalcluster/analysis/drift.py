@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from evalcluster.metrics.cell import slices
-from evalcluster.metrics.drift import Drift, PairedRuns, unpaired_drifts
+from evalcluster.metrics.drift import Drift, PairedRuns, unpaired_drifts, with_matches_turned_like
 from evalcluster.metrics.frame import JudgmentFrame
 from evalcluster.metrics.rows import ALL_ITEMS, MetricRow
 from evalcluster.metrics.threshold import thresholds, with_fixed_threshold, with_verdicts
@@ -56,7 +56,7 @@ def measure_drift(
     cell: CellRecord, now: JudgmentFrame, earlier: CellRecord, judgments: pa.Table
 ) -> CellDrift:
     """Compare a cell's judgments with the `judgments` of its judge's cell in an earlier run."""
-    then = JudgmentFrame(judgments, earlier.scoring)
+    then = JudgmentFrame(with_matches_turned_like(now.table, judgments), earlier.scoring)
     now, then, shares_threshold = _at_one_threshold(cell, now, earlier, then)
     paired = PairedRuns.of(now, then, cell.family, shares_labels=cell.answers is None)
     few_shared = len(paired.now.table) < _MOSTLY_SHARED * len(now.table)
@@ -125,6 +125,6 @@ def _at_thresholds_of(source: JudgmentFrame, rows: JudgmentFrame) -> JudgmentFra
 
 
 def _has_same_calls(paired: PairedRuns) -> bool:
-    """Return whether two runs rest on the very same calls, which took the very same times."""
+    """Return whether two runs have the same verdicts from calls that took the very same times."""
     now, then = (frame.numbers("seconds")[paired.answered] for frame in (paired.now, paired.then))
-    return bool(len(now) and (now == then).all())
+    return bool(len(now) and (now == then).all() and not paired.changed.any())

@@ -81,6 +81,9 @@ def rejected(limits: Mapping[str, RejectionBounds], result: SweepResult) -> Iter
     cell has it, or if a judge's outputs leave it undefined, as constant scores do a correlation.
     So does a drift between runs that have few rows in common.
     """
+    if result.earlier_run and limits.keys() & DRIFT_SPECS:
+        for failed in result.earlier_run.failed:
+            yield f"{failed} failed in the earlier run, so its drift could not be checked."
     if any(metric in DRIFT_SPECS and not metric.endswith("_confounded") for metric in limits):
         for one in (one for one in result.cells if one.drift and one.drift.shares_little):
             yield f"{one.cell.name}: too few of its rows are in both runs to check its drift."
@@ -141,7 +144,8 @@ def _not_run(sweep: SweepRecord, result: SweepResult) -> Iterator[str]:
     for benchmark in sweep.missing:
         yield f"{benchmark} was not run."
     ran = {(cell.key.model, cell.key.benchmark) for cell in sweep.cells}
-    for benchmark, judges in sweep.judges_by_benchmark.items():
+    # A judge that cannot take a benchmark has not proved itself there, but has done no harm.
+    for benchmark, judges in sweep.judges_by_benchmark.items() if sweep.analysis.require else ():
         for judge in (judge for judge in judges if (judge, benchmark) not in ran):
             yield f"{judge} was not run on {benchmark}."
     for one in result.cells:

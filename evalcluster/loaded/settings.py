@@ -44,6 +44,13 @@ def overridden_model(
             warnings.warn(
                 f"With another {key}, {name} is not the judge that was measured.", stacklevel=4
             )
+    for key in model.reply_args.keys() | before.reply_args.keys():
+        was = before.reply_args.get(key)
+        if model.reply_args.get(key) != was and HIDDEN not in str([was, model.reply_args.get(key)]):
+            warnings.warn(
+                f"With another engine_args.{key}, {name} may not be the judge that was measured.",
+                stacklevel=4,
+            )
     for key in ("path", "base_url", "engine_args", "format", "pattern"):
         if HIDDEN in str(getattr(model, key)):
             raise UsageError(

@@ -9,9 +9,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
-from evalcluster.judgments import PASS, TIE
+from evalcluster.judgments import PASS, TIE, A, B
 from evalcluster.metrics.families import FAMILIES
 from evalcluster.metrics.frame import ITEM_AND_ORDER_KEY, JudgmentFrame
 from evalcluster.metrics.registry import METRICS_WITH_DRIFT
@@ -24,6 +25,10 @@ _FEWEST_PAIRED = 3
 #: These metrics leave out a reply with no verdict, and so are compared where both runs have one.
 _NEED_VERDICTS = ("pearson", "mean_score", "pass_rate", "first_slot_rate", "tie_rate")
 _OF_THE_ITEM = ("group", "candidate_set", "slices")
+_OF_EACH_CANDIDATE = (
+    ("candidate", "candidate_b"),
+    *((f"{name}_a", f"{name}_b") for name in ("p", "worth", "length")),
+)
 _LABELS = ("label", "rating", "worth_a", "worth_b")
 
 
@@ -126,6 +131,28 @@ class PairedRuns:
             estimate = sample.summarise(now[name].minus(then[name]), new[name] - old[name])
             found[name] = Drift(estimate, float(old[name][0]), float(new[name][0]))
         return found
+
+
+def with_matches_turned_like(now: pa.Table, then: pa.Table) -> pa.Table:
+    """Return earlier judgments in which each match has its two candidates in today's order.
+
+    Which of two candidates is A follows from their ids, which a reordered file changes.
+    """
+    turned_id = pc.binary_join_element_wise(then["candidate_b"], then["candidate"], " vs ")
+    turned = pc.is_in(turned_id, value_set=now["id"].unique())
+    if not pc.any(turned).as_py():
+        return then
+    columns = {"id": turned_id, "swapped": pc.invert(then["swapped"])}
+    for first, second in _OF_EACH_CANDIDATE:
+        columns |= {first: then[second], second: then[first]}
+    for name in ("verdict", "label"):
+        columns[name] = pa.array(
+            [{A: B, B: A}.get(x, x) for x in then[name].to_pylist()], pa.string()
+        )
+    for name, values in columns.items():
+        merged = pc.if_else(turned, values, then[name])
+        then = then.set_column(then.column_names.index(name), name, merged)
+    return then
 
 
 def unpaired_drifts(

@@ -29,7 +29,9 @@ def describe_drifts(result: SweepResult) -> Iterator[tuple[CellResult, str]]:
     """Yield each finished judge with a paragraph on its drift, or on why it has none."""
     judges = [one for one in result.cells if not one.failure and not one.cell.probe]
     for one, name in sweep_names(judges).items():
-        if one.drift is None:
+        if result.earlier_run and one.cell.key in result.earlier_run.failed:
+            yield one, f"{name} failed in that run, so it is not compared. Choose another run."
+        elif one.drift is None:
             yield one, f"{name} has no match in that run, so it is not compared."
         else:
             yield one, " ".join([describe_headline_drift(one, name), *_details(one, one.drift)])

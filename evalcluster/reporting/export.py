@@ -100,6 +100,10 @@ def write_judge(
         recipe |= _request_as_json(cell.prompt.request)
     if model.threshold is not None:
         recipe["passes_above" if model.higher_is_better else "passes_below"] = model.threshold
+    if not model.higher_is_better:
+        recipe["higher_is_better"] = False
+    if model.reply_args:
+        recipe["engine_args"] = model.reply_args
     text = json.dumps(recipe, indent=2, ensure_ascii=False)
     write_text(folder / f"{model.name}.json", f"{text}\n")
 
@@ -140,7 +144,7 @@ def write_judge(
     if model.prompt and model.prompt.shots:
         caveats.append(
             "The export quotes the judge's few-shot examples, which load_judge shows it. "
-            "A run with --config-dir draws others from its own data."
+            f"{model.name}.json lacks them, and a run with --config-dir draws others from its data."
         )
     return caveats
 

@@ -50,6 +50,9 @@ class RunReport:
         command = self.manifest.command
         if self.manifest.config.get("refresh"):  # A next step builds on this run's replies.
             command = with_setting(command, "refresh", None)
+        if self.manifest.config.get("baseline") and (earlier := self.result.earlier_run):
+            # The latest run in that folder may be this one by now.
+            command = with_setting(command, "baseline_run", earlier.number)
         run = RunLocation(command, self.output_dir, self.number, self.sweep.cells)
         return list(describe_decisions(decide(self.result.cells, self.checks), run))
 

@@ -34,6 +34,8 @@ class EarlierRunRecord:
     number: int
     started: str
     matches: tuple[CellMatch, ...]
+    #: The earlier run had the judges of these cells too, but they failed there.
+    failed: tuple[CellKey, ...]
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from evalcluster.store.schemas import ITEMS, item_of, item_row
 
 _ITEMS_AT_ONCE = 4096
 _ITEMS_READ_AT_ONCE = 1024
+_IN_EVERY_FORMAT = [name for name in ITEMS.names if name != "columns"]
 
 
 def write_items(file: OutputPath, items: Sequence[Item]) -> None:
@@ -27,7 +28,7 @@ def read_items(file: OutputPath) -> Sequence[Item]:
 
 
 def _items_in(file: OutputPath) -> Iterator[Item]:
-    with open_parquet(file, ITEMS.names) as parquet:
+    with open_parquet(file, _IN_EVERY_FORMAT) as parquet:
         for group in range(parquet.num_row_groups):
             for batch in parquet.iter_batches(_ITEMS_READ_AT_ONCE, [group], use_threads=False):
                 yield from map(item_of, batch.to_pylist())

@@ -50,7 +50,7 @@ ITEMS = pa.schema(
         ("group", pa.string()),
         ("parallel_id", pa.string()),
         *((name, pa.string()) for name in _IN_JSON),
-        ("slices", pa.map_(pa.string(), pa.string())),
+        *((name, pa.map_(pa.string(), pa.string())) for name in ("slices", "columns")),
     ]
 )
 
@@ -107,7 +107,8 @@ def reply_of(*values: Any) -> Reply:
 def item_row(item: Item) -> dict[str, Any]:
     references = [[gold] if isinstance(gold, str) else gold for gold in item.references]
     encoded = {name: to_json(getattr(item, name)) for name in _IN_JSON}
-    return vars(item) | encoded | {"references": references, "slices": list(item.slices.items())}
+    mappings = {"slices": list(item.slices.items()), "columns": list(item.columns.items())}
+    return vars(item) | encoded | mappings | {"references": references}
 
 
 def item_of(row: dict[str, Any]) -> Item:
@@ -119,5 +120,6 @@ def item_of(row: dict[str, Any]) -> Item:
         authors=tuple(row["authors"]),
         recorded={column: RecordedOutput(*output) for column, output in row["recorded"].items()},
         slices=dict(row["slices"]),
+        columns=dict(row.get("columns", ())),
     )
     return Item(**row)

@@ -164,6 +164,33 @@ def test_a_judge_that_fails_altogether_fails_the_gate(lab):
     results = lab.run(["steady", "broken"], baseline="then", **REJECT)
     assert results.unmet == ["broken/pairs/pairwise failed, so it was not measured."]
 
+    lab.plant("broken")
+    results = lab.run(["steady", "broken"], baseline=lab.output_dir, **REJECT)
+    [reason] = results.unmet
+    assert reason.startswith("broken/pairs/pairwise failed in the earlier run")
+
+
+def matches(response, expected):
+    return response == expected
+
+
+def test_rows_that_differ_only_in_a_function_s_column_are_told_apart():
+    frame = pd.DataFrame({"prompt": "q", "response": "x", "expected": [*"xxyz"] * 20})
+    frame["label"] = np.where(frame.expected == "x", "pass", "fail")
+    evalcluster.evaluate(data=frame, function=matches, name="then")
+    shuffled = frame.sample(frac=1, random_state=0)
+    results = evalcluster.evaluate(data=shuffled, function=matches, baseline="runs/then")
+    rate = metric(results, "verdict_change_rate")
+    assert (rate.value, rate.n) == (0, 80)
+
+
+def test_a_next_step_keeps_the_baseline_that_its_run_had():
+    data = Data(size=5)
+    data.frame(j=data.judge(0)).to_csv("few.csv", index=False)
+    evalcluster.evaluate(data="few.csv", recorded="j")
+    results = evalcluster.evaluate(data="few.csv", recorded="j", baseline="runs/few")
+    assert "baseline_run=1" in decision(results).next_step
+
 
 def test_unlabelled_scores_take_the_threshold_that_the_labelled_run_fitted(compare):
     then, now = Data("pass_fail", seed=1), Data("pass_fail", seed=2)
@@ -236,8 +263,8 @@ def test_matches_between_candidates_are_paired_by_their_texts(workspace):
     shifted = [row | {"id": f"x{n:02}"} for n, row in enumerate(data)]
     results = workspace.run(data=workspace.table(shifted), mode="pairwise", baseline=".")
     rate = metric(results, "verdict_change_rate")
-    assert rate.value == 0
-    assert rate.n > 0
+    assert (rate.value, rate.n) == (0, len(results.judgments))
+    assert metric(results, "recovery_drift").value == 0
 
 
 @pytest.mark.parametrize(
