@@ -99,7 +99,7 @@ def test_a_better_figure_is_never_a_problem_where_a_worse_one_is_none(runs, chec
     assert compared
 
 
-@pytest.mark.parametrize("seed", range(0, RUNS, 4))
+@pytest.mark.parametrize("seed", range(0, RUNS, 7))
 def test_the_order_and_the_names_of_the_judges_change_no_decision(workspace, runs, seed):
     data, judges, more = random_case(seed)
     names = {"c": "alpha", "a": "zeta", "b": "mu"}

@@ -319,7 +319,7 @@ def test_users_text_stays_text_and_is_left_out_of_the_copy_without_quotes(worksp
         assert {TRAP, f"{TRAP} [[B]]"} <= set(case.locator("pre").all_text_contents())
         assert section.root.locator("script, img, i, b b").count() == 0
     assert mistakes.page.evaluate("document.documentElement.scrollWidth") <= 375
-    bare = html.ReportPage(workspace._report).without_quotes()
+    bare = html.ReportPage(workspace.run_report).without_quotes()
     assert not re.search("secret|한글|<script", bare)
     assert 'id="evidence"' in bare
     assert 'id="disagreements"' in bare

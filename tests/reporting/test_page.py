@@ -35,8 +35,8 @@ def test_each_figure_is_drawn_where_there_is_data_for_it(workspace, opened):
 
 def test_users_text_stays_text_wherever_it_appears(workspace, opened):
     rows = [
-        {"id": f"{TRAP}{n}", "prompt": f"q{n}", "response_a": TRAP, "response_b": "b", "label": "B"}
-        | {"subset": f"<i>$한{n % 2}$", "<b>j</b>": f"{TRAP} [[A]]"}
+        {"id": f"{TRAP}{n}", "prompt": f"q{n}", "response_a": TRAP, "response_b": "b"}
+        | {"label": "AB"[n // 2], "subset": f"<i>$한{n % 2}$", "<b>j</b>": f"{TRAP} [[A]]"}
         for n in range(4)
     ]
     workspace.run((), data=workspace.table(rows), recorded="<b>j</b>", name=TRAP)
