@@ -21,6 +21,13 @@ labels: {}
 slice_by: []
 exclude: {}
 recorded: []
+criteria: [] # Each criterion has its own labels, rubric and decision.
+
+labels_from: [] # These files hold labels, which are joined to the data by id.
+budget: null # action=label draws this many rows.
+label_for: estimate # The other choice is choose, which mostly draws rows that judges disagree on.
+
+unlabelled: all # Every judge gets the unlabelled rows. The other choices are winner and none.
 
 limit: null
 seed: 0

@@ -6,6 +6,17 @@ from dataclasses import dataclass, field, replace
 OWN_PROMPT, DIRECT = "default", "direct"
 
 
+def with_criterion(benchmark: str, criterion: str) -> str:
+    """Return the name under which a sweep keeps a benchmark's items for one criterion."""
+    return f"{benchmark}/{criterion}" if criterion else benchmark
+
+
+def benchmark_columns(name: str, criterion: str) -> dict[str, str]:
+    """Return the output columns `benchmark` and `criterion`, for a name from `with_criterion`."""
+    benchmark = name.removesuffix(f"/{criterion}") if criterion else name
+    return {"benchmark": benchmark, "criterion": criterion}
+
+
 @dataclass(frozen=True, kw_only=True)
 class VariantKey:
     """A variant key names a cell's template, strategy, rubric and probe.
@@ -57,15 +68,17 @@ class CellKey:
     """A cell key names one cell of a sweep."""
 
     model: str
+    #: Each criterion of a benchmark has items of its own, so this name includes the criterion.
     benchmark: str
     mode: str
     variant: VariantKey = field(default_factory=VariantKey)
+    criterion: str = ""
 
     @property
     def columns(self) -> dict[str, str]:
-        """Return the cell's model, benchmark, mode and variant, keyed by output column name."""
-        names = {"model": self.model, "benchmark": self.benchmark, "mode": self.mode}
-        return names | {"variant": str(self.variant)}
+        """Return the cell's model, mode, variant, benchmark and criterion, by column name."""
+        names = {"model": self.model, "mode": self.mode, "variant": str(self.variant)}
+        return names | benchmark_columns(self.benchmark, self.criterion)
 
     @property
     def choices(self) -> dict[str, str]:
@@ -84,4 +97,4 @@ class CellKey:
         return replace(self, variant=replace(self.variant, probe=probe))
 
     def __str__(self) -> str:
-        return "/".join(filter(None, self.columns.values()))
+        return "/".join(filter(None, (self.model, self.benchmark, self.mode, str(self.variant))))

@@ -58,9 +58,14 @@ class Item:
     #: This mapping holds, as JSON, the values of the further columns that a function names.
     columns: Mapping[str, str] = field(default_factory=dict)
 
+    #: The item had this chance of getting a label, whether or not it got one. The chance is 0 if
+    #: it could not have been drawn, and None if nobody knows how the labelled items were chosen.
+    draw_chance: float | None = None
+
     def hashed_fields(self) -> dict[str, Any]:
-        """Return the fields that go into the item's hash, which `columns` does only if set."""
-        return {name: value for name, value in vars(self).items() if value or name != "columns"}
+        """Return the fields that go into the item's hash, which the last two do only if set."""
+        unset = {"columns": not self.columns, "draw_chance": self.draw_chance is None}
+        return {name: value for name, value in vars(self).items() if not unset.get(name)}
 
 
 @dataclass(frozen=True, kw_only=True)

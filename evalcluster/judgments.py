@@ -99,6 +99,8 @@ def _columns(kind: pa.DataType, *names: str) -> list[tuple[str, pa.DataType]]:
 
 
 CELL_FIELDS = _columns(pa.string(), "model", "benchmark", "mode", "variant")
+#: This column comes last in the tables that version 0.1.0 wrote without it.
+CRITERION_FIELD = ("criterion", pa.string())
 
 JUDGMENTS = pa.schema(
     [
@@ -122,5 +124,7 @@ JUDGMENTS = pa.schema(
         *_columns(pa.int64(), "prompt_tokens", "reply_tokens"),
         *_columns(pa.float64(), "seconds", "cost"),
         *_columns(pa.string(), "reply", "reply_b", "error", "call", "call_b"),
+        ("draw_chance", pa.float64()),
+        CRITERION_FIELD,
     ]
 )

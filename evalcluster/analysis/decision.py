@@ -99,6 +99,10 @@ class Decision:
         return self.cells[0].cell.key.benchmark
 
     @property
+    def criterion(self) -> str:
+        return self.cells[0].cell.key.criterion
+
+    @property
     def subject(self) -> CellResult | None:
         """Return the judge that the reason is about: the chosen one, or else the highest."""
         return self.chosen or (self.ranking.best if self.ranking else None)

@@ -114,7 +114,7 @@ def _figure(estimate: EstimateWithInterval) -> str:
 
 def _place(key: CellKey | JudgePanelKey, row: MetricRow) -> str:
     slice = "" if row.slice == ALL_ITEMS else str(row.slice)
-    return "/".join(filter(None, (*key.columns.values(), slice)))
+    return "/".join(filter(None, (str(key), slice)))
 
 
 def _rows_of(metric: str, result: SweepResult) -> list[tuple[CellKey | JudgePanelKey, MetricRow]]:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from evalcluster.analysis.drift import CellDrift
-from evalcluster.cell_key import CellKey, VariantKey
+from evalcluster.cell_key import CellKey, VariantKey, benchmark_columns
 from evalcluster.metrics.comparisons import ComparisonSide
 from evalcluster.metrics.families import FAMILIES, MetricFamily
 from evalcluster.metrics.frame import JudgmentFrame
@@ -212,6 +212,7 @@ class JudgePanelKey:
     modes: tuple[str, ...]
     #: This is true if evalcluster's wording stood in for a format's own in any judge's prompt.
     paraphrased: bool
+    criterion: str
 
     @classmethod
     def of(cls, results: Iterable[CellResult]) -> "JudgePanelKey":
@@ -226,6 +227,7 @@ class JudgePanelKey:
             family=cells[0].family,
             modes=tuple(sorted({cell.key.mode for cell in cells})),
             paraphrased=any(cell.key.variant.paraphrased for cell in cells),
+            criterion=cells[0].key.criterion,
         )
 
     @property
@@ -236,7 +238,7 @@ class JudgePanelKey:
         """
         return {
             "model": None,
-            "benchmark": self.benchmark,
+            **benchmark_columns(self.benchmark, self.criterion),
             "mode": "+".join(self.modes),
             "variant": str(VariantKey(paraphrased=self.paraphrased)),
         }

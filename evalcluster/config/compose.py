@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from evalcluster.config import files, own_data
+from evalcluster.config.criteria import as_sections, benchmarks_by_criterion
 from evalcluster.config.keys import check_keys
 from evalcluster.config.model import DERIVED_SETTINGS
 from evalcluster.config.overrides import LIST_GROUPS, SINGLE_GROUPS, ConfigOverrides
@@ -76,13 +77,15 @@ def compose(overrides: ConfigOverrides) -> Config:
     # A section is set before its keys, so `format=json` cannot undo `format.score_field=x`.
     for key, value in sorted(overrides.values.items(), key=lambda pair: pair[0].count(".")):
         _assign(settings, _split_key(key, settings), escape_interpolation(value))
+        settings["criteria"] = as_sections(settings["criteria"])
     settings = files.resolve(settings)
     if isinstance(mlflow := settings["mlflow"], dict) and mlflow.get("experiment") is None:
         mlflow["experiment"] = os.environ.get("MLFLOW_EXPERIMENT_NAME") or "evalcluster"
     table = own_data.take_benchmark(settings, data)
-    settings["benchmark"] |= {
-        name: table | settings["benchmark"][name] for name in own["benchmark"]
-    }
+    criteria = settings.pop("criteria")
+    for name in own["benchmark"]:
+        given = table | settings["benchmark"].pop(name)
+        settings["benchmark"] |= benchmarks_by_criterion(name, given, criteria)
     if settings["action"] == "train" or settings["train"] is not None:
         settings["train"] = _training_settings(settings, own["benchmark"])
     check_keys(settings)

@@ -13,8 +13,8 @@ from evalcluster.config.typed import as_list
 from evalcluster.errors import UsageError
 
 #: These top-level keys say how to read the user's file.
-_OPTIONS = ("rows", "shape", "columns", "labels", "slice_by", "exclude")
-KEYS = ("data", "recorded", *_OPTIONS)
+_OPTIONS = ("rows", "shape", "columns", "labels", "slice_by", "exclude", "labels_from")
+KEYS = ("data", "recorded", "criteria", *_OPTIONS)
 
 
 def files_of(data: Any) -> list[str]:

@@ -56,7 +56,9 @@ class StudySettings:
 class Config:
     """A config holds every setting of one command, checked and converted to its type."""
 
-    action: Literal["run", "plan", "check", "list", "download", "report", "export", "train"]
+    action: Literal[
+        "run", "plan", "check", "list", "download", "report", "export", "train", "label"
+    ]
     name: Annotated[str, Field(min_length=1)]
     output_dir: str | None
     #: This number chooses the run to report on or export. None means the latest finished run.
@@ -95,6 +97,12 @@ class Config:
     f1_threshold: Annotated[float, Field(gt=0, le=1)]
     unparsed: UnparsedPolicy
     random_labels: bool = False
+    #: A sheet from `action=label` has this many rows, which are drawn for this purpose.
+    budget: PositiveInt | None = None
+    label_for: Literal["estimate", "choose"] = "estimate"
+
+    #: This key says which judges are called on the rows that have no label.
+    unlabelled: Literal["all", "winner", "none"] = "all"
     alt_test_margin: Annotated[float, Field(ge=0, lt=1)] = ALT_TEST_MARGIN
     source_language: str | None = None
     source_benchmark: str | None = None

@@ -146,6 +146,7 @@ def _table(cell: Cell, judged: list[tuple[Item, list[Judgment]]]) -> pa.Table:
         "parallel_id": [item.parallel_id or None for item in items],
         "slices": list(map(slices, items, judgments)),
         "raters": [json.dumps(i.raters, ensure_ascii=False) if i.raters else None for i in items],
+        "draw_chance": [item.draw_chance for item in items],
         "threshold": [None] * len(rows),
         **dict(zip(_FIELDS, zip(*map(_values_of, judgments), strict=True), strict=True)),
     }

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 import pyarrow as pa
 
-from evalcluster.judgments import CELL_FIELDS
+from evalcluster.judgments import CELL_FIELDS, CRITERION_FIELD
 from evalcluster.metrics import alt_test, attention, calibration, detection, gaps, ppi, raters
 from evalcluster.metrics.families import FAMILIES
 from evalcluster.metrics.frame import JudgmentFrame
@@ -15,25 +15,25 @@ from evalcluster.metrics.official import SCORERS
 from evalcluster.metrics.rows import ALL_ITEMS, MetricRow, SliceKey
 from evalcluster.metrics.stats.bootstrap import Estimate, Mask, Statistic
 
-METRICS = pa.schema(
-    [
-        *CELL_FIELDS,
-        ("slice", pa.string()),
-        ("metric", pa.string()),
-        ("x", pa.float64()),
-        ("value", pa.float64()),
-        ("low", pa.float64()),
-        ("high", pa.float64()),
-        ("n", pa.int64()),
-    ]
-)
+_ESTIMATE_FIELDS = [
+    *CELL_FIELDS,
+    ("slice", pa.string()),
+    ("metric", pa.string()),
+    ("x", pa.float64()),
+    ("value", pa.float64()),
+    ("low", pa.float64()),
+    ("high", pa.float64()),
+    ("n", pa.int64()),
+]
+METRICS = pa.schema([*_ESTIMATE_FIELDS, CRITERION_FIELD])
 #: These columns tell the two sides of a comparison apart.
 SIDE = ("model", "mode", "variant")
 COMPARISONS = pa.schema(
     [
-        *METRICS,
+        *_ESTIMATE_FIELDS,
         *((f"other_{name}", pa.string()) for name in SIDE),
         *((f"{name}_adjusted", pa.float64()) for name in ("p", "low", "high")),
+        CRITERION_FIELD,
     ]
 )
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from evalcluster.benchmarks.base import Benchmark
+from evalcluster.benchmarks.table import Table
 from evalcluster.config.settings import RatingScaleSettings
 from evalcluster.errors import UsageError
 from evalcluster.items import Item, ItemKind, kind_of
@@ -33,6 +34,10 @@ class PreparedBenchmark:
     scale: RatingScaleSettings
     #: The user's choice of whether to offer a tie is None where the labels are to decide.
     ties: bool | None
+
+    @property
+    def criterion(self) -> str:
+        return self.benchmark.criterion if isinstance(self.benchmark, Table) else ""
 
     @cached_property
     def kind(self) -> ItemKind:

@@ -110,7 +110,13 @@ class CellBuilder:
             )
         variant = self._with_caveats(spec.variant.key, judge)
         return Cell(
-            key=CellKey(model=model.name, benchmark=data.name, mode=mode_name, variant=variant),
+            key=CellKey(
+                model=model.name,
+                benchmark=data.name,
+                mode=mode_name,
+                variant=variant,
+                criterion=data.criterion,
+            ),
             judge=judge,
             answers=AnswerGenerator(
                 benchmark=data.benchmark,

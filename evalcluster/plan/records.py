@@ -166,7 +166,7 @@ def _parameters(cell: Cell, sweep: Sweep) -> dict[str, Any]:
     """
     config, benchmark = sweep.config, cell.benchmark
     parameters = {
-        **cell.key.columns,
+        **{name: value for name, value in cell.key.columns.items() if name != "criterion"},
         **_model_parameters(cell.judge.model),
         **dataclasses.asdict(cell.mode),
         "items": len(sweep.inputs.items[cell.key.benchmark]),
@@ -176,6 +176,7 @@ def _parameters(cell: Cell, sweep: Sweep) -> dict[str, Any]:
         "unparsed": config.unparsed,
     }
     optional = {
+        "criterion": cell.key.criterion,
         "ties": benchmark.ties,
         "unanswerable": benchmark.unanswerable,
         "official": benchmark.official,

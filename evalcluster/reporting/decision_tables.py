@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import pyarrow as pa
 
+from evalcluster.cell_key import benchmark_columns
 from evalcluster.reporting.checks import describe_check, describe_remedy
 from evalcluster.reporting.run_report import RunReport
 from evalcluster.results import CHECK_COLUMNS, CHECKS_FILE, DECISION_COLUMNS, DECISIONS_FILE
@@ -13,9 +14,8 @@ def decision_tables(report: RunReport) -> dict[str, pa.Table]:
     """Return a run's table of decisions and its table of checks, by the names of their files."""
     decisions = [
         (text.decision.chosen.cell.key.columns if text.decision.chosen else {})
+        | benchmark_columns(text.decision.benchmark, text.decision.criterion)
         | {
-            "benchmark": text.decision.benchmark,
-            "criterion": "",
             "purpose": text.decision.purpose,
             "decision": text.decision.recommendation,
             "reason": text.reason,
@@ -26,7 +26,6 @@ def decision_tables(report: RunReport) -> dict[str, pa.Table]:
     checks = [
         result.cell.key.columns
         | {
-            "criterion": "",
             "check": check.name,
             "state": check.state,
             "detail": describe_check(check, result),

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from evalcluster.cell_key import CellKey
 from evalcluster.config.settings import MetricBounds, RejectionBounds
-from evalcluster.judgments import CELL_FIELDS, JUDGMENTS
+from evalcluster.judgments import CELL_FIELDS, CRITERION_FIELD, JUDGMENTS
 from evalcluster.paths import OutputPath
 from evalcluster.results import JUDGMENTS_FILE
 from evalcluster.store.files import (
@@ -25,6 +25,9 @@ from evalcluster.store.files import (
 from evalcluster.store.records import RunManifest, ServedRepliesRecord, SweepRecord
 
 _ROWS_AT_ONCE = 4096
+_KEY_COLUMNS = [name for name, _ in (*CELL_FIELDS, CRITERION_FIELD)]
+#: The judgments of version 0.1.0 lack these columns, which are read with these values.
+_ADDED_COLUMNS = {"draw_chance": None, "criterion": ""}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -128,16 +131,28 @@ class StoredRun:
 
 def read_judgments(path: OutputPath, cells: Iterable[CellKey]) -> dict[CellKey, pa.Table]:
     """Return one table for each cell, from a file in which each cell's rows are contiguous."""
-    with open_parquet(path, JUDGMENTS.names) as file:
-        table = memory_mapped(JUDGMENTS, file.iter_batches(_ROWS_AT_ONCE))
-    names = pc.binary_join_element_wise(*(table[name] for name, _ in CELL_FIELDS), "\0")
+    with open_parquet(path, set(JUDGMENTS.names) - _ADDED_COLUMNS.keys()) as file:
+        table = memory_mapped(JUDGMENTS, map(with_added_columns, file.iter_batches(_ROWS_AT_ONCE)))
+    names = pc.binary_join_element_wise(*(table[name] for name in _KEY_COLUMNS), "\0")
     found, start = {}, 0
     for counted in pc.value_counts(names).to_pylist():
         found[counted["values"]] = share_null_columns(table.slice(start, counted["counts"]))
         start += counted["counts"]
     return {
-        key: found.get("\0".join(key.columns.values()), JUDGMENTS.empty_table()) for key in cells
+        key: found.get(
+            "\0".join(map(key.columns.__getitem__, _KEY_COLUMNS)), JUDGMENTS.empty_table()
+        )
+        for key in cells
     }
+
+
+def with_added_columns(batch: pa.RecordBatch) -> pa.RecordBatch:
+    """Return stored judgments with the columns that the version which wrote them did not have."""
+    for name, value in _ADDED_COLUMNS.items():
+        if name not in batch.column_names:
+            filled = pa.repeat(pa.scalar(value, JUDGMENTS.field(name).type), len(batch))
+            batch = batch.append_column(name, filled)
+    return batch
 
 
 def now() -> str:

@@ -51,6 +51,7 @@ ITEMS = pa.schema(
         ("parallel_id", pa.string()),
         *((name, pa.string()) for name in _IN_JSON),
         *((name, pa.map_(pa.string(), pa.string())) for name in ("slices", "columns")),
+        ("draw_chance", pa.float64()),
     ]
 )
 

@@ -81,6 +81,10 @@ class Table(Benchmark):
     buckets: dict[str, DerivedColumn] = field(default_factory=dict)
     slice_by: NameList = ()
     exclude: dict[str, Any] = field(default_factory=dict)
+    #: The labels and the recorded outputs are read from this criterion's columns.
+    criterion: str = ""
+    #: These files hold labels, which are joined to the rows by their ids.
+    labels_from: NameList = ()
     #: This rubric is given to the rows that have none of their own.
     rubric: str = ""
     #: The outputs of these judges are read from the table's columns.
@@ -143,7 +147,8 @@ class Table(Benchmark):
                 yield dataclasses.replace(table, rows=rows)
 
     def column_mapping(self, table: RawTable) -> ColumnMapping:
-        return ColumnMapping(table, self.columns, self.shape)
+        named = {"label": self.criterion} if self.criterion else {}
+        return ColumnMapping(table, named | self.columns, self.shape)
 
     def load(self, folder: Path | None) -> Iterator[Item]:
         if mistyped := set(self.columns).difference(FIELDS):

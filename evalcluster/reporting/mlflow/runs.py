@@ -82,7 +82,7 @@ def _spec(name: str, tags: dict[str, Any], params: dict[str, Any]) -> MlflowRunS
 def _cell_tags(cell: CellRecord) -> dict[str, Any]:
     return {
         CELL_TAG: cell.name,
-        **cell.key.columns,
+        **{name: value for name, value in cell.key.columns.items() if value or name != "criterion"},
         "demonstration": cell.demonstration,
         "benchmark_settings": cell.benchmark_settings,
     }
