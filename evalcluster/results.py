@@ -19,10 +19,11 @@ COMPARISONS_FILE = "comparisons.parquet"
 DECISIONS_FILE = "decisions.parquet"
 CHECKS_FILE = "checks.parquet"
 CHANGES_FILE = "changed_verdicts.parquet"
+SYSTEMS_FILE = "systems.parquet"
 #: Every finished run has these tables. Those of version 0.1.0 have no others.
 FIGURE_TABLE_FILES = (JUDGMENTS_FILE, COMPARISONS_FILE, METRICS_FILE)
 #: The metrics are written last, since their metadata says which run the tables are from.
-TABLE_FILES = (DECISIONS_FILE, CHECKS_FILE, CHANGES_FILE, *FIGURE_TABLE_FILES)
+TABLE_FILES = (DECISIONS_FILE, CHECKS_FILE, CHANGES_FILE, SYSTEMS_FILE, *FIGURE_TABLE_FILES)
 DECISION_COLUMNS = (
     *("benchmark", "criterion", "purpose", "decision"),
     *("model", "mode", "variant", "reason", "next_step"),
@@ -34,6 +35,10 @@ CHECK_COLUMNS = (
 CHANGE_COLUMNS = (
     *("model", "benchmark", "mode", "variant", "id", "candidate", "candidate_b", "swapped"),
     *("label", "rating", "earlier_verdict", "verdict", "earlier_score", "score"),
+)
+SYSTEM_COLUMNS = (
+    *("model", "benchmark", "mode", "variant", "criterion", "system", "other_system"),
+    *("metric", "value", "low", "high", "n"),
 )
 REPORT_FILE = "report.html"
 FIGURES_FOLDER = "report_figures"
@@ -84,6 +89,8 @@ class Results:
     checks: "pd.DataFrame"
     #: This table is empty unless the run was compared with an earlier one, by `baseline=`.
     changed_verdicts: "pd.DataFrame"
+    #: This table is empty unless the responses have several authors.
+    systems: "pd.DataFrame"
     #: The reason for each failed cell is listed by "model/benchmark/mode". A benchmark that could
     #: not be loaded is listed by its own name.
     failures: dict[str, str]

@@ -20,6 +20,7 @@ from evalcluster.reporting.html import ReportPage
 from evalcluster.reporting.terminal.console import make_console
 from evalcluster.reporting.terminal.decisions import print_decisions, print_drift, print_warnings
 from evalcluster.reporting.terminal.summary import print_summary
+from evalcluster.reporting.terminal.systems import print_systems
 from evalcluster.store.store import Store
 from tests.scripted import respond, text_of
 from tests.support import pairs
@@ -100,6 +101,7 @@ class Workspace:
         print_warnings(console, self.run_report, verbose=True)
         print_drift(console, self.run_report)
         print_decisions(console, self.run_report)
+        print_systems(console, self.run_report)
         return " ".join(text.getvalue().split())
 
     def items(self, **keys):

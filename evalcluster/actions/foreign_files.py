@@ -20,6 +20,7 @@ from evalcluster.results import (
     DECISION_COLUMNS,
     FIGURES_FOLDER,
     REPORT_FILE,
+    SYSTEM_COLUMNS,
     TABLE_FILES,
 )
 from evalcluster.store.exports import read_export_record
@@ -100,7 +101,12 @@ def _has_output_columns(names: list[str]) -> bool:
     """Return whether these are the columns of an output, and the user has added none."""
     cell = [name for name, _ in CELL_FIELDS]
     is_of_figures = names[: len(cell)] == cell and set(names) <= _COLUMNS
-    return is_of_figures or tuple(names) in (DECISION_COLUMNS, CHECK_COLUMNS, CHANGE_COLUMNS)
+    return is_of_figures or tuple(names) in (
+        DECISION_COLUMNS,
+        CHECK_COLUMNS,
+        CHANGE_COLUMNS,
+        SYSTEM_COLUMNS,
+    )
 
 
 def _in_the_way(file: OutputPath, reason: str) -> UsageError:

@@ -16,6 +16,7 @@ from evalcluster.reporting.served import describe_served
 from evalcluster.reporting.terminal.console import busy
 from evalcluster.reporting.terminal.decisions import print_decisions, print_drift, print_warnings
 from evalcluster.reporting.terminal.summary import print_summary
+from evalcluster.reporting.terminal.systems import print_systems
 from evalcluster.results import (
     CHECKS_FILE,
     COMPARISONS_FILE,
@@ -65,6 +66,7 @@ def publish(
     for shortfall in report.unmet:
         console.print(shortfall, style="red")
     print_decisions(console, report)
+    print_systems(console, report)
     console.print(f"\nThe report is {folder / REPORT_FILE}", soft_wrap=True)
     return RunOutcome(
         store.output_dir, folder, bool(report.result.failures), gate_failed=bool(report.unmet)

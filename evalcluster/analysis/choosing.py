@@ -29,13 +29,19 @@ from evalcluster.analysis.ranking import (
     rank,
 )
 from evalcluster.analysis.results import CellResult, comparable_cells
+from evalcluster.analysis.system_order import SYSTEM_KENDALL
 
 #: If a benchmark is judged in several ways, the first of these that it has decides on its judge.
 #: The others judge pairs or answers that were derived from its items.
 _FAMILIES_BY_PRECEDENCE = ("ratings", "pass_fail", "pairwise", "self_eval")
 _ENOUGH_CANDIDATE_SETS = 30
-#: These checks are about the headline metric, and so do not bear on picking.
-_HEADLINE_CHECKS = ("constant", "baseline", "agreement", "slices", "replaces_rater")
+_HEADLINE_CHECKS = ("baseline", "agreement", "slices", "replaces_rater")
+#: These checks are about other jobs, and so do not bear on a purpose.
+_IRRELEVANT_CHECKS = {
+    Purpose.JUDGE: ("system_order",),
+    Purpose.BEST_OF_N: (*_HEADLINE_CHECKS, "constant", "system_order"),
+    Purpose.RANK_SYSTEMS: (*_HEADLINE_CHECKS, "best_of_n", "position"),
+}
 
 
 def decide(results: Iterable[CellResult], checks: ChecksByCell) -> list[Decision]:
@@ -63,6 +69,8 @@ def _purposes(
     on_shared_sets = [cells for cells in picking if cells[0].cell.family != "self_eval"]
     if picking:
         yield Purpose.BEST_OF_N, "recovery", list(chain(*(on_shared_sets or picking)))
+    if ordering := [cells for cells in groups if any(one.system_order for one in cells)]:
+        yield Purpose.RANK_SYSTEMS, SYSTEM_KENDALL, ordering[0]
 
 
 def _has_candidate_sets(result: CellResult) -> bool:
@@ -77,7 +85,7 @@ def _has_candidate_sets(result: CellResult) -> bool:
 def _decide(
     purpose: Purpose, metric: str, cells: list[CellResult], checks: ChecksByCell
 ) -> Decision:
-    irrelevant = _HEADLINE_CHECKS if purpose is Purpose.BEST_OF_N else ()
+    irrelevant = _IRRELEVANT_CHECKS[purpose]
     decision = Decision(
         purpose=purpose,
         metric=metric,
@@ -115,7 +123,8 @@ def _choose(decision: Decision, proven: list[CellResult]) -> Decision:
         narrowed_by_bounds=eligible[0] is not proven[0],
     )
     decision = replace(decision, chosen=decision.finalists[0])
-    if decision.may_lose_much(decision.finalists):
+    # With few systems, one close pair keeps tau uncertain however many labels there are.
+    if decision.may_lose_much(decision.finalists) and decision.purpose is not Purpose.RANK_SYSTEMS:
         return replace(decision, growth_needed=_growth_to_separate(decision))
     needs_care = decision.cautions or decision.may_lose_much(contenders)
     recommendation = Recommendation.USE_WITH_CARE if needs_care else Recommendation.USE
@@ -149,6 +158,9 @@ def _without_a_choice(decision: Decision, ranked: list[CellResult]) -> Decision:
     """Say why no judge can be recommended, where none is shown to beat its baseline."""
     states = {one: decision.baseline_state(one) for one in decision.cells}
     if possible := [one for one in ranked if states[one] is CheckState.TOO_LITTLE_DATA]:
+        if decision.purpose is Purpose.RANK_SYSTEMS:
+            leader = next((one for one in possible if _may_rank_systems(decision, one)), None)
+            return replace(decision, finding=Finding.NONE_PROVEN, chosen=leader)
         baseline = decision.baseline(possible[0])
         assert baseline
         return replace(
@@ -165,6 +177,11 @@ def _without_a_choice(decision: Decision, ranked: list[CellResult]) -> Decision:
     if finished and all(has_one_label(one) or not one.rows.labelled.any() for one in finished):
         return replace(decision, finding=Finding.LABELS_SAY_NOTHING)
     return decision
+
+
+def _may_rank_systems(decision: Decision, result: CellResult) -> bool:
+    check = decision.order_check(result)
+    return bool(check and check.follows_labels and check.state is not CheckState.PROBLEM)
 
 
 def _growth_to_separate(decision: Decision) -> float | None:

@@ -17,6 +17,7 @@ from evalcluster.analysis.ensembles import measure_panels
 from evalcluster.analysis.fairness import measure_biases
 from evalcluster.analysis.left_out import without_unsure_labels
 from evalcluster.analysis.results import CellResult, ComparisonRow, SweepResult
+from evalcluster.analysis.system_order import with_systems
 from evalcluster.analysis.transfer import domain_gaps, language_regressions
 from evalcluster.cell_key import CellKey
 from evalcluster.metrics.cell import cell_metrics
@@ -43,6 +44,7 @@ def compute_results(
     results = [_cell_result(cell, judgments, failures.get(cell.name)) for cell in sweep.cells]
     if earlier:
         results = [_with_drift(result, earlier) for result in results]
+    results = with_systems(results)
     finished = [result for result in results if not result.failure]
     reference = sweep.analysis.reference_judge
     rows_by_cell: dict[CellKey, list[MetricRow | ComparisonRow]] = defaultdict(list)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from evalcluster.analysis.checks import ChecksByCell, TrustCheck
 from evalcluster.analysis.checks.base import CheckState
 from evalcluster.analysis.checks.quality import BaselineCheck, BestOfNCheck
+from evalcluster.analysis.checks.systems import SystemOrderCheck
 from evalcluster.analysis.costs import CostComparison
 from evalcluster.analysis.ranking import Exclusion, JudgeRanking
 from evalcluster.analysis.results import CellResult, ComparisonRow
@@ -18,18 +19,24 @@ NEGLIGIBLE_DIFFERENCES = {
     "evaluation_accuracy": 0.03,
     "pearson": 0.05,
     "recovery": 0.1,
+    "system_kendall": 0.1,
 }
 
 
 class Purpose(StrEnum):
-    """A purpose is a job for a judge: to judge each item, or to pick among a prompt's responses."""
+    """A purpose is a job for a judge: to judge items, pick among responses, or rank systems."""
 
     JUDGE = auto()
     BEST_OF_N = auto()
+    RANK_SYSTEMS = auto()
 
 
 #: For each purpose, this check says whether a judge is right often enough.
-_AGREEMENT_CHECKS = {Purpose.JUDGE: "agreement", Purpose.BEST_OF_N: "best_of_n"}
+_AGREEMENT_CHECKS = {
+    Purpose.JUDGE: "agreement",
+    Purpose.BEST_OF_N: "best_of_n",
+    Purpose.RANK_SYSTEMS: "system_order",
+}
 
 
 class Recommendation(StrEnum):
@@ -166,11 +173,18 @@ class Decision:
                 return baseline
         return None
 
+    def order_check(self, result: CellResult) -> SystemOrderCheck | None:
+        """Return the check of a judge's order of the systems, if that is the purpose."""
+        checks = self.checks.get(result, ())
+        return next((check for check in checks if isinstance(check, SystemOrderCheck)), None)
+
     def baseline_state(self, result: CellResult) -> CheckState:
         """Return whether a judge is of use, leaving that open if missing verdicts hold it back."""
         check = self.baseline(result)
         if "constant" in self.problems(result):
             return CheckState.PROBLEM
+        if order := self.order_check(result):
+            return order.usefulness
         if check and (check.state is CheckState.NO_PROBLEM_FOUND or not check.lacks_verdicts):
             return check.state
         return CheckState.NOT_MEASURED

@@ -11,6 +11,7 @@ from scipy.special import ndtri
 
 from evalcluster.analysis.left_out import MOST_LEFT_OUT
 from evalcluster.analysis.results import CellResult, ComparisonRow
+from evalcluster.analysis.system_order import SYSTEM_KENDALL
 from evalcluster.keys import digest
 from evalcluster.metrics.stats.bootstrap import Mask
 from evalcluster.metrics.stats.significance import LEVEL
@@ -164,6 +165,8 @@ def _values_on_shared_items(results: Sequence[CellResult], metric: str) -> dict[
 
     If that is undefined for some cell, each cell's value on its own items is returned instead.
     """
+    if metric == SYSTEM_KENDALL:
+        return {one: one.system_order.merit for one in results if one.system_order}
     own = {result: found.value for result in results if (found := result.defined(metric))}
     unit = "candidate_set" if metric == "recovery" else "id"
     lacking = {id for one in results for id in one.rows.text(unit)[~_counted(one, metric)].tolist()}

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import pyarrow as pa
 
@@ -19,6 +19,10 @@ from evalcluster.metrics.stats.bootstrap import Estimate
 from evalcluster.metrics.stats.significance import AdjustedTest
 from evalcluster.store.earlier_run import EarlierRunRecord
 from evalcluster.store.records import CellRecord
+
+if TYPE_CHECKING:
+    from evalcluster.analysis.system_order import OrderAgreement
+    from evalcluster.analysis.systems import SystemComparison
 
 
 class EstimateWithInterval(NamedTuple):
@@ -107,6 +111,9 @@ class CellResult:
     comparisons: Sequence[ComparisonRow] = ()
     #: The drift is given if the run was compared with an earlier one that has this judge.
     drift: CellDrift | None = None
+    #: The first is given if the responses have several authors, and the second if labels do too.
+    systems: "SystemComparison | None" = None
+    system_order: "OrderAgreement | None" = None
 
     @property
     def judgments(self) -> pa.Table:

@@ -276,6 +276,7 @@ _TRUE_RATE = [
     _share("ppi_rate", "true rate, by labels and judge"),
     _share("label_rate", "rate by the labels alone", "by labels alone"),
     _share("judge_rate", "rate by the judge alone", "by the judge alone"),
+    _correlation("system_kendall", "agreement on the systems' order"),
 ]
 _RATERS = [
     _share("rater_agreement", "agreement between raters", "agree"),

@@ -24,12 +24,14 @@ from evalcluster.analysis.checks.quality import (
     RaterReplacementCheck,
     WeakSliceCheck,
 )
+from evalcluster.analysis.checks.systems import SystemOrderCheck
 from evalcluster.analysis.results import CellResult, ComparisonRow, EstimateWithInterval
 from evalcluster.judgments import FAIL, PASS, TIE, A, B
 from evalcluster.metrics.registry import METRIC_SPECS, MetricUnit
 from evalcluster.reporting import bias_checks
 from evalcluster.reporting.drift import describe_headline_drift
 from evalcluster.reporting.formatting import for_sentence, join_names, size_and_direction
+from evalcluster.reporting.systems.order import describe_order_check
 
 STATE_LABELS = {
     CheckState.PROBLEM: "Problem",
@@ -120,6 +122,11 @@ CHECK_WORDINGS = {
         "picks poorly",
         "Expect little or no gain from letting it choose among responses.",
     ),
+    "system_order": CheckWording(
+        "Ranking the systems",
+        "misranks systems",
+        "Compare systems by the corrected figures, with random labels on each system.",
+    ),
     "replaces_rater": CheckWording(
         "Replacing a rater",
         "worse than the raters",
@@ -180,6 +187,8 @@ def describe_check(check: TrustCheck, result: CellResult) -> str:
             return _describe_slices(check, result)
         case BestOfNCheck():
             return _describe_best_of_n(check, result)
+        case SystemOrderCheck():
+            return describe_order_check(check, result)
         case RaterReplacementCheck():
             return _describe_rater_replacement(check)
         case PositionBiasCheck():

@@ -22,6 +22,7 @@ from evalcluster.redaction import HIDDEN
 from evalcluster.reporting.decision_tables import decision_tables
 from evalcluster.reporting.files import sweep_comparisons_table, sweep_metrics_table
 from evalcluster.reporting.run_report import RunReport
+from evalcluster.reporting.systems.table import systems_table
 from evalcluster.store.exports import RECORD_FILE, ExportRecord, read_export_record
 from evalcluster.store.files import atomically, copy_file, write_json, write_text
 from evalcluster.store.records import CellRecord
@@ -62,6 +63,7 @@ def write_sheets(folder: OutputPath, report: RunReport) -> None:
         **{Path(name).stem: table.to_pandas() for name, table in decision_tables(report).items()},
         "metrics": sweep_metrics_table(result).to_pandas(),
         "comparisons": sweep_comparisons_table(result).to_pandas(),
+        "systems": systems_table(result).to_pandas(),
         "judgments": judgments.assign(slices=judgments.slices.map("; ".join)),
     }
     for name, table in tables.items():

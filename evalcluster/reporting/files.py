@@ -17,6 +17,7 @@ from evalcluster.paths import OutputPath
 from evalcluster.reporting.changed_verdicts import changed_verdicts_table
 from evalcluster.reporting.decision_tables import decision_tables, text_table
 from evalcluster.reporting.run_report import RunReport
+from evalcluster.reporting.systems.table import systems_table
 from evalcluster.results import (
     CHANGE_COLUMNS,
     CHANGES_FILE,
@@ -29,6 +30,8 @@ from evalcluster.results import (
     FIGURE_TABLE_FILES,
     JUDGMENTS_FILE,
     METRICS_FILE,
+    SYSTEM_COLUMNS,
+    SYSTEMS_FILE,
     TABLE_FILES,
     Results,
 )
@@ -80,6 +83,7 @@ def write_report_tables(folder: OutputPath, report: RunReport) -> None:
     for name, table in decision_tables(report).items():
         write_table(folder / name, table)
     write_table(folder / CHANGES_FILE, changed_verdicts_table(report.result))
+    write_table(folder / SYSTEMS_FILE, systems_table(report.result))
     write_tables(folder, report.result, report.unmet, report.number)
 
 
@@ -164,6 +168,7 @@ def read_results(output_dir: OutputPath, tables_folder: OutputPath) -> Results:
         decisions=_read_if_stored(tables_folder / DECISIONS_FILE, DECISION_COLUMNS),
         checks=_read_if_stored(tables_folder / CHECKS_FILE, CHECK_COLUMNS),
         changed_verdicts=_read_if_stored(tables_folder / CHANGES_FILE, CHANGE_COLUMNS),
+        systems=_read_if_stored(tables_folder / SYSTEMS_FILE, SYSTEM_COLUMNS),
         failures=metadata.failures,
         unmet=metadata.unmet,
     )

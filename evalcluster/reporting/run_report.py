@@ -6,6 +6,7 @@ from functools import cached_property
 
 from evalcluster.analysis.checks import ChecksByCell, check_judges
 from evalcluster.analysis.choosing import decide
+from evalcluster.analysis.leading_system import system_standings
 from evalcluster.analysis.results import SweepResult
 from evalcluster.config.command import with_setting
 from evalcluster.metrics.registry import DRIFT_SPECS
@@ -15,6 +16,7 @@ from evalcluster.reporting.decisions import (
 )
 from evalcluster.reporting.decisions.next_step import RunLocation
 from evalcluster.reporting.decisions.sweep import SweepSummary, describe_sweep
+from evalcluster.reporting.systems.standings import StandingsText, describe_standings
 from evalcluster.reporting.thresholds import describe_fitted_judges
 from evalcluster.store.inputs import ItemsByBenchmark
 from evalcluster.store.records import RunManifest, ServedRepliesRecord, SweepRecord
@@ -47,14 +49,23 @@ class RunReport:
 
     @cached_property
     def decisions(self) -> list[DecisionText]:
+        return list(describe_decisions(decide(self.result.cells, self.checks), self._location))
+
+    @cached_property
+    def systems(self) -> list[StandingsText]:
+        """Return the order of the systems on each benchmark whose responses have authors."""
+        found = system_standings(self.result.cells, [text.decision for text in self.decisions])
+        return [describe_standings(standings, self._location) for standings in found]
+
+    @property
+    def _location(self) -> RunLocation:
         command = self.manifest.command
         if self.manifest.config.get("refresh"):  # A next step builds on this run's replies.
             command = with_setting(command, "refresh", None)
         if self.manifest.config.get("baseline") and (earlier := self.result.earlier_run):
             # The latest run in that folder may be this one by now.
             command = with_setting(command, "baseline_run", earlier.number)
-        run = RunLocation(command, self.output_dir, self.number, self.sweep.cells)
-        return list(describe_decisions(decide(self.result.cells, self.checks), run))
+        return RunLocation(command, self.output_dir, self.number, self.sweep.cells)
 
     @property
     def fitted_note(self) -> str:

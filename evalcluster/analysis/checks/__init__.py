@@ -11,6 +11,7 @@ from typing import ClassVar
 from evalcluster.analysis.checks import biases, quality
 from evalcluster.analysis.checks.base import CheckState
 from evalcluster.analysis.checks.drift import DriftCheck, drift_check
+from evalcluster.analysis.checks.systems import SystemOrderCheck, system_order_check
 from evalcluster.analysis.gate import meets_bounds
 from evalcluster.analysis.results import BenchmarkResult, CellResult, SweepResult
 from evalcluster.store.records import AnalysisSpec
@@ -38,6 +39,7 @@ TrustCheck = (
     | biases.ProbeCheck
     | BoundsCheck
     | DriftCheck
+    | SystemOrderCheck
 )
 #: Each finished cell without a probe has its checks here, with the worst states first.
 ChecksByCell = Mapping[CellResult, Sequence[TrustCheck]]
@@ -80,6 +82,7 @@ def _checks(
         quality.coverage_check(result),
         *of_variation,
         quality.best_of_n_check(result),
+        system_order_check(result),
         quality.rater_replacement_check(result, baseline),
     )
     return [check for check in checks if check]

@@ -21,6 +21,10 @@ _JOBS = {
     "pass_fail": "pass or fail responses",
     "self_eval": "check its own answers",
 }
+_SPECIAL_JOBS = {
+    Purpose.BEST_OF_N: "pick the best of several responses",
+    Purpose.RANK_SYSTEMS: "rank the systems",
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,8 +56,7 @@ def describe_decisions(decisions: Sequence[Decision], run: RunLocation) -> Itera
     counts = Counter(decision.benchmark for decision in decisions)
     for decision in decisions:
         names, job = display_names(decision.cells), _JOBS[decision.cells[0].cell.family]
-        if decision.purpose is Purpose.BEST_OF_N:
-            job = "pick the best of several responses"
+        job = _SPECIAL_JOBS.get(decision.purpose, job)
         yield DecisionText(
             decision=decision,
             job=job,

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from evalcluster.analysis.checks.base import CheckState
-from evalcluster.analysis.decision import Decision, Finding, Recommendation
+from evalcluster.analysis.decision import Decision, Finding, Purpose, Recommendation
 from evalcluster.analysis.results import CellResult
 from evalcluster.reporting.checks import describe_baseline, describe_remedy, describe_score
 from evalcluster.reporting.decisions.exclusions import describe_exclusions
@@ -15,6 +15,9 @@ from evalcluster.reporting.decisions.naming import (
     list_judges,
 )
 from evalcluster.reporting.decisions.rivals import describe_rivals
+from evalcluster.reporting.systems.order import describe_kendall
+
+_BOUNDS_UNMET = "But no judge of any use is shown to meet the bounds of your gate."
 
 
 def describe_heading(decision: Decision, names: JudgeNames, purpose: str) -> str:
@@ -29,6 +32,8 @@ def describe_heading(decision: Decision, names: JudgeNames, purpose: str) -> str
         case Finding.SEVERAL_BEST:
             finalists = list_judges(names, decision.finalists)
             return f"Undecided: it is too close to call between {finalists}."
+        case Finding.NONE_PROVEN if decision.purpose is Purpose.RANK_SYSTEMS:
+            return f"Undecided: do not rely on {only or 'any judge'} alone to rank the systems yet."
         case Finding.NONE_PROVEN if only:
             return f"Undecided: do not rely on {only} yet."
         case Finding.NONE_PROVEN:
@@ -46,6 +51,9 @@ def describe_reasons(decision: Decision, names: JudgeNames) -> Iterator[str]:
     if decision.finding is Finding.LABELS_SAY_NOTHING:
         yield _describe_useless_labels(decision.cells)
         return
+    if subject and decision.purpose is Purpose.RANK_SYSTEMS:
+        yield from _on_system_order(decision, names, subject)
+        return
     if subject:
         yield " ".join(_quality(decision, names, subject))
     if subject and decision.contenders:
@@ -55,7 +63,7 @@ def describe_reasons(decision: Decision, names: JudgeNames) -> Iterator[str]:
     if decision.finding is Finding.NONE_PROVEN:
         yield _doubt(decision)
     elif decision.finding is Finding.BOUNDS_UNMET:
-        yield "But no judge of any use is shown to meet the bounds of your gate."
+        yield _BOUNDS_UNMET
     elif decision.excluded_leader:
         yield f"But {names[decision.excluded_leader]} does better on the rows that it has."
     yield from islice(_missing_verdicts(decision, names), MOST_LISTED)
@@ -80,6 +88,30 @@ def _quality(decision: Decision, names: JudgeNames, subject: CellResult) -> Iter
     if loses and score and guess and score.high < guess.value:
         yield f"{'A coin' if guess.value == 0.5 else 'Guessing'} does better."
     yield describe_baseline(baseline, subject, str(names[subject]))
+
+
+def _on_system_order(decision: Decision, names: JudgeNames, subject: CellResult) -> Iterator[str]:
+    """Yield how well the judge orders the systems, and which other judges get the order wrong."""
+    check = decision.order_check(subject)
+    assert check
+    sentences = [describe_kendall(subject, str(names[subject]))]
+    if check not in decision.cautions or not decision.contenders:
+        sentences.append(describe_by_name(names, check, subject))
+    yield " ".join(sentences)
+    if decision.contenders:
+        yield from describe_rivals(decision, names, subject)
+        yield from _cautions(decision, names, subject)
+    elif decision.finding is Finding.BOUNDS_UNMET:
+        yield _BOUNDS_UNMET
+    misled = (
+        describe_by_name(names, other, one)
+        for one in sorted(decision.cells, key=lambda one: -(one.headline or (0,))[0])
+        if one is not subject and (other := decision.order_check(one))
+        if other.reversed_pairs or other.unfounded_pairs
+    )
+    yield from islice(misled, 1)
+    if not decision.contenders:
+        yield from describe_exclusions(decision, names)
 
 
 def _cautions(decision: Decision, names: JudgeNames, chosen: CellResult) -> Iterator[str]:

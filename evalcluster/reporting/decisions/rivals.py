@@ -27,7 +27,7 @@ def describe_rivals(decision: Decision, names: JudgeNames, chosen: CellResult) -
     elif following and lead and lead.adjusted.low > 0:
         name = names[following]
         yield f"It beats the next judge, {name}, by {_size(decision, chosen, lead)}."
-    elif following and not decision.narrowed_by_bounds:
+    elif following and decision.baseline(chosen) and not decision.narrowed_by_bounds:
         yield "No other judge is shown both to beat that rule and to keep up with this one."
 
 
@@ -57,7 +57,7 @@ def _close_call(
         margin = for_sentence(-rival.lead.adjusted.low, chosen.unit(decision.metric).of_difference)
         yield f"At worst {name} is {margin} behind, which is too little to matter."
     elif decision.is_positive:
-        yield f"Take care: with more labels, {other} could still prove the more accurate."
+        yield f"Take care: with more labels, {other} could still prove the better."
     if decision.costs is None and decision.shortlist[1:]:
         yield "Their costs are not known here: other things being equal, take the cheaper."
 

@@ -13,7 +13,15 @@ from evalcluster.reporting.decisions import DecisionText
 from evalcluster.reporting.formatting import for_sentence
 
 _MOST_FAULTS = 3
-_SCORE_NOUNS = {"pearson": "correlation", "recovery": "of the possible gain"}
+_SCORE_NOUNS = {
+    "pearson": "correlation",
+    "recovery": "of the possible gain",
+    "system_kendall": "agreement on the order",
+}
+_JOBS = {
+    Purpose.BEST_OF_N: ", picking the best response",
+    Purpose.RANK_SYSTEMS: ", ranking systems",
+}
 _PROBLEMS_OF_EXCLUDED: dict[Exclusion | None, str] = {
     Exclusion.FAILED: "its run failed",
     Exclusion.FEW_VERDICTS: CHECK_WORDINGS["coverage"].fault,
@@ -64,7 +72,7 @@ def overview_rows(decisions: Sequence[DecisionText]) -> list[OverviewRow]:
             judge = str(text.names[decision.chosen])
             score = f"{_figure(decision.chosen, text)} {_SCORE_NOUNS.get(decision.metric, 'right')}"
             judge += "" if decision.is_positive else " leads"
-        job = ", picking the best response" if decision.purpose is Purpose.BEST_OF_N else ""
+        job = _JOBS.get(decision.purpose, "")
         label = decision.recommendation.replace("_", " ")
         rows.append(OverviewRow(text, decision.benchmark + job, label, judge, score))
     return rows

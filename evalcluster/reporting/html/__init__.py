@@ -40,9 +40,11 @@ from evalcluster.reporting.html.examples import SCRIPTS, page_evidence
 from evalcluster.reporting.html.figures import benchmark_figures
 from evalcluster.reporting.html.figures.base import ReportFigure
 from evalcluster.reporting.html.figures.judges import overview
+from evalcluster.reporting.html.figures.systems import system_figures
 from evalcluster.reporting.html.view import BenchmarkReportView
 from evalcluster.reporting.run_report import RunReport
 from evalcluster.reporting.served import describe_served
+from evalcluster.reporting.systems.standings import StandingsText
 from evalcluster.reporting.warnings import UNPARSED_TREATMENTS, describe_warnings
 from evalcluster.results import FIGURES_FOLDER, REPORT_FILE
 from evalcluster.store.calls import CallStore
@@ -66,6 +68,8 @@ class _PageSection:
     #: These sentences describe the raters, the judges' gaps, and the judges as a panel.
     comparisons: list[str]
     figures: list[ReportFigure]
+    systems: StandingsText | None
+    system_figures: list[ReportFigure]
 
 
 class ReportPage:
@@ -73,7 +77,7 @@ class ReportPage:
 
     def __init__(self, report: RunReport) -> None:
         self._report, self._views = report, _views(report)
-        self._sections = [_page_section(view, self._views) for view in self._views]
+        self._sections = [_page_section(view, self._views, report) for view in self._views]
         self._overview = list(overview(self._views))
         script = "".join(map(_read, SCRIPTS))
         self._render = partial(
@@ -121,7 +125,10 @@ def _views(report: RunReport) -> list[BenchmarkReportView]:
     ]
 
 
-def _page_section(view: BenchmarkReportView, views: list[BenchmarkReportView]) -> _PageSection:
+def _page_section(
+    view: BenchmarkReportView, views: list[BenchmarkReportView], report: RunReport
+) -> _PageSection:
+    systems = next((x for x in report.systems if x.standings.judge in view.section.cells), None)
     names = {result: view.name(result) for result in view.finished}
     first = next(one for one in views if one.cell.key.benchmark == view.cell.key.benchmark)
     return _PageSection(
@@ -133,6 +140,8 @@ def _page_section(view: BenchmarkReportView, views: list[BenchmarkReportView]) -
         },
         comparisons=[*describe_raters(names), *describe_gaps(names), *describe_panel(view.section)],
         figures=benchmark_figures(view),
+        systems=systems,
+        system_figures=system_figures(systems) if systems else [],
     )
 
 
@@ -160,7 +169,7 @@ def _write_figures(
     figures = {figure.name: figure for figure in overview_figures}
     for section in sections:
         stem = re.sub(r"\W+", "_", section.view.title)[:_LONGEST_STEM].strip("_")
-        for figure in section.figures:
+        for figure in (*section.system_figures, *section.figures):
             figures[f"{section.view.number:02}-{stem}-{figure.name}"] = figure
     for earlier in folder.glob("*.svg"):
         earlier.unlink()

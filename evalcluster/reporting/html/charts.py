@@ -93,12 +93,14 @@ def dots(
     axis: str,
     marks: Mapping[str, float],
     styles: Sequence[SeriesStyle] = _STYLES,
+    is_count: bool = False,
 ) -> SvgChart:
     """Draw a dot plot with a row for each label, and in it a dot and an interval for each series.
 
     Each series has one entry per label: (value, low, high), or None for no dot. A series with no
     dot is left out, and takes its style with it. `axis` is the title of the horizontal axis.
-    `marks` gives the names and positions of vertical reference lines.
+    `marks` gives the names and positions of vertical reference lines. `is_count` keeps the ticks
+    on whole numbers.
     """
     shown = [(*one, style) for one, style in zip(series.items(), cycle(styles)) if any(one[1])]
     side_by_side = max(sum(v[n] is not None for v in series.values()) for n in range(len(labels)))
@@ -119,7 +121,7 @@ def dots(
         rows.write(axes)
         fits = width_of(axis) < _WIDTH - rows.room
         axes.set_xlabel(axis, loc="center" if fits else "right")
-        axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        axes.xaxis.set_major_locator(MaxNLocator(5, integer=is_count, steps=[1, 2, 5, 10]))
         axes.spines.left.set_visible(False)
         axes.grid(axis="x")
     return chart

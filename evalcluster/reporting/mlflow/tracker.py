@@ -32,6 +32,7 @@ from evalcluster.results import (
     FIGURES_FOLDER,
     METRICS_FILE,
     REPORT_FILE,
+    SYSTEMS_FILE,
 )
 from evalcluster.store.files import matching, write_table, write_text
 from evalcluster.store.records import RunManifest, SweepRecord
@@ -150,6 +151,7 @@ class MlflowTracker(RunProgressListener):
             REPORT_FILE,
         )
         names += (CHANGES_FILE,) if results.earlier_run else ()
+        names += (SYSTEMS_FILE,) if any(one.systems for one in results.cells) else ()
         charts = matching(folder / FIGURES_FOLDER, "*.svg")
         failure = safe_value(f"Failed: {', '.join(results.failures)}") if results.failures else None
         with TemporaryDirectory() as scratch:

@@ -1,0 +1,1 @@
+"""This package puts the comparison of systems into words and tables."""
