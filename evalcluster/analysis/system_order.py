@@ -21,7 +21,7 @@ from evalcluster.analysis.results import (
 from evalcluster.analysis.systems import SystemComparison, compare_systems
 from evalcluster.metrics.rows import ALL_ITEMS, MetricRow
 from evalcluster.metrics.stats.bootstrap import Floats, GroupBootstrap, Statistic
-from evalcluster.metrics.stats.influence import TTest, holm_level
+from evalcluster.metrics.stats.influence import TTest, step_down_level
 from evalcluster.metrics.stats.significance import LEVEL, AdjustedTest
 from evalcluster.metrics.system_rows import SystemRows, system_names, system_rows
 from evalcluster.metrics.systems import within_system_correlation
@@ -151,7 +151,7 @@ def _leads(
     pairs = list(combinations(range(len(judges)), 2))
     gaps = [judges[a][1] - judges[b][1] for a, b in pairs]
     tests = [TTest(gap[0], max(gap[1:].std(), 1e-12), np.inf, (-2, 2)) for gap in gaps]
-    level, ordered = holm_level(tests), sorted(test.p for test in tests)
+    level, ordered = step_down_level(tests), sorted(test.p for test in tests)
     adjusted = np.maximum.accumulate(np.multiply(ordered, np.arange(len(tests), 0, -1))).clip(0, 1)
     for (a, b), gap, test in zip(pairs, gaps, tests, strict=True):
         estimate = sample.summarise(judges[a][0].minus(judges[b][0]), gap)

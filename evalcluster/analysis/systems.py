@@ -16,8 +16,8 @@ from scipy.sparse import csr_array
 from evalcluster.analysis.results import EstimateWithInterval
 from evalcluster.metrics import systems
 from evalcluster.metrics.registry import MetricUnit
-from evalcluster.metrics.stats.bootstrap import Mask
-from evalcluster.metrics.stats.influence import Means, TTest, holm_level
+from evalcluster.metrics.stats.bootstrap import Floats, Mask
+from evalcluster.metrics.stats.influence import Means, TTest, step_down_level
 from evalcluster.metrics.system_rows import SystemRows
 
 #: Two systems are compared on the prompts that both answered, if those are this share of either's.
@@ -186,7 +186,7 @@ def estimate_systems(
 ) -> SystemEstimates:
     """Return an estimator's value for the wanted systems, and their differences.
 
-    The differences are tested together, by Holm's procedure.
+    The differences are tested together, by a step-down procedure.
     """
     if not wanted.any():
         return SystemEstimates()
@@ -202,7 +202,8 @@ def estimate_systems(
     for pair in (pair for pair in pairs if pairings[pair] is Pairing.SHARED_PROMPTS):
         [tests[pair]] = _subtract(estimator(_on_shared_prompts(rows, *pair)), [pair])
     tests = {pair: found for pair, found in tests.items() if not np.isnan(found[0].value)}
-    level, differences = holm_level([test for test, _ in tests.values()]), {}
+    null_draws = means.null_draws(_coefficients(len(names), list(tests)))
+    level, differences = step_down_level([test for test, _ in tests.values()], null_draws), {}
     for (a, b), (test, n) in tests.items():
         difference = _difference(test, n, level)._replace(pairing=pairings[a, b])
         differences[names[a], names[b]] = difference
@@ -212,10 +213,14 @@ def estimate_systems(
 
 def _subtract(means: Means, pairs: Sequence[tuple[int, int]]) -> list[tuple[TTest, int]]:
     """Return the test of each pair's first mean minus its second, and the rows behind both."""
-    first, second = np.array(pairs, dtype=np.intp).reshape(-1, 2).T
-    identity, span = np.eye(len(means.values)), means.bounds[1] - means.bounds[0]
-    tests = means.contrasts(identity[first] - identity[second], (-span, span))
-    return list(zip(tests, (means.rows[first] + means.rows[second]).tolist(), strict=True))
+    coefficients, span = _coefficients(len(means.values), pairs), means.bounds[1] - means.bounds[0]
+    tests = means.contrasts(coefficients, (-span, span))
+    return [(test, int(means.rows[[*pair]].sum())) for test, pair in zip(tests, pairs, strict=True)]
+
+
+def _coefficients(count: int, pairs: Sequence[tuple[int, int]]) -> Floats:
+    first, second = np.eye(count)[np.array(pairs, dtype=np.intp).reshape(-1, 2).T]
+    return np.asarray(first - second)
 
 
 def _on_shared_prompts(rows: SystemRows, a: int, b: int) -> SystemRows:
@@ -234,7 +239,7 @@ def _favour(rows: SystemRows, comparable: Mask) -> dict[str, SystemDifference]:
     own, span = np.eye(len(comparable))[comparable], biases.bounds[1] - biases.bounds[0]
     tests = biases.contrasts(own - (comparable - own) / (len(own) - 1), (-span, span))
     # With two systems, one test is the other turned round.
-    level = holm_level(tests[: 1 if len(tests) == 2 else None])
+    level = step_down_level(tests[: 1 if len(tests) == 2 else None])
     return {
         rows.names[n]: _difference(test, int(biases.rows[n]), level)
         for n, test in zip(np.flatnonzero(comparable).tolist(), tests, strict=True)

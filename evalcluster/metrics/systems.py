@@ -42,7 +42,11 @@ def corrected_means(rows: SystemRows) -> Means:
     weight = np.where(rows.count(~rows.labelled) > 0, _judge_weights(rows, centred), 0)
     errors = rows.means(rows.label - weight[rows.system] * centred, rows.label_weights, bounds)
     corrected = errors.plus(rows.means(centred, rows.judge_weights, bounds), weight)
-    return replace(corrected, values=corrected.values.clip(*bounds)).with_floor()
+    # An error that no label has shown yet is largest where the judge is surest.
+    surest = np.zeros(len(rows.names))
+    np.maximum.at(surest, rows.system, np.abs(centred))
+    reach = np.minimum(corrected.reach + weight * surest, bounds[1] - bounds[0])
+    return replace(corrected, values=corrected.values.clip(*bounds), reach=reach)
 
 
 def judge_biases(rows: SystemRows) -> Means:

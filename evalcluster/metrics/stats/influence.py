@@ -2,22 +2,25 @@
 
 A group's influence on an estimate is its part of that estimate's error. The sum of the squared
 influences is the variance that a bootstrap over groups would give. Hundreds of differences are
-tested together here, at levels far beyond what a thousand resamples can resolve.
+tested together here, at levels beyond what a thousand resamples can resolve.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
-from scipy.special import ndtri, stdtr, stdtrit
+from scipy.special import ndtr, ndtri, stdtr, stdtrit
 
-from evalcluster.metrics.stats.bootstrap import Floats
+from evalcluster.metrics.stats.bootstrap import MOST_WEIGHTS_AT_ONCE, Floats
 from evalcluster.metrics.stats.significance import LEVEL
 
 _Z = float(ndtri(1 - LEVEL / 2))
+_MOST_NULL_DRAWS = 4000
+_TINY = 1e-300
 
 
 class TTest(NamedTuple):
@@ -47,15 +50,21 @@ class TTest(NamedTuple):
         return max(centre - margin, lowest), min(centre + margin, highest)
 
 
-def holm_level(tests: Sequence[TTest]) -> float:
-    """Return the level at which Holm's step-down procedure stops.
+def step_down_level(tests: Sequence[TTest], null_draws: Floats | None = None) -> float:
+    """Return the level at which a step-down procedure over these tests stops.
 
-    At that level, an interval excludes 0 exactly if the procedure rejects its test.
+    At that level, an interval excludes 0 exactly if the procedure rejects its test. It is Holm's
+    procedure, unless `null_draws` has a row of standard normal draws for each test, correlated as
+    the tests are. It then goes by their largest (max-T), which is less strict.
     """
-    for rejected, p in enumerate(sorted(test.p for test in tests)):
-        if p >= (level := LEVEL / (len(tests) - rejected)):
-            return level
-    return LEVEL
+    p = np.array([test.p for test in tests])
+    order = np.argsort(-p)
+    levels = LEVEL / np.arange(1, len(p) + 1)
+    if null_draws is not None and len(p) > 1:
+        largest = np.maximum.accumulate(np.abs(null_draws[order]))
+        levels[1:] = np.maximum(levels, 2 * ndtr(-np.quantile(largest, 1 - LEVEL, axis=1)))[1:]
+    kept = np.flatnonzero(p[order] >= levels)
+    return float(levels[kept[-1]]) if len(kept) else LEVEL
 
 
 @dataclass(frozen=True)
@@ -69,8 +78,12 @@ class Means:
     #: Each estimate rests on this many rows, and is as precise as this many equal groups make it.
     rows: NDArray[np.intp]
     groups: Floats
-    #: No standard error is taken to be less than this, since a sample can miss a kind of group.
-    least_error: Floats
+    #: For each two estimates, this is 1 if they rest on the same groups, and 0 if they share none.
+    overlap: Floats
+    #: So many groups could all have missed this share of the population, whose values could lie
+    #: this far from the mean.
+    unseen: Floats
+    reach: Floats
     bounds: tuple[float, float]
 
     @classmethod
@@ -97,22 +110,35 @@ class Means:
         shares = weights / np.bincount(members, weights, shape[0])[members]
         rows = np.bincount(members, minlength=shape[0])
         means = np.where(rows, np.bincount(members, shares * values, shape[0]), np.nan)
-        concentration = csr_array((shares, (members, groups)), shape).power(2).sum(axis=1)
-        effective = np.round(1 / np.where(rows, concentration, 1), 9)
+        by_group = csr_array((shares, (members, groups)), shape)
+        squares, cubes = (np.where(rows, by_group.power(n).sum(axis=1), 1) for n in (2, 3))
+        effective = np.round(1 / squares, 9)
         unbiased = np.sqrt(effective / np.maximum(effective - 1, 1))[members]
         errors = shares * (values - means[members]) * unbiased
         influence = csr_array((errors, (members, groups)), shape)
-        return cls(means, influence, rows, effective, np.zeros(shape[0]), bounds).with_floor()
+        # A miss is likeliest among the groups that were seldom drawn, which weigh the most.
+        unseen = 1 - LEVEL ** (cubes / squares)
+        reach = np.nan_to_num(np.fmax(means - bounds[0], bounds[1] - means))
+        overlap = (by_group @ by_group.T).toarray() / np.sqrt(np.outer(squares, squares))
+        return cls(means, influence, rows, effective, overlap, unseen, reach, bounds)
 
-    def with_floor(self) -> "Means":
-        """Return these means with the least standard errors that their numbers of groups allow.
+    @property
+    def least_error(self) -> Floats:
+        """Return the least standard errors, which keep an interval open if all groups are alike."""
+        return self.unseen * self.reach / _Z
 
-        A share of the population that so many groups could all have missed may lie at either bound.
-        This keeps an interval open when the groups are few, or all alike.
-        """
-        unseen = 1 - LEVEL ** (1 / self.groups)
-        reach = np.fmax(self.values - self.bounds[0], self.bounds[1] - self.values)
-        return replace(self, least_error=np.nan_to_num(unseen * reach / _Z))
+    @cached_property
+    def covariance(self) -> Floats:
+        return np.asarray((self.influence @ self.influence.T).toarray())
+
+    def null_draws(self, coefficients: Floats) -> Floats:
+        """Return standard normal draws for each of `contrasts`, correlated as their errors are."""
+        shortfall = np.maximum(self.least_error**2 - self.covariance.diagonal(), 0)
+        variances, vectors = np.linalg.eigh(self.covariance + np.diag(shortfall))
+        loadings = coefficients @ (vectors * np.sqrt(variances.clip(0)))
+        loadings /= np.linalg.norm(loadings, axis=1, keepdims=True).clip(_TINY)
+        count = min(_MOST_NULL_DRAWS, MOST_WEIGHTS_AT_ONCE // max(len(coefficients), 1))
+        return np.asarray(loadings @ np.random.default_rng(0).normal(size=(len(vectors), count)))
 
     def plus(self, other: "Means", factors: Floats) -> "Means":
         """Return these means plus `factors` times the others, with these means' sample sizes."""
@@ -136,19 +162,18 @@ class Means:
     def contrasts(self, coefficients: Floats, bounds: tuple[float, float]) -> list[TTest]:
         """Return the test of each sum of the means that a row of `coefficients` gives.
 
-        Means that share groups are thereby paired. The degrees of freedom are Welch's, but never
-        more than those of the largest sample, which is all that a paired difference has.
+        Means that share groups are thereby paired. The degrees of freedom are Satterthwaite's,
+        allowing for the shared groups.
         """
-        covariance = (self.influence @ self.influence.T).toarray()
-        squared, used = coefficients**2, coefficients != 0
+        covariance, squared, used = self.covariance, coefficients**2, coefficients != 0
         variances = np.maximum(
             ((coefficients @ covariance) * coefficients).sum(axis=1), squared @ self.least_error**2
         )
         parts = squared * np.maximum(covariance.diagonal(), self.least_error**2)
         freedom = self.groups - 1
-        with np.errstate(invalid="ignore"):
-            welch = parts.sum(axis=1) ** 2 / (parts**2 / np.maximum(freedom, 1)).sum(axis=1)
-        degrees = np.fmin(welch, (used * freedom).max(axis=1))
+        noise = parts / np.sqrt(np.maximum(freedom, 1))
+        spread = ((noise @ self.overlap) * noise).sum(axis=1)
+        degrees = np.round(parts.sum(axis=1) ** 2 / spread.clip(_TINY), 9)
         degrees[(used & (freedom < 1)).any(axis=1)] = 0
         values = np.where(used, coefficients * self.values, 0).sum(axis=1)
         columns = (x.tolist() for x in (values, np.sqrt(variances), degrees))

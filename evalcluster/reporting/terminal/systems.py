@@ -15,7 +15,7 @@ _FIGURE_WIDTH = 22
 
 
 def print_systems(console: Console, report: RunReport) -> None:
-    """Print the order of the systems: in full for one benchmark, and briefly for each of several."""
+    """Print the order of the systems: in full for one benchmark, or briefly for several."""
     is_brief = len(report.systems) > 1
     advised = set[str]()
     for text in report.systems:
