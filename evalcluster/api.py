@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, overload
 
 from evalcluster.errors import UsageError, showable_errors
-from evalcluster.paths import RemotePath, output_path
-from evalcluster.results import CheckOutcome, Results
+from evalcluster.paths import OutputPath, RemotePath, output_path
+from evalcluster.results import CheckOutcome, Results, SheetOutcome
 
 if TYPE_CHECKING:
     from evalcluster.loaded.judge import LoadedJudge
@@ -41,6 +41,10 @@ def evaluate(
 def evaluate(
     *, action: Literal["check"], config_dir: FolderPath | None = None, **keys: Any
 ) -> list[str]: ...
+@overload
+def evaluate(
+    *, action: Literal["label"], config_dir: FolderPath | None = None, **keys: Any
+) -> OutputPath: ...
 def evaluate(*, action: str = "run", config_dir: FolderPath | None = None, **keys: Any) -> Any:
     """Run a sweep and return its results, taking the command line's settings as keyword arguments.
 
@@ -53,7 +57,8 @@ def evaluate(*, action: str = "run", config_dir: FolderPath | None = None, **key
 
     A mistake in the settings or the data raises UsageError. A cell that fails raises
     nothing, and is listed in `Results.failures`. The action "check" returns a line for each
-    problem that it finds. The actions "plan", "list", "download" and "export" return None.
+    problem that it finds, and "label" the path of its sheet. The actions "plan", "list",
+    "download" and "export" return None.
     """
     from evalcluster.actions.dispatch import run_action
     from evalcluster.config.command import python_call
@@ -78,6 +83,8 @@ def evaluate(*, action: str = "run", config_dir: FolderPath | None = None, **key
         return None
     if isinstance(status, CheckOutcome):
         return status.problems
+    if isinstance(status, SheetOutcome):
+        return status.file
     from evalcluster.reporting.files import read_results
 
     return read_results(status.output_dir, status.tables_folder)

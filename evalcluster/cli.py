@@ -16,7 +16,7 @@ from evalcluster.reporting.mlflow.workers import (
     MlflowWorker,
     SubprocessMlflowWorker,
 )
-from evalcluster.results import CheckOutcome
+from evalcluster.results import CheckOutcome, SheetOutcome
 
 DONE, CELL_FAILED, MISTAKE, GATE_FAILED, INTERRUPTED = 0, 1, 2, 3, 130
 
@@ -28,10 +28,12 @@ examples:
   evalcluster data=labels.csv recorded=gpt4,my_rm   judges' outputs that are in your file
 
 keys (commas make a list; docs/configuration.md has them all):
-  action=run|train|plan|check|list|download|report|export
+  action=run|train|plan|check|list|download|report|export|label
   model=, benchmark=, mode=   by name, from action=list; +model= adds to a sweep's list
   +sweep=NAME                 a saved choice of those
   data=FILE,...               your own; columns.FIELD=NAME, labels.A=1, slice_by=COLUMN
+  budget=N, label_for=estimate|choose   with action=label: a sheet of rows for people to label
+  labels_from=FILE,...        labels to join to the data by id, such as filled-in sheets
   hf=ID,...                   models by Hub id or folder
   api=ID[@URL],...            models on an OpenAI-compatible server; max_cost=DOLLARS
   function=MODULE.NAME,...    Python functions, which take response, or response_a and response_b
@@ -148,6 +150,8 @@ def _run(arguments: argparse.Namespace, mlflow: MlflowWorker) -> int:
         signal.signal(signal.SIGTERM, before)
     if isinstance(status, CheckOutcome):
         return CELL_FAILED if status.problems else DONE
+    if isinstance(status, SheetOutcome):
+        return DONE
     if status and status.has_failures:
         return CELL_FAILED
     return GATE_FAILED if status and status.gate_failed else DONE

@@ -40,11 +40,13 @@ FIGURES_FOLDER = "report_figures"
 CONFIG_FILE = "config.yaml"
 LOG_FILE = "evalcluster.log"
 EXPORT_FOLDER = "export"
+#: The first sheet of `action=label` is this name's CSV file, and later ones add their number.
+SHEET_STEM = "to_label"
 #: A report on an earlier run goes to a subfolder of this one, named by the run's number.
 EARLIER_REPORTS_FOLDER = "reports"
 #: These files quote the user's rows, or may do so in an error message.
 OUTPUTS_WITH_TEXTS = (JUDGMENTS_FILE, REPORT_FILE, LOG_FILE)
-#: These are all the files and folders that evalcluster writes at the top of an `output_dir`.
+#: evalcluster writes these at the top of an `output_dir`. Its sheets there become the user's own.
 OUTPUT_NAMES = (
     *(*TABLE_FILES, REPORT_FILE, FIGURES_FOLDER, CONFIG_FILE, LOG_FILE),
     *(EXPORT_FOLDER, EARLIER_REPORTS_FOLDER, "models", "store"),
@@ -61,6 +63,12 @@ class RunOutcome(NamedTuple):
     tables_folder: OutputPath
     has_failures: bool
     gate_failed: bool
+
+
+class SheetOutcome(NamedTuple):
+    """A sheet outcome names the sheet that `action=label` has written."""
+
+    file: OutputPath
 
 
 class CheckOutcome(NamedTuple):

@@ -23,7 +23,7 @@ from evalcluster.errors import UsageError, showable_errors
 from evalcluster.privacy import no_telemetry
 from evalcluster.redaction import remember_secrets, remember_variable, remembering_secrets
 from evalcluster.reporting.mlflow.workers import MlflowWorker
-from evalcluster.results import CheckOutcome, RunOutcome
+from evalcluster.results import CheckOutcome, RunOutcome, SheetOutcome
 
 if TYPE_CHECKING:
     from evalcluster.store.records import DataIdentity
@@ -33,11 +33,11 @@ _KEYS_THAT_FIND_A_RUN = ("action", "name", "output_dir", "data", "run", "plugins
 
 def run_action(
     overrides: ConfigOverrides, command: str, mlflow: MlflowWorker, tables: Mapping[str, str]
-) -> RunOutcome | CheckOutcome | None:
+) -> RunOutcome | CheckOutcome | SheetOutcome | None:
     """Carry out the action that the user's `action=` names, such as run, plan or export.
 
     For run, train and report, return where the results are, and whether a cell or the gate failed.
-    For check, return the problems found.
+    For check, return the problems found. For label, return the sheet.
     For any other action, return None. `command` is the user's command, which a new run records.
     `tables` has the hash of a table that was passed from Python, by its name in `data`.
     """
@@ -50,7 +50,7 @@ def run_action(
 
 def _run_action(
     overrides: ConfigOverrides, command: str, mlflow: MlflowWorker, tables: Mapping[str, str]
-) -> RunOutcome | CheckOutcome | None:
+) -> RunOutcome | CheckOutcome | SheetOutcome | None:
     # Plug-ins in the current folder are always found, as they are under `python -m`.
     if str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))
@@ -65,6 +65,8 @@ def _run_action(
         list_options(overrides.config_dir)
         return None
     config = compose(_only_location(overrides) if typed in ("export", "list") else overrides)
+    if config.action != "label" and (keys := overrides.values.keys() & {"budget", "label_for"}):
+        raise UsageError(f"{min(keys)}= is for action=label, which draws rows for people to label.")
     remember_secrets(dataclasses.asdict(config))
     for model in config.model.values():
         remember_variable(model.api_key_env or "")
@@ -92,6 +94,10 @@ def _run_action(
                 from evalcluster.actions.check import check
 
                 return check(_with_exported_questions(config, overrides))
+            case "label":
+                from evalcluster.actions.label import label
+
+                return label(_with_exported_questions(config, overrides), command)
             case "download":
                 from evalcluster.actions.download import download
 

@@ -13,7 +13,7 @@ from evalcluster.actions.earlier_run import open_baseline
 from evalcluster.actions.foreign_files import check_results_folder
 from evalcluster.actions.model_identity import identify_models
 from evalcluster.actions.refresh import with_refreshes
-from evalcluster.actions.run_data import data_files
+from evalcluster.actions.run_data import data_files, label_files
 from evalcluster.actions.spending import check_prices
 from evalcluster.analysis.bounds import (
     check_gate,
@@ -42,7 +42,7 @@ from evalcluster.store.store import Store
 
 def check_config(config: Config) -> None:
     """Raise a UsageError for the mistakes that can be found without reading any data."""
-    if not (config.judges or config.train) and config.action != "plan":
+    if not (config.judges or config.train) and config.action not in ("plan", "label"):
         raise UsageError(
             "No model is named. Add model=NAME, hf=ID, api=ID, function=MODULE.NAME or "
             "recorded=COLUMN."
@@ -64,6 +64,7 @@ def open_store(config: Config) -> Store:
     """Return the config's store, or raise a UsageError if a run would replace the user's files."""
     store = Store(config.directory)
     data = [file for files in data_files(config.benchmark).values() for file in files]
+    data += [file for settings in config.benchmark.values() for file in label_files(settings)]
     check_results_folder(store.output_dir, [*data, *text_files(config)])
     return store
 

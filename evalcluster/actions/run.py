@@ -19,7 +19,7 @@ from evalcluster.actions.prepare import (
 )
 from evalcluster.actions.publish import publish
 from evalcluster.actions.refresh import finish_refreshes
-from evalcluster.actions.run_data import TableHashes, data_files, identify_data, report_to_keep
+from evalcluster.actions.run_data import TableHashes, data_files, identify_data, label_files, report_to_keep
 from evalcluster.actions.spending import check_estimate
 from evalcluster.actions.task_changes import task_changes
 from evalcluster.analysis import gate
@@ -49,7 +49,9 @@ def run(config: Config, command: str, tables: TableHashes, mlflow: MlflowWorker)
     """Run a sweep as a new run of its `output_dir`, reusing every stored call."""
     with open_for_calls(config) as (store, console, executor):
         data = {
-            name: identify_data(name, sources, store.output_dir, tables)
+            name: identify_data(
+                name, sources, store.output_dir, tables, label_files(config.benchmark[name])
+            )
             for name, sources in data_files(config.benchmark).items()
         }
         earlier_report = report_to_keep(data, store)

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from evalcluster.actions.foreign_files import check_replaceable
+from evalcluster.config.own_data import files_of
 from evalcluster.errors import UsageError
 from evalcluster.keys import digest
 from evalcluster.paths import OutputPath
@@ -51,16 +52,37 @@ def data_files(benchmarks: Mapping[str, Mapping[str, Any]]) -> dict[str, list[st
     return {name: [s for s in data if isinstance(s, str)] for name, data in listed.items()}
 
 
+def label_files(settings: Mapping[str, Any]) -> list[str]:
+    """Return the files that a benchmark's settings name in `labels_from`."""
+    return files_of(settings.get("labels_from"))
+
+
 def identify_data(
-    name: str, sources: Sequence[str], output_dir: OutputPath, tables: TableHashes
+    name: str,
+    sources: Sequence[str],
+    output_dir: OutputPath,
+    tables: TableHashes,
+    labels: Sequence[str] = (),
 ) -> DataIdentity:
-    """Return the identity of the data that the benchmark `name` reads from these sources."""
+    """Return the identity of the data that the benchmark `name` reads from these sources.
+
+    `labels` are the files of its `labels_from`. More labels do not make it other data.
+    """
     places = [tables.get(source) or _place(source, output_dir) for source in sources]
     contents = [tables.get(source) or _hash(source) for source in sources]
     return DataIdentity(
         place=digest(sorted(places) or name),
         content=digest(sorted(map(str, contents))) if contents and all(contents) else None,
+        labels={_place(file, output_dir): found for file in labels if (found := _hash(file))},
     )
+
+
+def changed_label_file(run: StoredRun, store: Store) -> str | None:
+    """Return the name of a file of labels that has changed since a run read it, if there is one."""
+    folder = store.output_dir.resolve() if isinstance(store.output_dir, Path) else Path()
+    known = {file: was for one in run.manifest.data.values() for file, was in one.labels.items()}
+    changed = (file for file, was in known.items() if _hash(str(folder / file)) not in (None, was))
+    return next((Path(file).name for file in changed), None)
 
 
 def runs_on(data: DataIdentity, store: Store) -> tuple[list[StoredRun], bool]:

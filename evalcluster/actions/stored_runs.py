@@ -6,7 +6,7 @@ import warnings
 from typing import NamedTuple
 
 from evalcluster import format_1
-from evalcluster.actions.run_data import check_run_is_on, runs_on
+from evalcluster.actions.run_data import changed_label_file, check_run_is_on, runs_on
 from evalcluster.errors import UsageError
 from evalcluster.paths import OutputPath
 from evalcluster.reporting.files import read_results, table_metadata
@@ -66,6 +66,11 @@ def choose_run(
         warning = (
             f"The data has changed since run {run.number} read it, so these results are out of "
             f"date. Run the sweep again or, to choose that run on purpose, add run={run.number}."
+        )
+    elif not number and (file := changed_label_file(run, store)):
+        warning = (
+            f"{file} has changed since run {run.number} read its labels, so these results are out "
+            f"of date. Run the sweep again or, to choose that run on purpose, add run={run.number}."
         )
     if needs_records:
         format_1.complete_run(store, run, partial=False)

@@ -65,7 +65,7 @@ def write_sheets(folder: OutputPath, report: RunReport) -> None:
         "judgments": judgments.assign(slices=judgments.slices.map("; ".join)),
     }
     for name, table in tables.items():
-        inert = table.astype(object).map(_as_text)
+        inert = table.astype(object).map(as_spreadsheet_text)
         with atomically(folder / f"{name}.csv") as file:
             inert.to_csv(file, index=False, encoding="utf-8-sig", lineterminator="\r\n")
 
@@ -149,7 +149,7 @@ def write_judge(
     return caveats
 
 
-def _as_text(value: Any) -> Any:
+def as_spreadsheet_text(value: Any) -> Any:
     """Return a value that is safe to put in a CSV file that a spreadsheet will open.
 
     Text that would be run as a formula gets a leading apostrophe, and an array becomes JSON.

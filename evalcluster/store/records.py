@@ -28,6 +28,8 @@ class DataIdentity:
     place: str
     #: This is a hash of the data's bytes, if they are known. Moving a file does not change it.
     content: str | None = None
+    #: The hash of each local file in `labels_from` is listed by the file's path from `output_dir`.
+    labels: dict[str, str | None] = field(default_factory=dict)
 
     def matches(self, other: "DataIdentity") -> bool:
         """Return whether `other` is this data, even if it has since been corrected or moved."""

@@ -14,7 +14,7 @@ from evalcluster.items import Item
 from evalcluster.paths import OutputPath
 from evalcluster.privacy import ignore_in_git
 from evalcluster.redaction import public_settings
-from evalcluster.results import OUTPUT_NAMES, OUTPUTS_WITH_TEXTS
+from evalcluster.results import OUTPUT_NAMES, OUTPUTS_WITH_TEXTS, SHEET_STEM
 from evalcluster.store.calls import CallStore
 from evalcluster.store.files import (
     file_sizes,
@@ -67,9 +67,8 @@ class _CompletedCellsFile:
 
 def _is_store_entry(name: str) -> bool:
     """Return whether a name may be the store's own, or that of a damaged file moved aside."""
-    return name.startswith(
-        (".", "calls", "complete_cells", "format", "items", "leases", "models.json", "runs")
-    )
+    folders = ("calls", "items", "leases", "runs", "sheets")
+    return name.startswith((".", "complete_cells", "format", "models.json", *folders))
 
 
 class Store:
@@ -205,7 +204,7 @@ class Store:
         names = {path.name for path in self.output_dir.glob("*")}
         is_own = not names or (self._root.exists() and names <= set(OUTPUT_NAMES))
         make_ignored_folder(self._root)
-        ignore_in_git(self.output_dir, None if is_own else OUTPUTS_WITH_TEXTS)
+        ignore_in_git(self.output_dir, None if is_own else (*OUTPUTS_WITH_TEXTS, f"{SHEET_STEM}*"))
 
     def _read_header(self) -> _StoreHeader:
         header = read_json(self._header_file)

@@ -4,14 +4,16 @@ import shlex
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from evalcluster.analysis.decision import Decision, Finding
+from evalcluster.analysis.decision import Decision, Finding, Purpose
 from evalcluster.analysis.results import CellResult
+from evalcluster.benchmarks.table.sheets.records import SheetPurpose
 from evalcluster.config.command import PYTHON_CALL, with_setting
 from evalcluster.reporting.formatting import rounded_count
 from evalcluster.store.records import CellRecord
 
 # More items are advised only in a step of some size.
 _LEAST_GROWTH, _FEWEST_ITEMS = 1.5, 100
+_FIRST_SHEET = 200
 
 
 class RunLocation(NamedTuple):
@@ -37,6 +39,15 @@ def choose_next_step(decision: Decision, run: RunLocation) -> NextStep:
     return step
 
 
+def sheet_command(run: RunLocation, budget: int, purpose: SheetPurpose = "estimate") -> str:
+    """Return the command that draws `budget` more rows of a run's data for people to label.
+
+    It keeps the run's other keys, so the command that it prints in turn repeats the run.
+    """
+    command = with_setting(with_setting(run.command, "action", "label"), "budget", budget)
+    return with_setting(command, "label_for", None if purpose == "estimate" else purpose)
+
+
 def _next_step(decision: Decision, run: RunLocation) -> NextStep:
     cell = decision.cells[0].cell
     if cell.demonstration:
@@ -53,6 +64,14 @@ def _next_step(decision: Decision, run: RunLocation) -> NextStep:
             else _export(subject.cell, run)
         )
     if decision.finding is Finding.LABELS_SAY_NOTHING:
+        left, is_whole = _unlabelled(decision.cells[0]), cell.item_count == cell.total_item_count
+        if left == cell.item_count and (is_whole or left >= _FEWEST_ITEMS):
+            budget = min(_FIRST_SHEET, left)
+            return NextStep(
+                f"Get some labels. This draws {budget:,} rows for people to label in a "
+                "spreadsheet, and says how to read them back.",
+                sheet_command(run, budget),
+            )
         if cell.item_count < cell.total_item_count:
             return _more_items(decision.cells[0], None, run)
         advice = "Add rows whose labels differ, such as good and bad responses."
@@ -78,7 +97,9 @@ def _next_step(decision: Decision, run: RunLocation) -> NextStep:
         )
     if subject is None or is_settled or decision.all_are_poor:
         return _other_judges(decision, run)
-    return _more_items(subject, decision.growth_needed, run)
+    is_close_call = decision.finding is Finding.SEVERAL_BEST and decision.purpose is Purpose.JUDGE
+    purpose: SheetPurpose = "choose" if is_close_call else "estimate"
+    return _more_items(subject, decision.growth_needed, run, purpose)
 
 
 def _export(cell: CellRecord, run: RunLocation) -> NextStep:
@@ -112,7 +133,17 @@ def _other_judges(decision: Decision, run: RunLocation) -> NextStep:
     )
 
 
-def _more_items(result: CellResult, growth: float | None, run: RunLocation) -> NextStep:
+def _unlabelled(result: CellResult) -> int:
+    """Return how many of a cell's items a sheet could draw, as they are the user's own rows."""
+    cell = result.cell
+    if not cell.benchmark_settings.get("data") or cell.answers or not result.rows.has_texts:
+        return 0
+    return round(cell.item_count - result.labelled_items)
+
+
+def _more_items(
+    result: CellResult, growth: float | None, run: RunLocation, purpose: SheetPurpose = "estimate"
+) -> NextStep:
     """Return the step that runs the sweep on `growth` times as many labelled items, or twice."""
     cell = result.cell
     growth = max(
@@ -128,6 +159,15 @@ def _more_items(result: CellResult, growth: float | None, run: RunLocation) -> N
             f"{advice} Stored calls are reused.", with_setting(run.command, "limit", limit)
         )
     more = rounded_count((growth - 1) * result.labelled_items)
+    # A few rows on which the raters were split are not worth a sheet.
+    if (left := _unlabelled(result)) >= min(more, _FEWEST_ITEMS) / 2:
+        which = "rows, most of which the judges disagree on" if purpose == "choose" else "rows"
+        enough = "That may settle this" if left >= more else "It may take more than the data has"
+        return NextStep(
+            f"Get more labels: finish any sheet that you have begun, or draw a sheet of "
+            f"{min(more, left):,} more {which}. {enough}.",
+            sheet_command(run, min(more, left), purpose),
+        )
     if "data" not in cell.benchmark_settings:
         return NextStep(
             f"It would take about {more:,} more items than this benchmark has. This lists other "
