@@ -136,7 +136,7 @@ def _other_judges(decision: Decision, run: RunLocation) -> NextStep:
 def _unlabelled(result: CellResult) -> int:
     """Return how many of a cell's items a sheet could draw, as they are the user's own rows."""
     cell = result.cell
-    if not cell.benchmark_settings.get("data") or cell.answers or not result.rows.has_texts:
+    if not cell.benchmark_settings.get("data") or cell.answers or result.rows.textless:
         return 0
     return round(cell.item_count - result.labelled_items)
 
