@@ -48,6 +48,14 @@ def test_pairs_with_no_record_are_read_by_their_texts_or_refused(labelling):
             labelling.read(labelling.write(name, labelling.filled(rows, ("id", "label"), words)))
 
 
+@pytest.mark.parametrize("other", ["", '{"Bad": 1}', '{"good": 1}'])
+def test_the_texts_show_a_pairs_order_even_if_they_are_blank_json_or_alike(labelling, other):
+    labelling.logs(12, response=None, response_a=lambda n: '{"Good": 1}', response_b=lambda n: other)
+    rows = labelling.filled(labelling.draw(12, name="lost"))
+    assert {row["label"] for row in rows} == {"left", "right"}
+    assert labelling.right(labelling.read(labelling.write("done.csv", rows))) == 12
+
+
 def test_a_plain_file_of_pairs_is_not_taken_for_a_sheet_that_shares_some_ids(labelling):
     rows = labelling.pairs(100)
     sheet = labelling.draw(30)

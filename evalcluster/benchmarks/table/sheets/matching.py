@@ -5,7 +5,9 @@ A label is left out, with a note, wherever it could belong to other texts than i
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import product
+from operator import eq
 from typing import NamedTuple
 
 from evalcluster.benchmarks.base import note
@@ -36,7 +38,7 @@ _EDITED = (
     "sorted alone"
 )
 _CHANGED = "the row's text in the data has changed since the sheet was drawn, or the row is gone"
-_NOT_DRAWN = "the pair was not on the sheet, so the order in which it was seen is unknown"
+_NOT_DRAWN = "neither a sheet's record nor the row's texts show in which order the pair was seen"
 
 
 class MatchedRow(NamedTuple):
@@ -134,14 +136,18 @@ class RowMatcher:
             return _CHANGED if round else _UNKNOWN
         item, texts = self._items[position], row.texts
         expected = bool(round and self._are_pairs and round.is_swapped(id, item))
-        if self._are_pairs and self._rounds and not round and not texts.keys() & PAIR_COLUMNS:
+        may_be_shuffled = self._rounds or set(PAIR_COLUMNS).intersection(self._file.columns)
+        if self._are_pairs and may_be_shuffled and not (round or texts.keys() & PAIR_COLUMNS):
             return _NOT_DRAWN
+        cells = {name: as_text(value) for name, value in texts.items()}
+        tests: list[tuple[Callable[[str, str], bool], Iterable[str]]] = [(eq, cells), (shows, cells)]
         if not round:  # A copy of the data has conversations and lists that a sheet shows as text.
-            texts = {k: v for k, v in texts.items() if not _is_structured(v)}
-        for swapped in (expected, not expected) if self._are_pairs else (False,):
-            shown = {name: text for name, text in shown_texts(item, swapped).items() if text}
-            if all(shows(as_text(texts[name]), shown[name]) for name in texts.keys() & shown):
-                return MatchedRow(row, position, swapped, round)
+            unused = {name for name in ("context", "reference") if not shown_texts(item, False)[name]}
+            tests.append((shows, [n for n in cells.keys() - unused if not _is_structured(texts[n])]))
+        for (fits, names), swapped in product(tests, (expected, not expected)):
+            shown = shown_texts(item, swapped)
+            if all(fits(cells[name], shown[name]) for name in names if name in shown):
+                return MatchedRow(row, position, swapped and self._are_pairs, round)
         return _EDITED
 
     def _check_pair_orders(self, found: Sequence[MatchedRow]) -> None:
