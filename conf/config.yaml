@@ -21,7 +21,7 @@ labels: {}
 slice_by: []
 exclude: {}
 recorded: []
-criteria: [] # Each criterion has its own labels, rubric and decision.
+criteria: null # Each criterion has its own labels, rubric and decision.
 
 labels_from: [] # These files hold labels, which are joined to the data by id.
 budget: null # action=label draws this many rows.

@@ -62,9 +62,17 @@ class Item:
     #: it could not have been drawn, and None if nobody knows how the labelled items were chosen.
     draw_chance: float | None = None
 
+    #: The data has only labels and recorded outputs, so the responses are blanks of unknown length.
+    textless: bool = False
+
+    def length(self, response: str) -> int | None:
+        """Return the length of a response to the item, or None if the data has no texts."""
+        return None if self.textless else len(response)
+
     def hashed_fields(self) -> dict[str, Any]:
-        """Return the fields that go into the item's hash, which the last two do only if set."""
+        """Return the fields that go into the item's hash, which the last three do only if set."""
         unset = {"columns": not self.columns, "draw_chance": self.draw_chance is None}
+        unset["textless"] = not self.textless
         return {name: value for name, value in vars(self).items() if not unset.get(name)}
 
 

@@ -57,11 +57,11 @@ _HARMLESS_BENCHMARK_KEYS = frozenset(
     """
     _target_ data data_dir data_files end file files folder hub language languages name official
     only parts path recorded revision rows rubric scale shape slice_by source split subset subsets
-    url within
+    url within criterion kind
     """.split()  # noqa: SIM905
 )
 #: These settings of a benchmark are keyed by the user's own columns and labels.
-_COLUMN_MAPPINGS = ("buckets", "columns", "exclude", "headings", "labels")
+_COLUMN_MAPPINGS = ("buckets", "columns", "criteria", "exclude", "headings", "labels")
 
 _known_secrets: set[str] = set()
 

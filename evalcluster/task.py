@@ -12,6 +12,9 @@ FamilyName = Literal["self_eval", "pairwise", "ratings", "pass_fail", "answers"]
 #: A fixed threshold gives verdicts in these families. Rows with no label at all count as ratings.
 FAMILIES_WITH_THRESHOLD = ("pass_fail", "ratings")
 
+#: A criterion's labels on single responses are of one of these kinds.
+CriterionKind = Literal["pass_fail", "rating"]
+
 DEFAULT_SCALE = (1, 10)
 
 

@@ -1,6 +1,7 @@
 """This module opens the run that `baseline=` names, and matches its judges and rows to a sweep's.
 
 Rows are matched by their texts. An id may be only a row's position, which a changed file moves.
+A row that has no texts is matched by its id, its group and its authors.
 """
 
 from collections import defaultdict, deque
@@ -44,6 +45,8 @@ class _ItemIdentity(NamedTuple):
     @classmethod
     def of(cls, item: Item) -> "_ItemIdentity":
         texts = digest(item.context, item.prompt, item.responses, item.references, item.rubric)
+        if item.textless:
+            texts = digest(texts, item.id, item.group, item.authors)
         return cls(digest(dict(item.columns)), item.id, texts, tuple(item.columns))
 
 

@@ -102,7 +102,7 @@ def report_to_keep(data: Mapping[str, DataIdentity], store: Store) -> ReportToKe
 def describe_data(run: StoredRun) -> str:
     """Return the files that a run read, as they were typed, and its other benchmarks' names."""
     sources = data_files(run.manifest.config["benchmark"])
-    return ", ".join(source for name in sources for source in sources[name] or [name])
+    return ", ".join(dict.fromkeys(one for name in sources for one in sources[name] or [name]))
 
 
 def _identities(run: StoredRun, store: Store) -> Iterator[DataIdentity]:

@@ -47,7 +47,8 @@ def task_changes(
             yield (
                 f"{change.benchmark}: the question has changed since run {change.earlier_run}"
                 f"{_cause(change, cells[0], sweep)}. Judges were asked for {change.before}. "
-                f"They are now asked for {change.now}. {cost}{_how_to_pin(change, record)}"
+                f"They are now asked for {change.now}. {cost}"
+                f"{_how_to_pin(change, record, cells[0].key.criterion)}"
             )
 
 
@@ -128,12 +129,14 @@ def _cause(change: _TaskChange, cell: Cell, sweep: Sweep) -> str:
     return ""
 
 
-def _how_to_pin(change: _TaskChange, record: SweepRecord) -> str:
+def _how_to_pin(change: _TaskChange, record: SweepRecord, criterion: str) -> str:
     """Return advice on which settings, such as `ties=false`, restore the task from before `change`.
 
     Return "" if no setting does.
     """
     before, keys = change.before, []
+    if criterion and before.question != "compare":
+        return f" To pin the question, set criteria.{criterion}.kind, and its scale if it is rated."
     if before.question == "compare":
         keys.append(f"ties={str(before.ties).lower()}")
     elif before.question != change.now.question:
@@ -143,6 +146,9 @@ def _how_to_pin(change: _TaskChange, record: SweepRecord) -> str:
     if not keys:
         return ""
     how = "add"
-    if len(record.benchmarks) > 1:  # The keys would change the other benchmarks' questions too.
+    others = {cell.key.columns["benchmark"] for cell in record.cells}
+    if (
+        len(others if criterion else record.benchmarks) > 1
+    ):  # The keys would change the other benchmarks' questions too.
         how = f"run {change.benchmark} without the other benchmarks, and add"
     return f" To keep the earlier question and its stored calls, {how} {' '.join(keys)}"

@@ -74,7 +74,8 @@ class LabelAudit:
     groups: int
     smallest_candidate_set: int
     largest_candidate_set: int
-    duplicates: DuplicateItemCounts
+    #: The duplicates are None if the data has no texts to compare.
+    duplicates: DuplicateItemCounts | None
     #: This counts the items without a gold answer, which matters only for questions.
     unanswerable: int
     label_counts: Counter[str | float]
@@ -99,7 +100,7 @@ def audit_labels(items: Sequence[Item], seed: int) -> LabelAudit:
         groups=len({item.group for item in items}),
         smallest_candidate_set=min(set_sizes),
         largest_candidate_set=max(set_sizes),
-        duplicates=_duplicates(items),
+        duplicates=None if items[0].textless else _duplicates(items),
         unanswerable=sum(not item.references for item in items),
         label_counts=Counter(item.label for item in items if item.label is not None),
         without_majority=without_majority,
@@ -157,6 +158,8 @@ def _shortcuts(items: Sequence[Item], kind: ItemKind, seed: int) -> Iterator[Lab
         correlation = spearman(sample, lengths[:, 0], values, ~np.isnan(values))
         chance = 0
         statistics = {LabelShortcut.LENGTH_CORRELATION: correlation}
+    if items[0].textless:
+        statistics = {k: v for k, v in statistics.items() if k is LabelShortcut.FIRST_WINS}
     for shortcut, found in sample.estimate(statistics).items():
         if estimate := EstimateWithInterval.of(found):
             strong = abs(estimate.value - chance) >= _LEAST_SHORTCUT_STRENGTH

@@ -101,7 +101,7 @@ def _judge_statistics(result: CellResult, results: list[CellResult]) -> Iterator
     if cell.family == "pairwise":
         position_bias = {"position_bias": pairwise.position_bias(rows)}
         yield _SliceStatistics(position_bias, as_metrics=False, as_tests=True)
-    if cell.family != "answers":
+    if cell.family != "answers" and not rows.textless:
         length_bias = length.of_pairs if cell.family == "pairwise" else length.of_scores
         yield _SliceStatistics({"length_bias": length_bias(rows)}, as_tests=True)
     authors = {*rows.text("author").tolist(), *rows.text("author_b").tolist()}

@@ -183,7 +183,7 @@ def _applies(metric: str, cell: CellRecord) -> bool:
     if metric.endswith("_change"):
         return cell.model.tuned_from is not None
     if metric == "domain_gap":
-        return cell.model.home not in (None, cell.key.benchmark)
+        return cell.is_away
     return True
 
 

@@ -243,6 +243,9 @@ class JudgePanelKey:
             "variant": str(VariantKey(paraphrased=self.paraphrased)),
         }
 
+    def __str__(self) -> str:
+        return "/".join(filter(None, (self.benchmark, *map(self.columns.get, ("mode", "variant")))))
+
 
 class BenchmarkResult(NamedTuple):
     """A benchmark result holds the results of a benchmark's cells for one kind of judgment.

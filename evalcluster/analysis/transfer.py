@@ -29,9 +29,9 @@ def domain_gaps(results: Sequence[CellResult], reference: str | None) -> Iterato
     with a probe.
     """
     groups = comparable_cells(results)
-    for (benchmark, _), cells in groups.items():
+    for cells in groups.values():
         for result in cells:
-            if result.cell.model.home not in (None, benchmark):
+            if result.cell.is_away:
                 gap = _domain_gap(result, groups, reference)
                 yield result.cell.key, MetricRow(ALL_ITEMS, "domain_gap", None, gap)
 

@@ -52,14 +52,16 @@ def load_items(name: str, benchmark: Benchmark, data_dir: str | None) -> LoadedB
 def validate_item(item: object) -> Item:
     """Return a copy of an item after checking the types of its fields.
 
-    An item with no `group` gets a hash of its passage, or else of its prompt, as its group.
+    An item with no `group` gets a hash of its passage, or else of its prompt, as its group. If
+    the data has neither, the item is a group of its own.
     """
     if not isinstance(item, Item):
         raise UsageError(f"load() must give Items, and gave a {type(item).__name__}.")
     copy = build(Item, vars(item), f"item '{item.id}'")
     if copy.group:
         return copy
-    return dataclasses.replace(copy, group=digest(copy.context or copy.prompt)[:16])
+    shared = copy.context or copy.prompt or (copy.id if copy.textless else "")
+    return dataclasses.replace(copy, group=digest(shared)[:16])
 
 
 def _with_joined_groups(items: Sequence[Item]) -> Sequence[Item]:

@@ -7,7 +7,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from evalcluster.config import files, own_data
-from evalcluster.config.criteria import as_sections, benchmarks_by_criterion
+from evalcluster.config.criteria import (
+    chosen_criteria,
+    flat_bounds,
+    with_criteria,
+)
 from evalcluster.config.keys import check_keys
 from evalcluster.config.model import DERIVED_SETTINGS
 from evalcluster.config.overrides import LIST_GROUPS, SINGLE_GROUPS, ConfigOverrides
@@ -74,20 +78,24 @@ def compose(overrides: ConfigOverrides) -> Config:
             choices.get("sweep") or [*own["benchmark"], "default"][0]
         )
 
+    settings["criteria"] = chosen_criteria(settings["criteria"], overrides.values)
+
     # A section is set before its keys, so `format=json` cannot undo `format.score_field=x`.
     for key, value in sorted(overrides.values.items(), key=lambda pair: pair[0].count(".")):
-        _assign(settings, _split_key(key, settings), escape_interpolation(value))
-        settings["criteria"] = as_sections(settings["criteria"])
+        if key != "criteria":
+            _assign(settings, _split_key(key, settings), escape_interpolation(value))
     settings = files.resolve(settings)
     if isinstance(mlflow := settings["mlflow"], dict) and mlflow.get("experiment") is None:
         mlflow["experiment"] = os.environ.get("MLFLOW_EXPERIMENT_NAME") or "evalcluster"
     table = own_data.take_benchmark(settings, data)
-    criteria = settings.pop("criteria")
-    for name in own["benchmark"]:
-        given = table | settings["benchmark"].pop(name)
-        settings["benchmark"] |= benchmarks_by_criterion(name, given, criteria)
+    settings["benchmark"] |= {
+        name: table | settings["benchmark"][name] for name in own["benchmark"]
+    }
     if settings["action"] == "train" or settings["train"] is not None:
         settings["train"] = _training_settings(settings, own["benchmark"])
+    settings = with_criteria(settings | {"studies": studies}, own["benchmark"])
+    derived["studies"] = settings["studies"]
+    settings |= {key: flat_bounds(settings[key]) for key in ("require", "reject")}
     check_keys(settings)
     _check_sources(overrides, settings["data_dir"])
     defaults = {key: settings[key] for key in _MODEL_DEFAULTS}
@@ -98,6 +106,8 @@ def compose(overrides: ConfigOverrides) -> Config:
             raise UsageError(f"model.{name}.{min(derived_keys)} is evalcluster's to set.")
         if model.get("kind") == "function":
             model = {"engine": "function", "verdict": "text", **model}
+        for benchmark in (one for one in settings["benchmark"].values() if one.get("criterion")):
+            own_data.check_direction(name, model, benchmark)
         own_data.check_direction(name, model, table)
         settings["model"][name] = {**defaults, **model, "name": name}
     return build(Config, settings | derived)

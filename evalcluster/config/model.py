@@ -213,6 +213,8 @@ class ModelSettings:
     threshold: FiniteFloat | None = None
     #: If this is false, a higher score marks a worse response, and one below the threshold passes.
     higher_is_better: bool = True
+    #: The judge is for this criterion alone, and is left out of a run's other criteria.
+    criterion: str = ""
     #: These two fields say how a fine-tuned judge was trained to judge, and which benchmark is its
     #: authors' own test set.
     native_scheme: Literal["pairwise", "pointwise", "both"] | None = None

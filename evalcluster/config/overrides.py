@@ -87,6 +87,8 @@ class ConfigOverrides:
             # A mode is not chosen here, since that would skip the benchmarks it does not suit.
             if key in ("model", "benchmark"):
                 selection.setdefault(key, []).extend(value)
+            elif key == "criteria":  # A criterion may have no keys of its own.
+                self.values[key] = list(value)
             for name, inner in value.items():
                 self.set(f"{key}.{name}", inner)
         elif key == "hf":

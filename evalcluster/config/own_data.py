@@ -24,9 +24,9 @@ def files_of(data: Any) -> list[str]:
     commas, and brackets in it are not read as a pattern.
     """
     files = []
-    for name in [data] if isinstance(data, str) and _exists(data) else map(str, as_list(data)):
+    for name in [data] if isinstance(data, str) and exists(data) else map(str, as_list(data)):
         pattern = str(Path(name).expanduser())
-        matches = [] if _exists(name) else sorted(glob.glob(pattern, recursive=True))  # noqa: PTH207
+        matches = [] if exists(name) else sorted(glob.glob(pattern, recursive=True))  # noqa: PTH207
         files += matches or [name]
     return list({os.path.normpath(file): file for file in files}.values())
 
@@ -37,7 +37,7 @@ def name_of(source: str) -> str:
     The name is the last part of the path, with no extension: "data/labels.csv" gives "labels".
     """
     last = Path(source).name
-    on_the_hub = not _exists(source) and ":" in last
+    on_the_hub = not exists(source) and ":" in last
     return last.partition(":")[0] if on_the_hub else Path(last.removesuffix(".gz")).stem
 
 
@@ -79,7 +79,7 @@ def recorded_model(name: str) -> dict[str, Any]:
     return {"path": name, "kind": "recorded", "engine": "recorded", "verdict": "text"}
 
 
-def _exists(name: str) -> bool:
+def exists(name: str) -> bool:
     try:
         return Path(name).expanduser().exists()
     # A long list of names can exceed the limit on the length of a path.

@@ -53,6 +53,8 @@ class Case:
     context: str = ""
     reference: str = ""
     rubric: str = ""
+    #: The rubric is a criterion's, so a response that meets it passes, whatever else is wrong.
+    by_rubric_alone: bool = False
     #: These two fields say whether to offer a tie, and the lowest and highest score to offer.
     ties: bool = False
     scale: tuple[int, int] = (1, 10)

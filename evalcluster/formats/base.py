@@ -67,6 +67,8 @@ class Format:
             "agree with the reference answer": case.reference,
             "meet the rubric": case.rubric,
         }
+        if case.by_rubric_alone and case.rubric:
+            standards = {"meet the rubric": case.rubric}
         met = " and ".join(standard for standard, given in standards.items() if given)
         return self._ballot(
             case,

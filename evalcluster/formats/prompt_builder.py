@@ -29,6 +29,8 @@ class PromptBuilder:
     template: PromptTemplate | None = None
     #: This rubric is shown for every item, in place of the item's own.
     rubric: str = ""
+    #: The rubric is a criterion's, and is all that a response is held to.
+    by_rubric_alone: bool = False
     #: The labels' scale maps the examples' ratings to the scores that the judge is offered.
     label_scale: tuple[float, float] | None = None
     #: There are a few more examples than `shots`, as an item skips those that are related to it.
@@ -112,6 +114,7 @@ class PromptBuilder:
             context=item.context,
             reference=self._reference(item),
             rubric="\n".join(filter(None, (rubric, *self.strategy.aspects))),
+            by_rubric_alone=self.by_rubric_alone,
             ties=self.task.ties,
             scale=self._scale,
             reason=reason,

@@ -7,6 +7,8 @@ from evalcluster.metrics import best_of_n, pairwise, pass_fail, ratings, self_ev
 from evalcluster.metrics.frame import JudgmentFrame
 from evalcluster.metrics.stats.bootstrap import Statistic
 
+_BY_LENGTH = ("baseline_long", "baseline_short", "baseline_length")
+
 
 class BestOfNMetrics(Protocol):
     """An implementation of this protocol computes best-of-N metrics for one way of picking.
@@ -36,9 +38,8 @@ class MetricFamily(NamedTuple):
 
     def statistics(self, rows: JudgmentFrame) -> dict[str, Statistic]:
         """Return the family's metrics on these rows by name, including any best-of-N metrics."""
-        return self.core_statistics(rows) | (
-            self.selector.statistics(rows) if self.selector else {}
-        )
+        picking = self.selector.statistics(rows) if self.selector else {}
+        return _measurable(self.core_statistics(rows) | picking, rows)
 
     def statistics_with(self, metric: str, rows: JudgmentFrame) -> dict[str, Statistic]:
         """Return a metric that judges are ranked by, with its baselines among other metrics.
@@ -46,8 +47,15 @@ class MetricFamily(NamedTuple):
         The metric is the headline or one of best of N. The other part is not computed.
         """
         if metric == self.headline or self.selector is None:
-            return self.core_statistics(rows)
-        return self.selector.statistics(rows)
+            return _measurable(self.core_statistics(rows), rows)
+        return _measurable(self.selector.statistics(rows), rows)
+
+
+def _measurable(statistics: dict[str, Statistic], rows: JudgmentFrame) -> dict[str, Statistic]:
+    """Return the statistics, except the baselines that go by length if the data has no texts."""
+    if not rows.textless:
+        return statistics
+    return {name: one for name, one in statistics.items() if not name.startswith(_BY_LENGTH)}
 
 
 FAMILIES = {

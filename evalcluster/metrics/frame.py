@@ -124,6 +124,11 @@ class JudgmentFrame:
         return bool(self.table["swapped"].null_count < len(self.table))
 
     @property
+    def textless(self) -> bool:
+        """Return whether the data lacks the responses that were judged, and so their lengths."""
+        return bool(self.table["length_a"].null_count == len(self.table) and self.parsed.any())
+
+    @property
     def has_votes(self) -> Mask:
         """Return a mask of the rows whose item has raters' votes."""
         return np.asarray(self.table["raters"].is_valid().to_numpy())

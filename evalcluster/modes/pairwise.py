@@ -76,6 +76,8 @@ class Pairwise(EvaluationMode):
         else:
             columns = {"label": item.label}
             columns |= {"author": author_of(item), "author_b": author_of(item, 1)}
+        if item.textless:
+            columns |= {"length_a": None, "length_b": None}
         return [pair.judgment(**columns) for pair in judged]
 
     async def _judge_answers(
@@ -142,6 +144,7 @@ class _JudgedPair(NamedTuple):
         applied, responses, swapped, output = self
         slots = {A: B, B: A} if swapped else {A: A, B: B}
         verdict = output.verdict
+        lengths: dict[str, Any] = {"length_a": len(responses[0]), "length_b": len(responses[1])}
         row = Judgment(
             status=output.status,
             verdict=slots.get(verdict, verdict) if isinstance(verdict, str) else None,
@@ -150,13 +153,11 @@ class _JudgedPair(NamedTuple):
             p_tie=output.probabilities.get(TIE),
             label_mass=output.label_mass,
             swapped=swapped,
-            length_a=len(responses[0]),
-            length_b=len(responses[1]),
             reply=output.reply,
             error=output.error,
             call=output.call,
             usage=output.usage,
-            **columns,
+            **lengths | columns,
         )
         return applied.annotate(row)
 

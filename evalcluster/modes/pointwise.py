@@ -65,7 +65,7 @@ async def judge_answers(item: Item, setup: JudgingSetup, call: ModelCaller) -> l
     rows = []
     for change, row in product(changes, answered):
         if answer := row.answer:
-            row = _with_output(row, answer, outputs[change.arm, answer])
+            row = _with_output(row, len(answer), outputs[change.arm, answer])
             if answer in labels:
                 row.label = labels[answer]
             else:
@@ -104,10 +104,10 @@ async def _grade(
         return _pair_judgment(changed, outputs[0], outputs[1], setup)
     label, rating = (item.label, None) if isinstance(item.label, str) else (None, item.label)
     row = Judgment(status=Status.OK, author=author_of(item), label=label, rating=rating)
-    return _with_output(row, responses[0], outputs[0])
+    return _with_output(row, item.length(responses[0]), outputs[0])
 
 
-def _with_output(row: Judgment, response: str, output: JudgeOutput) -> Judgment:
+def _with_output(row: Judgment, length: int | None, output: JudgeOutput) -> Judgment:
     in_words = isinstance(output.verdict, str)
     return dataclasses.replace(
         row,
@@ -117,7 +117,7 @@ def _with_output(row: Judgment, response: str, output: JudgeOutput) -> Judgment:
         stated_score=None if in_words or output.verdict is None else float(output.verdict),
         p_pass=output.probabilities.get(PASS),
         label_mass=output.label_mass,
-        length_a=len(response),
+        length_a=length,
         reply=output.reply,
         error=output.error,
         call=output.call,
@@ -148,8 +148,8 @@ def _pair_judgment(item: Item, a: JudgeOutput, b: JudgeOutput, setup: JudgingSet
         p_a=p_a,
         p_b=None if p_a is None else 1 - p_a,
         label_mass=label_mass,
-        length_a=len(item.responses[0]),
-        length_b=len(item.responses[1]),
+        length_a=item.length(item.responses[0]),
+        length_b=item.length(item.responses[1]),
         reply=a.reply,
         reply_b=b.reply,
         error=a.error or b.error,

@@ -41,7 +41,9 @@ class PreparedBenchmark:
 
     @cached_property
     def kind(self) -> ItemKind:
-        return kind_of(self.all_items)
+        found = kind_of(self.all_items)
+        is_pinned = isinstance(self.benchmark, Table) and self.benchmark.kind == "pass_fail"
+        return ItemKind.PASS_FAIL if is_pinned and found is ItemKind.RATINGS else found
 
     @cached_property
     def item_fields(self) -> frozenset[str]:

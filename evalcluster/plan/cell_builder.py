@@ -18,6 +18,7 @@ from evalcluster.modes.base import EvaluationMode
 from evalcluster.modes.oracles import Oracle
 from evalcluster.plan.benchmark_data import PreparedBenchmark
 from evalcluster.plan.cell import Cell
+from evalcluster.plan.criteria import check_is_told, with_criterion_rubric
 from evalcluster.plan.judges import JudgeSpec, UnsupportedCellError, build_judge
 
 
@@ -98,7 +99,8 @@ class CellBuilder:
         self._check_items(mode_name, authors)
         if mode.needs_attention and (model.served or model.kind in ("recorded", "function")):
             raise UnsupportedCellError("it needs the model's weights")
-        judge = build_judge(spec, mode, data)
+        judge = build_judge(with_criterion_rubric(spec, data.benchmark), mode, data)
+        check_is_told(judge, data.benchmark)
         if (
             data.kind is ItemKind.QUESTIONS
             and judges_own

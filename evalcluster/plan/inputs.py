@@ -9,10 +9,12 @@ from evalcluster.benchmarks.base import Benchmark
 from evalcluster.benchmarks.loading import load_items
 from evalcluster.benchmarks.selection import select, select_examples
 from evalcluster.benchmarks.table import Table
+from evalcluster.benchmarks.table.criterion_columns import with_keys_of
 from evalcluster.benchmarks.table.label_coding import HIGHER
 from evalcluster.cell_key import OWN_PROMPT
 from evalcluster.config.model import ModelSettings
 from evalcluster.config.schema import Config
+from evalcluster.config.texts import read_text
 from evalcluster.config.typed import build_component
 from evalcluster.errors import UsageError, describe
 from evalcluster.formats.registry import fetch_wordings, format_of
@@ -21,6 +23,7 @@ from evalcluster.functions.loading import signature_of
 from evalcluster.items import Item
 from evalcluster.judgments import PASS
 from evalcluster.keys import recorded_name
+from evalcluster.plan.criteria import shared_notes_once
 from evalcluster.plan.holdout import hold_out, without_trained_groups
 from evalcluster.plan.judges_in_rows import with_judges_in_rows
 from evalcluster.plan.variants import own_texts, variants
@@ -28,7 +31,6 @@ from evalcluster.store.inputs import SweepInputs
 
 #: Every metric is computed again for each slice of each cell, so a benchmark may have only so many.
 MOST_SLICES = 500
-_LARGEST_TEXT_BYTES = 1_000_000
 
 
 def load_inputs(config: Config, warn: Callable[[str], None]) -> tuple[Config, SweepInputs]:
@@ -46,33 +48,38 @@ def load_inputs(config: Config, warn: Callable[[str], None]) -> tuple[Config, Sw
     if config.data_dir and not Path(config.data_dir).expanduser().is_dir():
         raise UsageError(f"data_dir: there is no folder {config.data_dir}.")
     settled, loaded, missing = dict(config.benchmark), {}, {}
-    benchmarks = benchmarks_of(config)
+    benchmarks, notes = benchmarks_of(config), dict[str, list[str]]()
     # A recorded judge that a benchmark's config lists is not looked for in any other table.
     listed = {judge for b in benchmarks.values() if isinstance(b, Table) for judge in b.recorded}
     for name, benchmark in benchmarks.items():
+        criterion = benchmark.criterion if isinstance(benchmark, Table) else ""
         if isinstance(benchmark, Table):
             judges = tuple(j for j in recorded if j in benchmark.recorded or j not in listed)
             benchmark = dataclasses.replace(
-                benchmark, given_columns=given if benchmark.data else ()
+                benchmark,
+                given_columns=given if benchmark.data else (),
+                needs_texts=_needs_texts(config, name),
             )
             _check_direction(benchmark, [recorded[judge] for judge in judges])
             benchmark = dataclasses.replace(
                 benchmark, recorded=judges, self_coded=self_coded, scorers=scorers
             )
         try:
-            items, settings, notes = load_items(name, benchmark, config.data_dir)
+            items, settings, notes[name] = load_items(name, benchmark, config.data_dir)
         except UsageError as error:
             missing[name] = str(error).removeprefix(f"Benchmark {name}: ").removesuffix(".")
             # A mistake in the user's own file is theirs to mend before anything is paid for.
             is_own = isinstance(benchmark, Table) and benchmark.data
             is_trained_on = config.train and name == config.train.benchmark
+            if criterion:
+                raise UsageError(with_keys_of(criterion, str(error))) from error.__cause__
             if is_own or is_trained_on or len(missing) == len(config.benchmark):
                 raise
             continue
-        for note in notes:
-            warn(note)
         settled[name] = config.benchmark[name] | settings
         loaded[name] = items
+    for note in shared_notes_once(notes, benchmarks):
+        warn(note)
     training, left = hold_out(config, loaded, warn)
     left = {name: without_trained_groups(config, name, items, warn) for name, items in left.items()}
     inputs = SweepInputs(
@@ -104,13 +111,20 @@ def read_texts(config: Config) -> dict[str, str]:
     under the name of its setting, such as "model.NAME.prompt.rubric".
     """
     inline = {key: text for m in config.model.values() for key, text in own_texts(m).items()}
-    return {file: _read(file) for file in text_files(config)} | inline
+    return {file: read_text(file) for file in text_files(config)} | inline
 
 
 def text_files(config: Config) -> list[str]:
     """Return the files of the templates and rubrics that the config uses."""
     own = [file for model in config.model.values() for file in model.template]
     return [*(file for file in config.template if file != OWN_PROMPT), *config.rubric, *own]
+
+
+def _needs_texts(config: Config, benchmark: str) -> bool:
+    """Return whether any of a benchmark's judges reads its texts. A recorded judge does not."""
+    parts = (part for part in config.parts() if benchmark in part.benchmark)
+    kinds = {config.model[name].kind for part in parts for name in part.judges}
+    return kinds != {"recorded"} or bool(config.train)
 
 
 def _check_direction(table: Table, judges: Sequence[ModelSettings]) -> None:
@@ -155,23 +169,6 @@ def _shots(config: Config, texts: Mapping[str, str]) -> dict[str, int]:
             if shots := max(one.shots for one in variants(study, study.model[name], texts)):
                 found |= {key: max(found.get(key, 0), shots) for key in study.benchmark}
     return found
-
-
-def _read(file: str) -> str:
-    path = Path(file).expanduser()
-    try:
-        if path.stat().st_size > _LARGEST_TEXT_BYTES:
-            raise UsageError(f"{file} is too large for a template or a rubric: the limit is 1 MB.")
-        text = path.read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise UsageError(f"Cannot read the template or rubric {file}: {error.strerror}.") from None
-    except UnicodeDecodeError:
-        raise UsageError(f"{file} is not text in UTF-8. Save it as that.") from None
-    if not text.strip():
-        raise UsageError(f"{file} is empty.")
-    if "\0" in text:
-        raise UsageError(f"{file} is not text in UTF-8: it has NUL characters. Save it as UTF-8.")
-    return text.strip()
 
 
 def _wordings(config: Config, warn: Callable[[str], None]) -> dict[str, UpstreamTemplates]:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from evalcluster.benchmarks.selection import SPARE_EXAMPLES
+from evalcluster.benchmarks.table.criterion_columns import output_column
 from evalcluster.config.model import ABSTENTION, ModelSettings
 from evalcluster.errors import UsageError, blame_plugins
 from evalcluster.formats.base import Format
@@ -78,7 +79,10 @@ def _recorded_judge(spec: JudgeSpec, mode: EvaluationMode, data: PreparedBenchma
     """Return a judge that reads its outputs from the benchmark's data, and calls no model."""
     questions, on_answers = mode.questions(data.kind), data.kind is ItemKind.QUESTIONS
     compares = questions == ("compare",)
-    columns = recorded_columns(spec.model.path, data.all_items, compares)
+    column = output_column(spec.model.path, data.criterion)
+    columns = recorded_columns(column, data.all_items, compares)
+    if data.criterion and not any(name.startswith(column) for name in data.all_items[0].recorded):
+        raise UnsupportedCellError(f"the data has no column {column}")
     if columns is None or (on_answers and mode.family(data.kind) != "self_eval"):
         raise UnsupportedCellError("the data has no such outputs of it")
     questions = _questions_for_labels(spec.model, questions)
@@ -135,6 +139,7 @@ def _prompted_judge(spec: JudgeSpec, mode: EvaluationMode, data: PreparedBenchma
         strategy=variant.strategy,
         template=template,
         rubric=variant.rubric,
+        by_rubric_alone=bool(data.criterion or spec.model.criterion),
         label_scale=data.label_scale,
         examples=data.examples if variant.shots else (),
         shots=variant.shots,

@@ -15,6 +15,7 @@ from evalcluster.metrics import alt_test
 from evalcluster.models.training_record import training_record_of
 from evalcluster.modes.pairwise import Pairwise
 from evalcluster.plan.cell import Cell
+from evalcluster.plan.criteria import on_criteria
 from evalcluster.plan.scores import on_score_settings
 from evalcluster.plan.sweep import Sweep
 from evalcluster.plan.unread_outputs import on_unread_outputs
@@ -37,6 +38,7 @@ def notes(sweep: Sweep) -> list[str]:
             found += on_unread_outputs(sweep, cell, cell.judge)
     for model in sweep.config.model.values():
         found += on_score_settings(model, sweep.cells)
+    found += on_criteria(sweep.cells, sweep.config.model.values())
     return list(dict.fromkeys([*found, *_on_keys(sweep), *_on_tuned_models(sweep)]))
 
 

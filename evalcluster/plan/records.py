@@ -18,6 +18,7 @@ from evalcluster.judges.prompted import PromptedJudge
 from evalcluster.keys import digest, recorded_repr
 from evalcluster.metrics.frame import ScoringSpec
 from evalcluster.plan.cell import Cell
+from evalcluster.plan.criteria import is_for
 from evalcluster.plan.sweep import Sweep
 from evalcluster.probes.base import Probe
 from evalcluster.probes.identity import IdentityProbe
@@ -46,6 +47,7 @@ _NOT_PARAMETERS = (
     "labels",
     "threshold",
     "higher_is_better",
+    "criterion",
     *DERIVED_SETTINGS,
 )
 
@@ -83,7 +85,9 @@ def sweep_record(sweep: Sweep) -> SweepRecord:
 
 def _judges_of(benchmark: str, sweep: Sweep) -> tuple[str, ...]:
     studies = (study for study in sweep.config.parts() if benchmark in study.benchmark)
-    return tuple(dict.fromkeys(judge for study in studies for judge in study.judges))
+    judges = dict.fromkeys(judge for study in studies for judge in study.judges)
+    data = sweep.benchmarks[benchmark]
+    return tuple(judge for judge in judges if is_for(sweep.config.model[judge], data.criterion))
 
 
 def _public_model(model: ModelSettings) -> dict[str, Any]:

@@ -19,6 +19,7 @@ from evalcluster.modes.oracles import AutoOracle, ExactMatchOracle, F1Oracle, Mo
 from evalcluster.plan.benchmark_data import PreparedBenchmark
 from evalcluster.plan.cell import Cell
 from evalcluster.plan.cell_builder import CellBuilder
+from evalcluster.plan.criteria import is_for
 from evalcluster.plan.inputs import benchmarks_of, read_texts
 from evalcluster.plan.judges import JudgeSpec
 from evalcluster.plan.scores import check_score_settings
@@ -112,7 +113,7 @@ def _build_study(config: Config, inputs: SweepInputs) -> tuple[list[Cell], list[
     skipped: dict[tuple[str, str], list[str]] = {}
     for name, data in _benchmark_data(config, inputs).items():
         builder = CellBuilder(config=config, data=data, modes=modes, oracle=oracle)
-        for spec in specs:
+        for spec in (one for one in specs if is_for(one.model, data.criterion)):
             built, reasons = builder.cells(spec)
             for cell in built:
                 check_score_settings(cell)

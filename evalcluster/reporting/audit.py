@@ -44,7 +44,9 @@ def describe_audit(audit: LabelAudit) -> Iterator[str]:
     yield from map(_describe_shortcut, audit.shortcuts)
 
 
-def _describe_duplicates(duplicates: DuplicateItemCounts) -> str:
+def _describe_duplicates(duplicates: DuplicateItemCounts | None) -> str:
+    if duplicates is None:
+        return "The data has no responses, so repeated rows and lengths are not checked."
     text = "No row is repeated."
     if duplicates.ids:
         first, second = duplicates.ids[0][:2]

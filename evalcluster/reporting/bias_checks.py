@@ -42,6 +42,8 @@ def describe_position(check: PositionBiasCheck, result: CellResult) -> str:
 
 def describe_length(check: LengthBiasCheck, result: CellResult) -> str:
     on_pairs = result.cell.family == "pairwise"
+    if result.rows.textless:
+        return "This check needs the responses, and the data does not have them."
     if check.test is None and on_pairs:
         return (
             "This check needs pairs in which the longer response wins, and some in which it loses."

@@ -12,7 +12,8 @@ from evalcluster.store.schemas import ITEMS, item_of, item_row
 
 _ITEMS_AT_ONCE = 4096
 _ITEMS_READ_AT_ONCE = 1024
-_IN_EVERY_FORMAT = [name for name in ITEMS.names if name not in ("columns", "draw_chance")]
+_ADDED = ("columns", "draw_chance", "textless")
+_IN_EVERY_FORMAT = [name for name in ITEMS.names if name not in _ADDED]
 
 
 def write_items(file: OutputPath, items: Sequence[Item]) -> None:

@@ -138,6 +138,16 @@ class CellRecord:
         return str(self.key)
 
     @property
+    def is_away(self) -> bool:
+        """Return whether the model has a home benchmark, and this cell is on other data.
+
+        Another criterion of the same data is no other domain.
+        """
+        home, data = self.model.home, self.key.columns["benchmark"]
+        on_same_data = self.key.criterion and data in (home, str(home).rpartition("/")[0])
+        return home not in (None, self.key.benchmark) and not on_same_data
+
+    @property
     def fixed_threshold(self) -> float | None:
         """Return the user's threshold, if it gives this cell's verdicts."""
         return self.model.threshold if self.family in FAMILIES_WITH_THRESHOLD else None

@@ -52,6 +52,7 @@ ITEMS = pa.schema(
         *((name, pa.string()) for name in _IN_JSON),
         *((name, pa.map_(pa.string(), pa.string())) for name in ("slices", "columns")),
         ("draw_chance", pa.float64()),
+        ("textless", pa.bool_()),
     ]
 )
 

@@ -17,16 +17,18 @@ from evalcluster.benchmarks.table.columns import (
     MappedRow,
     TableShape,
 )
+from evalcluster.benchmarks.table.criterion_columns import CriterionColumns
 from evalcluster.benchmarks.table.given_columns import GivenColumns
 from evalcluster.benchmarks.table.headers import NumberedRow
 from evalcluster.benchmarks.table.items import ItemBuilder
 from evalcluster.benchmarks.table.labels import LabelReader
 from evalcluster.benchmarks.table.merging import RowMerger
 from evalcluster.benchmarks.table.messages import listed_messages
-from evalcluster.benchmarks.table.outputs import SUFFIXES, OutputReader, check_judges_are_not_pooled
+from evalcluster.benchmarks.table.outputs import OutputReader, check_judges_are_not_pooled
 from evalcluster.benchmarks.table.paths import EachOf, find
 from evalcluster.benchmarks.table.readers import RawTable
 from evalcluster.benchmarks.table.sources import BenchmarkSourcePart, read_user_source
+from evalcluster.benchmarks.table.textless import TextlessMapping
 from evalcluster.benchmarks.table.values import (
     as_text,
     by_normalized_name,
@@ -40,6 +42,7 @@ from evalcluster.disk_list import DiskList
 from evalcluster.errors import UsageError, unknown
 from evalcluster.items import Item, usual_scale
 from evalcluster.judgments import TIE
+from evalcluster.task import CriterionKind
 
 RowValues = dict[str, Any]
 
@@ -83,9 +86,14 @@ class Table(Benchmark):
     exclude: dict[str, Any] = field(default_factory=dict)
     #: The labels and the recorded outputs are read from this criterion's columns.
     criterion: str = ""
+    #: The kind pins what judges are asked of single responses. If it is None, the labels decide.
+    kind: CriterionKind | None = None
+    #: Every criterion of the table is listed with the label columns that the user named for it.
+    criteria: dict[str, NameList] = field(default_factory=dict)
     #: These files hold labels, which are joined to the rows by their ids.
     labels_from: NameList = ()
-    #: This rubric is given to the rows that have none of their own.
+    #: This rubric is given to the rows that have none of their own. A criterion's is given to
+    #: its judges instead, and is empty if the user wrote none.
     rubric: str = ""
     #: The outputs of these judges are read from the table's columns.
     recorded: NameList = ()
@@ -95,6 +103,8 @@ class Table(Benchmark):
     given_columns: NameList = ()
     #: These recorded judges have a threshold or a direction, so even their 0 and 1 are scores.
     scorers: NameList = ()
+    #: If every judge is recorded, the table need not have the texts that they judged.
+    needs_texts: bool = True
 
     official: str | None = None
     ties: bool = False
@@ -147,8 +157,19 @@ class Table(Benchmark):
                 yield dataclasses.replace(table, rows=rows)
 
     def column_mapping(self, table: RawTable) -> ColumnMapping:
-        named = {"label": self.criterion} if self.criterion else {}
-        return ColumnMapping(table, named | self.columns, self.shape)
+        criteria = self._criterion_columns
+        columns = criteria.settings(table, self.columns)
+        if self.needs_texts or not self.data:
+            return ColumnMapping(table, columns, self.shape)
+        return TextlessMapping(
+            table,
+            columns,
+            self.shape,
+            outputs=criteria.outputs,
+            labels=criteria.labels,
+            coding=self.labels,
+            is_graded=bool(self.scale or self.kind),
+        )
 
     def load(self, folder: Path | None) -> Iterator[Item]:
         if mistyped := set(self.columns).difference(FIELDS):
@@ -159,17 +180,20 @@ class Table(Benchmark):
         records, excluded_votes = self._without_excluded(dict(enumerate(every, 1)))
         rows = list(records.values())
         finder = VoteFinder(rows, self.labels, excluded_votes)
-        labels = LabelReader(rows, finder, self.labels, scaled=self.scale is not None)
+        labels = LabelReader(rows, finder, self.labels, self.scale is not None, self.kind)
+        criteria, judges = self._criterion_columns, self.recorded
         if self.data:
             labels.check_meanings(self.scale)
+            judges = tuple(dict.fromkeys(chain(*map(criteria.judges_in, mappings))))
             if self.recorded and "judge" not in self.columns:
-                check_judges_are_not_pooled(rows, self.recorded)
-        outputs = OutputReader(rows, self.recorded, labels, self.self_coded, self.scorers)
+                check_judges_are_not_pooled(rows, [*criteria.outputs, *criteria.labels])
+        outputs = OutputReader(rows, judges, labels, self.self_coded, self.scorers, self.criterion)
         # A published benchmark's own figures count every vote.
         merger = RowMerger(outputs.names, counts_repeats=not self.data)
-        given = GivenColumns(self.given_columns, mappings, self.recorded)
+        given = GivenColumns(self.given_columns, mappings, criteria)
+        rubric = "" if self.criterion else self.rubric
         for item in ItemBuilder(labels, outputs, merger, self.slice_by, given).items(records):
-            yield dataclasses.replace(item, rubric=item.rubric or self.rubric)
+            yield dataclasses.replace(item, rubric=item.rubric or rubric)
 
     def inferred_settings(self, items: Sequence[Item]) -> dict[str, Any]:
         found: dict[str, Any] = {}
@@ -195,11 +219,14 @@ class Table(Benchmark):
         return usual_scale(ratings)
 
     @property
+    def _criterion_columns(self) -> CriterionColumns:
+        return CriterionColumns(self.criterion, self.criteria, self.recorded)
+
+    @property
     def _expected(self) -> set[str]:
+        own = (*self._criterion_columns.labels, *self._criterion_columns.outputs)
         mapped = (column for columns in self.columns.values() for column in as_list(columns))
-        return {
-            normalize_name(as_text(name)) for name in (*OWN_NAME_FIELDS, *mapped, *self.recorded)
-        }
+        return {normalize_name(as_text(name)) for name in (*OWN_NAME_FIELDS, *mapped, *own)}
 
     def _expanded(self, table: RawTable) -> RawTable:
         rows = DiskList[NumberedRow]()
@@ -253,10 +280,9 @@ class Table(Benchmark):
                 raise UsageError(
                     "columns.judge needs the column of the outputs too: recorded=NAME."
                 )
-            for judge in self.recorded:
-                if not any(mapping.has(judge + suffix) for suffix in SUFFIXES[mapping.shape]):
-                    mapping.require(judge)
-            if not (mapping.raters or {"chosen", "question"}.intersection(mapping.form)):
+            if self.criterion:
+                self._criterion_columns.check(mapping, self.kind, self.scale is not None)
+            elif not (mapping.raters or {"chosen", "question"}.intersection(mapping.form)):
                 note(f"{name} has no column `label`. If it is labelled, set columns.label=NAME.")
 
     def _without_excluded(

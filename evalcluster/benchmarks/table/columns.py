@@ -56,7 +56,7 @@ OWN_NAME_FIELDS = (
 )
 #: A column called `judge` often holds a judge's outputs, so that field must be asked for.
 FIELDS = (*OWN_NAME_FIELDS, "judge")
-_USUAL_NAMES = {
+USUAL_NAMES = {
     "prompt": ("instruction", "input", "question", "query", "user_input"),
     "response": ("output", "answer", "completion", "actual_output"),
     "question": ("prompt", "input", "query"),
@@ -93,9 +93,19 @@ class ColumnMapping:
         self.raters = raters or [own["label"]] if raters or "label" in own else []
         self.columns = {field: column for field, column in (own | given).items() if column}
         self.form = self._form(shape, named=set(given))
-        self.shape = (_FORMS | _CONVERSATION_FORMS)[self.form]
+        self.has_texts = bool(self.form)
+        if self.has_texts:
+            self.shape = (_FORMS | _CONVERSATION_FORMS)[self.form]
+        else:
+            self.shape = self.shape_without_texts(shape, self._lacks_columns(shape))
         self.response_fields = [field for field in self.form if field != "prompt"]
         self._encoded: dict[str, bool] = {}
+
+    def shape_without_texts(self, shape: TableShape | None, lacking: UsageError) -> TableShape:
+        """Return the shape of a table that lacks the texts, or raise the error `lacking`."""
+        if self.columns.keys() & {"response", "response_a", "response_b", "chosen", "reference"}:
+            raise lacking
+        raise UsageError(f"{lacking} Only recorded judges can do without the texts.")
 
     def has(self, column: str) -> bool:
         """Return whether the table has this column, which may be a path such as "meta.id"."""
@@ -160,8 +170,8 @@ class ColumnMapping:
         The result is one of a few fixed combinations of fields, and the table must have a column
         for each field in it. If the table has the columns for several combinations, the choice is
         narrowed by `shape` (the kind of table that the user declared, if any) and by `named` (the
-        fields that the user explicitly mapped to columns). Raise a UsageError unless exactly one
-        combination remains.
+        fields that the user explicitly mapped to columns). Raise a UsageError if several
+        combinations remain, and return () if none does.
         """
         allowed = [form for form in _FORMS if shape in (None, _FORMS[form])]
         fitting = [form for form in allowed if set(form) <= self.columns.keys()]
@@ -169,7 +179,7 @@ class ColumnMapping:
         if not fitting or named & {"messages", "conversation"}:
             fitting = self._conversation_forms(shape, named) or fitting
         if not fitting:
-            raise self._lacks_columns(allowed)
+            return ()
         if len(fitting) > 1:
             fitting = [form for form in fitting if named.intersection(form[-2:])] or fitting
         if len(fitting) > 1:
@@ -185,11 +195,12 @@ class ColumnMapping:
             )
         return fitting[0]
 
-    def _lacks_columns(self, forms: list[tuple[str, ...]]) -> UsageError:
+    def _lacks_columns(self, shape: TableShape | None) -> UsageError:
         """Return an error that names the fields to map, and the columns that may hold them."""
+        forms = [form for form in _FORMS if shape in (None, _FORMS[form])]
         likely = {
             field: next((name for name in usual if name in self.names), "")
-            for field, usual in _USUAL_NAMES.items()
+            for field, usual in USUAL_NAMES.items()
         }
 
         def share_found(form: tuple[str, ...]) -> float:
@@ -277,7 +288,12 @@ class MappedRow:
 
     @property
     def content_key(self) -> str:
-        """Return a hash of the texts that are judged in the row, whatever the order of a pair."""
+        """Return a hash of the texts that are judged in the row, whatever the order of a pair.
+
+        A row without texts is known by its id, or else by its position.
+        """
+        if not self.mapping.has_texts:
+            return digest(self.stripped_text("id") or (self.mapping.table.name, self.position))
         fields = {*self.mapping.form, "prompt", "context", "reference", "rubric"}
         return digest(sorted(as_text(self.field(name)) for name in fields))
 

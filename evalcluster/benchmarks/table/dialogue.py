@@ -49,6 +49,10 @@ def response_texts(record: MappedRow) -> ItemTexts:
     """
     mapping = record.mapping
     reader = MessageReader(mapping.table.has_padded_fields)
+    if not mapping.has_texts:
+        turns = _read(reader, record, "prompt", "user") if "prompt" in mapping.columns else ()
+        blanks = ("", "") if mapping.shape == "pairs" else ("",)
+        return ItemTexts(_transcript(turns, int(len(turns) == 1)), blanks, (), ())
     if mapping.holds_turn_lists:
         dialogues = [_from_turn_lists(record, field) for field in mapping.response_fields]
     else:

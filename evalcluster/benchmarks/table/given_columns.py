@@ -11,7 +11,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
 from evalcluster.benchmarks.table.columns import ColumnMapping, MappedRow
-from evalcluster.benchmarks.table.outputs import SUFFIXES
+from evalcluster.benchmarks.table.criterion_columns import SUFFIXES, CriterionColumns
 from evalcluster.benchmarks.table.values import as_text, normalize_name
 from evalcluster.errors import UsageError
 from evalcluster.items import Item
@@ -35,12 +35,12 @@ class GivenColumns:
     """This class reads the columns that functions name, and refuses those they must not see."""
 
     def __init__(
-        self, names: Sequence[str], mappings: Sequence[ColumnMapping], recorded: Sequence[str]
+        self, names: Sequence[str], mappings: Sequence[ColumnMapping], criteria: CriterionColumns
     ) -> None:
         self._names = [name for name in names if any(one.has(name) for one in mappings)]
         for name in self._names:
             for mapping in mappings:
-                if reason := _reason_to_withhold(normalize_name(name), mapping, recorded):
+                if reason := _reason_to_withhold(normalize_name(name), mapping, criteria):
                     raise _refusal(name, reason)
 
     def values(self, records: Sequence[MappedRow]) -> dict[str, str]:
@@ -75,18 +75,20 @@ class GivenColumns:
                 raise _refusal(name, "its value follows from the label in every row")
 
 
-def _reason_to_withhold(name: str, mapping: ColumnMapping, recorded: Sequence[str]) -> str | None:
+def _reason_to_withhold(
+    name: str, mapping: ColumnMapping, criteria: CriterionColumns
+) -> str | None:
     def holds(columns: Iterable[str | None]) -> bool:
         paths = (normalize_name(column) for column in columns if column)
         return any(name in (path, path.partition(".")[0]) for path in paths)
 
-    if holds([*mapping.raters, *map(mapping.columns.get, _OF_LABELS)]):
+    if holds([*mapping.raters, *criteria.labels, *map(mapping.columns.get, _OF_LABELS)]):
         return _LABEL
     if holds(map(mapping.columns.get, _OF_RESPONSES)):
         return _RESPONSE
     if mapping.shape == "qa" and holds([mapping.columns["reference"]]):
         return "it holds the gold answer. The parameter reference gets that"
-    if holds(judge + suffix for judge in recorded for suffix in SUFFIXES[mapping.shape]):
+    if holds(stem + suffix for stem in criteria.outputs for suffix in SUFFIXES[mapping.shape]):
         return "it holds another judge's output on the responses as they are in the file"
     authors = map(mapping.columns.get, ("author_a", "author_b"))
     if mapping.shape == "pairs" and (holds(authors) or _ONE_SIDE.search(name)):

@@ -113,7 +113,7 @@ class ItemBuilder:
         for place, record in rows:
             is_question = record.mapping.shape == "qa"
             texts = question_texts(record) if is_question else response_texts(record)
-            if not parts:
+            if not parts and record.mapping.has_texts:
                 self._counts.update(_remarks_on(record, texts))
             item = self._item(record, texts, place)
             parts.append(RowItem(record, item, self._labels.votes(record)))
@@ -124,7 +124,7 @@ class ItemBuilder:
 
     def _item(self, record: MappedRow, texts: ItemTexts, place: int) -> Item:
         mapping, responses = record.mapping, texts.responses
-        if not "".join((texts.prompt, *responses)).strip():
+        if mapping.has_texts and not "".join((texts.prompt, *responses)).strip():
             raise UsageError(
                 f"{record.location(mapping.columns[mapping.form[0]])}: the row has no text to "
                 "judge. If it is a total or a remark, remove it."
@@ -141,6 +141,7 @@ class ItemBuilder:
             references=_references(record),
             rubric=as_text(record.field("rubric")),
             responses=responses,
+            textless=not mapping.has_texts,
             dialogues=texts.dialogues,
             authors=authors if any(authors) and responses else (),
             recorded=self._outputs.outputs(record),
@@ -156,6 +157,11 @@ def _joining_key(record: MappedRow) -> str:
     by_rater = "rater" in columns and not isinstance(decoded(record.field("rater")), list)
     if not (by_rater or "judge" in columns):
         return ""
+    if "id" not in columns and not record.mapping.has_texts:
+        raise UsageError(
+            f"{record.mapping.table.name} has a row for each rater or judge, and no texts by which "
+            "to join them. Name the column that the rows of one item share: columns.id=NAME."
+        )
     if "id" not in columns:
         return record.content_key
     if not (name := record.stripped_text("id")):

@@ -109,6 +109,11 @@ def are_all_verdicts(names: Collection[str], pairs: bool) -> bool:
     return None not in meant and len(set(meant)) > 1
 
 
+def verdict_words(pairs: bool) -> set[str]:
+    """Return the known words for the verdicts on a pair, or else for a pass and a fail."""
+    return {word for words in (_PAIR_WORDS if pairs else _PASS_WORDS).values() for word in words}
+
+
 def coded_values(given: Mapping[str, Any]) -> set[NormalizedLabel]:
     """Return the values that the user's `labels.*` settings give a meaning."""
     coding = {key: values for key, values in given.items() if key != HIGHER}

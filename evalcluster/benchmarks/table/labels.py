@@ -9,6 +9,7 @@ from evalcluster.benchmarks.table.columns import MappedRow
 from evalcluster.benchmarks.table.label_decoder import RawLabelDecoder
 from evalcluster.benchmarks.table.votes import VoteFinder
 from evalcluster.judgments import A
+from evalcluster.task import CriterionKind
 
 Label = str | float
 
@@ -31,17 +32,20 @@ class LabelReader:
         finder: VoteFinder,
         given: Mapping[str, Any],
         scaled: bool,
+        kind: CriterionKind | None = None,
     ) -> None:
         """Read the labels of all the rows, and work out whether they are verdicts or ratings.
 
         `given` holds the user's `labels.*` settings, which say what labels stand for each verdict.
         `scaled` is true if the user has set a rating scale, which implies that the labels are
-        ratings.
+        ratings. They never are if a criterion's `kind` is pass_fail.
         """
         self._shape, self._finder = records[0].mapping.shape, finder
         every = (vote.label for record in records for vote in finder.votes(record))
         self.decoder = RawLabelDecoder(every, given, pairs=self._shape == "pairs")
-        self.are_ratings = self._shape == "ratings" and self.decoder.is_ratings(scaled)
+        self.are_ratings = (
+            self._shape == "ratings" and kind != "pass_fail" and self.decoder.is_ratings(scaled)
+        )
 
     def check_meanings(self, scale: tuple[float, float] | None) -> None:
         """Raise a UsageError if the labels could easily mean something other than they seem to."""

@@ -101,12 +101,14 @@ class RowMerger:
 def _is_flipped(row: RowItem, first: Item) -> bool:
     """Return whether a row has the item's responses reversed, and refuse any other difference."""
     same_task = all(getattr(row.item, part) == getattr(first, part) for part in _SHARED_TEXTS)
-    if not same_task or row.item.responses not in (first.responses, first.responses[::-1]):
+    sides, usual = (item.authors if item.textless else item.responses for item in (row.item, first))
+    if not same_task or sides not in (usual, usual[::-1]):
         raise UsageError(
             f"{row.record.location(row.record.mapping.columns.get('id', 'id'))}: an earlier row "
-            "has this id, and other text. Name a column that tells items apart: columns.id=NAME."
+            f"has this id, and other {'authors' if first.textless else 'text'}. Name a column that "
+            "tells items apart: columns.id=NAME."
         )
-    return row.item.responses != first.responses
+    return sides != usual
 
 
 def _add_output(

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 from evalcluster.benchmarks.table.columns import MappedRow
+from evalcluster.benchmarks.table.criterion_columns import SUFFIXES, output_column
 from evalcluster.benchmarks.table.label_decoder import read_raw_label
 from evalcluster.benchmarks.table.labels import LabelReader
 from evalcluster.benchmarks.table.output_decoder import BareOutputDecoder
@@ -16,8 +17,6 @@ from evalcluster.completions import read_saved_response
 from evalcluster.errors import UsageError
 from evalcluster.items import RecordedOutput
 
-#: In each table shape, a recorded judge's columns are its name followed by one of these suffixes.
-SUFFIXES = {"pairs": ("", "_swapped", "_a", "_b"), "ratings": ("",), "qa": ("", "_verdict")}
 MOST_JUDGES_IN_A_COLUMN = 100
 
 # A path that ends so leads to the text of a completion, whose status lies beside it.
@@ -33,7 +32,7 @@ def column_of_judge(column: str, judge: str) -> str:
 
 def judges_in_column(column: str, recorded: Iterable[str]) -> list[str]:
     """Return the judges that share a column, given the names of an item's recorded outputs."""
-    found = (re.fullmatch(rf"{re.escape(column)}\[(.*)\]\w*", name, re.S) for name in recorded)
+    found = (re.fullmatch(rf"{re.escape(column)}\[(.*)\][\w-]*", name, re.S) for name in recorded)
     return list(dict.fromkeys(match[1] for match in found if match))
 
 
@@ -52,19 +51,21 @@ class OutputReader:
         labels: LabelReader,
         self_coded: Collection[str],
         scorers: Collection[str],
+        criterion: str,
     ) -> None:
         """`self_coded` names the judges whose outputs are left as text, even if they are bare.
 
-        `scorers` names those whose numbers are scores, even if they look like the labels.
+        `scorers` names those whose numbers are scores, even if they look like the labels. The name
+        of the `criterion`, if there is one, comes before any suffix.
         """
-        self._scorers = scorers
+        self._scorers = {output_column(judge, criterion) for judge in scorers}
         self._labels, self._shape = labels, records[0].mapping.shape
         mappings = dict.fromkeys(record.mapping for record in records)
         self._columns = [
-            (judge, suffix)
+            (judge, output_column("", criterion) + suffix)
             for judge in judges
             for suffix in SUFFIXES[self._shape]
-            if any(mapping.has(judge + suffix) for mapping in mappings)
+            if any(mapping.has(output_column(judge, criterion) + suffix) for mapping in mappings)
         ]
         self._spellings: dict[str, str] = {}
         #: These are the names of all the outputs that an item should have.
@@ -81,7 +82,8 @@ class OutputReader:
                 self.names.append(name := _name(column, judge, suffix))
                 is_answer = self._shape == "qa" and not suffix
                 decodes = not is_answer and column not in self_coded
-                self._read_column(name, rows, column + suffix, suffix, decodes)
+                side = suffix.removeprefix(output_column("", criterion))
+                self._read_column(name, rows, column + suffix, side, decodes)
 
     def outputs(self, record: MappedRow) -> dict[str, RecordedOutput]:
         found = {}

@@ -200,6 +200,9 @@ def item_of(row: _JudgmentRow, find: Callable[[str], Item | None]) -> Item:
 
 def item_parts(item: Item, answer: str | None) -> Iterator[tuple[str, str]]:
     """Yield the heading and text of each part of an item, starting with its prompt."""
+    if item.textless:
+        yield from _known_parts(item)
+        return
     yield "Prompt", item.prompt
     yield from (part for part in (("Passage", item.context), ("Rubric", item.rubric)) if part[1])
     headings = (f"Response {A}", f"Response {B}") if len(item.responses) > 1 else ("Response",)
@@ -210,8 +213,17 @@ def item_parts(item: Item, answer: str | None) -> Iterator[tuple[str, str]]:
         yield "Gold answers", "\n".join(reference_texts(item)) or "(unanswerable)"
 
 
+def _known_parts(item: Item) -> Iterator[tuple[str, str]]:
+    """Yield what the data says of an item whose responses it does not have."""
+    sides = (f"{A} is by ", f"{B} is by ") if len(item.responses) > 1 else ("It is by ",)
+    authors = [f"{side}{name}." for side, name in zip(sides, item.authors, strict=False) if name]
+    yield from (part for part in (("Prompt", item.prompt), ("Passage", item.context)) if part[1])
+    missing = "The responses are" if len(item.responses) > 1 else "The response is"
+    yield "What was judged", " ".join([f"{missing} not in the data.", *authors])
+
+
 def _quoted_judgment(row: _JudgmentRow, cell: CellRecord, pool: TextPool) -> QuotedJudgment:
-    scored_apart = row["swapped"] is None and row["length_b"] is not None
+    scored_apart = row["swapped"] is None and (row["length_b"], row["reply_b"]) != (None, None)
     texts = [row["reply"], row["reply_b"]][: 1 + scored_apart]
     replies = [None if text is None else pool.add(text) for text in texts]
     figures, confidence = _figures(row, "fitted threshold" if cell.fits_threshold else "threshold")
