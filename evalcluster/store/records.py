@@ -28,6 +28,8 @@ class DataIdentity:
     place: str
     #: This is a hash of the data's bytes, if they are known. Moving a file does not change it.
     content: str | None = None
+    #: The hash of each local file in `labels_from` is listed by the file's path from `output_dir`.
+    labels: dict[str, str | None] = field(default_factory=dict)
 
     def matches(self, other: "DataIdentity") -> bool:
         """Return whether `other` is this data, even if it has since been corrected or moved."""
@@ -136,6 +138,16 @@ class CellRecord:
     @property
     def name(self) -> str:
         return str(self.key)
+
+    @property
+    def is_away(self) -> bool:
+        """Return whether the model has a home benchmark, and this cell is on other data.
+
+        Another criterion of the same data is no other domain.
+        """
+        home, data = self.model.home, self.key.columns["benchmark"]
+        on_same_data = self.key.criterion and data in (home, str(home).rpartition("/")[0])
+        return home not in (None, self.key.benchmark) and not on_same_data
 
     @property
     def fixed_threshold(self) -> float | None:
