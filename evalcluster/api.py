@@ -106,7 +106,8 @@ def load_judge(
 
     An export holds no secret and no permission. So `plugins` names the modules that it may import,
     and `overrides` are model settings such as `api_key_env`, `base_url` and `trust_remote_code`. If
-    something is lacking, a UsageError names its keyword. `name` chooses among several judges.
+    something is lacking, a UsageError names its keyword. `name` chooses among several judges,
+    by a judge's name or its criterion.
     """
     from evalcluster.loaded.loading import open_judge
 

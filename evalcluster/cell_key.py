@@ -85,7 +85,8 @@ class CellKey:
         """Return the names by which `action=export` selects this cell, keyed by their settings."""
         return {
             "model": self.model,
-            "benchmark": self.benchmark,
+            "benchmark": self.columns["benchmark"],
+            "criteria": self.criterion,
             "mode": self.mode,
             "template": self.variant.template or OWN_PROMPT,
             "strategy": self.variant.strategy or DIRECT,

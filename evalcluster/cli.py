@@ -32,6 +32,8 @@ keys (commas make a list; docs/configuration.md has them all):
   model=, benchmark=, mode=   by name, from action=list; +model= adds to a sweep's list
   +sweep=NAME                 a saved choice of those
   data=FILE,...               your own; columns.FIELD=NAME, labels.A=1, slice_by=COLUMN
+  criteria=NAME,...           each with its own labels, rubric and decision
+  criteria.NAME.KEY=VALUE     rubric, label, kind, scale, labels.pass, ...
   hf=ID,...                   models by Hub id or folder
   api=ID[@URL],...            models on an OpenAI-compatible server; max_cost=DOLLARS
   function=MODULE.NAME,...    Python functions, which take response, or response_a and response_b
@@ -53,6 +55,7 @@ keys (commas make a list; docs/configuration.md has them all):
   plugins=MODULE,...          the plug-ins that a report or an export may import
   verbose=true                print every table, and not only the decisions
   require.METRIC.min=X, .max=X   a gate on the metric's interval
+  require.CRITERION.METRIC.min=X   a bound on one criterion; also for reject
   baseline=OUTPUT_DIR, baseline_run=N   an earlier run, from which to measure drift
   reject.METRIC.below=X, .above=X   a gate that fails only on proof of harm
   cluster.address=ADDRESS, mlflow.uri=URI, mlflow.texts=true

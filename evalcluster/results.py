@@ -33,7 +33,7 @@ CHECK_COLUMNS = (
 )
 CHANGE_COLUMNS = (
     *("model", "benchmark", "mode", "variant", "id", "candidate", "candidate_b", "swapped"),
-    *("label", "rating", "earlier_verdict", "verdict", "earlier_score", "score"),
+    *("label", "rating", "earlier_verdict", "verdict", "earlier_score", "score", "criterion"),
 )
 REPORT_FILE = "report.html"
 FIGURES_FOLDER = "report_figures"
@@ -84,8 +84,8 @@ class Results:
     checks: "pd.DataFrame"
     #: This table is empty unless the run was compared with an earlier one, by `baseline=`.
     changed_verdicts: "pd.DataFrame"
-    #: The reason for each failed cell is listed by "model/benchmark/mode". A benchmark that could
-    #: not be loaded is listed by its own name.
+    #: The reason for each failed cell is listed by "model/benchmark/mode", with any criterion
+    #: after the benchmark. A benchmark that could not be loaded is listed by its own name.
     failures: dict[str, str]
     #: Each line is one way in which the run failed its gate.
     unmet: list[str]
@@ -118,7 +118,8 @@ class Results:
             job = (
                 ", for picking the best of several responses" if row.purpose == "best_of_n" else ""
             )
-            yield f"On {row.benchmark}{job}: {row.reason}", str(row.next_step)
+            where = f"{row.benchmark}/{row.criterion}" if row.criterion else row.benchmark
+            yield f"On {where}{job}: {row.reason}", str(row.next_step)
         if self.decisions.empty and self.checks.empty:
             command = ["evalcluster", "action=report", f"output_dir={self.output_dir}"]
             yield "The run has no stored decisions. This makes them.", shlex.join(command)

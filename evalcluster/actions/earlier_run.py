@@ -86,7 +86,13 @@ def match_baseline(
     stored, matches, failed, judgments = run.judgments(), [], [], {}
     for benchmark in items:
         own = [cell for cell in cells if cell.key.benchmark == benchmark and not cell.probe]
-        source, ids = _earlier_benchmark(benchmark, items, earlier_items)
+        asked = {cell.key.criterion for cell in own}
+        # Another criterion of the same rows is another question, and no earlier state of this one.
+        others = {c.key.benchmark for c in plain if c.key.criterion not in asked}
+        if len(items) == len(earlier_items) == 1 and "" in asked | {c.key.criterion for c in plain}:
+            others = set()
+        alike = {name: found for name, found in earlier_items.items() if name not in others}
+        source, ids = _earlier_benchmark(benchmark, items, alike, any(asked))
         theirs = [cell for cell in finished if cell.key.benchmark == source]
         for cell in own:
             if earlier := _earlier_cell(cell, own, theirs):
@@ -112,17 +118,19 @@ def match_baseline(
 
 
 def _earlier_benchmark(
-    name: str, items: ItemsByBenchmark, earlier: ItemsByBenchmark
+    name: str, items: ItemsByBenchmark, earlier: ItemsByBenchmark, has_criterion: bool
 ) -> tuple[str | None, dict[str, str]]:
     """Return the earlier benchmark that goes with this one, and its items' ids in this one.
 
     That is the one with the same name, or else the one with the most items in common, or else the
-    only one, if each run has only one.
+    only one, if each run has only one. A criterion goes with the only one of its name.
     """
     names = [name] if name in earlier else [other for other in earlier if other not in items]
     by_name = {other: _ids_by_text(earlier[other], items[name]) for other in names}
     best = max(by_name, key=lambda other: len(by_name[other]), default=None)
-    if best and (best == name or by_name[best] or len(items) == len(earlier) == 1):
+    if best and (
+        best == name or by_name[best] or (len(earlier) == 1 and (len(items) == 1 or has_criterion))
+    ):
         return best, by_name[best]
     return None, {}
 
@@ -164,8 +172,16 @@ def _earlier_cell(
 
 
 def _kind_of_judge(cell: CellRecord) -> tuple[str, str, str]:
-    """Return a cell's model, mode and metrics. Passes count as ratings, as they do unlabelled."""
-    return cell.key.model, cell.key.mode, "ratings" if cell.family == "pass_fail" else cell.family
+    """Return a cell's model, mode and metrics. Passes count as ratings, as they do unlabelled.
+
+    A judge that was exported for a criterion is known by the name that it was measured under.
+    """
+    suffix = f"_{cell.model.criterion}" if cell.model.criterion else ""
+    return (
+        cell.key.model.removesuffix(suffix),
+        cell.key.mode,
+        "ratings" if cell.family == "pass_fail" else cell.family,
+    )
 
 
 def _renamed(judgments: pa.Table, cell: CellRecord, ids: Mapping[str, str]) -> pa.Table:

@@ -2,8 +2,9 @@
 
 import dataclasses
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from rich.console import Console
 
@@ -17,6 +18,7 @@ from evalcluster.analysis.left_out import MOST_LEFT_OUT
 from evalcluster.analysis.ranking import share_left_out
 from evalcluster.analysis.results import CellResult
 from evalcluster.cell_key import DIRECT
+from evalcluster.config.exports import exported_criteria
 from evalcluster.config.model import ModelSettings, PromptSettings
 from evalcluster.config.overrides import ConfigOverrides
 from evalcluster.config.schema import Config
@@ -26,6 +28,7 @@ from evalcluster.formats.strategies import strategies
 from evalcluster.functions.revision import BY_SOURCE
 from evalcluster.judges.prompted import PromptedJudge
 from evalcluster.models.trained_files import trained_files
+from evalcluster.paths import OutputPath
 from evalcluster.plan.exported import exported_judge
 from evalcluster.reporting.export import remove_judges, write_judge, write_sheets
 from evalcluster.reporting.export_record import export_record
@@ -44,13 +47,23 @@ _JUDGMENTS_SHEET = "judgments.csv"
 _HOW_TO_CHOOSE = "Choose by model=, benchmark=, mode=, template=, strategy= or rubric=."
 
 
+class _ChosenJudge(NamedTuple):
+    """A chosen judge holds all that is to be written about one judge of an export."""
+
+    cell: CellRecord
+    model: ModelSettings
+    record: ExportRecord
+    weights: Mapping[str, Sequence[Path]]
+
+
 def export(config: Config, overrides: ConfigOverrides, data: DataIdentity | None) -> None:
     """Write a finished run's tables as CSV, and its chosen judge as a reusable config.
 
     Overrides such as `model=` and `benchmark=` limit the cells from which the judge is chosen. If
     there is no single such judge that can be run again, only the tables are written, and the reason
-    is printed. An earlier export is replaced whole. If the command names `data`, the run is one
-    that read it.
+    is printed. Each criterion has a judge of its own. An earlier export is replaced whole, except
+    for its judges of the criteria that the filters leave out. If the command names `data`, the run
+    is one that read it.
     """
     if any(key.startswith(("require.", "reject.", "baseline")) for key in overrides.values):
         raise UsageError(
@@ -75,49 +88,87 @@ def export(config: Config, overrides: ConfigOverrides, data: DataIdentity | None
         served=run.marker.served,
     )
     finished = [one for one in result.cells if one.cell in wanted and not one.failure]
-    decisions = [one for one in decide(finished, report.checks) if one.purpose is Purpose.JUDGE]
-    leaders = _leaders(finished, decisions)
-    reason = _reason_for_no_export(leaders, finished, decisions)
-    # Whatever can refuse the judge comes first, so that a refusal leaves the old export whole.
-    record = None if reason else _record(leaders[0], report, Store(config.directory))
-    model = record and _exported_model(leaders, record.conditions, run.number, console)
-    models = config.directory / MODELS_FOLDER
-    weights = trained_files(model, models if isinstance(models, Path) else None) if model else {}
+    # Whatever can refuse a judge comes first, so that a refusal leaves the old export whole.
+    choices = {
+        criterion: _choose(
+            [one for one in finished if one.cell.key.criterion == criterion],
+            report,
+            config,
+            console,
+        )
+        for criterion in dict.fromkeys(cell.key.criterion for cell in wanted)
+    }
+    judges = [choice for choice in choices.values() if isinstance(choice, _ChosenJudge)]
     inputs = [
         file for files in data_files(run.manifest.config["benchmark"]).values() for file in files
     ]
-    check_export_folder(folder, model.name if model else None, inputs)
+    for name in [judge.model.name for judge in judges] or [""]:
+        check_export_folder(folder, name or None, inputs)
+    others = {cell.key.criterion for cell in run.sweep.cells} - {"", *choices}
+    kept = [name for name, criterion in exported_criteria(folder).items() if criterion in others]
 
     replacing = ", in place of an earlier export" if (folder / _JUDGMENTS_SHEET).exists() else ""
     make_ignored_folder(folder, [_JUDGMENTS_SHEET, "judges"])
-    remove_judges(folder, keep=[file for files in weights.values() for file in files])
+    weights = [file for judge in judges for files in judge.weights.values() for file in files]
+    remove_judges(folder, keep=weights, except_for=kept)
     write_sheets(folder, report)
-    for text in report.decisions:
+    for text in (text for text in report.decisions if text.decision.criterion not in others):
         print_decision(console, text, with_next_step=False)
     console.print()
     console.print(
         f"Wrote the tables of run {run.number} ({describe_data(run)}) to {folder}{replacing}.",
         soft_wrap=True,
     )
-    if not (model and record):
-        console.print(f"No judge is exported. {reason}", style="yellow")
-        return
-    cell = leaders[0].cell
+    if kept:
+        console.print(f"The earlier export's judges of other criteria stay: {', '.join(kept)}.")
+    for criterion, choice in choices.items():
+        if isinstance(choice, str):
+            whose = f" for {criterion}" if criterion else ""
+            console.print(f"No judge is exported{whose}. {choice}", style="yellow")
+        else:
+            _write(choice, folder, report, console, is_alone=len(judges) + len(kept) == 1)
+
+
+def _choose(
+    finished: list[CellResult], report: RunReport, config: Config, console: Console
+) -> _ChosenJudge | str:
+    """Return the judge to export among one criterion's cells, or the reason why there is none."""
+    decisions = [one for one in decide(finished, report.checks) if one.purpose is Purpose.JUDGE]
+    leaders = _leaders(finished, decisions)
+    if reason := _reason_for_no_export(leaders, finished, decisions):
+        return reason
+    record = _record(leaders[0], report, Store(config.directory))
+    model = _exported_model(leaders, record.conditions, report.number, console)
+    models = config.directory / MODELS_FOLDER
+    weights = trained_files(model, models if isinstance(models, Path) else None)
+    return _ChosenJudge(leaders[0].cell, model, record, weights)
+
+
+def _write(
+    judge: _ChosenJudge, folder: OutputPath, report: RunReport, console: Console, is_alone: bool
+) -> None:
+    """Write a judge, and say how to run it. `is_alone` says that the export has no other judge."""
+    cell, model, record, weights = judge
     for caveat in (*_warnings(cell, report), *write_judge(folder, model, cell, record, weights)):
         console.print(caveat, style="yellow")
     local, how = folder, "To run it on other data"
     if not isinstance(local, Path):
         local, how = Path(EXPORT_FOLDER), f"{how}, copy it to ./{EXPORT_FOLDER} first"
-    arguments = repr(str(local))
+    arguments, title = repr(str(local)), _title(cell)
+    if cell.key.criterion:
+        title += f" for {cell.key.criterion}"
+    if cell.key.criterion or not is_alone:
+        arguments += f", name={cell.key.criterion or model.name!r}"
     if model.is_function and not str(model.revision).startswith(BY_SOURCE):
         console.print(
-            f"Exported {_title(cell)} to {folder}. It cannot be imported, so pass it again: "
+            f"Exported {title} to {folder}. It cannot be imported, so pass it again: "
             f"judge = evalcluster.load_judge({arguments}, function=...)",
             soft_wrap=True,
         )
         return
-    console.print(f"Exported {_title(cell)} to {folder}. {how}:", soft_wrap=True)
-    console.print(f"  {_command(local, cell, run.sweep.ties)} data=FILE", soft_wrap=True)
+    console.print(f"Exported {title} to {folder}. {how}:", soft_wrap=True)
+    command = _command(local, model.name, cell, report.sweep.ties)
+    console.print(f"  {command} data=FILE", soft_wrap=True)
     if model.is_function:
         arguments += f", plugins={model.path.rpartition('.')[0]!r}"
     console.print(f"In Python: judge = evalcluster.load_judge({arguments})", soft_wrap=True)
@@ -131,6 +182,7 @@ def _matching_cells(cells: Sequence[CellRecord], overrides: ConfigOverrides) -> 
     """
     given = {key: as_list(overrides.values.get(key)) for key in ("template", "rubric", "strategy")}
     wanted = {key: overrides.chosen.get(key, []) for key in ("model", "benchmark", "mode")}
+    wanted["criteria"] = list(map(str, as_list(overrides.values.get("criteria"))))
     wanted["strategy"] = [strategies([name])[0].name or DIRECT for name in given["strategy"]]
     kept = {cell: cell.key.choices for cell in cells if not cell.probe}
     for key in ("template", "rubric"):  # Each may be given by its file, or by its name in the run.
@@ -139,7 +191,8 @@ def _matching_cells(cells: Sequence[CellRecord], overrides: ConfigOverrides) -> 
     for key, names in wanted.items():
         known = {values[key] for values in kept.values()}
         if absent := set(names) - known:
-            raise unknown(f"{key} of this run", min(absent), known - {""})
+            noun = "criterion" if key == "criteria" else key
+            raise unknown(f"{noun} of this run", min(absent), known - {""})
         kept = {cell: values for cell, values in kept.items() if not names or values[key] in names}
     return list(kept)
 
@@ -186,7 +239,7 @@ def _reason_for_no_export(
 
 def _warnings(exported: CellRecord, report: RunReport) -> Iterator[str]:
     """Yield a warning for each benchmark on which no decision is to use the exported judge."""
-    own = [cell for cell in report.sweep.cells if _title(cell) == _title(exported)]
+    own = [cell for cell in report.sweep.cells if _is_same_judge(cell, exported)]
     chosen = {
         text.decision.chosen.cell
         for text in report.decisions
@@ -194,6 +247,10 @@ def _warnings(exported: CellRecord, report: RunReport) -> Iterator[str]:
     }
     for benchmark in (cell.key.benchmark for cell in own if cell not in chosen):
         yield f"The run does not recommend the exported judge on {benchmark}."
+
+
+def _is_same_judge(cell: CellRecord, other: CellRecord) -> bool:
+    return (_title(cell), cell.key.criterion) == (_title(other), other.key.criterion)
 
 
 def _title(cell: CellRecord) -> str:
@@ -210,7 +267,7 @@ def _title(cell: CellRecord) -> str:
 
 def _record(leader: CellResult, report: RunReport, store: Store) -> ExportRecord:
     """Return the record of the judge of `leader`, with its results on every benchmark."""
-    same = (one for one in report.result.cells if _title(one.cell) == _title(leader.cell))
+    same = (one for one in report.result.cells if _is_same_judge(one.cell, leader.cell))
     results = [leader, *(one for one in same if one is not leader and not one.failure)]
     name, manifest = leader.cell.key.benchmark, report.manifest
     items, examples = (
@@ -231,6 +288,8 @@ def _exported_model(
     if Path(cell.model.name).name != cell.model.name:
         raise UsageError(f"The judge's name, {cell.model.name}, cannot be the name of a file.")
     model = _pinned_model(cell)
+    if (criterion := cell.key.criterion) and not model.criterion:
+        model = dataclasses.replace(model, name=f"{model.name}_{criterion}", criterion=criterion)
     if cell.family == "self_eval":  # No threshold gave its verdicts, so none may give them later.
         model = dataclasses.replace(model, threshold=None)
     try:
@@ -278,13 +337,19 @@ def _check_request(
         )
 
 
-def _command(folder: Path, cell: CellRecord, ties: bool | None) -> str:
+def _command(folder: Path, name: str, cell: CellRecord, ties: bool | None) -> str:
     """Return the shell command that runs the judge that was exported to `folder`.
 
     The command repeats those of the original run's settings that affect results but are not in the
     exported config, such as `seed=`. `ties` is that run's value of `ties=`.
     """
-    keys: dict[str, object] = {"model": cell.key.model, "mode": cell.key.mode}
+    keys: dict[str, object] = {"model": name, "mode": cell.key.mode}
+    if criterion := cell.key.criterion:
+        keys["criteria"] = criterion
+        if cell.family == "pass_fail":
+            keys[f"criteria.{criterion}.kind"] = "pass_fail"
+        elif scale := cell.scoring.label_scale:
+            keys[f"criteria.{criterion}.scale"] = "{:g},{:g}".format(*scale)
     if cell.scoring.seed:
         keys["seed"] = cell.scoring.seed
     if ties is False and cell.family == "pairwise":

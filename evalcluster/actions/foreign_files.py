@@ -100,7 +100,8 @@ def _has_output_columns(names: list[str]) -> bool:
     """Return whether these are the columns of an output, and the user has added none."""
     cell = [name for name, _ in CELL_FIELDS]
     is_of_figures = names[: len(cell)] == cell and set(names) <= _COLUMNS
-    return is_of_figures or tuple(names) in (DECISION_COLUMNS, CHECK_COLUMNS, CHANGE_COLUMNS)
+    others = (DECISION_COLUMNS, CHECK_COLUMNS, CHANGE_COLUMNS, CHANGE_COLUMNS[:-1])
+    return is_of_figures or tuple(names) in others
 
 
 def _in_the_way(file: OutputPath, reason: str) -> UsageError:

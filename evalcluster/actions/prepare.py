@@ -21,6 +21,7 @@ from evalcluster.analysis.bounds import (
     check_measured,
     too_few_items,
 )
+from evalcluster.analysis.criterion_bounds import analysis_on, check_bounded_criteria
 from evalcluster.config.model import ModelSettings
 from evalcluster.config.schema import Config
 from evalcluster.engines.base import traits_of
@@ -132,11 +133,15 @@ def prepare(
         ready, inputs = load_inputs(ready, warn)
         identified = identify_models(ready, store, warn)
         sweep = build_sweep(with_refreshes(identified, store, warn), inputs)
-    if config.require:
-        cells = sweep_record(sweep).cells
-        check_measured(config.require, cells)
-        for warning in too_few_items(config.require, cells):
-            warn(warning)
+    if config.require or config.reject:
+        record = sweep_record(sweep)
+        check_bounded_criteria(record.analysis, record.cells)
+        for criterion in dict.fromkeys(cell.key.criterion for cell in record.cells):
+            required = analysis_on(criterion, record.analysis, record.cells).require
+            cells = [cell for cell in record.cells if cell.key.criterion == criterion]
+            check_measured(required, cells)
+            for warning in too_few_items(required, cells):
+                warn(warning)
     automatic = any(m.engine == "auto" and loads_checkpoint(m) for m in config.model.values())
     lacks_vllm = automatic and not executor.has_library("vllm")
     if lacks_vllm and executor.has_gpus() and executor.gpu_family() != "apple":

@@ -62,6 +62,8 @@ def publish(
         console.print(f"\nThe gate {'failed:' if report.unmet else 'passed.'}", style="bold")
         if not report.unmet and report.gate_caveat:
             console.print(report.gate_caveat, style="yellow")
+    for exemption in report.gate_exemptions:
+        console.print(exemption, style="yellow")
     for shortfall in report.unmet:
         console.print(shortfall, style="red")
     print_decisions(console, report)

@@ -9,6 +9,7 @@ from evalcluster.actions.stored_runs import SelectedStoredRun, choose_run
 from evalcluster.analysis import gate
 from evalcluster.analysis.bounds import check_gate, check_has_baseline
 from evalcluster.analysis.compute import compute_results
+from evalcluster.analysis.criterion_bounds import check_bounded_criteria
 from evalcluster.config.overrides import ConfigOverrides
 from evalcluster.config.schema import Config
 from evalcluster.config.settings import MlflowSettings
@@ -55,6 +56,7 @@ def report(
                 style="yellow",
             )
         sweep = dataclasses.replace(run.sweep, analysis=_with_gate(config, selected))
+        check_bounded_criteria(sweep.analysis, sweep.cells)
         items = store.load_items(run.manifest.items)
         earlier = (
             match_baseline(baseline, sweep.cells, items) if baseline else EarlierRun.kept_in(run)

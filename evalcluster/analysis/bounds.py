@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+from evalcluster.analysis.criterion_bounds import metric_of
 from evalcluster.config.settings import MetricBounds, RejectionBounds
 from evalcluster.errors import UsageError, unknown
 from evalcluster.metrics.official import SCORERS, official_metrics
@@ -35,11 +36,11 @@ def check_gate(
     required: Mapping[str, MetricBounds], rejected: Mapping[str, RejectionBounds]
 ) -> None:
     """Raise a UsageError for a bound on an unknown metric or a curve, or one out of range."""
-    for key, metric, bounds in (
+    for key, name, bounds in (
         *(("require", *entry) for entry in required.items()),
         *(("reject", *entry) for entry in rejected.items()),
     ):
-        if metric not in METRIC_SPECS:
+        if (metric := metric_of(name)) not in METRIC_SPECS:
             known = (name for name, spec in METRIC_SPECS.items() if not spec.curve_only)
             raise unknown(f"metric to {key}", metric, known)
         if METRIC_SPECS[metric].curve_only:
@@ -48,12 +49,12 @@ def check_gate(
             )
         for side, bound in vars(bounds).items():
             if bound is not None:
-                _check_range(METRIC_SPECS[metric], f"{key}.{metric}.{side}", bound)
+                _check_range(METRIC_SPECS[metric], f"{key}.{name}.{side}", bound)
 
 
 def check_has_baseline(gated: Iterable[str], has_baseline: bool) -> None:
     """Raise a UsageError if the gate bounds a drift, and there is no run to measure that from."""
-    drift = next((metric for metric in gated if metric in DRIFT_SPECS), None)
+    drift = next((metric for metric in map(metric_of, gated) if metric in DRIFT_SPECS), None)
     if drift and not has_baseline:
         raise UsageError(f"{drift} compares with an earlier run. Add baseline=OUTPUT_DIR.")
 

@@ -19,7 +19,7 @@ _MOSTLY_SHARED = 0.5
 _NOT_OF_THE_JUDGE = (
     *("benchmark", "benchmark_class", "items", "items_hash", "official", "variant", "price"),
     *("fingerprint", "prompt_hash", "random_labels", "source_language", "alt_test_margin"),
-    *("label_scale", "ties", "ties_left_out", "unanswerable"),
+    *("label_scale", "ties", "ties_left_out", "unanswerable", "criterion"),
 )
 
 

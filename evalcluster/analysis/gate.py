@@ -6,9 +6,11 @@ less: a metric fails only if its whole interval lies beyond them.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
+from evalcluster.analysis.criterion_bounds import analysis_on
 from evalcluster.analysis.left_out import MOST_LEFT_OUT, as_mistakes, share_of, statuses_left_out
 from evalcluster.analysis.results import (
     CellResult,
@@ -36,7 +38,34 @@ def unmet(sweep: SweepRecord, result: SweepResult) -> Iterator[str]:
     be compared with other probes.
 
     The gate also fails on whatever was not measured: a benchmark, a judge, a cell, or rows.
+    Each criterion is checked by itself, so that its bounds cannot be met by another's figures.
     """
+    criteria = {cell.key.benchmark: cell.key.criterion for cell in sweep.cells}
+    if not any(criteria.values()):
+        yield from _unmet(sweep, result)
+        return
+    for criterion in dict.fromkeys(criteria.values()):
+        names = [name for name in criteria if criteria[name] == criterion]
+        analysis = analysis_on(criterion, sweep.analysis, sweep.cells)
+        for line in _unmet(_part_of(sweep, names, analysis), result.on_benchmarks(names)):
+            yield line if not criterion or names[0] in line else f"{names[0]}: {line}"
+    if sweep.analysis.gated_metrics:
+        rest = [name for name in sweep.benchmarks if name not in criteria]
+        yield from _not_run(_part_of(sweep, rest, sweep.analysis), result.on_benchmarks(rest))
+
+
+def _part_of(sweep: SweepRecord, names: Sequence[str], analysis: AnalysisSpec) -> SweepRecord:
+    """Return the record of a sweep as if it had only these benchmarks, and this analysis."""
+    return replace(
+        sweep,
+        analysis=analysis,
+        cells=tuple(cell for cell in sweep.cells if cell.key.benchmark in names),
+        judges_by_benchmark={k: v for k, v in sweep.judges_by_benchmark.items() if k in names},
+        missing={name: why for name, why in sweep.missing.items() if name in names},
+    )
+
+
+def _unmet(sweep: SweepRecord, result: SweepResult) -> Iterator[str]:
     required = sweep.analysis.require
     yield from rejected(sweep.analysis.reject, result)
     if sweep.analysis.gated_metrics:

@@ -280,6 +280,19 @@ class SweepResult:
         """Return the reason for each benchmark that did not load and each cell that failed."""
         return {**self.missing, **{one.cell.name: one.failure for one in self.cells if one.failure}}
 
+    def on_benchmarks(self, names: Sequence[str]) -> "SweepResult":
+        """Return the part of the result that is about these benchmarks."""
+        earlier = self.earlier_run
+        if earlier:
+            failed = tuple(key for key in earlier.failed if key.benchmark in names)
+            earlier = replace(earlier, failed=failed)
+        return SweepResult(
+            [one for one in self.cells if one.cell.key.benchmark in names],
+            [(panel, row) for panel, row in self.panel_metrics if panel.benchmark in names],
+            {name: why for name, why in self.missing.items() if name in names},
+            earlier,
+        )
+
     def sections(self) -> list[BenchmarkResult]:
         """Return the results split into report sections, by benchmark and kind of judgment.
 

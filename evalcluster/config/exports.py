@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 import yaml
@@ -28,6 +29,15 @@ def exported_judges(folder: OutputPath) -> dict[str, tuple[OutputPath, OutputPat
         for name, (config, recipe) in files.items()
         if recipe.is_file() or config.read_bytes().startswith(_HEADINGS)
     }
+
+
+def exported_criteria(folder: OutputPath) -> dict[str, str]:
+    """Return the criterion of each judge in an export that has one, by the judge's name."""
+    found = {}
+    for name, (config, _) in exported_judges(folder).items():
+        with suppress(UsageError):  # A damaged config must not stop an export that replaces it.
+            found[name] = str(exported_settings(config, name).get("criterion") or "")
+    return {name: criterion for name, criterion in found.items() if criterion}
 
 
 def own_folder(folder: OutputPath, name: str) -> OutputPath:

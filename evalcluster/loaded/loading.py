@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from evalcluster.benchmarks.selection import SPARE_EXAMPLES
-from evalcluster.config.exports import exported_judges, exported_settings
+from evalcluster.config.exports import exported_criteria, exported_judges, exported_settings
 from evalcluster.config.model import ModelSettings
 from evalcluster.config.typed import as_list, build, import_plugin, no_new_imports
 from evalcluster.errors import UsageError, blame_plugins, unknown
@@ -120,11 +120,13 @@ def _chosen_name(folder: OutputPath, name: str | None) -> str:
         inner = folder / EXPORT_FOLDER
         advice = f"Load {inner}." if exported_judges(inner) else "action=export writes one."
         raise UsageError(f"There is no exported judge in {folder}. {advice}")
+    criteria = exported_criteria(folder)
+    choices = {criteria.get(judge, judge): judge for judge in names}
     if name is None and len(names) > 1:
-        raise UsageError(f"{folder} has the judges {', '.join(names)}. Choose one with name=.")
-    if name is not None and name not in names:
-        raise unknown("judge", name, names)
-    return name or names[0]
+        raise UsageError(f"{folder} has the judges {', '.join(choices)}. Choose one with name=.")
+    if name is not None and name not in (*names, *choices):
+        raise unknown("judge", name, choices)
+    return name if name in names else choices.get(name or "", names[0])
 
 
 def _import_named(plugins: str | Sequence[str], overrides: dict[str, Any]) -> None:

@@ -33,12 +33,15 @@ _NOT_EXPORTED = ("name", "template", "replicas", "batch_size", *DERIVED_SETTINGS
 _PERMISSIONS = ("api_key_env", "trust_remote_code")
 
 
-def remove_judges(folder: OutputPath, keep: Collection[Path]) -> None:
+def remove_judges(folder: OutputPath, keep: Collection[Path], except_for: Collection[str]) -> None:
     """Delete the judges that an earlier export wrote, and leave any files of the user's own.
 
     The files in `keep` are left too, since the next judge's weights are to be copied from them.
+    So are the judges that `except_for` names.
     """
     for name, files in exported_judges(folder).items():
+        if name in except_for:
+            continue
         own, record = own_folder(folder, name), read_export_record(folder, name)
         copies = record.copies if record else {}
         weights = [own / key / file for key, names in copies.items() for file in names]

@@ -71,10 +71,12 @@ def _conditions(
     settings = cell.benchmark_settings
     shots = cell.prompt and cell.prompt.settings.shots
     shown = examples[: shots + SPARE_EXAMPLES] if shots else ()
-    rubric = str(settings.get("rubric") or "")
+    rubric = "" if cell.key.criterion else str(settings.get("rubric") or "")
     if HIDDEN in rubric:  # The settings have their URLs' parameters hidden, and the items do not.
         rubric = next((i.rubric for i in items if public_urls(i.rubric) == rubric), rubric)
     columns = settings.get("columns") if settings.get("data") else None
+    if cell.key.criterion:  # The rows' own rubrics were not read.
+        columns = (columns or {}) | {"rubric": None}
     kind = kind_of(items)
     if kind is ItemKind.RATINGS and cell.family == "pass_fail":  # `limit` took no labelled item.
         kind = ItemKind.PASS_FAIL

@@ -149,7 +149,7 @@ def read_results(output_dir: OutputPath, tables_folder: OutputPath) -> Results:
     """
     cell_columns = [name for name, _ in CELL_FIELDS]
     metrics, judgments, comparisons = (
-        read_table(tables_folder / name, cell_columns)
+        _with_criterion(read_table(tables_folder / name, cell_columns))
         for name in (METRICS_FILE, JUDGMENTS_FILE, COMPARISONS_FILE)
     )
     metadata = table_metadata(tables_folder)
@@ -172,4 +172,12 @@ def read_results(output_dir: OutputPath, tables_folder: OutputPath) -> Results:
 def _read_if_stored(file: OutputPath, columns: Sequence[str]) -> "pd.DataFrame":
     if not file.exists():
         return text_table([], columns).to_pandas()
-    return read_table(file, columns).to_pandas()
+    required = [name for name in columns if name != "criterion"]
+    return _with_criterion(read_table(file, required)).to_pandas()
+
+
+def _with_criterion(table: pa.Table) -> pa.Table:
+    """Return a table with the column `criterion`, which an earlier version did not write."""
+    if "criterion" in table.column_names:
+        return table
+    return table.append_column("criterion", pa.repeat("", len(table)))

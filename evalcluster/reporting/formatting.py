@@ -62,7 +62,11 @@ def sweep_names(results: Sequence[CellResult]) -> dict[CellResult, str]:
     """Return each cell's name in a whole sweep, which has the benchmark if there are several."""
     several = len({result.cell.key.benchmark for result in results}) > 1
     return {
-        result: f"{name} on {result.cell.key.benchmark}" if several else str(name)
+        result: (
+            f"{name} on {result.cell.key.benchmark}"
+            if several or result.cell.key.criterion
+            else str(name)
+        )
         for result, name in display_names(results).items()
     }
 

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from evalcluster.analysis.checks import ChecksByCell, check_judges
 from evalcluster.analysis.choosing import decide
+from evalcluster.analysis.criterion_bounds import describe_exemptions, metric_of
 from evalcluster.analysis.results import SweepResult
 from evalcluster.config.command import with_setting
 from evalcluster.metrics.registry import DRIFT_SPECS
@@ -13,6 +14,7 @@ from evalcluster.reporting.decisions import (
     DecisionText,
     describe_decisions,
 )
+from evalcluster.reporting.decisions.criteria import CriteriaTable, criteria_table
 from evalcluster.reporting.decisions.next_step import RunLocation
 from evalcluster.reporting.decisions.sweep import SweepSummary, describe_sweep
 from evalcluster.reporting.thresholds import describe_fitted_judges
@@ -64,10 +66,26 @@ class RunReport:
     @property
     def gate_caveat(self) -> str:
         """Return `fitted_note`, unless the gate is only on drifts, which refit nothing."""
-        on_drifts = DRIFT_SPECS.keys() >= set(self.sweep.analysis.gated_metrics)
+        on_drifts = DRIFT_SPECS.keys() >= set(map(metric_of, self.sweep.analysis.gated_metrics))
         return "" if on_drifts else self.fitted_note
 
     @property
     def summary(self) -> SweepSummary | None:
         """Return the summary across benchmarks, if there are several."""
-        return describe_sweep([text.decision for text in self.decisions])
+        return describe_sweep([text.decision for text in self.other_decisions])
+
+    @cached_property
+    def criteria(self) -> CriteriaTable | None:
+        """Return the table of judges by criteria, if there are several criteria."""
+        return criteria_table(self.decisions)
+
+    @property
+    def other_decisions(self) -> list[DecisionText]:
+        """Return the decisions that the table of criteria does not cover."""
+        table = self.criteria
+        return [text for text in self.decisions if not (table and table.covers(text))]
+
+    @property
+    def gate_exemptions(self) -> list[str]:
+        """Return a sentence for each criterion that a bound leaves out because of its kind."""
+        return list(describe_exemptions(self.sweep.analysis, self.sweep.cells))

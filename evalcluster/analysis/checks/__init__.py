@@ -11,6 +11,7 @@ from typing import ClassVar
 from evalcluster.analysis.checks import biases, quality
 from evalcluster.analysis.checks.base import CheckState
 from evalcluster.analysis.checks.drift import DriftCheck, drift_check
+from evalcluster.analysis.criterion_bounds import analysis_on
 from evalcluster.analysis.gate import meets_bounds
 from evalcluster.analysis.results import BenchmarkResult, CellResult, SweepResult
 from evalcluster.store.records import AnalysisSpec
@@ -45,8 +46,13 @@ ChecksByCell = Mapping[CellResult, Sequence[TrustCheck]]
 
 def check_judges(result: SweepResult, analysis: AnalysisSpec) -> ChecksByCell:
     """Return the checks of every judge in a run. `analysis` holds the bounds of the run's gate."""
+    cells = [one.cell for one in result.cells]
+    gates = {name: analysis_on(name, analysis, cells) for name in {c.key.criterion for c in cells}}
     return {
-        one: sorted(_checks(one, section, analysis), key=lambda check: check.state.position)
+        one: sorted(
+            _checks(one, section, gates[one.cell.key.criterion]),
+            key=lambda check: check.state.position,
+        )
         for section in result.sections()
         for one in section.cells
         if not one.failure and one.metrics

@@ -74,7 +74,9 @@ class ReportPage:
     def __init__(self, report: RunReport) -> None:
         self._report, self._views = report, _views(report)
         self._sections = [_page_section(view, self._views) for view in self._views]
-        self._overview = list(overview(self._views))
+        self._overview = (
+            list(overview(self._views)) if report.summary or not report.criteria else []
+        )
         script = "".join(map(_read, SCRIPTS))
         self._render = partial(
             _templates().get_template("report.html.j2").render,

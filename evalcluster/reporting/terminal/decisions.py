@@ -17,6 +17,7 @@ from evalcluster.reporting.formatting import (
     sweep_names,
 )
 from evalcluster.reporting.run_report import RunReport
+from evalcluster.reporting.terminal.criteria import print_criteria
 from evalcluster.reporting.terminal.tables import empty_table
 from evalcluster.reporting.warnings import describe_warnings
 
@@ -70,8 +71,15 @@ def print_drift(console: Console, report: RunReport) -> None:
 
 
 def print_decisions(console: Console, report: RunReport) -> None:
-    """Print one benchmark's decisions and its judges, or a summary of several benchmarks."""
-    if not report.decisions:
+    """Print one benchmark's decisions and its judges, or a summary of several benchmarks.
+
+    A table of criteria comes first, if the run has several.
+    """
+    if report.criteria:
+        print_criteria(console, report.criteria, _STYLES)
+        if report.fitted_note:
+            console.print(f"\n{report.fitted_note}")
+    if not report.other_decisions:
         return
     if any(cell.demonstration for cell in report.sweep.cells):
         console.print(f"\n{DEMONSTRATION}", style="yellow")
@@ -82,7 +90,7 @@ def print_decisions(console: Console, report: RunReport) -> None:
             console.print(report.fitted_note)
         table = _overview_table(report)
     else:
-        for text in report.decisions:
+        for text in report.other_decisions:
             print_decision(console, text)
         table = _judges_table(report)
     if table.row_count:
@@ -104,13 +112,13 @@ def print_decision(console: Console, text: DecisionText, with_next_step: bool = 
 
 def _judges_table(report: RunReport) -> Table:
     """Return a table of the highest judges, with the figures that the decisions rest on."""
-    rows = judge_rows(report.decisions, report.checks)
-    headings = [METRIC_SPECS[text.decision.metric].label for text in report.decisions]
+    rows = judge_rows(report.other_decisions, report.checks)
+    headings = [METRIC_SPECS[text.decision.metric].label for text in report.other_decisions]
     table = empty_table("judge")
     for heading in headings:
         table.add_column(heading, justify="right", max_width=_FIGURE_WIDTH)
     table.add_column("problems found")
-    if any(text.decision.ranking for text in report.decisions):
+    if any(text.decision.ranking for text in report.other_decisions):
         for row in rows[:_MOST_JUDGES]:
             table.add_row(row.name, *row.figures, row.problems)
     if table.row_count and (hidden := len(rows) - table.row_count):
@@ -120,6 +128,6 @@ def _judges_table(report: RunReport) -> Table:
 
 def _overview_table(report: RunReport) -> Table:
     table = empty_table("benchmark", "decision", "judge", "its score", name_columns=4)
-    for row in overview_rows(report.decisions):
+    for row in overview_rows(report.other_decisions):
         table.add_row(row.benchmark, row.recommendation, row.judge, row.score)
     return table
