@@ -3,10 +3,11 @@
 It calls no model, so a faulty benchmark can be caught before money is spent on judging it.
 """
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from evalcluster.judgments import PASS, A, B
 from evalcluster.keys import digest
 from evalcluster.metrics.stats.bootstrap import GroupBootstrap
 from evalcluster.metrics.stats.correlation import spearman
+from evalcluster.metrics.stats.weights import DrawWeights
 
 _LEAST_SHORTCUT_STRENGTH = 0.1
 
@@ -77,7 +79,9 @@ class LabelAudit:
     duplicates: DuplicateItemCounts
     #: This counts the items without a gold answer, which matters only for questions.
     unanswerable: int
-    label_counts: Counter[str | float]
+    #: If the labels were drawn with unequal chances, each counts for the items that it stands for.
+    label_counts: Mapping[str | float, float]
+    is_weighted: bool
     #: This many items have no label because their raters' votes have no majority.
     without_majority: int
     unlabelled: int
@@ -93,6 +97,11 @@ def audit_labels(items: Sequence[Item], seed: int) -> LabelAudit:
     labelled = filtered(items, lambda item: item.label is not None)
     without_majority = sum(item.label is None and bool(item.raters) for item in items)
     has_shortcuts = labelled and kind is not ItemKind.QUESTIONS
+    draw = _draw_weights(items)
+    counts: dict[str | float, float] = defaultdict(float)
+    for item, weight in zip(labelled, draw.values if draw else repeat(1), strict=False):
+        assert item.label is not None
+        counts[item.label] += float(weight)
     return LabelAudit(
         kind=kind,
         items=len(items),
@@ -101,11 +110,21 @@ def audit_labels(items: Sequence[Item], seed: int) -> LabelAudit:
         largest_candidate_set=max(set_sizes),
         duplicates=_duplicates(items),
         unanswerable=sum(not item.references for item in items),
-        label_counts=Counter(item.label for item in items if item.label is not None),
+        label_counts=dict(counts),
+        is_weighted=draw is not None,
         without_majority=without_majority,
         unlabelled=len(items) - len(labelled) - without_majority,
-        shortcuts=list(_shortcuts(labelled, kind, seed)) if has_shortcuts else [],
+        shortcuts=list(_shortcuts(labelled, kind, seed, draw)) if has_shortcuts else [],
     )
+
+
+def _draw_weights(items: Sequence[Item]) -> DrawWeights | None:
+    """Return the weights of the labelled items, if those were drawn with unequal chances."""
+    if items[0].draw_chance is None:
+        return None
+    chances, labels = np.array([(i.draw_chance, i.label is not None) for i in items], dtype=float).T
+    draw = DrawWeights.of(chances, labels == 1)
+    return draw and draw.subset(labels == 1)
 
 
 def _duplicates(items: Sequence[Item]) -> DuplicateItemCounts:
@@ -134,13 +153,15 @@ def _right_answer(item: Item) -> object:
     return item.responses[item.label == B] if item.label in (A, B) else item.label
 
 
-def _shortcuts(items: Sequence[Item], kind: ItemKind, seed: int) -> Iterator[LabelShortcutEstimate]:
+def _shortcuts(
+    items: Sequence[Item], kind: ItemKind, seed: int, draw: DrawWeights | None
+) -> Iterator[LabelShortcutEstimate]:
     """Yield estimates of how well a response's position or length alone predicts the labels.
 
     Every item must have a label. Position applies only to pairs. `seed` seeds the bootstrap that
     gives the estimates their intervals.
     """
-    sample = GroupBootstrap([item.group for item in items], seed)
+    sample = GroupBootstrap([item.group for item in items], seed, draw)
     labels = [item.label for item in items]
     lengths = np.array([list(map(len, item.responses)) for item in items], dtype=float)
     if kind is ItemKind.PAIRS:

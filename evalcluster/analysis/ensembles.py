@@ -37,7 +37,7 @@ def measure_panels(
     `reference` names that stronger model, which by default is the most accurate one.
     """
     for (_, family), cells in comparable_cells(results).items():
-        covered = (result for result in cells if result.rows.parsed.mean() >= _LEAST_COVERAGE)
+        covered = (result for result in cells if _coverage(result) >= _LEAST_COVERAGE)
         members = one_cell_per_model(covered)
         if len(members) < 2 or family in ("self_eval", "answers"):
             continue
@@ -51,6 +51,10 @@ def measure_panels(
         if family != "ratings":
             rows += _cascades(panel, names, reference)
         yield from ((key, row) for row in rows)
+
+
+def _coverage(result: CellResult) -> float:
+    return result.rows.sample.share(result.rows.parsed, np.ones_like(result.rows.parsed))
 
 
 def _agreement(panel: JudgePanel, names: list[str]) -> Iterator[MetricRow]:

@@ -228,16 +228,16 @@ def _labelled_rows_beyond_bounds(
     Such a bound is checked on all rows, while accuracy rests on the labelled ones. If those are
     few, most of them could lack a verdict within a bound that looks strict.
     """
-    statuses = result.rows.status[result.rows.labelled]
-    if len(statuses) in (0, len(result.rows.status)):
+    rows, count = result.rows, int(result.rows.labelled.sum())
+    if count in (0, len(rows.status)):
         return
-    shares = {f"{status}_rate": np.mean(statuses == status) for status in Status}
+    shares = {f"{x}_rate": rows.sample.share(rows.status == x, rows.labelled) for x in Status}
     shares["coverage"] = shares.pop(f"{Status.OK}_rate")
     for metric in (metric for metric in required if metric in shares):
         share, bounds = shares[metric], required[metric]
         if not (bounds.min or 0) <= share <= (1 if bounds.max is None else bounds.max):
             yield (
-                f"{result.cell.name}: on its {len(statuses):,} labelled rows, {metric} is "
+                f"{result.cell.name}: on its {count:,} labelled rows, {metric} is "
                 f"{share:.3f}, which is outside its bounds."
             )
 

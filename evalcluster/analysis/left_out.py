@@ -50,8 +50,8 @@ def statuses_left_out(metric: str, rows: JudgmentFrame) -> tuple[Status, ...]:
 
 def share_of(left_out: Mask, rows: JudgmentFrame) -> float:
     """Return the share of rows in a mask: of all rows, or of the labelled ones if that is more."""
-    labelled = left_out[rows.labelled]
-    return float(max(left_out.mean(), labelled.mean() if len(labelled) else 0))
+    every = np.ones_like(left_out)
+    return max(rows.sample.share(left_out, among) for among in (every, rows.labelled))
 
 
 def as_mistakes(rows: JudgmentFrame, missing: Mask, answers_questions: bool) -> JudgmentFrame:

@@ -95,8 +95,8 @@ def exclusion(result: CellResult, metric: str) -> Exclusion | None:
     """Return why a cell cannot be ranked by a metric, or None if it can."""
     if result.failure:
         return Exclusion.FAILED
-    verdicts = result.rows.parsed[result.rows.labelled]
-    if verdicts.sum() < _LEAST_SHARE_WITH_VERDICTS * len(verdicts):
+    rows = result.rows
+    if rows.sample.share(~rows.parsed, rows.labelled) > 1 - _LEAST_SHARE_WITH_VERDICTS:
         return Exclusion.FEW_VERDICTS
     if share_left_out(result) > MOST_LEFT_OUT:
         return Exclusion.ROWS_LEFT_OUT
@@ -110,13 +110,13 @@ def has_one_label(result: CellResult) -> bool:
     if result.cell.family == "ratings":
         return len(np.unique(result.rows.numbers("rating")[result.rows.labelled])) == 1
     most_common = result.defined("baseline_majority")
-    return most_common is not None and most_common.value == 1
+    return most_common is not None and round(most_common.value, 12) == 1
 
 
 def share_left_out(result: CellResult) -> float:
     """Return the share of a cell's labelled rows that its headline metric leaves out."""
-    left_out = ~_counted(result, result.family.headline)[result.rows.labelled]
-    return float(left_out.mean()) if len(left_out) else 0.0
+    left_out = ~_counted(result, result.family.headline)
+    return result.rows.sample.share(left_out, result.rows.labelled)
 
 
 def is_beaten(result: CellResult, rivals: Iterable[CellResult], metric: str) -> bool:

@@ -54,7 +54,7 @@ def cell_metrics(rows: JudgmentFrame, family: str | None) -> list[MetricRow]:
     ]
     if family is None:
         return found
-    for key, estimates in raters.by_pair(rows.judgments, rows.scoring.seed):
+    for key, estimates in raters.by_pair(rows):
         found += [MetricRow(key, metric, None, estimate) for metric, estimate in estimates.items()]
     for metric, estimate in alt_test.estimates(rows, family).items():
         found.append(MetricRow(ALL_ITEMS, metric, None, estimate))
@@ -101,9 +101,9 @@ def _estimates(rows: JudgmentFrame, family: str | None) -> dict[str, Estimate]:
     if family is None:
         return rows.sample.estimate(rows.status_shares())
     scoring, statistics = rows.scoring, FAMILIES[family].statistics(rows)
-    if scoring.random_labels and family in ("pairwise", "pass_fail"):
+    if family in ("pairwise", "pass_fail") and ppi.applies(rows):
         statistics |= ppi.statistics(rows)
-    if scoring.official:
+    if scoring.official and not rows.is_weighted:
         scored_family, scorer = SCORERS[scoring.official]
         if scored_family == family:
             statistics |= {f"official_{name}": found for name, found in scorer(rows).items()}
@@ -126,6 +126,6 @@ def _curves_and_contrasts(
         yield key, None, statistics
     for x, statistics in calibration.curve(rows, pairs=family == "pairwise"):
         yield ALL_ITEMS, x, statistics
-    if selector := FAMILIES[family].selector:
+    if selector := FAMILIES[family].selector_for(rows):
         for x, statistics in selector.curves(rows):
             yield ALL_ITEMS, x, statistics

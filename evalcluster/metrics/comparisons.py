@@ -9,10 +9,11 @@ from typing import Literal, NamedTuple
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from evalcluster.metrics.families import MetricFamily
 from evalcluster.metrics.frame import JudgmentFrame
-from evalcluster.metrics.stats.bootstrap import Estimate
+from evalcluster.metrics.stats.bootstrap import Estimate, Floats, Mask
 from evalcluster.metrics.stats.significance import (
     AdjustedTest,
     SignFlipDraws,
@@ -23,6 +24,8 @@ from evalcluster.metrics.stats.significance import (
 #: A comparison uses an item or a candidate set only if both sides have all of its rows. Picks are
 #: paired by candidate set, however the set was judged.
 PairingUnit = Literal["id", "candidate_set"]
+#: Two judges cannot differ in these metrics on an item to which they give the same verdicts.
+_BY_VERDICTS_ALONE = ("accuracy", "accuracy_both")
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +58,29 @@ class PairedDifference(NamedTuple):
         return self.draws.estimate._replace(n=self.units)
 
 
+class _ItemOutputs(NamedTuple):
+    """Item outputs hold what one judge said of each item, in the order of the items' ids.
+
+    A sheet for choosing a judge has few labels where the judges agree. That costs a difference in
+    accuracy no precision, since their verdicts show that it is 0 there, whatever the labels are.
+    """
+
+    #: The two columns are a pair's two orders. They are equal for an item with one row.
+    said: Floats
+    item_of_row: NDArray[np.intp]
+
+    @classmethod
+    def of(cls, rows: JudgmentFrame) -> "_ItemOutputs":
+        ids, item_of_row = np.unique(rows.text("id"), return_inverse=True)
+        said, outputs, first = np.empty((len(ids), 2)), rows.outputs(), rows.numbers("swapped") != 1
+        said[item_of_row[first]] = np.stack([outputs, outputs[rows.other_order]], axis=1)[first]
+        return cls(said, item_of_row)
+
+    def differ_from(self, other: "_ItemOutputs") -> Mask:
+        """Return a mask of this judge's rows whose items the other judge judged otherwise."""
+        return np.asarray((self.said != other.said).any(axis=1)[self.item_of_row])
+
+
 def compare(
     sides: Sequence[ComparisonSide], metrics: Sequence[str], unit: PairingUnit = "id"
 ) -> Iterator[PairedDifference]:
@@ -70,10 +96,16 @@ def compare(
     distinct: dict[frozenset[str], frozenset[str]] = {}
     shared = cache(frozenset.intersection)
 
+    def rows_in(side: ComparisonSide, units: frozenset[str]) -> JudgmentFrame:
+        return side.rows.subset(pc.is_in(side.rows.table[unit], pa.array(list(units))).to_numpy())
+
+    @cache
+    def outputs(side: ComparisonSide, units: frozenset[str]) -> _ItemOutputs:
+        return _ItemOutputs.of(rows_in(side, units))
+
     @cache
     def draws(side: ComparisonSide, units: frozenset[str]) -> dict[str, tuple[SignFlipDraws, int]]:
-        kept = pc.is_in(side.rows.table[unit], pa.array(list(units)))
-        rows = side.rows.subset(kept.to_numpy())
+        rows = rows_in(side, units)
         statistics = {n: s for n, s in side.family.statistics(rows).items() if n in metrics}
         return {
             name: (found, len(np.unique(rows.text(unit)[np.any(found.statistic.rows, axis=0)])))
@@ -88,7 +120,10 @@ def compare(
             units = shared(complete[a], complete[b])
             if units and all(metric in draws(sides[n], units) for n in (a, b)):
                 (first, count), (second, _) = (draws(sides[n], units)[metric] for n in (a, b))
-                if np.isfinite((difference := first.minus(second)).resampled[0]):
+                differ = None
+                if first.sample.draw and metric in _BY_VERDICTS_ALONE:
+                    differ = outputs(sides[a], units).differ_from(outputs(sides[b], units))
+                if np.isfinite((difference := first.minus(second, differ)).resampled[0]):
                     found[a, b] = difference, count
         tests = adjusted([difference for difference, _ in found.values()])
         for (pair, result), test in zip(found.items(), tests, strict=True):

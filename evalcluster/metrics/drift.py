@@ -24,12 +24,14 @@ _ROUNDING = 1e-9
 _FEWEST_PAIRED = 3
 #: These metrics leave out a reply with no verdict, and so are compared where both runs have one.
 _NEED_VERDICTS = ("pearson", "mean_score", "pass_rate", "first_slot_rate", "tie_rate")
+#: A row whose verdict has not changed cannot move these metrics, whatever its label.
+_BY_VERDICTS_ALONE = ("accuracy", "over_acceptance", "over_rejection")
 _OF_THE_ITEM = ("group", "candidate_set", "slices")
 _OF_EACH_CANDIDATE = (
     ("candidate", "candidate_b"),
     *((f"{name}_a", f"{name}_b") for name in ("p", "worth", "length")),
 )
-_LABELS = ("label", "rating", "worth_a", "worth_b")
+_LABELS = ("label", "rating", "worth_a", "worth_b", "raters", "draw_chance")
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,7 @@ class PairedRuns:
             unparsed=now.scoring.unparsed,
             ties=now.scoring.ties,
             seed=now.scoring.seed,
+            least_unjudged_chance=now.scoring.least_unjudged_chance,
         )
         before = JudgmentFrame(earlier, scoring)
         differ = (before.text("label") != now.text("label")) | ~np.isclose(
@@ -77,7 +80,8 @@ class PairedRuns:
         for name in (*_OF_THE_ITEM, *(_LABELS if shares_labels else ())):
             earlier = earlier.set_column(earlier.column_names.index(name), name, now.table[name])
         relabelled = int((differ & before.labelled & now.labelled).sum()) if shares_labels else 0
-        return cls(now, JudgmentFrame(earlier, scoring), family, relabelled)
+        draw = now.sample.draw if shares_labels else None
+        return cls(now, JudgmentFrame(earlier, scoring, draw), family, relabelled)
 
     @property
     def answered(self) -> Mask:
@@ -128,7 +132,10 @@ class PairedRuns:
         sample, found = self.now.sample, {}
         new, old = sample.draws(now), self.then.sample.draws(then)
         for name in (name for name in now if name in then and np.isfinite(old[name][0])):
-            estimate = sample.summarise(now[name].minus(then[name]), new[name] - old[name])
+            difference = now[name].minus(then[name])
+            if sample.draw and name in _BY_VERDICTS_ALONE:
+                difference = replace(difference, moved_by=self.now.outputs() != self.then.outputs())
+            estimate = sample.summarise(difference, new[name] - old[name])
             found[name] = Drift(estimate, float(old[name][0]), float(new[name][0]))
         return found
 

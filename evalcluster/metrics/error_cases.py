@@ -48,8 +48,9 @@ def rating_tolerance(rows: JudgmentFrame) -> float:
 
     That is half a step if the judge has an accuracy, and otherwise the ratings' standard deviation.
     """
-    ratings = rows.numbers("rating")[rows.scored & rows.parsed]
-    return 0.5 if rates_in_steps(rows) or not len(ratings) else float(ratings.std() or 1)
+    if rates_in_steps(rows) or not (both := rows.scored & rows.parsed).any():
+        return 0.5
+    return rows.sample.mean_and_deviation(rows.numbers("rating"), both)[1] or 1.0
 
 
 def scores_as_ratings(rows: JudgmentFrame) -> Floats:
@@ -63,9 +64,9 @@ def scores_as_ratings(rows: JudgmentFrame) -> Floats:
     if judge_scale and label_scale:
         return np.asarray(np.interp(score, judge_scale, label_scale))
     if (both := rows.scored & rows.parsed).any():
-        ratings = rows.numbers("rating")[both]
-        return _standardized(score, both) * (ratings.std() or 1) + float(ratings.mean())
-    return _standardized(score, rows.parsed) if rows.parsed.any() else score
+        mean, deviation = rows.sample.mean_and_deviation(rows.numbers("rating"), both)
+        return _standardized(rows, score, both) * (deviation or 1) + mean
+    return _standardized(rows, score, rows.parsed) if rows.parsed.any() else score
 
 
 def rates_in_steps(rows: JudgmentFrame) -> bool:
@@ -74,5 +75,6 @@ def rates_in_steps(rows: JudgmentFrame) -> bool:
     return bool(scale and scale == rows.scoring.label_scale and scale[1] - scale[0] > 1)
 
 
-def _standardized(values: Floats, among: Mask) -> Floats:
-    return np.asarray((values - values[among].mean()) / (values[among].std() or 1))
+def _standardized(rows: JudgmentFrame, values: Floats, among: Mask) -> Floats:
+    mean, deviation = rows.sample.mean_and_deviation(values, among)
+    return (values - mean) / (deviation or 1)

@@ -36,18 +36,24 @@ class MetricFamily(NamedTuple):
 
     def statistics(self, rows: JudgmentFrame) -> dict[str, Statistic]:
         """Return the family's metrics on these rows by name, including any best-of-N metrics."""
-        return self.core_statistics(rows) | (
-            self.selector.statistics(rows) if self.selector else {}
-        )
+        selector = self.selector_for(rows)
+        return self.core_statistics(rows) | (selector.statistics(rows) if selector else {})
+
+    def selector_for(self, rows: JudgmentFrame) -> BestOfNMetrics | None:
+        """Return the family's best-of-N metrics, unless the rows are weighted.
+
+        They need whole sets of labelled candidates, and a set's chance of that is not known.
+        """
+        return None if rows.is_weighted else self.selector
 
     def statistics_with(self, metric: str, rows: JudgmentFrame) -> dict[str, Statistic]:
         """Return a metric that judges are ranked by, with its baselines among other metrics.
 
         The metric is the headline or one of best of N. The other part is not computed.
         """
-        if metric == self.headline or self.selector is None:
+        if metric == self.headline or not (selector := self.selector_for(rows)):
             return self.core_statistics(rows)
-        return self.selector.statistics(rows)
+        return selector.statistics(rows)
 
 
 FAMILIES = {

@@ -13,9 +13,10 @@ from numpy.typing import NDArray
 
 from evalcluster.calls import Status
 from evalcluster.config.settings import ALT_TEST_MARGIN, UnparsedPolicy
-from evalcluster.judgments import PASS, TIE, CallUsage
+from evalcluster.judgments import FAIL, PASS, TIE, A, B, CallUsage
 from evalcluster.mapped_files import release_mapped_pages
 from evalcluster.metrics.stats.bootstrap import Floats, GroupBootstrap, Mask, Statistic
+from evalcluster.metrics.stats.weights import DrawWeights
 
 TextArray = NDArray[Any]
 
@@ -53,6 +54,8 @@ class ScoringSpec:
     alt_test_margin: float = ALT_TEST_MARGIN
     #: If this is false, a higher score of the judge's marks a worse response.
     higher_is_better: bool = True
+    #: This is the lowest chance of a label among the items that the cell did not judge, if known.
+    least_unjudged_chance: float | None = None
 
 
 class JudgmentFrame:
@@ -62,13 +65,15 @@ class JudgmentFrame:
     rows' groups, so that all of the frame's intervals come from the same resamples.
     """
 
-    def __init__(self, judgments: pa.Table, scoring: ScoringSpec) -> None:
+    def __init__(
+        self, judgments: pa.Table, scoring: ScoringSpec, draw: DrawWeights | None = None
+    ) -> None:
+        """Wrap the judgments. By default, `draw` follows from their column `draw_chance`."""
         self.judgments = judgments
         #: This table omits the replies, which stay on disk only as long as nothing copies them.
         self.table = judgments.select([n for n in judgments.column_names if n not in _REPLIES])
         self.scoring = scoring
         self._texts: dict[str, TextArray] = {}
-        self.sample = GroupBootstrap(judgments["group"].fill_null(""), scoring.seed)
         self.status = self.text("status")
         #: A parsed row has a verdict or a score.
         self.parsed: Mask = self.status == Status.OK
@@ -85,6 +90,24 @@ class JudgmentFrame:
         self.labelled: Mask = (self.text("label") != "") | ~np.isnan(self.numbers("rating"))
         #: A scored row is a counted row that is labelled.
         self.scored: Mask = self.counted & self.labelled
+        if not draw and judgments["draw_chance"].null_count < len(judgments):
+            chances = self.numbers("draw_chance")
+            draw = DrawWeights.of(chances, self.drawn, scoring.least_unjudged_chance)
+        self.sample = GroupBootstrap(judgments["group"].fill_null(""), scoring.seed, draw)
+
+    @property
+    def is_weighted(self) -> bool:
+        """Return whether rows had unequal chances of a label, by which figures are weighted."""
+        return self.sample.draw is not None
+
+    @property
+    def drawn(self) -> Mask:
+        """Return a mask of the rows that people labelled, even if that gave the row no label.
+
+        Raters may have no majority, and the two candidates of a match may have equal labels.
+        """
+        both_labelled = ~np.isnan(self.numbers("worth_a") + self.numbers("worth_b"))
+        return np.asarray(self.labelled | self.has_votes | both_labelled)
 
     def text(self, column: str) -> TextArray:
         """Return a column as text, with "" for a null."""
@@ -205,14 +228,15 @@ class JudgmentFrame:
         """
         if kept.all():
             return self
-        return JudgmentFrame(self.table.filter(kept), self.scoring)
+        draw = self.sample.draw
+        return JudgmentFrame(self.table.filter(kept), self.scoring, draw and draw.subset(kept))
 
     def with_unparsed_policy(self, unparsed: UnparsedPolicy) -> "JudgmentFrame":
         """Return a frame of the same rows, with another rule for replies that have no verdict.
 
         The rule, `unparsed`, scores such a reply as wrong, scores it as a tie, or drops it.
         """
-        return JudgmentFrame(self.table, replace(self.scoring, unparsed=unparsed))
+        return JudgmentFrame(self.table, replace(self.scoring, unparsed=unparsed), self.sample.draw)
 
     def matched(self, other: "JudgmentFrame", *keys: tuple[str, ...]) -> "JudgmentFrame":
         """Return the rows of `other`, rearranged so that its row i matches this frame's row i.
@@ -223,6 +247,13 @@ class JudgmentFrame:
         """
         found = [pc.index_in(self.key(key), value_set=other.key(key)) for key in keys]
         return JudgmentFrame(other.table.take(pc.coalesce(*found)), other.scoring)
+
+    def outputs(self) -> Floats:
+        """Return a number for each row's verdict, or else its stated score, or -inf for neither."""
+        verdict = self.text("verdict")
+        codes = np.select([verdict == x for x in (A, B, PASS, FAIL, TIE)], range(5), np.nan)
+        said = np.where(np.isnan(codes), self.numbers("stated_score"), codes)
+        return np.where(self.parsed & ~np.isnan(said), said, -np.inf)
 
     def key(self, columns: tuple[str, ...]) -> pa.Array:
         """Return one string for each row, which joins the row's values in these columns."""
@@ -239,7 +270,9 @@ class JudgmentFrame:
         """
         verdicts = self.scored & self.parsed
         given = verdicts & ~np.isnan(probabilities[:, 0])
-        return np.asarray(given & (given.sum() >= _LEAST_SHARE_WITH_PROBABILITIES * verdicts.sum()))
+        weights = self.sample.weights_of(verdicts)
+        enough = weights[given].sum() >= _LEAST_SHARE_WITH_PROBABILITIES * weights.sum()
+        return np.asarray(given & enough)
 
     def mean_where_given(self, column: str) -> Statistic:
         """Return the mean of a column whose values are from 0 to 1, ignoring its nulls."""

@@ -36,5 +36,7 @@ def of_scores(rows: JudgmentFrame) -> Statistic:
     """
     score, length = rows.numbers("score"), np.log1p(rows.numbers("length_a"))
     known = rows.scored & ~np.isnan(score + length)
-    score, length = (residual(values, rows.numeric_labels, known) for values in (score, length))
+    score, length = (
+        residual(rows.sample, values, rows.numeric_labels, known) for values in (score, length)
+    )
     return pearson(rows.sample, score, length, known)

@@ -20,7 +20,7 @@ from evalcluster.metrics.families import FAMILIES
 from evalcluster.metrics.frame import ITEM_AND_ORDER_KEY, ITEM_KEY, JudgmentFrame
 from evalcluster.metrics.routing import SHARES, ConfidenceRoutingMetrics
 from evalcluster.metrics.stats import agreement
-from evalcluster.metrics.stats.bootstrap import Floats, Mask, Statistic
+from evalcluster.metrics.stats.bootstrap import Floats, Statistic
 from evalcluster.metrics.stats.correlation import pearson, residual
 
 
@@ -64,11 +64,12 @@ class JudgePanel:
         """Return the agreement of the panel's judges `a` and `b`, and their errors' correlation."""
         sample = self.sample
         if self._family == "ratings":
-            x, y = (_standardised(self._members[n].numbers("score"), self.rows) for n in (a, b))
+            x, y = (self._standardised(self._members[n]) for n in (a, b))
             both = self.rows & ~np.isnan(x + y)
             # The errors are residuals, since plain differences would share the labels' noise.
             left = (
-                residual(score, self._frame.numeric_labels, both & self._scored) for score in (x, y)
+                residual(sample, score, self._frame.numeric_labels, both & self._scored)
+                for score in (x, y)
             )
             errors = pearson(sample, next(left), next(left), both & self._scored)
             return {"judge_pearson": pearson(sample, x, y, both), "error_correlation": errors}
@@ -189,9 +190,7 @@ class JudgePanel:
     @cached_property
     def _mean_score(self) -> Floats:
         """Return each row's mean score over the judges, as z-scores so that no scale dominates."""
-        scores = np.ma.masked_invalid(
-            [_standardised(m.numbers("score"), self.rows) for m in self._members]
-        )
+        scores = np.ma.masked_invalid([self._standardised(m) for m in self._members])
         return np.where(self.rows, scores.mean(axis=0).filled(np.nan), np.nan)
 
     def _gain_in_pearson(self, member: JudgmentFrame) -> Statistic:
@@ -217,7 +216,7 @@ class JudgePanel:
         scoring = dataclasses.replace(
             self._frame.scoring, judge_scale=(-reach, reach), higher_is_better=True
         )
-        rows = JudgmentFrame(table, scoring)
+        rows = JudgmentFrame(table, scoring, self.sample.draw)
         found = FAMILIES[self._family].statistics(rows)
         wanted = ("pearson" if self._family == "ratings" else "auroc", "recovery")
         return {f"ensemble_mean_{name}": found[name] for name in wanted if name in found}
@@ -241,9 +240,10 @@ class JudgePanel:
         means = np.bincount(self._item_of, values) / np.bincount(self._item_of)
         return np.asarray(means[self._item_of])
 
-
-def _standardised(values: Floats, rows: Mask) -> Floats:
-    seen = values[rows & ~np.isnan(values)]
-    return (
-        np.where(rows, (values - seen.mean()) / (seen.std() or 1), np.nan) if len(seen) else values
-    )
+    def _standardised(self, member: JudgmentFrame) -> Floats:
+        """Return a member's scores as z-scores, on the rows that all members share."""
+        scores = member.numbers("score")
+        if not (given := self.rows & ~np.isnan(scores)).any():
+            return scores
+        mean, deviation = self.sample.mean_and_deviation(scores, given)
+        return np.where(self.rows, (scores - mean) / (deviation or 1), np.nan)

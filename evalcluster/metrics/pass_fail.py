@@ -5,7 +5,8 @@ import numpy as np
 from evalcluster.judgments import PASS, TIE
 from evalcluster.metrics.frame import JudgmentFrame
 from evalcluster.metrics.stats import agreement
-from evalcluster.metrics.stats.bootstrap import Floats, Mask, Statistic
+from evalcluster.metrics.stats.bootstrap import Floats, GroupBootstrap, Mask, Statistic
+from evalcluster.metrics.stats.weights import weight_below
 
 
 def statistics(rows: JudgmentFrame) -> dict[str, Statistic]:
@@ -32,19 +33,18 @@ def statistics(rows: JudgmentFrame) -> dict[str, Statistic]:
         "label_mass": rows.mean_where_given("label_mass"),
         "baseline_random": sample.mean(0.5, judged),
         "baseline_majority": agreement.majority(sample, np.stack([y, 1 - y], axis=1), judged),
-        "baseline_longer": sample.mean(_right_by_rank(length, y, judged), judged),
-        "baseline_shorter": sample.mean(_right_by_rank(-length, y, judged), judged),
+        "baseline_longer": sample.mean(_right_by_rank(sample, length, y, judged), judged),
+        "baseline_shorter": sample.mean(_right_by_rank(sample, -length, y, judged), judged),
     }
 
 
-def _right_by_rank(values: Floats, y: Floats, judged: Mask) -> Floats:
+def _right_by_rank(sample: GroupBootstrap, values: Floats, y: Floats, judged: Mask) -> Floats:
     """Return, for each row, the chance that a rule which passes the highest values is right.
 
     The rule passes as many of the judged rows as the labels `y` do, and breaks ties at random.
     """
-    ordered = np.sort(values[judged])
-    start, end = (np.searchsorted(ordered, values, side) for side in ("left", "right"))
-    fails = len(ordered) - y[judged].sum()
+    start, end = weight_below(values, judged, sample.row_weights(judged))
+    fails = (sample.weights_of(judged) * (1 - y)).sum()
     passes = np.clip((end - fails) / np.maximum(end - start, 1), 0, 1)
     return np.asarray(np.where(y == 1, passes, 1 - passes))
 

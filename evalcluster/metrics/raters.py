@@ -12,8 +12,6 @@ from itertools import accumulate, combinations
 from typing import Any, NamedTuple
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from evalcluster.metrics.frame import JudgmentFrame
 from evalcluster.metrics.rows import SliceKey
@@ -30,7 +28,8 @@ VoteCounts = Mapping[Any, int]
 class _VotePairs(NamedTuple):
     """This tuple stands for all the pairs of a first and a second vote on one item."""
 
-    group: str
+    #: This is the position of the item's row in its frame.
+    row: int
     first: VoteCounts
     second: VoteCounts
     #: These votes are on both sides, and are not paired with themselves.
@@ -45,12 +44,12 @@ def estimates(rows: JudgmentFrame) -> dict[str, Estimate]:
     with another tie. Intervals come from a bootstrap over groups of related items.
     """
     pairs = [
-        _VotePairs(group, counts, counts, counts)
-        for group, votes in _items(rows.table)
+        _VotePairs(row, counts, counts, counts)
+        for row, votes in _items(rows)
         if len(votes) > 1
         for counts in [Counter(votes.values())]
     ]
-    found = {name: e._replace(n=e.n // 2) for name, e in _between(pairs, rows.scoring.seed).items()}
+    found = {name: e._replace(n=e.n // 2) for name, e in _between(pairs, rows).items()}
     if not found:
         return {}
     return found | _with_the_judge(rows, rated="rater_pearson" in found)
@@ -69,48 +68,48 @@ def _with_the_judge(rows: JudgmentFrame, rated: bool) -> dict[str, Estimate]:
     """
     said = rows.numbers("score") if rated else rows.text("verdict")
     counted = (rows.parsed if rated else rows.kept) & rows.has_votes
-    columns = (rows.table[name].filter(counted).to_pylist() for name in ("group", "raters"))
+    columns = np.flatnonzero(counted).tolist(), rows.table["raters"].filter(counted).to_pylist()
     pairs = [
-        _VotePairs(group, {verdict: len(votes) - 1}, Counter(votes.values()), {})
-        for verdict, group, encoded in zip(said[counted].tolist(), *columns, strict=True)
+        _VotePairs(row, {verdict: len(votes) - 1}, Counter(votes.values()), {})
+        for verdict, row, encoded in zip(said[counted].tolist(), *columns, strict=True)
         if len(votes := json.loads(encoded)) > 1
     ]
     metric = "rater_pearson" if rated else "rater_agreement"
-    found = _between(pairs, rows.scoring.seed)
+    found = _between(pairs, rows)
     return {f"judge_{metric}": found[metric]._replace(n=int(counted.sum()))} if found else {}
 
 
-def by_pair(judgments: pa.Table, seed: int) -> Iterator[tuple[SliceKey, dict[str, Estimate]]]:
+def by_pair(rows: JudgmentFrame) -> Iterator[tuple[SliceKey, dict[str, Estimate]]]:
     """Yield a key and the agreement metrics for each pair of raters, on the items that both rated.
 
     Nothing is yielded if there are more than six raters.
     """
-    items = list(_items(judgments))
+    items = list(_items(rows))
     names = sorted({name for _, votes in items for name in votes})
     if len(names) > _MOST_NAMED_RATERS:
         return
     for a, b in combinations(names, 2):
         shared = [
-            _VotePairs(group, {votes[a]: 1}, {votes[b]: 1}, {})
-            for group, votes in items
+            _VotePairs(row, {votes[a]: 1}, {votes[b]: 1}, {})
+            for row, votes in items
             if a in votes and b in votes
         ]
-        yield SliceKey.raters(a, b), _between(shared, seed)
+        yield SliceKey.raters(a, b), _between(shared, rows)
 
 
-def _items(judgments: pa.Table) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Yield (group name, votes by rater) for each item that has raters' votes.
+def _items(rows: JudgmentFrame) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Yield (row, votes by rater) for each item that has raters' votes.
 
     A pair that was judged in both orders has two rows, but is yielded only once.
     """
-    if judgments["raters"].null_count == len(judgments):
+    if rows.table["raters"].null_count == len(rows.table):
         return
-    once = judgments.filter(pc.field("raters").is_valid() & ~pc.field("swapped").isin([True]))
-    for group, votes in zip(once["group"].to_pylist(), once["raters"].to_pylist(), strict=True):
-        yield group, json.loads(votes)
+    once = rows.has_votes & (rows.numbers("swapped") != 1)
+    votes = map(json.loads, rows.table["raters"].filter(once).to_pylist())
+    yield from zip(np.flatnonzero(once).tolist(), votes, strict=True)
 
 
-def _between(items: Sequence[_VotePairs], seed: int) -> dict[str, Estimate]:
+def _between(items: Sequence[_VotePairs], rows: JudgmentFrame) -> dict[str, Estimate]:
     """Return how well two votes on the same item agree, over all these items' pairs of votes.
 
     The metrics are the share of pairs that agree, and either Pearson's r if the votes are numeric
@@ -119,8 +118,10 @@ def _between(items: Sequence[_VotePairs], seed: int) -> dict[str, Estimate]:
     """
     if not items:
         return {}
-    groups, *sides = zip(*items, strict=True)
-    sample, every = GroupBootstrap(groups, seed), np.ones(len(items), dtype=bool)
+    positions, *sides = zip(*items, strict=True)
+    own, every, draw = np.array(positions), np.ones(len(items), dtype=bool), rows.sample.draw
+    groups = rows.table["group"].fill_null("").take(own)
+    sample = GroupBootstrap(groups, rows.scoring.seed, draw and draw.subset(own))
     firsts, seconds, shared = (np.array([sum(c.values()) for c in side]) for side in sides)
     pairs = firsts * seconds - shared
     if all(isinstance(vote, float) for item in items for vote in item.first):

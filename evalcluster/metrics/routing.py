@@ -11,6 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from evalcluster.metrics.stats.bootstrap import Floats, GroupBootstrap, Mask, Statistic
+from evalcluster.metrics.stats.weights import weight_below
 
 SHARES = tuple(tenth / 10 for tenth in range(11))
 
@@ -42,7 +43,8 @@ class ConfidenceRoutingMetrics:
         cut-off.
         """
         below, tied = self._confidence_ranks
-        return np.asarray((share * self.rows.sum() - below) / np.maximum(tied, 1)).clip(0, 1)
+        count = self.sample.weights_of(self.rows).sum()
+        return np.asarray((share * count - below) / np.maximum(tied, 1)).clip(0, 1)
 
     def by_confidence(self, share: float) -> Statistic:
         """Return the outcome, such as accuracy, if the strong judge takes the least sure rows.
@@ -86,6 +88,5 @@ class ConfidenceRoutingMetrics:
         """Return, for each row, how many rows are less confident, and how many are equally
         confident."""
         confidence = np.where(np.isnan(self.confidence), -np.inf, self.confidence.round(12))
-        ordered = np.sort(confidence[self.rows])
-        low, high = (np.searchsorted(ordered, confidence, side) for side in ("left", "right"))
-        return low.astype(float), (high - low).astype(float)
+        low, high = weight_below(confidence, self.rows, self.sample.row_weights(self.rows))
+        return low, high - low

@@ -96,8 +96,9 @@ def _leniency(rows: JudgmentFrame, by_scores: bool) -> Floats:
     """
     verdict, score = rows.text("verdict"), rows.numbers("score")
     if by_scores:
-        given = score[~np.isnan(score)]
-        first = (score - given.mean()) / (given.std() or 1) if len(given) else score
+        given = ~np.isnan(score)
+        mean, deviation = rows.sample.mean_and_deviation(score, given) if given.any() else (0, 1)
+        first = (score - mean) / (deviation or 1)
     else:
         won, lost = np.isin(verdict, [A, PASS]), np.isin(verdict, [B, FAIL])
         first = np.select([won, lost, verdict == TIE], [1, 0, 0.5], np.nan)

@@ -16,8 +16,10 @@ from evalcluster.judgments import FAIL, PASS, TIE
 from evalcluster.keys import digest
 from evalcluster.metrics.frame import JudgmentFrame
 from evalcluster.metrics.stats.bootstrap import Floats, Mask
+from evalcluster.metrics.stats.weights import DrawWeights
 
 _FOLDS = 5
+_ROUNDING = 1e-6
 
 
 def fitted_threshold(judgments: JudgmentFrame) -> float:
@@ -31,7 +33,8 @@ def fitted_threshold(judgments: JudgmentFrame) -> float:
         return np.nan
     sign = 1 if judgments.scoring.higher_is_better else -1
     scores = judgments.own_numbers("score")[given]
-    return sign * _most_accurate(sign * scores, judgments.text("label")[given] == PASS)
+    passes, weights = judgments.text("label") == PASS, judgments.sample.weights_of(given)
+    return sign * _most_accurate(sign * scores, passes[given], weights[given])
 
 
 def with_fixed_threshold(judgments: pa.Table, threshold: float, higher_is_better: bool) -> pa.Table:
@@ -65,11 +68,14 @@ def thresholds(judgments: pa.Table, seed: int, higher_is_better: bool) -> dict[s
     )
     folds = np.argsort(order) % _FOLDS
 
+    draw = DrawWeights.of(np.asarray(judgments["draw_chance"].to_numpy(), dtype=float), label != "")
+    weights = draw.values if draw else np.ones(len(label))
+
     found: dict[str, float] = {}
     for fold in range(_FOLDS):
         if (others := given & (folds[group_of] != fold)).any():
-            scores = score[others]
-            best = _most_accurate(scores, label[others] == PASS) if np.ptp(scores) else scores[0]
+            scores, passes = score[others], label[others] == PASS
+            best = _most_accurate(scores, passes, weights[others]) if np.ptp(scores) else scores[0]
             found |= dict.fromkeys(names[folds == fold].tolist(), sign * best)
     return found
 
@@ -97,7 +103,7 @@ def _with_columns(judgments: pa.Table, verdict: pa.Array, threshold: Floats) -> 
     return judgments
 
 
-def _most_accurate(scores: Floats, passes: Mask) -> float:
+def _most_accurate(scores: Floats, passes: Mask, weights: Floats) -> float:
     """Return the threshold on `scores` that best separates the rows in `passes` from the others.
 
     The threshold is midway between two neighbouring scores, or is infinite if it is most accurate
@@ -106,6 +112,6 @@ def _most_accurate(scores: Floats, passes: Mask) -> float:
     """
     values, codes = np.unique(scores, return_inverse=True)
     cuts = np.concatenate([[-np.inf], (values[:-1] + values[1:]) / 2, [np.inf]])
-    gains = np.concatenate([[0], np.bincount(codes, np.where(passes, -1, 1)).cumsum()])
-    best = cuts[gains == gains.max()]
+    gains = np.concatenate([[0], np.bincount(codes, np.where(passes, -weights, weights)).cumsum()])
+    best = cuts[gains >= gains.max() - _ROUNDING]
     return float(best[len(best) // 2])

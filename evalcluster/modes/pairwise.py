@@ -4,6 +4,7 @@ If a prompt has several candidate responses, the judge compares every pair of th
 """
 
 import dataclasses
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain, combinations, product
@@ -179,6 +180,9 @@ def _as_pair(a: Item, b: Item) -> CandidatePair:
         "raters": {},
         "slices": {name: value for name, value in a.slices.items() if b.slices.get(name) == value},
     }
+    if a.draw_chance is not None and b.draw_chance is not None:  # A pair needs both labels.
+        chances = (one.draw_chance or float(one.label is not None) for one in (a, b))
+        changes["draw_chance"] = math.prod(chances) if a.draw_chance or b.draw_chance else 0.0
     return CandidatePair(**vars(a) | changes, members=(a, b))
 
 

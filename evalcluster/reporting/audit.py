@@ -59,13 +59,19 @@ def _describe_duplicates(duplicates: DuplicateItemCounts) -> str:
 
 def _describe_balance(audit: LabelAudit) -> str:
     counts, sentences = audit.label_counts, []
+    total = sum(counts.values())
     if len(counts) > _MOST_LABELS_LISTED:
-        low, median, high = np.quantile(np.array(list(counts.elements())), [0, 0.5, 1])
+        ratings = np.array(sorted(counts))
+        up_to = np.cumsum([counts[rating] for rating in ratings])
+        middle = [np.searchsorted(up_to, total / 2, side) for side in ("left", "right")]
+        low, median, high = ratings[0], ratings[middle].mean(), ratings[-1]
         sentences.append(f"The labels run from {low:g} to {high:g}, with a median of {median:g}.")
     elif counts:
         names = {label: label if isinstance(label, str) else f"{label:.3g}" for label in counts}
-        shares = [f"{names[x]} ({counts[x] / counts.total():.0%})" for x in sorted(counts)]
+        shares = [f"{names[x]} ({counts[x] / total:.0%})" for x in sorted(counts)]
         sentences.append(f"The labels are {', '.join(shares)}.")
+    if audit.is_weighted:
+        sentences.append("These figures are weighted by each row's chance of getting a label.")
     if audit.without_majority:
         sentences.append(f"The raters have no majority on {_count(audit.without_majority, 'row')}.")
     if audit.unlabelled:

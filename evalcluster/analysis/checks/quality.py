@@ -271,7 +271,7 @@ def rater_replacement_check(
     result: CellResult, baseline: BaselineCheck | None
 ) -> RaterReplacementCheck | None:
     """Return the check of whether a judge can replace a rater, if the data has several raters."""
-    if "rater_agreement" not in result.estimates():
+    if "rater_agreement" not in result.estimates() or result.rows.is_weighted:
         return None
     win_rate = result.defined("alt_test_win_rate")
     if win_rate is None:

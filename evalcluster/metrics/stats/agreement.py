@@ -116,12 +116,15 @@ def auroc(sample: GroupBootstrap, scores: Floats, right: Mask, wrong: Mask) -> S
     """
     order = np.argsort(scores[wrong])
     wrong_groups, wrong_scores = sample.group_of[wrong][order], scores[wrong][order]
+    drawn = sample.row_weights(wrong)
     below = np.searchsorted(wrong_scores, scores[right], side="left")
     up_to = np.searchsorted(wrong_scores, scores[right], side="right")
 
     def compute(weights: Floats) -> Floats:
-        passed = np.pad(weights[:, wrong_groups].cumsum(axis=1), [(0, 0), (1, 0)])
-        own = weights[:, sample.group_of[right]]
+        others = weights[:, wrong_groups]
+        others = others if drawn is None else others * drawn[wrong][order]
+        passed = np.pad(others.cumsum(axis=1), [(0, 0), (1, 0)])
+        own = sample.in_resamples(weights, right)
         wins = (own * (passed[:, below] + passed[:, up_to]) / 2).sum(axis=1)
         return np.asarray(wins / (own.sum(axis=1) * passed[:, -1]))
 

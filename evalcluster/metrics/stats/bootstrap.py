@@ -2,6 +2,9 @@
 
 A resample is stored as a vector of weights, which says how many times each group was drawn. Most
 statistics are functions of weighted sums, so one matrix product gives their sums for all resamples.
+
+If rows were drawn for labels with unequal chances, every sum over labelled rows alone is weighted
+by one over those chances. A statistic that does not use `total` must apply `row_weights` itself.
 """
 
 import weakref
@@ -16,6 +19,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import ndtr, stdtrit
+
+from evalcluster.metrics.stats.weights import DrawWeights, mean_and_deviation
 
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
@@ -41,6 +46,9 @@ class Statistic:
     rows: Sequence[Mask]
     #: These are the lowest and the highest values that the statistic can take.
     bounds: tuple[float, float] = (0.0, 1.0)
+    #: If it is known that only some rows could move the statistic, whatever their labels, this mask
+    #: has those rows, labelled or not. It matters only where rows have draw weights.
+    moved_by: Mask | None = None
 
     def minus(self, other: "Statistic") -> "Statistic":
         span = self.bounds[1] - self.bounds[0]
@@ -138,7 +146,7 @@ class _WeightedSum:
         self._sums.flags.writeable = False
 
 
-def unseen_share(groups: int) -> float:
+def unseen_share(groups: float) -> float:
     """Return the 95% bound on the share of a kind of group that so many groups do not include."""
     return float(1 - (1 - _LEVEL) ** (1 / groups))
 
@@ -155,7 +163,10 @@ class GroupBootstrap:
     together (a cluster bootstrap). The resamples depend only on the seed and on the groups' names.
     """
 
-    def __init__(self, groups: ArrayLike | pa.ChunkedArray, seed: int) -> None:
+    def __init__(
+        self, groups: ArrayLike | pa.ChunkedArray, seed: int, draw: DrawWeights | None = None
+    ) -> None:
+        self.draw = draw
         # The names stay in Arrow, since NumPy would give every row the room of the longest name.
         named = groups if isinstance(groups, pa.ChunkedArray) else pa.array(groups)
         self.names = named.unique().sort()
@@ -166,17 +177,41 @@ class GroupBootstrap:
         #: Weighted sums are shared by their content, since many statistics need the same sums.
         self._totals: weakref.WeakValueDictionary[Any, _WeightedSum] = weakref.WeakValueDictionary()
 
+    def row_weights(self, rows: Mask) -> Floats | None:
+        """Return every row's weight in a figure over the mask `rows`, or None if all are equal."""
+        return self.draw.on(rows) if self.draw else None
+
+    def weights_of(self, rows: Mask) -> Floats:
+        """Return each row's weight in a figure over the mask `rows`, which is 0 outside it."""
+        weights = self.row_weights(rows)
+        return rows.astype(float) if weights is None else weights * rows
+
+    def in_resamples(self, weights: Floats, rows: Mask) -> Floats:
+        """Turn the groups' weights in each resample into those of the rows in the mask `rows`."""
+        by_row, own = weights[:, self.group_of[rows]], self.row_weights(rows)
+        return by_row if own is None else by_row * own[rows]
+
+    def share(self, marked: Mask, rows: Mask) -> float:
+        """Return the share of `rows` that are `marked`, or 0 if there are none."""
+        weights = self.weights_of(rows)
+        return float(weights[marked].sum() / weights.sum()) if rows.any() else 0.0
+
+    def mean_and_deviation(self, values: Floats, rows: Mask) -> tuple[float, float]:
+        return mean_and_deviation(values, rows, self.row_weights(rows))
+
     def total(self, values: ArrayLike, rows: Mask) -> Callable[[Floats], Floats]:
         """Return a function that sums `values` over the mask `rows`, in each bootstrap resample.
 
         The function takes a matrix of weights with the shape (resamples, groups), and multiplies
         each row's value by its group's weight. If `values` has several columns, each is summed
-        separately.
+        separately. If `rows` are all labelled, each is also multiplied by its draw weight, if any.
         """
         values = np.asarray(values, dtype=float)
         shape, groups = values.shape[1:], self.group_of[rows]
         columns = np.broadcast_to(values, (len(rows), *shape)).reshape(len(rows), prod(shape))
         by_group = np.zeros((self._groups, prod(shape)))
+        if (weights := self.row_weights(rows)) is not None:
+            columns = columns * np.where(rows, weights, 1)[:, None]
         for n, column in enumerate(columns.T):
             by_group[:, n] = np.bincount(groups, column[rows], self._groups)
         content = by_group.tobytes()
@@ -247,16 +282,16 @@ class GroupBootstrap:
         n = int(np.logical_or.reduce(statistic.rows).sum())
         if not np.isfinite(value):
             return Estimate(None, None, None, n)
-        sizes = (np.bincount(self.group_of[rows]) for rows in statistic.rows)
-        groups = int(min(map(np.count_nonzero, sizes)))
+        sizes = [self._effective_size(rows, statistic.moved_by) for rows in statistic.rows]
+        groups, unseen = min(size for size, _ in sizes), max(share for _, share in sizes)
 
         # Resampling cannot show a kind of group that the sample missed. The 95% bound on the share
         # of such groups keeps the interval open when the groups are few, or all right or all wrong.
-        unseen = unseen_share(groups)
         low, high = (value + unseen * (bound - value) for bound in statistic.bounds)
         low, high = min(low, value), max(high, value)
         if groups > 1 and len(resampled):
             # Plain percentiles are too narrow for few groups, by the ratio of t to z.
+            groups = max(groups, 2)
             tail = ndtr(-np.sqrt(groups / (groups - 1)) * stdtrit(groups - 1, (1 + _LEVEL) / 2))
             # This gives the same result as np.quantile, which takes several times as long.
             last = len(resampled) - 1
@@ -264,3 +299,18 @@ class GroupBootstrap:
             lower, upper = np.interp(places, np.arange(last + 1), np.sort(resampled))
             low, high = min(low, lower), max(high, upper)
         return Estimate(value, float(low), float(high), n)
+
+    def _effective_size(self, rows: Mask, moved_by: Mask | None) -> tuple[float, float]:
+        """Return how many groups the mask `rows` is worth, and the share that it may have missed.
+
+        With draw weights, the first is Kish's effective sample size. A kind of group is missed most
+        easily among the heaviest rows, so the second is that of a sample in which every row is as
+        heavy. Where few rows are that heavy, counting them all as missed gives a closer bound.
+        """
+        sizes = np.bincount(self.group_of[rows])
+        if not self.draw or (weights := self.draw.on(rows)) is None or not rows.any():
+            return (groups := int(np.count_nonzero(sizes))), unseen_share(groups) if groups else 1
+        totals = np.bincount(self.group_of[rows], weights[rows])[sizes > 0]
+        by_group, (strata, heavier) = totals / sizes[sizes > 0], self.draw.strata(moved_by)
+        unseen = heavier / totals.sum() + 1 - (1 - _LEVEL) ** (strata / by_group.sum())
+        return float(by_group.sum() ** 2 / (by_group**2).sum()), float(unseen.min())

@@ -29,13 +29,14 @@ def pearson_of_sums(sample: GroupBootstrap, terms: Floats, rows: Mask) -> Statis
     return Statistic(lambda weights: _from_sums(*sums(weights).T), [rows], (-1, 1))
 
 
-def residual(values: Floats, known: Floats, rows: Mask) -> Floats:
+def residual(sample: GroupBootstrap, values: Floats, known: Floats, rows: Mask) -> Floats:
     """Return the residuals of a linear regression of `values` on `known`, fitted on `rows`.
 
     If the fit is perfect but for rounding error, the residuals are exactly 0.
     """
     terms = np.stack([known, np.ones_like(known)], axis=1)
-    left = values - terms @ np.linalg.lstsq(terms[rows], values[rows])[0]
+    roots = np.sqrt(sample.weights_of(rows)[rows])
+    left = values - terms @ np.linalg.lstsq(terms[rows] * roots[:, None], values[rows] * roots)[0]
     if (left[rows] ** 2).sum() > _ROUNDING * (values[rows] ** 2).sum():
         return np.asarray(left)
     return np.where(np.isnan(left), np.nan, 0.0)
@@ -96,12 +97,12 @@ def _over_rows(
     """Wrap a correlation that takes row weights as a Statistic, which takes group weights.
 
     A bootstrap resample weights each group of rows by how often it was drawn. `compute` is called
-    with a weight for each row in the mask `rows`, which is the weight of that row's group.
+    with a weight for each row in the mask `rows`, which is the weight of that row's group, times
+    the row's draw weight if it has one.
     """
-    groups = sample.group_of[rows]
     if not rows.any():
         return Statistic(lambda weights: np.full(len(weights), np.nan), [rows])
-    return Statistic(lambda weights: compute(weights[:, groups]), [rows], (-1, 1))
+    return Statistic(lambda weights: compute(sample.in_resamples(weights, rows)), [rows], (-1, 1))
 
 
 def _from_sums(n: Floats, x: Floats, y: Floats, xx: Floats, yy: Floats, xy: Floats) -> Floats:

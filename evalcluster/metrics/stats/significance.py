@@ -22,6 +22,7 @@ from evalcluster.metrics.stats.bootstrap import (
     Estimate,
     Floats,
     GroupBootstrap,
+    Mask,
     Statistic,
     positions_in,
 )
@@ -56,16 +57,17 @@ class SignFlipDraws:
     def estimate(self) -> Estimate:
         return self.sample.summarise(self.statistic, self.resampled)
 
-    def minus(self, other: "SignFlipDraws") -> "SignFlipDraws":
+    def minus(self, other: "SignFlipDraws", moved_by: Mask | None = None) -> "SignFlipDraws":
         """Return the draws of this statistic minus `other`, subtracted draw by draw.
 
         The result takes its sample size from this statistic's rows alone. The two statistics may
-        have been computed on different tables, so their row masks cannot be combined.
+        have been computed on different tables, so their row masks cannot be combined. `moved_by`
+        marks this statistic's rows on which the two could differ, if that is known.
         """
         difference = self.statistic.minus(other.statistic)
         return SignFlipDraws(
             self.sample,
-            dataclasses.replace(difference, rows=self.statistic.rows),
+            dataclasses.replace(difference, rows=self.statistic.rows, moved_by=moved_by),
             self.resampled - other.resampled,
             self.flipped - other.flipped,
         )
@@ -102,7 +104,7 @@ class SignFlipTest:
         """
         resampled = sample.draws(statistics)
         used = {
-            name: np.bincount(sample.group_of, np.logical_or.reduce(statistic.rows))
+            name: np.bincount(sample.group_of, sample.weights_of(np.any(statistic.rows, axis=0)))
             for name, statistic in statistics.items()
         }
         flipped: dict[str, list[Floats]] = {name: [] for name in statistics}

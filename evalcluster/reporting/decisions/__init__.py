@@ -12,6 +12,7 @@ from evalcluster.analysis.results import CellResult
 from evalcluster.reporting.decisions.next_step import NextStep, RunLocation, choose_next_step
 from evalcluster.reporting.decisions.notes import describe_notes
 from evalcluster.reporting.decisions.reasons import describe_heading, describe_reasons
+from evalcluster.reporting.decisions.weighting import describe_weighting
 from evalcluster.reporting.formatting import JudgeDisplayName, display_names
 from evalcluster.reporting.thresholds import describe_scores
 
@@ -61,7 +62,11 @@ def describe_decisions(decisions: Sequence[Decision], run: RunLocation) -> Itera
                 decision, names, f" to {job}" if counts[decision.benchmark] > 1 else ""
             ),
             reasons=list(describe_reasons(decision, names)),
-            notes=[*describe_notes(decision, names), *describe_scores(decision, names)],
+            notes=[
+                *describe_weighting(decision.cells),
+                *describe_notes(decision, names),
+                *describe_scores(decision, names),
+            ],
             next_step=choose_next_step(decision, run),
             names=names,
         )

@@ -25,13 +25,15 @@ def describe_exclusions(decision: Decision, names: JudgeNames) -> Iterator[str]:
 def describe_exclusion(result: CellResult, name: JudgeDisplayName, reason: Exclusion) -> str:
     """Return a sentence that says why a judge is not a candidate. It quotes no error message."""
     verdicts = result.rows.parsed[result.rows.labelled]
+    whole = "the labelled rows by weight" if result.rows.is_weighted else "the labelled rows"
+    few = f"it has a verdict on only {verdicts.sum():,} of {len(verdicts):,} labelled rows"
+    if result.rows.is_weighted:
+        few += ", which stand for under half of all rows"
     because = {
         Exclusion.FAILED: "its run failed",
-        Exclusion.FEW_VERDICTS: (
-            f"it has a verdict on only {verdicts.sum():,} of {len(verdicts):,} labelled rows"
-        ),
+        Exclusion.FEW_VERDICTS: few,
         Exclusion.ROWS_LEFT_OUT: (
-            f"its score leaves out {share_left_out(result):.1%} of the labelled rows, which may be "
+            f"its score leaves out {share_left_out(result):.1%} of {whole}, which may be "
             f"the hardest. At most {MOST_LEFT_OUT:.0%} may be left out"
         ),
         Exclusion.SAME_LABELS: (

@@ -88,11 +88,12 @@ function readingNotes(benchmark, judges, tally) {
         `Two scores disagree if they are more than ${scores.tolerance} apart, which is half a standard deviation.`,
     scores?.labelled && "Scores with no known scale are given the labels' mean and spread, which removes any leniency.",
     scores?.labelled && "A judge that is always too high can be further from the labels and still have the better correlation.",
-    !scores && tally.labelled &&
+    benchmark.weighted && UNEQUAL_DRAW,
+    !scores && !benchmark.weighted && tally.labelled &&
       `On the ${counted(tally.labelled, "labelled judgment")} here, ${one.name} has an accuracy of ${percent(tally.credits[0], tally.labelled)} and ` +
         `${other.name} of ${percent(tally.credits[1], tally.labelled)}${halves ? ", with a tie as half right" : ""}.`,
     tally.leftOut && `This leaves out ${counted(tally.leftOut, "judgment")} that one judge lacks, or that cannot be scored.`,
-    !scores && tally.unshared && "The tables above use all of a judge's own judgments, so their figures can differ.",
+    !scores && !benchmark.weighted && tally.unshared && "The tables above use all of a judge's own judgments, so their figures can differ.",
     "These are counts, and do not show that a difference is more than chance.",
   );
 }
@@ -128,8 +129,9 @@ const disagreements = {
     if (part(".comparison").hidden) return;
 
     const count = (from, key) => from.results[key] ?? 0;
-    fillTable(part(".counts"), ["Result", "Judgments", "Share"],
-      shown.map((key) => [names[key], number(count(tally, key)), percent(count(tally, key), tally.shared)]),
+    const columns = benchmark.weighted ? 2 : 3;
+    fillTable(part(".counts"), ["Result", "Judgments", "Share"].slice(0, columns),
+      shown.map((key) => [names[key], number(count(tally, key)), percent(count(tally, key), tally.shared)].slice(0, columns)),
     );
     part(".reading").textContent = readingNotes(benchmark, judges, tally);
     part(".by-slice").hidden = !bySlice.length;

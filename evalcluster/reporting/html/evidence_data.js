@@ -3,6 +3,8 @@
 // This file reads the data that examples.py embeds. An item is its position in a benchmark's grid.
 const DATA = JSON.parse(document.getElementById("data").textContent);
 
+const UNEQUAL_DRAW = "Some rows were likelier than others to get a label, so counts of labelled judgments are not rates over all rows. The accuracies above allow for that.";
+
 async function inflated(base64) {
   const bytes = Uint8Array.from(atob(base64), (letter) => letter.charCodeAt(0));
   return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate")));

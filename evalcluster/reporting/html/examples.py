@@ -58,6 +58,7 @@ class _BenchmarkEvidence:
             "title": view.title,
             "chosen": bool(view.featured),
             "ownAnswers": view.cell.family == "self_eval",
+            "weighted": any(one.rows.is_weighted for one in self.results),
             "size": grid.size,
             "labels": grid.labels(),
             "slices": [

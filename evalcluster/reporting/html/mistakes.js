@@ -38,6 +38,7 @@ function mistakeTotals(benchmark, judge, slice) {
     labelled
       ? `${judge.name} has ${counted(labelled, "labelled judgment")}${where}: ${parts.filter(Boolean).join(", ")}.`
       : `${judge.name} has no labelled judgment${where}, so no mistake can be found.`,
+    labelled && benchmark.weighted && UNEQUAL_DRAW,
     orders > 1 && "Each pair is judged twice, once in each order.",
     labelled && judge.mistakeRule,
     labelled && tally.unlabelled && `It also has ${counted(tally.unlabelled, "judgment")} with no label.`,
