@@ -12,6 +12,7 @@ from evalcluster.actions.prepare import (
     resolved_model,
 )
 from evalcluster.actions.spending import check_estimate
+from evalcluster.actions.unlabelled_costs import most_cost_of_winners
 from evalcluster.config.schema import Config
 from evalcluster.engines.base import traits_of
 from evalcluster.errors import UsageError, describe
@@ -136,7 +137,8 @@ class _Trial:
         if self._config.train:
             yield Finding(Severity.WARNING, "training", "A check trains no model.")
         try:
-            check_estimate(self._left, self._config.max_cost)
+            later = most_cost_of_winners(self._sweep, self._left, self._call_store)
+            check_estimate(self._left, self._config.max_cost, later)
         except UsageError as error:
             yield Finding(Severity.PROBLEM, "max_cost", str(error))
 
@@ -161,6 +163,8 @@ class _Trial:
             yield f"No cost is known for {', '.join(unpriced)}. Set model.NAME.price to see one."
         if unmeasured := [name for name in left if name not in averages]:
             yield f"No time or cost could be measured for {', '.join(unmeasured)}."
+        if self._config.unlabelled == "winner" and self._sweep.subsets:
+            yield "That leaves out the winner's calls on unlabelled items, which action=plan shows."
 
     def _model_finding(self, name: str) -> Finding:
         subject, model = f"model {name}", self._sweep.config.model[name]

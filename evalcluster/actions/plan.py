@@ -13,6 +13,7 @@ from rich.text import Text
 from evalcluster.actions.earlier_run import match_baseline, open_baseline
 from evalcluster.actions.prepare import check_config, execution_spec, open_store, prepare
 from evalcluster.actions.task_changes import task_changes
+from evalcluster.actions.unlabelled_costs import describe_unlabelled
 from evalcluster.analysis.audit import audit_labels
 from evalcluster.calls import (
     CHARACTERS_A_TOKEN,
@@ -82,7 +83,8 @@ def plan(config: Config) -> None:
             sweep = plan_training(sweep, store, call_store, executor, console)
         if baseline := open_baseline(config):  # One that has none of the judges is refused.
             match_baseline(baseline, sweep_record(sweep).cells, sweep.inputs.items)
-        work = PendingWork(sweep, call_store).stages
+        pending = PendingWork(sweep, call_store)
+        work = pending.stages
         for name, items in sweep.inputs.items.items():
             console.print(name, style="bold")
             for line in describe_audit(audit_labels(items, config.seed)):
@@ -91,6 +93,10 @@ def plan(config: Config) -> None:
             return
         _print_models(console, sweep.config)
         _print_cells(console, sweep, call_store)
+        with busy(console, "Counting the calls for the unlabelled items"):
+            on_unlabelled = list(describe_unlabelled(sweep, pending, call_store))
+        for line in on_unlabelled:
+            console.print(line)
         for change in task_changes(sweep, sweep_record(sweep), store, call_store):
             console.print(change, style="yellow")
         console.print(str(selected))
@@ -98,7 +104,8 @@ def plan(config: Config) -> None:
             pools = ", ".join(_describe_job(job, executor) for job in stage)
             console.print(f"Stage {number}: {pools}")
         if not work:
-            console.print(f"There are no calls to make for {config.directory}.")
+            step = " in step 1" if config.unlabelled == "winner" and sweep.subsets else ""
+            console.print(f"There are no calls to make{step} for {config.directory}.")
         for cell in {_prompt_identity(cell): cell for cell in sweep.cells}.values():
             _print_prompts(console, cell, sweep)
 

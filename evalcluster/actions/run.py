@@ -22,6 +22,8 @@ from evalcluster.actions.refresh import finish_refreshes
 from evalcluster.actions.run_data import TableHashes, data_files, identify_data, report_to_keep
 from evalcluster.actions.spending import check_estimate
 from evalcluster.actions.task_changes import task_changes
+from evalcluster.actions.unlabelled_costs import most_cost_of_winners
+from evalcluster.actions.winners import WinnerStep
 from evalcluster.analysis import gate
 from evalcluster.analysis.compute import compute_results
 from evalcluster.config.schema import Config
@@ -73,7 +75,7 @@ def run(config: Config, command: str, tables: TableHashes, mlflow: MlflowWorker)
         earlier = baseline and match_baseline(baseline, record.cells, sweep.inputs.items)
         for change in task_changes(sweep, record, store, call_store):
             console.print(change, style="yellow")
-        check_estimate(pending, config.max_cost)
+        check_estimate(pending, config.max_cost, most_cost_of_winners(sweep, pending, call_store))
         calls = sum(len(job.calls) for job in pending.jobs)
         to_do = f"about {calls:,} calls to make" if calls else "no calls to make"
         cells = "1 cell" if len(sweep.cells) == 1 else f"{len(sweep.cells)} cells"
@@ -92,6 +94,8 @@ def run(config: Config, command: str, tables: TableHashes, mlflow: MlflowWorker)
         try:
             with progress.live:
                 failures = runner.run(pending, [progress, tracker], untrained)
+            second_step = WinnerStep(store, runner, console, tracker)
+            sweep, failures = second_step.run(sweep, failures, earlier)
             call_store.stop_retrying()
             sweep = settle_run(stored, sweep, call_store)
         except BaseException:
@@ -142,7 +146,7 @@ def finish_run(
     run.finish({**run.sweep.missing, **judged.failures}, judged.served)
     copy_tables(run.folder, store.output_dir)
     note_complete_cells(sweep, store, judged.complete)
-    if not judged.lacks_calls:
+    if not (judged.lacks_calls or result.unfinished_winners):
         finish_refreshes(sweep.config.model.values(), store)
     return report
 

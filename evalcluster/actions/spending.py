@@ -22,17 +22,26 @@ def check_prices(config: Config) -> None:
             )
 
 
-def check_estimate(pending: PendingWork, max_cost: float | None) -> None:
-    """Raise a UsageError if `max_cost` is not set, and the calls could cost over the default."""
-    estimate = sum(_cost(job) for job in pending.jobs if counts_towards_max_cost(job.model))
+def check_estimate(pending: PendingWork, max_cost: float | None, later: float = 0) -> None:
+    """Raise a UsageError if `max_cost` is not set, and the calls could cost over the default.
+
+    `later` is the most that a later step of the run could cost, in dollars.
+    """
+    estimate = estimated_cost(pending) + later
     if max_cost is None and estimate > DEFAULT_MAX_COST:
         unpriced = (job.model for job in pending.jobs if _lacks_price(job.model))
         prices = dict.fromkeys(f" model.{model.name}.price=INPUT,OUTPUT" for model in unpriced)
+        condition = "the dearest judge won and " if later else ""
         raise UsageError(
-            f"This run would cost about ${estimate:,.2f} if every reply used its whole budget, "
-            f"and a run spends at most ${DEFAULT_MAX_COST:g} unless you allow more. No call was "
-            f"made. To run it, add max_cost={math.ceil(estimate)}{''.join(prices)}."
+            f"This run would cost about ${estimate:,.2f} if {condition}every reply used its whole "
+            f"budget, and a run spends at most ${DEFAULT_MAX_COST:g} unless you allow more. No "
+            f"call was made. To run it, add max_cost={math.ceil(estimate)}{''.join(prices)}."
         )
+
+
+def estimated_cost(pending: PendingWork) -> float:
+    """Return the dollars that count towards `max_cost`, if every reply uses its whole budget."""
+    return sum(_cost(job) for job in pending.jobs if counts_towards_max_cost(job.model))
 
 
 def _lacks_price(model: ModelSettings) -> bool:

@@ -89,7 +89,8 @@ def too_few_items(
     required: Mapping[str, MetricBounds], cells: Sequence[CellRecord]
 ) -> Iterator[str]:
     """Yield a warning for each bound on a share that a benchmark has too few items to prove."""
-    for benchmark, count in {cell.key.benchmark: cell.item_count for cell in cells}.items():
+    for benchmark in dict.fromkeys(cell.key.benchmark for cell in cells):
+        count = min(cell.item_count for cell in cells if cell.key.benchmark == benchmark)
         unseen = unseen_share(count)
         for metric, bounds in required.items():
             beyond = (bounds.min or 0) > 1 - unseen or (bounds.max or 1) < unseen

@@ -70,7 +70,8 @@ def _has_candidate_sets(result: CellResult) -> bool:
     recovery, sets = result.defined("recovery"), result.defined("top1")
     if not (recovery and sets):
         return False
-    prompts = len(set(result.rows.text("candidate_set")[result.rows.labelled].tolist()))
+    names = result.rows.text("candidate_set")[result.rows.labelled].tolist()
+    prompts = len(set(filter(None, names))) + names.count("")
     return recovery.n >= _ENOUGH_CANDIDATE_SETS or 2 * sets.n >= prompts
 
 

@@ -10,6 +10,7 @@ from dataclasses import replace
 from itertools import chain
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from evalcluster.analysis.comparisons import compare_cells
 from evalcluster.analysis.drift import measure_drift
@@ -80,6 +81,9 @@ def _cell_result(
         # A threshold that moved with a probe would hide what the probe did.
         without_probe = judgments[cell.key.with_probe("")]
         fitted = thresholds(without_probe, cell.scoring.seed, higher_is_better)
+        if cell.unlabelled != "all":  # A winner must keep the folds with which it was chosen.
+            drawn = pc.field("label").is_valid() | pc.field("raters").is_valid()
+            fitted |= thresholds(without_probe.filter(drawn), cell.scoring.seed, higher_is_better)
         table = with_verdicts(table, fitted, higher_is_better)
     rows = JudgmentFrame(table, cell.scoring)
     # The rows that happened to finish are no fair sample, so a failed cell gets only counts.

@@ -20,6 +20,7 @@ _NOT_OF_THE_JUDGE = (
     *("benchmark", "benchmark_class", "items", "items_hash", "official", "variant", "price"),
     *("fingerprint", "prompt_hash", "random_labels", "source_language", "alt_test_margin"),
     *("label_scale", "ties", "ties_left_out", "unanswerable"),
+    *("unlabelled", "subset_items", "subset_hash"),
 )
 
 

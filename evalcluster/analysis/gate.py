@@ -179,9 +179,11 @@ def _without_metric(
 
 
 def _applies(metric: str, cell: CellRecord) -> bool:
-    """Return False if a metric compares the cell with another, and this cell is that yardstick."""
+    """Return False if a cell cannot have a metric, as when it is that metric's yardstick."""
     if metric.endswith("_change"):
         return cell.model.tuned_from is not None
+    if metric in ("ppi_rate", "judge_rate", "label_rate"):  # These need unlabelled items.
+        return not cell.unjudged_item_count
     if metric == "domain_gap":
         return cell.model.home not in (None, cell.key.benchmark)
     return True

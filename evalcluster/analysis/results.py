@@ -275,7 +275,14 @@ class SweepResult:
     @property
     def failures(self) -> dict[str, str]:
         """Return the reason for each benchmark that did not load and each cell that failed."""
-        return {**self.missing, **{one.cell.name: one.failure for one in self.cells if one.failure}}
+        failed = {one.cell.name: one.failure for one in self.cells if one.failure}
+        return {**self.missing, **failed, **self.unfinished_winners}
+
+    @property
+    def unfinished_winners(self) -> dict[str, str]:
+        """Return the reason for each judge that was chosen for the unlabelled items, and failed."""
+        cells = (one.cell for one in self.cells if one.cell.unlabelled_failure)
+        return {f"{cell.name} on the unlabelled items": cell.unlabelled_failure for cell in cells}
 
     def sections(self) -> list[BenchmarkResult]:
         """Return the results split into report sections, by benchmark and kind of judgment.
@@ -318,11 +325,14 @@ def on_same_items(results: Sequence[CellResult]) -> bool:
     A cell's metrics leave out an item whose call got no reply (the status `error` or `too_long`),
     and an item that is labelled as a tie when the judge was not allowed to declare one. An item
     whose reply has no readable verdict counts here as included, since that is the judge's own
-    failure.
+    failure. Where the key `unlabelled` kept a cell from some items, only labelled items count.
     """
+    by_labels = any(result.cell.unjudged_item_count for result in results)
     item_ids = (
-        result.judgments["id"].filter(result.rows.answered & ~result.rows.left_out_ties)
-        for result in results
+        rows.judgments["id"].filter(
+            rows.answered & ~rows.left_out_ties & (rows.labelled if by_labels else True)
+        )
+        for rows in (result.rows for result in results)
     )
     distinct = (ids.unique().sort() for ids in item_ids)
     return all(first.equals(second) for first, second in pairwise(distinct))

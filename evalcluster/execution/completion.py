@@ -52,6 +52,7 @@ def _completion_keys(sweep: Sweep) -> dict[Cell, str]:
         cell: digest(
             _own_code(),
             sweep.inputs.hashes[cell.key.benchmark],
+            (subset := sweep.subset(cell)) and subset.hash,
             _described(cell),
             _first_call_keys(sweep, cell),
         )

@@ -5,7 +5,7 @@ It runs the cell's mode on each item again, with the stored replies in place of 
 
 import dataclasses
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import Any
@@ -56,7 +56,8 @@ def collect_judgments(
     served = [model for model in sweep.config.model.values() if model.served]
     times: dict[str, list[float | None]] = {model.fingerprint: [] for model in served}
     for cell in sweep.cells:
-        replay = _CellJudgmentBuilder(cell, call_store, times)
+        subset = sweep.subset(cell)
+        replay = _CellJudgmentBuilder(cell, call_store, times, subset.split_sets if subset else ())
         table = share_null_columns(memory_mapped(JUDGMENTS, replay.tables(sweep.items(cell))))
         found.tables[cell.key] = table
         # A probe is measured against the cell without it, and so fails along with that cell.
@@ -92,6 +93,8 @@ class _CellJudgmentBuilder:
     call_store: CallStore
     #: The time of each reply is added to the list under its model's fingerprint, if there is one.
     reply_times: dict[str, list[float | None]]
+    #: The cell judges only a part of each of these candidate sets.
+    split_sets: Collection[str]
     models_lacking_calls: set[str] = field(default_factory=set)
     has_calls_to_retry: bool = False
 
@@ -106,7 +109,7 @@ class _CellJudgmentBuilder:
                     self.has_calls_to_retry |= reply.worth_retrying
                     if fingerprint in self.reply_times:
                         self.reply_times[fingerprint].append(reply.made_at)
-            yield _table(self.cell, judged)
+            yield _table(self.cell, judged, self.split_sets)
 
 
 def _failure(judgments: pa.Table, lacking: set[str], reasons: Mapping[str, str]) -> str | None:
@@ -126,12 +129,16 @@ def _failure(judgments: pa.Table, lacking: set[str], reasons: Mapping[str, str])
     return None
 
 
-def _table(cell: Cell, judged: list[tuple[Item, list[Judgment]]]) -> pa.Table:
+def _table(
+    cell: Cell, judged: list[tuple[Item, list[Judgment]]], split_sets: Collection[str]
+) -> pa.Table:
     rows = [(item, judgment) for item, judgments in judged for judgment in judgments]
     if not rows:
         return JUDGMENTS.empty_table()
     items, judgments = zip(*rows, strict=True)
-    sets = {item.id: candidate_set_key(item)[:16] for item, _ in judged}
+    keys = {item.id: candidate_set_key(item) for item, _ in judged}
+    # A part of a set must not pass for a whole set, from which a judge could pick the best.
+    sets = {id: None if key in split_sets else key[:16] for id, key in keys.items()}
     slices_by_author = len(cell.answers.authors) > 1 and cell.family != "pairwise"
 
     def slices(item: Item, judgment: Judgment) -> list[str]:

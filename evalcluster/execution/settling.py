@@ -16,19 +16,25 @@ from evalcluster.store.runs import StoredRun
 
 
 def settle_run(run: StoredRun, sweep: Sweep, call_store: CallStore) -> Sweep:
-    """Return the sweep with its functions settled, and describe them so in the unfinished run."""
-    if not (settled := settled_cells(sweep, call_store)):
+    """Return the sweep with its functions settled, and record those and its winners in the run."""
+    settled = settled_sweep(sweep, call_store)
+    if settled is sweep and not sweep.winners:
         return sweep
-    before = sweep_record(sweep)
-    sweep = dataclasses.replace(sweep, cells=tuple(settled.get(c, c) for c in sweep.cells))
-    after = sweep_record(sweep)
+    before, after = run.sweep, sweep_record(settled)
     # A cell's MLflow run was found by its parameters before any call, and must be found again.
     cells = (
         dataclasses.replace(new, parameters=old.parameters)
         for old, new in zip(before.cells, after.cells, strict=True)
     )
     run.write_sweep(dataclasses.replace(after, cells=tuple(cells)))
-    return sweep
+    return settled
+
+
+def settled_sweep(sweep: Sweep, call_store: CallStore) -> Sweep:
+    """Return the sweep with its functions settled, which is the same object if it has none."""
+    if not (settled := settled_cells(sweep, call_store)):
+        return sweep
+    return dataclasses.replace(sweep, cells=tuple(settled.get(c, c) for c in sweep.cells))
 
 
 def settled_cells(sweep: Sweep, call_store: CallStore) -> dict[Cell, Cell]:

@@ -110,6 +110,8 @@ class CandidateSets:
 
     def __init__(self, rows: JudgmentFrame) -> None:
         names = rows.text("candidate_set")
+        if (split := names == "").any():  # The cell lacks the rest of these rows' sets.
+            names = np.where(split, np.char.add("\t", np.arange(len(names)).astype(str)), names)
         _, first, self._of = np.unique(names, return_index=True, return_inverse=True)
         self.numeric_labels = rows.numeric_labels
         self.size = self.total(1)

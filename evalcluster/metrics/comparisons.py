@@ -159,4 +159,4 @@ def _complete(rows: JudgmentFrame, unit: PairingUnit, metric: str) -> frozenset[
     failed. For the metric "pearson", a row whose reply gave no score does not count either.
     """
     names, counted = rows.text(unit), rows.parsed if metric == "pearson" else rows.counted
-    return frozenset(names.tolist()).difference(names[~counted].tolist())
+    return frozenset(names.tolist()).difference(names[~counted].tolist(), [""])

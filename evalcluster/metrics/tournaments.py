@@ -195,10 +195,12 @@ def _sets_by_size(rows: JudgmentFrame) -> dict[int, _SameSizeCandidateSets]:
     """Return the candidate sets' labels and match results, grouped by the number of candidates.
 
     A set is skipped if any of its rows is unlabelled or is excluded from the metrics, as after a
-    failed call.
+    failed call. So is a set of which the cell judged only a part, whose rows have no set's name.
     """
     worth_a, worth_b = rows.numbers("worth_a"), rows.numbers("worth_b")
     usable = rows.counted & ~np.isnan(worth_a + worth_b)
+    if usable.any():
+        usable &= rows.text("candidate_set") != ""
     if not usable.any():
         return {}
     sets, verdict = rows.text("candidate_set"), rows.text("verdict")

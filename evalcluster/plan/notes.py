@@ -17,6 +17,7 @@ from evalcluster.modes.pairwise import Pairwise
 from evalcluster.plan.cell import Cell
 from evalcluster.plan.scores import on_score_settings
 from evalcluster.plan.sweep import Sweep
+from evalcluster.plan.unlabelled import on_no_effect
 from evalcluster.plan.unread_outputs import on_unread_outputs
 
 
@@ -51,6 +52,8 @@ def _on_keys(sweep: Sweep) -> Iterator[str]:
         yield f"source_benchmark has no effect: {config.source_benchmark} is not in this run."
     if config.ties is not None and all(cell.family != "pairwise" for cell in sweep.cells):
         yield "ties has no effect: it is for judging pairs."
+    if config.unlabelled != "all" and config.action != "label":
+        yield from on_no_effect(sweep.cells, sweep.subsets, config.unlabelled)
     if config.alt_test_margin != ALT_TEST_MARGIN:
         yield from _on_alt_test_margin(sweep)
 

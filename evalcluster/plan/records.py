@@ -12,7 +12,7 @@ from evalcluster.config.typed import build
 from evalcluster.errors import blame_plugins
 from evalcluster.formats.prompt_builder import PromptBuilder
 from evalcluster.formats.upstream import PublishedJudgeFormat
-from evalcluster.items import Item, ItemKind
+from evalcluster.items import CandidatePair, Item, ItemKind
 from evalcluster.judges.function import FunctionJudge
 from evalcluster.judges.prompted import PromptedJudge
 from evalcluster.keys import digest, recorded_repr
@@ -104,6 +104,10 @@ def _cell_record(cell: Cell, sweep: Sweep, model: ModelSettings) -> CellRecord:
     if isinstance(judge, FunctionJudge):
         labels = dict(judge.reading.only_for(judge.task.question).labels)
         model = dataclasses.replace(model, labels=labels, prompt=judge.settings)
+    subset, selected = sweep.subset(cell), sweep.inputs.items[cell.key.benchmark]
+    least_chance = subset.least_chance_of_rest if subset else None
+    if least_chance and isinstance(sweep.items(cell)[0], CandidatePair):
+        least_chance **= 2
     return CellRecord(
         key=cell.key,
         model=model,
@@ -121,10 +125,14 @@ def _cell_record(cell: Cell, sweep: Sweep, model: ModelSettings) -> CellRecord:
             source_language=config.source_language,
             alt_test_margin=config.alt_test_margin,
             higher_is_better=judge.higher_is_better,
+            least_unjudged_chance=least_chance,
         ),
         gives_scores=judge.gives_scores,
         recorded=not judge.makes_calls,
-        item_count=len(sweep.inputs.items[cell.key.benchmark]),
+        item_count=len(subset.items if subset else selected),
+        unjudged_item_count=len(subset.rest) if subset else 0,
+        is_winner=cell.key in sweep.winners,
+        unlabelled_failure=redact(sweep.winners.get(cell.key, "")),
         total_item_count=len(sweep.benchmarks[cell.key.benchmark].all_items),
         parts=cell.benchmark.chosen_parts,
         demonstration=cell.benchmark.demonstration,
@@ -198,6 +206,9 @@ def _parameters(cell: Cell, sweep: Sweep) -> dict[str, Any]:
         parameters["ties_offered"] = cell.judge.task.ties
     if cell.tie_is_class != benchmark.ties:
         parameters["ties_left_out"] = True
+    if subset := sweep.subsets.get(cell.key):  # This is the subset on which the cell began.
+        parameters |= {"subset_items": len(subset.items), "subset_hash": subset.hash}
+        parameters["unlabelled"] = config.unlabelled
     if cell.probe:
         parameters["probe"] = redact(recorded_repr(cell.probe))
     if cell.prompt_builder:

@@ -2,12 +2,14 @@
 
 import dataclasses
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import starmap
 
+from evalcluster.cell_key import CellKey
 from evalcluster.config.schema import EVERY_WRITER, FIRST_WRITER, RULE_ORACLES, Config
 from evalcluster.config.typed import build_component
+from evalcluster.disk_list import filtered
 from evalcluster.errors import UsageError, unknown
 from evalcluster.formats.base import Format
 from evalcluster.formats.registry import format_of
@@ -22,6 +24,8 @@ from evalcluster.plan.cell_builder import CellBuilder
 from evalcluster.plan.inputs import benchmarks_of, read_texts
 from evalcluster.plan.judges import JudgeSpec
 from evalcluster.plan.scores import check_score_settings
+from evalcluster.plan.subsets import ItemSubset
+from evalcluster.plan.unlabelled import check_labels, labelled_subsets
 from evalcluster.plan.variants import variants
 from evalcluster.probes.registry import probes_of
 from evalcluster.store.inputs import SweepInputs
@@ -36,19 +40,40 @@ class Sweep:
     cells: tuple[Cell, ...]
     #: Each line names a combination that cannot run, and gives the reason.
     skipped: tuple[str, ...]
+    #: Each of these cells judges only a subset of its benchmark's items.
+    subsets: Mapping[CellKey, ItemSubset] = field(default_factory=dict, kw_only=True)
+    #: Each cell that `unlabelled=winner` chose is listed with why it could not finish, or with "".
+    winners: Mapping[CellKey, str] = field(default_factory=dict, kw_only=True)
 
     def items(self, cell: Cell) -> Sequence[Item]:
         """Return a cell's items as its mode has arranged them, such as joined into pairs."""
-        return self._arranged[cell.key.benchmark, cell.key.mode]
+        return self._arrange(cell, self.subset(cell))
+
+    def subset(self, cell: Cell) -> ItemSubset | None:
+        """Return the subset that a cell judges, or None if it judges all its benchmark's items."""
+        return None if self.winners.get(cell.key) == "" else self.subsets.get(cell.key)
+
+    def unjudged_items(self, cell: Cell) -> Sequence[Item]:
+        """Return the arranged items that a cell would also have if it had no subset."""
+        own = {item.id for item in self.items(cell)}
+        return filtered(self._arrange(cell, None), lambda item: item.id not in own)
+
+    def with_winners(self, winners: Mapping[CellKey, str]) -> "Sweep":
+        return dataclasses.replace(self, winners=winners)
 
     @cached_property
     def benchmarks(self) -> dict[str, PreparedBenchmark]:
         return _benchmark_data(self.config, self.inputs)
 
+    def _arrange(self, cell: Cell, subset: ItemSubset | None) -> Sequence[Item]:
+        if (key := (cell.key.benchmark, cell.key.mode, subset)) not in self._arranged:
+            items = subset.items if subset else self.inputs.items[cell.key.benchmark]
+            self._arranged[key] = cell.mode.arrange(items)
+        return self._arranged[key]
+
     @cached_property
-    def _arranged(self) -> dict[tuple[str, str], Sequence[Item]]:
-        modes = {(cell.key.benchmark, cell.key.mode): cell.mode for cell in self.cells}
-        return {key: mode.arrange(self.inputs.items[key[0]]) for key, mode in modes.items()}
+    def _arranged(self) -> dict[tuple[str, str, ItemSubset | None], Sequence[Item]]:
+        return {}
 
 
 def check_components(config: Config) -> None:
@@ -85,7 +110,11 @@ def build_sweep(config: Config, inputs: SweepInputs) -> Sweep:
     if config.judges and not cells:
         raise UsageError(f"Nothing can run. Skipped {'; '.join(lines)}.")
     ordered = sorted(cells.values(), key=lambda c: list(config.benchmark).index(c.key.benchmark))
-    return Sweep(config, inputs, tuple(ordered), lines)
+    subsets = {}
+    if config.unlabelled != "all" and config.action != "label":
+        subsets = labelled_subsets(ordered, inputs.items)
+        check_labels(ordered, subsets, config.unlabelled, config.limit)
+    return Sweep(config, inputs, tuple(ordered), lines, subsets=subsets)
 
 
 def modes_of(config: Config) -> dict[str, EvaluationMode]:

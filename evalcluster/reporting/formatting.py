@@ -137,8 +137,8 @@ def join_names(names: Sequence[str], most: int | None = None, conjunction: str =
 
 def describe_items(cell: CellRecord) -> str:
     """Return how much of its benchmark a cell ran, such as "50 of 350 items, from gpt only"."""
-    count = f"{cell.item_count:,}"
-    if cell.item_count < cell.total_item_count:
+    count = f"{cell.selected_item_count:,}"
+    if cell.selected_item_count < cell.total_item_count:
         count += f" of {cell.total_item_count:,}"
     return (
         f"{count} items, from {join_names(cell.parts, 4)} only" if cell.parts else f"{count} items"

@@ -119,7 +119,12 @@ class CellRecord:
     gives_scores: bool
     #: Whether the judge's outputs came from the data, with no call made.
     recorded: bool
+    #: The cell judged this many of the items that `limit` selected, and left this many.
     item_count: int
+    unjudged_item_count: int = 0
+    #: Whether `unlabelled=winner` chose the cell and, if it could not judge the rest, why not.
+    is_winner: bool = False
+    unlabelled_failure: str = ""
     #: The benchmark has this many items, of which `limit` may have selected fewer.
     total_item_count: int
     #: These are the names of the benchmark's parts that were run, unless all of them were.
@@ -136,6 +141,21 @@ class CellRecord:
     @property
     def name(self) -> str:
         return str(self.key)
+
+    @property
+    def selected_item_count(self) -> int:
+        """Return how many items `limit` selected, whether or not the cell judged them all."""
+        return self.item_count + self.unjudged_item_count
+
+    @property
+    def unlabelled(self) -> str:
+        """Return the key `unlabelled` if it kept this cell to labelled items, and else "all"."""
+        return str(self.parameters.get("unlabelled", "all"))
+
+    @property
+    def unlabelled_item_count(self) -> int:
+        """Return how many items the key `unlabelled` kept from this cell at first."""
+        return self.selected_item_count - int(self.parameters.get("subset_items", self.item_count))
 
     @property
     def fixed_threshold(self) -> float | None:

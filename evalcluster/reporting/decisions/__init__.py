@@ -6,12 +6,15 @@ Every output shows these same words. They must make sense to a reader who has se
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 from evalcluster.analysis.decision import Decision, Purpose
 from evalcluster.analysis.results import CellResult
+from evalcluster.analysis.winners import winning_decisions
 from evalcluster.reporting.decisions.next_step import NextStep, RunLocation, choose_next_step
 from evalcluster.reporting.decisions.notes import describe_notes
 from evalcluster.reporting.decisions.reasons import describe_heading, describe_reasons
+from evalcluster.reporting.decisions.unlabelled import describe_unlabelled, winner_step
 from evalcluster.reporting.decisions.weighting import describe_weighting
 from evalcluster.reporting.formatting import JudgeDisplayName, display_names
 from evalcluster.reporting.thresholds import describe_scores
@@ -35,6 +38,8 @@ class DecisionText:
     #: The reasons lead to the decision. The notes say what else a careful reader should know.
     reasons: list[str]
     notes: list[str]
+    #: These are the first of the notes. They say which rows were labelled and judged.
+    scope: list[str]
     next_step: NextStep
     names: dict[CellResult, JudgeDisplayName]
 
@@ -51,10 +56,17 @@ class DecisionText:
 def describe_decisions(decisions: Sequence[Decision], run: RunLocation) -> Iterator[DecisionText]:
     """Yield each decision in words. If a benchmark has several, each heading names its purpose."""
     counts = Counter(decision.benchmark for decision in decisions)
+    winning = winning_decisions(decisions)
     for decision in decisions:
         names, job = display_names(decision.cells), _JOBS[decision.cells[0].cell.family]
         if decision.purpose is Purpose.BEST_OF_N:
             job = "pick the best of several responses"
+        scope, next_step = [], None
+        if decision is winning[decision.benchmark]:
+            own = (one.cells for one in decisions if one.benchmark == decision.benchmark)
+            judges = list(dict.fromkeys(chain(*own)))
+            scope = [*describe_weighting(judges), *describe_unlabelled(decision, judges)]
+            next_step = winner_step(decision, names, run)
         yield DecisionText(
             decision=decision,
             job=job,
@@ -63,10 +75,11 @@ def describe_decisions(decisions: Sequence[Decision], run: RunLocation) -> Itera
             ),
             reasons=list(describe_reasons(decision, names)),
             notes=[
-                *describe_weighting(decision.cells),
+                *scope,
                 *describe_notes(decision, names),
                 *describe_scores(decision, names),
             ],
-            next_step=choose_next_step(decision, run),
+            scope=scope,
+            next_step=next_step or choose_next_step(decision, run),
             names=names,
         )

@@ -53,7 +53,7 @@ def _next_step(decision: Decision, run: RunLocation) -> NextStep:
             else _export(subject.cell, run)
         )
     if decision.finding is Finding.LABELS_SAY_NOTHING:
-        if cell.item_count < cell.total_item_count:
+        if cell.selected_item_count < cell.total_item_count:
             return _more_items(decision.cells[0], None, run)
         advice = "Add rows whose labels differ, such as good and bad responses."
         if cell.family == "pairwise" and decision.cells[0].rows.labelled.any():
@@ -118,8 +118,8 @@ def _more_items(result: CellResult, growth: float | None, run: RunLocation) -> N
     growth = max(
         growth or 2, _LEAST_GROWTH, _FEWEST_ITEMS / (result.labelled_items or cell.item_count)
     )
-    if cell.item_count < cell.total_item_count:
-        wanted = rounded_count(growth * cell.item_count)
+    if cell.selected_item_count < cell.total_item_count:
+        wanted = rounded_count(growth * cell.selected_item_count)
         advice = f"Run it on about {wanted:,} items, which may settle this."
         if wanted > cell.total_item_count:
             advice = f"Run it on all {cell.total_item_count:,} items, though it may take more."

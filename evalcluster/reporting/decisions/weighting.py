@@ -31,7 +31,7 @@ def _withheld(result: CellResult) -> Iterator[str]:
     if result.cell.family == "pairwise":
         has_sets = (rows.text("candidate_b")[rows.drawn] != "").any()
     else:
-        has_sets = len(np.unique(sets)) < len(sets)
+        has_sets = len(np.unique(named := sets[sets != ""])) < len(named)
     if has_sets:
         yield "the figures on picking the best of several responses"
     if "rater_agreement" in result.estimates():

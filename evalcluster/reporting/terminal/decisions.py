@@ -41,6 +41,7 @@ def print_warnings(console: Console, report: RunReport, verbose: bool) -> None:
         for one in cells
         if one.failure
     ]
+    lines += [f"{name} failed. {why}" for name, why in report.result.unfinished_winners.items()]
     for line in lines:
         console.print(line, style="red")
     warnings = [
@@ -59,6 +60,9 @@ def print_warnings(console: Console, report: RunReport, verbose: bool) -> None:
         )
     for warning in warnings:
         console.print(warning, style="yellow")
+    for text in report.decisions if report.summary else ():  # A summary shows no decision's notes.
+        if text.scope:
+            console.print(f"{text.decision.benchmark}: {' '.join(text.scope)}")
 
 
 def print_drift(console: Console, report: RunReport) -> None:

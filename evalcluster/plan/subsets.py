@@ -1,0 +1,42 @@
+"""An item subset is the part of a benchmark's items that one cell judges, if that is not all."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from evalcluster.disk_list import ListView
+from evalcluster.items import Item, candidate_set_key
+from evalcluster.keys import digest
+
+
+@dataclass(frozen=True, eq=False)
+class ItemSubset:
+    """An item subset holds some of the items that `limit` has selected, in their order.
+
+    It changes no prompt: a judge's task and its few-shot examples come from all the items.
+    """
+
+    items: Sequence[Item]
+    #: This hash tells the subset from any other of the same benchmark's items.
+    hash: str
+    #: These are the benchmark's other items.
+    rest: Sequence[Item]
+
+    @classmethod
+    def of(cls, items: Sequence[Item], keep: Callable[[Item], bool]) -> "ItemSubset":
+        kept: list[int] = []
+        rest: list[int] = []
+        for position, item in enumerate(items):
+            (kept if keep(item) else rest).append(position)
+        return cls(ListView(items, kept), digest(kept), ListView(items, rest))
+
+    @cached_property
+    def split_sets(self) -> frozenset[str]:
+        """Return the keys of the candidate sets that have members both in the subset and not."""
+        own = frozenset(map(candidate_set_key, self.items))
+        return own.intersection(map(candidate_set_key, self.rest))
+
+    @cached_property
+    def least_chance_of_rest(self) -> float | None:
+        """Return the lowest chance of a label, other than 0, among the items that are left out."""
+        return min(filter(None, (item.draw_chance for item in self.rest)), default=None)
