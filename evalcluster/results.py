@@ -56,6 +56,10 @@ OUTPUT_NAMES = (
     *(*TABLE_FILES, REPORT_FILE, FIGURES_FOLDER, CONFIG_FILE, LOG_FILE),
     *(EXPORT_FOLDER, EARLIER_REPORTS_FOLDER, "models", "store"),
 )
+_JOBS = {
+    "best_of_n": ", for picking the best of several responses",
+    "rank_systems": ", for ranking the systems",
+}
 
 
 class RunOutcome(NamedTuple):
@@ -130,12 +134,12 @@ class Results:
         if self.unmet:
             yield "The gate failed. See .unmet.", ""
         for row in self.decisions.itertuples():
-            job = (
-                ", for picking the best of several responses" if row.purpose == "best_of_n" else ""
-            )
+            job = _JOBS.get(str(row.purpose), "")
             where = f"{row.benchmark}/{row.criterion}" if row.criterion else row.benchmark
             yield f"On {where}{job}: {row.reason}", str(row.next_step)
         if self.decisions.empty and self.checks.empty:
             command = ["evalcluster", "action=report", f"output_dir={self.output_dir}"]
             yield "The run has no stored decisions. This makes them.", shlex.join(command)
         yield "The tables are .decisions, .checks, .metrics, .comparisons and .judgments.", ""
+        if not self.systems.empty:
+            yield "The table .systems has each system's value and rank.", ""

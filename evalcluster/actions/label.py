@@ -125,7 +125,9 @@ def _population(config: Config, inputs: SweepInputs) -> SheetPopulation:
     return found
 
 
-def _rubrics(config: Config, tables: Mapping[str, Table], texts: Mapping[str, str]) -> dict[str, str]:
+def _rubrics(
+    config: Config, tables: Mapping[str, Table], texts: Mapping[str, str]
+) -> dict[str, str]:
     """Return the rubrics that the judges get in place of the rows' own, by the sheet's columns."""
     if len(config.rubric) == 1:
         return {"rubric": texts[config.rubric[0]]}

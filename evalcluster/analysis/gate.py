@@ -208,9 +208,11 @@ def _without_metric(
 
 
 def _applies(metric: str, cell: CellRecord) -> bool:
-    """Return False if a metric compares the cell with another, and this cell is that yardstick."""
+    """Return False if a cell cannot have a metric, as when it is that metric's yardstick."""
     if metric.endswith("_change"):
         return cell.model.tuned_from is not None
+    if metric in ("ppi_rate", "judge_rate", "label_rate"):  # These need unlabelled items.
+        return not cell.unjudged_item_count
     if metric == "domain_gap":
         return cell.is_away
     return True
@@ -257,16 +259,16 @@ def _labelled_rows_beyond_bounds(
     Such a bound is checked on all rows, while accuracy rests on the labelled ones. If those are
     few, most of them could lack a verdict within a bound that looks strict.
     """
-    statuses = result.rows.status[result.rows.labelled]
-    if len(statuses) in (0, len(result.rows.status)):
+    rows, count = result.rows, int(result.rows.labelled.sum())
+    if count in (0, len(rows.status)):
         return
-    shares = {f"{status}_rate": np.mean(statuses == status) for status in Status}
+    shares = {f"{x}_rate": rows.sample.share(rows.status == x, rows.labelled) for x in Status}
     shares["coverage"] = shares.pop(f"{Status.OK}_rate")
     for metric in (metric for metric in required if metric in shares):
         share, bounds = shares[metric], required[metric]
         if not (bounds.min or 0) <= share <= (1 if bounds.max is None else bounds.max):
             yield (
-                f"{result.cell.name}: on its {len(statuses):,} labelled rows, {metric} is "
+                f"{result.cell.name}: on its {count:,} labelled rows, {metric} is "
                 f"{share:.3f}, which is outside its bounds."
             )
 

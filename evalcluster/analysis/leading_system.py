@@ -75,8 +75,11 @@ class SystemStandings:
         needs = [self._share_to_label(name) for name in self.close_rivals]
         if not needs or max(needs) > 1:
             return None
-        rows = self.judge.rows
-        return self.judge.cell.item_count * max(max(needs) - float(rows.labelled.mean()), 0)
+        return self.judge.cell.selected_item_count * max(max(needs) - self._share_labelled, 0)
+
+    @property
+    def _share_labelled(self) -> float:
+        return self.judge.labelled_items / self.judge.cell.selected_item_count
 
     def _share_to_label(self, rival: str) -> float:
         """Return the share of all rows that needs a label to settle one comparison.
@@ -84,7 +87,7 @@ class SystemStandings:
         A difference's variance has one part that full labels would leave, and one that shrinks
         with the unlabelled rows for each labelled one.
         """
-        gap, share = self.gaps[rival], float(self.judge.rows.labelled.mean())
+        gap, share = self.gaps[rival], self._share_labelled
         by_labels = self.systems.by_labels.differences[self.leader, rival]
         critical = gap.adjusted.half_width / gap.standard_error
         needed = (gap.estimate.value / (critical + float(ndtri(_POWER)))) ** 2

@@ -4,7 +4,7 @@ A judge that is right more often can still be worse at this job. Mistakes that f
 systems cancel out, and mistakes that favour one system do not.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 
@@ -58,14 +58,19 @@ def with_systems(results: Sequence[CellResult]) -> list[CellResult]:
             groups = pa.chunked_array([one.rows.sample.names for one in cells])
             sample = GroupBootstrap(groups.unique(), cells[0].rows.scoring.seed)
             for one in cells:
-                rows = system_rows(
-                    one.rows, one.cell.family == "pairwise", names[one], sample.names
-                )
-                found[one] = replace(one, systems=compare_systems(rows)) if rows.label.size else one
+                found[one] = _with_comparison(one, names[one], sample)
             labelled = [one for one in cells if _has_two_orders(found[one].systems)]
             orders = _with_orders([found[one] for one in labelled], sample)
             found |= zip(labelled, orders, strict=True)
     return [found.get(one, one) for one in results]
+
+
+def _with_comparison(
+    result: CellResult, names: Mapping[str, str], sample: GroupBootstrap
+) -> CellResult:
+    are_pairs, is_sample = result.cell.family == "pairwise", result.cell.unjudged_item_count > 0
+    rows = system_rows(result.rows, names, sample.names, are_pairs=are_pairs, is_sample=is_sample)
+    return replace(result, systems=compare_systems(rows)) if rows.label.size else result
 
 
 def _has_two_orders(systems: SystemComparison | None) -> bool:

@@ -38,17 +38,25 @@ class MetricFamily(NamedTuple):
 
     def statistics(self, rows: JudgmentFrame) -> dict[str, Statistic]:
         """Return the family's metrics on these rows by name, including any best-of-N metrics."""
-        picking = self.selector.statistics(rows) if self.selector else {}
+        selector = self.selector_for(rows)
+        picking = selector.statistics(rows) if selector else {}
         return _measurable(self.core_statistics(rows) | picking, rows)
+
+    def selector_for(self, rows: JudgmentFrame) -> BestOfNMetrics | None:
+        """Return the family's best-of-N metrics, unless the rows are weighted.
+
+        They need whole sets of labelled candidates, and a set's chance of that is not known.
+        """
+        return None if rows.is_weighted else self.selector
 
     def statistics_with(self, metric: str, rows: JudgmentFrame) -> dict[str, Statistic]:
         """Return a metric that judges are ranked by, with its baselines among other metrics.
 
         The metric is the headline or one of best of N. The other part is not computed.
         """
-        if metric == self.headline or self.selector is None:
+        if metric == self.headline or not (selector := self.selector_for(rows)):
             return _measurable(self.core_statistics(rows), rows)
-        return _measurable(self.selector.statistics(rows), rows)
+        return _measurable(selector.statistics(rows), rows)
 
 
 def _measurable(statistics: dict[str, Statistic], rows: JudgmentFrame) -> dict[str, Statistic]:

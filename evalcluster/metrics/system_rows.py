@@ -21,6 +21,8 @@ from evalcluster.metrics.stats.influence import Means
 
 Positions = NDArray[np.intp]
 _WORTH = {PASS: 1.0, FAIL: 0.0, A: 1.0, B: 0.0, TIE: 0.5}
+# Only the ratios of chances matter, so any will do where all the rows had the same.
+_EQUAL_CHANCE = 0.5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -95,7 +97,12 @@ def system_names(rows: JudgmentFrame) -> dict[str, str]:
 
 
 def system_rows(
-    rows: JudgmentFrame, are_pairs: bool, systems: Mapping[str, str], groups: pa.Array
+    rows: JudgmentFrame,
+    systems: Mapping[str, str],
+    groups: pa.Array,
+    *,
+    are_pairs: bool,
+    is_sample: bool,
 ) -> SystemRows:
     """Return a cell's rows by system. `groups` names the groups of all the cells to be compared."""
     names = sorted(set(systems.values()))
@@ -109,7 +116,7 @@ def system_rows(
     label = rating if are_rated else _verdict_labels(rows)
     chance = rows.numbers("draw_chance")
     if rows.scoring.random_labels and np.isnan(chance).all():
-        chance = np.full(len(label), np.mean(~np.isnan(label)))
+        chance = np.full(len(label), _EQUAL_CHANCE)
 
     system = _positions(rows.text("author"), systems, names)
     source = np.arange(len(label))
@@ -140,6 +147,7 @@ def system_rows(
         prediction=prediction,
         label=label,
         chance=chance[source],
+        is_sample=is_sample,
     ).only(system >= 0)
 
 

@@ -6,8 +6,8 @@ from functools import cached_property
 
 from evalcluster.analysis.checks import ChecksByCell, check_judges
 from evalcluster.analysis.choosing import decide
-from evalcluster.analysis.leading_system import system_standings
 from evalcluster.analysis.criterion_bounds import describe_exemptions, metric_of
+from evalcluster.analysis.leading_system import system_standings
 from evalcluster.analysis.results import SweepResult
 from evalcluster.config.command import with_setting
 from evalcluster.metrics.registry import DRIFT_SPECS

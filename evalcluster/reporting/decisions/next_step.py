@@ -57,6 +57,8 @@ def _next_step(decision: Decision, run: RunLocation) -> NextStep:
             "evalcluster --help",
         )
     subject = decision.subject
+    if decision.purpose is Purpose.RANK_SYSTEMS and (step := _for_ranking_systems(decision, run)):
+        return step
     if subject and decision.is_positive:
         return (
             _other_judges(decision, run)
@@ -64,7 +66,10 @@ def _next_step(decision: Decision, run: RunLocation) -> NextStep:
             else _export(subject.cell, run)
         )
     if decision.finding is Finding.LABELS_SAY_NOTHING:
-        left, is_whole = _unlabelled(decision.cells[0]), cell.item_count == cell.total_item_count
+        left, is_whole = (
+            drawable_items(decision.cells[0]),
+            cell.selected_item_count == cell.total_item_count,
+        )
         if left == cell.item_count and (is_whole or left >= _FEWEST_ITEMS):
             budget = min(_FIRST_SHEET, left)
             return NextStep(
@@ -72,7 +77,7 @@ def _next_step(decision: Decision, run: RunLocation) -> NextStep:
                 "spreadsheet, and says how to read them back.",
                 sheet_command(run, budget),
             )
-        if cell.item_count < cell.total_item_count:
+        if cell.selected_item_count < cell.total_item_count:
             return _more_items(decision.cells[0], None, run)
         advice = "Add rows whose labels differ, such as good and bad responses."
         if cell.family == "pairwise" and decision.cells[0].rows.labelled.any():
@@ -100,6 +105,29 @@ def _next_step(decision: Decision, run: RunLocation) -> NextStep:
     is_close_call = decision.finding is Finding.SEVERAL_BEST and decision.purpose is Purpose.JUDGE
     purpose: SheetPurpose = "choose" if is_close_call else "estimate"
     return _more_items(subject, decision.growth_needed, run, purpose)
+
+
+def _for_ranking_systems(decision: Decision, run: RunLocation) -> NextStep | None:
+    """Return the step to take where no judge can rank systems by itself, or else None."""
+    subject = decision.subject
+    if subject is None or (decision.is_positive and not decision.is_poor(subject)):
+        return None
+    if decision.finding is Finding.BOUNDS_UNMET or not subject.systems:
+        return None
+    advice = "Have a random sample of each system's responses labelled, which corrects the judge."
+    if subject.systems.is_corrected:
+        advice = "Keep labelling a random sample whenever you compare systems."
+        command = [
+            "evalcluster",
+            "action=export",
+            f"output_dir={run.output_dir}",
+            f"run={run.number}",
+        ]
+        return NextStep(
+            f"{advice} This saves the present figures as CSV files.", shlex.join(command)
+        )
+    budget = min(_FIRST_SHEET, drawable_items(subject))
+    return NextStep(advice, sheet_command(run, budget) if budget else run.command)
 
 
 def _export(cell: CellRecord, run: RunLocation) -> NextStep:
@@ -133,12 +161,12 @@ def _other_judges(decision: Decision, run: RunLocation) -> NextStep:
     )
 
 
-def _unlabelled(result: CellResult) -> int:
+def drawable_items(result: CellResult) -> int:
     """Return how many of a cell's items a sheet could draw, as they are the user's own rows."""
     cell = result.cell
     if not cell.benchmark_settings.get("data") or cell.answers or result.rows.textless:
         return 0
-    return round(cell.item_count - result.labelled_items)
+    return round(cell.selected_item_count - result.labelled_items)
 
 
 def _more_items(
@@ -149,8 +177,8 @@ def _more_items(
     growth = max(
         growth or 2, _LEAST_GROWTH, _FEWEST_ITEMS / (result.labelled_items or cell.item_count)
     )
-    if cell.item_count < cell.total_item_count:
-        wanted = rounded_count(growth * cell.item_count)
+    if cell.selected_item_count < cell.total_item_count:
+        wanted = rounded_count(growth * cell.selected_item_count)
         advice = f"Run it on about {wanted:,} items, which may settle this."
         if wanted > cell.total_item_count:
             advice = f"Run it on all {cell.total_item_count:,} items, though it may take more."
@@ -160,7 +188,7 @@ def _more_items(
         )
     more = rounded_count((growth - 1) * result.labelled_items)
     # A few rows on which the raters were split are not worth a sheet.
-    if (left := _unlabelled(result)) >= min(more, _FEWEST_ITEMS) / 2:
+    if (left := drawable_items(result)) >= min(more, _FEWEST_ITEMS) / 2:
         which = "rows, most of which the judges disagree on" if purpose == "choose" else "rows"
         enough = "That may settle this" if left >= more else "It may take more than the data has"
         return NextStep(

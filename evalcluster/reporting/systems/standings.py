@@ -13,7 +13,12 @@ from evalcluster.analysis.leading_system import NEGLIGIBLE_GAP, Lead, SystemStan
 from evalcluster.analysis.results import CellResult
 from evalcluster.analysis.systems import LabelCoverage, Pairing, SystemComparison, SystemRank
 from evalcluster.metrics.systems import MOST_UNREPRESENTED
-from evalcluster.reporting.decisions.next_step import NextStep, RunLocation
+from evalcluster.reporting.decisions.next_step import (
+    NextStep,
+    RunLocation,
+    drawable_items,
+    sheet_command,
+)
 from evalcluster.reporting.formatting import display_names, for_sentence, join_names, rounded_count
 
 _MOST_LISTED = 4
@@ -240,24 +245,20 @@ def _notes(standings: SystemStandings, judge: str) -> Iterator[str]:
 def _next_step(standings: SystemStandings, run: RunLocation) -> NextStep | None:
     """Return the step that would settle which system is best, or None if that is settled."""
     systems, result = standings.systems, standings.judge
-    unlabelled = result.cell.total_item_count - round(result.labelled_items)
     if not systems.is_corrected or standings.unplaced:
-        budget = min(max(_FIRST_LABELS, _LABELS_A_SYSTEM * len(systems.ranks)), unlabelled)
-        return label_step(
-            f"To verify the order, have {budget:,} random items labelled.", budget, result, run
-        )
-    if standings.lead is not Lead.OPEN:
+        wanted = max(_FIRST_LABELS, _LABELS_A_SYSTEM * len(systems.ranks))
+        advice = "To verify the order, have {:,} random items labelled."
+    elif standings.lead is not Lead.OPEN:
         return None
-    if (needed := standings.labels_to_settle) is None:
+    elif (needed := standings.labels_to_settle) is not None:
+        wanted = max(rounded_count(needed), _FEWEST_MORE_LABELS)
+        advice = "About {:,} more labels would probably settle this, if the gap is as it seems."
+    else:
         return NextStep(
             "More labels on these items would probably not settle this. Add responses to more "
             "prompts, or choose on other grounds, such as cost.",
             "",
         )
-    budget = min(max(rounded_count(needed), _FEWEST_MORE_LABELS), unlabelled)
-    advice = f"About {budget:,} more labels would probably settle this, if the gap is as it seems."
-    return label_step(advice, budget, result, run)
-
-
-def label_step(advice: str, budget: int, result: CellResult, run: RunLocation) -> NextStep:
-    return NextStep(advice, "")
+    budget = min(wanted, round(result.cell.selected_item_count - result.labelled_items))
+    command = sheet_command(run, budget) if drawable_items(result) else ""
+    return NextStep(advice.format(budget), command) if budget else None

@@ -97,7 +97,9 @@ class _JoinedVotes:
         self._own, self._unnamed = own, set[str]()
         self._added: dict[int, dict[str, list[Label]]] = defaultdict(lambda: defaultdict(list))
         #: These items have a vote that came from no sheet, and these one from each round's sheet.
-        self.undrawn = {at for at, votes in own.items() if combine_votes(votes.values()) is not None}
+        self.undrawn = {
+            at for at, votes in own.items() if combine_votes(votes.values()) is not None
+        }
         self.filled: dict[Round, set[int]] = defaultdict(set)
 
     def add(self, at: int, rater: str, is_named: bool, label: Label, round: Round | None) -> None:
