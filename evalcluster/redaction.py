@@ -57,7 +57,7 @@ _HARMLESS_BENCHMARK_KEYS = frozenset(
     """
     _target_ data data_dir data_files end file files folder hub language languages name official
     only parts path recorded revision rows rubric scale shape slice_by source split subset subsets
-    url within criterion kind
+    labels_from url within criterion kind
     """.split()  # noqa: SIM905
 )
 #: These settings of a benchmark are keyed by the user's own columns and labels.

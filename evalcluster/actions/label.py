@@ -33,7 +33,13 @@ def label(config: Config, command: str) -> SheetOutcome:
     budget, has_judges = _checked_budget(config), bool(config.judges)
     # These keys are for the run that reads the labels, and the printed command keeps them.
     config = dataclasses.replace(
-        config, train=None, require={}, reject={}, baseline=None, baseline_run=None
+        config,
+        train=None,
+        require={},
+        reject={},
+        baseline=None,
+        baseline_run=None,
+        unlabelled="all",
     )
     chooses = config.label_for == "choose"
     check_config(config)
@@ -44,9 +50,10 @@ def label(config: Config, command: str) -> SheetOutcome:
         console = stack.enter_context(quiet_libraries(store.output_dir / LOG_FILE))
         warn = partial(console.print, style="yellow")
         with busy(console, "Reading the data"):
-            without_judges = dataclasses.replace(config, judges=(), studies=())
+            recorded = tuple(j for j in config.judges if config.model[j].kind == "recorded")
+            without_calls = dataclasses.replace(config, judges=recorded, studies=())
             # The judges' sweep reads the data again, and gives the same notes then.
-            settled, inputs = load_inputs(without_judges, (lambda _: None) if chooses else warn)
+            settled, inputs = load_inputs(without_calls, (lambda _: None) if chooses else warn)
         population = _population(settled, inputs)
         disputed = None
         if chooses:
@@ -112,6 +119,11 @@ def _population(config: Config, inputs: SweepInputs) -> SheetPopulation:
     found = SheetPopulation(tables, inputs.items, read_sheet_records(config.directory, files))
     if not found.items[0].responses:
         raise UsageError("action=label is for responses. Questions with references take no label.")
+    if found.items[0].textless:
+        raise UsageError(
+            "The data has no texts for people to label. Name their columns, as in "
+            "columns.prompt=NAME columns.response=NAME."
+        )
     if found.waiting and not found.open_rows:
         sheets = ", ".join(one.record.file for one in found.earlier)
         raise UsageError(
@@ -125,7 +137,9 @@ def _population(config: Config, inputs: SweepInputs) -> SheetPopulation:
     return found
 
 
-def _rubrics(config: Config, tables: Mapping[str, Table], texts: Mapping[str, str]) -> dict[str, str]:
+def _rubrics(
+    config: Config, tables: Mapping[str, Table], texts: Mapping[str, str]
+) -> dict[str, str]:
     """Return the rubrics that the judges get in place of the rows' own, by the sheet's columns."""
     if len(config.rubric) == 1:
         return {"rubric": texts[config.rubric[0]]}
@@ -145,8 +159,8 @@ def _warnings(
         sheets = (one for one in population.earlier if one.on_sheet & population.waiting)
         yield (
             f"{len(population.waiting):,} rows of {', '.join(x.record.file for x in sheets)} have "
-            "no label here, and were not drawn again. If they have been filled in, add that file "
-            "to labels_from."
+            "no label here, and were not drawn again. If they were filled in, labels_from must "
+            "name the file that has their labels."
         )
     if len(population.items) < (total := len(next(iter(inputs.all_items.values())))):
         yield (

@@ -19,7 +19,13 @@ from evalcluster.actions.prepare import (
 )
 from evalcluster.actions.publish import publish
 from evalcluster.actions.refresh import finish_refreshes
-from evalcluster.actions.run_data import TableHashes, data_files, identify_data, label_files, report_to_keep
+from evalcluster.actions.run_data import (
+    TableHashes,
+    data_files,
+    identify_data,
+    label_files,
+    report_to_keep,
+)
 from evalcluster.actions.spending import check_estimate
 from evalcluster.actions.task_changes import task_changes
 from evalcluster.analysis import gate

@@ -50,6 +50,8 @@ def take_benchmark(settings: dict[str, Any], files: list[str]) -> dict[str, Any]
     """
     del settings["data"], settings["recorded"]
     given = {key: value for key in _OPTIONS if (value := settings.pop(key))}
+    if "labels_from" in given:
+        given["labels_from"] = files_of(given["labels_from"])
     if given and not files:
         raise UsageError(
             f"{next(iter(given))} is for your own file, data=FILE. "

@@ -3,6 +3,7 @@
 import dataclasses
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from functools import cache, partial
 from pathlib import Path
 
 from evalcluster.benchmarks.base import Benchmark
@@ -11,6 +12,7 @@ from evalcluster.benchmarks.selection import select, select_examples
 from evalcluster.benchmarks.table import Table
 from evalcluster.benchmarks.table.criterion_columns import with_keys_of
 from evalcluster.benchmarks.table.label_coding import HIGHER
+from evalcluster.benchmarks.table.sheets.joining import KnownDraws
 from evalcluster.cell_key import OWN_PROMPT
 from evalcluster.config.model import ModelSettings
 from evalcluster.config.schema import Config
@@ -28,6 +30,7 @@ from evalcluster.plan.holdout import hold_out, without_trained_groups
 from evalcluster.plan.judges_in_rows import with_judges_in_rows
 from evalcluster.plan.variants import own_texts, variants
 from evalcluster.store.inputs import SweepInputs
+from evalcluster.store.sheets import read_sheet_records
 
 #: Every metric is computed again for each slice of each cell, so a benchmark may have only so many.
 MOST_SLICES = 500
@@ -49,6 +52,7 @@ def load_inputs(config: Config, warn: Callable[[str], None]) -> tuple[Config, Sw
         raise UsageError(f"data_dir: there is no folder {config.data_dir}.")
     settled, loaded, missing = dict(config.benchmark), {}, {}
     benchmarks, notes = benchmarks_of(config), dict[str, list[str]]()
+    draws = cache(partial(_known_draws, config))
     # A recorded judge that a benchmark's config lists is not looked for in any other table.
     listed = {judge for b in benchmarks.values() if isinstance(b, Table) for judge in b.recorded}
     for name, benchmark in benchmarks.items():
@@ -58,6 +62,7 @@ def load_inputs(config: Config, warn: Callable[[str], None]) -> tuple[Config, Sw
             benchmark = dataclasses.replace(
                 benchmark,
                 given_columns=given if benchmark.data else (),
+                draws=draws(benchmark.labels_from) if benchmark.labels_from else None,
                 needs_texts=_needs_texts(config, name),
             )
             _check_direction(benchmark, [recorded[judge] for judge in judges])
@@ -125,6 +130,10 @@ def _needs_texts(config: Config, benchmark: str) -> bool:
     parts = (part for part in config.parts() if benchmark in part.benchmark)
     kinds = {config.model[name].kind for part in parts for name in part.judges}
     return kinds != {"recorded"} or bool(config.train)
+
+
+def _known_draws(config: Config, label_files: Sequence[str]) -> KnownDraws:
+    return KnownDraws(read_sheet_records(config.directory, label_files), config.random_labels)
 
 
 def _check_direction(table: Table, judges: Sequence[ModelSettings]) -> None:

@@ -45,7 +45,7 @@ class SheetPopulation:
         """Draw a sheet evenly or, if `disputed` has ids, mostly from those rows."""
         purpose: SheetPurpose = "choose" if disputed else "estimate"
         earlier = tuple(one.record.key for one in self.earlier)
-        rng = random.Random(digest(seed, budget, purpose, earlier, self.rows))  # noqa: S311
+        rng = random.Random(digest(seed, budget, purpose, earlier, self.rows))
         if disputed:
             split = {at for at, row in enumerate(self.rows) if row.id in disputed}
             drawn, chances = draw_disputed(len(self.rows), split, self.open_rows, budget, rng)

@@ -12,11 +12,13 @@ from evalcluster.results import SHEET_STEM
 from evalcluster.store.files import next_number, numbered, read_record, write_json, write_text
 
 
-def read_sheet_records(output_dir: OutputPath, label_files: Iterable[str]) -> list[SheetRecord]:
+def read_sheet_records(
+    output_dir: OutputPath, label_files: Iterable[str]
+) -> tuple[SheetRecord, ...]:
     """Return the records in a run's own store, and in the store beside each file of labels."""
     folders = [output_dir, *map(_folder_of, files_of(list(label_files)))]
     files = [file for one in dict.fromkeys(folders) for file in numbered(_records(one), ".json")]
-    return list({record.key: record for record in map(_read, files)}.values())
+    return tuple({record.key: record for record in map(_read, files)}.values())
 
 
 def next_sheet(output_dir: OutputPath) -> tuple[int, OutputPath]:

@@ -26,7 +26,7 @@ class Labelling:
         self.workspace, self._capsys = workspace, capsys
 
     def logs(self, count, **columns):
-        """Write logs.csv. Each column is a function of the row's number, or None to leave it out."""
+        """Write logs.csv. Each column is a function of the row's number, or None to omit it."""
         columns = {
             "id": lambda n: f"r{n}",
             "prompt": lambda n: f"Task <{n}>",

@@ -50,7 +50,9 @@ def test_pairs_with_no_record_are_read_by_their_texts_or_refused(labelling):
 
 @pytest.mark.parametrize("other", ["", '{"Bad": 1}', '{"good": 1}'])
 def test_the_texts_show_a_pairs_order_even_if_they_are_blank_json_or_alike(labelling, other):
-    labelling.logs(12, response=None, response_a=lambda n: '{"Good": 1}', response_b=lambda n: other)
+    labelling.logs(
+        12, response=None, response_a=lambda n: '{"Good": 1}', response_b=lambda n: other
+    )
     rows = labelling.filled(labelling.draw(12, name="lost"))
     assert {row["label"] for row in rows} == {"left", "right"}
     assert labelling.right(labelling.read(labelling.write("done.csv", rows))) == 12
@@ -180,7 +182,14 @@ def test_a_file_that_cannot_be_joined_is_refused(labelling):
     for rows, message in (
         ([{"key": "r1", "label": "pass"}], "has no column id"),
         ([{"id": "r1", "grade": "pass"}], "has no column label"),
-        ([{"id": "r1", "label": "pass"}, {"id": "r2", "label": "fial"}, {"id": "r3", "label": "fail"}], "row 3 of own.csv"),
+        (
+            [
+                {"id": "r1", "label": "pass"},
+                {"id": "r2", "label": "fial"},
+                {"id": "r3", "label": "fail"},
+            ],
+            "row 3 of own.csv",
+        ),
     ):
         with pytest.raises(UsageError, match=message):
             labelling.read(labelling.write("own.csv", rows))

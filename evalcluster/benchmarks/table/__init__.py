@@ -27,6 +27,8 @@ from evalcluster.benchmarks.table.messages import listed_messages
 from evalcluster.benchmarks.table.outputs import OutputReader, check_judges_are_not_pooled
 from evalcluster.benchmarks.table.paths import EachOf, find
 from evalcluster.benchmarks.table.readers import RawTable
+from evalcluster.benchmarks.table.sheets.files import read_label_files, without_absent_columns
+from evalcluster.benchmarks.table.sheets.joining import KnownDraws, LabelJoiner
 from evalcluster.benchmarks.table.sources import BenchmarkSourcePart, read_user_source
 from evalcluster.benchmarks.table.textless import TextlessMapping
 from evalcluster.benchmarks.table.values import (
@@ -92,6 +94,8 @@ class Table(Benchmark):
     criteria: dict[str, NameList] = field(default_factory=dict)
     #: These files hold labels, which are joined to the rows by their ids.
     labels_from: NameList = ()
+    #: The planner finds these records of how labelled rows were drawn.
+    draws: KnownDraws | None = None
     #: This rubric is given to the rows that have none of their own. A criterion's is given to
     #: its judges instead, and is empty if the user wrote none.
     rubric: str = ""
@@ -159,6 +163,8 @@ class Table(Benchmark):
     def column_mapping(self, table: RawTable) -> ColumnMapping:
         criteria = self._criterion_columns
         columns = criteria.settings(table, self.columns)
+        if self.labels_from:
+            columns = without_absent_columns(table, columns)
         if self.needs_texts or not self.data:
             return ColumnMapping(table, columns, self.shape)
         return TextlessMapping(
@@ -180,7 +186,8 @@ class Table(Benchmark):
         records, excluded_votes = self._without_excluded(dict(enumerate(every, 1)))
         rows = list(records.values())
         finder = VoteFinder(rows, self.labels, excluded_votes)
-        labels = LabelReader(rows, finder, self.labels, self.scale is not None, self.kind)
+        joiner, scaled = self._joiner(mappings), self.scale is not None
+        labels = LabelReader(rows, finder, self.labels, scaled, self.kind, joiner.raw_labels())
         criteria, judges = self._criterion_columns, self.recorded
         if self.data:
             labels.check_meanings(self.scale)
@@ -192,8 +199,15 @@ class Table(Benchmark):
         merger = RowMerger(outputs.names, counts_repeats=not self.data)
         given = GivenColumns(self.given_columns, mappings, criteria)
         rubric = "" if self.criterion else self.rubric
-        for item in ItemBuilder(labels, outputs, merger, self.slice_by, given).items(records):
+        builder = ItemBuilder(labels, outputs, merger, self.slice_by, given)
+        for item in builder.items(records, joiner):
             yield dataclasses.replace(item, rubric=item.rubric or rubric)
+
+    def _joiner(self, mappings: list[ColumnMapping]) -> LabelJoiner:
+        label = self.criterion or "label"
+        files = read_label_files(self.labels_from, label, self.columns, self.labels, mappings)
+        has_ids = all("id" in mapping.columns for mapping in mappings)
+        return LabelJoiner(list(files), self.draws or KnownDraws(), self.labels, has_ids)
 
     def inferred_settings(self, items: Sequence[Item]) -> dict[str, Any]:
         found: dict[str, Any] = {}
@@ -281,7 +295,10 @@ class Table(Benchmark):
                     "columns.judge needs the column of the outputs too: recorded=NAME."
                 )
             if self.criterion:
-                self._criterion_columns.check(mapping, self.kind, self.scale is not None)
+                is_joined = bool(self.labels_from)
+                self._criterion_columns.check(mapping, self.kind, self.scale is not None, is_joined)
+            elif self.labels_from:
+                continue
             elif not (mapping.raters or {"chosen", "question"}.intersection(mapping.form)):
                 note(f"{name} has no column `label`. If it is labelled, set columns.label=NAME.")
 

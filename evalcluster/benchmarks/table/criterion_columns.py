@@ -59,8 +59,13 @@ class CriterionColumns:
         is_there = any(find(row.values, self.name) is not MISSING for row in table.rows)
         return {"label": self.name if is_there else None, **configured, "rubric": None}
 
-    def check(self, mapping: ColumnMapping, kind: str | None, scaled: bool) -> None:
-        """Raise a UsageError if a table does not suit its criteria, and note what it lacks."""
+    def check(
+        self, mapping: ColumnMapping, kind: str | None, scaled: bool, is_joined: bool
+    ) -> None:
+        """Raise a UsageError if a table does not suit its criteria, and note what it lacks.
+
+        `is_joined` is true if labels come from other files, so that the table need have none.
+        """
         table, section = mapping.table.name, f"criteria.{self.name}"
         if mapping.shape == "qa":
             raise UsageError(f"{table} holds questions, and criteria are for judging responses.")
@@ -80,7 +85,7 @@ class CriterionColumns:
                 "The column rubric is not shown to judges, since each criterion has its own. To "
                 "show it too, add columns.context=rubric."
             )
-        if not mapping.raters:
+        if not (mapping.raters or is_joined):
             note(self._unlabelled(mapping, is_pinned=bool(kind or scaled)))
 
     def judges_in(self, mapping: ColumnMapping) -> Iterator[str]:

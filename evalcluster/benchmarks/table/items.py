@@ -13,6 +13,7 @@ from evalcluster.benchmarks.table.labels import Label, LabelReader, combine_vote
 from evalcluster.benchmarks.table.merging import RowItem, RowMerger
 from evalcluster.benchmarks.table.messages import THINKING
 from evalcluster.benchmarks.table.outputs import OutputReader
+from evalcluster.benchmarks.table.sheets.joining import LabelJoiner
 from evalcluster.benchmarks.table.values import BLANKS, as_text, decoded, normalize_name, parse_list
 from evalcluster.disk_list import DiskList
 from evalcluster.errors import UsageError
@@ -65,15 +66,16 @@ class ItemBuilder:
         self._slice_by, self._given = slice_by, given
         self._counts = Counter[str]()
 
-    def items(self, records: Mapping[int, MappedRow]) -> Iterator[Item]:
+    def items(self, records: Mapping[int, MappedRow], joiner: LabelJoiner) -> Iterator[Item]:
         """Yield the items of a table. Rows by several raters or judges become one item.
 
         `records` maps each row's position in the table to the row, and that position is the id of
-        a row that has none.
+        a row that has none. `joiner` adds the votes that are in other files.
         """
         found = DiskList(_with_distinct_ids(map(self._merged, self._rows_by_item(records))))
         if not found:
             raise UsageError("no row has a reference.")
+        found = joiner.joined(found, self._labels)
         self._given.check(
             dataclasses.replace(item, label=combine_votes(votes.values())) for item, votes in found
         )

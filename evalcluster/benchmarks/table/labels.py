@@ -1,12 +1,13 @@
 """This module turns a table's raw votes into verdicts or ratings, and combines them."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import chain
 from statistics import fmean
 from typing import Any, NamedTuple
 
 from evalcluster.benchmarks.table.columns import MappedRow
-from evalcluster.benchmarks.table.label_decoder import RawLabelDecoder
+from evalcluster.benchmarks.table.label_decoder import RawLabel, RawLabelDecoder
 from evalcluster.benchmarks.table.votes import VoteFinder
 from evalcluster.judgments import A
 from evalcluster.task import CriterionKind
@@ -33,16 +34,18 @@ class LabelReader:
         given: Mapping[str, Any],
         scaled: bool,
         kind: CriterionKind | None = None,
+        joined: Iterable[RawLabel] = (),
     ) -> None:
         """Read the labels of all the rows, and work out whether they are verdicts or ratings.
 
         `given` holds the user's `labels.*` settings, which say what labels stand for each verdict.
         `scaled` is true if the user has set a rating scale, which implies that the labels are
-        ratings. They never are if a criterion's `kind` is pass_fail.
+        ratings. They never are if a criterion's `kind` is pass_fail. `joined` has the labels that
+        come from other files.
         """
         self._shape, self._finder = records[0].mapping.shape, finder
         every = (vote.label for record in records for vote in finder.votes(record))
-        self.decoder = RawLabelDecoder(every, given, pairs=self._shape == "pairs")
+        self.decoder = RawLabelDecoder(chain(every, joined), given, pairs=self._shape == "pairs")
         self.are_ratings = (
             self._shape == "ratings" and kind != "pass_fail" and self.decoder.is_ratings(scaled)
         )

@@ -21,6 +21,8 @@ from evalcluster.errors import UsageError
 from evalcluster.paths import local_copy, output_path
 from evalcluster.results import SHEET_STEM
 
+_OF_LABELS = ("label", "rater")
+
 
 class LabelRow(NamedTuple):
     """A label row is one row of a file of labels, whose votes are not yet interpreted."""
@@ -69,19 +71,24 @@ def read_label_files(
     label: str,
     columns: Mapping[str, Any],
     coding: Mapping[str, Any],
-    shape: TableShape,
+    data: Sequence[ColumnMapping],
 ) -> Iterator[LabelFile]:
     """Yield the files that `labels_from` names.
 
     `label` is a sheet's column of labels. A file may instead name its columns as the data does,
-    which `columns` says. `coding` holds the user's `labels.*` settings.
+    which `columns` says. `coding` holds the user's `labels.*` settings, and `data` has a mapping
+    for each of the data's files.
     """
-    if sources and shape == "qa":
+    named = {field: list(map(as_text, as_list(columns.get(field)))) for field in _OF_LABELS}
+    unfound = {c for listed in named.values() for c in listed if not any(m.has(c) for m in data)}
+    if not sources:
+        return
+    if (shape := data[0].shape) == "qa":
         raise UsageError("labels_from is for responses. Questions with references take no label.")
     names = {
         "id": [as_text(columns.get("id")), "id"],
-        "rater": [as_text(columns.get("rater")), "rater"],
-        "label": [*map(as_text, as_list(columns.get("label"))), label],
+        "rater": [*named["rater"], "rater"],
+        "label": [*named["label"], label],
     }
     expected = {normalize_name(name) for listed in names.values() for name in listed if name}
     files = files_of(list(sources))
@@ -89,6 +96,7 @@ def read_label_files(
     for file in files:
         table = _read(file, expected.union(TEXT_COLUMNS))
         found = {field: _present(table, listed) for field, listed in names.items()}
+        unfound.difference_update(_present(table, list(unfound)))
         has = f"It has the columns {', '.join(filter(None, table.rows[0].values))}."
         if not found["id"]:
             raise UsageError(f"{file} has no column id, by which labels are joined. {has}")
@@ -104,6 +112,17 @@ def read_label_files(
         mapping = _LabelColumns(table, given | dict.fromkeys(TEXT_COLUMNS), shape)
         rater = stem if stems[stem := Path(file).stem] == 1 else file
         yield LabelFile(file, rater, mapping.names, _rows(mapping, coding))
+    if unfound:
+        raise UsageError(f"neither the data nor labels_from has the column {min(unfound)}.")
+
+
+def without_absent_columns(data: RawTable, columns: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Return the user's `columns.*` without the labels and raters that only other files have."""
+    kept = dict(columns)
+    for field in filter(columns.get, _OF_LABELS):
+        if not _present(data, [as_text(columns[field])]):
+            kept[field] = _present(data, list(map(as_text, as_list(columns[field])))) or None
+    return kept
 
 
 def _read(file: str, expected: set[str]) -> RawTable:
@@ -118,8 +137,12 @@ def _present(table: RawTable, columns: Sequence[str]) -> list[str]:
     def has(row: NumberedRow, column: str) -> bool:
         return find(row.values, column) is not MISSING
 
-    distinct = {normalize_name(column): column for column in columns if column}
-    return [c for c in distinct.values() if any(has(row, c) for row in table.rows)]
+    distinct = {normalize_name(column): column for column in reversed(columns) if column}
+    return [
+        c
+        for c in dict.fromkeys(columns)
+        if c in distinct.values() and any(has(row, c) for row in table.rows)
+    ]
 
 
 def _rows(mapping: ColumnMapping, coding: Mapping[str, Any]) -> list[LabelRow]:

@@ -19,22 +19,29 @@ from evalcluster.disk_list import DiskList
 from evalcluster.items import Item
 from evalcluster.judgments import A, B
 
-VotedItems = Sequence[tuple[Item, dict[str, Label]]]
+VotedItems = DiskList[tuple[Item, dict[str, Label]]]
 
 _OTHER_SIDE: dict[Label, Label] = {A: B, B: A}
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
+class KnownDraws:
+    """Known draws say how labelled rows were chosen: for sheets, or at random by the user."""
+
+    sheets: tuple[SheetRecord, ...] = ()
+    random_labels: bool = False
+
+
+@dataclass(frozen=True)
 class LabelJoiner:
     """A label joiner gives items the votes from some files, and their chance of being labelled."""
 
     files: Sequence[LabelFile]
-    sheets: Sequence[SheetRecord]
+    draws: KnownDraws
     #: These are the user's `labels.*` settings.
     coding: Mapping[str, Any]
     #: Whether the data has a column of ids.
     has_ids: bool
-    random_labels: bool
 
     def raw_labels(self) -> Iterator[RawLabel]:
         """Yield the files' labels, which decide the coding along with the data's own."""
@@ -46,7 +53,7 @@ class LabelJoiner:
             return found
         items = DiskList(item for item, _ in found)
         rows = list(map(RowIdentity.of, items))
-        rounds = [Round(record, rows, self.has_ids) for record in self.sheets]
+        rounds = [Round(record, rows, self.has_ids) for record in self.draws.sheets]
         votes = _JoinedVotes({at: own for at, (_, own) in enumerate(found) if own})
         positions = {row.id: position for position, row in enumerate(rows)}
         coded = not coded_values(self.coding).isdisjoint(SIDE_WORDS)
@@ -64,7 +71,7 @@ class LabelJoiner:
         by_item = votes.by_item(rows)
         chances = self._chances(len(rows), rounds, votes, by_item)
         return DiskList(
-            (dataclasses.replace(item, draw_chance=chances and chances[at]), by_item.get(at, {}))
+            (dataclasses.replace(item, draw_chance=chances[at]), by_item.get(at, {}))
             for at, item in enumerate(items)
         )
 
@@ -74,14 +81,14 @@ class LabelJoiner:
         rounds: Sequence[Round],
         votes: "_JoinedVotes",
         by_item: Mapping[int, Mapping[str, Label]],
-    ) -> list[float] | None:
+    ) -> Sequence[float | None]:
         """Return each item's chance of a label, or None if no label comes from a known sheet."""
         labelled = {at for at, own in by_item.items() if combine_votes(own.values()) is not None}
         undrawn = votes.undrawn & labelled
         filled = {one: rows & labelled for one, rows in votes.filled.items()}
         if not any(rows - undrawn for rows in filled.values()):
-            return None
-        chances = label_chances(size, rounds, filled, undrawn, self.random_labels)
+            return [None] * size
+        chances = label_chances(size, rounds, filled, undrawn, self.draws.random_labels)
         if unreached := chances.count(0):
             note(
                 f"{unreached:,} of the {size:,} rows had no chance of a label from these sheets, "
@@ -97,7 +104,9 @@ class _JoinedVotes:
         self._own, self._unnamed = own, set[str]()
         self._added: dict[int, dict[str, list[Label]]] = defaultdict(lambda: defaultdict(list))
         #: These items have a vote that came from no sheet, and these one from each round's sheet.
-        self.undrawn = {at for at, votes in own.items() if combine_votes(votes.values()) is not None}
+        self.undrawn = {
+            at for at, votes in own.items() if combine_votes(votes.values()) is not None
+        }
         self.filled: dict[Round, set[int]] = defaultdict(set)
 
     def add(self, at: int, rater: str, is_named: bool, label: Label, round: Round | None) -> None:

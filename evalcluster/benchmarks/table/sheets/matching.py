@@ -140,10 +140,17 @@ class RowMatcher:
         if self._are_pairs and may_be_shuffled and not (round or texts.keys() & PAIR_COLUMNS):
             return _NOT_DRAWN
         cells = {name: as_text(value) for name, value in texts.items()}
-        tests: list[tuple[Callable[[str, str], bool], Iterable[str]]] = [(eq, cells), (shows, cells)]
+        tests: list[tuple[Callable[[str, str], bool], Iterable[str]]] = [
+            (eq, cells),
+            (shows, cells),
+        ]
         if not round:  # A copy of the data has conversations and lists that a sheet shows as text.
-            unused = {name for name in ("context", "reference") if not shown_texts(item, False)[name]}
-            tests.append((shows, [n for n in cells.keys() - unused if not _is_structured(texts[n])]))
+            unused = {
+                name for name in ("context", "reference") if not shown_texts(item, False)[name]
+            }
+            tests.append(
+                (shows, [n for n in cells.keys() - unused if not _is_structured(texts[n])])
+            )
         for (fits, names), swapped in product(tests, (expected, not expected)):
             shown = shown_texts(item, swapped)
             if all(fits(cells[name], shown[name]) for name in names if name in shown):
