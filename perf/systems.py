@@ -23,11 +23,14 @@ def write_logs(file: Path, rows: int, systems: int, labels: int) -> list[str]:
     """Write a CSV file of this size, and return the arguments that compare its systems."""
     random = np.random.default_rng(0)
     prompt, system = np.divmod(np.arange(rows), systems)
+    lengths = random.integers(20, 200, rows)
     table = pd.DataFrame(
         {
             "id": np.arange(rows),
             "prompt": [f"Question {n}" for n in prompt],
-            "response": [f"{n} {'word ' * k}" for n, k in enumerate(random.integers(20, 200, rows))],
+            "response": [
+                f"{n} {'word ' * k}" for n, k in enumerate(random.integers(20, 200, rows))
+            ],
             "author": [f"system_{n}" for n in system],
         }
     )

@@ -12,7 +12,7 @@ def numbers_match(response: str, context: str) -> bool:
 
 
 def grounded(response: str, context: str) -> bool:
-    """Pass a response whose numbers match, and whose long sentences share words with the passage."""
+    """Pass a response if its numbers match and its long sentences share the passage's words."""
     sentences = map(_words, re.split(r"[.!?]", response))
     shared = (len(words & _words(context)) / len(words) for words in sentences if len(words) > 5)
     return numbers_match(response, context) and min(shared, default=1) >= 0.3

@@ -113,7 +113,7 @@ def trial(random, labels, gap, on_disagreements):
         "accuracy width": own.high - own.low,
         "difference covered": lead.estimate.low <= gap <= lead.estimate.high,
         "difference width": lead.estimate.high - lead.estimate.low,
-        "rate covered": rate.low <= passes.mean() <= rate.high,
+        "rate covered": rate.low <= float(passes.mean()) <= rate.high,
         "winner shown": not lead.test.low <= 0 <= lead.test.high,
         "better in front": (np.sign(round(lead.estimate.value, 9)) + 1) / 2,
     }
