@@ -28,9 +28,7 @@ def write_logs(file: Path, rows: int, systems: int, labels: int) -> list[str]:
         {
             "id": np.arange(rows),
             "prompt": [f"Question {n}" for n in prompt],
-            "response": [
-                f"{n} {'word ' * k}" for n, k in enumerate(random.integers(20, 200, rows))
-            ],
+            "response": [f"{n} {'word ' * length}" for n, length in enumerate(lengths)],
             "author": [f"system_{n}" for n in system],
         }
     )
