@@ -190,7 +190,7 @@ def _describe_draw(
             "weights each label by its chance of being drawn, so its figures hold for all rows."
         )
     prompts = len({candidate_set_key(population.items[at]) for at in record.drawn})
-    paired = f" They answer {prompts:,} prompts." if 2 * prompts <= drawn else ""
+    paired = f" The sheet has the responses to {prompts:,} prompts." if 2 * prompts <= drawn else ""
     return f"Each of the {count:,} rows that were left to label had the same chance.{paired}"
 
 

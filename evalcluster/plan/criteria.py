@@ -74,7 +74,7 @@ def on_criteria(cells: Sequence[Cell], models: Iterable[ModelSettings]) -> Itera
                 f"{model.name} is not told the criteria, since {why}{outcome}. If it is for one "
                 f"criterion, set {model.settings_key}.criterion=NAME."
             )
-        elif why and getattr(cell.benchmark, "rubric", ""):
+        elif why and getattr(cell.benchmark, "rubric", "") and model.kind != "function":
             yield f"{model.name} is not given criteria.{model.criterion}.rubric, since {why}."
 
 

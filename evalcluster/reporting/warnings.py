@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from evalcluster.analysis.system_order import MOST_SYSTEMS
 from evalcluster.analysis.warnings import JudgmentProblem, LowLabelMassWarning, row_warnings
 from evalcluster.config.model import ModelSettings
 from evalcluster.metrics.frame import JudgmentFrame
@@ -83,3 +84,5 @@ def describe_warnings(
             text = texts[warning.problem]
             text = text.format(treatment=treatment, limit=limit, remedy=remedy, model=model.name)
             yield f"{warning.affected:,} of {warning.total:,} {text}"
+    if (authors := len(rows.table["author"].drop_null().unique())) > MOST_SYSTEMS:
+        yield f"The {authors:,} authors are not compared as systems. The limit is {MOST_SYSTEMS}."

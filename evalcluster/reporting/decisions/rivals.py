@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from evalcluster.analysis.checks.base import CheckState
-from evalcluster.analysis.decision import Decision, Rival
+from evalcluster.analysis.decision import Decision, Purpose, Rival
 from evalcluster.analysis.results import CellResult, ComparisonRow
 from evalcluster.reporting.checks import name_fault
 from evalcluster.reporting.decisions.naming import MOST_LISTED, JudgeNames, list_judges
@@ -63,4 +63,6 @@ def _close_call(
 
 
 def _size(decision: Decision, chosen: CellResult, lead: ComparisonRow) -> str:
-    return for_sentence(lead.adjusted, chosen.unit(decision.metric).of_difference)
+    size = for_sentence(lead.adjusted, chosen.unit(decision.metric).of_difference)
+    is_on_order = decision.purpose is Purpose.RANK_SYSTEMS
+    return f"{size} on the scale of agreement, from -1 to 1" if is_on_order else size

@@ -36,10 +36,10 @@ def print_criteria(
         main, *others = column.decisions
         decision = main.decision
         console.print(f"{column.name}: {main.heading}", style=styles[decision.recommendation])
-        if not decision.is_positive:
-            console.print(" ".join(main.reasons))
-        elif decision.chosen and decision.problems(decision.chosen):
+        if decision.is_positive and decision.chosen and decision.problems(decision.chosen):
             console.print(f"Problems found: {problem_summary(decision.cautions)}.")
+        elif decision.recommendation is not Recommendation.USE:
+            console.print(" ".join(main.reasons))
         for text in others:
             console.print(f"{text.question} {text.heading}")
         console.print(Text.assemble(("Next: ", "bold"), printable(main.next_step.advice)))

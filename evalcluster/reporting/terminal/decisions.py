@@ -1,10 +1,13 @@
 """This module prints how a run ends in the terminal: its warnings, its decisions and one table."""
 
+from collections.abc import Iterator, Mapping
+
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
 from evalcluster.analysis.decision import Recommendation
+from evalcluster.analysis.results import CellResult
 from evalcluster.calls import Status
 from evalcluster.metrics.registry import METRIC_SPECS
 from evalcluster.reporting.decisions import DecisionText
@@ -45,12 +48,8 @@ def print_warnings(console: Console, report: RunReport, verbose: bool) -> None:
     lines += [f"{name} failed. {why}" for name, why in report.result.unfinished_winners.items()]
     for line in lines:
         console.print(line, style="red")
-    warnings = [
-        f"{names[one]}: {warning}"
-        for one in cells
-        if not one.failure and not one.cell.probe
-        for warning in describe_warnings(one.rows, one.cell.model, one.cell.has_default_oracle)
-    ]
+    judged = {one: names[one] for one in cells if not one.failure and not one.cell.probe}
+    warnings = list(_row_warnings(judged))
     if not verbose and len(warnings) > _MOST_WARNINGS:
         hidden = len(warnings) - _MOST_WARNINGS + 1
         warnings[-hidden:] = [f"The report has {hidden} more warnings, as does verbose=true."]
@@ -64,6 +63,19 @@ def print_warnings(console: Console, report: RunReport, verbose: bool) -> None:
     for text in report.decisions if report.summary else ():  # A summary shows no decision's notes.
         if text.scope:
             console.print(f"{text.decision.benchmark}: {' '.join(text.scope)}")
+
+
+def _row_warnings(names: Mapping[CellResult, str]) -> Iterator[str]:
+    """Yield the warnings about each cell's rows. One that every cell has is given once."""
+    warnings = {
+        one: list(describe_warnings(one.rows, one.cell.model, one.cell.has_default_oracle))
+        for one in names
+    }
+    first, *others = [*warnings.values()] or [[]]
+    shared = [text for text in first if others and all(text in other for other in others)]
+    yield from (f"For each judge, {text[0].lower()}{text[1:]}" for text in shared)
+    for one, texts in warnings.items():
+        yield from (f"{names[one]}: {text}" for text in texts if text not in shared)
 
 
 def print_drift(console: Console, report: RunReport) -> None:

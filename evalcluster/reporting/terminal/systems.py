@@ -10,13 +10,14 @@ from evalcluster.reporting.run_report import RunReport
 from evalcluster.reporting.systems.standings import StandingsText
 from evalcluster.reporting.terminal.tables import empty_table
 
+_MOST_EXPLAINED = 3
 _MOST_SYSTEMS = 6
 _FIGURE_WIDTH = 22
 
 
 def print_systems(console: Console, report: RunReport) -> None:
-    """Print the order of the systems: in full for one benchmark, or briefly for several."""
-    is_brief = len(report.systems) > 1
+    """Print the order of the systems: with its reasons for a few benchmarks, and a table for one."""
+    is_brief = len(report.systems) > _MOST_EXPLAINED
     advised = set[str]()
     for text in report.systems:
         console.print(f"\n{text.question} ({text.standings.judge.cell.key.benchmark})")
