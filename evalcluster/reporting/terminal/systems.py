@@ -16,7 +16,7 @@ _FIGURE_WIDTH = 22
 
 
 def print_systems(console: Console, report: RunReport) -> None:
-    """Print the order of the systems: with its reasons for a few benchmarks, and a table for one."""
+    """Print the systems' order, with its reasons for a few benchmarks, and a table for one."""
     is_brief = len(report.systems) > _MOST_EXPLAINED
     advised = set[str]()
     for text in report.systems:
