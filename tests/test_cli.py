@@ -95,7 +95,7 @@ def test_a_report_needs_only_the_store(lab):
     ).read_text()
     assert list(rebuilt.metrics.columns) == [
         *("model", "benchmark", "mode", "variant", "slice", "metric"),
-        *("x", "value", "low", "high", "n"),
+        *("x", "value", "low", "high", "n", "criterion"),
     ]
 
 

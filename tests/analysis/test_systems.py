@@ -87,6 +87,8 @@ def test_hanna_gives_the_published_agreement_on_the_systems_order(workspace, dat
     )
     assert dict(kendalls(results).round(2)) == {"beluga": 0.70, "chatgpt": 0.47}
     assert set(results.systems.criterion) == set(HANNA_CRITERIA)
+    opening = workspace.report().read_text().split('id="criteria"')[1].split("</section>")[0]
+    assert "complexity</a>: <b>It is too close to call between GPT-2 (tag) and GPT-2." in opening
 
 
 def test_a_judge_that_flatters_a_worse_system_is_corrected_and_not_chosen_to_rank(workspace):

@@ -113,7 +113,7 @@ def test_every_metric_is_weighted_or_withheld(workspace, kind, official):
     differences = values(drawn.comparisons, "other_model")
     assert np.allclose(differences, values(whole.comparisons, "other_model")[differences.index])
 
-    [reason] = drawn.decisions.reason
+    reason = " ".join(drawn.decisions.reason)
     assert "the figures are weighted to stand for all the rows" in reason
     assert "the test of whether a judge can replace a rater" in reason
     assert ("picking the best of several" in reason) == (kind != "pairs")

@@ -135,6 +135,6 @@ def test_two_closures_under_one_name_share_no_calls(project, capsys):
 
 
 def test_an_item_without_further_columns_keeps_the_hash_that_identifies_its_runs():
-    item = Item(id="1", prompt="p")
-    assert digest(item) == digest({k: v for k, v in vars(item).items() if k != "columns"})
+    item, later = Item(id="1", prompt="p"), ("columns", "draw_chance", "textless")
+    assert digest(item) == digest({k: v for k, v in vars(item).items() if k not in later})
     assert digest(item) != digest(Item(id="1", prompt="p", columns={"a": "1"}))

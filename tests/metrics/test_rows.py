@@ -20,7 +20,7 @@ from tests import simulated
 def test_a_row_is_written_with_its_cell_and_the_text_of_its_slice(key, text):
     cell = {"model": "m", "benchmark": "b", "mode": "pairwise", "variant": ""}
     table = metrics_table([MetricRow(key, "regret", 2, Estimate(0.5, 0.25, 0.75, 8))], cell)
-    figures = {"x": 2, "value": 0.5, "low": 0.25, "high": 0.75, "n": 8}
+    figures = {"x": 2, "value": 0.5, "low": 0.25, "high": 0.75, "n": 8, "criterion": None}
     assert table.to_pylist() == [cell | {"slice": text, "metric": "regret"} | figures]
 
 

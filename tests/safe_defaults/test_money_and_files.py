@@ -42,7 +42,7 @@ def test_an_export_is_replaced_whole(command, server):
     command(write("labels.csv", rows), "recorded=own")
     assert "No judge is exported" in command("action=export", "name=labels").text
     left = {file.name for file in folder.rglob("[!.]*") if file.is_file()}
-    tables = ("decisions", "checks", "metrics", "comparisons", "judgments")
+    tables = ("decisions", "checks", "systems", "metrics", "comparisons", "judgments")
     assert left == {"notes.json", *(f"{name}.csv" for name in tables)}
 
 

@@ -31,7 +31,7 @@ TABLES = ("metrics", "judgments", "comparisons")
 NEW_OR_CORRECTED = (
     *("baseline_longer", "baseline_shorter", "baseline_shortness_pearson", "baseline_lead"),
     *("baseline_longer_recovery", "baseline_shorter_recovery", "recovery_lead"),
-    *("advantage_probability", "alt_test_win_rate"),
+    *("advantage_probability", "alt_test_win_rate", "system_kendall"),
 )
 
 
