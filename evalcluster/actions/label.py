@@ -14,6 +14,7 @@ from evalcluster.benchmarks.table import Table
 from evalcluster.benchmarks.table.sheets.records import SheetRecord
 from evalcluster.config.command import with_setting
 from evalcluster.config.schema import Config
+from evalcluster.config.settings import RACE_MARGIN
 from evalcluster.errors import UsageError
 from evalcluster.items import candidate_set_key
 from evalcluster.plan.criteria import criterion_rubric
@@ -40,6 +41,8 @@ def label(config: Config, command: str) -> SheetOutcome:
         baseline=None,
         baseline_run=None,
         unlabelled="all",
+        stop_early=False,
+        margin=RACE_MARGIN,
     )
     chooses = config.label_for == "choose"
     check_config(config)

@@ -35,6 +35,7 @@ from evalcluster.execution.replay import ItemCallReplayer, PendingCall
 from evalcluster.execution.selection import create_executor, select_executor
 from evalcluster.models.resolve import loads_checkpoint
 from evalcluster.plan.cell import Cell
+from evalcluster.plan.race import race_plans
 from evalcluster.plan.records import sweep_record
 from evalcluster.plan.sweep import Sweep
 from evalcluster.redaction import public_urls
@@ -97,6 +98,11 @@ def plan(config: Config) -> None:
             on_unlabelled = list(describe_unlabelled(sweep, pending, call_store))
         for line in on_unlabelled:
             console.print(line)
+        for race in race_plans(sweep):
+            console.print(
+                f"The {len(race.judges)} judges of {race.benchmark} race for up to "
+                f"{len(race.ends)} rounds. The calls above are the most that this can take."
+            )
         for change in task_changes(sweep, sweep_record(sweep), store, call_store):
             console.print(change, style="yellow")
         console.print(str(selected))

@@ -55,6 +55,11 @@ def check_config(config: Config) -> None:
             "A trained model is loaded from its folder, so training needs a local output_dir. "
             "Use a disk that outlasts the cluster, or copy the folder to the bucket afterwards."
         )
+    if config.stop_early and config.baseline is not None:
+        raise UsageError(
+            "stop_early cannot be used with baseline, since a judge that stops early may hide its "
+            "drift. Leave one of them out."
+        )
     check_components(config)
     check_gate(config.require, config.reject)
     check_has_baseline([*config.require, *config.reject], config.baseline is not None)

@@ -18,6 +18,7 @@ from evalcluster.actions.prepare import (
     prepare,
 )
 from evalcluster.actions.publish import publish
+from evalcluster.actions.race.rounds import RaceRounds
 from evalcluster.actions.refresh import finish_refreshes
 from evalcluster.actions.run_data import (
     TableHashes,
@@ -85,7 +86,8 @@ def run(config: Config, command: str, tables: TableHashes, mlflow: MlflowWorker)
             console.print(change, style="yellow")
         check_estimate(pending, config.max_cost, most_cost_of_winners(sweep, pending, call_store))
         calls = sum(len(job.calls) for job in pending.jobs)
-        to_do = f"about {calls:,} calls to make" if calls else "no calls to make"
+        about = "at most" if config.stop_early else "about"
+        to_do = f"{about} {calls:,} calls to make" if calls else "no calls to make"
         cells = "1 cell" if len(sweep.cells) == 1 else f"{len(sweep.cells)} cells"
         console.print(f"{config.name}: {cells}, {to_do}.", style="bold")
 
@@ -98,10 +100,14 @@ def run(config: Config, command: str, tables: TableHashes, mlflow: MlflowWorker)
         with busy(console, "Opening MLflow"):
             tracker.start(partial(_print_mlflow_problem, console))
 
-        progress = CallProgressDisplay(console)
+        progress, failures = CallProgressDisplay(console), untrained
         try:
+            if config.stop_early:
+                sweep, failures = RaceRounds(sweep, runner, console, tracker).run(failures)
+                stopped = {cell for cell in sweep.cells if cell.name in failures}
+                pending = PendingWork(sweep, call_store, failures, stopped)
             with progress.live:
-                failures = runner.run(pending, [progress, tracker], untrained)
+                failures = runner.run(pending, [progress, tracker], failures)
             second_step = WinnerStep(store, runner, console, tracker)
             sweep, failures = second_step.run(sweep, failures, earlier)
             call_store.stop_retrying()

@@ -27,6 +27,7 @@ from evalcluster.analysis.ranking import (
     has_one_label,
     is_beaten,
     rank,
+    round_lost,
 )
 from evalcluster.analysis.results import CellResult, comparable_cells
 from evalcluster.analysis.system_order import SYSTEM_KENDALL
@@ -35,7 +36,7 @@ from evalcluster.analysis.system_order import SYSTEM_KENDALL
 #: The others judge pairs or answers that were derived from its items.
 _FAMILIES_BY_PRECEDENCE = ("ratings", "pass_fail", "pairwise", "self_eval")
 _ENOUGH_CANDIDATE_SETS = 30
-_HEADLINE_CHECKS = ("baseline", "agreement", "slices", "replaces_rater")
+_HEADLINE_CHECKS = ("baseline", "agreement", "slices", "replaces_rater", "stopped_early")
 #: These checks are about other jobs, and so do not bear on a purpose.
 _IRRELEVANT_CHECKS = {
     Purpose.JUDGE: ("system_order",),
@@ -100,7 +101,11 @@ def _decide(
     )
     ranked = decision.ranking.cells if decision.ranking else []
     proven = [one for one in ranked if decision.baseline_state(one) is CheckState.NO_PROBLEM_FOUND]
-    return _choose(decision, proven) if proven else _without_a_choice(decision, ranked)
+    # A judge that lost a race is of no more use than those that outlasted it.
+    standing = [one for one in ranked if round_lost(one, metric) == inf] or ranked
+    if any(one in standing for one in proven):
+        return _choose(decision, proven)
+    return _without_a_choice(decision, standing)
 
 
 def _choose(decision: Decision, proven: list[CellResult]) -> Decision:
@@ -157,7 +162,8 @@ def _has_sounder_rival(decision: Decision, result: CellResult, rivals: list[Cell
 
 def _without_a_choice(decision: Decision, ranked: list[CellResult]) -> Decision:
     """Say why no judge can be recommended, where none is shown to beat its baseline."""
-    states = {one: decision.baseline_state(one) for one in decision.cells}
+    open_cells = (one for one in decision.cells if one in ranked or one in decision.excluded)
+    states = {one: decision.baseline_state(one) for one in open_cells}
     if possible := [one for one in ranked if states[one] is CheckState.TOO_LITTLE_DATA]:
         if decision.purpose is Purpose.RANK_SYSTEMS:
             leader = next((one for one in possible if _may_rank_systems(decision, one)), None)

@@ -47,15 +47,17 @@ def compute_results(
         results = [_with_drift(result, earlier) for result in results]
     results = with_systems(results)
     finished = [result for result in results if not result.failure]
+    # These analyses across judges have no intervals that allow for stopping early.
+    whole = [result for result in finished if not result.cell.race]
     reference = sweep.analysis.reference_judge
     rows_by_cell: dict[CellKey, list[MetricRow | ComparisonRow]] = defaultdict(list)
     for key, row in chain(
-        compare_cells(finished), measure_biases(finished), domain_gaps(finished, reference)
+        compare_cells(finished), measure_biases(finished), domain_gaps(whole, reference)
     ):
         rows_by_cell[key].append(row)
     return SweepResult(
         [result.with_rows(rows_by_cell[result.cell.key]) for result in results],
-        [*language_regressions(finished, sweep.analysis), *measure_panels(finished, reference)],
+        [*language_regressions(whole, sweep.analysis), *measure_panels(whole, reference)],
         sweep.missing,
         earlier.record if earlier else None,
     )
@@ -73,6 +75,14 @@ def _with_drift(result: CellResult, earlier: EarlierRun) -> CellResult:
 def _cell_result(
     cell: CellRecord, judgments: Mapping[CellKey, pa.Table], failure: str | None
 ) -> CellResult:
+    rows = cell_frame(cell, judgments)
+    # The rows that happened to finish are no fair sample, so a failed cell gets only counts.
+    family = None if failure or cell.probe else cell.family
+    return CellResult(cell, rows, cell_metrics(rows, family), failure)
+
+
+def cell_frame(cell: CellRecord, judgments: Mapping[CellKey, pa.Table]) -> JudgmentFrame:
+    """Return a cell's judgments as they are scored, with any threshold applied."""
     table = judgments[cell.key]
     if cell.has_default_oracle:
         table = without_unsure_labels(table)
@@ -87,7 +97,4 @@ def _cell_result(
             drawn = pc.field("label").is_valid() | pc.field("raters").is_valid()
             fitted |= thresholds(without_probe.filter(drawn), cell.scoring.seed, higher_is_better)
         table = with_verdicts(table, fitted, higher_is_better)
-    rows = JudgmentFrame(table, cell.scoring)
-    # The rows that happened to finish are no fair sample, so a failed cell gets only counts.
-    family = None if failure or cell.probe else cell.family
-    return CellResult(cell, rows, cell_metrics(rows, family), failure)
+    return JudgmentFrame(table, cell.scoring)

@@ -33,7 +33,8 @@ def compare_costs(results: Sequence[CellResult]) -> CostComparison | None:
     metric = "cost" if any(result.defined("cost") for result in results) else "seconds"
     on_labelled = any(result.cell.unlabelled != "all" for result in results)
     amounts = {
-        result: _on_labelled(result, metric) if on_labelled else mean.value * len(result.judgments)
+        result: _times_cut_short(result)
+        * (_on_labelled(result, metric) if on_labelled else mean.value * len(result.judgments))
         for result in results
         if (mean := result.defined(metric))
     }
@@ -47,3 +48,10 @@ def _on_labelled(result: CellResult, metric: str) -> float:
         return 0
     mean, _ = rows.sample.mean_and_deviation(amounts, known)
     return mean * int(rows.drawn.sum())
+
+
+def _times_cut_short(result: CellResult) -> float:
+    """Return how many times its items a judge would have had without a race."""
+    cell = result.cell
+    planned = cell.parameters.get("subset_items", cell.selected_item_count)
+    return float(planned / cell.item_count) if cell.race else 1

@@ -144,9 +144,15 @@ class Decision:
         ]
         return min(rivals, key=lambda rival: rival.lead.adjusted.low, default=None)
 
+    @property
+    def level_margin(self) -> float | None:
+        """Return the margin within which a race showed the chosen judge's rivals to be, if any."""
+        race = self.chosen.cell.race if self.chosen and self.purpose is Purpose.JUDGE else None
+        return race.margin if race and race.outcome == "level" else None
+
     def may_lose_much(self, among: Sequence[CellResult]) -> bool:
         """Return whether one of these judges could be better than the chosen one by much."""
-        rival = self.strongest_rival(among)
+        rival = None if self.level_margin is not None else self.strongest_rival(among)
         return bool(rival and -rival.lead.adjusted.low > NEGLIGIBLE_DIFFERENCES[self.metric])
 
     @property

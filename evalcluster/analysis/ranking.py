@@ -13,6 +13,8 @@ from evalcluster.analysis.left_out import MOST_LEFT_OUT
 from evalcluster.analysis.results import CellResult, ComparisonRow
 from evalcluster.analysis.system_order import SYSTEM_KENDALL
 from evalcluster.keys import digest
+from evalcluster.metrics.families import FAMILIES
+from evalcluster.metrics.frame import JudgmentFrame
 from evalcluster.metrics.stats.bootstrap import Mask
 from evalcluster.metrics.stats.significance import LEVEL
 
@@ -32,6 +34,8 @@ class Exclusion(Enum):
     ROWS_LEFT_OUT = auto()
     #: Every label is the same, so a judge that always gave it would be perfect.
     SAME_LABELS = auto()
+    #: A race stopped the cell, and the metric needs all the items.
+    STOPPED_EARLY = auto()
     #: The metric is undefined, as when nothing is labelled or all the scores are equal.
     NO_SCORE = auto()
 
@@ -50,7 +54,10 @@ class LowerRankedCell(NamedTuple):
     @property
     def beaten(self) -> bool:
         """Return whether the best cell is significantly better than this cell."""
-        return self.comparison is not None and self.comparison.adjusted.low > 0
+        if self.comparison is None:
+            return False
+        has_lost = round_lost(self.result, self.comparison.metric) < np.inf
+        return has_lost or self.comparison.adjusted.low > 0
 
 
 @dataclass(frozen=True)
@@ -77,12 +84,12 @@ def rank(results: Iterable[CellResult], metric: str) -> JudgeRanking | None:
 
     The cells are ordered by their values on the items that all of them have, since a judge that
     skipped the hard items would otherwise come first. First place goes to the highest cell that no
-    other cell significantly beats.
+    other cell significantly beats. Judges that lost a race come last, in the order of their losing.
     """
     values = _values_on_shared_items([one for one in results if not exclusion(one, metric)], metric)
     if not values:
         return None
-    ordered = _highest_first(values)
+    ordered = sorted(_highest_first(values), key=lambda one: -round_lost(one, metric))
     best = next((one for one in ordered if not is_beaten(one, ordered, metric)), ordered[0])
     runners_up = [
         LowerRankedCell(one, best.test_of(metric, one.cell.key))
@@ -96,14 +103,20 @@ def exclusion(result: CellResult, metric: str) -> Exclusion | None:
     """Return why a cell cannot be ranked by a metric, or None if it can."""
     if result.failure:
         return Exclusion.FAILED
-    rows = result.rows
-    if rows.sample.share(~rows.parsed, rows.labelled) > 1 - _LEAST_SHARE_WITH_VERDICTS:
-        return Exclusion.FEW_VERDICTS
-    if share_left_out(result) > MOST_LEFT_OUT:
-        return Exclusion.ROWS_LEFT_OUT
+    if reason := missing_rows(result.rows, result.cell.family):
+        return reason
+    if metric == SYSTEM_KENDALL and result.cell.race:
+        return Exclusion.STOPPED_EARLY
     if metric.endswith("accuracy") and has_one_label(result):
         return Exclusion.SAME_LABELS
     return None if result.defined(metric) else Exclusion.NO_SCORE
+
+
+def missing_rows(rows: JudgmentFrame, family: str) -> Exclusion | None:
+    """Return why a judge lacks too many rows to be a candidate, or None if it has enough."""
+    if rows.sample.share(~rows.parsed, rows.labelled) > 1 - _LEAST_SHARE_WITH_VERDICTS:
+        return Exclusion.FEW_VERDICTS
+    return Exclusion.ROWS_LEFT_OUT if _share_left_out(rows, family) > MOST_LEFT_OUT else None
 
 
 def has_one_label(result: CellResult) -> bool:
@@ -116,13 +129,27 @@ def has_one_label(result: CellResult) -> bool:
 
 def share_left_out(result: CellResult) -> float:
     """Return the share of a cell's labelled rows that its headline metric leaves out."""
-    left_out = ~_counted(result, result.family.headline)
-    return result.rows.sample.share(left_out, result.rows.labelled)
+    return _share_left_out(result.rows, result.cell.family)
 
 
-def is_beaten(result: CellResult, rivals: Iterable[CellResult], metric: str) -> bool:
-    """Return whether any of the rivals is significantly better than this cell."""
+def _share_left_out(rows: JudgmentFrame, family: str) -> float:
+    return rows.sample.share(~_counted(rows, FAMILIES[family].headline), rows.labelled)
+
+
+def round_lost(result: CellResult, metric: str) -> float:
+    """Return the round in which a judge lost a race on this metric, or else infinity."""
+    race, was_dropped = result.cell.race, result.cell.was_dropped
+    return race.round if race and was_dropped and metric == result.family.headline else np.inf
+
+
+def is_beaten(result: CellResult, rivals: Sequence[CellResult], metric: str) -> bool:
+    """Return whether any of the rivals is significantly better than this cell.
+
+    A judge that lost a race is beaten by those that were never dropped.
+    """
     keys = {rival.cell.key for rival in rivals}
+    if round_lost(result, metric) < np.inf and not all(one.cell.was_dropped for one in rivals):
+        return True
     return any(
         test.metric == metric and test.other in keys and test.adjusted.high < 0
         for test in result.comparisons
@@ -155,9 +182,9 @@ def cost_frontier(costs: Mapping[CellResult, float]) -> list[CellResult]:
     return frontier
 
 
-def _counted(result: CellResult, metric: str) -> Mask:
+def _counted(rows: JudgmentFrame, metric: str) -> Mask:
     """Return a mask of the rows whose status lets them count in a metric."""
-    return result.rows.parsed if metric == "pearson" else result.rows.kept
+    return rows.parsed if metric == "pearson" else rows.kept
 
 
 def _values_on_shared_items(results: Sequence[CellResult], metric: str) -> dict[CellResult, float]:
@@ -169,7 +196,9 @@ def _values_on_shared_items(results: Sequence[CellResult], metric: str) -> dict[
         return {one: one.system_order.merit for one in results if one.system_order}
     own = {result: found.value for result in results if (found := result.defined(metric))}
     unit = "candidate_set" if metric == "recovery" else "id"
-    lacking = {id for one in results for id in one.rows.text(unit)[~_counted(one, metric)].tolist()}
+    lacking = {
+        id for one in results for id in one.rows.text(unit)[~_counted(one.rows, metric)].tolist()
+    }
     if not lacking or len(results) < 2:
         return own
     shared = dict.fromkeys(results, np.nan)

@@ -52,7 +52,8 @@ class OrderAgreement:
 def with_systems(results: Sequence[CellResult]) -> list[CellResult]:
     """Return the results, with the systems compared in each cell whose responses have authors."""
     found: dict[CellResult, CellResult] = {}
-    for cells in comparable_cells(one for one in results if not one.failure).values():
+    whole = (one for one in results if not (one.failure or one.cell.race))
+    for cells in comparable_cells(whole).values():
         names = {one: system_names(one.rows) for one in cells}
         if cells := [one for one in cells if 1 < len(set(names[one].values())) <= MOST_SYSTEMS]:
             groups = pa.chunked_array([one.rows.sample.names for one in cells])

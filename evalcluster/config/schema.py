@@ -15,6 +15,7 @@ from pydantic import (
 from evalcluster.config.model import ModelSettings, VerdictSource
 from evalcluster.config.settings import (
     ALT_TEST_MARGIN,
+    RACE_MARGIN,
     ClusterSettings,
     ExecutorChoice,
     MetricBounds,
@@ -103,6 +104,10 @@ class Config:
 
     #: This key says which judges are called on the rows that have no label.
     unlabelled: Literal["all", "winner", "none"] = "all"
+    #: Whether judges race, so that one that has lost gets no more calls. The race also ends once
+    #: those that are left are within `margin` of each other.
+    stop_early: bool = False
+    margin: Annotated[float, Field(ge=0, lt=1)] = RACE_MARGIN
     alt_test_margin: Annotated[float, Field(ge=0, lt=1)] = ALT_TEST_MARGIN
     source_language: str | None = None
     source_benchmark: str | None = None

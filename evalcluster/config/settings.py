@@ -19,6 +19,8 @@ from evalcluster.config.typed import as_list
 UnparsedPolicy = Literal["wrong", "drop", "tie"]
 ExecutorChoice = Literal["auto", "local", "ray"]
 
+#: This is the default of `margin`.
+RACE_MARGIN = 0.01
 #: This is the default of `alt_test_margin`, which the test's authors suggest for skilled raters.
 ALT_TEST_MARGIN = 0.15
 

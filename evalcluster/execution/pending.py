@@ -7,7 +7,7 @@ the item's missing calls begin a new stage whenever they switch to a different m
 
 from array import array
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 from operator import itemgetter
@@ -103,6 +103,8 @@ class ModelStageJob:
     done: bool = False
     #: Whether the model is a function with no stored result on these cells' items.
     is_untried: bool = False
+    #: If it is given, this function numbers a cell's groups, and lower numbers are sent first.
+    priority: Callable[[Cell, str], int] | None = None
 
     @property
     def cells(self) -> list[Cell]:
@@ -143,6 +145,9 @@ class ModelStageJob:
         entries.sort(key=lambda entry: longest[entry[0]], reverse=True)
         if self.is_untried:  # A function must not be stopped for failing on the longest items.
             entries.sort(key=lambda entry: digest(entry[:2]))
+        if priority := self.priority:
+            places = self.cell_items.places
+            entries.sort(key=lambda entry: priority(places[entry[2]].cell, entry[0]))
         for _, same_item in groupby(entries, key=itemgetter(0, 1)):
             yield [key for _, _, key in same_item]
 

@@ -14,6 +14,7 @@ from evalcluster.execution.pending import ModelStageJob, PendingWork, Stage
 from evalcluster.execution.placement import PoolPhase, ReplicaPoolSizing
 from evalcluster.execution.poison_items import PoisonItemTracker
 from evalcluster.execution.prefetch import WeightsPrefetcher
+from evalcluster.execution.turns import Turn
 from evalcluster.execution.writer import CallCounts, CallWriter
 from evalcluster.models.resolve import loads_checkpoint
 from evalcluster.plan.cell import Cell
@@ -82,21 +83,28 @@ class SweepRunner:
         self._listeners: Sequence[RunProgressListener] = ()
         self._failures: dict[str, str] = {}
         self._stopped_cells: set[Cell] = set()
+        self._turns: Mapping[str, Turn] = {}
+        #: These are the fingerprints of the models whose turns are over.
+        self._paused: set[str] = set()
 
     def run(
         self,
         pending: PendingWork,
         listeners: Sequence[RunProgressListener],
         failed: Mapping[str, str] | None = None,
+        turns: Mapping[str, Turn] | None = None,
     ) -> dict[str, str]:
         """Make the pending calls stage by stage, and map each failed model's name to the reason.
 
         The result also has the name of each cell that was stopped although its model went on.
         `failed` gives the models that failed before this call, and the result includes them. After
         each stage the missing calls are found again, so calls lost when a worker died are retried.
+        A model that is named in `turns` makes only the calls that fit in its turn.
         """
         self._listeners, self._failures = listeners, dict(failed or {})
+        self._turns, self._paused = turns or {}, set()
         self._weights = WeightsPrefetcher(self.executor.fetch_weights, self.executor.wakeup)
+        idle: set[str] = set()
         with closing(self._weights):
             while pending.stages:
                 served = [job.model for job in pending.stages[0] if job.model.served]
@@ -104,10 +112,12 @@ class SweepRunner:
                 stopped = len(self._stopped_cells)
                 self._run_stage(pending.stages[0], later=list(chain(*pending.stages[1:])))
                 changed = any(list(map(self._note_change, served, before)))
+                paused = (j.model.name for j in pending.jobs if j.model.fingerprint in self._paused)
+                idle |= {*paused, *self._failures}
                 if changed or len(self._stopped_cells) > stopped:
-                    pending.search_all(self._failures, complete=self._stopped_cells)
+                    pending.search_all(idle, complete=self._stopped_cells)
                 else:
-                    pending.refresh(self._failures)
+                    pending.refresh(idle)
         return self._failures
 
     def _note_change(self, model: ModelSettings, before: ServedNames) -> bool:
@@ -188,6 +198,9 @@ class SweepRunner:
         if isolated:
             shape = replace(shape, batch_size=1, batches_in_flight=1)
         cap = self._dollars_left if self._is_capped(job) else None
+        if turn := self._turns.get(job.model.name):
+            job.priority = turn.priority
+            turn.start()
         try:
             announce = partial(self._announce, job)
             pool = self.executor.start(job, shape, cap, self.call_store, announce)
@@ -248,6 +261,9 @@ class SweepRunner:
                     self._report_warnings(job, pool)
                     for listener in self._listeners:
                         listener.counted(job, writer.counts)
+                    if self._turn_is_over(job, writer.counts) and not pool.ended:
+                        self._paused.add(job.model.fingerprint)
+                        return
             except WorkerLostError:
                 if cap is not None or not writer.counts:
                     raise
@@ -268,6 +284,10 @@ class SweepRunner:
         # Counting losses also stops a lost call from being retried for ever.
         if not (job.done or pool.stopped_cells):
             self._poison_items.count_losses(job, started)
+
+    def _turn_is_over(self, job: ModelStageJob, counts: CallCounts) -> bool:
+        turn, calls = self._turns.get(job.model.name), sum(c["calls"] for c in counts.values())
+        return turn is not None and calls < len(job.calls) and turn.is_over(calls)
 
     def _report_warnings(self, job: ModelStageJob, pool: WorkerPool) -> None:
         reported = self.warnings[job.model.name]

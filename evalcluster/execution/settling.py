@@ -16,9 +16,9 @@ from evalcluster.store.runs import StoredRun
 
 
 def settle_run(run: StoredRun, sweep: Sweep, call_store: CallStore) -> Sweep:
-    """Return the sweep with its functions settled, and record those and its winners in the run."""
+    """Return the sweep with its functions settled, and record where its cells stopped."""
     settled = settled_sweep(sweep, call_store)
-    if settled is sweep and not sweep.winners:
+    if settled is sweep and not (sweep.winners or sweep.stops):
         return sweep
     before, after = run.sweep, sweep_record(settled)
     # A cell's MLflow run was found by its parameters before any call, and must be found again.

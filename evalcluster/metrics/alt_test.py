@@ -52,7 +52,7 @@ def estimates(rows: JudgmentFrame, family: str) -> dict[str, Estimate]:
     scoring = rows.scoring
     if not applies(family, scoring.judge_scale, scoring.label_scale) or not rows.has_votes.any():
         return {}
-    if rows.is_weighted:  # The t-test takes the rated items for a random sample.
+    if rows.is_weighted or scoring.looks > 1:  # The t-test needs a random sample of a fixed size.
         return {}
     rated = family == "ratings"
     # A score with no pass threshold is no verdict, through no fault of the judge.

@@ -56,6 +56,8 @@ class ScoringSpec:
     higher_is_better: bool = True
     #: This is the lowest chance of a label among the items that the cell did not judge, if known.
     least_unjudged_chance: float | None = None
+    #: If a race cut the cell short, it could have done so after any of this many rounds.
+    looks: int = 1
 
 
 class JudgmentFrame:
@@ -93,7 +95,8 @@ class JudgmentFrame:
         if not draw and judgments["draw_chance"].null_count < len(judgments):
             chances = self.numbers("draw_chance")
             draw = DrawWeights.of(chances, self.drawn, scoring.least_unjudged_chance)
-        self.sample = GroupBootstrap(judgments["group"].fill_null(""), scoring.seed, draw)
+        groups = judgments["group"].fill_null("")
+        self.sample = GroupBootstrap(groups, scoring.seed, draw, scoring.looks)
 
     @property
     def is_weighted(self) -> bool:

@@ -121,7 +121,9 @@ def _between(items: Sequence[_VotePairs], rows: JudgmentFrame) -> dict[str, Esti
     positions, *sides = zip(*items, strict=True)
     own, every, draw = np.array(positions), np.ones(len(items), dtype=bool), rows.sample.draw
     groups = rows.table["group"].fill_null("").take(own)
-    sample = GroupBootstrap(groups, rows.scoring.seed, draw and draw.subset(own))
+    sample = GroupBootstrap(
+        groups, rows.scoring.seed, draw and draw.subset(own), rows.scoring.looks
+    )
     firsts, seconds, shared = (np.array([sum(c.values()) for c in side]) for side in sides)
     pairs = firsts * seconds - shared
     if all(isinstance(vote, float) for item in items for vote in item.first):

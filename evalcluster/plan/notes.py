@@ -16,6 +16,7 @@ from evalcluster.models.training_record import training_record_of
 from evalcluster.modes.pairwise import Pairwise
 from evalcluster.plan.cell import Cell
 from evalcluster.plan.criteria import on_criteria
+from evalcluster.plan.race import on_races
 from evalcluster.plan.scores import on_score_settings
 from evalcluster.plan.sweep import Sweep
 from evalcluster.plan.unlabelled import on_no_effect
@@ -40,6 +41,7 @@ def notes(sweep: Sweep) -> list[str]:
     for model in sweep.config.model.values():
         found += on_score_settings(model, sweep.cells)
     found += on_criteria(sweep.cells, sweep.config.model.values())
+    found += on_races(sweep)
     return list(dict.fromkeys([*found, *_on_keys(sweep), *_on_tuned_models(sweep)]))
 
 

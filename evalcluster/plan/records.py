@@ -109,6 +109,7 @@ def _cell_record(cell: Cell, sweep: Sweep, model: ModelSettings) -> CellRecord:
         labels = dict(judge.reading.only_for(judge.task.question).labels)
         model = dataclasses.replace(model, labels=labels, prompt=judge.settings)
     subset, selected = sweep.subset(cell), sweep.inputs.items[cell.key.benchmark]
+    race = stop.record if (stop := sweep.stop(cell)) else None
     least_chance = subset.least_chance_of_rest if subset else None
     if least_chance and isinstance(sweep.items(cell)[0], CandidatePair):
         least_chance **= 2
@@ -130,6 +131,7 @@ def _cell_record(cell: Cell, sweep: Sweep, model: ModelSettings) -> CellRecord:
             alt_test_margin=config.alt_test_margin,
             higher_is_better=judge.higher_is_better,
             least_unjudged_chance=least_chance,
+            looks=race.rounds if race else 1,
         ),
         gives_scores=judge.gives_scores,
         recorded=not judge.makes_calls,
@@ -137,6 +139,7 @@ def _cell_record(cell: Cell, sweep: Sweep, model: ModelSettings) -> CellRecord:
         unjudged_item_count=len(subset.rest) if subset else 0,
         is_winner=cell.key in sweep.winners,
         unlabelled_failure=redact(sweep.winners.get(cell.key, "")),
+        race=race,
         total_item_count=len(sweep.benchmarks[cell.key.benchmark].all_items),
         parts=cell.benchmark.chosen_parts,
         demonstration=cell.benchmark.demonstration,
@@ -213,6 +216,10 @@ def _parameters(cell: Cell, sweep: Sweep) -> dict[str, Any]:
     if subset := sweep.subsets.get(cell.key):  # This is the subset on which the cell began.
         parameters |= {"subset_items": len(subset.items), "subset_hash": subset.hash}
         parameters["unlabelled"] = config.unlabelled
+    if config.stop_early:  # Where a cell stops depends on its rivals.
+        rivals = [one for one in sweep.cells if one.key.benchmark == cell.key.benchmark]
+        hashed = digest(sorted((one.name, one.judge.model.fingerprint) for one in rivals))
+        parameters |= {"stop_early": True, "margin": config.margin, "rivals_hash": hashed}
     if cell.probe:
         parameters["probe"] = redact(recorded_repr(cell.probe))
     if cell.prompt_builder:

@@ -3,10 +3,12 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 from evalcluster.disk_list import ListView
 from evalcluster.items import Item, candidate_set_key
 from evalcluster.keys import digest
+from evalcluster.store.records import RaceRecord
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,3 +42,11 @@ class ItemSubset:
     def least_chance_of_rest(self) -> float | None:
         """Return the lowest chance of a label, other than 0, among the items that are left out."""
         return min(filter(None, (item.draw_chance for item in self.rest)), default=None)
+
+
+class RaceStop(NamedTuple):
+    """A race stop holds the items that a cell has seen in a race, and why it saw no more."""
+
+    subset: ItemSubset
+    #: There is no record while the cell is still racing.
+    record: RaceRecord | None = None

@@ -25,7 +25,7 @@ from evalcluster.plan.criteria import is_for
 from evalcluster.plan.inputs import benchmarks_of, read_texts
 from evalcluster.plan.judges import JudgeSpec
 from evalcluster.plan.scores import check_score_settings
-from evalcluster.plan.subsets import ItemSubset
+from evalcluster.plan.subsets import ItemSubset, RaceStop
 from evalcluster.plan.unlabelled import check_labels, labelled_subsets
 from evalcluster.plan.variants import variants
 from evalcluster.probes.registry import probes_of
@@ -45,6 +45,8 @@ class Sweep:
     subsets: Mapping[CellKey, ItemSubset] = field(default_factory=dict, kw_only=True)
     #: Each cell that `unlabelled=winner` chose is listed with why it could not finish, or with "".
     winners: Mapping[CellKey, str] = field(default_factory=dict, kw_only=True)
+    #: A race keeps each of these cells to fewer items still, unless it is one of those winners.
+    stops: Mapping[CellKey, RaceStop] = field(default_factory=dict, kw_only=True)
 
     def items(self, cell: Cell) -> Sequence[Item]:
         """Return a cell's items as its mode has arranged them, such as joined into pairs."""
@@ -52,7 +54,13 @@ class Sweep:
 
     def subset(self, cell: Cell) -> ItemSubset | None:
         """Return the subset that a cell judges, or None if it judges all its benchmark's items."""
+        if stop := self.stop(cell):
+            return stop.subset
         return None if self.winners.get(cell.key) == "" else self.subsets.get(cell.key)
+
+    def stop(self, cell: Cell) -> RaceStop | None:
+        """Return where a race has stopped a cell, if it has."""
+        return None if self.winners.get(cell.key) == "" else self.stops.get(cell.key)
 
     def unjudged_items(self, cell: Cell) -> Sequence[Item]:
         """Return the arranged items that a cell would also have if it had no subset."""

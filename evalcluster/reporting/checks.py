@@ -24,6 +24,7 @@ from evalcluster.analysis.checks.quality import (
     RaterReplacementCheck,
     WeakSliceCheck,
 )
+from evalcluster.analysis.checks.race import StoppedEarlyCheck
 from evalcluster.analysis.checks.systems import SystemOrderCheck
 from evalcluster.analysis.results import CellResult, ComparisonRow, EstimateWithInterval
 from evalcluster.judgments import FAIL, PASS, TIE, A, B
@@ -31,6 +32,7 @@ from evalcluster.metrics.registry import METRIC_SPECS, MetricUnit
 from evalcluster.reporting import bias_checks
 from evalcluster.reporting.drift import describe_headline_drift
 from evalcluster.reporting.formatting import for_sentence, join_names, size_and_direction
+from evalcluster.reporting.race import describe_stop
 from evalcluster.reporting.systems.order import describe_order_check
 
 STATE_LABELS = {
@@ -58,6 +60,11 @@ _TRY_ANOTHER = "Try a stronger model, or another prompt."
 CHECK_WORDINGS = {
     "require": CheckWording(
         "Your bounds", "outside your bounds", "Try another judge. The gate names the bounds missed."
+    ),
+    "stopped_early": CheckWording(
+        "Stopping early",
+        "lost the race",
+        "For its full figures, run again without stop_early, which makes only the missing calls.",
     ),
     "drift": CheckWording(
         "Change since the earlier run",
@@ -167,6 +174,8 @@ def describe_check(check: TrustCheck, result: CellResult) -> str:
         case BoundsCheck():
             verb = "is not shown to meet" if check.state is CheckState.PROBLEM else "meets"
             return f"The judge {verb} the bounds of your gate."
+        case StoppedEarlyCheck():
+            return describe_stop(result)
         case DriftCheck():
             return describe_headline_drift(result, "The judge")
         case CoverageCheck():

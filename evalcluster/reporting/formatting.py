@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from evalcluster.analysis.results import CellResult, EstimateWithInterval
+from evalcluster.cell_key import CellKey
 from evalcluster.metrics.registry import METRICS_WITH_CHANGE, MetricUnit
 from evalcluster.store.records import CellRecord
 
@@ -40,14 +41,28 @@ class JudgeDisplayName(NamedTuple):
 
     model: str
     details: tuple[str, ...]
+    #: Whether the judge was dropped from a race, and so has figures from fewer items than others.
+    is_partial: bool = False
 
     @classmethod
     def of(cls, result: CellResult, with_mode: bool) -> "JudgeDisplayName":
-        key = result.cell.key
+        return cls.of_key(result.cell.key, with_mode)._replace(is_partial=result.cell.was_dropped)
+
+    @classmethod
+    def of_key(cls, key: CellKey, with_mode: bool) -> "JudgeDisplayName":
         return cls(key.model, (key.mode, *key.variant.parts) if with_mode else key.variant.parts)
 
+    @property
+    def unmarked(self) -> "JudgeDisplayName":
+        return self._replace(is_partial=False)
+
+    @property
+    def remarks(self) -> tuple[str, ...]:
+        """Return all that follows the model's name."""
+        return (*self.details, "partial") if self.is_partial else self.details
+
     def __str__(self) -> str:
-        return f"{self.model} ({', '.join(self.details)})" if self.details else self.model
+        return f"{self.model} ({', '.join(self.remarks)})" if self.remarks else self.model
 
 
 def display_names(results: Sequence[CellResult]) -> dict[CellResult, JudgeDisplayName]:

@@ -5,7 +5,7 @@ file or plug-in, and a later change to a prompt cannot change an earlier run's r
 """
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from evalcluster.cell_key import CellKey
 from evalcluster.config.model import ModelSettings, PromptSettings
@@ -107,6 +107,23 @@ class AnswerGenerationRecord:
     tokens: int
 
 
+@dataclass(frozen=True, kw_only=True)
+class RaceRecord:
+    """A race record says why `stop_early` cut a cell short, and what that saved."""
+
+    #: The judge lost, or outlasted all the others, or was within `margin` of the others left.
+    outcome: Literal["dropped", "won", "level"]
+    #: The judge stopped after this round, in a race that had room for so many.
+    round: int
+    rounds: int
+    margin: float
+    #: A dropped judge was behind this one, by so much of the headline metric.
+    rival: CellKey | None = None
+    rivals_lead: float = 0
+    #: The cell would have needed this many more calls without the race.
+    calls_saved: int = 0
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class CellRecord:
     """A cell record describes one cell: its judge, its task, and how its judgments are scored."""
@@ -127,6 +144,8 @@ class CellRecord:
     #: Whether `unlabelled=winner` chose the cell and, if it could not judge the rest, why not.
     is_winner: bool = False
     unlabelled_failure: str = ""
+    #: This is given if a race stopped the cell early, so that its figures are partial.
+    race: RaceRecord | None = None
     #: The benchmark has this many items, of which `limit` may have selected fewer.
     total_item_count: int
     #: These are the names of the benchmark's parts that were run, unless all of them were.
@@ -143,6 +162,11 @@ class CellRecord:
     @property
     def name(self) -> str:
         return str(self.key)
+
+    @property
+    def was_dropped(self) -> bool:
+        """Return whether the judge lost a race."""
+        return self.race is not None and self.race.outcome == "dropped"
 
     @property
     def is_away(self) -> bool:

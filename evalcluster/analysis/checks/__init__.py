@@ -11,6 +11,7 @@ from typing import ClassVar
 from evalcluster.analysis.checks import biases, quality
 from evalcluster.analysis.checks.base import CheckState
 from evalcluster.analysis.checks.drift import DriftCheck, drift_check
+from evalcluster.analysis.checks.race import StoppedEarlyCheck, stopped_early_check
 from evalcluster.analysis.checks.systems import SystemOrderCheck, system_order_check
 from evalcluster.analysis.criterion_bounds import analysis_on
 from evalcluster.analysis.gate import meets_bounds
@@ -40,6 +41,7 @@ TrustCheck = (
     | biases.ProbeCheck
     | BoundsCheck
     | DriftCheck
+    | StoppedEarlyCheck
     | SystemOrderCheck
 )
 #: Each finished cell without a probe has its checks here, with the worst states first.
@@ -79,6 +81,7 @@ def _checks(
     meets = meets_bounds([result, *probed], analysis)
     bounds = BoundsCheck(CheckState.NO_PROBLEM_FOUND if meets else CheckState.PROBLEM)
     checks = (
+        stopped_early_check(result),
         None if meets is None else bounds,
         drift_check(result),
         quality.inverted_check(result),

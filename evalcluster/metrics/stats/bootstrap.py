@@ -146,9 +146,19 @@ class _WeightedSum:
         self._sums.flags.writeable = False
 
 
-def unseen_share(groups: float) -> float:
+def unseen_share(groups: float, looks: int = 1) -> float:
     """Return the 95% bound on the share of a kind of group that so many groups do not include."""
-    return float(1 - (1 - _LEVEL) ** (1 / groups))
+    return float(1 - ((1 - _LEVEL) / looks) ** (1 / groups))
+
+
+def widening(looks: int, groups: float, tail: float = (1 - _LEVEL) / 2) -> float:
+    """Return how much wider an interval must be to hold at each of several looks at the data.
+
+    It then holds wherever the data was cut short, by Bonferroni's inequality. `tail` is the chance
+    that the plain interval misses on one side.
+    """
+    freedom = max(groups - 1, 1)
+    return float(stdtrit(freedom, tail / looks) / stdtrit(freedom, tail)) if looks > 1 else 1
 
 
 def positions_in(names: pa.Array, wanted: pa.Array | pa.ChunkedArray) -> NDArray[np.intp]:
@@ -164,9 +174,15 @@ class GroupBootstrap:
     """
 
     def __init__(
-        self, groups: ArrayLike | pa.ChunkedArray, seed: int, draw: DrawWeights | None = None
+        self,
+        groups: ArrayLike | pa.ChunkedArray,
+        seed: int,
+        draw: DrawWeights | None = None,
+        looks: int = 1,
     ) -> None:
         self.draw = draw
+        #: The rows could have been cut short at this many points, which the intervals allow for.
+        self.looks = looks
         # The names stay in Arrow, since NumPy would give every row the room of the longest name.
         named = groups if isinstance(groups, pa.ChunkedArray) else pa.array(groups)
         self.names = named.unique().sort()
@@ -297,6 +313,9 @@ class GroupBootstrap:
             last = len(resampled) - 1
             places = [tail * last, (1 - tail) * last]
             lower, upper = np.interp(places, np.arange(last + 1), np.sort(resampled))
+            if self.looks > 1:
+                reach = widening(self.looks, groups) * (np.array([lower, upper]) - value)
+                lower, upper = (value + reach).clip(*statistic.bounds)
             low, high = min(low, lower), max(high, upper)
         return Estimate(value, float(low), float(high), n)
 
@@ -309,8 +328,11 @@ class GroupBootstrap:
         """
         sizes = np.bincount(self.group_of[rows])
         if not self.draw or (weights := self.draw.on(rows)) is None or not rows.any():
-            return (groups := int(np.count_nonzero(sizes))), unseen_share(groups) if groups else 1
+            groups = int(np.count_nonzero(sizes))
+            return groups, unseen_share(groups, self.looks) if groups else 1
         totals = np.bincount(self.group_of[rows], weights[rows])[sizes > 0]
         by_group, (strata, heavier) = totals / sizes[sizes > 0], self.draw.strata(moved_by)
-        unseen = heavier / totals.sum() + 1 - (1 - _LEVEL) ** (strata / by_group.sum())
+        unseen = (
+            heavier / totals.sum() + 1 - ((1 - _LEVEL) / self.looks) ** (strata / by_group.sum())
+        )
         return float(by_group.sum() ** 2 / (by_group**2).sum()), float(unseen.min())

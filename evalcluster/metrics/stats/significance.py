@@ -6,6 +6,7 @@ same random signs, so the largest of their simulated values shows how large the 
 could be by chance.
 """
 
+import copy
 import dataclasses
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -15,6 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from scipy.special import ndtr
 
 from evalcluster.metrics.stats.bootstrap import (
     MOST_WEIGHTS_AT_ONCE,
@@ -25,6 +27,7 @@ from evalcluster.metrics.stats.bootstrap import (
     Mask,
     Statistic,
     positions_in,
+    widening,
 )
 
 LEVEL = 0.05
@@ -65,8 +68,10 @@ class SignFlipDraws:
         marks this statistic's rows on which the two could differ, if that is known.
         """
         difference = self.statistic.minus(other.statistic)
+        sample = copy.copy(self.sample)
+        sample.looks = max(self.sample.looks, other.sample.looks)
         return SignFlipDraws(
-            self.sample,
+            sample,
             dataclasses.replace(difference, rows=self.statistic.rows, moved_by=moved_by),
             self.resampled - other.resampled,
             self.flipped - other.flipped,
@@ -174,7 +179,9 @@ def adjusted(family: Sequence[SignFlipDraws]) -> list[AdjustedTest]:
     p = np.maximum.accumulate(((exceeded + 1) / (RESAMPLES + 1))[::-1])[::-1]
     last_step = max(int((p >= LEVEL).sum()) - 1, 0)
     critical = np.sort(largest[last_step])[-int(LEVEL * (RESAMPLES + 1))]
-    return list(map(_adjusted_test, family, p[np.argsort(order)], critical * spread))
+    tail = float(np.clip(ndtr(-critical), _ROUNDING, LEVEL / 2))
+    wider = [widening(one.sample.looks, len(one.sample.names), tail) for one in family]
+    return list(map(_adjusted_test, family, p[np.argsort(order)], critical * spread * wider))
 
 
 def _adjusted_test(draws: SignFlipDraws, p: float, margin: float) -> AdjustedTest:
@@ -182,5 +189,7 @@ def _adjusted_test(draws: SignFlipDraws, p: float, margin: float) -> AdjustedTes
     assert value is not None
     assert low is not None
     assert high is not None
+    if draws.sample.looks > 1 and (p := min(p * draws.sample.looks, 1)) >= LEVEL:
+        margin = max(margin, abs(value))
     lowest, highest = np.clip([value - margin, value + margin], *draws.statistic.bounds)
     return AdjustedTest(float(p), float(min(low, lowest)), float(max(high, highest)))

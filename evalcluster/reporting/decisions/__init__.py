@@ -17,6 +17,7 @@ from evalcluster.reporting.decisions.reasons import describe_heading, describe_r
 from evalcluster.reporting.decisions.unlabelled import describe_unlabelled, winner_step
 from evalcluster.reporting.decisions.weighting import describe_weighting
 from evalcluster.reporting.formatting import JudgeDisplayName, display_names
+from evalcluster.reporting.race import describe_race
 from evalcluster.reporting.thresholds import describe_scores
 
 _JOBS = {
@@ -64,11 +65,13 @@ def describe_decisions(decisions: Sequence[Decision], run: RunLocation) -> Itera
     for decision in decisions:
         names, job = display_names(decision.cells), _JOBS[decision.cells[0].cell.family]
         job = _SPECIAL_JOBS.get(decision.purpose, job)
-        scope, next_step = [], None
+        scope, next_step = list[str](), None
+        if decision.purpose is Purpose.JUDGE:
+            scope += describe_race(decision.cells)
         if decision is winning[decision.benchmark]:
             own = (one.cells for one in decisions if one.benchmark == decision.benchmark)
             judges = list(dict.fromkeys(chain(*own)))
-            scope = [*describe_weighting(judges), *describe_unlabelled(decision, judges)]
+            scope += [*describe_weighting(judges), *describe_unlabelled(decision, judges)]
             next_step = winner_step(decision, names, run)
         yield DecisionText(
             decision=decision,

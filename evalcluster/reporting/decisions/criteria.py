@@ -57,7 +57,7 @@ def criteria_table(decisions: Sequence[DecisionText]) -> CriteriaTable | None:
     if len(main) < 2:
         return None
     cells = [one for text in main for one in text.decision.cells]
-    names = {one: str(name) for one, name in display_names(cells).items()}
+    names = {one: str(name.unmarked) for one, name in display_names(cells).items()}
     chosen = {t.decision.criterion: t.decision.chosen for t in main if t.decision.is_positive}
     ranked = [one for text in main if text.decision.ranking for one in text.decision.ranking.cells]
     judges = list(dict.fromkeys(names[one] for one in (*chosen.values(), *ranked, *cells) if one))
@@ -93,7 +93,8 @@ def _figure(result: CellResult | None, text: DecisionText) -> CriterionFigure:
     if result in decision.excluded or not (estimate := result.defined(decision.metric)):
         return CriterionFigure("not a candidate")
     is_chosen = decision.is_positive and decision.chosen is result
-    return CriterionFigure(for_sentence(estimate, result.unit(decision.metric)), is_chosen)
+    figure = for_sentence(estimate, result.unit(decision.metric))
+    return CriterionFigure(f"partial: {figure}" if result.cell.was_dropped else figure, is_chosen)
 
 
 def _summary(chosen: dict[str, str], columns: Sequence[CriterionColumn]) -> list[str]:

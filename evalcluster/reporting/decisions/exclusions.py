@@ -41,6 +41,7 @@ def describe_exclusion(result: CellResult, name: JudgeDisplayName, reason: Exclu
             if result.cell.family == "pairwise"
             else "every response that it judged has the same label"
         ),
+        Exclusion.STOPPED_EARLY: "it was dropped from the race before it saw every response",
         Exclusion.NO_SCORE: "its outputs or the labels vary too little to be compared",
     }
     return f"{name} is not a candidate, because {because[reason]}."

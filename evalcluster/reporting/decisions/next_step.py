@@ -2,9 +2,11 @@
 
 import shlex
 from collections.abc import Sequence
+from math import inf
 from typing import NamedTuple
 
-from evalcluster.analysis.decision import Decision, Finding, Purpose
+from evalcluster.analysis.decision import Decision, Finding, Purpose, Recommendation
+from evalcluster.analysis.ranking import round_lost
 from evalcluster.analysis.results import CellResult
 from evalcluster.benchmarks.table.sheets.records import SheetPurpose
 from evalcluster.config.command import PYTHON_CALL, with_setting
@@ -57,6 +59,13 @@ def _next_step(decision: Decision, run: RunLocation) -> NextStep:
             "evalcluster --help",
         )
     subject = decision.subject
+    if decision.recommendation is Recommendation.UNDECIDED and any(
+        one.cell.race and round_lost(one, decision.metric) == inf for one in decision.cells
+    ):
+        return NextStep(
+            "Have the judges that stopped early judge the other items. No call is made twice.",
+            with_setting(run.command, "stop_early", "false"),
+        )
     if decision.purpose is Purpose.RANK_SYSTEMS and (step := _for_ranking_systems(decision, run)):
         return step
     if subject and decision.is_positive:

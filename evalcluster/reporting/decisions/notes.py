@@ -31,7 +31,8 @@ def describe_notes(decision: Decision, names: JudgeNames) -> Iterator[str]:
         yield from _length_note(decision, subject)
         if good := decision.good_but_unproven:
             yield from _merits(decision, names, good[0])
-    if decision.purpose is Purpose.JUDGE and not on_same_items(ranked):
+    standing = [one for one in ranked if not one.cell.was_dropped]
+    if decision.purpose is Purpose.JUDGE and not on_same_items(standing):
         yield "Some rows are missing, so the judges are compared on the items that they share."
     if subject.cell.key.variant.gold_shown:
         yield f"{names[subject]} was shown the right answers, and may depend on them."

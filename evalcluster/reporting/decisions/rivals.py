@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from evalcluster.analysis.checks.base import CheckState
 from evalcluster.analysis.decision import Decision, Purpose, Rival
+from evalcluster.analysis.ranking import round_lost
 from evalcluster.analysis.results import CellResult, ComparisonRow
 from evalcluster.reporting.checks import name_fault
 from evalcluster.reporting.decisions.naming import MOST_LISTED, JudgeNames, list_judges
@@ -24,6 +25,8 @@ def describe_rivals(decision: Decision, names: JudgeNames, chosen: CellResult) -
         )
     elif rival := decision.strongest_rival(decision.contenders):
         yield " ".join(_close_call(decision, names, chosen, rival))
+    elif following and round_lost(following, decision.metric) < round_lost(chosen, decision.metric):
+        yield f"It outlasted the other judges in a race, last of all {names[following].unmarked}."
     elif following and lead and lead.adjusted.low > 0:
         name = names[following]
         yield f"It beats the next judge, {name}, by {_size(decision, chosen, lead)}."
@@ -53,7 +56,10 @@ def _close_call(
         word, noun = ("cheaper", "cost") if costs.metric == "cost" else ("faster", "time")
         saving = f"at {share:.0%} of the {noun} of {names[dearest]}"
         yield f"{name} is chosen as the {word}, {saving}."
-    if not decision.may_lose_much(others):
+    if decision.level_margin is not None:
+        margin = for_sentence(decision.level_margin, chosen.unit(decision.metric).of_difference)
+        yield f"The race shows that they are within your margin of each other, {margin}."
+    elif not decision.may_lose_much(others):
         margin = for_sentence(-rival.lead.adjusted.low, chosen.unit(decision.metric).of_difference)
         yield f"At worst {name} is {margin} behind, which is too little to matter."
     elif decision.is_positive:

@@ -94,4 +94,4 @@ class BenchmarkReportView:
         Further lines tell the cells of one model apart. They give the mode, if the model ran in
         several, and each setting of the cell's variant, such as "strategy=reason".
         """
-        return ["\n".join([model, *details]) for model, details in map(self.name, results)]
+        return ["\n".join([name.model, *name.remarks]) for name in map(self.name, results)]

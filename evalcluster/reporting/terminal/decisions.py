@@ -60,8 +60,8 @@ def print_warnings(console: Console, report: RunReport, verbose: bool) -> None:
         )
     for warning in warnings:
         console.print(warning, style="yellow")
-    for text in report.decisions if report.summary else ():  # A summary shows no decision's notes.
-        if text.scope:
+    for text in report.decisions:  # A summary or a table of criteria shows no decision's notes.
+        if text.scope and (report.summary or text not in report.other_decisions):
             console.print(f"{text.decision.benchmark}: {' '.join(text.scope)}")
 
 

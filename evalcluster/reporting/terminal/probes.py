@@ -10,7 +10,7 @@ from evalcluster.analysis.results import CellResult
 from evalcluster.metrics.registry import METRIC_SPECS, MetricUnit
 from evalcluster.metrics.rows import ALL_ITEMS, SliceKey
 from evalcluster.probes.registry import CONTROL
-from evalcluster.reporting.formatting import JudgeDisplayName, for_table, size_and_direction
+from evalcluster.reporting.formatting import for_table, size_and_direction
 from evalcluster.reporting.terminal.tables import (
     NamedCells,
     coverage_of,
@@ -44,7 +44,7 @@ def print_probes(console: Console, probed: NamedCells) -> None:
     for result, name in probed.items():
         if "shift" not in result.estimates():
             continue
-        judge = JudgeDisplayName(name.model, name.details[:-1])
+        judge = name._replace(details=name.details[:-1])
         table.add_row(
             Text("" if judge == previous else str(judge)),
             Text(result.cell.key.variant.probe),

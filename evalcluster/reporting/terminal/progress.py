@@ -16,6 +16,7 @@ from rich.spinner import Spinner
 from rich.table import Table
 from rich.text import Text
 
+from evalcluster.engines.base import traits_of
 from evalcluster.execution.pending import ModelStageJob
 from evalcluster.execution.runner import RunProgressListener
 from evalcluster.execution.writer import CallCounts
@@ -96,7 +97,10 @@ class CallProgressDisplay(_ProgressDisplay, RunProgressListener):
         progress = self._progress_of(job)
         if activity != progress.activity:
             progress.activity = activity
-            self._waiting(job.model.name, activity)
+            if self._is_reported(job):
+                self._waiting(job.model.name, activity)
+            else:
+                self._logged[job.model.name] = time.monotonic()
 
     def warned(self, job: ModelStageJob, warning: str) -> None:
         self._console.print(f"{job.model.name}: {warning}", style="yellow")
@@ -139,11 +143,22 @@ class CallProgressDisplay(_ProgressDisplay, RunProgressListener):
             spent += f", for ${progress.cost:,.4f}"
         if failure:
             self._console.print(f"{name}: failed after {spent}. {failure}", style="red")
-        else:
+        elif self._is_reported(job):
             self._console.print(f"{name}: {spent}")
+
+    def _is_reported(self, job: ModelStageJob) -> bool:
+        """Return whether to print a line when a job starts, and when it ends well."""
+        return True
 
     def _progress_of(self, job: ModelStageJob) -> _JobProgress:
         return self._jobs.setdefault(job.model.name, _JobProgress(time.monotonic()))
+
+
+class RaceProgressDisplay(CallProgressDisplay):
+    """This listener leaves out the lines that would be repeated in each of a race's rounds."""
+
+    def _is_reported(self, job: ModelStageJob) -> bool:
+        return traits_of(job.model).holds_model
 
 
 class TrainingProgressDisplay(_ProgressDisplay):

@@ -73,7 +73,7 @@ def name_on_lines(name: JudgeDisplayName) -> Text:
     Dimmed lines below it tell the cells of one model apart. They give the mode, if the name has
     one, and each setting of the cell's variant, such as "strategy=reason".
     """
-    details = ((f"\n {printable(detail)}", "dim") for detail in name.details)
+    details = ((f"\n {printable(detail)}", "dim") for detail in name.remarks)
     return Text.assemble(printable(name.model), *details)
 
 
