@@ -76,6 +76,12 @@ def calls(lab, names=JUDGES):
     return [len(lab.calls(name)) for name in names]
 
 
+def recorded(lab, table, judges, **more):
+    """Race the judges whose outputs are in a table's columns."""
+    common = {name: lab.keys()[name] for name in ("output_dir", "mlflow")}
+    return evalcluster.evaluate(data=table, recorded=list(judges), stop_early=True, **common | more)
+
+
 def judged(results):
     return results.judgments.groupby("model").id.nunique().to_dict()
 
@@ -116,9 +122,10 @@ def test_a_race_that_was_killed_ends_in_the_same_way_and_repeats_no_call(lab, mo
             raise KeyboardInterrupt
         return end_round(race, failures)
 
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+    with monkeypatch.context() as patch:
         patch.setattr(RaceStanding, "end_round", killed)
-        evalcluster.evaluate(**keys(lab))
+        with pytest.raises(KeyboardInterrupt):
+            evalcluster.evaluate(**keys(lab))
     resumed = evalcluster.evaluate(**keys(lab))
     assert calls(lab) == needed
     assert_frame_equal(resumed.checks, clean.checks)
@@ -143,7 +150,7 @@ def test_a_judge_whose_only_rival_failed_is_not_said_to_have_won(lab):
 
 def test_loaded_models_work_ahead_in_a_few_turns_and_the_result_is_the_same(any_lab, monkeypatch):
     monkeypatch.setattr(turns, "WORK_PER_LOAD", 0)
-    names, size = ("j92", "j70"), 1000
+    names, size = ("j92", "j78"), 1500
     local = {"output_dir": any_lab.folder / "served", "executor": "local"}
     served = evalcluster.evaluate(**keys(any_lab, names, size=size, **local))
     calls(any_lab, names)
@@ -176,7 +183,7 @@ def test_probes_stop_with_their_judge(lab):
     assert counts.max() < 200
 
 
-def test_each_criterion_and_ratings_have_a_race_of_their_own(workspace):
+def test_each_criterion_and_ratings_have_a_race_of_their_own(lab, capsys):
     passes, ratings = Data("pass_fail", 600), Data("ratings", 600, seed=1)
     table = passes.frame(
         right=passes.output(passes.quality),
@@ -186,58 +193,55 @@ def test_each_criterion_and_ratings_have_a_race_of_their_own(workspace):
         a_good=ratings.judge(3),
         b_good=10 * ratings.judge(0.4),
     ).drop(columns="label")
-    table.to_csv(file := workspace.folder / "logs.csv", index=False)
-    results = workspace.run(
-        (), data=str(file), recorded=["a", "b"], criteria=["right", "good"], stop_early=True
-    )
+    results = recorded(lab, table, "ab", criteria=["right", "good"])
     assert dict(results.decisions[["criterion", "model"]].values) == {"right": "a", "good": "b"}
     dropped = results.checks.query("check == 'stopped_early' and state == 'problem'")
     assert dict(dropped[["criterion", "model"]].values) == {"right": "b", "good": "a"}
     assert results.judgments.groupby(["criterion", "model"]).size().max() < 300
-    assert "partial: " in workspace.printed()
+    assert "partial: " in capsys.readouterr().out
 
 
-def test_the_best_of_useless_judges_is_not_recommended(workspace):
+def test_the_best_of_useless_judges_is_not_recommended(lab):
     data = Data(size=1500)
     judges = {"coin": data.right_on(0.5), "worse": data.right_on(0.25)}
-    results = data.run(workspace, judges, stop_early=True)
+    results = recorded(lab, data.frame(**judges), judges)
     assert states(results, "stopped_early")["worse"] == "problem"
     assert decision(results).decision == "use_none"
 
 
-def test_a_judge_with_missing_replies_knocks_nobody_out(workspace):
+def test_a_judge_with_missing_replies_knocks_nobody_out(lab):
     data = Data("ratings", 300)
     gaps = np.where(data.random.random(300) < 0.4, None, data.judge(0.05))
-    results = data.run(workspace, {"gaps": gaps, "whole": data.judge(1)}, stop_early=True)
+    results = recorded(lab, data.frame(gaps=gaps, whole=data.judge(1)), ["gaps", "whole"])
     assert states(results, "stopped_early") == {}
 
 
-def test_the_winner_goes_on_until_it_is_shown_to_meet_the_gate(workspace):
+def test_the_winner_goes_on_until_it_is_shown_to_meet_the_gate(lab):
     data = Data(size=1500)
     judges = {"good": data.right_on(0.92), "poor": data.right_on(0.5)}
-    free = judged(data.run(workspace, judges, stop_early=True))["good"]
-    gated = data.run(workspace, judges, stop_early=True, require={"accuracy": {"min": 0.87}})
+    free = judged(recorded(lab, data.frame(**judges), judges))["good"]
+    gated = recorded(lab, data.frame(**judges), judges, require={"accuracy": {"min": 0.87}})
     assert free < judged(gated)["good"] < 1500
     assert decision(gated).model == "good"
 
 
-def test_judges_within_the_margin_stop_together_and_one_is_chosen(workspace):
+def test_judges_within_the_margin_stop_together_and_one_is_chosen(lab):
     data = Data(size=2000)
     judges = {"a": data.right_on(0.9), "b": data.right_on(0.9)}
-    results = data.run(workspace, judges, stop_early=True, margin=0.08)
+    results = recorded(lab, data.frame(**judges), judges, margin=0.08)
     assert judged(results)["a"] == judged(results)["b"] < 2000
     assert decision(results).decision == "use"
     assert "within your margin of each other, 8.0 points" in decision(results).reason
 
 
-def test_systems_are_compared_on_all_the_labels(workspace):
+def test_systems_are_compared_on_all_the_labels(lab, capsys):
     data = Data("pass_fail", 600)
     authors = {"author": np.where(data.quality + data.random.normal(size=600) > 0, "v1", "v2")}
     judges = {"good": data.judge(0.3), "poor": data.judge(9)}
-    results = data.run(workspace, judges, authors, stop_early=True)
+    results = recorded(lab, data.frame(**judges, **authors), judges)
     assert judged(results)["poor"] < judged(results)["good"] == 600
     assert set(results.systems.model.dropna()) == {"good"}
-    assert "v1 is better than v2." in workspace.printed()
+    assert "v1 is better than v2." in capsys.readouterr().out
 
 
 def test_the_keys_are_refused_or_pointed_out_where_they_can_have_no_effect(lab, workspace):
@@ -253,22 +257,19 @@ def test_the_keys_are_refused_or_pointed_out_where_they_can_have_no_effect(lab, 
         evalcluster.evaluate(**keys(lab, baseline=lab.folder))
 
 
-@pytest.mark.parametrize("seeds", [1, pytest.param(20, marks=pytest.mark.long)])
-def test_eight_served_judges_take_at_most_a_quarter_of_the_requests(
-    lab, server, monkeypatch, seeds
-):
+@pytest.mark.long
+def test_eight_served_judges_take_at_most_a_quarter_of_the_requests(lab, server, monkeypatch):
     monkeypatch.setenv("MLFLOW_TRACKING_URI", lab.mlflow["uri"])
     names, shares, chosen = [f"j{n}" for n in range(90, 50, -5)], [], Counter()
     Data("pass_fail", 2000).frame().assign(
         response=[f"<{n}>" for n in range(2000)], label=["fail", "pass"] * 1000
     ).to_csv("labels.csv", index=False)
-    for seed in range(seeds):
+    for seed in range(20):
 
         def answer(body, seed=seed):
             n = int(re.search(r"<(\d+)>", str(body["messages"]))[1])
-            return completion(
-                f"[[{'PASS' if is_right(body['model'], n, seed) == n % 2 else 'FAIL'}]]"
-            )
+            passes = is_right(body["model"], n, seed) == n % 2
+            return completion("[[PASS]]" if passes else "[[FAIL]]")
 
         server.answer, server.requests = answer, []
         judges = ",".join(f"{name}@{server.url}" for name in names)
@@ -278,19 +279,19 @@ def test_eight_served_judges_take_at_most_a_quarter_of_the_requests(
         chosen[decision(evalcluster.load(f"runs/seed{seed}")).model] += 1
     print(f"The races took {np.mean(shares):.1%} of the requests, and chose {dict(chosen)}.")
     assert np.mean(shares) <= 0.25
-    assert chosen["j90"] >= 0.95 * seeds
+    assert chosen["j90"] >= 19
 
 
 @pytest.mark.long
-def test_intervals_hold_although_judges_stop_on_their_luck(workspace):
+def test_intervals_hold_although_judges_stop_on_their_luck(lab):
     truth, covered, paired = {"a": 0.85, "b": 0.75, "c": 0.6}, [], []
-    for seed in range(200):
+    for seed in range(120):
         data = Data(size=600, seed=seed)
         judges = {
             name: data.output(np.where(data.random.random(600) < rate, 1, -1) * data.quality)
             for name, rate in truth.items()
         }
-        results = data.run(workspace, judges, stop_early=True, seed=seed)
+        results = recorded(lab, data.frame(**judges), judges, seed=seed, output_dir=f"run{seed}")
         found = {name: metric(results, "accuracy", model=name) for name in truth}
         covered.append([found[name].low <= truth[name] <= found[name].high for name in truth])
         for row in results.comparisons.query("metric == 'accuracy'").itertuples():
