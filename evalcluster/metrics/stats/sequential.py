@@ -11,7 +11,7 @@ import numpy as np
 from evalcluster.metrics.stats.bootstrap import Floats
 
 #: The wealth is split equally between gamblers who stake these shares of theirs on each value.
-_STAKES = np.array([0.05, 0.15, 0.3, 0.5, 0.7, 0.9])
+_STAKES = np.array([0.1, 0.2, 0.35, 0.55, 0.8])
 # Far less wealth than this settles any test, and far more would overflow.
 _MOST_LOG_WEALTH = 50
 
