@@ -200,6 +200,7 @@ def _print_instructions(console: Console, population: SheetPopulation, command: 
         console.print(describe_column(table, population.items_by_name[name]))
     console.print(
         "Work from the top, and skip no row for being hard: the rows are in a random order, so you "
-        "can stop anywhere. Save it as CSV in UTF-8, and then run this."
+        "can stop anywhere. Save it as CSV in UTF-8, and do not copy its labels into your data. "
+        "This command reads them."
     )
     console.print(f"  {command}", soft_wrap=True)

@@ -39,6 +39,11 @@ class SystemStandings:
         return next(iter(self.systems.ranks))
 
     @property
+    def labels(self) -> float:
+        """Return how many items people have labelled, even if their votes were split."""
+        return self.judge.cell.item_count * float(self.judge.rows.drawn.mean())
+
+    @property
     def unplaced(self) -> list[str]:
         """Return the systems that have no estimate, for lack of labels or of verdicts."""
         return [name for name, rank in self.systems.ranks.items() if rank.value is None]
@@ -72,17 +77,25 @@ class SystemStandings:
         """
         if self.systems.coverage is not LabelCoverage.RANDOM:
             return None
-        needs = [self._share_to_label(name) for name in self.close_rivals]
+        needs = [self._share_to_label(x, self.gaps[x].estimate.value) for x in self.close_rivals]
         if not needs or max(needs) > 1:
             return None
         return self.judge.cell.selected_item_count * max(max(needs) - self._share_labelled, 0)
 
     @property
-    def _share_labelled(self) -> float:
-        return self.judge.labelled_items / self.judge.cell.selected_item_count
+    def labels_may_settle(self) -> bool:
+        """Return whether more labels could show a gap that the present ones do not rule out."""
+        return self.systems.coverage is LabelCoverage.RANDOM and any(
+            self._share_to_label(name, self.gaps[name].estimate.high) <= 1
+            for name in self.close_rivals
+        )
 
-    def _share_to_label(self, rival: str) -> float:
-        """Return the share of all rows that needs a label to settle one comparison.
+    @property
+    def _share_labelled(self) -> float:
+        return self.labels / self.judge.cell.selected_item_count
+
+    def _share_to_label(self, rival: str, true_gap: float) -> float:
+        """Return the share of all rows that needs a label to show a gap of this size to a rival.
 
         A difference's variance has one part that full labels would leave, and one that shrinks
         with the unlabelled rows for each labelled one.
@@ -90,7 +103,7 @@ class SystemStandings:
         gap, share = self.gaps[rival], self._share_labelled
         by_labels = self.systems.by_labels.differences[self.leader, rival]
         critical = gap.adjusted.half_width / gap.standard_error
-        needed = (gap.estimate.value / (critical + float(ndtri(_POWER)))) ** 2
+        needed = (true_gap / (critical + float(ndtri(_POWER)))) ** 2
         present, least = gap.standard_error**2, by_labels.standard_error**2 * share
         if needed <= least or present <= least:
             return float("inf")

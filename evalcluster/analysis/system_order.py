@@ -53,7 +53,7 @@ def with_systems(results: Sequence[CellResult]) -> list[CellResult]:
     """Return the results, with the systems compared in each cell whose responses have authors."""
     found: dict[CellResult, CellResult] = {}
     for cells in comparable_cells(one for one in results if not one.failure).values():
-        names = {one: system_names(one.rows) for one in cells}
+        names = {one: system_names(one.rows, one.cell.unjudged_by_author) for one in cells}
         if cells := [one for one in cells if 1 < len(set(names[one].values())) <= MOST_SYSTEMS]:
             groups = pa.chunked_array([one.rows.sample.names for one in cells])
             sample = GroupBootstrap(groups.unique(), cells[0].rows.scoring.seed)
@@ -68,13 +68,16 @@ def with_systems(results: Sequence[CellResult]) -> list[CellResult]:
 def _with_comparison(
     result: CellResult, names: Mapping[str, str], sample: GroupBootstrap
 ) -> CellResult:
-    are_pairs, is_sample = result.cell.family == "pairwise", result.cell.unjudged_item_count > 0
-    rows = system_rows(result.rows, names, sample.names, are_pairs=are_pairs, is_sample=is_sample)
+    are_pairs, unjudged = result.cell.family == "pairwise", result.cell.unjudged_by_author
+    rows = system_rows(result.rows, names, sample.names, are_pairs=are_pairs, unjudged=unjudged)
     return replace(result, systems=compare_systems(rows)) if rows.label.size else result
 
 
 def _has_two_orders(systems: SystemComparison | None) -> bool:
-    return bool(systems and len(systems.by_judge.values.keys() & systems.by_labels.values) > 1)
+    if systems is None:
+        return False
+    rows = systems.rows
+    return len(np.unique(rows.system[rows.labelled & ~np.isnan(rows.judged)])) > 1
 
 
 def _with_orders(results: Sequence[CellResult], sample: GroupBootstrap) -> Iterator[CellResult]:

@@ -149,10 +149,12 @@ def compare_systems(rows: SystemRows) -> SystemComparison:
         coverage = LabelCoverage.NOT_RANDOM if rows.labelled.any() else LabelCoverage.NONE
         known[:] = False
     every, comparable = np.ones_like(known), known & rows.shares_scale
+    # A judge that saw only the labelled rows says no more of the other rows than the labels do.
+    judged = known if any(rows.unjudged) else every
     return SystemComparison(
         rows=rows,
         coverage=coverage,
-        by_judge=estimate_systems(systems.judge_means, rows, every, pairings),
+        by_judge=estimate_systems(systems.judge_means, rows, judged, pairings),
         by_labels=estimate_systems(systems.label_means, rows, every, pairings),
         corrected=estimate_systems(systems.corrected_means, rows, known, pairings),
         biases=estimate_systems(systems.judge_biases, rows, comparable, pairings),

@@ -5,7 +5,7 @@ whose value is 1 for a win, 0 for a loss and a half for a tie.
 """
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from statistics import fmean
 from typing import Any
@@ -52,6 +52,10 @@ class SystemRows:
     chance: Floats
     #: Whether the rows without a label are left out, so that each row stands for several.
     is_sample: bool = False
+    #: Each system has so many responses that the judge did not see, of which so many had no chance
+    #: of a label.
+    unjudged: Sequence[int] = (0,)
+    unjudged_out_of_reach: Sequence[int] = (0,)
 
     @property
     def labelled(self) -> Mask:
@@ -83,15 +87,20 @@ class SystemRows:
         return replace(self, **arrays)
 
     def labelled_sample(self) -> "SystemRows":
-        return replace(self.only(self.labelled), is_sample=True)
+        """Return the labelled rows, as if they were all that the systems wrote."""
+        labelled = self.only(self.labelled)
+        return replace(labelled, is_sample=True, unjudged=(0,), unjudged_out_of_reach=(0,))
 
 
-def system_names(rows: JudgmentFrame) -> dict[str, str]:
-    """Map each author in a cell to its system's name, which is its most common spelling."""
+def system_names(rows: JudgmentFrame, unjudged: Iterable[str]) -> dict[str, str]:
+    """Map each author to its system's name, which is its most common spelling.
+
+    `unjudged` has the authors of the responses that the cell did not judge.
+    """
     if rows.table["candidate_b"].null_count < len(rows.table):
         return {}  # Pairs that were made from single responses have no label where those tie.
     authors, counts = np.unique([rows.text("author"), rows.text("author_b")], return_counts=True)
-    by_use = authors[np.argsort(counts, kind="stable")].tolist()
+    by_use = [*unjudged, *authors[np.argsort(counts, kind="stable")].tolist()]
     spellings = {author.casefold(): author for author in by_use}
     return {author: spellings[author.casefold()] for author in by_use if author}
 
@@ -102,10 +111,16 @@ def system_rows(
     groups: pa.Array,
     *,
     are_pairs: bool,
-    is_sample: bool,
+    unjudged: Mapping[str, tuple[int, int]],
 ) -> SystemRows:
-    """Return a cell's rows by system. `groups` names the groups of all the cells to be compared."""
+    """Return a cell's rows by system. `groups` names the groups of all the cells to be compared.
+
+    `unjudged` counts each author's other responses, and those that had no chance of a label.
+    """
     names = sorted(set(systems.values()))
+    absent = np.zeros((len(names), 2), dtype=int)
+    for author, counts in unjudged.items():
+        absent[names.index(systems[author])] += counts
     verdict, rating = _worth(rows.text("verdict")), rows.numbers("rating")
     are_rated = not np.isnan(rating).all()
     are_verdicts = are_pairs or not (are_rated or np.isnan(verdict).all())
@@ -147,7 +162,9 @@ def system_rows(
         prediction=prediction,
         label=label,
         chance=chance[source],
-        is_sample=is_sample,
+        is_sample=bool(unjudged),
+        unjudged=absent[:, 0].tolist(),
+        unjudged_out_of_reach=absent[:, 1].tolist(),
     ).only(system >= 0)
 
 

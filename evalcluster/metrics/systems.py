@@ -60,15 +60,18 @@ def judge_biases(rows: SystemRows) -> Means:
 
 def fully_labelled(rows: SystemRows) -> Mask:
     """Return which systems have a label on all their rows, or on nearly all."""
-    few_missing = rows.count(~rows.labelled) <= MOST_UNREPRESENTED * rows.count()
-    return few_missing & (not rows.is_sample)
+    return _are_few(rows.count(~rows.labelled) + rows.unjudged, rows)
 
 
 def represented(rows: SystemRows) -> Mask:
     """Return which systems have labels that stand for all their rows, and so can be corrected."""
     drawn = rows.count(rows.labelled & (rows.chance < 1)) > 0
-    out_of_reach = rows.count(~rows.labelled & ~(rows.chance > 0))
-    return fully_labelled(rows) | (drawn & (out_of_reach <= MOST_UNREPRESENTED * rows.count()))
+    out_of_reach = rows.count(~rows.labelled & ~(rows.chance > 0)) + rows.unjudged_out_of_reach
+    return fully_labelled(rows) | (drawn & _are_few(out_of_reach, rows))
+
+
+def _are_few(counts: Floats, rows: SystemRows) -> Mask:
+    return np.asarray(counts <= MOST_UNREPRESENTED * (rows.count() + rows.unjudged))
 
 
 def within_system_correlation(rows: SystemRows) -> TTest:

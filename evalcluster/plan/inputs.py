@@ -62,7 +62,7 @@ def load_inputs(config: Config, warn: Callable[[str], None]) -> tuple[Config, Sw
             benchmark = dataclasses.replace(
                 benchmark,
                 given_columns=given if benchmark.data else (),
-                draws=draws(benchmark.labels_from) if benchmark.labels_from else None,
+                draws=draws(benchmark.labels_from) if benchmark.data else None,
                 needs_texts=_needs_texts(config, name),
             )
             _check_direction(benchmark, [recorded[judge] for judge in judges])

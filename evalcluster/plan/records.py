@@ -135,6 +135,7 @@ def _cell_record(cell: Cell, sweep: Sweep, model: ModelSettings) -> CellRecord:
         recorded=not judge.makes_calls,
         item_count=len(subset.items if subset else selected),
         unjudged_item_count=len(subset.rest) if subset else 0,
+        unjudged_by_author=subset.rest_by_author(config.random_labels) if subset else {},
         is_winner=cell.key in sweep.winners,
         unlabelled_failure=redact(sweep.winners.get(cell.key, "")),
         total_item_count=len(sweep.benchmarks[cell.key.benchmark].all_items),

@@ -13,6 +13,7 @@ from evalcluster.benchmarks.table.sheets.records import (
 from evalcluster.items import Item, candidate_set_key
 from evalcluster.keys import digest
 from evalcluster.plan.draws import draw_disputed, draw_evenly
+from evalcluster.plan.unlabelled import was_labelled
 
 
 class SheetPopulation:
@@ -31,7 +32,7 @@ class SheetPopulation:
         # An id that has moved is followed, since a row too many is harmless to leave out.
         rounds = (Round(record, self.rows, has_ids=False) for record in sheets)
         self.earlier = [one for one in rounds if one.on_sheet]
-        lacking = {item.id for name in tables for item in items[name] if item.label is None}
+        lacking = {item.id for name in tables for item in items[name] if not was_labelled(item)}
         on_sheets = {at for one in self.earlier for at in one.on_sheet}
         unlabelled = {at for at, row in enumerate(self.rows) if row.id in lacking}
         self._labelled = set(range(len(self.rows))) - unlabelled - on_sheets

@@ -1,5 +1,6 @@
 """An item subset is the part of a benchmark's items that one cell judges, if that is not all."""
 
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -40,3 +41,18 @@ class ItemSubset:
     def least_chance_of_rest(self) -> float | None:
         """Return the lowest chance of a label, other than 0, among the items that are left out."""
         return min(filter(None, (item.draw_chance for item in self.rest)), default=None)
+
+    def rest_by_author(self, random_labels: bool) -> dict[str, tuple[int, int]]:
+        """Count each author's responses that are left out, and those that no label stands for."""
+        return {
+            author: (chances.total(), chances[False] + (0 if random_labels else chances[None]))
+            for author, chances in self._could_be_drawn.items()
+        }
+
+    @cached_property
+    def _could_be_drawn(self) -> dict[str, Counter[bool | None]]:
+        counts: dict[str, Counter[bool | None]] = defaultdict(Counter)
+        for item in self.rest:
+            for author in filter(None, item.authors):
+                counts[author][None if item.draw_chance is None else item.draw_chance > 0] += 1
+        return counts

@@ -17,7 +17,7 @@ def labelled_subsets(cells: Iterable[Cell], items: ItemsByBenchmark) -> dict[Cel
     """
     paid = [c for c in cells if c.judge.makes_calls and c.kind is not ItemKind.QUESTIONS]
     benchmarks = {cell.key.benchmark for cell in paid}
-    subsets = {name: ItemSubset.of(items[name], _was_labelled) for name in benchmarks}
+    subsets = {name: ItemSubset.of(items[name], was_labelled) for name in benchmarks}
     return {cell.key: one for cell in paid if (one := subsets[cell.key.benchmark]).rest}
 
 
@@ -63,6 +63,6 @@ def on_no_effect(
         yield f"unlabelled={policy} has no effect on {name}: {reason}."
 
 
-def _was_labelled(item: Item) -> bool:
+def was_labelled(item: Item) -> bool:
     """Return whether an item has a label, or has votes with no majority."""
     return item.label is not None or bool(item.raters)

@@ -65,7 +65,8 @@ def _details(result: CellResult, drift: CellDrift) -> Iterator[str]:
     shared = len(paired.now.table)
     if shared and not drift.reused_replies:
         noun = "verdicts" if (paired.then.text("verdict") != "").any() else "scores"
-        yield f"{paired.changed.sum():,} of {paired.answered.sum():,} {noun} changed."
+        caveat = ", on rows that were not drawn evenly" if result.rows.is_weighted else ""
+        yield f"{paired.changed.sum():,} of {paired.answered.sum():,} {noun} changed{caveat}."
         yield from _changes_of_outputs(drift.drifts, "Its")
     if 0 < shared < total:
         yield f"These figures are on the {shared:,} of its {total:,} judgments that both runs have."

@@ -124,6 +124,9 @@ class CellRecord:
     #: The cell judged this many of the items that `limit` selected, and left this many.
     item_count: int
     unjudged_item_count: int = 0
+    #: For each author, this counts the responses among the items that were left, and then those of
+    #: them for which no label stands, since they had no chance of one.
+    unjudged_by_author: dict[str, tuple[int, int]] = field(default_factory=dict)
     #: Whether `unlabelled=winner` chose the cell and, if it could not judge the rest, why not.
     is_winner: bool = False
     unlabelled_failure: str = ""

@@ -1,9 +1,13 @@
 """These tests check what a run concludes about the systems that wrote the responses."""
 
+from itertools import product
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
 
+import evalcluster
 from tests.analysis.recorded_judges import decision, states
 
 HANNA_CRITERIA = ("relevance", "coherence", "empathy", "surprise", "engagement", "complexity")
@@ -194,3 +198,61 @@ def test_too_many_authors_are_said_not_to_be_compared(workspace):
     results, text = logs.run(workspace, {"j": logs.good}, True)
     assert results.systems.empty
     assert "101 authors" in text
+
+
+def passes(response):
+    return response.endswith("good")
+
+
+def only_labelled(lab, table, **keys):
+    table.to_csv("logs.csv", index=False)
+    keys |= {"function": passes, "unlabelled": "none", "mlflow": lab.mlflow}
+    results = evalcluster.evaluate(data="logs.csv", **keys)
+    return results, Path(results.output_dir, "report.html").read_text()
+
+
+def versions(**rates):
+    """Return 200 responses of each version, of which the first are the good ones."""
+    return pd.DataFrame(
+        {"id": f"{name}{n}", "author": name, "prompt": f"q{n}", "response": f"{name} {kind}"}
+        for name, rate in rates.items()
+        for n, kind in enumerate(np.where(np.arange(200) < 200 * rate, "good", "bad"))
+    )
+
+
+def truth(table):
+    return table.response.map(passes).map({True: "pass", False: "fail"})
+
+
+def test_a_judge_that_saw_only_chosen_rows_does_not_speak_for_the_rest(lab):
+    table = versions(v1=0.8, v2=0.5)
+    is_picked = (truth(table) == "pass") == (table.author == "v2")
+    results, text = only_labelled(lab, table.assign(label=truth(table).where(is_picked)))
+    assert set(results.systems.metric) <= {"label_mean", "rank"}
+    assert "v2 is ahead" not in text
+
+    _, text = only_labelled(lab, table.assign(label=truth(table).where(table.index > 3)))
+    assert "v1 is better than v2." in text
+
+
+def test_rows_that_came_after_the_draw_count_although_no_judge_saw_them(lab):
+    table = versions(v1=0.8, v2=0.4, v3=0.95)
+    table[:400].to_csv("logs.csv", index=False)
+    sheet = evalcluster.evaluate(action="label", data="logs.csv", budget=100)
+    drawn = table[table.id.isin(pd.read_csv(sheet).id)]
+    drawn.assign(label=truth(drawn))[["id", "label"]].to_csv(sheet, index=False)
+    _, text = only_labelled(lab, table, labels_from=str(sheet))
+    assert "v1 is better than v2." in text
+    assert "the rank of v3 is unknown" in text
+
+    _, text = only_labelled(lab, table.replace({"author": {"v3": "v2"}}), labels_from=str(sheet))
+    assert "v1 is better" not in text
+
+
+def test_a_few_labels_that_show_no_gap_are_no_reason_to_stop_labelling(workspace):
+    logs = Logs(prompts=500, terse=0.8, wordy=0.55)
+    labelled = np.zeros(1000, bool)
+    for author, good in product(("terse", "wordy"), (True, False)):
+        labelled[np.flatnonzero((logs.author == author) & (logs.good == good))[:8]] = True
+    _, text = logs.run(workspace, {"coin": logs.chance(0.5)}, labelled, random_labels=True)
+    assert "too uncertain to say how many labels would settle it. Get 200 more." in text

@@ -199,3 +199,46 @@ def test_a_file_that_cannot_be_joined_is_refused(labelling):
     Path("runs/logs/store/sheets/1.json").write_text("{")
     with pytest.raises(UsageError, match="the only record of how its sheet was drawn"):
         labelling.read(labelling.file)
+
+
+def test_split_votes_count_as_labels_in_the_draw_and_in_its_chances(labelling):
+    def vote(split):
+        return lambda n: "" if n >= 40 else "fail" if split and n < 20 else "pass"
+
+    labelling.logs(100, ann=vote(False), bo=vote(True))
+    raters = {"columns": {"label": ["ann", "bo"]}}
+    rows = labelling.filled(labelling.draw(30, **raters))
+    assert min(int(row["id"][1:]) for row in rows) >= 40
+    second = [row | {"label": "pass"} for row in rows]
+    items = labelling.read(
+        labelling.write("a.csv", rows), labelling.write("b.csv", second), **raters
+    )
+    assert [items[f"r{n}"].draw_chance for n in range(100)] == [1] * 40 + [0.5] * 60
+
+
+def test_a_shuffled_sheets_labels_are_refused_in_the_data(labelling):
+    logs = labelling.pairs(60)
+    labels = {row["id"]: row["label"] for row in labelling.filled(labelling.draw(30))}
+    labelling.write("logs.csv", [row | {"label": labels.get(row["id"])} for row in logs])
+    with pytest.raises(UsageError, match="seems to be copied from the sheet to_label"):
+        labelling.workspace.items(data="logs.csv")
+    items = labelling.workspace.items(data="logs.csv", labels={"A": "left", "B": "right"})
+    assert sum(item.label is not None for item in items) == 30
+
+
+def test_a_sheet_that_is_filled_in_as_it_says_is_read_beside_coded_labels(labelling):
+    labelling.logs(60, faulty=lambda n: "" if n >= 20 else "no" if n % 3 else "yes")
+    coding = {"columns": {"label": "faulty"}, "labels": {"pass": "no"}}
+    sheet = labelling.write("to_label.csv", labelling.filled(labelling.draw(20, **coding)))
+    assert labelling.right(labelling.read(sheet, **coding)) == 40
+
+    labelling.logs(60, label=lambda n: n % 3 + 1 if n < 20 else "")
+    labelling.draw(10, labels={"1": 3, "2": 2, "3": 1}, name="grades")
+    assert "From the worst to the best, they are 3, 2, 1." in labelling.printed
+
+
+def test_a_second_column_of_labels_is_pointed_out(labelling):
+    labelling.logs(30)
+    rows = [row | {"Label 2": "pass"} for row in labelling.filled(labelling.draw(10))]
+    labelling.read(labelling.write("to_label.csv", rows))
+    assert "The column label_2 of to_label.csv is not read." in labelling.notes

@@ -29,6 +29,7 @@ from evalcluster.benchmarks.table.paths import EachOf, find
 from evalcluster.benchmarks.table.readers import RawTable
 from evalcluster.benchmarks.table.sheets.files import read_label_files, without_absent_columns
 from evalcluster.benchmarks.table.sheets.joining import KnownDraws, LabelJoiner
+from evalcluster.benchmarks.table.sheets.origin import check_not_pasted
 from evalcluster.benchmarks.table.sources import BenchmarkSourcePart, read_user_source
 from evalcluster.benchmarks.table.textless import TextlessMapping
 from evalcluster.benchmarks.table.values import (
@@ -187,6 +188,7 @@ class Table(Benchmark):
         rows = list(records.values())
         finder = VoteFinder(rows, self.labels, excluded_votes)
         joiner, scaled = self._joiner(mappings), self.scale is not None
+        check_not_pasted(records, finder, joiner.draws.sheets, joiner.are_sides_coded)
         labels = LabelReader(rows, finder, self.labels, scaled, self.kind, joiner.raw_labels())
         criteria, judges = self._criterion_columns, self.recorded
         if self.data:

@@ -50,7 +50,9 @@ class RawLabelDecoder:
         self.distinct = distinct = {label.normalized for label in self._labels}
         self.meanings = self.coding.meanings(distinct)
         others, named = distinct - self.meanings.keys(), distinct & self.coding.given.keys()
-        if not pairs and len(others) == 1 == len(named) == len(distinct) - 1:
+        # A sheet asks for the words pass and fail, whichever two the data has.
+        rest = distinct - others - named - {PASS, FAIL}
+        if not pairs and len(others) == 1 == len(named) and not rest:
             [other], [normalized] = others, named
             if type(other) is type(normalized):
                 self.meanings[other] = FAIL if self.coding.given[normalized] == PASS else PASS
@@ -114,7 +116,10 @@ class RawLabelDecoder:
     def check_ratings(self, scale: tuple[float, float] | None) -> None:
         """Raise a UsageError if a rating looks like a code for a missing one, such as -1 or 99."""
         if self.coding.higher:
-            raise UsageError(f"labels.{HIGHER} is for labels of pass and fail, and not ratings.")
+            raise UsageError(
+                f"labels.{HIGHER} is for labels of pass and fail, and not ratings or unlabelled "
+                "rows. For a score that marks a fault, set model.NAME.higher_is_better=false."
+            )
         numbers = {
             value
             for value in self.distinct - self.coding.ratings.keys()

@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 
 from evalcluster.benchmarks.table import Table
+from evalcluster.benchmarks.table.label_coding import LabelCoding
 from evalcluster.benchmarks.table.sheets.layout import PAIR_COLUMNS, SIDE_WORDS
+from evalcluster.benchmarks.table.values import as_text
 from evalcluster.config.command import with_setting
 from evalcluster.items import Item, ItemKind, kind_of
 
@@ -15,6 +17,9 @@ def describe_column(table: Table, items: Sequence[Item]) -> str:
         what = f"{left} if {PAIR_COLUMNS[0]} is better, {right} if {PAIR_COLUMNS[1]} is, or tie"
     elif kind is ItemKind.PASS_FAIL or table.kind == "pass_fail" or "pass" in table.labels:
         what = "pass for a good response, and fail for a bad one"
+    elif coded := LabelCoding(table.labels, pairs=False).ratings:
+        ordered = ", ".join(map(as_text, sorted(coded, key=coded.__getitem__)))
+        what = f"a label as the data has them. From the worst to the best, they are {ordered}"
     elif table.scale:
         what = f"a rating from {table.scale[0]:g} (worst) to {table.scale[1]:g} (best)"
     elif any(item.label is not None for item in items):

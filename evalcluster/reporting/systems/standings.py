@@ -162,27 +162,31 @@ def _figures(standings: SystemStandings) -> str:
 def _source(standings: SystemStandings, judge: str) -> Iterator[str]:
     """Yield where the figures come from, and so how far they can be trusted."""
     systems, result = standings.systems, standings.judge
-    labels = f"{result.labelled_items:,.0f} labelled items"
+    labels = f"{standings.labels:,.0f} labelled items"
+    sample = f"a random sample of {labels}"
+    if result.rows.is_weighted:
+        sample = f"{labels}, each weighted by its chance of getting a label"
     match systems.coverage:
         case LabelCoverage.COMPLETE:
             yield "The items are labelled, so these figures are the labels' own."
         case LabelCoverage.RANDOM if systems.rows.is_sample:
-            yield f"These figures come from a random sample of {labels}."
+            yield f"These figures come from {sample}."
         case LabelCoverage.RANDOM:
-            yield (
-                f"These figures come from {judge}, corrected for its errors on each system by a "
-                f"random sample of {labels}."
-            )
+            source = f"{judge}, corrected for its errors on each system by {sample}"
+            yield f"These figures come from {source}."
         case _:
             yield (
                 "This order is the judge's alone. A judge can favour a worse system, and the "
                 "ranges do not allow for that."
             )
     if systems.coverage is LabelCoverage.NOT_RANDOM:
-        yield (
-            f"The {labels} cannot correct it, as they are not known to be a random sample of each "
-            "system's responses. If they are, add random_labels=true."
+        why = (
+            "they are not known to be a random sample of each system's responses. If they are, add "
+            "random_labels=true."
+            if np.isnan(systems.rows.chance).all()
+            else "a system has none of them, or has responses that had no chance of a label."
         )
+        yield f"The {labels} cannot correct it, as {why}"
         first = next(iter(systems.by_labels.ranks(systems.rows.names)))
         if systems.by_labels.is_surely_ahead(first, standings.leader):
             yield f"Those labels disagree with the judge: they put {first} ahead."
@@ -195,6 +199,9 @@ def _on_judges(standings: SystemStandings, names: dict[CellResult, str]) -> Iter
         assert result.systems
         ranks = result.systems.by_judge.ranks(result.systems.rows.names)
         first = next(iter(ranks))
+        # A judge that saw only a sample might not keep a narrow lead on the other rows.
+        if result.systems.rows.is_sample and ranks[first].worst > 1:
+            continue
         if ranks[first].value == 1 and first not in (standings.leader, *standings.unplaced):
             firsts.setdefault(first, []).append(names[result])
     for system, judges in list(firsts.items())[:2]:
@@ -234,6 +241,8 @@ def _notes(standings: SystemStandings, judge: str) -> Iterator[str]:
         )
     if rows.are_pairs and len(rows.names) > 2:
         yield "A win rate counts a tie as a half, and depends on the opponents that a system met."
+    if not (rows.are_verdicts or standings.judge.cell.scoring.higher_is_better):
+        yield f"The scores of {judge} are reversed here, so that a higher one is better."
     missing = rows.count(np.isnan(rows.judged)) / rows.count().clip(1)
     if not systems.is_corrected and missing.max() > MOST_UNREPRESENTED:
         yield (
@@ -253,12 +262,15 @@ def _next_step(standings: SystemStandings, run: RunLocation) -> NextStep | None:
     elif (needed := standings.labels_to_settle) is not None:
         wanted = max(rounded_count(needed), _FEWEST_MORE_LABELS)
         advice = "About {:,} more labels would probably settle this, if the gap is as it seems."
+    elif standings.labels_may_settle:
+        wanted = max(_FIRST_LABELS, rounded_count(standings.labels))
+        advice = "The gap is too uncertain to say how many labels would settle it. Get {:,} more."
     else:
         return NextStep(
             "More labels on these items would probably not settle this. Add responses to more "
             "prompts, or choose on other grounds, such as cost.",
             "",
         )
-    budget = min(wanted, round(result.cell.selected_item_count - result.labelled_items))
+    budget = min(wanted, round(result.cell.selected_item_count - standings.labels))
     command = sheet_command(run, budget) if drawable_items(result) else ""
     return NextStep(advice.format(budget), command) if budget else None

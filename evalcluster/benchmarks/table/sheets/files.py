@@ -1,5 +1,6 @@
 """This module reads a file of `labels_from`: its ids, its votes, and any texts that it kept."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -108,6 +109,13 @@ def read_label_files(
         if not found["label"]:
             note(f"{file} has no column {label}, so it gives this criterion no labels.")
             continue
+        read = set(map(normalize_name, found["label"]))
+        for column in table.rows[0].values:
+            if re.fullmatch(rf"{re.escape(label.lower())}[\W_]*\d+", column) and column not in read:
+                note(
+                    f"The column {column} of {file} is not read. If it has another rater's labels, "
+                    "put them in a copy of the file, and name both in labels_from."
+                )
         given = {"id": found["id"][0], "rater": [*found["rater"], None][0], "label": found["label"]}
         mapping = _LabelColumns(table, given | dict.fromkeys(TEXT_COLUMNS), shape)
         rater = stem if stems[stem := Path(file).stem] == 1 else file

@@ -43,6 +43,11 @@ class LabelJoiner:
     #: Whether the data has a column of ids.
     has_ids: bool
 
+    @property
+    def are_sides_coded(self) -> bool:
+        """Return whether the user has said what the words of a sheet of pairs mean."""
+        return not coded_values(self.coding).isdisjoint(SIDE_WORDS)
+
     def raw_labels(self) -> Iterator[RawLabel]:
         """Yield the files' labels, which decide the coding along with the data's own."""
         return (vote.label for file in self.files for row in file.rows for vote in row.votes)
@@ -56,12 +61,12 @@ class LabelJoiner:
         rounds = [Round(record, rows, self.has_ids) for record in self.draws.sheets]
         votes = _JoinedVotes({at: own for at, (_, own) in enumerate(found) if own})
         positions = {row.id: position for position, row in enumerate(rows)}
-        coded = not coded_values(self.coding).isdisjoint(SIDE_WORDS)
         for file in self.files:
             if not any(row.votes for row in file.rows):
                 note(f"{file.name} has no labels. Was it saved after it was filled in?")
                 continue
-            for match in RowMatcher(file, items, positions, rounds).matched(self.has_ids, coded):
+            matcher = RowMatcher(file, items, positions, rounds)
+            for match in matcher.matched(self.has_ids, self.are_sides_coded):
                 for vote in match.row.votes:
                     label = labels.decoder.label(vote.label, labels.are_ratings)
                     if label is not None:
@@ -83,7 +88,7 @@ class LabelJoiner:
         by_item: Mapping[int, Mapping[str, Label]],
     ) -> Sequence[float | None]:
         """Return each item's chance of a label, or None if no label comes from a known sheet."""
-        labelled = {at for at, own in by_item.items() if combine_votes(own.values()) is not None}
+        labelled = {at for at, own in by_item.items() if own}  # Split votes were observed too.
         undrawn = votes.undrawn & labelled
         filled = {one: rows & labelled for one, rows in votes.filled.items()}
         if not any(rows - undrawn for rows in filled.values()):
@@ -104,9 +109,7 @@ class _JoinedVotes:
         self._own, self._unnamed = own, set[str]()
         self._added: dict[int, dict[str, list[Label]]] = defaultdict(lambda: defaultdict(list))
         #: These items have a vote that came from no sheet, and these one from each round's sheet.
-        self.undrawn = {
-            at for at, votes in own.items() if combine_votes(votes.values()) is not None
-        }
+        self.undrawn = set(own)
         self.filled: dict[Round, set[int]] = defaultdict(set)
 
     def add(self, at: int, rater: str, is_named: bool, label: Label, round: Round | None) -> None:

@@ -9,9 +9,11 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from evalcluster.benchmarks.base import note
+from evalcluster.benchmarks.table.columns import MappedRow
 from evalcluster.benchmarks.table.sheets.files import LabelFile
 from evalcluster.benchmarks.table.sheets.layout import PAIR_COLUMNS, SIDE_WORDS, TEXT_COLUMNS
-from evalcluster.benchmarks.table.sheets.records import Round
+from evalcluster.benchmarks.table.sheets.records import Round, SheetRecord
+from evalcluster.benchmarks.table.votes import VoteFinder
 from evalcluster.errors import UsageError
 
 # What happens by chance less often than this is taken not to be chance.
@@ -97,6 +99,25 @@ def check_unrecorded(
             f"The data has no column id, so the ids in {file.name} are taken as the positions of "
             "its rows, from 1. That is wrong if rows were added, removed or sorted since."
         )
+
+
+def check_not_pasted(
+    rows: Mapping[int, MappedRow], finder: VoteFinder, sheets: Sequence[SheetRecord], coded: bool
+) -> None:
+    """Refuse labels that were copied into the data from a sheet whose pairs were shuffled.
+
+    `rows` has the data's rows by their positions, and `coded` is as in `check_unrecorded`.
+    """
+    shuffled = {one.ids[row]: one.file for one in sheets if one.flipped for row in one.drawn}
+    for position, row in rows.items() if shuffled and not coded else ():
+        if sheet := shuffled.get(row.stripped_text("id") or str(position)):
+            for vote in (v for v in finder.votes(row) if v.label.normalized in SIDE_WORDS):
+                raise vote.label.error(
+                    f"seems to be copied from the sheet {sheet}, where half of the pairs are the "
+                    "other way round. Take those labels out of the data, and name the sheet in "
+                    "labels_from. If they are for the data's own order, add "
+                    f"labels.A={SIDE_WORDS[0]} labels.B={SIDE_WORDS[1]}."
+                )
 
 
 def check_label_order(file: LabelFile, drawn: Mapping[str, Round]) -> None:
