@@ -162,8 +162,13 @@ def _has_sounder_rival(decision: Decision, result: CellResult, rivals: list[Cell
 
 def _without_a_choice(decision: Decision, ranked: list[CellResult]) -> Decision:
     """Say why no judge can be recommended, where none is shown to beat its baseline."""
-    open_cells = (one for one in decision.cells if one in ranked or one in decision.excluded)
-    states = {one: decision.baseline_state(one) for one in open_cells}
+    states = {
+        one: state
+        for one in decision.cells
+        if (state := decision.baseline_state(one)) is CheckState.NOT_MEASURED
+        or one in ranked
+        or one in decision.excluded
+    }
     if possible := [one for one in ranked if states[one] is CheckState.TOO_LITTLE_DATA]:
         if decision.purpose is Purpose.RANK_SYSTEMS:
             leader = next((one for one in possible if _may_rank_systems(decision, one)), None)

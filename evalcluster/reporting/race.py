@@ -1,6 +1,7 @@
 """This module says which judges a race stopped, when and why, and what that saved."""
 
 from collections.abc import Iterator, Sequence
+from statistics import fmean
 
 import numpy as np
 
@@ -48,6 +49,8 @@ def describe_race(results: Sequence[CellResult]) -> Iterator[str]:
     """Yield what a reader must know about the race between one benchmark's judges, if any."""
     stopped = sorted((x for x in results if x.cell.race), key=lambda one: one.cell.item_count)
     if not stopped:
+        if results[0].cell.parameters.get("stop_early") and results[1:]:
+            yield "No judge was stopped early."
         return
     names = {one: str(name.unmarked) for one, name in display_names(results).items()}
     sentences = []
@@ -62,6 +65,8 @@ def describe_race(results: Sequence[CellResult]) -> Iterator[str]:
             f"{join_names([names[one] for one in left], _MOST_NAMED)} stopped after "
             f"{left[0].cell.item_count:,} items, which were enough to decide."
         )
+    share = fmean(one.cell.item_count / one.cell.selected_item_count for one in results)
+    sentences.append(f"On average a judge was scored on {share:.0%} of the items.")
     if any(one.cell.race and one.cell.race.calls_saved for one in stopped):
         sentences.append(f"That saved {_savings(stopped)}.")
     yield " ".join(sentences)

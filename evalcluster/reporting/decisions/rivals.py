@@ -26,7 +26,7 @@ def describe_rivals(decision: Decision, names: JudgeNames, chosen: CellResult) -
     elif rival := decision.strongest_rival(decision.contenders):
         yield " ".join(_close_call(decision, names, chosen, rival))
     elif following and round_lost(following, decision.metric) < round_lost(chosen, decision.metric):
-        yield f"It outlasted the other judges in a race, last of all {names[following].unmarked}."
+        yield f"It won the race, in which the last to be dropped was {names[following].unmarked}."
     elif following and lead and lead.adjusted.low > 0:
         name = names[following]
         yield f"It beats the next judge, {name}, by {_size(decision, chosen, lead)}."

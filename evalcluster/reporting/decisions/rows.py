@@ -95,6 +95,7 @@ def problem_summary(checks: Sequence[TrustCheck]) -> str:
         CheckState.TOO_LITTLE_DATA: "unclear",
         CheckState.NOT_MEASURED: "not run",
     }
+    states = [check.state for check in checks if check.name != "stopped_early"]
     counts = [f"{states.count(state)} {noun}" for state, noun in nouns.items() if state in states]
     return f"none (checks: {', '.join(counts)})" if counts else ""
 
