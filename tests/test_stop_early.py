@@ -197,7 +197,7 @@ def test_each_criterion_and_ratings_have_a_race_of_their_own(lab, capsys):
     assert dict(results.decisions[["criterion", "model"]].values) == {"right": "a", "good": "b"}
     dropped = results.checks.query("check == 'stopped_early' and state == 'problem'")
     assert dict(dropped[["criterion", "model"]].values) == {"right": "b", "good": "a"}
-    assert results.judgments.groupby(["criterion", "model"]).size().max() < 300
+    assert results.judgments.groupby(["criterion", "model"]).size().max() < 600
     assert "partial: " in capsys.readouterr().out
 
 
@@ -244,6 +244,43 @@ def test_systems_are_compared_on_all_the_labels(lab, capsys):
     assert "v1 is better than v2." in capsys.readouterr().out
 
 
+def test_a_judge_that_fails_the_gate_does_not_knock_out_one_that_meets_it(lab):
+    data = Data("pass_fail", 1000)
+    judges = {"lenient": data.output(data.quality + 0.2), "strict": data.output(data.quality - 0.7)}
+    gate = {"require": {"over_acceptance": {"max": 0.1}}}
+    assert decision(recorded(lab, data.frame(**judges), judges, **gate)).model == "strict"
+
+    assert decision(recorded(lab, data.frame(**judges), judges)).model == "lenient"
+    later = evalcluster.evaluate(action="report", output_dir=lab.output_dir, **gate)
+    assert decision(later).decision == "undecided"
+    assert "stop_early" in decision(later).next_step
+
+
+def test_the_winner_goes_on_to_a_rare_slice_on_which_it_fails(lab):
+    data = Data(size=1500)
+    is_rare = np.arange(1500) % 100 == 0
+    good = np.where(is_rare, data.output(-data.quality), data.right_on(0.97))
+    table = data.frame(good=good, poor=data.judge(9), subset=np.where(is_rare, "legal", "usual"))
+    assert states(recorded(lab, table, ["good", "poor"]), "slices") == {"good": "problem"}
+
+
+def test_rare_low_ratings_are_waited_for(lab):
+    data = Data("ratings", 1200)
+    style, is_harmful = data.random.integers(8, 11, 1200), np.arange(1200) % 33 == 0
+    data.quality = np.where(is_harmful, 1.0, style)
+    judges = {"style": style + data.random.normal(0, 0.3, 1200), "safety": data.judge(1.1)}
+    for seed in range(2):
+        assert decision(recorded(lab, data.frame(**judges), judges, seed=seed)).model == "safety"
+
+
+def test_a_winner_is_not_stopped_before_it_is_known_to_leave_out_few_rows(lab):
+    data = Data("ratings", 600)
+    gaps = np.where(np.arange(600) % 17 == 0, None, data.judge(0.1))
+    for seed in range(2):
+        table = data.frame(gaps=gaps, whole=data.judge(1))
+        assert decision(recorded(lab, table, ["gaps", "whole"], seed=seed)).model != "gaps"
+
+
 def test_the_keys_are_refused_or_pointed_out_where_they_can_have_no_effect(lab, workspace):
     def note(*models, **settings):
         return " ".join(notes(workspace.sweep(*models, **settings)))
@@ -255,6 +292,9 @@ def test_the_keys_are_refused_or_pointed_out_where_they_can_have_no_effect(lab, 
     assert "margin has no effect" in note(two, margin=0.05)
     with pytest.raises(UsageError, match="stop_early cannot be used with baseline"):
         evalcluster.evaluate(**keys(lab, baseline=lab.folder))
+    table = Data().frame(a="A", b="B").drop(columns="label")
+    with pytest.raises(UsageError, match="calls every judge on every row"):
+        recorded(lab, table, two, action="label", label_for="choose", budget=10)
 
 
 @pytest.mark.long

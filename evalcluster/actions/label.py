@@ -31,7 +31,7 @@ from evalcluster.store.sheets import next_sheet, read_sheet_records, write_sheet
 
 def label(config: Config, command: str) -> SheetOutcome:
     """Write a new sheet and the record of its draw, and say how to fill it in and read it back."""
-    budget, has_judges = _checked_budget(config), bool(config.judges)
+    budget, has_judges, races = _checked_budget(config), bool(config.judges), config.stop_early
     # These keys are for the run that reads the labels, and the printed command keeps them.
     config = dataclasses.replace(
         config,
@@ -59,6 +59,11 @@ def label(config: Config, command: str) -> SheetOutcome:
             settled, inputs = load_inputs(without_calls, (lambda _: None) if chooses else warn)
         population = _population(settled, inputs)
         disputed = None
+        if chooses and races:
+            raise UsageError(
+                "label_for=choose calls every judge on every row, so it would make the calls that "
+                "stop_early saves. Leave out stop_early, and name only the judges that are left."
+            )
         if chooses:
             config = with_pinned_questions(config, population, warn)
             disputed, sweep = find_disputes(config, store, console)

@@ -111,6 +111,8 @@ def _decide(
 def _choose(decision: Decision, proven: list[CellResult]) -> Decision:
     """Choose among the judges that beat their baselines, which are given from the highest down."""
     eligible = [one for one in proven if "require" not in decision.problems(one)]
+    if not eligible and any(one.cell.race for one in decision.cells):
+        return replace(decision, finding=Finding.STOPPED_TOO_EARLY)
     if not eligible:
         return replace(
             decision, recommendation=Recommendation.USE_NONE, finding=Finding.BOUNDS_UNMET

@@ -61,6 +61,8 @@ class Finding(Enum):
     NONE_PROVEN = auto()
     #: Some judges beat their baselines, but none of those meets the bounds of the user's gate.
     BOUNDS_UNMET = auto()
+    #: None is shown to meet those bounds, but a judge that stopped early might on all the items.
+    STOPPED_TOO_EARLY = auto()
     #: One judge beats its baseline, and beats every other judge that does.
     ONE_BEST = auto()
     #: Several judges beat their baselines, and cannot be told apart.

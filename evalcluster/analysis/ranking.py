@@ -7,7 +7,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import betaincinv, ndtri
 
 from evalcluster.analysis.left_out import MOST_LEFT_OUT
 from evalcluster.analysis.results import CellResult, ComparisonRow
@@ -54,10 +54,12 @@ class LowerRankedCell(NamedTuple):
     @property
     def beaten(self) -> bool:
         """Return whether the best cell is significantly better than this cell."""
-        if self.comparison is None:
-            return False
-        has_lost = round_lost(self.result, self.comparison.metric) < np.inf
-        return has_lost or self.comparison.adjusted.low > 0
+        return self.lost_race or bool(self.comparison and self.comparison.adjusted.low > 0)
+
+    @property
+    def lost_race(self) -> bool:
+        """Return whether the cell lost a race, whose test is not that of `comparison`."""
+        return bool(self.comparison and round_lost(self.result, self.comparison.metric) < np.inf)
 
 
 @dataclass(frozen=True)
@@ -117,6 +119,13 @@ def missing_rows(rows: JudgmentFrame, family: str) -> Exclusion | None:
     if rows.sample.share(~rows.parsed, rows.labelled) > 1 - _LEAST_SHARE_WITH_VERDICTS:
         return Exclusion.FEW_VERDICTS
     return Exclusion.ROWS_LEFT_OUT if _share_left_out(rows, family) > MOST_LEFT_OUT else None
+
+
+def surely_has_enough_rows(result: CellResult) -> bool:
+    """Return whether a judge that has seen only some items is shown to leave out few enough."""
+    count, level = result.labelled_items, LEVEL / result.cell.scoring.looks
+    left_out = share_left_out(result) * count
+    return bool(betaincinv(left_out + 1, count - left_out, 1 - level) <= MOST_LEFT_OUT)
 
 
 def has_one_label(result: CellResult) -> bool:

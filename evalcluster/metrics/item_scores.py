@@ -10,6 +10,10 @@ from evalcluster.metrics import pairwise, pass_fail
 from evalcluster.metrics.frame import JudgmentFrame
 from evalcluster.metrics.stats.bootstrap import Floats, Mask, positions_in
 
+# The ratings' variance must come from this many rows, by Kish's effective number.
+_FEWEST_TELLING_ROWS = 10
+_LEAST_SHARE_OF_VARIANCE = 2 / 3
+
 
 def item_scores(rows: JudgmentFrame, family: str, ids: pa.Array, weights: Floats) -> Floats:
     """Return the score of each item in `ids`, which is NaN if the metric leaves the item out.
@@ -23,6 +27,18 @@ def item_scores(rows: JudgmentFrame, family: str, ids: pa.Array, weights: Floats
         scores = np.where(rows.scored, _correctness(rows, family), np.nan)
     counts = np.bincount(item, minlength=len(ids))
     return np.asarray(np.bincount(item, scores, len(ids)) / np.where(counts, counts, np.nan))
+
+
+def shows_spread(ratings: Floats, seen: int) -> bool:
+    """Return whether the first ratings vary enough like all of them to compare correlations on.
+
+    A few extreme ratings can decide a correlation. Until several have come, the rows that have been
+    seen say nothing about it, however sure they look.
+    """
+    squares = (ratings - ratings.mean()) ** 2
+    own = squares[:seen]
+    has_enough = own.sum() ** 2 >= _FEWEST_TELLING_ROWS * (own**2).sum() > 0
+    return bool(has_enough and own.mean() >= _LEAST_SHARE_OF_VARIANCE * squares.mean())
 
 
 def _correctness(rows: JudgmentFrame, family: str) -> Floats:

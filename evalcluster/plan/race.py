@@ -25,6 +25,7 @@ class RacedItem(NamedTuple):
     id: str
     #: The item stands for this many, if the labels were drawn with unequal chances.
     weight: float
+    label: str | float | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +50,7 @@ class RacePlan:
     @cached_property
     def order(self) -> list[RacedItem]:
         return sorted(
-            RacedItem(self.places[item.group], item.id, 1 / (item.draw_chance or 1))
+            RacedItem(self.places[item.group], item.id, 1 / (item.draw_chance or 1), item.label)
             for item in self.items
             if was_labelled(item)
         )
@@ -61,9 +62,14 @@ class RacePlan:
 
     @cached_property
     def survivors_finish(self) -> bool:
-        """Return whether the judges left need every label, for unlabelled rows or for systems."""
+        """Return whether the run needs every label: for unlabelled rows, systems or raters."""
         authors = {author for item in self.items for author in item.authors if author}
-        return len(self.order) < len(self.items) or len(authors) > 1
+        has_raters = any(len(item.raters) > 1 for item in self.items)
+        return len(self.order) < len(self.items) or len(authors) > 1 or has_raters
+
+    def has_every_slice(self, subset: ItemSubset) -> bool:
+        seen = {pair for item in subset.items for pair in item.slices.items()}
+        return all(seen.issuperset(item.slices.items()) for item in subset.rest)
 
     def round_of(self, group: str) -> int:
         return int(np.searchsorted(self.ends, self.places[group], side="right"))
@@ -87,6 +93,11 @@ def on_races(sweep: Sweep) -> Iterator[str]:
         if sweep.config.margin != RACE_MARGIN:
             yield "margin has no effect: it is for stop_early=true."
         return
+    if sweep.config.reference_judge:
+        yield (
+            f"{sweep.config.reference_judge} races like any other judge. A judge that stops early "
+            "is left out of the cascades and the domain gaps that reference_judge is for."
+        )
     for plan in _possible_races(sweep):
         if reason := _obstacle(plan):
             yield f"stop_early has no effect on {plan.benchmark}: {reason}."

@@ -52,6 +52,8 @@ def describe_ranking(
         return f"{opening} is not shown to be better than {unbeaten}."
     if not ranking.runners_up or (lead := ranking.runners_up[0].comparison) is None:
         return None
+    if ranking.runners_up[0].lost_race:
+        return f"{opening} won the race against every other ranked judge."
     margin = for_sentence(lead.adjusted, ranking.best.unit(ranking.metric).of_difference)
     rival = names[ranking.runners_up[0].result]
     return f"{opening} is ahead of every other ranked judge. It leads {rival} by {margin}."

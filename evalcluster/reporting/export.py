@@ -125,8 +125,9 @@ def write_judge(
             )
 
     if record.fitted_threshold is not None:
+        rows = f"only {cell.item_count:,} items" if cell.race else "all the labelled rows"
         caveats.append(
-            f"The judge's threshold, {model.threshold:g}, was fitted on all the labelled rows. To "
+            f"The judge's threshold, {model.threshold:g}, was fitted on {rows}. To "
             "measure it as it is, run the export on other labelled rows."
         )
     elif cell.fits_threshold:

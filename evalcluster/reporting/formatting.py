@@ -41,12 +41,12 @@ class JudgeDisplayName(NamedTuple):
 
     model: str
     details: tuple[str, ...]
-    #: Whether the judge was dropped from a race, and so has figures from fewer items than others.
+    #: Whether a race stopped the judge early, so that its figures are from only some of the items.
     is_partial: bool = False
 
     @classmethod
     def of(cls, result: CellResult, with_mode: bool) -> "JudgeDisplayName":
-        return cls.of_key(result.cell.key, with_mode)._replace(is_partial=result.cell.was_dropped)
+        return cls.of_key(result.cell.key, with_mode)._replace(is_partial=bool(result.cell.race))
 
     @classmethod
     def of_key(cls, key: CellKey, with_mode: bool) -> "JudgeDisplayName":

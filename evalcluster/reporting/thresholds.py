@@ -62,8 +62,9 @@ def _describe_fitted(result: CellResult, name: str) -> str:
         return f"{opening}, and none beats one verdict for all. To measure your own, set {key}."
     value = _shortest(threshold, result)
     side = "above" if result.cell.scoring.higher_is_better else "below"
+    rows = "those that it saw" if result.cell.race else "all of them"
     return (
-        f"{opening}: over all of them, it passes scores {side} {value}. To measure the threshold "
+        f"{opening}: over {rows}, it passes scores {side} {value}. To measure the threshold "
         f"that you will deploy, fix it, as in {key}={value}."
     )
 

@@ -126,4 +126,4 @@ def test_eight_judges_from_90_to_55_percent_take_under_a_quarter_of_the_items():
     random, rates = np.random.default_rng(0), np.linspace(0.9, 0.55, 8)[:, None]
     races = [on_accuracy((random.random((8, 2000)) < rates) * 1.0) for _ in range(100)]
     assert np.mean([seen for _, seen in races]) <= 0.25 * 2000
-    assert np.mean([left == [0] for left, _ in races]) >= 0.9
+    assert np.mean([0 in left for left, _ in races]) >= 0.95

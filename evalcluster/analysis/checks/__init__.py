@@ -76,7 +76,9 @@ def _checks(
         quality.slice_check(result, judges=len(section.cells)),
         biases.probe_check(probed),
     ]
-    if constant:  # Nothing can sway a constant judge, so finding no bias would mean nothing.
+    # Nothing can sway a constant judge, and a dropped one may have missed whole kinds of item. So
+    # finding no bias would mean nothing.
+    if constant or result.cell.was_dropped:
         of_variation = [check for check in of_variation if check.state is CheckState.PROBLEM]
     meets = meets_bounds([result, *probed], analysis)
     bounds = BoundsCheck(CheckState.NO_PROBLEM_FOUND if meets else CheckState.PROBLEM)
@@ -92,6 +94,6 @@ def _checks(
         *of_variation,
         quality.best_of_n_check(result),
         system_order_check(result),
-        quality.rater_replacement_check(result, baseline),
+        None if result.cell.race else quality.rater_replacement_check(result, baseline),
     )
     return [check for check in checks if check]

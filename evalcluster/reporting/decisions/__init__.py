@@ -63,8 +63,8 @@ def describe_decisions(decisions: Sequence[Decision], run: RunLocation) -> Itera
     counts = Counter(decision.benchmark for decision in decisions)
     winning = winning_decisions(decisions)
     for decision in decisions:
-        names, job = display_names(decision.cells), _JOBS[decision.cells[0].cell.family]
-        job = _SPECIAL_JOBS.get(decision.purpose, job)
+        names = {one: name.unmarked for one, name in display_names(decision.cells).items()}
+        job = _SPECIAL_JOBS.get(decision.purpose, _JOBS[decision.cells[0].cell.family])
         scope, next_step = list[str](), None
         if decision.purpose is Purpose.JUDGE:
             scope += describe_race(decision.cells)

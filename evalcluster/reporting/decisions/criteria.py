@@ -94,7 +94,7 @@ def _figure(result: CellResult | None, text: DecisionText) -> CriterionFigure:
         return CriterionFigure("not a candidate")
     is_chosen = decision.is_positive and decision.chosen is result
     figure = for_sentence(estimate, result.unit(decision.metric))
-    return CriterionFigure(f"partial: {figure}" if result.cell.was_dropped else figure, is_chosen)
+    return CriterionFigure(f"partial: {figure}" if result.cell.race else figure, is_chosen)
 
 
 def _summary(chosen: dict[str, str], columns: Sequence[CriterionColumn]) -> list[str]:

@@ -59,8 +59,9 @@ def _next_step(decision: Decision, run: RunLocation) -> NextStep:
             "evalcluster --help",
         )
     subject = decision.subject
-    if decision.recommendation is Recommendation.UNDECIDED and any(
-        one.cell.race and round_lost(one, decision.metric) == inf for one in decision.cells
+    if decision.finding is Finding.STOPPED_TOO_EARLY or (
+        decision.recommendation is Recommendation.UNDECIDED
+        and any(x.cell.race and round_lost(x, decision.metric) == inf for x in decision.cells)
     ):
         return NextStep(
             "Have the judges that stopped early judge the other items. No call is made twice.",
@@ -112,7 +113,8 @@ def _next_step(decision: Decision, run: RunLocation) -> NextStep:
     if subject is None or is_settled or decision.all_are_poor:
         return _other_judges(decision, run)
     is_close_call = decision.finding is Finding.SEVERAL_BEST and decision.purpose is Purpose.JUDGE
-    purpose: SheetPurpose = "choose" if is_close_call else "estimate"
+    races = cell.parameters.get("stop_early")  # A sheet for choosing would call the losers again.
+    purpose: SheetPurpose = "choose" if is_close_call and not races else "estimate"
     return _more_items(subject, decision.growth_needed, run, purpose)
 
 

@@ -38,6 +38,8 @@ def describe_heading(decision: Decision, names: JudgeNames, purpose: str) -> str
             return f"Undecided: do not rely on {only} yet."
         case Finding.NONE_PROVEN:
             return "Undecided: do not rely on any of these judges yet."
+        case Finding.STOPPED_TOO_EARLY:
+            return "Undecided: the judges stopped too early to be held to your bounds."
         case Finding.LABELS_SAY_NOTHING:
             return "Undecided: this data cannot show whether a judge is any good."
         case _ if only:
@@ -62,7 +64,7 @@ def describe_reasons(decision: Decision, names: JudgeNames) -> Iterator[str]:
         return
     if decision.finding is Finding.NONE_PROVEN:
         yield _doubt(decision)
-    elif decision.finding is Finding.BOUNDS_UNMET:
+    elif decision.finding in (Finding.BOUNDS_UNMET, Finding.STOPPED_TOO_EARLY):
         yield _BOUNDS_UNMET
     elif decision.excluded_leader:
         yield f"But {names[decision.excluded_leader]} does better on the rows that it has."
@@ -101,7 +103,7 @@ def _on_system_order(decision: Decision, names: JudgeNames, subject: CellResult)
     if decision.contenders:
         yield from describe_rivals(decision, names, subject)
         yield from _cautions(decision, names, subject)
-    elif decision.finding is Finding.BOUNDS_UNMET:
+    elif decision.finding in (Finding.BOUNDS_UNMET, Finding.STOPPED_TOO_EARLY):
         yield _BOUNDS_UNMET
     misled = (
         describe_by_name(names, other, one)

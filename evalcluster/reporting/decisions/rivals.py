@@ -1,6 +1,7 @@
 """This module says how a chosen judge compares with the others that could have been chosen."""
 
 from collections.abc import Iterator
+from math import inf
 
 from evalcluster.analysis.checks.base import CheckState
 from evalcluster.analysis.decision import Decision, Purpose, Rival
@@ -25,8 +26,9 @@ def describe_rivals(decision: Decision, names: JudgeNames, chosen: CellResult) -
         )
     elif rival := decision.strongest_rival(decision.contenders):
         yield " ".join(_close_call(decision, names, chosen, rival))
-    elif following and round_lost(following, decision.metric) < round_lost(chosen, decision.metric):
-        yield f"It won the race, in which the last to be dropped was {names[following].unmarked}."
+    elif following and round_lost(following, decision.metric) < inf:
+        if not chosen.cell.was_dropped:
+            yield f"It won the race. The last to be dropped was {names[following]}."
     elif following and lead and lead.adjusted.low > 0:
         name = names[following]
         yield f"It beats the next judge, {name}, by {_size(decision, chosen, lead)}."

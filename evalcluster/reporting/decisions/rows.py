@@ -55,7 +55,7 @@ def judge_rows(decisions: Sequence[DecisionText], checks: ChecksByCell) -> list[
     ]
     return [
         JudgeRow(
-            str(names[result]),
+            str(names[result]._replace(is_partial=bool(result.cell.race))),
             [_figure(result, text) for text in decisions],
             _PROBLEMS_OF_EXCLUDED.get(exclusion(result, result.family.headline))
             or problem_summary(checks.get(result, ())),

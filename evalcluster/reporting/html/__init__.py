@@ -150,7 +150,7 @@ def _page_section(
 def _items_to_settle(runner_up: LowerRankedCell) -> str:
     """Return table text for how many more items would show that the highest judge beats another."""
     if runner_up.beaten:
-        return "settled"
+        return "lost the race" if runner_up.lost_race else "settled"
     growth = runner_up.comparison and growth_to_confirm(runner_up.comparison)
     if not growth:
         return "too close"
