@@ -39,6 +39,12 @@ class FinishedCommand:
         """Return the seconds from the start at which the command first printed the text."""
         return next(seconds for seconds, line in self.lines if text in line)
 
+    def check_mlflow(self) -> None:
+        """Stop if MLflow failed, since the command has then done less, and must not count."""
+        for _, line in self.lines:
+            if "MLflow is not up to date" in line:
+                raise SystemExit(line)
+
 
 class Timings(NamedTuple):
     """Timings are the moments of one evalcluster command, in seconds from its start."""
@@ -86,7 +92,7 @@ def run_evalcluster(folder: Path, *arguments: str, checkout: Path = ROOT) -> Tim
     log.unlink(missing_ok=True)
     command = [sys.executable, "-m", "evalcluster", f"output_dir={OUTPUT_DIR}", *arguments]
     finished = run_command(command, folder, {"PYTHONPATH": str(checkout)})
-    finished.printed("Side by side")  # A run whose MLflow failed has done less, and must not count.
+    finished.check_mlflow()
     loaded = stored = float("nan")
     if ready := re.findall(r"loaded in \S+ s, at ([\dT:.+-]+)", log.read_text()):
         parts = (folder / OUTPUT_DIR).glob("store/calls/*/*.parquet")

@@ -75,7 +75,7 @@ def measure(size: Workload, checkout: Path) -> tuple[float, float]:
             {"PYTHONPATH": str(checkout)},
         )
         after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    finished.printed("Side by side")  # A run whose MLflow failed has done less, and must not count.
+    finished.check_mlflow()
     return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime, finished.gigabytes
 
 

@@ -70,7 +70,7 @@ def measure(name: str, folder: Path, checkout: Path, *arguments: str) -> None:
     """Run a checkout's evalcluster in a folder, and print its peak memory and its time."""
     command = [sys.executable, "-m", "evalcluster", f"output_dir={OUTPUT_DIR}", *arguments]
     finished = run_command(command, folder, {"PYTHONPATH": str(checkout)})
-    finished.printed("Side by side")  # A run whose MLflow failed has done less, and must not count.
+    finished.check_mlflow()
     print(f"  {name}: {finished.gigabytes:.2f} GB, in {finished.seconds:.0f} s", flush=True)
 
 
