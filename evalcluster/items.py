@@ -3,6 +3,7 @@
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from evalcluster.calls import Message
@@ -10,6 +11,8 @@ from evalcluster.disk_list import ListView
 from evalcluster.keys import digest
 
 _USUAL_SCALES = ((0, 1), (1, 5), (0, 5), (1, 10), (0, 10), (0, 100))
+# The members of a candidate set mostly come one after another, and then need only one hash.
+_set_digest = lru_cache(1)(digest)
 
 
 class RecordedOutput(NamedTuple):
@@ -112,7 +115,7 @@ def candidate_set_key(item: Item) -> str:
         return candidate_set_key(item.members[0])
     if len(item.responses) != 1:
         return digest((item.id,))
-    return digest((item.group, item.context, item.prompt, str(item.references), item.rubric))
+    return _set_digest((item.group, item.context, item.prompt, str(item.references), item.rubric))
 
 
 def candidate_sets(items: Sequence[Item]) -> Iterator[Sequence[Item]]:

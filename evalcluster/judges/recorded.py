@@ -9,7 +9,7 @@ from evalcluster.errors import UsageError
 from evalcluster.formats.ballot import ANY_SCORE, Ballot, Verdict
 from evalcluster.formats.labels import normalize_label, parse_score
 from evalcluster.formats.parsing import spoken_part
-from evalcluster.items import Item, ItemKind, RecordedOutput, kind_of, usual_scale
+from evalcluster.items import Item, ItemKind, RecordedOutput, usual_scale
 from evalcluster.judges.base import Judge, JudgeOutput, ModelCaller
 from evalcluster.judgments import A, B
 
@@ -93,8 +93,10 @@ class RecordedJudge(Judge):
         return (mark.label for mark in marks if mark)
 
 
-def recorded_columns(name: str, items: Sequence[Item], compares: bool) -> tuple[str, ...] | None:
-    """Return the names of the data's columns that hold the outputs of the recorded judge `name`.
+def recorded_columns(
+    name: str, present: frozenset[str], kind: ItemKind, compares: bool
+) -> tuple[str, ...] | None:
+    """Return those of the `present` columns that hold the outputs of the recorded judge `name`.
 
     If `compares` is true, the columns hold its verdicts on pairs, in one order or both. Otherwise
     they hold its verdicts or scores on single responses. Return None if there are no such columns.
@@ -103,7 +105,6 @@ def recorded_columns(name: str, items: Sequence[Item], compares: bool) -> tuple[
     verdicts on its own answers. Only the latter is returned, so the result is an empty tuple if the
     data has the answers alone.
     """
-    present, kind = {column for item in items for column in item.recorded}, kind_of(items)
     if kind is ItemKind.PAIRS and not compares:
         both = (f"{name}_a", f"{name}_b")
         if len(present.intersection(both)) == 1:

@@ -38,9 +38,7 @@ class Pairwise(EvaluationMode):
             case ItemKind.QUESTIONS:
                 most, lacking = answers, "two answers to a question: set samples or answers_from"
             case _:
-                sets = candidate_sets(items)
-                most = max(len({item.responses for item in members}) for members in sets)
-                lacking = "pairs, or several responses to one prompt"
+                most, lacking = _most_candidates(items), "pairs, or several responses to one prompt"
         if most > MOST_CANDIDATES:
             return f"a prompt has {most:,} candidates, and it compares at most {MOST_CANDIDATES}"
         return f"it needs {lacking}" if most < 2 else None
@@ -169,6 +167,15 @@ class _CandidateMetadata(NamedTuple):
     name: str | None
     author: str | None
     label: str | float | None
+
+
+def _most_candidates(items: Sequence[Item]) -> int:
+    """Return the largest number of different responses that any candidate set has."""
+    most = 0
+    for members in candidate_sets(items):
+        if len(members) > most:
+            most = max(most, len({item.responses for item in members}))
+    return most
 
 
 def _as_pair(a: Item, b: Item) -> CandidatePair:

@@ -55,6 +55,11 @@ class PreparedBenchmark:
         return frozenset(present)
 
     @cached_property
+    def output_columns(self) -> frozenset[str]:
+        """Return the columns in which any item has a recorded judge's output."""
+        return frozenset(column for item in self.all_items for column in item.recorded)
+
+    @cached_property
     def one_item_per_layout(self) -> list[Item]:
         """Return one selected item for each way of having or lacking references and a context."""
         return list({(bool(i.references), bool(i.context)): i for i in self.selected}.values())

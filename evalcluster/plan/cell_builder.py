@@ -39,7 +39,9 @@ class CellBuilder:
     oracle: Oracle
     #: A mode may read every item to find its reasons, so they are kept for the next judge. They are
     #: listed by the mode's name and the number of answers to each question.
-    _unsupported_reasons: dict[tuple[str, int], list[str | None]] = field(default_factory=dict)
+    _unsupported_reasons: dict[tuple[str, int], tuple[str | None, str | None]] = field(
+        default_factory=dict
+    )
 
     def cells(self, spec: JudgeSpec) -> tuple[list[Cell], dict[str, str]]:
         """Return a judge's cells on this benchmark, and a map from each skipped mode to the reason.
@@ -144,9 +146,10 @@ class CellBuilder:
         """
         data, mode, answers = self.data, self.modes[mode_name], len(authors) * self.config.samples
         if (mode_name, answers) not in self._unsupported_reasons:
-            self._unsupported_reasons[mode_name, answers] = [
-                mode.unsupported_reason(items, answers) for items in (data.all_items, data.selected)
-            ]
+            on_all = on_selected = mode.unsupported_reason(data.all_items, answers)
+            if len(data.selected) < len(data.all_items):
+                on_selected = mode.unsupported_reason(data.selected, answers)
+            self._unsupported_reasons[mode_name, answers] = on_all, on_selected
         on_all, on_selected = self._unsupported_reasons[mode_name, answers]
         # A mode that the user named may run on a part of a benchmark that it does not suit whole.
         if on_all and (on_selected or not self.config.modes_named):

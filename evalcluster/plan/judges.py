@@ -80,7 +80,7 @@ def _recorded_judge(spec: JudgeSpec, mode: EvaluationMode, data: PreparedBenchma
     questions, on_answers = mode.questions(data.kind), data.kind is ItemKind.QUESTIONS
     compares = questions == ("compare",)
     column = output_column(spec.model.path, data.criterion)
-    columns = recorded_columns(column, data.all_items, compares)
+    columns = recorded_columns(column, data.output_columns, data.kind, compares)
     if data.criterion and not any(name.startswith(column) for name in data.all_items[0].recorded):
         raise UnsupportedCellError(f"the data has no column {column}")
     if columns is None or (on_answers and mode.family(data.kind) != "self_eval"):
