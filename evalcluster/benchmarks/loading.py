@@ -4,16 +4,16 @@ import dataclasses
 import math
 import warnings
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from evalcluster.benchmarks.base import Benchmark, DataWarning
 from evalcluster.benchmarks.scoring import reference_texts
 from evalcluster.config.typed import build
-from evalcluster.disk_list import DiskList, filtered
+from evalcluster.disk_list import DiskList, ListView
 from evalcluster.errors import UsageError, blame_plugins, describe
-from evalcluster.items import Item, candidate_sets, group_with_parallels
+from evalcluster.items import Item, candidate_set_key, group_with_parallels
 from evalcluster.judgments import FAIL, PASS, TIE, A, B
 from evalcluster.keys import digest
 
@@ -37,12 +37,9 @@ def load_items(name: str, benchmark: Benchmark, data_dir: str | None) -> LoadedB
         with blame_plugins(benchmark), warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", DataWarning)
             given = benchmark.load(root / name if root else None)
-            items = _with_joined_groups(DiskList(map(validate_item, given)))
+            items = _with_joined_groups(map(validate_item, given))
             settings = benchmark.inferred_settings(items)
-            benchmark = dataclasses.replace(benchmark, **settings)
-            for item in items:
-                _check_item(item, benchmark)
-            _check_together(items)
+            _check_items(items, dataclasses.replace(benchmark, **settings))
     except (UsageError, OSError) as error:
         raise UsageError(f"Benchmark {name}: {describe(error)}") from error
     notes = [f"{name}: {found.message}" for found in caught if found.category is DataWarning]
@@ -64,13 +61,18 @@ def validate_item(item: object) -> Item:
     return dataclasses.replace(copy, group=digest(shared)[:16])
 
 
-def _with_joined_groups(items: Sequence[Item]) -> Sequence[Item]:
+def _with_joined_groups(given: Iterable[Item]) -> Sequence[Item]:
     """Return the items with all versions of an item, such as its translations, in one group.
 
     Versions share a `parallel_id`. They are not independent, so their whole groups are merged.
     """
+    items, positions = DiskList[Item](), []
+    for position, item in enumerate(given):
+        items.append(item)
+        if item.parallel_id:
+            positions.append(position)
     joined: dict[str, str] = {}
-    parallel = filtered(items, lambda item: item.parallel_id)
+    parallel = ListView(items, positions)
     for members in group_with_parallels(parallel, lambda item: item.group):
         if len(groups := {parallel[position].group for position in members}) > 1:
             joined |= dict.fromkeys(groups, min(groups))
@@ -79,12 +81,15 @@ def _with_joined_groups(items: Sequence[Item]) -> Sequence[Item]:
     return DiskList(dataclasses.replace(i, group=joined.get(i.group, i.group)) for i in items)
 
 
-def _check_together(items: Sequence[Item]) -> None:
+def _check_items(items: Sequence[Item], benchmark: Benchmark) -> None:
+    """Raise a UsageError if an item is invalid, or if the items do not fit together."""
     if not items:
         raise UsageError("the benchmark has no items.")
-    ids, response_counts, label_types = Counter[str](), set(), set()
+    ids, set_sizes, response_counts, label_types = Counter[str](), Counter[str](), set(), set()
     for item in items:
+        _check_item(item, benchmark)
         ids[item.id] += 1
+        set_sizes[candidate_set_key(item)] += 1
         response_counts.add(len(item.responses))
         label_types.add(type(item.label))
     [(name, uses)] = ids.most_common(1)
@@ -94,11 +99,11 @@ def _check_together(items: Sequence[Item]) -> None:
         raise UsageError("the benchmark mixes items with different numbers of responses.")
     if label_types >= {str, float}:
         raise UsageError("the benchmark mixes ratings with passes and fails.")
-    if response_counts != {1}:
-        return
-    if len(largest := max(candidate_sets(items), key=len)) > MOST_CANDIDATES:
+    [(largest, size)] = set_sizes.most_common(1)
+    if size > MOST_CANDIDATES:
+        first = next(item for item in items if candidate_set_key(item) == largest)
         raise UsageError(
-            f"{len(largest):,} responses share the prompt of item '{largest[0].id}', and the limit "
+            f"{size:,} responses share the prompt of item '{first.id}', and the limit "
             f"is {MOST_CANDIDATES:,}. If they are unrelated, give each a group: columns.group=id."
         )
 

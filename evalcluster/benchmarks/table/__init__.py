@@ -200,8 +200,7 @@ class Table(Benchmark):
         given = GivenColumns(self.given_columns, mappings, criteria)
         rubric = "" if self.criterion else self.rubric
         builder = ItemBuilder(labels, outputs, merger, self.slice_by, given)
-        for item in builder.items(records, joiner):
-            yield dataclasses.replace(item, rubric=item.rubric or rubric)
+        yield from builder.items(records, joiner, rubric)
 
     def _joiner(self, mappings: list[ColumnMapping]) -> LabelJoiner:
         label = self.criterion or "label"

@@ -4,8 +4,7 @@ The fields that are present decide the table's shape, which is the kind of item 
 of responses, single responses, or questions with reference answers.
 """
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean
@@ -308,10 +307,21 @@ class MappedRow:
     def location(self, column: str) -> str:
         return f"row {self.row.number} of {self.mapping.table.name}, column {column}"
 
-    @contextmanager
-    def locate_errors(self, column: str) -> Iterator[None]:
+    def locate_errors(self, column: str) -> "_ErrorLocator":
         """Turn a ValueError in the `with` block into a UsageError naming this row and column."""
-        try:
-            yield
-        except ValueError as error:
-            raise UsageError(f"{self.location(column)}: {error}.") from None
+        return _ErrorLocator(self, column)
+
+
+@dataclass(slots=True)
+class _ErrorLocator:
+    """This context is entered for every value that is read, and `contextmanager` is too slow."""
+
+    record: MappedRow
+    column: str
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, ValueError):
+            raise UsageError(f"{self.record.location(self.column)}: {error}.") from None

@@ -66,11 +66,14 @@ class ItemBuilder:
         self._slice_by, self._given = slice_by, given
         self._counts = Counter[str]()
 
-    def items(self, records: Mapping[int, MappedRow], joiner: LabelJoiner) -> Iterator[Item]:
+    def items(
+        self, records: Mapping[int, MappedRow], joiner: LabelJoiner, rubric: str
+    ) -> Iterator[Item]:
         """Yield the items of a table. Rows by several raters or judges become one item.
 
         `records` maps each row's position in the table to the row, and that position is the id of
-        a row that has none. `joiner` adds the votes that are in other files.
+        a row that has none. `joiner` adds the votes that are in other files, and an item with no
+        rubric of its own gets `rubric`.
         """
         found = DiskList(_with_distinct_ids(map(self._merged, self._rows_by_item(records))))
         if not found:
@@ -92,6 +95,7 @@ class ItemBuilder:
         for item, votes in found:
             yield dataclasses.replace(
                 item,
+                rubric=item.rubric or rubric,
                 label=combine_votes(votes.values()),
                 raters=votes if len(raters) > 1 else {},
                 slices={k: spellings[k, normalize_name(v)] for k, v in item.slices.items()},
@@ -210,7 +214,7 @@ def _with_distinct_ids(
             name = f"{item.id}#{uses[item.id]}"
             uses[item.id] += name in taken
         taken.add(name)
-        yield dataclasses.replace(item, id=name), votes
+        yield item if name == item.id else dataclasses.replace(item, id=name), votes
     if repeated := [name for name, count in uses.items() if count > 1]:
         note(f"{len(repeated):,} ids are used again, and get a suffix: {repeated[0]}#2.")
 
