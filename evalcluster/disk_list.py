@@ -114,7 +114,11 @@ class ListView(_LazySequence[T]):
     """A list view shows the values that are at some positions of another sequence."""
 
     def __init__(self, values: Sequence[T], positions: Iterable[int]) -> None:
-        self._values, self._positions = values, array("q", positions)
+        if isinstance(values, ListView):  # A view of a view would look up each position twice.
+            positions = map(values._positions.__getitem__, positions)
+            values = values._values
+        self._values: Sequence[T] = values
+        self._positions: array[int] = array("q", positions)
 
     def __len__(self) -> int:
         return len(self._positions)

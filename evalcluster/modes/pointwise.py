@@ -65,7 +65,8 @@ async def judge_answers(item: Item, setup: JudgingSetup, call: ModelCaller) -> l
     rows = []
     for change, row in product(changes, answered):
         if answer := row.answer:
-            row = _with_output(row, len(answer), outputs[change.arm, answer])
+            row = dataclasses.replace(row)
+            _set_output(row, len(answer), outputs[change.arm, answer])
             if answer in labels:
                 row.label = labels[answer]
             else:
@@ -104,25 +105,23 @@ async def _grade(
         return _pair_judgment(changed, outputs[0], outputs[1], setup)
     label, rating = (item.label, None) if isinstance(item.label, str) else (None, item.label)
     row = Judgment(status=Status.OK, author=author_of(item), label=label, rating=rating)
-    return _with_output(row, item.length(responses[0]), outputs[0])
+    _set_output(row, item.length(responses[0]), outputs[0])
+    return row
 
 
-def _with_output(row: Judgment, length: int | None, output: JudgeOutput) -> Judgment:
+def _set_output(row: Judgment, length: int | None, output: JudgeOutput) -> None:
     in_words = isinstance(output.verdict, str)
-    return dataclasses.replace(
-        row,
-        status=output.status,
-        verdict=str(output.verdict) if in_words else None,
-        score=output.score,
-        stated_score=None if in_words or output.verdict is None else float(output.verdict),
-        p_pass=output.probabilities.get(PASS),
-        label_mass=output.label_mass,
-        length_a=length,
-        reply=output.reply,
-        error=output.error,
-        call=output.call,
-        usage=output.usage,
-    )
+    row.status = output.status
+    row.verdict = str(output.verdict) if in_words else None
+    row.score = output.score
+    row.stated_score = None if in_words or output.verdict is None else float(output.verdict)
+    row.p_pass = output.probabilities.get(PASS)
+    row.label_mass = output.label_mass
+    row.length_a = length
+    row.reply = output.reply
+    row.error = output.error
+    row.call = output.call
+    row.usage = output.usage
 
 
 def _pair_judgment(item: Item, a: JudgeOutput, b: JudgeOutput, setup: JudgingSetup) -> Judgment:
