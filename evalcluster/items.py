@@ -101,9 +101,9 @@ def kind_of(items: Sequence[Item]) -> ItemKind:
         return ItemKind.QUESTIONS
     if len(items[0].responses) > 1:
         return ItemKind.PAIRS
-    if any(isinstance(item.label, str) for item in items):
-        return ItemKind.PASS_FAIL
-    return ItemKind.RATINGS
+    # The first label decides, since a benchmark that mixes the two kinds is refused as it loads.
+    label = next((item.label for item in items if item.label is not None), None)
+    return ItemKind.PASS_FAIL if isinstance(label, str) else ItemKind.RATINGS
 
 
 def candidate_set_key(item: Item) -> str:
