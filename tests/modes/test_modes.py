@@ -225,3 +225,20 @@ def test_an_oracle_without_a_verdict_leaves_the_row_out():
     item = Item(id="q", prompt="How many?", references=("10",))
     [judgment], _ = judge(SelfEval(), item, Reply(text="10"), ACCEPT, Reply(), oracle=oracle)
     assert (judgment.status, judgment.label) == ("error", None)
+
+
+@pytest.mark.parametrize(
+    ("sets", "reason"),
+    [
+        (["aaa", "b"], "it needs pairs, or several responses to one prompt"),
+        (["aaa", "bc"], None),
+        (["a" * 40, range(33), "bc"], "a prompt has 33 candidates, and it compares at most 32"),
+    ],
+)
+def test_pairwise_counts_the_different_responses_to_each_prompt(sets, reason):
+    items = [
+        Item(id=f"{prompt}.{n}", prompt=str(prompt), responses=(str(response),))
+        for prompt, responses in enumerate(sets)
+        for n, response in enumerate(responses)
+    ]
+    assert Pairwise().unsupported_reason(items, answers=0) == reason
