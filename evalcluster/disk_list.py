@@ -19,6 +19,8 @@ T = TypeVar("T")
 
 #: A disk list keeps its first values in memory, up to this size, so a small one needs no file.
 BYTES_IN_MEMORY = 8_000_000
+#: Later values are written once they add up to this size, since each write has a fixed cost.
+BYTES_WRITTEN_AT_ONCE = 250_000
 
 
 class _LazySequence(Sequence[T]):
@@ -64,6 +66,8 @@ class DiskList(_LazySequence[T]):
         self._offsets = array("q", [0])
         self._in_memory: dict[int, T] = {}
         self._room_in_memory = BYTES_IN_MEMORY
+        #: The file has this many bytes, and the unwritten ones belong after them.
+        self._written, self._unwritten = 0, bytearray()
         self._latest_read: tuple[int, T] | None = None
         for value in values:
             self.append(value)
@@ -72,35 +76,40 @@ class DiskList(_LazySequence[T]):
         return len(self._offsets) - 1
 
     def append(self, value: T) -> None:
-        pickled, end = _pickled(value), self._offsets[-1]
+        pickled = _pickled(value)
         self._room_in_memory -= len(pickled)
         if self._room_in_memory >= 0 or not pickled:
             self._in_memory[len(self)] = value
         else:
-            end = self._write(pickled, end)
-        self._offsets.append(end)
+            self._unwritten += pickled
+        self._offsets.append(self._written + len(self._unwritten))
+        if len(self._unwritten) >= BYTES_WRITTEN_AT_ONCE:
+            self._write()
 
     def _value_at(self, position: int) -> T:
         if position in self._in_memory:
             return self._in_memory[position]
         latest = self._latest_read
         if not latest or latest[0] != position:
-            start, end = self._offsets[position : position + 2]
-            # The pages of a memory map would count as the process's own memory.
-            value = pickle.loads(os.pread(self._file, end - start, start))
+            value = pickle.loads(self._read(self._offsets[position], self._offsets[position + 1]))
             latest = self._latest_read = position, value
         return latest[1]
 
-    def _write(self, content: bytes, start: int) -> int:
-        """Write to the file from the offset `start`, and return the offset after the content."""
-        end = start + len(content)
+    def _read(self, start: int, end: int) -> bytes | bytearray:
+        if start >= self._written:
+            return self._unwritten[start - self._written : end - self._written]
+        # The pages of a memory map would count as the process's own memory.
+        return os.pread(self._file, end - start, start)
+
+    def _write(self) -> None:
         try:
-            while start < end:
-                start += os.pwrite(self._file, content[start - end :], start)
+            while self._unwritten:
+                count = os.pwrite(self._file, self._unwritten, self._written)
+                self._written += count
+                del self._unwritten[:count]
         except OSError as error:
             problem = f"{error.strerror} in {tempfile.gettempdir()}. Set TMPDIR to another folder"
             raise OSError(error.errno, problem) from error
-        return end
 
     @cached_property
     def _file(self) -> int:

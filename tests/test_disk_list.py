@@ -20,6 +20,7 @@ VALUES = [{"number": n, "text": "한" * n} for n in range(50)]
 @pytest.fixture(autouse=True)
 def few_values_fit_in_memory(monkeypatch, tmp_path):
     monkeypatch.setattr(disk_list, "BYTES_IN_MEMORY", 200)
+    monkeypatch.setattr(disk_list, "BYTES_WRITTEN_AT_ONCE", 150)
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
 
 
@@ -39,6 +40,13 @@ def test_values_come_back_by_position_by_slice_and_in_order():
     assert (values[0], values[-1], values[1:40:3]) == (VALUES[0], VALUES[-1], (*VALUES[1:40:3],))
     with pytest.raises(IndexError):
         values[len(VALUES)]
+
+
+def test_every_value_can_be_read_while_the_list_grows():
+    values = DiskList()
+    for count, value in enumerate(VALUES, 1):
+        values.append(value)
+        assert list(values) == VALUES[:count]
 
 
 def test_views_sort_and_filter_as_lists_do():

@@ -30,6 +30,7 @@ WRITERS = {
 @pytest.fixture
 def on_disk(monkeypatch):
     monkeypatch.setattr(disk_list, "BYTES_IN_MEMORY", 0)
+    monkeypatch.setattr(disk_list, "BYTES_WRITTEN_AT_ONCE", 0)
 
 
 def long_pairs(count, characters):
@@ -63,6 +64,7 @@ def test_a_run_from_disk_repeats_no_call_and_no_item_of_a_run_from_memory(lab, m
     keys = {"benchmark": pairs() | graded(size=2) | sums(size=3), "mode": ["pairwise", "self_eval"]}
     with monkeypatch.context() as patch:
         patch.setattr(disk_list, "BYTES_IN_MEMORY", 0)
+        patch.setattr(disk_list, "BYTES_WRITTEN_AT_ONCE", 0)
         from_disk = lab.run(**keys)
     items = set((lab.output_dir / "store" / "items").iterdir())
     assert lab.calls()

@@ -14,6 +14,7 @@ def without_times(results):
 
 def test_a_sweep_gives_equal_results_wherever_it_is_begun_and_finished(lab, server, monkeypatch):
     monkeypatch.setattr("evalcluster.disk_list.BYTES_IN_MEMORY", 0)  # No worker has that file.
+    monkeypatch.setattr("evalcluster.disk_list.BYTES_WRITTEN_AT_ONCE", 0)
     served = {"engine": "openai", "base_url": server.url}
 
     def run(output_dir, executor, **keys):
