@@ -59,8 +59,6 @@ def _follow_in_list(elements: list[Any], steps: list[str]) -> Any:
         return MISSING
     # Label Studio keeps an annotation that its author skipped, with whatever was ticked by then.
     elements = [e for e in elements if not (isinstance(e, dict) and e.get("was_cancelled") is True)]
-    # Label Studio keeps an annotation that its author skipped, with whatever was ticked by then.
-    elements = [e for e in elements if not (isinstance(e, dict) and e.get("was_cancelled") is True)]
     found = [_follow(element, steps) for element in elements]
     if all(one is MISSING for one in found):  # That holds for an empty list too.
         found = [_follow(one, rest) for one in elements if _is_named(one, normalize_name(step))]
