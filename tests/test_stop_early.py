@@ -99,7 +99,7 @@ def test_losers_get_no_more_calls_and_a_plain_run_makes_only_the_rest(lab, capsy
     }
     why = detail(raced, "j50", "stopped_early")
     assert f"dropped after {made[2]} of the 400 items" in why
-    assert f"behind j92 on those. That saved {400 - made[2]} calls." in why
+    assert f"behind j92 on those items. That saved {400 - made[2]} calls." in why
     assert f"That saved {1200 - sum(made):,} calls." in decision(raced).reason
     assert "j50 (partial)" in capsys.readouterr().out
     assert "j50 (partial)" in (lab.output_dir / "report.html").read_text()

@@ -162,7 +162,7 @@ def _warnings(
     config: Config, population: SheetPopulation, record: SheetRecord, inputs: SweepInputs
 ) -> Iterator[str]:
     if config.judges and config.label_for == "estimate":
-        yield "No judge was called, since only label_for=choose draws by the judges' verdicts."
+        yield "The judges are not needed for this sheet, so none was called."
     if population.waiting:
         sheets = (one for one in population.earlier if one.on_sheet & population.waiting)
         yield (
@@ -208,7 +208,7 @@ def _print_instructions(console: Console, population: SheetPopulation, command: 
         console.print(describe_column(table, population.items_by_name[name]))
     console.print(
         "Work from the top, and skip no row for being hard: the rows are in a random order, so you "
-        "can stop anywhere. Save it as CSV in UTF-8, and do not copy its labels into your data. "
-        "This command reads them."
+        "can stop anywhere. Save it as CSV in UTF-8. Leave your data as it is: the command below "
+        "joins the labels to it."
     )
     console.print(f"  {command}", soft_wrap=True)

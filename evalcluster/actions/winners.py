@@ -25,6 +25,7 @@ from evalcluster.execution.runner import RunProgressListener, SweepRunner
 from evalcluster.execution.settling import settled_sweep
 from evalcluster.plan.records import sweep_record
 from evalcluster.plan.sweep import Sweep
+from evalcluster.reporting.formatting import join_names
 from evalcluster.reporting.terminal.console import busy
 from evalcluster.reporting.terminal.progress import CallProgressDisplay
 from evalcluster.store.earlier_run import EarlierRun
@@ -84,7 +85,7 @@ class WinnerStep:
             pending = PendingWork(sweep, self.runner.call_store, failures, complete)
         calls = sum(len(job.calls) for job in pending.jobs)
         to_do = f"about {calls:,} calls to make" if calls else "no calls to make"
-        names = ", ".join(map(str, winners))
+        names = join_names([f"{key.model} on {key.benchmark}" for key in winners])
         self.console.print(f"The unlabelled items go to {names}: {to_do}.", style="bold")
         try:
             check_models(pending, self.runner.executor)

@@ -63,7 +63,7 @@ CHECK_WORDINGS = {
     ),
     "stopped_early": CheckWording(
         "Stopping early",
-        "lost the race",
+        "shown to be worse than another",
         "For its full figures, run again without stop_early, which makes only the missing calls.",
     ),
     "drift": CheckWording(
@@ -319,7 +319,7 @@ def _describe_error_rates(check: ErrorRatesCheck, result: CellResult) -> str:
         text += " A missing verdict counts as such an error."
     if check.state is CheckState.NO_PROBLEM_FOUND:
         return text
-    doubt = "" if check.state is CheckState.PROBLEM else ", which this one is not shown to do"
+    doubt = "" if check.state is CheckState.PROBLEM else ", and this one's ranges reach above that"
     return f"{text} A good judge keeps both errors under {MOST_ERROR_RATE:.0%}{doubt}."
 
 

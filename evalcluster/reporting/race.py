@@ -34,7 +34,7 @@ def describe_stop(result: CellResult) -> str:
     if race.rival:
         why = (
             f"The judge was dropped {when}, once another was shown to be better. It was "
-            f"{for_sentence(race.rivals_lead, unit)} behind {_name(race.rival)} on those."
+            f"{for_sentence(race.rivals_lead, unit)} behind {_name(race.rival)} on those items."
         )
     elif race.outcome == "won":
         why = f"The judge stopped {when}, since it had beaten all the others."
@@ -71,8 +71,8 @@ def describe_race(results: Sequence[CellResult]) -> Iterator[str]:
         sentences.append(f"That saved {_savings(stopped)}.")
     yield " ".join(sentences)
     yield (
-        "A judge that stopped early has partial figures, with wider ranges. To complete them, run "
-        "again without stop_early."
+        "The figures marked partial are from fewer items, and have wider ranges. To complete them, "
+        "run again without stop_early."
     )
 
 

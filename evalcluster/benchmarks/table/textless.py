@@ -103,9 +103,11 @@ class TextlessMapping(ColumnMapping):
 
     def _description(self, shape: TableShape) -> str:
         unit = "a pair" if shape == "pairs" else "one response"
-        fields = "columns.response_a and _b" if shape == "pairs" else "columns.response"
+        fields = (
+            "columns.response_a and columns.response_b" if shape == "pairs" else "columns.response"
+        )
         text = (
-            f"There is no column of responses. Each row is taken to judge {unit}, and length and "
+            f"There is no column of responses. Each row is taken to be about {unit}, and length and "
             f"duplicates are not checked. If the texts are there, set {fields}."
         )
         if not self.columns.keys() & {"prompt", "context", "group"}:

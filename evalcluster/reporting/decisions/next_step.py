@@ -135,7 +135,8 @@ def _for_ranking_systems(decision: Decision, run: RunLocation) -> NextStep | Non
             f"run={run.number}",
         ]
         return NextStep(
-            f"{advice} This saves the present figures as CSV files.", shlex.join(command)
+            f"{advice} The command below saves the present figures as CSV files.",
+            shlex.join(command),
         )
     budget = min(_FIRST_SHEET, drawable_items(subject))
     return NextStep(advice, sheet_command(run, budget) if budget else run.command)

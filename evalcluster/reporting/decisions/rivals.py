@@ -28,7 +28,7 @@ def describe_rivals(decision: Decision, names: JudgeNames, chosen: CellResult) -
         yield " ".join(_close_call(decision, names, chosen, rival))
     elif following and round_lost(following, decision.metric) < inf:
         if not chosen.cell.was_dropped:
-            yield f"It won the race. The last to be dropped was {names[following]}."
+            yield f"The judges raced on the same items, and {names[chosen]} outlasted the others."
     elif following and lead and lead.adjusted.low > 0:
         name = names[following]
         yield f"It beats the next judge, {name}, by {_size(decision, chosen, lead)}."
@@ -45,7 +45,8 @@ def _close_call(
         f"It cannot be told apart from {list_judges(names, others, 'or')}: its difference from "
         f"{other} is {_size(decision, chosen, rival.lead)}."
     )
-    for one in [one for one in others if decision.problems(one)][:MOST_LISTED]:
+    own = decision.problems(chosen)
+    for one in [one for one in others if decision.problems(one) - own][:MOST_LISTED]:
         problems = (x for x in decision.checks[one] if x.state is CheckState.PROBLEM)
         verb = "has" if one in decision.shortlist else "is passed over for"
         yield f"{names[one]} {verb} a problem ({', '.join(map(name_fault, problems))})."

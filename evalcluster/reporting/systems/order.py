@@ -36,7 +36,7 @@ def describe_order_check(check: SystemOrderCheck, result: CellResult) -> str:
         unit = systems.label_unit.of_difference
         truth = f"the labels put {behind} ahead by {for_sentence(gap, unit)}"
         if not check.reversed_pairs:
-            truth = f"by the labels that lead is {for_sentence(gap.negated(), unit)}"
+            truth = f"the labels put that gap at {for_sentence(gap.negated(), unit)}"
         more = f" It misjudges {len(wrong)} pairs of systems in all." if wrong[1:] else ""
         size = for_sentence(claim, systems.judge_unit.of_difference)
         return f"The judge puts {ahead} ahead of {behind} by {size}, but {truth}.{more}"

@@ -172,7 +172,7 @@ def _source(standings: SystemStandings, judge: str) -> Iterator[str]:
         case LabelCoverage.RANDOM if systems.rows.is_sample:
             yield f"These figures come from {sample}."
         case LabelCoverage.RANDOM:
-            source = f"{judge}, corrected for its errors on each system by {sample}"
+            source = f"{judge}, with its errors on each system corrected by {sample}"
             yield f"These figures come from {source}."
         case _:
             yield (
@@ -207,7 +207,7 @@ def _on_judges(standings: SystemStandings, names: dict[CellResult, str]) -> Iter
     for system, judges in list(firsts.items())[:2]:
         yield f"Without labels, {join_names(judges, _MOST_LISTED)} would put {system} first."
     if favour := describe_favour(standings.systems, names[standings.judge]):
-        yield favour
+        yield f"{favour} That does not affect the order above."
 
 
 def describe_favour(systems: SystemComparison, judge: str) -> str:

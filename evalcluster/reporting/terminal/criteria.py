@@ -41,7 +41,7 @@ def print_criteria(
         elif decision.recommendation is not Recommendation.USE:
             console.print(" ".join(main.reasons))
         for text in others:
-            console.print(f"{text.question} {text.heading}")
+            console.print(f"A separate question: {text.question} {text.heading}")
         console.print(Text.assemble(("Next: ", "bold"), printable(main.next_step.advice)))
         console.print(f"  {main.next_step.command}", soft_wrap=True)
 
