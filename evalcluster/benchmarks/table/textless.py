@@ -107,8 +107,8 @@ class TextlessMapping(ColumnMapping):
             "columns.response_a and columns.response_b" if shape == "pairs" else "columns.response"
         )
         text = (
-            f"There is no column of responses. Each row is taken to be about {unit}, and length and "
-            f"duplicates are not checked. If the texts are there, set {fields}."
+            f"There is no column of responses. Each row is taken to be about {unit}, and length "
+            f"and duplicates are not checked. If the texts are there, set {fields}."
         )
         if not self.columns.keys() & {"prompt", "context", "group"}:
             column = next((name for name in USUAL_NAMES["prompt"] if name in self.names), "NAME")
