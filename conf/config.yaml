@@ -27,6 +27,10 @@ labels_from: [] # These files hold labels, which are joined to the data by id.
 budget: null # action=label draws this many rows.
 label_for: estimate # The other choice is choose, which mostly draws rows that judges disagree on.
 
+writer: null # With action=improve, this model writes guidance for the judge.
+notes: null # The writer reads raters' notes in this column. The default is notes or note.
+search_calls: null # This bounds the calls of the search. The default grows with the labels.
+
 unlabelled: all # Every judge gets the unlabelled rows. The other choices are winner and none.
 
 limit: null

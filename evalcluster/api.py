@@ -26,7 +26,7 @@ FolderPath = str | PathLike[str]
 @overload
 def evaluate(
     *,
-    action: Literal["run", "train", "report"] = "run",
+    action: Literal["run", "train", "improve", "report"] = "run",
     config_dir: FolderPath | None = None,
     **keys: Any,
 ) -> Results: ...

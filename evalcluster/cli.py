@@ -28,12 +28,13 @@ examples:
   evalcluster data=labels.csv recorded=gpt4,my_rm   judges' outputs that are in your file
 
 keys (commas make a list; docs/configuration.md has them all):
-  action=run|train|plan|check|list|download|report|export|label
+  action=run|train|plan|check|list|download|report|export|label|improve
   model=, benchmark=, mode=   by name, from action=list; +model= adds to a sweep's list
   +sweep=NAME                 a saved choice of those
   data=FILE,...               your own; columns.FIELD=NAME, labels.A=1, slice_by=COLUMN
   budget=N, label_for=estimate|choose   with action=label: a sheet of rows for people to label
   labels_from=FILE,...        labels to join to the data by id, such as filled-in sheets
+  writer=MODEL                with action=improve: writes guidance from the judge's mistakes
   criteria=NAME,...           each with its own labels, rubric and decision
   criteria.NAME.KEY=VALUE     rubric, label, kind, scale, labels.pass, ...
   hf=ID,...                   models by Hub id or folder

@@ -36,7 +36,7 @@ def run_action(
 ) -> RunOutcome | CheckOutcome | SheetOutcome | None:
     """Carry out the action that the user's `action=` names, such as run, plan or export.
 
-    For run, train and report, return where the results are, and whether a cell or the gate failed.
+    For run, train, improve and report, return where the results are, and whether anything failed.
     For check, return the problems found. For label, return the sheet.
     For any other action, return None. `command` is the user's command, which a new run records.
     `tables` has the hash of a table that was passed from Python, by its name in `data`.
@@ -67,6 +67,9 @@ def _run_action(
     config = compose(_only_location(overrides) if typed in ("export", "list") else overrides)
     if config.action != "label" and (keys := overrides.values.keys() & {"budget", "label_for"}):
         raise UsageError(f"{min(keys)}= is for action=label, which draws rows for people to label.")
+    if config.action not in ("improve", "download", "report"):
+        for key in (key for key in ("writer", "notes", "search_calls") if getattr(config, key)):
+            raise UsageError(f"{key}= is for action=improve, which searches for a better judge.")
     remember_secrets(dataclasses.asdict(config))
     for model in config.model.values():
         remember_variable(model.api_key_env or "")
@@ -98,6 +101,10 @@ def _run_action(
                 from evalcluster.actions.label import label
 
                 return label(_with_exported_questions(config, overrides), command)
+            case "improve":
+                from evalcluster.actions.improve import improve
+
+                return improve(_with_exported_questions(config, overrides), command, tables, mlflow)
             case "download":
                 from evalcluster.actions.download import download
 

@@ -14,6 +14,7 @@ from evalcluster.actions.stored_runs import choose_run
 from evalcluster.analysis.choosing import decide
 from evalcluster.analysis.compute import compute_results
 from evalcluster.analysis.decision import Decision, Purpose, Recommendation
+from evalcluster.analysis.improvement import without_set_aside
 from evalcluster.analysis.left_out import MOST_LEFT_OUT
 from evalcluster.analysis.ranking import share_left_out
 from evalcluster.analysis.results import CellResult
@@ -56,14 +57,19 @@ class _ChosenJudge(NamedTuple):
     weights: Mapping[str, Sequence[Path]]
 
 
-def export(config: Config, overrides: ConfigOverrides, data: DataIdentity | None) -> None:
+def export(
+    config: Config,
+    overrides: ConfigOverrides,
+    data: DataIdentity | None,
+    with_decisions: bool = True,
+) -> None:
     """Write a finished run's tables as CSV, and its chosen judge as a reusable config.
 
     Overrides such as `model=` and `benchmark=` limit the cells from which the judge is chosen. If
     there is no single such judge that can be run again, only the tables are written, and the reason
     is printed. Each criterion has a judge of its own. An earlier export is replaced whole, except
     for its judges of the criteria that the filters leave out. If the command names `data`, the run
-    is one that read it.
+    is one that read it. `with_decisions` says whether the run's decisions are printed.
     """
     if any(key.startswith(("require.", "reject.", "baseline")) for key in overrides.values):
         raise UsageError(
@@ -87,7 +93,9 @@ def export(config: Config, overrides: ConfigOverrides, data: DataIdentity | None
         items={},
         served=run.marker.served,
     )
-    finished = [one for one in result.cells if one.cell in wanted and not one.failure]
+    finished = without_set_aside(
+        one for one in result.cells if one.cell in wanted and not one.failure
+    )
     # Whatever can refuse a judge comes first, so that a refusal leaves the old export whole.
     choices = {
         criterion: _choose(
@@ -113,7 +121,8 @@ def export(config: Config, overrides: ConfigOverrides, data: DataIdentity | None
     remove_judges(folder, keep=weights, except_for=kept)
     write_sheets(folder, report)
     for text in (text for text in report.decisions if text.decision.criterion not in others):
-        print_decision(console, text, with_next_step=False)
+        if with_decisions:
+            print_decision(console, text, with_next_step=False)
     console.print()
     console.print(
         f"Wrote the tables of run {run.number} ({describe_data(run)}) to {folder}{replacing}.",
@@ -270,9 +279,10 @@ def _record(leader: CellResult, report: RunReport, store: Store) -> ExportRecord
     same = (one for one in report.result.cells if _is_same_judge(one.cell, leader.cell))
     results = [leader, *(one for one in same if one is not leader and not one.failure)]
     name, manifest = leader.cell.key.benchmark, report.manifest
+    own_examples = manifest.examples.get(leader.cell.name) or manifest.examples.get(name)
     items, examples = (
-        store.load_items({name: hashes[name]})[name] if name in hashes else ()
-        for hashes in (manifest.items, manifest.examples)
+        store.load_items({name: hash})[name] if hash else ()
+        for hash in (manifest.items.get(name), own_examples)
     )
     return export_record(results, report, items, examples)
 

@@ -15,6 +15,7 @@ from evalcluster.reporting.run_report import RunReport
 from evalcluster.reporting.served import describe_served
 from evalcluster.reporting.terminal.console import busy
 from evalcluster.reporting.terminal.decisions import print_decisions, print_drift, print_warnings
+from evalcluster.reporting.terminal.improvement import print_improvement
 from evalcluster.reporting.terminal.summary import print_summary
 from evalcluster.reporting.terminal.systems import print_systems
 from evalcluster.results import (
@@ -59,6 +60,7 @@ def publish(
     _print_mlflow_state(console, report, tracker)
     print_warnings(console, report, verbose)
     print_drift(console, report)
+    print_improvement(console, report)
     if report.sweep.analysis.gated_metrics:
         console.print(f"\nThe gate {'failed:' if report.unmet else 'passed.'}", style="bold")
         if not report.unmet and report.gate_caveat:

@@ -96,7 +96,7 @@ def run(config: Config, command: str, tables: TableHashes, mlflow: MlflowWorker)
             earlier.keep_in(stored)
         tracker = MlflowTracker(mlflow, config.mlflow, record, stored.manifest, store)
         with busy(console, "Opening MLflow"):
-            tracker.start(partial(_print_mlflow_problem, console))
+            tracker.start(partial(print_mlflow_problem, console))
 
         progress = CallProgressDisplay(console)
         try:
@@ -159,5 +159,5 @@ def finish_run(
     return report
 
 
-def _print_mlflow_problem(console: Console, problem: str) -> None:
+def print_mlflow_problem(console: Console, problem: str) -> None:
     console.print(f"The sweep goes on without MLflow. {problem}", style="yellow")

@@ -20,6 +20,7 @@ from evalcluster.analysis.decision import (
     Purpose,
     Recommendation,
 )
+from evalcluster.analysis.improvement import without_set_aside
 from evalcluster.analysis.ranking import (
     Exclusion,
     exclusion,
@@ -47,7 +48,7 @@ _IRRELEVANT_CHECKS = {
 def decide(results: Iterable[CellResult], checks: ChecksByCell) -> list[Decision]:
     """Return a decision among these cells for each benchmark, and each purpose that it has."""
     by_benchmark: dict[str, dict[str, list[CellResult]]] = defaultdict(dict)
-    for (benchmark, family), cells in comparable_cells(results).items():
+    for (benchmark, family), cells in comparable_cells(without_set_aside(results)).items():
         by_benchmark[benchmark][family] = cells
     return [
         _decide(purpose, metric, cells, checks)

@@ -16,6 +16,7 @@ from evalcluster.analysis.comparisons import compare_cells
 from evalcluster.analysis.drift import measure_drift
 from evalcluster.analysis.ensembles import measure_panels
 from evalcluster.analysis.fairness import measure_biases
+from evalcluster.analysis.improvement import with_held_out_gain
 from evalcluster.analysis.left_out import without_unsure_labels
 from evalcluster.analysis.results import CellResult, ComparisonRow, SweepResult
 from evalcluster.analysis.system_order import with_systems
@@ -53,8 +54,9 @@ def compute_results(
         compare_cells(finished), measure_biases(finished), domain_gaps(finished, reference)
     ):
         rows_by_cell[key].append(row)
+    results = [result.with_rows(rows_by_cell[result.cell.key]) for result in results]
     return SweepResult(
-        [result.with_rows(rows_by_cell[result.cell.key]) for result in results],
+        with_held_out_gain(results, sweep.improvement) if sweep.improvement else results,
         [*language_regressions(finished, sweep.analysis), *measure_panels(finished, reference)],
         sweep.missing,
         earlier.record if earlier else None,

@@ -114,6 +114,8 @@ class CellResult:
     #: The first is given if the responses have several authors, and the second if labels do too.
     systems: "SystemComparison | None" = None
     system_order: "OrderAgreement | None" = None
+    #: `action=improve` kept another judge, so no decision is about this one.
+    is_set_aside: bool = False
 
     @property
     def judgments(self) -> pa.Table:

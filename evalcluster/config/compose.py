@@ -18,6 +18,7 @@ from evalcluster.config.overrides import LIST_GROUPS, SINGLE_GROUPS, ConfigOverr
 from evalcluster.config.schema import EVERY_WRITER, FIRST_WRITER, RULE_ORACLES, Config
 from evalcluster.config.studies import complete_studies, studies_of
 from evalcluster.config.typed import as_list, build
+from evalcluster.config.writer import with_writer
 from evalcluster.errors import UsageError, unknown
 
 STANDARD_MODES = ["self_eval", "pairwise", "pointwise"]
@@ -32,6 +33,7 @@ def compose(overrides: ConfigOverrides) -> Config:
     choices: dict[str, str | list[str]] = {**_single_choices(overrides)}
     sweep = files.read(choices, overrides.config_dir)
     names = {group: _chosen_names(group, sweep, overrides) for group in LIST_GROUPS}
+    overrides = with_writer(overrides, sweep, names["model"])
     studies, modes_named = studies_of(sweep, overrides), bool(names["mode"])
     # The models and modes that a study adds apply only to that study. A sweep that lists no models
     # uses the models of all its studies.
@@ -156,14 +158,16 @@ def _single_value(key: str, sweep: dict[str, Any], overrides: ConfigOverrides) -
 def _helper_models(
     sweep: dict[str, Any], studies: list[dict[str, Any]], overrides: ConfigOverrides
 ) -> list[str]:
-    """Return the names of the models that the settings `answers_from` and `oracle` refer to.
+    """Return the names of the models that the settings `answers_from`, `oracle` and `writer` name.
 
-    These models write the answers to be judged, or label them. They may also be judges.
+    These models write the answers to be judged, label them, or write a judge's guidance. They may
+    also be judges.
     """
     given = [overrides.values.get("answers_from", sweep["answers_from"])]
     given += [study.get("answers_from") for study in studies]
     authors = (str(name) for listed in given for name in as_list(listed))
     helpers = [name for name in authors if name not in (EVERY_WRITER, FIRST_WRITER)]
+    helpers += filter(None, [_single_value("writer", sweep, overrides)])
     oracle = _single_value("oracle", sweep, overrides)
     return helpers + ([oracle] if oracle and oracle not in RULE_ORACLES else [])
 

@@ -16,6 +16,7 @@ from pydantic import (
     PositiveInt,
 )
 
+from evalcluster.config.calibration import ScoreCalibration
 from evalcluster.config.typed import ComponentSpec, NameList, as_list
 from evalcluster.errors import unknown
 from evalcluster.keys import digest
@@ -116,6 +117,8 @@ class PromptSettings:
     #: The template and the rubric are texts and not file names, so that the config stands alone.
     template: str = ""
     rubric: str = ""
+    #: The guidance is a text that opens the prompt, whatever its format or template.
+    guidance: str = ""
     strategy: str = "direct"
     #: This list names what the judge is not shown: "reference", "rubric" or both.
     withheld: NameList = ()
@@ -213,6 +216,8 @@ class ModelSettings:
     threshold: FiniteFloat | None = None
     #: If this is false, a higher score marks a worse response, and one below the threshold passes.
     higher_is_better: bool = True
+    #: The calibration turns the judge's scores into ratings on the labels' scale.
+    calibration: ScoreCalibration | None = None
     #: The judge is for this criterion alone, and is left out of a run's other criteria.
     criterion: str = ""
     #: These two fields say how a fine-tuned judge was trained to judge, and which benchmark is its

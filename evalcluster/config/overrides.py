@@ -96,7 +96,7 @@ class ConfigOverrides:
                 self._add_model(Path(path).resolve().name, {"path": path}, selection)
         elif key == "api":
             for entry in _as_strings(value):
-                path, url = _split_served(entry)
+                path, url = split_served(entry, key)
                 self._add_model(
                     path, {"path": path, "base_url": url, "engine": "openai"}, selection
                 )
@@ -135,24 +135,24 @@ class ConfigOverrides:
             chosen.setdefault("model", []).append(name)
 
 
-def _split_served(entry: str) -> tuple[str, str | None]:
-    """Return the model's id and the server's URL, if there is one, in an entry of `api=`.
+def split_served(entry: str, key: str) -> tuple[str, str | None]:
+    """Return the model's id and the server's URL, if there is one, in an entry of `key`.
 
     An entry such as `m@gpubox` is refused. Read as an id, it would send the prompts to a vendor.
     """
     path, *url = _AT_URL.split(entry, maxsplit=1)
     if not url and "://" in entry:
         raise UsageError(
-            "api= has a URL that does not follow a model's id and an @. Give both, as in "
-            "api=my-model@http://localhost:8000/v1."
+            f"{key}= has a URL that does not follow a model's id and an @. Give both, as in "
+            f"{key}=my-model@http://localhost:8000/v1."
         )
     if not url and (doubtful := _AT_HOST.fullmatch(entry)):
         model, host = doubtful[1], doubtful[2].rpartition("@")[2]
         guess = host if "/" in host else f"{host}/v1" if ":" in host else f"{host}:8000/v1"
         raise UsageError(
-            f"api={model}@{host} can be read in two ways. If {host} is a server, give its whole "
-            f"URL, such as api={model}@http://{guess}. If it is part of the model's id, add the "
-            f"server, such as api={model}@{host}@https://api.openai.com/v1."
+            f"{key}={model}@{host} can be read in two ways. If {host} is a server, give its whole "
+            f"URL, such as {key}={model}@http://{guess}. If it is part of the model's id, add the "
+            f"server, such as {key}={model}@{host}@https://api.openai.com/v1."
         )
     return path, url[0] if url else None
 

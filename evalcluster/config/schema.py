@@ -57,7 +57,7 @@ class Config:
     """A config holds every setting of one command, checked and converted to its type."""
 
     action: Literal[
-        "run", "plan", "check", "list", "download", "report", "export", "train", "label"
+        "run", "plan", "check", "list", "download", "report", "export", "train", "label", "improve"
     ]
     name: Annotated[str, Field(min_length=1)]
     output_dir: str | None
@@ -100,6 +100,11 @@ class Config:
     #: A sheet from `action=label` has this many rows, which are drawn for this purpose.
     budget: PositiveInt | None = None
     label_for: Literal["estimate", "choose"] = "estimate"
+    #: `action=improve` has this model write guidance, from mistakes and this column's notes.
+    writer: str | None = None
+    notes: Annotated[str, Field(min_length=1)] | None = None
+    #: The search makes at most this many calls. None leaves the bound to the number of labels.
+    search_calls: PositiveInt | None = None
 
     #: This key says which judges are called on the rows that have no label.
     unlabelled: Literal["all", "winner", "none"] = "all"

@@ -109,6 +109,10 @@ class Executor(ExitStack, ABC):
         """Return the family of the workers' GPUs, which limits a model's engine and precision."""
         return local_gpu_family()
 
+    def keep_models_loaded(self) -> bool:
+        """Keep each model loaded from one job to the next, and return whether that is possible."""
+        return False
+
     def has_library(self, name: str) -> bool:
         """Return whether workers can import the library."""
         return find_spec(name) is not None

@@ -23,6 +23,7 @@ from evalcluster.errors import EngineCrashError, ModelError, describe, log_excep
 from evalcluster.execution.executor import Announcer, Executor, WorkerPool
 from evalcluster.execution.pending import CellsWithItems, ItemToJudge, ModelStageJob, PendingWork
 from evalcluster.execution.placement import NodeResources, ReplicaPoolSizing, shape_of
+from evalcluster.execution.resident import ResidentEngines
 from evalcluster.execution.runner import SweepRunner
 from evalcluster.execution.worker import CALLS_BY_CELL, EngineWorker
 from evalcluster.models.resolve import loads_checkpoint
@@ -69,6 +70,13 @@ class LocalExecutor(Executor):
         self._engine = engine
         self._has_started = False
         self._latest_client: LocalWorkerPool | None = None
+        self._resident: ResidentEngines | None = None
+
+    def keep_models_loaded(self) -> bool:
+        self._resident = ResidentEngines()
+        self.callback(_free_memory)
+        self.callback(self._resident.close)
+        return True
 
     @property
     def on_this_machine(self) -> bool:
@@ -111,8 +119,13 @@ class LocalExecutor(Executor):
             self._latest_client.engine_created.wait(_SECONDS_TO_CREATE_CLIENT)
         announce(f"loading {self.describe_placement(job)}" if holds_model else "connecting")
 
+        def create_engine() -> Engine:
+            if self._resident and holds_model:
+                return self._resident.lend(model, self._create_engine, shape.gpus > 0, _free_memory)
+            return self._create_engine(model)
+
         def create_worker() -> EngineWorker:
-            return EngineWorker(model.name, lambda: self._create_engine(model), job.cells, cost_cap)
+            return EngineWorker(model.name, create_engine, job.cells, cost_cap)
 
         items = chain.from_iterable(job.batches(shape.batch_size, call_store))
         pool = LocalWorkerPool(

@@ -29,6 +29,8 @@ class PromptBuilder:
     template: PromptTemplate | None = None
     #: This rubric is shown for every item, in place of the item's own.
     rubric: str = ""
+    #: The guidance opens the prompt about the item itself, and not those of the examples.
+    guidance: str = ""
     #: The rubric is a criterion's, and is all that a response is held to.
     by_rubric_alone: bool = False
     #: The labels' scale maps the examples' ratings to the scores that the judge is offered.
@@ -44,6 +46,9 @@ class PromptBuilder:
         The responses are shown in the order given, after any few-shot examples.
         """
         ballot = self._ballot(item, responses, reason="reason" in self.strategy.parts)
+        if self.guidance:
+            prompt = f"Guidance for the judgment below:\n{self.guidance}\n\n{ballot.prompt}"
+            ballot = dataclasses.replace(ballot, prompt=prompt)
         unrelated = [example for example in self.examples if not may_leak_label(item, example)]
         shown = tuple(self._example(e, n) for n, e in enumerate(unrelated[: self.shots]))
         return dataclasses.replace(ballot, examples=shown) if shown else ballot
@@ -92,6 +97,7 @@ class PromptBuilder:
         return PromptSettings(
             template=self.template_text,
             rubric=self.rubric,
+            guidance=self.guidance,
             strategy=self.strategy.name or DIRECT,
             withheld=tuple(sorted(self.strategy.withheld)),
             scale=scale if question == "rate" or is_plugin else None,

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import ClassVar, Protocol
 
 from evalcluster.calls import Reply, Request, Status
+from evalcluster.config.calibration import ScoreCalibration
 from evalcluster.config.model import ModelSettings
 from evalcluster.formats.ballot import Verdict
 from evalcluster.items import Item
@@ -55,6 +56,12 @@ class JudgeOutput:
             float(_VERDICT_SCORES.get(verdict, verdict)) * share
             for verdict, share in shares.items()
         )
+
+    def calibrated(self, calibration: ScoreCalibration) -> "JudgeOutput":
+        """Return a copy whose score is the rating that it stands for, if the output is a score."""
+        if self.score is None or isinstance(self.verdict, str):
+            return self
+        return replace(self, verdict=calibration.rating(self.score), probabilities={})
 
     def take_most_probable(self) -> None:
         """Set `verdict` to the one with the highest value in `self.probabilities`.
@@ -117,7 +124,7 @@ class Judge(ABC):
     @property
     def higher_is_better(self) -> bool:
         """Return whether a higher score marks a better response. Outputs are never reversed."""
-        return self.model.higher_is_better or not self.gives_scores
+        return self.model.higher_is_better or bool(self.model.calibration) or not self.gives_scores
 
     @property
     def score_scale(self) -> tuple[float, float] | None:

@@ -62,7 +62,7 @@ class RecordedJudge(Judge):
 
     @property
     def higher_is_better(self) -> bool:
-        return super().higher_is_better and not self.higher_fails
+        return bool(self.model.calibration) or (super().higher_is_better and not self.higher_fails)
 
     @property
     def judges_both_orders(self) -> bool:

@@ -233,6 +233,13 @@ _CANDIDATE_SETS = [
     _curve("routed_random_recovery", "gain recovered with random sets routed"),
 ]
 _TRANSFER = [
+    replace(
+        _share_difference("held_out_gain", "gain over the original judge"),
+        unit_on_ratings=MetricUnit.AMOUNT,
+    ),
+    MetricSpec("absolute_error", "mean absolute error", MetricUnit.AMOUNT),
+    MetricSpec("constant_error", "mean absolute error of one rating for all", MetricUnit.AMOUNT),
+    MetricSpec("constant_lead", "lead over one rating for all", MetricUnit.AMOUNT),
     _headline_difference("strategy_gain", "gain from its strategy"),
     _headline_difference("scheme_gap", "gain in the mode that it was trained for"),
     _headline_difference("domain_gap", "advantage at home minus advantage here"),

@@ -35,7 +35,10 @@ class JudgingSetup:
         An entry is a tuple of the response texts to show together: one response, or a pair. If
         `shown` is empty, the judge is not called.
         """
-        return await self.judge.evaluate(call, item, *shown) if shown else []
+        outputs = await self.judge.evaluate(call, item, *shown) if shown else []
+        if calibration := self.judge.model.calibration:
+            return [output.calibrated(calibration) for output in outputs]
+        return outputs
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -39,6 +39,12 @@ class Cell(JudgingSetup):
         return self.judge.prompt_builder if isinstance(self.judge, PromptedJudge) else None
 
     @property
+    def score_scale(self) -> tuple[float, float] | None:
+        """Return the scale of the scores in the judgments, which any calibration decides."""
+        calibration = self.judge.model.calibration
+        return calibration.scale if calibration else self.judge.score_scale
+
+    @property
     def makes_calls(self) -> bool:
         """Return whether the cell may need to call any model.
 

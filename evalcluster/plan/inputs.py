@@ -12,6 +12,7 @@ from evalcluster.benchmarks.selection import select, select_examples
 from evalcluster.benchmarks.table import Table
 from evalcluster.benchmarks.table.criterion_columns import with_keys_of
 from evalcluster.benchmarks.table.label_coding import HIGHER
+from evalcluster.benchmarks.table.rater_notes import note_columns
 from evalcluster.benchmarks.table.sheets.joining import KnownDraws
 from evalcluster.cell_key import OWN_PROMPT
 from evalcluster.config.model import ModelSettings
@@ -62,6 +63,7 @@ def load_inputs(config: Config, warn: Callable[[str], None]) -> tuple[Config, Sw
             benchmark = dataclasses.replace(
                 benchmark,
                 given_columns=given if benchmark.data else (),
+                note_columns=note_columns(config.notes, criterion) if config.writer else (),
                 draws=draws(benchmark.labels_from) if benchmark.labels_from else None,
                 needs_texts=_needs_texts(config, name),
             )

@@ -139,6 +139,7 @@ def _prompted_judge(spec: JudgeSpec, mode: EvaluationMode, data: PreparedBenchma
         strategy=variant.strategy,
         template=template,
         rubric=variant.rubric,
+        guidance=variant.guidance,
         by_rubric_alone=bool(data.criterion or spec.model.criterion),
         label_scale=data.label_scale,
         examples=data.examples if variant.shots else (),

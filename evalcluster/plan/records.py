@@ -47,6 +47,7 @@ _NOT_PARAMETERS = (
     "labels",
     "threshold",
     "higher_is_better",
+    "calibration",
     "criterion",
     *DERIVED_SETTINGS,
 )
@@ -121,7 +122,7 @@ def _cell_record(cell: Cell, sweep: Sweep, model: ModelSettings) -> CellRecord:
             unparsed=config.unparsed,
             seed=config.seed,
             ties=cell.tie_is_class,
-            judge_scale=judge.score_scale,
+            judge_scale=cell.score_scale,
             official=cell.benchmark.official,
             whole=sweep.benchmarks[cell.key.benchmark].has_every_part,
             label_scale=cell.label_scale,
@@ -198,6 +199,7 @@ def _parameters(cell: Cell, sweep: Sweep) -> dict[str, Any]:
         "random_labels": config.random_labels,
         "pattern": cell.judge.model.pattern,
         "labels": cell.judge.model.labels,
+        "calibration": (calibration := cell.judge.model.calibration) and vars(calibration),
     }
     parameters |= {name: value for name, value in optional.items() if value}
     if cell.judge.model.threshold is not None:

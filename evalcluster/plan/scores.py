@@ -15,6 +15,11 @@ from evalcluster.task import FAMILIES_WITH_THRESHOLD
 def check_score_settings(cell: Cell) -> None:
     """Raise a UsageError if the cell's judge has a threshold or a direction that cannot suit it."""
     judge, model = cell.judge, cell.judge.model
+    if model.calibration and not judge.gives_scores:
+        raise UsageError(
+            f"{model.name} gives no scores on {cell.key.benchmark}, so there are none to "
+            f"calibrate. Remove {model.settings_key}.calibration."
+        )
     if judge.task.question == "compare" or not judge.gives_verdicts:
         return
     key, threshold = model.settings_key, model.threshold
@@ -35,7 +40,7 @@ def check_score_settings(cell: Cell) -> None:
     if threshold is None or cell.family not in FAMILIES_WITH_THRESHOLD:
         return
     if judge.gives_scores:
-        low, high = judge.score_scale or (-float("inf"), float("inf"))
+        low, high = cell.score_scale or (-float("inf"), float("inf"))
         if not low <= threshold <= high or threshold == (high if judge.higher_is_better else low):
             raise UsageError(
                 f"{key}.threshold={threshold:g} would give every response the same verdict: "

@@ -29,6 +29,7 @@ class PromptVariant:
     templates: tuple[PromptTemplate, ...] = ()
     strategy: PromptStrategy = field(default_factory=PromptStrategy)
     rubric: str = ""
+    guidance: str = ""
     #: The number of few-shot examples is 0 unless the strategy shows some.
     shots: int = 0
     #: A judge's own config may pin these parts of its task. None leaves them to the benchmark.
@@ -112,6 +113,7 @@ def pinned_variant(model: str, prompt: PromptSettings, default_shots: int = 0) -
         templates=tuple(templates),
         strategy=dataclasses.replace(strategy, withheld=frozenset(prompt.withheld)),
         rubric=prompt.rubric,
+        guidance=prompt.guidance,
         shots=(prompt.shots or default_shots) if "few_shot" in strategy.parts else 0,
         question=prompt.question,
         scale=prompt.scale,

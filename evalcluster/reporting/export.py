@@ -103,9 +103,12 @@ def write_judge(
         recipe["adapter"] = model.adapter
     if cell.prompt and cell.prompt.request:
         recipe |= _request_as_json(cell.prompt.request)
+    if model.calibration:
+        recipe["calibration"] = vars(model.calibration)
+    higher_is_better = model.higher_is_better or bool(model.calibration)
     if model.threshold is not None:
-        recipe["passes_above" if model.higher_is_better else "passes_below"] = model.threshold
-    if not model.higher_is_better:
+        recipe["passes_above" if higher_is_better else "passes_below"] = model.threshold
+    if not higher_is_better:
         recipe["higher_is_better"] = False
     if model.reply_args:
         recipe["engine_args"] = model.reply_args

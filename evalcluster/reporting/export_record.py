@@ -127,7 +127,9 @@ def _measurement(result: CellResult, report: RunReport) -> Measurement:
             if found and all(map(math.isfinite, found))
         },
         decision=text.decision.recommendation.value if text else None,
-        reason=" ".join([text.heading, *text.reasons, *text.notes]) if text else None,
+        reason=" ".join([text.improvement, text.heading, *text.reasons, *text.notes]).lstrip()
+        if text
+        else None,
         recommended=bool(text and text.decision.is_positive and text.decision.chosen is result),
         problems={
             check.name: describe_check(check, result)

@@ -18,6 +18,7 @@ from evalcluster.reporting.decisions import (
 from evalcluster.reporting.decisions.criteria import CriteriaTable, criteria_table
 from evalcluster.reporting.decisions.next_step import RunLocation
 from evalcluster.reporting.decisions.sweep import SweepSummary, describe_sweep
+from evalcluster.reporting.improvement import ImprovementText
 from evalcluster.reporting.systems.standings import StandingsText, describe_standings
 from evalcluster.reporting.thresholds import describe_fitted_judges
 from evalcluster.store.inputs import ItemsByBenchmark
@@ -51,7 +52,14 @@ class RunReport:
 
     @cached_property
     def decisions(self) -> list[DecisionText]:
-        return list(describe_decisions(decide(self.result.cells, self.checks), self._location))
+        texts = list(describe_decisions(decide(self.result.cells, self.checks), self._location))
+        return self.improvement.with_own_step(texts, self._location) if self.improvement else texts
+
+    @cached_property
+    def improvement(self) -> ImprovementText | None:
+        """Return what `action=improve` tried and found, if that made the run."""
+        record = self.sweep.improvement
+        return ImprovementText(record, self.result.cells) if record else None
 
     @cached_property
     def systems(self) -> list[StandingsText]:

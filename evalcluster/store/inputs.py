@@ -22,7 +22,8 @@ class SweepInputs:
 
     #: These are the items that are judged, which `limit` has selected.
     items: ItemsByBenchmark
-    #: These are the labelled items that few-shot prompts draw on.
+    #: These are the labelled items that few-shot prompts draw on. A cell that has examples of
+    #: its own is listed too, by its name.
     examples: ItemsByBenchmark
     #: The texts of templates and rubrics are listed by their files' names.
     texts: Mapping[str, str]

@@ -17,6 +17,7 @@ from evalcluster.config.settings import (
 )
 from evalcluster.judges.prompted import RequestTemplate
 from evalcluster.metrics.frame import ScoringSpec
+from evalcluster.store.improvement import ImprovementRecord
 from evalcluster.task import FAMILIES_WITH_THRESHOLD, FamilyName, TaskSpec
 
 
@@ -248,3 +249,5 @@ class SweepRecord:
     analysis: AnalysisSpec
     mlflow: MlflowSettings
     cells: tuple[CellRecord, ...]
+    #: A run of `action=improve` has the record of its search.
+    improvement: ImprovementRecord | None = None

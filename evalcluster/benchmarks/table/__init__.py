@@ -105,6 +105,8 @@ class Table(Benchmark):
     self_coded: NameList = ()
     #: The items keep these columns, which the judges that are functions name.
     given_columns: NameList = ()
+    #: The items keep the raters' notes, from the first of these columns that each file has.
+    note_columns: NameList = ()
     #: These recorded judges have a threshold or a direction, so even their 0 and 1 are scores.
     scorers: NameList = ()
     #: If every judge is recorded, the table need not have the texts that they judged.
@@ -197,7 +199,7 @@ class Table(Benchmark):
         outputs = OutputReader(rows, judges, labels, self.self_coded, self.scorers, self.criterion)
         # A published benchmark's own figures count every vote.
         merger = RowMerger(outputs.names, counts_repeats=not self.data)
-        given = GivenColumns(self.given_columns, mappings, criteria)
+        given = GivenColumns(self.given_columns, mappings, criteria, self.note_columns)
         rubric = "" if self.criterion else self.rubric
         builder = ItemBuilder(labels, outputs, merger, self.slice_by, given)
         for item in builder.items(records, joiner):
@@ -207,7 +209,8 @@ class Table(Benchmark):
         label = self.criterion or "label"
         files = read_label_files(self.labels_from, label, self.columns, self.labels, mappings)
         has_ids = all("id" in mapping.columns for mapping in mappings)
-        return LabelJoiner(list(files), self.draws or KnownDraws(), self.labels, has_ids)
+        draws = self.draws or KnownDraws()
+        return LabelJoiner(list(files), draws, self.labels, has_ids, self.note_columns)
 
     def inferred_settings(self, items: Sequence[Item]) -> dict[str, Any]:
         found: dict[str, Any] = {}

@@ -12,6 +12,7 @@ from collections.abc import Iterable, Sequence
 
 from evalcluster.benchmarks.table.columns import ColumnMapping, MappedRow
 from evalcluster.benchmarks.table.criterion_columns import SUFFIXES, CriterionColumns
+from evalcluster.benchmarks.table.rater_notes import note_in, with_notes
 from evalcluster.benchmarks.table.values import as_text, normalize_name
 from evalcluster.errors import UsageError
 from evalcluster.items import Item
@@ -35,8 +36,13 @@ class GivenColumns:
     """This class reads the columns that functions name, and refuses those they must not see."""
 
     def __init__(
-        self, names: Sequence[str], mappings: Sequence[ColumnMapping], criteria: CriterionColumns
+        self,
+        names: Sequence[str],
+        mappings: Sequence[ColumnMapping],
+        criteria: CriterionColumns,
+        note_columns: Sequence[str] = (),
     ) -> None:
+        self._note_columns = note_columns
         self._names = [name for name in names if any(one.has(name) for one in mappings)]
         for name in self._names:
             for mapping in mappings:
@@ -51,7 +57,7 @@ class GivenColumns:
             if len(values) > 1:
                 raise _refusal(name, "it differs between the rows of one item, as a vote does")
             found[name] = values.pop()
-        return found
+        return with_notes(found, [note_in(record, self._note_columns) for record in records])
 
     def check(self, items: Iterable[Item]) -> None:
         """Raise a UsageError if a column's values repeat the responses, or follow from a label."""

@@ -46,6 +46,8 @@ class DecisionText:
     scope: list[str]
     next_step: NextStep
     names: dict[CellResult, JudgeDisplayName]
+    #: These sentences give the result of `action=improve`, if that made the run.
+    improvement: str = ""
 
     @property
     def question(self) -> str:
@@ -54,7 +56,8 @@ class DecisionText:
     @property
     def reason(self) -> str:
         """Return the whole explanation as one text, which ends by introducing the next command."""
-        return " ".join([self.heading, *self.reasons, *self.notes, self.next_step.advice])
+        parts = [self.improvement, self.heading, *self.reasons, *self.notes, self.next_step.advice]
+        return " ".join(filter(None, parts))
 
 
 def describe_decisions(decisions: Sequence[Decision], run: RunLocation) -> Iterator[DecisionText]:

@@ -41,6 +41,7 @@ from evalcluster.reporting.html.figures import benchmark_figures
 from evalcluster.reporting.html.figures.base import ReportFigure
 from evalcluster.reporting.html.figures.judges import overview
 from evalcluster.reporting.html.figures.systems import system_figures
+from evalcluster.reporting.html.improvement import moved_rows
 from evalcluster.reporting.html.view import BenchmarkReportView
 from evalcluster.reporting.run_report import RunReport
 from evalcluster.reporting.served import describe_served
@@ -90,6 +91,7 @@ class ReportPage:
             overview=self._overview,
             unmet=report.unmet,
             changes=list(judge_changes(report)),
+            moved_rows=list(moved_rows(report)),
             served=list(describe_served(report)),
             report=report,
             style=Markup("".join(map(_read, _STYLE_SHEETS))),

@@ -61,13 +61,13 @@ def _quoted(rows: Sequence[dict[str, Any]], items: Sequence[Item]) -> Iterator[C
         if row["label"] or row["rating"] is not None:
             summary += f" The label is {_output(row['label'], row['rating'])}."
         parts = item_parts(item_of(row, by_id.get), None)
-        yield ChangedVerdict(row["id"], summary, [(name, _cut(text)) for name, text in parts])
+        yield ChangedVerdict(row["id"], summary, [(name, cut_text(text)) for name, text in parts])
 
 
 def _output(verdict: str | None, score: float | None) -> str:
     return verdict or ("no verdict" if score is None else f"{score:.3g}")
 
 
-def _cut(text: str) -> str:
+def cut_text(text: str) -> str:
     hidden = len(text) - _LONGEST_TEXT
     return text if hidden <= 0 else f"{text[:_LONGEST_TEXT]} [... and {hidden:,} more characters]"

@@ -10,6 +10,7 @@ from evalcluster.benchmarks.base import note
 from evalcluster.benchmarks.table.label_coding import coded_values
 from evalcluster.benchmarks.table.label_decoder import RawLabel
 from evalcluster.benchmarks.table.labels import Label, LabelReader, combine_votes
+from evalcluster.benchmarks.table.rater_notes import note_in, with_notes
 from evalcluster.benchmarks.table.sheets.chances import label_chances
 from evalcluster.benchmarks.table.sheets.files import LabelFile
 from evalcluster.benchmarks.table.sheets.layout import SIDE_WORDS
@@ -22,6 +23,7 @@ from evalcluster.judgments import A, B
 VotedItems = DiskList[tuple[Item, dict[str, Label]]]
 
 _OTHER_SIDE: dict[Label, Label] = {A: B, B: A}
+_SWAPPED_NOTE = " (This rater saw Response B first, on the left, under the name A.)"
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,8 @@ class LabelJoiner:
     coding: Mapping[str, Any]
     #: Whether the data has a column of ids.
     has_ids: bool
+    #: The raters' notes are read from the first of these columns that a file has.
+    note_columns: Sequence[str] = ()
 
     def raw_labels(self) -> Iterator[RawLabel]:
         """Yield the files' labels, which decide the coding along with the data's own."""
@@ -57,11 +61,14 @@ class LabelJoiner:
         votes = _JoinedVotes({at: own for at, (_, own) in enumerate(found) if own})
         positions = {row.id: position for position, row in enumerate(rows)}
         coded = not coded_values(self.coding).isdisjoint(SIDE_WORDS)
+        notes = defaultdict(list)
         for file in self.files:
             if not any(row.votes for row in file.rows):
                 note(f"{file.name} has no labels. Was it saved after it was filled in?")
                 continue
             for match in RowMatcher(file, items, positions, rounds).matched(self.has_ids, coded):
+                if text := note_in(match.row.record, self.note_columns):
+                    notes[match.position].append(text + _SWAPPED_NOTE * match.swapped)
                 for vote in match.row.votes:
                     label = labels.decoder.label(vote.label, labels.are_ratings)
                     if label is not None:
@@ -71,7 +78,14 @@ class LabelJoiner:
         by_item = votes.by_item(rows)
         chances = self._chances(len(rows), rounds, votes, by_item)
         return DiskList(
-            (dataclasses.replace(item, draw_chance=chances[at]), by_item.get(at, {}))
+            (
+                dataclasses.replace(
+                    item,
+                    draw_chance=chances[at],
+                    columns=with_notes(item.columns, notes.get(at, [])),
+                ),
+                by_item.get(at, {}),
+            )
             for at, item in enumerate(items)
         )
 
