@@ -74,6 +74,7 @@ def evaluate(*, action: str = "run", config_dir: FolderPath | None = None, **key
     ):
         keys |= {"function": functions} if functions else {}
         shown = keys | ({"data": ...} if tables else {})
+        shown = {"action": action} | shown if action == "improve" else shown
         paths = functions.values() if isinstance(functions, dict) else functions
         shown |= {} if all(isinstance(path, str) for path in paths) else {"function": ...}
         data = {"data": list(tables)} if tables else {}

@@ -117,7 +117,10 @@ class LocalExecutor(Executor):
         if self._latest_client:
             # The OpenAI engine hides variables while it is created, and the next may need them.
             self._latest_client.engine_created.wait(_SECONDS_TO_CREATE_CLIENT)
-        announce(f"loading {self.describe_placement(job)}" if holds_model else "connecting")
+        if self._resident and self._resident.holds(model):
+            announce("loaded already")
+        else:
+            announce(f"loading {self.describe_placement(job)}" if holds_model else "connecting")
 
         def create_engine() -> Engine:
             if self._resident and holds_model:

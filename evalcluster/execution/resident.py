@@ -22,6 +22,9 @@ class ResidentEngines:
         self._threads: dict[str, _EngineThread] = {}
         self._on_gpu: str | None = None
 
+    def holds(self, model: ModelSettings) -> bool:
+        return model.fingerprint in self._threads
+
     def lend(
         self,
         model: ModelSettings,

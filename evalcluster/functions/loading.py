@@ -26,7 +26,8 @@ Function = Callable[..., Any]
 ASYNC_CONCURRENCY = 8
 _SETTINGS_WITH_AN_EFFECT = (
     *("name", "path", "revision", "kind", "format", "pattern", "labels"),
-    *("prompt", "threshold", "higher_is_better", "tuned_from", "ability", "home", "criterion"),
+    *("prompt", "threshold", "higher_is_better", "calibration"),
+    *("tuned_from", "ability", "home", "criterion"),
     *("replicas", "batch_size", "engine_args", "adopted_calls"),
 )
 _PROMPT_SETTINGS_WITH_AN_EFFECT = ("question", "scale", "rubric")

@@ -169,8 +169,8 @@ def describe_reuse(store: Store, search: str, test: Collection[str]) -> Iterator
         yield (
             f"These test groups have been used before: of the {len(test):,}, an earlier search in "
             f"this folder (run {join_names(numbers, 6)}) {join_names(uses)}. If what it found led "
-            "you to this search, or you keep the best of several, the gain may be too high. Only new "
-            "labels can confirm it."
+            "you to this search, or you keep the best of several, the gain may be too high. Only "
+            "new labels can confirm it."
         )
 
 

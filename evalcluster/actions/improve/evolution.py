@@ -19,6 +19,7 @@ from gepa.strategies.proposal_selection import BestImprovement
 from evalcluster.actions.improve.feedback import (
     MINIBATCH,
     PROPOSALS,
+    dearest_round,
     describe_cases,
     read_guidance,
     writer_prompt,
@@ -68,7 +69,7 @@ class GuidanceEvolution:
     def run(self, learn: Sequence[Item], select: Sequence[Item]) -> list[tuple[Candidate, float]]:
         """Return the judge with each guidance that was scored on `select`, and its loss there."""
         assert self.start.cell.prompt_builder
-        self._select, self._minibatch = select, min(MINIBATCH, len(learn))
+        self._select = select
         self._learnt = {item.id for item in learn}
         first = self.start.cell.prompt_builder.guidance
         adapter: Any = self
@@ -79,7 +80,7 @@ class GuidanceEvolution:
                 valset=list(select),  # Without this, GEPA would select on the training set.
                 adapter=adapter,
                 reflection_strategy=self,
-                reflection_minibatch_size=self._minibatch,
+                reflection_minibatch_size=min(MINIBATCH, len(learn)),
                 sampling_strategy=IndependentSampling(PROPOSALS),
                 selection_strategy=BestImprovement(),
                 perfect_score=0,
@@ -175,8 +176,8 @@ class GuidanceEvolution:
 
     def _should_stop(self) -> bool:
         """Return whether to stop, which is so unless the dearest possible round is affordable."""
-        each, calls = calls_per_item(self.start.cell), self._calls_by_round
-        dearest = PROPOSALS * (2 * self._minibatch * each + 1) + each * len(self._select)
+        dearest = dearest_round(calls_per_item(self.start.cell), len(self._select))
+        calls = self._calls_by_round
         if calls and self._replies:
             self.trials.console.print(
                 f"Round {len(calls)}: {self.trials.calls:,} of at most "

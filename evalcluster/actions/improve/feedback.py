@@ -34,6 +34,11 @@ _REQUEST = (
 )
 
 
+def dearest_round(calls_per_item: int, select: int) -> int:
+    """Return the most calls that a round can take, given the number of items to select on."""
+    return PROPOSALS * (2 * MINIBATCH * calls_per_item + 1) + calls_per_item * select
+
+
 def mistaken_rows(rows: JudgmentFrame, loss: Loss) -> Mask:
     """Return a mask of the rows on which the judge replied, and was wrong by enough to matter."""
     least = LEAST_RATING_MOVE * span(rows) if loss.family == "ratings" else 0

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evalcluster.actions.improve.feedback import MINIBATCH, PROPOSALS, mistaken_rows
+from evalcluster.actions.improve.feedback import dearest_round, mistaken_rows
 from evalcluster.actions.improve.trials import Trial, TrialRunner, calls_per_item
 from evalcluster.config.model import ModelSettings
 from evalcluster.errors import UsageError
@@ -47,7 +47,7 @@ def default_calls(original: Candidate, split: GroupSplit, has_writer: bool) -> i
     each, rows = calls_per_item(original.cell), len(split.learn) + len(split.select)
     if not original.cell.prompt_builder:
         return each * rows
-    a_round = PROPOSALS * (2 * MINIBATCH * each + 1) + each * len(split.select)
+    a_round = dearest_round(each, len(split.select))
     return _MOST_CHEAP_PROMPTS * each * rows + has_writer * _DEFAULT_ROUNDS * a_round
 
 
@@ -67,14 +67,21 @@ class Search:
     ) -> SearchOutcome:
         """Try every change that applies to the judge. `notes` has raters' notes by item id."""
         self._each = calls_per_item(original.cell)
-        if (needed := self._each * (len(self.learn) + len(self.select))) > self.trials.calls_left:
-            raise UsageError(f"search_calls is too low: the original alone takes {needed:,} calls.")
+        a_round = dearest_round(self._each, len(self.select)) + self._each * len(self.learn)
+        for_writer = a_round if writer else 0
+        needed = self._each * (len(self.learn) + len(self.select)) + for_writer
+        if needed > self.trials.calls_left:
+            what = (
+                "the original and one round of the writer take" if writer else "the original takes"
+            )
+            raise UsageError(f"search_calls is too low: {what} up to {needed:,} calls.")
         original, learnt = self._start(Candidate(self.trials.settled()))
         wrong = set(learnt.text("id")[mistaken_rows(learnt, self._loss)].tolist())
         mistakes = [item for item in self.learn if item.id in wrong]
         cheap = list(self.changer.cheap_candidates(original, self.learn, mistakes))
         self._try([original])
-        self._try(self._affordable(cheap, self.trials.calls_left // (2 if writer else 1)))
+        left = self.trials.calls_left
+        self._try(self._affordable(cheap, min(left // 2, left - for_writer) if writer else left))
         if writer:
             self._evolve(writer, notes)
         # The first of equals is the cheapest.
