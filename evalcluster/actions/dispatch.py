@@ -67,7 +67,7 @@ def _run_action(
     config = compose(_only_location(overrides) if typed in ("export", "list") else overrides)
     if config.action != "label" and (keys := overrides.values.keys() & {"budget", "label_for"}):
         raise UsageError(f"{min(keys)}= is for action=label, which draws rows for people to label.")
-    if config.action not in ("improve", "download", "report"):
+    if config.action in ("run", "train", "plan", "check", "label"):
         for key in (key for key in ("writer", "notes", "search_calls") if getattr(config, key)):
             raise UsageError(f"{key}= is for action=improve, which searches for a better judge.")
     remember_secrets(dataclasses.asdict(config))

@@ -16,7 +16,7 @@ from evalcluster.analysis.results import CellResult, EstimateWithInterval
 from evalcluster.metrics.improvement import Loss
 from evalcluster.metrics.registry import MetricUnit
 from evalcluster.reporting.decisions import DecisionText
-from evalcluster.reporting.decisions.next_step import NextStep, RunLocation
+from evalcluster.reporting.decisions.next_step import NextStep, RunLocation, choose_next_step
 from evalcluster.reporting.formatting import for_sentence, join_names
 from evalcluster.store.improvement import ImprovementRecord
 from evalcluster.store.records import CellRecord
@@ -136,15 +136,16 @@ class ImprovementText:
     def _next_step(self, text: DecisionText, run: RunLocation) -> NextStep:
         if self._has_failed:
             return NextStep("Run this again, which reuses the stored calls.", run.command)
-        if not text.next_step.command.startswith("evalcluster action=export"):
+        usual = choose_next_step(text.decision, run)
+        if not usual.command.startswith("evalcluster action=export"):
             return NextStep(
                 "Add labelled rows, which moves no group, or start from a stronger judge. Then "
                 "run this again.",
                 run.command,
             )
         if self.original.cell.recorded or not text.decision.is_positive:
-            return text.next_step
-        return text.next_step._replace(
+            return usual
+        return usual._replace(
             advice="Use the export that action=improve wrote. If that has since been replaced, "
             "this writes it again."
         )
@@ -155,23 +156,27 @@ class ImprovementText:
             return
         [change] = (one.change for one in self.record.tried if one.is_chosen)
         if not gain:
-            yield f"The candidate has {change}, but no test row got a verdict from both judges."
+            yield f"The change was {change}, but no test row got a verdict from both judges."
             return
         rival = "one rating for all" if self._is_unscaled else self._name
         what = "a fall in the mean absolute error" if self._on_ratings else "a rise in accuracy"
         yield (
-            f"The candidate is {self._name} with {change}. On {gain.n:,} test rows that the search "
-            f"never saw, its gain over {rival} (held_out_gain, {what}) is "
+            f"The change that was tested is {change}. On {gain.n:,} test rows that the search "
+            f"never saw, the gain over {rival} (held_out_gain, {what}) is "
             f"{for_sentence(gain, candidate.unit(HELD_OUT_GAIN))}.{self._reading(gain)}"
         )
         metric, unit = (
             ("absolute_error", _AMOUNT) if self._on_ratings else ("accuracy", MetricUnit.SHARE)
         )
         before, after = (one.defined(metric) for one in (self.original, candidate))
-        counts = f"It mended {len(self.mended):,} of those rows and broke {len(self.broken):,}."
+        counts = (
+            f"The candidate mended {len(self.mended):,} of the rows and broke {len(self.broken):,}."
+        )
+        if candidate.rows.is_weighted:
+            counts += " Unlike those counts, the gain is weighted to stand for all the rows."
         if before and after:
             counts += (
-                f" Its {'error' if self._on_ratings else 'accuracy'} is "
+                f" The candidate's {'error' if self._on_ratings else 'accuracy'} is "
                 f"{for_sentence(after, unit)}, and the original's is {for_sentence(before, unit)}."
             )
         yield counts

@@ -52,8 +52,9 @@ def test_a_threshold_is_fitted_to_the_groups_to_learn_from_alone(improver):
     learnt = [rows[n] for n in numbers_for("learn", _COUNT)]
     own = frame(score=[r["grader"] for r in learnt], label=[r["label"] for r in learnt])
     thresholds = results.judgments.groupby("model").threshold.unique().map(list).to_dict()
-    assert thresholds == {"grader": [0.5], "grader_improved": [fitted_threshold(own)]}
-    assert f"set model.grader.threshold={fitted_threshold(own)!r}." in improver.printed
+    fitted = round(fitted_threshold(own), 9)
+    assert thresholds == {"grader": [0.5], "grader_improved": [fitted]}
+    assert f"set model.grader.threshold={fitted}." in improver.printed
 
 
 def test_a_judge_with_no_threshold_is_exported_with_one_that_saw_no_test_label(improver):
@@ -66,6 +67,34 @@ def test_a_judge_with_no_threshold_is_exported_with_one_that_saw_no_test_label(i
         evalcluster.load_judge(improver.output_dir / "export", function=worth).threshold
         == threshold
     )
+
+
+def test_unlabelled_rows_get_no_call_and_a_good_judge_is_ready_to_use(improver):
+    rows = scored_rows()
+    for n, row in enumerate(rows):
+        row["label"] = "" if n % 6 == 0 else "pass" if row["grader"] > 0.75 else "fail"
+    results = improver.run(rows, function=worth, **{"model.worth.threshold": 0.5})
+    assert results.judgments.label.notna().all()
+    [decision] = results.decisions.itertuples()
+    assert (decision.model, decision.decision[:3]) == ("worth_improved", "use")
+    assert decision.next_step.startswith("evalcluster action=export")
+
+
+def test_a_lower_error_does_not_count_if_the_scores_tell_less(improver):
+    """With examples, the judge always gives a score, but that is nearly always 3."""
+
+    def answer(body):
+        stars = int(re.findall(r"(\d) stars", text_of(body))[-1])
+        n = max(numbers_in(body["messages"][-1]["content"]))
+        if len(body["messages"]) > 1:
+            return completion(f"[[{3 + (n % 7 == 0)}]]")
+        return completion(f"[[{stars}]]" if n % 2 else "No comment.")
+
+    improver.server.answer = answer
+    results = improver.run(rated_rows(), api=improver.judge, search_calls=150)
+    assert metric(results, "held_out_gain").low > 0
+    assert "No gain is shown, so judge is kept." in improver.printed
+    assert "its scores correlate less with the labels" in improver.printed
 
 
 def test_the_exported_judge_applies_its_calibration(improver):
@@ -96,7 +125,7 @@ def test_scores_of_faults_with_no_scale_become_ratings(improver):
     results = improver.run(rated_rows(), **keys)
     assert metric(results, "absolute_error", model="faults_improved").value == 0
     assert metric(results, "pearson", model="faults_improved").value == pytest.approx(1)
-    assert "its gain over one rating for all" in improver.printed
+    assert "the gain over one rating for all" in improver.printed
     with evalcluster.load_judge(improver.output_dir / "export", function=faults) as judge:
         assert judge.reward(["?", "?"], ["2 stars", "5 stars"]) == [2, 5]
 

@@ -17,7 +17,7 @@ from tests.support import graded, pairs
 
 pytestmark = pytest.mark.simulation
 
-RUNS = 400
+RUNS = 1000
 EQUAL = dict.fromkeys(["", "few_shot", "factuality", "safety", "reason"], 0.75)
 UNEQUAL = {"": 0.7, "few_shot": 0.78, "factuality": 0.72, "safety": 0.62, "reason": 0.8}
 
@@ -56,7 +56,7 @@ class SimulatedTrials:
 
     def _frame(self, cell, items):
         builder, at = cell.prompt_builder, [int(item.id) for item in items]
-        key = (builder.strategy.name, builder.examples)
+        key = (builder.strategy.name, *(example.id for example in builder.examples))
         if key not in self.outputs:
             self.outputs[key] = 0.8 * self.hardness + 0.6 * self.draw.normal(
                 size=len(self.hardness)

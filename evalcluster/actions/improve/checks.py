@@ -87,6 +87,8 @@ def only_cell(sweep: Sweep) -> Cell:
         raise UsageError("action=improve needs mode=pairwise or mode=pointwise.")
     if config.writer and not cell.prompt_builder:
         raise UsageError(f"writer= has no effect, since {name} has no prompt. Leave it out.")
+    if config.search_calls and not cell.makes_calls:
+        raise UsageError(f"search_calls has no effect, since {name} is recorded. Leave it out.")
     if config.writer and not config.model[config.writer].writes:
         raise UsageError(f"{config.writer} cannot be the writer, since it writes no free text.")
     if cell.family == "pairwise" and not cell.prompt_builder:

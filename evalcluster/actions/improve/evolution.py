@@ -128,6 +128,7 @@ class GuidanceEvolution:
             if batch[0].id not in self._learnt:
                 if rows:
                     self._select_losses[texts[_PART]] = self.loss.mean(rows)
+                    self._print_progress()
             elif rows:
                 cases = describe_cases(batch, rows, self.loss, self.notes)
             traces = [cases] * len(batch) if cases else None
@@ -162,6 +163,12 @@ class GuidanceEvolution:
         self._replies.update("usable" if text else "unusable" for text in written)
         return [(ReflectionProposal({_PART: text} if text else {}), self) for text in written]
 
+    def _print_progress(self) -> None:
+        trials, number = self.trials, len(self._select_losses) - 1
+        step = f"Guidance {number} has been compared" if number else "The writer begins"
+        used = f"{trials.calls:,} of at most {trials.most_calls:,} calls"
+        trials.console.print(f"{step}, after {used}.", style="dim")
+
     def _guided(self, guidance: str, change: str = "") -> Candidate:
         return self.changer.with_guidance(self.start, change, guidance)
 
@@ -178,12 +185,6 @@ class GuidanceEvolution:
         """Return whether to stop, which is so unless the dearest possible round is affordable."""
         dearest = dearest_round(calls_per_item(self.start.cell), len(self._select))
         calls = self._calls_by_round
-        if calls and self._replies:
-            self.trials.console.print(
-                f"Round {len(calls)}: {self.trials.calls:,} of at most "
-                f"{self.trials.most_calls:,} calls are used.",
-                style="dim",
-            )
         calls.append(self.trials.calls)
         if 0 in self._select_losses.values():
             self._ending = "since a judge made no mistake on the groups to select on"

@@ -119,7 +119,7 @@ class Search:
             return original, rows
         if not rows.parsed.any():
             raise UsageError(f"{name} gave no score on any row to learn from.")
-        threshold, how = fitted_threshold(rows), "the most accurate on the groups to learn from"
+        threshold, how = _threshold(rows), "the most accurate on the groups to learn from"
         if not math.isfinite(threshold):
             scores = rows.own_numbers("score")[rows.parsed]
             threshold = float(scores.min() + scores.max()) / 2
@@ -184,6 +184,11 @@ class Search:
                 self._try_fitted(leader, learnt)
 
 
+def _threshold(learnt: JudgmentFrame) -> float:
+    """Return the most accurate threshold, without the rounding error that would lengthen it."""
+    return float(f"{fitted_threshold(learnt):.14g}")
+
+
 def _fitted(candidate: Candidate, learnt: JudgmentFrame) -> Candidate | None:
     """Return the candidate with a calibration or a threshold that is fitted to these judgments.
 
@@ -195,7 +200,7 @@ def _fitted(candidate: Candidate, learnt: JudgmentFrame) -> Candidate | None:
         if calibration in (None, model.calibration):
             return None
         return candidate.with_model("calibrated scores", calibration=calibration, threshold=None)
-    threshold = fitted_threshold(learnt)
+    threshold = _threshold(learnt)
     if not math.isfinite(threshold) or threshold == model.threshold:
         return None
     return candidate.with_model("a fitted threshold", threshold=threshold, calibration=None)
