@@ -88,10 +88,10 @@ def test_a_lower_error_does_not_count_if_the_scores_tell_less(improver):
         n = max(numbers_in(body["messages"][-1]["content"]))
         if len(body["messages"]) > 1:
             return completion(f"[[{3 + (n % 7 == 0)}]]")
-        return completion(f"[[{stars}]]" if n % 2 else "No comment.")
+        return completion(f"[[{stars}]]" if n % 3 == 0 else "No comment.")
 
     improver.server.answer = answer
-    results = improver.run(rated_rows(), api=improver.judge, search_calls=150)
+    results = improver.run(rated_rows(), api=improver.judge, search_calls=160)
     assert metric(results, "held_out_gain").low > 0
     assert "No gain is shown, so judge is kept." in improver.printed
     assert "its scores correlate less with the labels" in improver.printed

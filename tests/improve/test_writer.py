@@ -152,6 +152,7 @@ def test_a_writer_whose_replies_are_all_cut_off_is_pointed_out(improver):
     improver.server.answer = answer
     improver.run(styled_rows(40), api=improver.judge, writer=improver.writer, search_calls=160)
     assert "of its replies failed, were cut off, or were empty or too long." in improver.printed
+    assert len(improver.to("author")) == 8
     assert not any("Guidance for" in text for text in improver.to("judge"))
 
 

@@ -4,7 +4,7 @@ GEPA is given no model and no folder, so it makes no call and writes no file. It
 seeded, and every reply comes from the store, so a second search retraces the first.
 """
 
-from collections import Counter
+import random
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
@@ -35,6 +35,7 @@ from evalcluster.plan.candidates import Candidate, PromptChanger
 _PART = "guidance"
 #: The search ends after this many rounds in a row that had nothing new to ask.
 _MOST_IDLE_ROUNDS = 5
+_MOST_UNUSABLE = 8
 
 _Texts = dict[str, str]
 _Batch = EvaluationBatch[list[str], None]
@@ -47,7 +48,7 @@ class _Interruption(BaseException):
 
 @dataclass(kw_only=True)
 class GuidanceEvolution:
-    """A guidance evolution is GEPA's adapter, its writer and its rule for stopping."""
+    """A guidance evolution is GEPA's adapter, sampler, writer and rule for stopping."""
 
     trials: TrialRunner
     changer: PromptChanger
@@ -61,7 +62,8 @@ class GuidanceEvolution:
 
     #: GEPA looks for this attribute of an adapter. Without it, `reflect_many` writes the texts.
     propose_new_texts: None = None
-    _replies: Counter[str] = field(default_factory=Counter)
+    #: This list says of each of the writer's replies whether it held guidance.
+    _usable: list[bool] = field(default_factory=list)
     _calls_by_round: list[int] = field(default_factory=list)
     _select_losses: dict[str, float] = field(default_factory=dict)
     _ending: str = ""
@@ -69,7 +71,7 @@ class GuidanceEvolution:
     def run(self, learn: Sequence[Item], select: Sequence[Item]) -> list[tuple[Candidate, float]]:
         """Return the judge with each guidance that was scored on `select`, and its loss there."""
         assert self.start.cell.prompt_builder
-        self._select = select
+        self._select, self._random = select, random.Random(self.changer.seed)
         self._learnt = {item.id for item in learn}
         first = self.start.cell.prompt_builder.guidance
         adapter: Any = self
@@ -80,7 +82,7 @@ class GuidanceEvolution:
                 valset=list(select),  # Without this, GEPA would select on the training set.
                 adapter=adapter,
                 reflection_strategy=self,
-                reflection_minibatch_size=min(MINIBATCH, len(learn)),
+                batch_sampler=self,
                 sampling_strategy=IndependentSampling(PROPOSALS),
                 selection_strategy=BestImprovement(),
                 perfect_score=0,
@@ -99,12 +101,13 @@ class GuidanceEvolution:
 
     def describe(self) -> str:
         """Return sentences on what the writer did, and on why it stopped."""
-        name, asked = self.writer.name, self._replies.total()
+        name, asked = self.writer.name, len(self._usable)
         if not asked:
             return f"{name} was never asked for guidance, {self._ending}."
         unusable = ""
-        if count := self._replies["unusable"]:
+        if count := self._usable.count(False):
             unusable = f" {count} of its replies failed, were cut off, or were empty or too long."
+            unusable += f" If they were cut off, raise model.{name}.max_tokens."
         return (
             f"{name} was asked for guidance {asked} time{'s' * (asked > 1)}, and "
             f"{len(self._select_losses) - 1} of its texts did well enough on the groups to learn "
@@ -113,6 +116,10 @@ class GuidanceEvolution:
 
     def log(self, message: str) -> None:
         """Discard a line of GEPA's log, which would quote the writer's texts."""
+
+    def next_minibatch_ids(self, loader: Any, state: Any) -> list[int]:
+        """Draw rows to learn from. GEPA's own sampler repeats most of a round's in the next."""
+        return self._random.sample(range(len(loader)), min(MINIBATCH, len(loader)))
 
     def evaluate(
         self, batch: list[Item], candidate: _Texts, capture_traces: bool = False
@@ -160,7 +167,7 @@ class GuidanceEvolution:
             written = list(map(read_guidance, self.trials.write(self.writer, prompts)))
         except Exception as error:
             raise _Interruption(error) from None
-        self._replies.update("usable" if text else "unusable" for text in written)
+        self._usable += map(bool, written)
         return [(ReflectionProposal({_PART: text} if text else {}), self) for text in written]
 
     def _print_progress(self) -> None:
@@ -188,6 +195,8 @@ class GuidanceEvolution:
         calls.append(self.trials.calls)
         if 0 in self._select_losses.values():
             self._ending = "since a judge made no mistake on the groups to select on"
+        elif self._usable[-_MOST_UNUSABLE:].count(False) == _MOST_UNUSABLE:
+            self._ending = f"after {_MOST_UNUSABLE} such replies in a row"
         elif self.trials.calls_left < dearest + self.reserved_calls:
             self._ending = f"since search_calls left no room for a round of {dearest:,} calls"
         elif calls.count(calls[-1]) > _MOST_IDLE_ROUNDS:
