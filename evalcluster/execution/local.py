@@ -73,7 +73,7 @@ class LocalExecutor(Executor):
         self._resident: ResidentEngines | None = None
 
     def keep_models_loaded(self) -> bool:
-        self._resident = ResidentEngines()
+        self._resident = ResidentEngines(_new_loop)
         self.callback(_free_memory)
         self.callback(self._resident.close)
         return True
@@ -178,8 +178,7 @@ class LocalWorkerPool(WorkerPool):
         self._queue: deque[ItemToJudge] = deque()
         self._all_queued = self._closing = self._stopped = False
         self._worker: EngineWorker | None = None
-        self._loop = asyncio.new_event_loop()
-        self._loop.set_default_executor(_DaemonThreadPool())
+        self._loop = _new_loop()
         #: This event tells the worker's loop that an item has ended, or that the driver has acted.
         self._changed = asyncio.Event()
         self._fill_queue()
@@ -306,6 +305,12 @@ class _DaemonThreadPool(ThreadPoolExecutor):
 
         threading.Thread(target=run, daemon=True).start()
         return future
+
+
+def _new_loop() -> asyncio.AbstractEventLoop:
+    loop = asyncio.new_event_loop()
+    loop.set_default_executor(_DaemonThreadPool())
+    return loop
 
 
 def _table_of(rows: list[dict[str, Any]]) -> pa.Table:

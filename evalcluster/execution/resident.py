@@ -18,7 +18,8 @@ _SECONDS_TO_STOP = 30.0
 class ResidentEngines:
     """Resident engines outlast their jobs. Of those that use a GPU, only the latest is kept."""
 
-    def __init__(self) -> None:
+    def __init__(self, new_loop: Callable[[], asyncio.AbstractEventLoop]) -> None:
+        self._new_loop = new_loop
         self._threads: dict[str, _EngineThread] = {}
         self._on_gpu: str | None = None
 
@@ -40,7 +41,7 @@ class ResidentEngines:
                 free_memory()
             self._on_gpu = key
         if key not in self._threads:
-            self._threads[key] = _EngineThread(model, create)
+            self._threads[key] = _EngineThread(model, create, self._new_loop())
         return _LentEngine(model, self._threads[key])
 
     def close(self) -> None:
@@ -51,8 +52,10 @@ class ResidentEngines:
 class _EngineThread:
     """An engine belongs to one event loop, so this class gives it one that outlasts any job's."""
 
-    def __init__(self, model: ModelSettings, create: EngineFactory) -> None:
-        self.loop, self._stopping = asyncio.new_event_loop(), asyncio.Event()
+    def __init__(
+        self, model: ModelSettings, create: EngineFactory, loop: asyncio.AbstractEventLoop
+    ) -> None:
+        self.loop, self._stopping = loop, asyncio.Event()
         created = Future[None]()
         self._thread = threading.Thread(
             target=self._run, args=(model, create, created), daemon=True

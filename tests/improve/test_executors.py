@@ -1,5 +1,7 @@
 """These tests search with models that are loaded, and not served."""
 
+import asyncio
+
 import pytest
 
 from evalcluster.config.model import ModelSettings
@@ -50,7 +52,7 @@ def test_only_one_model_stays_on_the_gpu():
         def close(self):
             events.append(f"close {self.model.name}")
 
-    engines = ResidentEngines()
+    engines = ResidentEngines(asyncio.new_event_loop)
     for name, uses_gpu in [("a", True), ("cpu", False), ("a", True), ("b", True), ("cpu", False)]:
         engines.lend(ModelSettings(name=name, path=name), Noting, uses_gpu, lambda: None).close()
     engines.close()

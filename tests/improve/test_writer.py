@@ -20,7 +20,7 @@ from tests.improve.support import (
     numbers_in,
     styled_rows,
 )
-from tests.server import Server, completion
+from tests.server import Server, completion, refusal
 from tests.support import metric
 
 
@@ -142,6 +142,18 @@ def test_a_search_that_runs_out_of_money_in_the_writers_turn_resumes(found, impr
     improver.run(styled_rows(), max_cost=100, **keys)
     assert improver.record.tried == found.record.tried
     assert len(improver.distinct_requests()) == len(improver.server.requests)
+
+
+def test_a_test_that_does_not_finish_shows_nothing_and_exports_nothing(found, again, monkeypatch):
+    monkeypatch.setattr(found.server, "answer", lambda body: refusal(401, "The key has expired."))
+    rows = styled_rows()
+    rows[min(numbers_for("test"))]["prompt"] = "Another task"
+    export = (again.output_dir / "export" / "decisions.csv").read_bytes()
+    results = again.run(rows, api=again.judge, writer=again.writer)
+    assert len(results.failures) == 2
+    assert "held_out_gain" not in set(results.metrics.metric)
+    assert "The test did not finish, so it shows nothing." in again.printed
+    assert (again.output_dir / "export" / "decisions.csv").read_bytes() == export
 
 
 def test_a_writer_whose_replies_are_all_cut_off_is_pointed_out(improver):

@@ -164,6 +164,8 @@ def describe_reuse(store: Store, search: str, test: Collection[str]) -> Iterator
         if not (record := run.sweep.improvement) or record.search == search:
             break
         shared = {use: set(record.groups[use]).intersection(test) for use in _USES}
+        if run.marker.failures:  # Its test showed nothing, and it exported nothing.
+            continue
         numbers += [str(run.number)] if any(shared.values()) else []
         used = {use: used[use] | shared[use] for use in _USES}
     if numbers:
