@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from evalcluster.analysis.decision import NEGLIGIBLE_DIFFERENCES
 from evalcluster.analysis.left_out import MOST_LEFT_OUT
-from evalcluster.analysis.ranking import is_beaten
 from evalcluster.analysis.results import CellResult
 from evalcluster.metrics.improvement import Loss, span
 from evalcluster.metrics.rows import ALL_ITEMS, MetricRow
@@ -55,11 +55,14 @@ def leaves_out_rows(result: CellResult) -> bool:
 def correlates_less(candidate: CellResult, original: CellResult) -> bool:
     """Return whether the candidate follows the ratings less well, though it may err less.
 
-    Scores that all move towards the middle lower the error, and tell less.
+    Scores that all move towards the middle lower the error, and tell less. A calibration's steps
+    cost a little correlation too, so a negligible loss does not count.
     """
     if candidate.cell.family != "ratings" or not original.defined("pearson"):
         return False
-    return not candidate.defined("pearson") or is_beaten(candidate, [original], "pearson")
+    if not (lead := candidate.test_of("pearson", original.cell.key)):
+        return not candidate.defined("pearson")
+    return lead.significant and lead.estimate.value < -NEGLIGIBLE_DIFFERENCES["pearson"]
 
 
 def without_set_aside(results: Iterable[CellResult]) -> list[CellResult]:

@@ -161,11 +161,11 @@ def describe_reuse(store: Store, search: str, test: Collection[str]) -> Iterator
     for run in store.runs():
         if run.manifest.config.get("action") != "improve" or not run.is_finished:
             continue
+        if run.marker.failures:  # Its test showed nothing, and it exported nothing.
+            continue
         if not (record := run.sweep.improvement) or record.search == search:
             break
         shared = {use: set(record.groups[use]).intersection(test) for use in _USES}
-        if run.marker.failures:  # Its test showed nothing, and it exported nothing.
-            continue
         numbers += [str(run.number)] if any(shared.values()) else []
         used = {use: used[use] | shared[use] for use in _USES}
     if numbers:
