@@ -23,6 +23,7 @@ from evalcluster.errors import EngineCrashError, ModelError, describe, log_excep
 from evalcluster.execution.executor import Announcer, Executor, WorkerPool
 from evalcluster.execution.pending import CellsWithItems, ItemToJudge, ModelStageJob, PendingWork
 from evalcluster.execution.placement import NodeResources, ReplicaPoolSizing, shape_of
+from evalcluster.execution.resident import ResidentEngines
 from evalcluster.execution.runner import SweepRunner
 from evalcluster.execution.worker import CALLS_BY_CELL, EngineWorker
 from evalcluster.models.resolve import loads_checkpoint
@@ -69,6 +70,13 @@ class LocalExecutor(Executor):
         self._engine = engine
         self._has_started = False
         self._latest_client: LocalWorkerPool | None = None
+        self._resident: ResidentEngines | None = None
+
+    def keep_models_loaded(self) -> bool:
+        self._resident = ResidentEngines(_new_loop)
+        self.callback(_free_memory)
+        self.callback(self._resident.close)
+        return True
 
     @property
     def on_this_machine(self) -> bool:
@@ -109,10 +117,18 @@ class LocalExecutor(Executor):
         if self._latest_client:
             # The OpenAI engine hides variables while it is created, and the next may need them.
             self._latest_client.engine_created.wait(_SECONDS_TO_CREATE_CLIENT)
-        announce(f"loading {self.describe_placement(job)}" if holds_model else "connecting")
+        if self._resident and self._resident.holds(model):
+            announce("loaded already")
+        else:
+            announce(f"loading {self.describe_placement(job)}" if holds_model else "connecting")
+
+        def create_engine() -> Engine:
+            if self._resident and holds_model:
+                return self._resident.lend(model, self._create_engine, shape.gpus > 0, _free_memory)
+            return self._create_engine(model)
 
         def create_worker() -> EngineWorker:
-            return EngineWorker(model.name, lambda: self._create_engine(model), job.cells, cost_cap)
+            return EngineWorker(model.name, create_engine, job.cells, cost_cap)
 
         items = chain.from_iterable(job.batches(shape.batch_size, call_store))
         pool = LocalWorkerPool(
@@ -162,8 +178,7 @@ class LocalWorkerPool(WorkerPool):
         self._queue: deque[ItemToJudge] = deque()
         self._all_queued = self._closing = self._stopped = False
         self._worker: EngineWorker | None = None
-        self._loop = asyncio.new_event_loop()
-        self._loop.set_default_executor(_DaemonThreadPool())
+        self._loop = _new_loop()
         #: This event tells the worker's loop that an item has ended, or that the driver has acted.
         self._changed = asyncio.Event()
         self._fill_queue()
@@ -290,6 +305,12 @@ class _DaemonThreadPool(ThreadPoolExecutor):
 
         threading.Thread(target=run, daemon=True).start()
         return future
+
+
+def _new_loop() -> asyncio.AbstractEventLoop:
+    loop = asyncio.new_event_loop()
+    loop.set_default_executor(_DaemonThreadPool())
+    return loop
 
 
 def _table_of(rows: list[dict[str, Any]]) -> pa.Table:
