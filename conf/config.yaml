@@ -32,6 +32,7 @@ notes: null # The writer reads raters' notes in this column. The default is note
 search_calls: null # This bounds the calls of the search. The default grows with the labels.
 
 unlabelled: all # Every judge gets the unlabelled rows. The other choices are winner and none.
+stop_early: false # With true, judges race, and one that has lost gets no more calls.
 
 limit: null
 seed: 0

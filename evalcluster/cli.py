@@ -34,6 +34,8 @@ keys (commas make a list; docs/configuration.md has them all):
   data=FILE,...               your own; columns.FIELD=NAME, labels.A=1, slice_by=COLUMN
   budget=N, label_for=estimate|choose   with action=label: a sheet of rows for people to label
   labels_from=FILE,...        labels to join to the data by id, such as filled-in sheets
+  unlabelled=all|winner|none  which judges are called on the rows that have no label
+  stop_early=true             judges race, and one that has lost gets no more calls
   writer=MODEL                with action=improve: writes guidance from the judge's mistakes
   criteria=NAME,...           each with its own labels, rubric and decision
   criteria.NAME.KEY=VALUE     rubric, label, kind, scale, labels.pass, ...

@@ -22,9 +22,7 @@ from evalcluster.actions.race.rounds import RaceRounds
 from evalcluster.actions.refresh import finish_refreshes
 from evalcluster.actions.run_data import (
     TableHashes,
-    data_files,
-    identify_data,
-    label_files,
+    identify_benchmarks,
     report_to_keep,
 )
 from evalcluster.actions.spending import check_estimate
@@ -57,12 +55,7 @@ from evalcluster.store.store import Store
 def run(config: Config, command: str, tables: TableHashes, mlflow: MlflowWorker) -> RunOutcome:
     """Run a sweep as a new run of its `output_dir`, reusing every stored call."""
     with open_for_calls(config) as (store, console, executor):
-        data = {
-            name: identify_data(
-                name, sources, store.output_dir, tables, label_files(config.benchmark[name])
-            )
-            for name, sources in data_files(config.benchmark).items()
-        }
+        data = identify_benchmarks(config.benchmark, store.output_dir, tables)
         earlier_report = report_to_keep(data, store)
         sweep = prepare(config, store, executor, console)
         call_store, untrained = store.call_store(retry_errors=True), dict[str, str]()

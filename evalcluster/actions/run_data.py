@@ -77,6 +77,16 @@ def identify_data(
     )
 
 
+def identify_benchmarks(
+    benchmarks: Mapping[str, Mapping[str, Any]], output_dir: OutputPath, tables: TableHashes
+) -> dict[str, DataIdentity]:
+    """Return the identity of each benchmark that reads the user's data."""
+    return {
+        name: identify_data(name, sources, output_dir, tables, label_files(benchmarks[name]))
+        for name, sources in data_files(benchmarks).items()
+    }
+
+
 def changed_label_file(run: StoredRun, store: Store) -> str | None:
     """Return the name of a file of labels that has changed since a run read it, if there is one."""
     folder = store.output_dir.resolve() if isinstance(store.output_dir, Path) else Path()

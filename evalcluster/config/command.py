@@ -23,9 +23,10 @@ def shell_command(arguments: Iterable[str], config_dir: Path | None) -> str:
 
 def python_call(keywords: Mapping[str, Any]) -> str:
     """Return the call of `evaluate` that has these keyword arguments, with "***" for secrets."""
+    public = {key: public_settings(as_config_value(v), _path(key)) for key, v in keywords.items()}
     arguments = (
-        f"{key}={public_settings(as_config_value(value), _path(key))!r}"
-        for key, value in keywords.items()
+        f"{key}={value!r}" if key.isidentifier() else f"**{ ({key: value})!r}"
+        for key, value in public.items()
     )
     return f"{PYTHON_CALL}{', '.join(arguments)})"
 

@@ -121,5 +121,7 @@ def test_a_name_stays_text_in_a_notebook(workspace):
 def test_a_setting_is_replaced_in_a_command_of_either_kind():
     command = "evalcluster 'data=my file.csv' limit=4"
     assert with_setting(command, "limit", 9) == "evalcluster 'data=my file.csv' limit=9"
+    dotted = with_setting(python_call({"model.a.price": 1}), "limit", 9)
+    assert dotted == "evalcluster.evaluate(**{'model.a.price': 1}, limit=9)"
     call = python_call({"limit": 4, "model": {"a": {"price": 1}}})
     assert with_setting(call, "limit", 9) == python_call({"model": {"a": {"price": 1}}, "limit": 9})

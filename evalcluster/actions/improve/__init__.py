@@ -29,6 +29,7 @@ from evalcluster.actions.prepare import (
 from evalcluster.actions.run_data import (
     TableHashes,
     data_files,
+    identify_benchmarks,
     identify_data,
     label_files,
     report_to_keep,
@@ -59,12 +60,7 @@ def improve(config: Config, command: str, tables: TableHashes, mlflow: MlflowWor
     check_keys(config)
     with open_for_calls(_in_this_process(config)) as (store, console, executor):
         warn = partial(console.print, style="yellow")
-        data = {
-            name: identify_data(
-                name, sources, store.output_dir, tables, label_files(config.benchmark[name])
-            )
-            for name, sources in data_files(config.benchmark).items()
-        }
+        data = identify_benchmarks(config.benchmark, store.output_dir, tables)
         earlier_report = report_to_keep(data, store)
         whole = prepare(config, store, executor, console)
         cell = only_cell(whole)

@@ -37,7 +37,7 @@ _USES = {"test": "tested on", "select": "selected on", "learn": "learned from"}
 def check_keys(config: Config) -> None:
     """Raise a UsageError for a key that cannot take effect, or for more than one judge."""
     for key, advice in _UNUSED_KEYS.items():
-        if vars(config).get(key):
+        if getattr(config, key):
             raise UsageError(f"{key} cannot take effect with action=improve. {advice}")
     if config.unlabelled != "all":
         raise UsageError("unlabelled has no effect: action=improve calls only on labelled rows.")
