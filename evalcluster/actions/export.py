@@ -112,8 +112,13 @@ def export(
     ]
     for name in [judge.model.name for judge in judges] or [""]:
         check_export_folder(folder, name or None, inputs)
-    others = {cell.key.criterion for cell in run.sweep.cells} - {"", *choices}
-    kept = [name for name, criterion in exported_criteria(folder).items() if criterion in others]
+    exported = exported_criteria(folder)
+    # A search has only one criterion, and the others may have had searches of their own.
+    known = (
+        exported.values() if run.sweep.improvement else (c.key.criterion for c in run.sweep.cells)
+    )
+    others = set(known) - {"", *choices}
+    kept = [name for name, criterion in exported.items() if criterion in others]
 
     replacing = ", in place of an earlier export" if (folder / _JUDGMENTS_SHEET).exists() else ""
     make_ignored_folder(folder, [_JUDGMENTS_SHEET, "judges"])
@@ -175,9 +180,12 @@ def _write(
             soft_wrap=True,
         )
         return
-    console.print(f"Exported {title} to {folder}. {how}:", soft_wrap=True)
-    command = _command(local, model.name, cell, report.sweep.ties)
-    console.print(f"  {command} data=FILE", soft_wrap=True)
+    if report.sweep.improvement and record.conditions.examples:
+        console.print(f"Exported {title} to {folder}. Only load_judge keeps its examples.")
+    else:
+        console.print(f"Exported {title} to {folder}. {how}:", soft_wrap=True)
+        command = _command(local, model.name, cell, report.sweep.ties)
+        console.print(f"  {command} data=FILE", soft_wrap=True)
     if model.is_function:
         arguments += f", plugins={model.path.rpartition('.')[0]!r}"
     console.print(f"In Python: judge = evalcluster.load_judge({arguments})", soft_wrap=True)

@@ -42,7 +42,7 @@ def with_held_out_gain(
     has_finished = not (original.failure or candidate.failure)
     if has_finished and (gain := loss.gain(candidate.rows, original.rows)):
         candidate = candidate.with_rows([MetricRow(ALL_ITEMS, HELD_OUT_GAIN, None, gain)])
-        has_flaw = leaves_out_rows(candidate) or correlates_less(candidate, original)
+        has_flaw = leaves_out_rows(candidate) or tells_less(candidate, original)
         is_shown = (gain.low or 0) > 0 and not has_flaw
     return [replace(original, is_set_aside=is_shown), replace(candidate, is_set_aside=not is_shown)]
 
@@ -52,8 +52,26 @@ def leaves_out_rows(result: CellResult) -> bool:
     return result.rows.sample.share(~result.rows.kept, result.rows.labelled) > MOST_LEFT_OUT
 
 
-def correlates_less(candidate: CellResult, original: CellResult) -> bool:
-    """Return whether the candidate follows the ratings less well, though it may err less.
+def beats_simple_rules(result: CellResult) -> bool:
+    lead = result.defined("constant_lead" if result.cell.family == "ratings" else "baseline_lead")
+    return bool(lead and lead.low > 0)
+
+
+def tells_less(candidate: CellResult, original: CellResult) -> bool:
+    """Return whether the candidate tells good from bad less well, though it may err less.
+
+    Where one label is rare, a judge gains accuracy just by giving the other more often.
+    """
+    if candidate.cell.family != "pass_fail":
+        return _correlates_less(candidate, original)
+    after, before = (one.defined("balanced_accuracy") for one in (candidate, original))
+    return bool(after and before and after.value < before.value) and not beats_simple_rules(
+        candidate
+    )
+
+
+def _correlates_less(candidate: CellResult, original: CellResult) -> bool:
+    """Return whether the candidate follows the ratings less well.
 
     Scores that all move towards the middle lower the error, and tell less. A calibration's steps
     cost a little correlation too, so a negligible loss does not count.

@@ -50,16 +50,13 @@ class LowerRankedCell(NamedTuple):
     #: The comparison is the best cell's metric minus this cell's, on the items that both have. It
     #: is None if they share no items.
     comparison: ComparisonRow | None
+    #: Whether the cell lost a race, whose test is not that of `comparison`.
+    lost_race: bool = False
 
     @property
     def beaten(self) -> bool:
         """Return whether the best cell is significantly better than this cell."""
         return self.lost_race or bool(self.comparison and self.comparison.adjusted.low > 0)
-
-    @property
-    def lost_race(self) -> bool:
-        """Return whether the cell lost a race, whose test is not that of `comparison`."""
-        return bool(self.comparison and round_lost(self.result, self.comparison.metric) < np.inf)
 
 
 @dataclass(frozen=True)
@@ -94,7 +91,7 @@ def rank(results: Iterable[CellResult], metric: str) -> JudgeRanking | None:
     ordered = sorted(_highest_first(values), key=lambda one: -round_lost(one, metric))
     best = next((one for one in ordered if not is_beaten(one, ordered, metric)), ordered[0])
     runners_up = [
-        LowerRankedCell(one, best.test_of(metric, one.cell.key))
+        LowerRankedCell(one, best.test_of(metric, one.cell.key), round_lost(one, metric) < np.inf)
         for one in ordered
         if one is not best
     ]

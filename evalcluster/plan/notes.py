@@ -121,6 +121,11 @@ def _on_prompt(sweep: Sweep, cell: Cell, judge: PromptedJudge) -> Iterator[str]:
         yield f"{model.name} keeps its own prompt, whatever template, strategy and rubric say."
     elif config.template and (model.template or model.native_scheme):
         yield f"{model.name} keeps its own prompt, and does not take the sweep's templates."
+    if model.prompt and model.prompt.shots:
+        yield (
+            f"{model.name} gets few-shot examples from this data. If it is an exported judge, they "
+            "are not those that it was measured with, which only load_judge keeps."
+        )
     reasons = any("reason" in strategy.parts for strategy in strategies(config.strategy))
     if reasons and judge.prompt_builder.format.always_reasons and not template:
         yield f"{model.name}'s format always asks for reasons, so `reason` is no cell of its own."

@@ -73,4 +73,6 @@ def effective_groups(items: Sequence[Item]) -> float:
 
 
 def _texts(item: Item) -> str:
-    return digest(item.prompt, item.context, sorted(item.responses))
+    """Return a hash of an item's texts, which neither spacing nor letter case changes."""
+    texts = ["".join(x.casefold().split()) for x in (item.prompt, item.context, *item.responses)]
+    return digest(texts[:2], sorted(texts[2:]))

@@ -8,9 +8,10 @@ from functools import cached_property
 from evalcluster.analysis.improvement import (
     HELD_OUT_GAIN,
     MovedItem,
-    correlates_less,
+    beats_simple_rules,
     leaves_out_rows,
     moved_items,
+    tells_less,
 )
 from evalcluster.analysis.results import CellResult, EstimateWithInterval
 from evalcluster.metrics.improvement import Loss
@@ -55,15 +56,16 @@ class ImprovementText:
         if self._is_unscaled:
             return f"{name} turns the scores of {self._name} into useful ratings."
         if not self.is_good_news:
-            return f"{name} errs less than {self._name}, but may be no better than a constant."
+            rule = "a constant" if self._on_ratings else "a simple rule"
+            return f"{name} errs less than {self._name}, but may be no better than {rule}."
         return f"{name} is better than {self._name}."
 
     @property
     def is_good_news(self) -> bool:
-        """Return whether a gain is shown and, on ratings, the candidate also beats the constant."""
+        """Return whether a gain is shown and the candidate also beats rules that need no judge."""
         if not (self.candidate and self.is_shown):
             return False
-        return self._is_unscaled or not self._on_ratings or self._beats_constant(self.candidate)
+        return self._is_unscaled or beats_simple_rules(self.candidate)
 
     @property
     def paragraphs(self) -> list[str]:
@@ -93,7 +95,8 @@ class ImprovementText:
         """Return each change that was tried, with its figure on the groups to select on."""
         return [
             (
-                (one.change or "the original") + " (tested)" * one.is_chosen,
+                (one.change or ("one rating for all" if self._is_unscaled else "the original"))
+                + " (tested)" * one.is_chosen,
                 f"{one.loss:.2f}" if self._on_ratings else f"{100 * (1 - one.loss):.1f}",
             )
             for one in self.record.tried
@@ -137,6 +140,11 @@ class ImprovementText:
         if self._has_failed:
             return NextStep("Run this again, which reuses the stored calls.", run.command)
         usual = choose_next_step(text.decision, run)
+        subject = text.decision.subject
+        if subject and "inverted" in text.decision.problems(subject):
+            return NextStep("Mend the judge's direction. Then run this again.", run.command)
+        if text.decision.good_but_unproven and usual.command == run.command:
+            return usual
         if not usual.command.startswith("evalcluster action=export"):
             return NextStep(
                 "Add labelled rows, which moves no group, or start from a stronger judge. Then "
@@ -146,8 +154,8 @@ class ImprovementText:
         if self.original.cell.recorded or not text.decision.is_positive:
             return usual
         return usual._replace(
-            advice="Use the export that action=improve wrote. If that has since been replaced, "
-            "this writes it again."
+            advice="Use this run's export. If the folder's export is from another run, this "
+            "replaces it."
         )
 
     def _on_gain(self) -> Iterator[str]:
@@ -179,11 +187,23 @@ class ImprovementText:
                 f" The candidate's {'error' if self._on_ratings else 'accuracy'} is "
                 f"{for_sentence(after, unit)}, and the original's is {for_sentence(before, unit)}."
             )
-        yield counts
+            if before.n != after.n:
+                counts += " Those two are on different rows, since some calls failed."
+        yield " ".join([counts, *self._on_error_rates(candidate)])
         model = candidate.cell.model
         if self.is_shown and candidate.cell.recorded and model.threshold is not None:
             key = self.original.cell.model.settings_key
             yield f"To apply the change, set {key}.threshold={model.threshold!r}."
+
+    def _on_error_rates(self, candidate: CellResult) -> Iterator[str]:
+        errors = {
+            "over_acceptance": "bad responses that pass",
+            "over_rejection": "good ones that fail",
+        }
+        for metric, what in errors.items():
+            before, after = (one.defined(metric) for one in (self.original, candidate))
+            if before and after:
+                yield f"The share of {what} goes from {before.value:.0%} to {after.value:.0%}."
 
     def _reading(self, gain: EstimateWithInterval) -> str:
         assert self.candidate
@@ -193,9 +213,11 @@ class ImprovementText:
             return " That range includes 0, so the candidate may be no better."
         if leaves_out_rows(self.candidate):
             return " But too many of its rows are left out for that to count."
-        if correlates_less(self.candidate, self.original):
+        if not tells_less(self.candidate, self.original):
+            return ""
+        if self._on_ratings:
             return " But its scores correlate less with the labels, so that does not count."
-        return ""
+        return " But it gains only by giving the common label more often, so that does not count."
 
     def _on_constant(self) -> Iterator[str]:
         subject = self.candidate or self.original
@@ -206,16 +228,13 @@ class ImprovementText:
             f"from, has an error of {for_sentence(error, _AMOUNT)}."
         )
         if (lead := subject.defined("constant_lead")) and not self._is_unscaled:
-            shown = "beats" if self._beats_constant(subject) else "is not shown to beat"
+            shown = "beats" if beats_simple_rules(subject) else "is not shown to beat"
+            shown = "does worse than" if lead.high < 0 else shown
             text += (
                 f" {subject.cell.key.model} {shown} that: its lead is "
                 f"{for_sentence(lead, _AMOUNT)}."
             )
         yield text
-
-    def _beats_constant(self, result: CellResult) -> bool:
-        lead = result.defined("constant_lead")
-        return bool(lead and lead.low > 0)
 
 
 def _lines(cell: CellRecord) -> Iterator[str]:

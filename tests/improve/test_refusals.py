@@ -38,6 +38,7 @@ def test_a_copy_of_a_test_row_in_another_group_is_kept_from_the_search():
         ({"criteria": "first,second"}, "one criterion at a time, as in criteria=first"),
         ({"strategy": "direct,reason"}, "Name one strategy"),
         ({"probes": "padding"}, "probes cannot take effect"),
+        ({"stop_early": True}, "stop_early cannot take effect"),
         ({"unlabelled": "winner"}, "unlabelled has no effect"),
         ({"notes": "notes"}, "notes= has no effect without writer="),
         ({"writer": "judge", "notes": "remarks"}, "no row to learn from has a note"),

@@ -95,7 +95,10 @@ def searches(sweep, groups, weighted=False, accuracies=None):
 
 
 @pytest.mark.parametrize("accuracies", [EQUAL, UNEQUAL], ids=["equal", "unequal"])
-@pytest.mark.parametrize(("groups", "weighted"), [(60, False), (300, False), (300, True)])
+@pytest.mark.parametrize(
+    ("groups", "weighted"),
+    [(300, False), *(pytest.param(*x, marks=pytest.mark.long) for x in ((60, False), (300, True)))],
+)
 def test_the_gain_in_accuracy_is_covered_and_equal_prompts_rarely_show_one(
     workspace, accuracies, groups, weighted
 ):
@@ -116,7 +119,7 @@ def test_the_gain_in_accuracy_is_covered_and_equal_prompts_rarely_show_one(
     assert abs(in_test) < 0.01 < in_selection
 
 
-@pytest.mark.parametrize("groups", [60, 300])
+@pytest.mark.parametrize("groups", [pytest.param(60, marks=pytest.mark.long), 300])
 def test_the_fall_in_the_error_of_ratings_is_covered(workspace, groups):
     draw = np.random.default_rng(0)
     ratings, noise = draw.integers(1, 6, 200_000), draw.normal(size=200_000)

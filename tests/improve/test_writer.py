@@ -91,7 +91,7 @@ def test_other_test_texts_and_labels_change_nothing_in_the_search(found, again):
     assert not again.to("author")
     assert metric(results, "held_out_gain", model="judge_improved").high < 0
     assert "So the candidate is worse." in again.printed
-    assert evalcluster.load_judge(again.output_dir / "export").name == "judge"
+    assert "The export still has judge_improved" in again.printed
     assert f"an earlier search in this folder (run 1) tested on {len(test)}." in again.printed
 
 
@@ -136,7 +136,7 @@ def test_a_report_and_an_export_of_the_run_say_the_same(found, again):
 def test_a_search_that_runs_out_of_money_in_the_writers_turn_resumes(found, improver):
     keys = {"api": improver.judge, "writer": improver.writer}
     keys |= {"model.judge.price": "1,1", "model.author.price": "1000,1000"}
-    with pytest.raises(UsageError, match=r"since author failed.*max_cost.*same command resumes"):
+    with pytest.raises(UsageError, match=r"stopped at author.*max_cost.*same command resumes"):
         improver.run(styled_rows(), max_cost=1, **keys)
     assert improver.to("judge")
     improver.run(styled_rows(), max_cost=100, **keys)

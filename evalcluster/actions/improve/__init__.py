@@ -28,14 +28,12 @@ from evalcluster.actions.prepare import (
 )
 from evalcluster.actions.run_data import (
     TableHashes,
-    data_files,
     identify_benchmarks,
-    identify_data,
-    label_files,
     report_to_keep,
 )
 from evalcluster.benchmarks.selection import select_examples
 from evalcluster.benchmarks.table.rater_notes import notes_of, without_notes
+from evalcluster.config.exports import exported_criteria, exported_judges
 from evalcluster.config.overrides import ConfigOverrides
 from evalcluster.config.schema import Config
 from evalcluster.engines.base import traits_of
@@ -49,8 +47,10 @@ from evalcluster.plan.records import sweep_record
 from evalcluster.plan.split import GroupSplit, split_groups
 from evalcluster.plan.sweep import Sweep, build_sweep
 from evalcluster.redaction import public_urls
+from evalcluster.reporting.formatting import join_names
 from evalcluster.reporting.mlflow.workers import MlflowWorker
-from evalcluster.results import RunOutcome
+from evalcluster.reporting.terminal.console import make_console
+from evalcluster.results import EXPORT_FOLDER, RunOutcome
 from evalcluster.store.improvement import ImprovementRecord
 from evalcluster.store.inputs import hash_of
 
@@ -105,12 +105,28 @@ def improve(config: Config, command: str, tables: TableHashes, mlflow: MlflowWor
             warnings=tuple(warnings),
             notes=found.notes,
         )
-        outcome = run_held_out(
+        outcome, has_gain = run_held_out(
             held_out, sweep.config, record, command, data, earlier_report, trials, mlflow
         )
     if not outcome.has_failures:
-        export(config, ConfigOverrides(), None, with_decisions=False)
+        _export(config, cell.key.criterion, has_gain and cell.makes_calls)
     return outcome
+
+
+def _export(config: Config, criterion: str, may_replace: bool) -> None:
+    """Export the judge that is kept, unless that would replace another for no gain."""
+    folder, warn = config.directory / EXPORT_FOLDER, partial(make_console().print, style="yellow")
+    criteria = exported_criteria(folder)
+    earlier = [name for name in exported_judges(folder) if criteria.get(name, "") == criterion]
+    if earlier and not may_replace:
+        warn(
+            f"\nThe export still has {join_names(earlier)}, from an earlier run. To replace that "
+            "with this run's judge, use action=export."
+        )
+        return
+    export(config, ConfigOverrides(), None, with_decisions=False)
+    if earlier:
+        warn(f"That replaced {join_names(earlier)}. action=export run=N restores run N's judge.")
 
 
 def _in_this_process(config: Config) -> Config:

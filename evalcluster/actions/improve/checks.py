@@ -85,6 +85,12 @@ def only_cell(sweep: Sweep) -> Cell:
         )
     if cell.mode.needs_attention or cell.family not in ("pairwise", "pass_fail", "ratings"):
         raise UsageError("action=improve needs mode=pairwise or mode=pointwise.")
+    if (pinned := cell.judge.model.prompt) and pinned.shots:
+        raise UsageError(
+            f"The config of {name} asks for few-shot examples and does not hold them, so the "
+            "original would not be the judge that was exported. Start from the judge that it came "
+            "from, with strategy=few_shot if you wish."
+        )
     if config.writer and not cell.prompt_builder:
         raise UsageError(f"writer= has no effect, since {name} has no prompt. Leave it out.")
     if config.search_calls and not cell.makes_calls:
@@ -130,8 +136,8 @@ def describe_split(split: GroupSplit, cell: Cell) -> list[str]:
     if not cell.label_scale:
         likely = max(least, _ERRORS_FOR_POWER * sqrt(_CHANGED_SHARE / groups))
         power = (
-            f"No gain of less than about {_points(least)} points could be shown. If a "
-            f"fifth of the verdicts change, it takes about {_points(likely)}."
+            f"No gain of less than about {_points(least)} points could be shown. If a change "
+            f"moves a fifth of the verdicts, a true gain of {_points(likely)} points usually is."
         )
     sizes = (
         f"the labels give {learn:,} groups to learn from, {select:,} to select on and {test:,} to "
@@ -142,7 +148,7 @@ def describe_split(split: GroupSplit, cell: Cell) -> list[str]:
         weighted = f", which weigh as much as {groups:.0f}" if groups < test - 0.5 else ""
         warnings.append(
             f"The labels are too few to show any but a large gain: there are {test} test "
-            f"groups{weighted}, and it takes about {_ENOUGH_TEST_GROUPS}."
+            f"groups{weighted}. Showing a gain of 10 points takes at least {_ENOUGH_TEST_GROUPS}."
         )
     if split.copies:
         warnings.append(
@@ -172,9 +178,9 @@ def describe_reuse(store: Store, search: str, test: Collection[str]) -> Iterator
         uses = [f"{_USES[use]} {len(found):,}" for use, found in used.items() if found]
         yield (
             f"These test groups have been used before: of the {len(test):,}, an earlier search in "
-            f"this folder (run {join_names(numbers, 6)}) {join_names(uses)}. If what it found led "
-            "you to this search, or you keep the best of several, the gain may be too high. Only "
-            "new labels can confirm it."
+            f"this folder (run{'s' * bool(numbers[1:])} {join_names(numbers, 6)}) "
+            f"{join_names(uses)}. If what it found led you to this search, or you keep the best "
+            "of several, the gain may be too high. Only new labels can confirm it."
         )
 
 

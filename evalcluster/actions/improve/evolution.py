@@ -33,7 +33,7 @@ from evalcluster.metrics.improvement import Loss
 from evalcluster.plan.candidates import Candidate, PromptChanger
 
 _PART = "guidance"
-#: The search ends after this many rounds in a row that had nothing new to ask.
+#: The search ends after this many rounds in a row in which the writer wrote nothing new.
 _MOST_IDLE_ROUNDS = 5
 _MOST_UNUSABLE = 8
 
@@ -64,7 +64,9 @@ class GuidanceEvolution:
     propose_new_texts: None = None
     #: This list says of each of the writer's replies whether it held guidance.
     _usable: list[bool] = field(default_factory=list)
-    _calls_by_round: list[int] = field(default_factory=list)
+    _texts: set[str] = field(default_factory=set)
+    #: This list says how many different texts had been written before each round.
+    _texts_by_round: list[int] = field(default_factory=list)
     _select_losses: dict[str, float] = field(default_factory=dict)
     _ending: str = ""
 
@@ -133,7 +135,7 @@ class GuidanceEvolution:
         for (texts, batch), rows in zip(items, self.trials.judge(trials), strict=True):
             cases: list[str] = []
             if batch[0].id not in self._learnt:
-                if rows:
+                if rows and texts[_PART] not in self._select_losses:
                     self._select_losses[texts[_PART]] = self.loss.mean(rows)
                     self._print_progress()
             elif rows:
@@ -168,6 +170,7 @@ class GuidanceEvolution:
         except Exception as error:
             raise _Interruption(error) from None
         self._usable += map(bool, written)
+        self._texts.update(filter(None, written))
         return [(ReflectionProposal({_PART: text} if text else {}), self) for text in written]
 
     def _print_progress(self) -> None:
@@ -191,14 +194,13 @@ class GuidanceEvolution:
     def _should_stop(self) -> bool:
         """Return whether to stop, which is so unless the dearest possible round is affordable."""
         dearest = dearest_round(calls_per_item(self.start.cell), len(self._select))
-        calls = self._calls_by_round
-        calls.append(self.trials.calls)
+        self._texts_by_round.append(len(self._texts))
         if 0 in self._select_losses.values():
             self._ending = "since a judge made no mistake on the groups to select on"
         elif self._usable[-_MOST_UNUSABLE:].count(False) == _MOST_UNUSABLE:
             self._ending = f"after {_MOST_UNUSABLE} such replies in a row"
         elif self.trials.calls_left < dearest + self.reserved_calls:
             self._ending = f"since search_calls left no room for a round of {dearest:,} calls"
-        elif calls.count(calls[-1]) > _MOST_IDLE_ROUNDS:
-            self._ending = "since it had no new mistake to learn from"
+        elif self._texts_by_round.count(len(self._texts)) > _MOST_IDLE_ROUNDS:
+            self._ending = f"since {_MOST_IDLE_ROUNDS} rounds in a row brought no new text"
         return bool(self._ending)

@@ -57,8 +57,11 @@ def run_held_out(
     earlier_report: ReportToKeep | None,
     trials: TrialRunner,
     mlflow: MlflowWorker,
-) -> RunOutcome:
-    """Make the test's calls, and store and publish the run. `config` is the user's own."""
+) -> tuple[RunOutcome, bool]:
+    """Make the test's calls, publish the run, and also return whether it shows a gain.
+
+    `config` is the user's own.
+    """
     store, runner, console = trials.store, trials.runner, trials.console
     pending = PendingWork(sweep, runner.call_store)
     check_estimate(pending, config.max_cost)
@@ -84,4 +87,5 @@ def run_held_out(
         report = finish_run(stored, sweep, store, runner.call_store, failures)
     if kept:
         console.print(kept, style="yellow", soft_wrap=True)
-    return publish(console, report, store, store.output_dir, tracker, config.verbose)
+    outcome = publish(console, report, store, store.output_dir, tracker, config.verbose)
+    return outcome, report.result.cells[0].is_set_aside

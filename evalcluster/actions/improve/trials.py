@@ -152,7 +152,7 @@ class TrialRunner:
         if self.runner.changed_models:
             self.store.write_completion_keys(set())
         for name in failures.keys() & sweep.config.model.keys():
-            raise UsageError(f"The search stopped, since {name} failed. {failures[name]} {RESUMES}")
+            raise UsageError(f"The search stopped at {name}. {failures[name]} {RESUMES}")
         return failures
 
 
