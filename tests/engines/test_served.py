@@ -116,7 +116,7 @@ def test_one_command_compares_a_local_judge_a_reward_model_and_a_served_one(
     assert len(results.metrics.query("metric == 'accuracy' and slice == 'all'")) == 5
     assert len(calls) == 5 * 4
     assert metric(results, "seconds", model="gpt", variant="template=v1").value > 0
-    assert capsys.readouterr().out.count("(llmbar, 2 items)") == 1
+    assert capsys.readouterr().out.count("(llmbar, 2 of 419 items)") == 1
 
     assert run()[1] == calls
 
